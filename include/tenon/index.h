@@ -1,0 +1,20 @@
+/* Reading and adding by index. Indices are i32 or i64, and one outside [0, size) is
+ * TN_ERROR_RANGE. */
+#ifndef TENON_INDEX_H
+#define TENON_INDEX_H
+
+#include "base.h"
+
+TN_BEGIN_API
+
+/* Picks slices of `x`, of any dtype, along `axis`. In the result's shape, that axis is replaced by
+ * the shape of `indices`. */
+tn_tensor *tn_gather(tn_tensor *x, tn_tensor *indices, int axis);
+
+/* A copy of the number tensor `x` with `updates` added at `indices` along `axis`. `updates` has the
+ * shape that tn_gather would give. Repeated indices add up. */
+tn_tensor *tn_scatter_add(tn_tensor *x, tn_tensor *indices, tn_tensor *updates, int axis);
+
+TN_END_API
+
+#endif

@@ -1,0 +1,18 @@
+/* Matrix products, for numbers. Transposed and broadcast views cost no copy. */
+#ifndef TENON_MATMUL_H
+#define TENON_MATMUL_H
+
+#include "dims.h"
+
+TN_BEGIN_API
+
+/* NumPy's matmul: the last two axes are matrices and the others broadcast. A vector is a row on
+ * the left and a column on the right. An inner size of 0 gives zeros. */
+tn_tensor *tn_matmul(tn_tensor *a, tn_tensor *b);
+
+/* The same, after the TN_TRANSPOSE_ and TN_CONJUGATE_ flags. A vector is its own transpose. */
+tn_tensor *tn_matmul_with(tn_tensor *a, tn_tensor *b, unsigned flags);
+
+TN_END_API
+
+#endif

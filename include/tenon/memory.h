@@ -1,0 +1,43 @@
+/* Memory. Everything that the library allocates comes through one allocator and is cached for
+ * reuse, so that a steady loop allocates nothing. These settings hold for the whole process. */
+#ifndef TENON_MEMORY_H
+#define TENON_MEMORY_H
+
+#include "error.h"
+
+TN_BEGIN_API
+
+/* Bytes of tensor storage in use. The cache and wrapped memory do not count. */
+size_t tn_live_bytes(void);
+
+/* The most that tn_live_bytes has been since the start or the last reset. It is exact while one
+ * thread makes tensors, and may be off by 64 KiB for each further one. */
+size_t tn_peak_bytes(void);
+
+void tn_reset_peak_bytes(void);
+
+/* Makes a call fail with TN_ERROR_MEMORY if it would take tn_live_bytes past `bytes`, with the
+ * same precision as tn_peak_bytes. 0, the default, sets no limit. */
+tn_status tn_set_memory_limit(size_t bytes);
+
+/* Caps the shared cache of free buffers, 1 GiB by default. Each thread also keeps up to 4 MiB of
+ * small ones. 0 turns both off, which is the default in a program that runs AddressSanitizer. */
+void tn_set_cache_limit(size_t bytes);
+
+/* Returns the shared cache and this thread's own to the allocator. */
+void tn_trim_cache(void);
+
+typedef struct {
+    /* Returns `bytes` bytes, a multiple of 64, aligned to 64; or NULL. */
+    void *(*allocate)(size_t bytes, void *user);
+    void (*release)(void *block, size_t bytes, void *user);
+    void *user;
+} tn_allocator;
+
+/* Takes new memory from a copy of `allocator`, whose functions any thread may call; NULL restores
+ * the default. Trims the cache. A block always goes back to the allocator that it came from. */
+tn_status tn_set_allocator(const tn_allocator *allocator);
+
+TN_END_API
+
+#endif

@@ -1,0 +1,57 @@
+/* Making, reading and writing tensors. The makers refuse quantized dtypes, which need a range. */
+#ifndef TENON_TENSOR_H
+#define TENON_TENSOR_H
+
+#include "dims.h"
+#include "dtype.h"
+#include "error.h"
+
+TN_BEGIN_API
+
+typedef enum { TN_NO_LAYOUT = -1, TN_DENSE = 0, TN_SPARSE = 1, TN_INDEXED_SLICES = 2 } tn_layout;
+
+/* Copies row-major `data`, which may be NULL if the shape is empty. Any byte but 0 is true. */
+tn_tensor *tn_from_data(tn_dtype dtype, tn_shape shape, const void *data);
+
+/* Borrows `data`, aligned for its dtype, without copying. `strides` count elements and may be zero
+ * or negative; NULL means row-major. `release`, unless NULL, runs once when the last view is gone,
+ * and not at all if this call fails. */
+tn_tensor *tn_wrap(tn_dtype dtype, tn_shape shape, const int64_t *strides, void *data,
+                   void (*release)(void *user), void *user);
+
+/* Number scalars take the dtype of the call's other value operands; where there are none, f64, or
+ * i64 if all come from tn_int. The call fails if that dtype is bool or quantized, or cannot hold
+ * the value. A number scalar is no tape source, parameter or destination. */
+tn_tensor *tn_num(double value);
+tn_tensor *tn_int(int64_t value);
+
+tn_tensor *tn_zeros(tn_dtype dtype, tn_shape shape);
+
+/* TN_ERROR_RANGE if `value` overflows the dtype, or is no integer and the dtype is. For bool, any
+ * value but 0 is true. */
+tn_tensor *tn_full(tn_dtype dtype, tn_shape shape, double value);
+
+/* For NULL these give TN_NO_DTYPE, TN_NO_LAYOUT, an unknown rank, and TN_UNKNOWN. */
+tn_dtype tn_dtype_of(tn_tensor *x);
+tn_layout tn_layout_of(tn_tensor *x);
+tn_shape tn_shape_of(tn_tensor *x);
+int64_t tn_elements_of(tn_tensor *x);
+
+/* Copies the elements out in row-major order. `bytes` is the size of `buffer`; too few is
+ * TN_ERROR_ARGUMENT. */
+tn_status tn_read(tn_tensor *x, void *buffer, size_t bytes);
+
+/* The value of a real or bool tensor with one element, or NaN with an error. */
+double tn_item(tn_tensor *x);
+
+/* A row-major copy in storage of its own. Its gradient is the identity. */
+tn_tensor *tn_copy(tn_tensor *x);
+
+/* Writes `source`, broadcast, into `destination` and so into all views of it. The two may overlap,
+ * but a destination that overlaps itself is refused. No tape records a write, and one that has
+ * seen the destination's storage goes stale. */
+tn_status tn_assign(tn_tensor *destination, tn_tensor *source);
+
+TN_END_API
+
+#endif

@@ -1,0 +1,170 @@
+/* Trains a 784-256-10 network to tell ten kinds of clothing apart, then tests it on images that it
+ * has not seen.
+ *
+ * No call is checked on its own: a failure gives NULL, which fails every call that it reaches and
+ * keeps the first error. Nor is any tensor freed on its own: each belongs to the open scope. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <tenon.h>
+
+#include "support/dataset.h"
+#include "support/progress.h"
+
+enum { HIDDEN = 256, BATCH = 128, DEFAULT_EPOCHS = 12, MAX_EPOCHS = 10000, SEED = 1 };
+static const double learning_rate = 1e-3, max_gradient_norm = 1;
+
+/* Over all pixels of the training set, which run from 0 to 255. */
+static const double pixel_mean = 73, pixel_deviation = 90;
+
+/* The model: two layers, each with weights and a bias. */
+
+enum { W1, B1, W2, B2, PARAMS };
+
+/* He's variance of 2 / inputs keeps the signal's size steady from one ReLU to the next. */
+static tn_tensor *random_weights(tn_rng *rng, int inputs, int outputs) {
+    return tn_random_normal(rng, TN_F32, TN_SHAPE(inputs, outputs), 0, sqrt(2.0 / inputs));
+}
+
+static void initialize(tn_tensor *params[PARAMS], tn_rng *rng) {
+    params[W1] = random_weights(rng, PIXELS, HIDDEN);
+    params[B1] = tn_zeros(TN_F32, TN_SHAPE(HIDDEN));
+    params[W2] = random_weights(rng, HIDDEN, CLASSES);
+    params[B2] = tn_zeros(TN_F32, TN_SHAPE(CLASSES));
+}
+
+/* From u8 images [n, PIXELS] to logits [n, CLASSES]. */
+static tn_tensor *forward(tn_tensor *params[PARAMS], tn_tensor *images) {
+    tn_tensor *centered = tn_subtract(tn_cast(images, TN_F32), tn_num(pixel_mean));
+    tn_tensor *inputs = tn_multiply(centered, tn_num(1 / pixel_deviation));
+    tn_tensor *hidden = tn_relu(tn_linear(inputs, params[W1], params[B1]));
+    return tn_linear(hidden, params[W2], params[B2]);
+}
+
+/* Training and testing. */
+
+/* Visits every example once, in random order, and returns the mean loss. */
+static double train_epoch(tn_tensor *params[PARAMS], tn_optimizer *adam, dataset train, tn_rng *rng,
+                          progress_bar *bar) {
+    tn_tensor *order = tn_random_permutation(rng, train.count);
+    double total_loss = 0;
+
+    for (int64_t start = 0; start < train.count && tn_error_code() == TN_OK; start += BATCH) {
+        tn_scope scope = tn_scope_begin();
+        tn_tensor *batch = tn_slice(order, 0, start, start + BATCH, 1); /* the last is shorter */
+        tn_tensor *images = tn_gather(train.images, batch, 0);
+        tn_tensor *labels = tn_gather(train.labels, batch, 0);
+
+        tn_tape *tape = tn_tape_begin(params, PARAMS);
+        tn_tensor *loss = tn_cross_entropy(forward(params, images), labels);
+        tn_tensor *grads[PARAMS];
+        tn_gradients(tape, loss, grads, PARAMS);
+        tn_clip_by_global_norm(grads, PARAMS, tn_num(max_gradient_norm), grads);
+        tn_optimizer_step(adam, grads, PARAMS);
+
+        total_loss += tn_item(loss) * (double)tn_elements_of(batch);
+        tn_scope_end(scope); /* frees the tape and every tensor made above */
+        progress_update(bar, start);
+    }
+    tn_release(order);
+    return total_loss / (double)train.count;
+}
+
+/* The share of examples whose largest logit is their label's. */
+static double accuracy(tn_tensor *params[PARAMS], dataset test) {
+    tn_scope scope = tn_scope_begin();
+    tn_tensor *guesses = tn_argmax(forward(params, test.images), 1, TN_I32);
+    tn_tensor *correct = tn_cast(tn_equal(guesses, test.labels), TN_F64);
+    double share = tn_item(tn_mean(correct, TN_ALL_AXES, 0));
+    tn_scope_end(scope);
+    return share;
+}
+
+static bool train_and_test(dataset train, dataset test, int epochs) {
+    printf("Fashion-MNIST: %d training and %d test images\n", (int)train.count, (int)test.count);
+    printf("network %d-%d-%d, batch %d, ISA %s, threads %d\n", PIXELS, HIDDEN, CLASSES, BATCH,
+           tn_isa(), tn_threads());
+
+    tn_rng rng = tn_rng_from_seed(SEED);
+    tn_tensor *params[PARAMS];
+    initialize(params, &rng);
+    tn_optimizer *adam = tn_adam(params, PARAMS, learning_rate);
+
+    for (int epoch = 1; epoch <= epochs; epoch++) {
+        progress_bar bar = progress_begin(train.count);
+        double loss = train_epoch(params, adam, train, &rng, &bar);
+        double seconds = progress_end(&bar);
+        if (tn_error_code() != TN_OK) break;
+        printf("epoch %2d/%d  loss %.4f  %.2f s\n", epoch, epochs, loss, seconds);
+        fflush(stdout);
+    }
+    tn_optimizer_free(adam);
+
+    double share = accuracy(params, test);
+    if (tn_error_code() != TN_OK) {
+        fprintf(stderr, "fashion_mnist: %s\n", tn_error_message());
+        return false;
+    }
+    printf("test accuracy %.1f%%\n", 100 * share);
+    return true;
+}
+
+/* The command line. */
+
+enum { EXIT_USAGE = 2 };
+static const char usage[] = "usage: fashion_mnist [--epochs N] [--data DIR] [--help]";
+
+typedef struct {
+    int epochs;
+    const char *directory;
+} options;
+
+static _Noreturn void exit_with_help(void) {
+    printf("%s\n\nTrains a small network on Fashion-MNIST and prints its test accuracy.\n\n"
+           "  --epochs N  passes over the training set, 1 to %d (default %d)\n"
+           "  --data DIR  holds the four IDX files, gzipped or plain (default %s)\n",
+           usage, MAX_EPOCHS, DEFAULT_EPOCHS, DATASET_DIRECTORY);
+    exit(EXIT_SUCCESS);
+}
+
+static _Noreturn void exit_with_usage(const char *problem, const char *argument) {
+    fprintf(stderr, "fashion_mnist: %s '%s'\n%s\n", problem, argument, usage);
+    exit(EXIT_USAGE);
+}
+
+static int parse_epochs(const char *text) {
+    char *end;
+    long epochs = strtol(text, &end, 10);
+    if (*end != '\0' || epochs < 1 || epochs > MAX_EPOCHS)
+        exit_with_usage("--epochs takes a whole number from 1 to 10000, not", text);
+    return (int)epochs;
+}
+
+static options parse_options(int argc, char **argv) {
+    options chosen = {DEFAULT_EPOCHS, DATASET_DIRECTORY};
+    for (int i = 1; i < argc; i += 2) {
+        const char *name = argv[i], *value = argv[i + 1];
+        bool is_epochs = strcmp(name, "--epochs") == 0;
+        if (strcmp(name, "--help") == 0) exit_with_help();
+        if (!is_epochs && strcmp(name, "--data") != 0) exit_with_usage("unknown argument", name);
+        if (!value || *value == '\0') exit_with_usage("no value for", name);
+        if (is_epochs)
+            chosen.epochs = parse_epochs(value);
+        else
+            chosen.directory = value;
+    }
+    return chosen;
+}
+
+int main(int argc, char **argv) {
+    options chosen = parse_options(argc, argv);
+    tn_scope scope = tn_scope_begin();
+    dataset train, test;
+    bool succeeded = dataset_load(chosen.directory, "train", &train) &&
+                     dataset_load(chosen.directory, "t10k", &test) &&
+                     train_and_test(train, test, chosen.epochs);
+    tn_scope_end(scope);
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}

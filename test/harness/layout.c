@@ -1,0 +1,67 @@
+/* Lays an operand out in memory in different ways. Padding is all ones, which is NaN, a bad bool
+ * and a bad index, so that reading it spoils the answer. */
+#include "internal.h"
+
+enum { PADDING = 3, PADDING_BYTE = 0xff };
+
+/* Sets the strides and the first element's offset, and returns the elements spanned. */
+static int64_t choose_strides(const Array *array, Layout layout, int64_t *strides, int64_t *first) {
+    int64_t rank = array->shape.rank, span = layout == STEPPED ? 2 : 1;
+    for (int64_t i = 0; i < rank; i++) {
+        int64_t axis = layout == PERMUTED ? i : rank - 1 - i, length = array->shape.dims[axis];
+        if (layout == ZERO_STRIDE && array->repeat_axes >> axis & 1) continue;
+        strides[axis] = layout == REVERSED ? -span : span;
+        if (length > 0) span *= length;
+        if (layout == STEPPED) span++;
+    }
+    *first = layout == REVERSED ? span - 1 : 0;
+    return span;
+}
+
+static void spread_elements(const Packed *packed, const int64_t *strides, char *first) {
+    int64_t size = (int64_t)tn_dtype_size(packed->dtype), offset = 0;
+    Index index = {{0}};
+    for (size_t done = 0; done < packed->bytes; done += (size_t)size) {
+        memcpy(first + offset * size, packed->data + done, (size_t)size);
+        for (int64_t axis = packed->shape.rank - 1; axis >= 0; axis--) {
+            offset += strides[axis];
+            if (++index.at[axis] < packed->shape.dims[axis]) break;
+            offset -= strides[axis] * index.at[axis];
+            index.at[axis] = 0;
+        }
+    }
+}
+
+static Placed copy_into_library(const Array *array, const Packed *packed) {
+    Placed placed = {0};
+    choose_strides(array, CONTIGUOUS, placed.strides, &(int64_t){0});
+    placed.tensor =
+        among(array->dtype, QUANTIZED)
+            ? tn_from_quantized(array->dtype, array->shape, packed->data, array->min, array->max)
+            : tn_from_data(array->dtype, array->shape, packed->data);
+    return placed;
+}
+
+Placed place_operand(const Array *array, const Packed *packed, Layout layout) {
+    /* tn_wrap takes no range, so quantized operands are always the library's own. */
+    if (layout == OWNED || among(array->dtype, QUANTIZED)) return copy_into_library(array, packed);
+
+    Placed placed = {0};
+    int64_t first, span = choose_strides(array, layout, placed.strides, &first);
+    /* A contiguous operand ends with its block, so that AddressSanitizer sees a read past it. */
+    int64_t after = layout == CONTIGUOUS ? 0 : PADDING;
+    size_t size = tn_dtype_size(array->dtype);
+    placed.bytes = (size_t)(PADDING + span + after) * size;
+    placed.memory = memset(host_alloc(placed.bytes), PADDING_BYTE, placed.bytes);
+
+    char *data = placed.memory + (size_t)(PADDING + first) * size;
+    spread_elements(packed, placed.strides, data);
+    placed.snapshot = memcpy(host_alloc(placed.bytes), placed.memory, placed.bytes);
+    placed.tensor = tn_wrap(array->dtype, array->shape, placed.strides, data, NULL, NULL);
+    return placed;
+}
+
+bool is_untouched(const Placed *placed, const Packed *packed) {
+    if (placed->memory) return memcmp(placed->memory, placed->snapshot, placed->bytes) == 0;
+    return memcmp(pack_tensor(placed->tensor).data, packed->data, packed->bytes) == 0;
+}

@@ -1,0 +1,35 @@
+/* Large calls: right on one thread, and the same bits on two and three. */
+#include "internal.h"
+
+static void run_large_trial(Trial *t, Layout layout) {
+    run_reference(t);
+    PackedList operands = pack_operands(t);
+    tn_set_threads(1);
+    PackedList alone = run_op(t, &operands, layout);
+    verify_results(t, &alone);
+    for (int threads = 2; threads <= 3; threads++) {
+        HostBlock *mark = host_mark();
+        tn_set_threads(threads);
+        PackedList shared = run_op(t, &operands, layout);
+        verify_same_bits(&alone, &shared, "thread counts");
+        host_free_since(mark);
+    }
+}
+
+static tn_dtype next_dtype(const Record *record, tn_dtype dtype) {
+    do dtype = (dtype + 1) % DTYPE_COUNT;
+    while (!can_test(dtype, record->dtypes));
+    return dtype;
+}
+
+/* Elementwise ops all share one iterator, so they get fewer draws, in varying layouts. */
+void test_threads(const Record *record) {
+    int rounds = rounds_of(record) / (is_elementwise(record) ? 8 : 4);
+    tn_dtype dtype = main_dtype(record);
+    for (int round = 0; round < rounds && round < 4 * DTYPE_COUNT; round++) {
+        Trial *t = begin_trial(record, dtype, LARGE, round);
+        run_large_trial(t, round == 0 && rounds > 1 ? CONTIGUOUS : draw_layout(t));
+        end_trial();
+        dtype = next_dtype(record, dtype);
+    }
+}

@@ -1,0 +1,77 @@
+/* Records for tenon/cast.h. */
+#include "test/harness/harness.h"
+
+enum { TARGETS = TN_C128 + 1 };
+
+/* Finite differences cannot see through a narrowing, so wide gradient trials stay wide. */
+static void draw_cast(Trial *t) {
+    bool stays_wide = t->size == TINY && part_dtype(t->dtype) == TN_F64;
+    if (stays_wide)
+        t->to = t->round % 2 ? TN_F64 : TN_C128;
+    else
+        t->to = (t->dtype + t->round) % TARGETS;
+    draw_operand(t, t->dtype, draw_shape(t, 0, 3));
+}
+
+static tn_tensor *call_cast(Trial *t, tn_tensor **x) { return tn_cast(x[0], t->to); }
+
+static Value converted(const Trial *t, const Value *x) {
+    if (!among(t->dtype, FLOATS) || !among(t->to, INTEGERS)) return round_in(t->to, x[0]);
+    Real whole = truncl(creall(x[0]));
+    return isnan(whole) ? 0 : fminl(fmaxl(whole, lowest_in(t->to)), highest_in(t->to));
+}
+
+static void cast_refusals(Trial *t) {
+    REFUSES(tn_cast(ONES(t->dtype, 2), TN_QU8), TN_ERROR_DTYPE, "tn_quantize");
+    REFUSES(tn_cast(ONES(t->dtype, 2), TN_NO_DTYPE), TN_ERROR_DTYPE, "");
+    REFUSES(tn_cast(ONES(t->dtype, 2), (tn_dtype)99), TN_ERROR_DTYPE, "");
+}
+
+static const Record records[] = {
+    {.name = "cast",
+     .dtypes = BOOLS | NUMBERS,
+     .draw = draw_cast,
+     .call = call_cast,
+     .element = converted,
+     .result_dtype = gives_requested,
+     .rounds = TARGETS,
+     .gradient = DIFFERENTIABLE,
+     .refusals = cast_refusals},
+};
+RECORDS(records)
+
+/* Each value lies just past a tie of the target, which a detour through f32 or f64 would land on.
+ */
+TEST(cast_rounds_once) {
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        EXPECT_VALUES(tn_cast(SCALAR(TN_F64, 1 + 0x1p-11 + 0x1p-40), TN_F16), 1 + 0x1p-10);
+        EXPECT_VALUES(tn_cast(SCALAR(TN_F64, 1 + 0x1p-8 + 0x1p-40), TN_BF16), 1 + 0x1p-7);
+        EXPECT_VALUES(tn_cast(SCALAR(TN_I32, 0x1p30L + 0x1p22L + 1), TN_BF16), 0x1p30 + 0x1p23);
+        EXPECT_VALUES(tn_cast(SCALAR(TN_I64, 0x1p62L + 0x1p38L + 1), TN_F32), 0x1p62 + 0x1p39);
+        EXPECT_VALUES(tn_cast(SCALAR(TN_U64, 0x1p63L + 0x1p55L + 1), TN_BF16), 0x1p63 + 0x1p56);
+    }
+}
+
+TEST(cast_saturates_at_the_edge_of_each_integer) {
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (tn_dtype to = TN_I8; to <= TN_U64; to++) {
+            Real low = lowest_in(to), high = highest_in(to);
+            EXPECT_VALUES(tn_cast(VECTOR(TN_F32, high + 1, low, 2 * low - 1), to), high, low, low);
+            EXPECT_VALUES(tn_cast(VECTOR(TN_F64, high + 1, low, 2 * low - 1), to), high, low, low);
+        }
+    }
+}
+
+LOOP_TEST(every_half_survives_a_round_trip, 2) {
+    tn_dtype half = _i ? TN_BF16 : TN_F16;
+    uint16_t *bits = host_alloc(sizeof *bits << 16);
+    for (int i = 0; i < 1 << 16; i++) bits[i] = (uint16_t)i;
+    tn_tensor *x = tn_from_data(half, TN_SHAPE(1 << 16), bits);
+    Array values = array_of(x);
+    values.dtype = TN_F32;
+    tn_tensor *wide = tensor_of(&values);
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        EXPECT_SAME(tn_cast(x, TN_F32), wide);
+        EXPECT_SAME(tn_cast(wide, half), x);
+    }
+}

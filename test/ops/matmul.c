@@ -1,0 +1,174 @@
+/* Records for tenon/matmul.h. */
+#include "test/harness/harness.h"
+
+enum { PRODUCT_FLAGS = TN_TRANSPOSE_A | TN_TRANSPOSE_B | TN_CONJUGATE_A | TN_CONJUGATE_B };
+
+/* Rows, inner size and columns: from any small ones to skinny, tall, deep and square. */
+static tn_shape draw_sizes(Trial *t) {
+    static const int64_t large[][3] = {
+        {101, 90, 115}, {3, 700, 301}, {2001, 33, 10}, {17, 2500, 19}, {1, 600, 500}};
+    if (t->size == LARGE) {
+        const int64_t *sizes = large[t->round % COUNT_OF(large)];
+        return TN_SHAPE(sizes[0], sizes[1], sizes[2]);
+    }
+    if (t->size == TINY || t->round < 3) return draw_shape(t, 3, 3);
+    return TN_SHAPE(draw_integer(t, 1, 15), draw_integer(t, 1, 20), draw_integer(t, 1, 36));
+}
+
+static void draw_factor(Trial *t, tn_shape batch, int64_t rows, int64_t columns, bool transposed) {
+    tn_shape matrix = transposed ? TN_SHAPE(columns, rows) : TN_SHAPE(rows, columns);
+    draw_operand(t, t->dtype, joined_dims(draw_broadcastable(t, batch), matrix));
+}
+
+static void draw_matmul(Trial *t) {
+    tn_shape sizes = draw_sizes(t), batch = TN_SCALAR;
+    int64_t rows = sizes.dims[0], inner = sizes.dims[1], columns = sizes.dims[2];
+    bool varies = t->size != LARGE;
+    if (varies && one_in(t, 2)) batch = one_in(t, 2) ? TN_SHAPE(3) : TN_SHAPE(2, 2);
+
+    if (varies && one_in(t, 5))
+        draw_operand(t, t->dtype, TN_SHAPE(inner));
+    else
+        draw_factor(t, batch, rows, inner, t->flags & TN_TRANSPOSE_A);
+    if (varies && one_in(t, 5))
+        draw_operand(t, t->dtype, TN_SHAPE(inner));
+    else
+        draw_factor(t, batch, inner, columns, t->flags & TN_TRANSPOSE_B);
+}
+
+static void draw_matmul_with(Trial *t) {
+    t->flags = (unsigned)draw_integer(t, 0, 127) & PRODUCT_FLAGS;
+    draw_matmul(t);
+}
+
+/* An operand as matrices whose lines, the rows of a or the columns of b, run along the inner axis.
+ */
+typedef struct {
+    const Value *at;
+    tn_shape batch, lines; /* `lines` is a scalar shape for a vector */
+    int64_t inner, line_step, inner_step;
+    bool conjugated;
+} Factor;
+
+static Factor factor_of(const Array *x, bool inner_is_last, bool conjugated) {
+    int64_t rank = x->shape.rank, last = x->shape.dims[rank - 1];
+    if (rank == 1) return (Factor){x->at, TN_SCALAR, TN_SCALAR, last, 0, 1, conjugated};
+    int64_t before = x->shape.dims[rank - 2];
+    tn_shape batch = dims_between(x->shape, 0, rank - 2);
+    if (inner_is_last) return (Factor){x->at, batch, TN_SHAPE(before), last, last, 1, conjugated};
+    return (Factor){x->at, batch, TN_SHAPE(last), before, 1, last, conjugated};
+}
+
+static const Value *line_of(const Factor *x, tn_shape batch, int64_t matrix, int64_t line) {
+    int64_t own = broadcast_position(x->batch, batch, matrix);
+    return x->at + own * count_of_shape(x->lines) * x->inner + line * x->line_step;
+}
+
+static void matmul_reference(Trial *t) {
+    Factor a = factor_of(&t->in[0], !(t->flags & TN_TRANSPOSE_A), t->flags & TN_CONJUGATE_A);
+    Factor b = factor_of(&t->in[1], t->flags & TN_TRANSPOSE_B, t->flags & TN_CONJUGATE_B);
+    tn_shape batch = common_shape(a.batch, b.batch);
+    int64_t rows = count_of_shape(a.lines), columns = count_of_shape(b.lines);
+    Array *y = add_summed_result(t, t->dtype, joined_dims(batch, joined_dims(a.lines, b.lines)));
+    for (int64_t i = 0; i < y->count; i++) {
+        const Value *row = line_of(&a, batch, i / columns / rows, i / columns % rows);
+        const Value *column = line_of(&b, batch, i / columns / rows, i % columns);
+        for (int64_t k = 0; k < a.inner; k++) {
+            Value left = row[k * a.inner_step], right = column[k * b.inner_step];
+            Value term = multiply_in(t->dtype, a.conjugated ? conjl(left) : left,
+                                     b.conjugated ? conjl(right) : right);
+            y->at[i] = add_in(t->dtype, y->at[i], term);
+            y->magnitude[i] += fabsl(creall(term)) + fabsl(cimagl(term));
+        }
+    }
+}
+
+static tn_tensor *call_matmul(Trial *t, tn_tensor **x) {
+    (void)t;
+    return tn_matmul(x[0], x[1]);
+}
+
+static tn_tensor *call_matmul_with(Trial *t, tn_tensor **x) {
+    return tn_matmul_with(x[0], x[1], t->flags);
+}
+
+static void matmul_refusals(Trial *t) {
+    tn_tensor *a = ONES(t->dtype, 2, 3);
+    REFUSES(tn_matmul(a, ONES(t->dtype, 4, 5)), TN_ERROR_SHAPE, "[2, 3] by [4, 5]");
+    REFUSES(tn_matmul(a, ONES(t->dtype, 2)), TN_ERROR_SHAPE, "[2]");
+    REFUSES(tn_matmul(a, SCALAR(t->dtype, 1)), TN_ERROR_SHAPE, "");
+    REFUSES(tn_matmul(ONES(t->dtype, 2, 1, 1), ONES(t->dtype, 3, 1, 1)), TN_ERROR_SHAPE,
+            "[3, 1, 1]");
+    REFUSES(tn_matmul(a, ONES(TN_F64, 3, 2)), TN_ERROR_DTYPE, "f64");
+}
+
+static void matmul_with_refusals(Trial *t) {
+    tn_tensor *a = ONES(t->dtype, 2, 3), *b = ONES(t->dtype, 3, 4);
+    REFUSES(tn_matmul_with(a, b, TN_TRANSPOSE_B), TN_ERROR_SHAPE, "[2, 3]");
+    REFUSES(tn_matmul_with(a, b, TN_KEEP_DIMS), TN_ERROR_ARGUMENT, "flag");
+}
+
+#define PRODUCT(op)                                                                                \
+    .name = #op, .dtypes = NUMBERS, .draw = draw_##op, .call = call_##op,                          \
+    .reference = matmul_reference, .refusals = op##_refusals, .ulps = 16,                          \
+    .gradient = DIFFERENTIABLE
+
+static const Record records[] = {{PRODUCT(matmul), .rounds = 20},
+                                 {PRODUCT(matmul_with), .rounds = 12}};
+RECORDS(records)
+
+static int8_t *small_integers(int64_t count, uint32_t state) {
+    int8_t *values = host_alloc((size_t)count);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = (int8_t)((state = state * 1664525 + 1013904223) >> 29) - 4;
+    return values;
+}
+
+/* Freivalds' check: C = AB implies Cv = A(Bv). With small integers every step is exact. */
+static void expect_product(tn_tensor *product, const int8_t *a, const int8_t *b, tn_shape sizes) {
+    int64_t rows = sizes.dims[0], inner = sizes.dims[1], columns = sizes.dims[2];
+    size_t bytes = (size_t)(rows * columns) * sizeof(double);
+    double *c = host_alloc(bytes), *bv = host_alloc((size_t)inner * sizeof *bv);
+    EXPECT_OK(tn_read(tn_cast(product, TN_F64), c, bytes));
+    for (int64_t k = 0; k < inner; k++)
+        for (int64_t j = 0; j < columns; j++) bv[k] += b[k * columns + j] * (double)(j + 1);
+    for (int64_t i = 0; i < rows; i++) {
+        double difference = 0;
+        for (int64_t j = 0; j < columns; j++) difference += c[i * columns + j] * (double)(j + 1);
+        for (int64_t k = 0; k < inner; k++) difference -= a[i * inner + k] * bv[k];
+        if (difference != 0) ck_abort_msg("row %d of the product is wrong", (int)i);
+    }
+}
+
+static const struct {
+    tn_dtype dtype;
+    int64_t rows, inner, columns;
+} large_products[] = {{TN_F32, 530, 515, 541},  {TN_F64, 521, 530, 513}, {TN_C64, 270, 259, 263},
+                      {TN_C128, 131, 300, 270}, {TN_I32, 261, 270, 259}, {TN_F32, 128, 784, 256},
+                      {TN_F32, 784, 128, 10}};
+
+LOOP_TEST(large_products_are_exact_on_small_integers, COUNT_OF(large_products)) {
+    tn_dtype dtype = large_products[_i].dtype;
+    int64_t rows = large_products[_i].rows, inner = large_products[_i].inner,
+            columns = large_products[_i].columns;
+    int8_t *left = small_integers(rows * inner, 1), *right = small_integers(inner * columns, 2);
+    tn_tensor *a = tn_cast(tn_from_data(TN_I8, TN_SHAPE(rows, inner), left), dtype);
+    tn_tensor *b = tn_cast(tn_from_data(TN_I8, TN_SHAPE(inner, columns), right), dtype);
+    tn_tensor *product = tn_matmul(a, b);
+    expect_product(product, left, right, TN_SHAPE(rows, inner, columns));
+    tn_tensor *again = tn_matmul_with(tn_copy(tn_transpose(a)), tn_copy(tn_transpose(b)),
+                                      TN_TRANSPOSE_A | TN_TRANSPOSE_B);
+    expect_product(again, left, right, TN_SHAPE(rows, inner, columns));
+
+    tn_tensor *inexact = tn_divide(a, tn_int(3)), *alone = tn_matmul(inexact, b);
+    tn_set_threads(3);
+    EXPECT_SAME(tn_matmul(inexact, b), alone);
+}
+
+TEST(a_zero_does_not_hide_an_infinity) {
+    EXPECT_VALUES(tn_matmul(VECTOR(TN_F32, 0, 1), VECTOR(TN_F32, INFINITY, 1)), NAN);
+}
+
+TEST(an_inner_size_of_zero_gives_zeros) {
+    EXPECT_VALUES(tn_matmul(ONES(TN_F32, 2, 0), ONES(TN_F32, 0, 2)), 0, 0, 0, 0);
+}

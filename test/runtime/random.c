@@ -1,0 +1,89 @@
+/* Random numbers: their distributions, and that they depend on the stream alone. */
+#include "test/harness/harness.h"
+
+COVERS(random_uniform)
+COVERS(random_normal)
+COVERS(random_permutation)
+
+enum { SAMPLES = 100003 };
+
+/* The mean of x^power is within five standard errors of `expected`. */
+static void expect_moment(const Array *x, int power, Real expected, Real variance) {
+    Real sum = 0;
+    for (int64_t i = 0; i < x->count; i++) sum += __builtin_powil(creall(x->at[i]), power);
+    ck_assert_ldouble_eq_tol(sum / x->count, expected, 5 * sqrtl(variance / x->count));
+}
+
+LOOP_TEST(samples_have_the_right_moments, 4) {
+    tn_dtype dtype = (tn_dtype)(TN_F16 + _i);
+    tn_rng rng = tn_rng_from_seed(11);
+    Array x = array_of(tn_random_uniform(&rng, dtype, TN_SHAPE(SAMPLES), -1, 1));
+    ck_assert(x.dtype == dtype && x.count == SAMPLES);
+    expect_moment(&x, 1, 0, 1.0 / 3);
+    expect_moment(&x, 2, 1.0 / 3, 4.0 / 45);
+
+    x = array_of(tn_random_normal(&rng, dtype, TN_SHAPE(SAMPLES), 1, 2));
+    for (int i = 0; i < SAMPLES; i++) x.at[i] = (x.at[i] - 1) / 2;
+    expect_moment(&x, 1, 0, 1);
+    expect_moment(&x, 2, 1, 2);
+    expect_moment(&x, 4, 3, 96);
+    for (int i = 0; i + 1 < SAMPLES; i++) x.at[i] *= x.at[i + 1];
+    expect_moment(&x, 1, 0, 1);
+}
+
+LOOP_TEST(uniform_never_reaches_its_upper_bound, 4) {
+    tn_dtype dtype = (tn_dtype)(TN_F16 + _i);
+    tn_rng rng = tn_rng_from_seed(5);
+    tn_tensor *x = tn_random_uniform(&rng, dtype, TN_SHAPE(999), 1, (double)(1 + ulp_in(dtype, 1)));
+    EXPECT_SAME(x, ONES(dtype, 999));
+}
+
+static tn_tensor *draw_kind(tn_rng *rng, int kind) {
+    if (kind == 0) return tn_random_uniform(rng, TN_F32, TN_SHAPE(3, SAMPLES), 0, 1);
+    if (kind == 1) return tn_random_normal(rng, TN_F64, TN_SHAPE(SAMPLES), 0, 1);
+    return tn_random_permutation(rng, SAMPLES);
+}
+
+static double share_equal(tn_tensor *x, tn_tensor *y) {
+    return tn_item(tn_mean(tn_cast(tn_equal(x, y), TN_F64), TN_ALL_AXES, 0));
+}
+
+LOOP_TEST(a_stream_replays_on_any_thread_count, 3) {
+    tn_rng rng = tn_rng_from_seed(1), start = rng,
+           other = tn_rng_from_seed(1 + (UINT64_C(1) << 32));
+    tn_tensor *first = draw_kind(&rng, _i);
+    for (int threads = 2; threads <= 3; threads++) {
+        tn_rng replay = start;
+        tn_set_threads(threads);
+        EXPECT_SAME(draw_kind(&replay, _i), first);
+        ck_assert_uint_eq(replay.counter, rng.counter);
+    }
+    ck_assert_double_lt(share_equal(draw_kind(&rng, _i), first), 1e-3);
+    ck_assert_double_lt(share_equal(draw_kind(&other, _i), first), 1e-3);
+}
+
+TEST(permutations_are_equally_likely) {
+    tn_rng rng = tn_rng_from_seed(2);
+    int seen[3][3] = {{0}};
+    for (int i = 0; i < 6000; i++) {
+        int64_t order[3];
+        EXPECT_OK(tn_read(tn_random_permutation(&rng, 3), order, sizeof order));
+        ck_assert_int_eq(1 << order[0] | 1 << order[1] | 1 << order[2], 7);
+        seen[order[0]][order[1]]++;
+    }
+    /* Each of the six counts has a standard deviation of 29. */
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j < 3; j++) ck_assert(i == j || abs(seen[i][j] - 1000) < 145);
+    EXPECT_TYPE(tn_random_permutation(&rng, 0), TN_I64, TN_SHAPE(0));
+}
+
+TEST(a_refused_draw_leaves_the_stream_alone) {
+    tn_rng rng = tn_rng_from_seed(1), start = rng;
+    REFUSES(tn_random_uniform(NULL, TN_F32, TN_SCALAR, 0, 1), TN_ERROR_ARGUMENT, "");
+    REFUSES(tn_random_uniform(&rng, TN_I32, TN_SCALAR, 0, 1), TN_ERROR_DTYPE, "i32");
+    REFUSES(tn_random_uniform(&rng, TN_F16, TN_SCALAR, 1, 1.0001), TN_ERROR_RANGE, "");
+    REFUSES(tn_random_normal(&rng, TN_F32, TN_SCALAR, 0, -1), TN_ERROR_RANGE, "-1");
+    REFUSES(tn_random_normal(&rng, TN_F32, TN_SHAPE(-3), 0, 1), TN_ERROR_SHAPE, "");
+    REFUSES(tn_random_permutation(&rng, -1), TN_ERROR_ARGUMENT, "-1");
+    ck_assert_uint_eq(rng.counter, start.counter);
+}

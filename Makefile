@@ -1,0 +1,47 @@
+# Tenon. `make help` lists the targets; everything is built under $(BUILD).
+
+BUILD ?= build
+CFLAGS ?= -O2
+PKG_CONFIG ?= pkg-config
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+
+VERSION := $(shell sed -n 's/.*define TN_VERSION "\(.*\)"/\1/p' include/tenon/base.h)
+SONAME := libtenon.so.0
+
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell getconf _NPROCESSORS_ONLN)
+endif
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+# `setup` and `clean` change what the other goals see, so those run afterwards, in a fresh make.
+FIRST_GOALS := $(filter setup setup-lint clean,$(MAKECMDGOALS))
+LATER_GOALS := $(filter-out $(FIRST_GOALS),$(MAKECMDGOALS))
+
+.DEFAULT_GOAL := all
+.PHONY: setup setup-lint clean
+
+setup: ## install what building, testing and the examples need (Debian and Ubuntu)
+	@.mk/setup.sh build
+
+setup-lint: | $(filter setup,$(MAKECMDGOALS)) ## install what `make lint` needs
+	@.mk/setup.sh lint
+
+clean: ## remove the build folder
+	rm -rf $(BUILD)
+
+ifneq ($(FIRST_GOALS),)
+.PHONY: later-goals $(LATER_GOALS)
+$(LATER_GOALS): later-goals ; @:
+later-goals: $(FIRST_GOALS)
+	@$(MAKE) $(LATER_GOALS)
+else
+include .mk/library.mk .mk/programs.mk .mk/install.mk .mk/lint.mk
+
+.PHONY: help
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile .mk/*.mk | \
+	    awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
+	@echo 'Variables: CC, CFLAGS, LDFLAGS, BUILD, ISAS, PREFIX, DESTDIR, ARGS, V=1'
+endif

@@ -1,0 +1,12 @@
+#ifndef KERNELS_ARITHMETIC_SLOTS_H
+#define KERNELS_ARITHMETIC_SLOTS_H
+
+#include "kernels/signatures.h"
+
+typedef struct {
+    map_kernel *add, *subtract, *multiply, *divide, *negate;
+    /* x * conj(y) and x / conj(y), but 0 wherever x is 0. */
+    map_kernel *chain, *chain_divide;
+} arithmetic_kernels;
+
+#endif

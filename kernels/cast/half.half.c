@@ -1,0 +1,54 @@
+/* Between f32 and the two half types. */
+#include "kernels/simd/vector.h"
+
+static const char *f16_to_f32(const map_run *run) {
+    const u16 *in = run->in[0];
+    lane *out = run->out;
+    const size_t count = run->count;
+    size_t i = 0;
+    _Pragma("GCC unroll 4") for (; i + LANES <= count; i += LANES) store(out + i, load_f16(in + i));
+    if (i < count) {
+        u16 padded[LANES] = {0};
+        memcpy(padded, in + i, (count - i) * sizeof(u16));
+        store_first(out + i, load_f16(padded), count - i);
+    }
+    return NULL;
+}
+
+static const char *f32_to_f16(const map_run *run) {
+    const lane *in = run->in[0];
+    u16 *out = run->out;
+    const size_t count = run->count;
+    size_t i = 0;
+    _Pragma("GCC unroll 4") for (; i + LANES <= count; i += LANES) store_f16(out + i, load(in + i));
+    if (i < count) {
+        u16 padded[LANES];
+        store_f16(padded, load_first(in + i, count - i, 0));
+        memcpy(out + i, padded, (count - i) * sizeof(u16));
+    }
+    return NULL;
+}
+
+static const char *bf16_to_f32(const map_run *run) {
+    const u16 *restrict in = run->in[0];
+    u32 *restrict out = run->out;
+    for (size_t i = 0, count = run->count; i < count; i++) out[i] = (u32)in[i] << 16;
+    return NULL;
+}
+
+static const char *f32_to_bf16(const map_run *run) {
+    const u32 *restrict in = run->in[0];
+    u16 *restrict out = run->out;
+    for (size_t i = 0, count = run->count; i < count; i++) {
+        u32 nearest_even = in[i] + 0x7fff + (in[i] >> 16 & 1);
+        bool nan = (i32)(in[i] & 0x7fffffff) > 0x7f800000;
+        out[i] = (u16)((nan ? in[i] | 0x400000 : nearest_even) >> 16);
+    }
+    return NULL;
+}
+
+PROVIDE_KERNELS(set) {
+    bool f16 = set->dtype == TN_F16;
+    set->cast.to[TN_F32] = f16 ? f16_to_f32 : bf16_to_f32;
+    set->cast.from_carrier = f16 ? f32_to_f16 : f32_to_bf16;
+}

@@ -1,0 +1,11 @@
+#ifndef KERNELS_CLIP_SLOTS_H
+#define KERNELS_CLIP_SLOTS_H
+
+#include "kernels/signatures.h"
+
+typedef struct {
+    /* Finishes as long double, whose range holds the square of any f64. */
+    const reducer *sum_of_squares;
+} clip_kernels;
+
+#endif

@@ -1,0 +1,25 @@
+#include "kernels/loops/map.h"
+
+INLINE mask less(operands in) { return (mask)(in.x < in.y); }
+INLINE mask less_equal(operands in) { return (mask)(in.x <= in.y); }
+
+static const char *run_less(const map_run *run) { return map_test(run, 2, less); }
+static const char *run_less_equal(const map_run *run) { return map_test(run, 2, less_equal); }
+
+static const char *run_swapped(const map_run *run, map_kernel *kernel) {
+    map_run swapped = *run;
+    swapped.in[0] = run->in[1];
+    swapped.in[1] = run->in[0];
+    swapped.scalars = (run->scalars & 1) << 1 | run->scalars >> 1;
+    return kernel(&swapped);
+}
+
+static const char *run_greater(const map_run *run) { return run_swapped(run, run_less); }
+static const char *run_greater_equal(const map_run *run) { return run_swapped(run, run_less_equal); }
+
+PROVIDE_KERNELS(set) {
+    set->compare.less = run_less;
+    set->compare.less_equal = run_less_equal;
+    set->compare.greater = run_greater;
+    set->compare.greater_equal = run_greater_equal;
+}

@@ -1,0 +1,37 @@
+"""Fits the tables of exp.h and log.h."""
+
+import mpmath as mp
+
+from kernels.fit.remez import show
+
+HALF_LN2 = float(mp.ln2 / 2) * 1.001
+ROOT_2 = float(mp.sqrt(2))
+
+for terms, bits in [(5, 24), (10, 53)]:
+    show(
+        "exp_tail",
+        lambda r: (mp.expm1(r) - r) / r**2,
+        lambda r: r**2 / mp.exp(r),
+        -HALF_LN2,
+        HALF_LN2,
+        terms,
+        bits,
+    )
+show(
+    "log_tail",
+    lambda r: (mp.log1p(r) - r) / r**2,
+    lambda r: r**2 / mp.log1p(r),
+    1 / ROOT_2 - 1,
+    ROOT_2 - 1,
+    9,
+    24,
+)
+show(
+    "log_tail",
+    lambda z: (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z,
+    lambda z: z / 2,
+    0,
+    ((ROOT_2 - 1) / (ROOT_2 + 1)) ** 2,
+    7,
+    53,
+)

@@ -1,0 +1,65 @@
+/* log(x) = n ln 2 + log(1 + r), with x = 2^n (1 + r) and 1 + r in [sqrt(1/2), sqrt(2)).
+ * In f32, log(1 + r) = r + r^2 P(r). In f64 that would take 20 terms, so with s = r / (2 + r) it is
+ * 2 atanh(s) = 2 s + s^3 P(s^2). Each P is a minimax fit of the relative error (fit.py). */
+#ifndef KERNELS_EXPONENTIAL_LOG_H
+#define KERNELS_EXPONENTIAL_LOG_H
+
+#include "kernels/exponential/exp.h"
+
+#if LANE_BITS == 32
+
+static const lane log_tail[] = {-0x1.fffff8p-2F, 0x1.55555p-2F, -0x1.00042ap-2F, 0x1.99a3fcp-3F, -0x1.5426c8p-3F, 0x1.2270bp-3F, -0x1.0f3b0cp-3F, 0x1.084ed2p-3F, -0x1.382f7p-4F};
+
+INLINE vec log1p_of_reduced(vec r) { return vfma(POLYNOMIAL(r, log_tail), r * r, r); }
+
+INLINE vec exponent_field(uvec bits) { return __builtin_convertvector((ivec)bits >> FRACTION_BITS, vec); }
+
+#else
+
+static const lane log_tail[] = {0x1.555555555559p-1, 0x1.99999999806dap-2, 0x1.2492494188cbep-2, 0x1.c71c524f54d55p-3, 0x1.746632ea5b5dap-3, 0x1.39a2beea3d53dp-3, 0x1.2efcc1ff9d452p-3};
+
+/* 2 s = r - s r, which keeps the division's rounding out of the leading term. */
+INLINE vec log1p_of_reduced(vec r) {
+    vec s = r / (2 + r);
+    vec z = s * s;
+    return vfma(s, vfma(z, POLYNOMIAL(z, log_tail), -r), r);
+}
+
+/* The signed top 12 bits, without the 64-bit shift and conversion that AVX2 lacks. */
+INLINE vec exponent_field(uvec bits) {
+    return (vec)((bits >> FRACTION_BITS) ^ (uvec)splat(0x1p52 + 2048)) - (0x1p52 + 2048);
+}
+
+#endif
+
+/* log(x 2^-scaled_by), for a positive, normal, finite x. */
+INLINE vec log_of_scaled(vec x, lane scaled_by) {
+    const uvec root_half = (uvec)splat((lane)0.70710678118654752);
+    uvec offset = (uvec)x - root_half;
+    vec n = exponent_field(offset) - scaled_by;
+    vec r = (vec)((offset & (((unsigned_lane)1 << FRACTION_BITS) - 1)) + root_half) - 1;
+    if (FMA_IS_FUSED) return vfma(n, splat((lane)0.69314718055994531), log1p_of_reduced(r));
+    return n * LN2_HIGH + (n * LN2_LOW + log1p_of_reduced(r));
+}
+
+INLINE vec log_in_range(vec x) { return log_of_scaled(x, 0); }
+
+/* Anything but a positive, normal, finite number. Biasing turns the range test into one compare. */
+INLINE mask log_is_out_of_range(vec x) {
+    const uvec smallest = (uvec)splat(LANE_SMALLEST_NORMAL);
+    return (ivec)((uvec)x + smallest) < (ivec)(smallest + smallest);
+}
+
+/* For the lanes that log_is_out_of_range. */
+INLINE vec log_out_of_range(vec x) {
+    vec subnormal = log_of_scaled(x * (lane)0x1p60, 60);
+    vec positive = choose(is_finite(x), subnormal, x);
+    return choose((mask)(x > 0), positive, choose((mask)(x == 0), splat(-INFINITY), splat(NAN)));
+}
+
+INLINE vec log_anywhere(vec x) {
+    mask rare = log_is_out_of_range(x);
+    return RARELY(any(rare)) ? choose(rare, log_out_of_range(x), log_in_range(x)) : log_in_range(x);
+}
+
+#endif

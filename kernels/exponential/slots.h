@@ -1,0 +1,10 @@
+#ifndef KERNELS_EXPONENTIAL_SLOTS_H
+#define KERNELS_EXPONENTIAL_SLOTS_H
+
+#include "kernels/signatures.h"
+
+typedef struct {
+    map_kernel *exp, *log;
+} exponential_kernels;
+
+#endif

@@ -1,0 +1,103 @@
+/* The loops of reductions whose state is one lane for each output, such as max or a wrapping sum. */
+#ifndef KERNELS_LOOPS_FOLD_H
+#define KERNELS_LOOPS_FOLD_H
+
+#include "kernels/simd/vector.h"
+
+typedef vec combine_fn(vec a, vec b);
+
+enum { FOLD_CHAINS = 8, FOLD_STEP = FOLD_CHAINS * LANES };
+
+/* Rows that one pass over the columns reads: no more than an L1 set holds at any stride. */
+enum { FOLD_ROWS = 8 };
+
+INLINE const lane *block_row(const reduce_block *block, size_t row) {
+    return (const lane *)block->data + (ptrdiff_t)row * block->row_stride;
+}
+
+/* Combines a constant power of two of vectors in a balanced tree. */
+INLINE vec fold_vectors(vec *parts, size_t count, combine_fn *combine) {
+    UNROLLED for (size_t half = count / 2; half > 0; half /= 2) {
+        UNROLLED for (size_t j = 0; j < half; j++) parts[j] = combine(parts[j], parts[j + half]);
+    }
+    return parts[0];
+}
+
+/* `absorb` takes elements into partial results, and `combine` joins those. Independent chains hide
+ * the latency. `padding` must leave a partial result as it is. */
+INLINE lane fold_run_with(const lane *from, size_t count, lane identity, lane padding, combine_fn *absorb, combine_fn *combine) {
+    vec total = splat(identity);
+    size_t i = 0;
+    if (count >= FOLD_STEP) {
+        vec chains[FOLD_CHAINS];
+        UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) chains[j] = total;
+        for (; i + FOLD_STEP <= count; i += FOLD_STEP) {
+            UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) chains[j] = absorb(chains[j], load(from + i + j * LANES));
+        }
+        total = fold_vectors(chains, FOLD_CHAINS, combine);
+    }
+    for (; i + LANES <= count; i += LANES) total = absorb(total, load(from + i));
+    if (i < count) total = absorb(total, load_first(from + i, count - i, padding));
+    return fold_lanes(total, combine);
+}
+
+INLINE lane fold_run(const lane *from, size_t count, lane identity, combine_fn *combine) {
+    return fold_run_with(from, count, identity, identity, combine, combine);
+}
+
+/* Combines `count` lanes at `column` over up to FOLD_ROWS rows. */
+INLINE vec fold_down(const lane *top, ptrdiff_t stride, size_t rows, size_t count, combine_fn *combine) {
+    if (rows == FOLD_ROWS && count == LANES) {
+        vec parts[FOLD_ROWS];
+        UNROLLED for (ptrdiff_t j = 0; j < FOLD_ROWS; j++) parts[j] = load(top + j * stride);
+        return fold_vectors(parts, FOLD_ROWS, combine);
+    }
+    vec total = load_first(top, count, 0);
+    for (ptrdiff_t j = 1; j < (ptrdiff_t)rows; j++) total = combine(total, load_first(top + j * stride, count, 0));
+    return total;
+}
+
+/* Combines the block a few rows at a time, and hands each vector of columns to `update`. */
+INLINE void fold_columns_with(reduce_state state, const reduce_block *block, combine_fn *combine,
+                              void (*update)(reduce_state state, size_t column, vec part, combine_fn *combine)) {
+    const reduce_block local = *block;
+    for (size_t row = 0; row < local.rows; row += FOLD_ROWS) {
+        const lane *top = block_row(&local, row);
+        size_t rows = smaller(FOLD_ROWS, local.rows - row);
+        size_t i = 0;
+        for (; i + LANES <= local.columns; i += LANES) update(state, i, fold_down(top + i, local.row_stride, rows, LANES, combine), combine);
+        if (i < local.columns) update(state, i, fold_down(top + i, local.row_stride, rows, local.columns - i, combine), combine);
+    }
+}
+
+INLINE void update_lanes(reduce_state state, size_t column, vec part, combine_fn *combine) {
+    lane *results = (lane *)state.data + column;
+    store(results, combine(load(results), part));
+}
+
+INLINE void fold_start(reduce_state state, size_t count, lane identity) {
+    for (size_t i = 0; i < count; i += LANES) store((lane *)state.data + i, splat(identity));
+}
+
+INLINE void fold_rows(reduce_state state, const reduce_block *block, lane identity, combine_fn *combine) {
+    lane *results = state.data;
+    for (size_t row = 0; row < block->rows; row++) {
+        lane part = fold_run(block_row(block, row), block->columns, identity, combine);
+        results[row] = combine(splat(results[row]), splat(part))[0];
+    }
+}
+
+INLINE void fold_columns(reduce_state state, const reduce_block *block, combine_fn *combine) {
+    fold_columns_with(state, block, combine, update_lanes);
+}
+
+INLINE void fold_merge(reduce_state state, reduce_state later, size_t count, combine_fn *combine) {
+    for (size_t i = 0; i < count; i += LANES) update_lanes(state, i, load((lane *)later.data + i), combine);
+}
+
+static inline void fold_finish(void *out, reduce_state state, size_t count, int64_t length) {
+    (void)length;
+    memcpy(out, state.data, count * sizeof(lane));
+}
+
+#endif

@@ -1,0 +1,160 @@
+/* The loop of every elementwise kernel. An op is a function on vectors; this applies it to several
+ * at a time, since one alone would wait on latency, and takes the tail through it too. */
+#ifndef KERNELS_LOOPS_MAP_H
+#define KERNELS_LOOPS_MAP_H
+
+#include "kernels/simd/vector.h"
+
+typedef struct {
+    vec x, y, z, w;
+} operands;
+
+typedef vec map_fn(operands in);
+typedef mask test_fn(operands in);
+
+enum { MAP_UNROLL = 4, MAP_STEP = MAP_UNROLL * LANES };
+
+/* Where the loop reads. A scalar becomes a short repeated run whose index is masked to 0, so that
+ * one loop serves every mix of scalars and runs. */
+typedef struct {
+    const void *data[MAP_MAX_INPUTS];
+    size_t index_mask[MAP_MAX_INPUTS];
+    int arity;
+    bool condition_first; /* the first input holds bools, and arrives as a mask */
+} map_inputs;
+
+INLINE map_inputs open_inputs(const map_run *run, int arity, bool condition_first, vec repeats[][MAP_UNROLL]) {
+    map_inputs inputs = {.arity = arity, .condition_first = condition_first};
+    UNROLLED for (int k = 0; k < arity; k++) {
+        bool scalar = arity > 1 && (run->scalars >> k & 1);
+        inputs.data[k] = scalar ? repeats[k] : run->in[k];
+        inputs.index_mask[k] = scalar ? 0 : SIZE_MAX;
+        if (!scalar) continue;
+        vec value = condition_first && k == 0 ? (vec)((u8v){0} + *(const u8 *)run->in[k]) : splat(*(const lane *)run->in[k]);
+        UNROLLED for (int j = 0; j < MAP_UNROLL; j++) repeats[k][j] = value;
+    }
+    return inputs;
+}
+
+INLINE vec load_condition(const u8 *from, size_t count) {
+    if (count == LANES) return (vec)load_bools(from, sizeof(lane));
+    u8 padded[LANES] = {0};
+    memcpy(padded, from, count);
+    return (vec)load_bools(padded, sizeof(lane));
+}
+
+/* `count` lanes from index `step + offset`. Missing lanes are 1, which every op takes quickly. */
+INLINE operands load_operands(const map_inputs *inputs, size_t step, size_t offset, size_t count) {
+    vec in[MAP_MAX_INPUTS] = {{0}};
+    UNROLLED for (int k = 0; k < inputs->arity; k++) {
+        size_t at = (step & inputs->index_mask[k]) + offset;
+        in[k] = inputs->condition_first && k == 0 ? load_condition((const u8 *)inputs->data[k] + at, count)
+                                                  : load_first((const lane *)inputs->data[k] + at, count, 1);
+    }
+    return (operands){in[0], in[1], in[2], in[3]};
+}
+
+INLINE void store_step(lane *to, const vec results[MAP_UNROLL], bool stream) {
+    if (RARELY(stream)) {
+        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) store_streaming(to + j * LANES, (u8v)results[j]);
+    } else {
+        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) store(to + j * LANES, results[j]);
+    }
+}
+
+/* Replaces the rare lanes of `count` results at `at`. Without `careful`, fails if there are any. */
+INLINE bool mend_rare_lanes(const map_inputs *inputs, size_t at, size_t count, vec *results, test_fn *is_rare, map_fn *careful) {
+    if (!careful) return false;
+    _Pragma("GCC unroll 1") for (size_t done = 0; done < count; done += LANES, results++) {
+        operands in = load_operands(inputs, at, done, smaller(LANES, count - done));
+        mask rare = is_rare(in);
+        if (any(rare)) *results = choose(rare, careful(in), *results);
+    }
+    return true;
+}
+
+INLINE bool map_loop(const map_run *run, int arity, bool condition_first, map_fn *function, test_fn *is_rare, map_fn *careful) {
+    vec repeats[MAP_MAX_INPUTS][MAP_UNROLL];
+    const map_inputs inputs = open_inputs(run, arity, condition_first, repeats);
+    lane *out = run->out;
+    const size_t count = run->count;
+    const bool stream = run->stream && (uintptr_t)out % VECTOR_BYTES == 0;
+    size_t i = 0;
+    for (; i + MAP_STEP <= count; i += MAP_STEP) {
+        vec results[MAP_UNROLL];
+        mask rare = {0};
+        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) {
+            operands in = load_operands(&inputs, i, j * LANES, LANES);
+            if (is_rare) rare |= is_rare(in);
+            results[j] = function(in);
+        }
+        if (is_rare && RARELY(any(rare))) {
+            vec mended[MAP_UNROLL]; /* a copy, so that `results` can stay in registers */
+            UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) mended[j] = results[j];
+            if (!mend_rare_lanes(&inputs, i, MAP_STEP, mended, is_rare, careful)) return false;
+            store_step(out + i, mended, stream);
+            continue;
+        }
+        store_step(out + i, results, stream);
+    }
+    for (; i < count; i += LANES) {
+        size_t lanes = smaller(LANES, count - i);
+        operands in = load_operands(&inputs, i, 0, lanes);
+        vec result = function(in);
+        if (is_rare && RARELY(any(is_rare(in)))) {
+            if (!careful) return false;
+            result = choose(is_rare(in), careful(in), result);
+        }
+        store_first(out + i, result, lanes);
+    }
+    return true;
+}
+
+/* out = function(in) */
+INLINE const char *map(const map_run *run, int arity, map_fn *function) {
+    map_loop(run, arity, false, function, NULL, NULL);
+    return NULL;
+}
+
+/* out = is_rare(in) ? careful(in) : fast(in), with one branch for several vectors. Both functions
+ * see every lane, so neither may trap on the other's. */
+INLINE const char *map_guarded(const map_run *run, int arity, map_fn *fast, test_fn *is_rare, map_fn *careful) {
+    map_loop(run, arity, false, fast, is_rare, careful);
+    return NULL;
+}
+
+/* out = function(in), or `reason` if any element is refused. `function` sees those too. */
+INLINE const char *map_checked(const map_run *run, int arity, map_fn *function, test_fn *is_refused, const char *reason) {
+    return map_loop(run, arity, false, function, is_refused, NULL) ? NULL : reason;
+}
+
+/* out = function(in), where the first input holds bools and arrives as a mask in `x`. */
+INLINE const char *map_with_condition(const map_run *run, int arity, map_fn *function) {
+    map_loop(run, arity, true, function, NULL, NULL);
+    return NULL;
+}
+
+INLINE void store_first_bools(u8 *to, mask m, size_t count) {
+    u8 padded[LANES];
+    store_bools(count == LANES ? to : padded, (u8v)m, sizeof(lane));
+    if (count < LANES) memcpy(to, padded, count);
+}
+
+/* out = test(in), as bools. */
+INLINE const char *map_test(const map_run *run, int arity, test_fn *test) {
+    vec repeats[MAP_MAX_INPUTS][MAP_UNROLL];
+    const map_inputs inputs = open_inputs(run, arity, false, repeats);
+    u8 *out = run->out;
+    const size_t count = run->count;
+    size_t i = 0;
+    for (; i + MAP_STEP <= count; i += MAP_STEP) {
+        UNROLLED for (size_t j = 0; j < MAP_STEP; j += LANES) store_first_bools(out + i + j, test(load_operands(&inputs, i, j, LANES)), LANES);
+    }
+    for (; i < count; i += LANES) {
+        size_t lanes = smaller(LANES, count - i);
+        store_first_bools(out + i, test(load_operands(&inputs, i, 0, lanes)), lanes);
+    }
+    return NULL;
+}
+
+#endif

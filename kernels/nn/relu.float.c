@@ -1,0 +1,12 @@
+#include "kernels/loops/map.h"
+
+INLINE vec relu(operands in) { return zero_unless(~(mask)(in.x <= 0), in.x); }
+INLINE vec relu_backward(operands in) { return zero_unless(~(mask)(in.y <= 0), in.x); }
+
+static const char *run_relu(const map_run *run) { return map(run, 1, relu); }
+static const char *run_relu_backward(const map_run *run) { return map(run, 2, relu_backward); }
+
+PROVIDE_KERNELS(set) {
+    set->nn.relu = run_relu;
+    set->nn.relu_backward = run_relu_backward;
+}

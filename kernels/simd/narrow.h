@@ -1,0 +1,38 @@
+/* The wrappers that the 16-byte ISAs share, having no masked or streaming accesses. */
+#ifndef KERNELS_SIMD_NARROW_H
+#define KERNELS_SIMD_NARROW_H
+
+/* Accesses the first `count` lanes and no byte past them. The other lanes load as zero. */
+INLINE u8v load_partial(const void *from, size_t count, size_t size) {
+    u8v x = {0};
+    memcpy(&x, from, count * size);
+    return x;
+}
+INLINE void store_partial(void *to, u8v x, size_t count, size_t size) { memcpy(to, &x, count * size); }
+
+/* Stores to an aligned address, past the caches where the ISA can. See finish_streaming. */
+INLINE void store_streaming(void *to, u8v x) { memcpy(to, &x, sizeof x); }
+
+/* The position of the first byte that is set; there is one. */
+INLINE size_t first_set_byte(u8v mask) {
+    u64v words = (u64v)mask;
+    return (size_t)(words[0] ? __builtin_ctzll(words[0]) : 64 + __builtin_ctzll(words[1])) / 8;
+}
+
+/* One byte for each lane to a mask, set where the byte is not zero. */
+INLINE u8v load_bools(const u8 *from, size_t size) {
+    if (size == 8) return (u8v)((u32v){from[0], from[0], from[1], from[1]} != 0);
+    if (size == 4) return (u8v)((u32v){from[0], from[1], from[2], from[3]} != 0);
+    if (size == 1) return (u8v)(load_partial(from, 16, 1) != 0);
+    u16v wide;
+    for (int i = 0; i < 8; i++) wide[i] = from[i];
+    return (u8v)(wide != 0);
+}
+
+/* A mask to one byte, 0 or 1, for each lane. */
+INLINE void store_bools(u8 *to, u8v mask, size_t size) {
+    u8v ones = mask & 1;
+    for (size_t i = 0; i < 16 / size; i++) to[i] = ones[i * size];
+}
+
+#endif

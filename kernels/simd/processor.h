@@ -1,0 +1,23 @@
+/* The little that the runtime needs to know about the processor. */
+#ifndef KERNELS_SIMD_PROCESSOR_H
+#define KERNELS_SIMD_PROCESSOR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In rising order of preference. */
+typedef enum { ISA_PORTABLE, ISA_NEON, ISA_AVX2, ISA_AVX512, ISA_COUNT } isa;
+
+bool processor_runs(isa wanted);
+
+/* One turn of a busy wait. */
+void processor_relax(void);
+
+/* Orders this thread's streaming stores before its later stores. */
+void finish_streaming(void);
+
+/* This thread's rounding and flush-to-zero settings. */
+uint64_t float_mode(void);
+void set_float_mode(uint64_t mode);
+
+#endif

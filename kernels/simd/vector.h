@@ -1,0 +1,140 @@
+/* What kernels are written in: C's operators on `vec`, and these functions for the rest. */
+#ifndef KERNELS_SIMD_VECTOR_H
+#define KERNELS_SIMD_VECTOR_H
+
+#include "kernels/simd/lane.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
+
+/* Shuffles. Lane i of SHUFFLE(a, b, index) is lane index(i) of a and b joined. */
+
+#define LIST_2(f, i) f(i), f((i) + 1)
+#define LIST_4(f, i) LIST_2(f, i), LIST_2(f, (i) + 2)
+#define LIST_8(f, i) LIST_4(f, i), LIST_4(f, (i) + 4)
+#define LIST_16(f, i) LIST_8(f, i), LIST_8(f, (i) + 8)
+#define LIST_32(f, i) LIST_16(f, i), LIST_16(f, (i) + 16)
+#define LIST_64(f, i) LIST_32(f, i), LIST_32(f, (i) + 32)
+#if LANES == 2
+#define EACH_LANE(f) LIST_2(f, 0)
+#elif LANES == 4
+#define EACH_LANE(f) LIST_4(f, 0)
+#elif LANES == 8
+#define EACH_LANE(f) LIST_8(f, 0)
+#elif LANES == 16
+#define EACH_LANE(f) LIST_16(f, 0)
+#elif LANES == 32
+#define EACH_LANE(f) LIST_32(f, 0)
+#else
+#define EACH_LANE(f) LIST_64(f, 0)
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(a, b, index) __builtin_shufflevector(a, b, EACH_LANE(index))
+#else
+#define SHUFFLE(a, b, index) __builtin_shuffle(a, b, (ivec){EACH_LANE(index)})
+#endif
+
+/* Unzipping and zipping two vectors. */
+#define EVEN_LANES(i) (2 * (i))
+#define ODD_LANES(i) (2 * (i) + 1)
+#define FIRST_PAIRS(i) ((i) / 2 + (i) % 2 * LANES)
+#define LAST_PAIRS(i) (FIRST_PAIRS(i) + LANES / 2)
+
+#define SAME_LANE(i) (i)
+INLINE ivec lane_indices(void) { return (ivec){EACH_LANE(SAME_LANE)}; }
+
+/* Lane i goes to lane i ^ distance, for a constant power of two below LANES. */
+#define FLIP_1(i) (((i) ^ 1) % LANES)
+#define FLIP_2(i) (((i) ^ 2) % LANES)
+#define FLIP_4(i) (((i) ^ 4) % LANES)
+#define FLIP_8(i) (((i) ^ 8) % LANES)
+#define FLIP_16(i) (((i) ^ 16) % LANES)
+#define FLIP_32(i) (((i) ^ 32) % LANES)
+INLINE vec swap_lanes(vec x, int distance) {
+    switch (distance) {
+    case 1: return SHUFFLE(x, x, FLIP_1);
+    case 2: return SHUFFLE(x, x, FLIP_2);
+    case 4: return SHUFFLE(x, x, FLIP_4);
+    case 8: return SHUFFLE(x, x, FLIP_8);
+    case 16: return SHUFFLE(x, x, FLIP_16);
+    default: return SHUFFLE(x, x, FLIP_32);
+    }
+}
+
+/* Combines all lanes in a balanced tree. */
+INLINE lane fold_lanes(vec x, vec (*combine)(vec, vec)) {
+    UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) x = combine(x, swap_lanes(x, distance));
+    return x[0];
+}
+
+INLINE vec plus(vec a, vec b) { return a + b; }
+INLINE lane sum_lanes(vec x) { return fold_lanes(x, plus); }
+
+/* Masks */
+
+INLINE vec splat(lane x) { return x - (vec){0}; } /* subtracting keeps -0 */
+INLINE bool any(mask m) { return any_set((u8v)m); }
+INLINE size_t first_set(mask m) { return first_set_byte((u8v)m) / sizeof(lane); }
+INLINE vec choose(mask m, vec a, vec b) { return (vec)blend((u8v)m, (u8v)a, (u8v)b); }
+INLINE vec zero_unless(mask m, vec x) { return (vec)(m & (mask)x); }
+INLINE mask first_lanes(size_t count) { return lane_indices() < (signed_lane)count; }
+
+/* Memory. Addresses need only a lane's alignment. The _first forms take a count from 1 to LANES. */
+
+INLINE vec load(const lane *from) {
+    vec x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+INLINE void store(lane *to, vec x) { memcpy(to, &x, sizeof x); }
+
+INLINE vec load_first(const lane *from, size_t count, lane padding) {
+    if (count == LANES) return load(from);
+    return choose(first_lanes(count), (vec)load_partial(from, count, sizeof(lane)), splat(padding));
+}
+
+INLINE void store_first(lane *to, vec x, size_t count) {
+    if (count == LANES) store(to, x);
+    else store_partial(to, (u8v)x, count, sizeof(lane));
+}
+
+#if LANE_IS_FLOAT
+
+/* These take f32v or f64v, so that an f32 kernel can do part of its work in f64. */
+#define FOR_FLOATS(name, x) _Generic((x), f32v : name##_f32, f64v : name##_f64)
+#define vfma(a, b, c) FOR_FLOATS(fma, a)(a, b, c)
+#define vsqrt(x) FOR_FLOATS(sqrt, x)(x)
+#define vround(x) FOR_FLOATS(round, x)(x)
+#define vfloor(x) FOR_FLOATS(floor, x)(x)
+#define lesser(a, b) FOR_FLOATS(lesser, a)(a, b)
+#define greater(a, b) FOR_FLOATS(greater, a)(a, b)
+
+#define SIGN_BIT ((unsigned_lane)1 << (LANE_BITS - 1))
+
+INLINE mask is_nan(vec x) { return (mask)(x != x); } /* NOLINT(misc-redundant-expression) */
+INLINE vec vabs(vec x) { return (vec)((uvec)x & ~SIGN_BIT); }
+INLINE mask is_finite(vec x) { return (mask)(vabs(x) <= LANE_LARGEST); }
+
+/* x, negated where the sign bit of `sign` is set. */
+INLINE vec flip_sign(vec x, vec sign) { return (vec)((uvec)x ^ ((uvec)sign & SIGN_BIT)); }
+
+/* c[0] + c[1] x + c[2] x^2 + ..., by Horner's rule. */
+INLINE vec horner(vec x, const lane *c, size_t count) {
+    vec sum = splat(c[count - 1]);
+    UNROLLED for (size_t i = count - 1; i > 0; i--) sum = vfma(sum, x, splat(c[i - 1]));
+    return sum;
+}
+#define POLYNOMIAL(x, coefficients) horner(x, coefficients, COUNT_OF(coefficients))
+
+#else
+
+INLINE mask is_nan(vec x) { return (mask)x & 0; }
+INLINE vec lesser(vec a, vec b) { return choose((mask)(a < b), a, b); }
+INLINE vec greater(vec a, vec b) { return choose((mask)(a > b), a, b); }
+
+#endif
+
+#endif

@@ -73,7 +73,7 @@ define kernel_rule
 LIBRARY_OBJECTS += $(patsubst kernels/%.c,$(BUILD)/obj/$1/%.$3.o,$(filter %.$2.c,$(KERNEL_TEMPLATES)))
 $(BUILD)/obj/$1/%.$2.$3.o: kernels/%.$2.c $(BUILD)/obj/$1/isa.h.gch
 	$$(call announce,CC)
-	$(QUIET)$(CC) $(call kernel_flags,$1) -DGROUP=$(call group_name,$2) -DLANE=$3 \
+	$(QUIET)$(CC) $(call kernel_flags,$1) -DSERVED=SERVED_$(call group_name,$2) -DLANE=$3 \
 	    -include $(BUILD)/obj/$1/isa.h -MMD -MP -c $$< -o $$@
 endef
 $(foreach isa,$(ISAS),$(foreach group,$(GROUPS),$(foreach lane,$(LANES_$(group)), \

@@ -1,0 +1,47 @@
+# Programs on top of the library: the examples, the tests and the benchmark.
+
+PROGRAM_FLAGS := $(BASE_FLAGS) -DTENON_INCLUDE_DIR='"$(CURDIR)/include"'
+objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
+link = $(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $1 -o $@
+SHARED_LINK := -L$(BUILD) -ltenon -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..' -lm
+
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+SUPPORT_OBJECTS := $(call objects_of,examples/support/*.c)
+TEST_OBJECTS := $(call objects_of,test/*.c test/harness/*.c test/ops/*.c test/runtime/*.c test/autodiff/*.c)
+BENCH_OBJECTS := $(call objects_of,bench/*.c)
+PROGRAM_OBJECTS := $(call objects_of,examples/*.c) $(SUPPORT_OBJECTS) $(TEST_OBJECTS) $(BENCH_OBJECTS)
+
+$(PROGRAM_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
+	$(call announce,CC)
+	$(QUIET)$(CC) $(PROGRAM_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(BUILD)/libtenon.so
+	$(call announce,LD)
+	$(call link,$(SHARED_LINK) -lz)
+
+$(BUILD)/tenon-bench: $(BENCH_OBJECTS) $(BUILD)/libtenon.so
+	$(call announce,LD)
+	$(call link,$(SHARED_LINK))
+
+# Linked with the objects, since a few tests look at the op table.
+$(BUILD)/tenon-test: $(TEST_OBJECTS) $(BUILD)/obj/whole.o
+	$(call announce,LD)
+	$(call link,$(DEPENDENCY_LIBS) $(call package_flags,--libs check))
+
+.PHONY: examples run test test-sanitize bench
+examples: $(EXAMPLES) ## build the examples
+
+run: $(BUILD)/examples/fashion_mnist ## train a 784-256-10 network on Fashion-MNIST
+	@$< $(ARGS)
+
+test: $(BUILD)/tenon-test ## run the Check suites; CK_RUN_SUITE=reduce picks one
+	@$<
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+test-sanitize: ## run them under AddressSanitizer and UndefinedBehaviorSanitizer
+	@$(MAKE) test BUILD=$(BUILD)/sanitize CFLAGS='-O1 $(SANITIZERS)'
+
+bench: $(BUILD)/tenon-bench ## time the reference workloads
+	@$< $(ARGS)
+
+-include $(PROGRAM_OBJECTS:.o=.d)

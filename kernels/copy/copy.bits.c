@@ -97,5 +97,6 @@ static void copy_tile(const matrix *to, const matrix *from, size_t rows, size_t 
 
 PROVIDE_KERNELS(set) {
     set->copy.run = run_copy;
+    if (set->dtype != TN_C64) set->complex_parts.conjugate = run_copy;
     set->copy.tile = copy_tile;
 }

@@ -64,14 +64,14 @@ static blas_layout layout_of(matrix m, size_t rows, size_t columns) {
     return (blas_layout){CblasNoTrans, 0};
 }
 
-bool blas_takes(tn_dtype dtype, const product *problem) {
+bool blas_takes(tn_dtype dtype, const matrix_product *problem) {
     return (dtype == TN_F32 || dtype == TN_F64) && problem->m <= INT_MAX && problem->n <= INT_MAX && problem->k <= INT_MAX &&
            layout_of(problem->a, problem->m, problem->k).leading && layout_of(problem->b, problem->k, problem->n).leading &&
            problem->c.row_stride <= INT_MAX && blas_keeps_up();
 }
 
-void blas_multiply(tn_dtype dtype, const product *problem) {
-    const product p = *problem;
+void blas_multiply(tn_dtype dtype, const matrix_product *problem) {
+    const matrix_product p = *problem;
     const blas_layout a = layout_of(p.a, p.m, p.k);
     const blas_layout b = layout_of(p.b, p.k, p.n);
     const bool add = p.accumulate || p.bias;

@@ -10,7 +10,7 @@ enum {
     BAND_DEPTH = 16,
     SMALL_BYTES = 16 << 10, /* of a b that stays in L1 as it is */
 };
-_Static_assert(BLOCK_DEPTH * (BLOCK_WIDTH + TILE_ROWS) * sizeof(lane) <= PRODUCT_SCRATCH_BYTES, "scratch");
+_Static_assert(BLOCK_DEPTH * (BLOCK_WIDTH * sizeof(lane) + 64) <= PRODUCT_SCRATCH_BYTES, "scratch");
 
 INLINE lane *at(matrix m, size_t row, size_t column) {
     return (lane *)m.data + (ptrdiff_t)row * m.row_stride + (ptrdiff_t)column * m.column_stride;
@@ -47,8 +47,8 @@ INLINE matrix pack_rows(lane *packed, matrix a, size_t depth) {
 }
 
 /* A product whose b is one block. Columns of b before `direct` are read where they are. */
-static void multiply_block(const product *p, size_t direct, lane *scratch) {
-    lane *panels = scratch + (size_t)BLOCK_DEPTH * TILE_ROWS;
+static void multiply_block(const matrix_product *p, size_t direct, lane *scratch) {
+    lane *panels = scratch + p->k * (64 / sizeof(lane)); /* after a cache line for each column of a */
     if (direct < p->n) pack_panels(panels, p->b, p->k, direct, p->n);
     const bool pack_a = p->a.row_stride == 1 && p->a.column_stride > 2 * TILE_ROWS && p->n >= 4 * PANEL_WIDTH;
     tile t = {.depth = p->k, .c_stride = p->c.row_stride, .addend_stride = p->accumulate ? p->c.row_stride : 0};
@@ -72,7 +72,7 @@ static void multiply_block(const product *p, size_t direct, lane *scratch) {
     }
 }
 
-static void multiply_in_blocks(const product *p, lane *scratch) {
+static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
     const bool small = p->k * p->n * sizeof(lane) <= SMALL_BYTES;
     const bool in_place = p->b.column_stride == 1 && (small || p->m <= FEW_ROWS);
     const size_t most_depth = in_place && !small ? BAND_DEPTH : BLOCK_DEPTH;
@@ -84,7 +84,7 @@ static void multiply_in_blocks(const product *p, lane *scratch) {
     }
     for (size_t left = 0; left < p->n; left += most_width) {
         for (size_t deep = 0; deep < p->k; deep += depth) {
-            const product block = {p->m, smaller(most_width, p->n - left), smaller(depth, p->k - deep),
+            const matrix_product block = {p->m, smaller(most_width, p->n - left), smaller(depth, p->k - deep),
                                    from_corner(p->a, 0, deep), from_corner(p->b, deep, left), from_corner(p->c, 0, left),
                                    p->bias ? (const lane *)p->bias + left : NULL, p->accumulate || deep > 0};
             size_t direct = block.n % LANES ? block.n - block.n % PANEL_WIDTH : block.n;
@@ -114,7 +114,7 @@ INLINE void dot_rows(lane *out, const lane *rows, ptrdiff_t stride, int count, c
 }
 
 /* c = a b + addend by dot products, for a few columns of b. Both run contiguously in depth. */
-static void multiply_by_dots(const product *p, matrix addend) {
+static void multiply_by_dots(const matrix_product *p, matrix addend) {
     for (size_t top = 0, rows = 0; top < p->m; top += rows) {
         rows = p->m - top >= DOT_ROWS ? DOT_ROWS : 1;
         for (size_t column = 0; column < p->n; column++) {
@@ -126,12 +126,12 @@ static void multiply_by_dots(const product *p, matrix addend) {
     }
 }
 
-static void multiply(const product *p, void *scratch) {
+static void multiply(const matrix_product *p, void *scratch) {
     enum { FEW_DOTS = 4 };
     const bool dots_fit = p->a.column_stride == 1 && p->b.row_stride == 1 && p->k >= LANES;
     const matrix addend = p->accumulate ? p->c : (matrix){(void *)p->bias, 0, 1};
     /* c' = b' a' */
-    const product flipped = {p->n, p->m, p->k, turned(p->b), turned(p->a), turned(p->c), NULL, p->accumulate};
+    const matrix_product flipped = {p->n, p->m, p->k, turned(p->b), turned(p->a), turned(p->c), NULL, p->accumulate};
     if (dots_fit && p->n <= FEW_DOTS) multiply_by_dots(p, addend);
     else if (dots_fit && p->m <= FEW_DOTS) multiply_by_dots(&flipped, turned(addend));
     else if (p->n == 1 && p->c.row_stride == 1 && p->a.row_stride == 1 && !p->bias) multiply_in_blocks(&flipped, scratch);

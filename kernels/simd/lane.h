@@ -1,5 +1,5 @@
 /* The lane type of this object. Make compiles `name.<group>.c` once for each lane type of the group
- * and each ISA, with -DLANE=f32 -DGROUP=float and the like. */
+ * and each ISA, with -DLANE=f32 -DSERVED=SERVED_float and the like. */
 #ifndef KERNELS_SIMD_LANE_H
 #define KERNELS_SIMD_LANE_H
 
@@ -76,7 +76,7 @@ typedef ivec mask;
  * each dtype served. */
 #define PROVIDE_KERNELS(set)                                                                       \
     static void provide_kernels(kernel_set *set);                                                  \
-    static const kernel_file this_file KERNEL_FILE_SECTION = {THIS_ISA, JOIN(SERVED_, GROUP), provide_kernels}; \
+    static const kernel_file this_file KERNEL_FILE_SECTION = {THIS_ISA, SERVED, provide_kernels}; \
     static void provide_kernels(kernel_set *set)
 
 #endif

@@ -1,0 +1,30 @@
+#include "autodiff/tape.h"
+
+static const rule *const rules[OP_COUNT] = {
+#define OP(id, ...) &id##_rule,
+#include "runtime/table/all.def"
+#undef OP
+};
+
+const partial *partial_of(op_id op, size_t operand) {
+    const char *roles = op_table[op].operands;
+    size_t at = 0;
+    while (at < operand && roles[at + 1] != '*') at++;
+    return &rules[op]->operands[at];
+}
+
+tn_shape shape_of_value(const value *v) {
+    tn_shape shape = {v->rank, {0}};
+    for (int i = 0; i < v->rank; i++) shape.dims[i] = v->dims[i];
+    return shape;
+}
+
+tn_tensor *operand_value(const backward *b, size_t index) { return b->record->operands[index].saved; }
+tn_shape operand_shape(const backward *b, size_t index) { return shape_of_value(&b->record->operands[index]); }
+tn_dtype operand_dtype(const backward *b, size_t index) { return b->record->operands[index].dtype; }
+
+tn_tensor *pass_through(const backward *b) { return b->gradient; }
+
+tn_tensor *zero_gradient(const backward *b) { return tn_zeros(operand_dtype(b, b->operand), operand_shape(b, b->operand)); }
+
+tn_tensor *conjugated(tn_tensor *x) { return x && !dtype_in(x->dtype, DTYPES_COMPLEX) ? x : tn_conjugate(x); }

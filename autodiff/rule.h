@@ -1,0 +1,58 @@
+/* Gradient rules. Each row of the op table has one, named <id>_rule, or the library does not link.
+ * A rule gives, for each operand, a function of public ops and what that function reads. */
+#ifndef AUTODIFF_RULE_H
+#define AUTODIFF_RULE_H
+
+#include "runtime/observer.h"
+
+enum { RULE_OPERANDS = 4 };
+
+/* One recorded call, on the way back. */
+typedef struct {
+    tn_tensor *gradient;      /* of the result, with its shape and dtype */
+    tn_tensor *x, *y, *z, *w; /* the first operands; NULL unless read */
+    tn_tensor *result;        /* NULL unless read */
+    const void *attributes;
+    size_t operand; /* whose gradient is wanted */
+    size_t count;
+    const struct record *record;
+} backward;
+
+/* Any operand, which must have been read; and the shape and dtype of one, which need not be. */
+tn_tensor *operand_value(const backward *b, size_t index);
+tn_shape operand_shape(const backward *b, size_t index);
+tn_dtype operand_dtype(const backward *b, size_t index);
+
+/* Returns the operand's gradient, or NULL after an error. It runs in a scope of its own, may return
+ * a tensor that it was given, and may leave axes along which the operand was broadcast. */
+typedef tn_tensor *gradient_fn(const backward *b);
+
+enum { READS_X = 1, READS_Y = 2, READS_Z = 4, READS_W = 8, READS_RESULT = 16, READS_OWN = 32, READS_ALL = 64 };
+
+typedef struct {
+    gradient_fn *gradient; /* NULL: there is none, and asking for it is an error */
+    unsigned reads;
+} partial;
+
+/* Where the row ends in *, the partial of the starred operand serves all from there on. */
+typedef struct {
+    partial operands[RULE_OPERANDS];
+} rule;
+
+#define OP(id, ...) extern const rule id##_rule;
+#include "runtime/table/all.def"
+#undef OP
+
+/* The mark of an op whose result is never a float. */
+#define NO_GRADIENT {{{NULL, 0}}}
+
+/* The gradient as it is. */
+tn_tensor *pass_through(const backward *b);
+
+/* The mark of an operand with a zero gradient, which is then neither recorded nor computed. */
+tn_tensor *zero_gradient(const backward *b);
+
+/* conj(x), or `x` itself if it is real. */
+tn_tensor *conjugated(tn_tensor *x);
+
+#endif

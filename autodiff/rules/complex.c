@@ -1,0 +1,5 @@
+#include "autodiff/rule.h"
+
+static tn_tensor *conjugate(const backward *b) { return conjugated(b->gradient); }
+
+const rule conjugate_rule = {{{conjugate, 0}}};

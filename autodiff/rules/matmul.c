@@ -1,0 +1,64 @@
+/* For c = A B, with A and B the operands after their flags, dA = g B^H and dB = A^H g. */
+#include "autodiff/rule.h"
+
+/* The flags of one operand, in the place of the first's. */
+enum { TRANSPOSED = TN_TRANSPOSE_A, CONJUGATED = TN_CONJUGATE_A, ADJOINT = TRANSPOSED | CONJUGATED };
+
+static tn_tensor *product(tn_tensor *left, unsigned left_flags, tn_tensor *right, unsigned right_flags) {
+    return tn_matmul_with(left, right, left_flags | right_flags << 1);
+}
+
+/* The product of two factors, with the flags `undone` applied to it as a whole. */
+static tn_tensor *product_undoing(unsigned undone, tn_tensor *left, unsigned left_flags, tn_tensor *right, unsigned right_flags) {
+    if (undone & TRANSPOSED) return product(right, right_flags ^ undone, left, left_flags ^ undone);
+    return product(left, left_flags ^ undone, right, right_flags ^ undone);
+}
+
+/* The call with its vectors made matrices. */
+typedef struct {
+    tn_tensor *gradient;
+    bool a_is_vector, b_is_vector;
+    unsigned a_flags, b_flags;
+} matrices;
+
+static matrices as_matrices(const backward *b) {
+    const unsigned flags = b->attributes ? *(const unsigned *)b->attributes : 0;
+    matrices m = {b->gradient, operand_shape(b, 0).rank == 1, operand_shape(b, 1).rank == 1, flags & ADJOINT, flags >> 1 & ADJOINT};
+    if (m.b_is_vector) {
+        m.gradient = tn_expand_dims(m.gradient, -1);
+        m.b_flags &= CONJUGATED;
+    }
+    if (m.a_is_vector) {
+        m.gradient = tn_expand_dims(m.gradient, -2);
+        m.a_flags &= CONJUGATED;
+    }
+    return m;
+}
+
+static tn_tensor *left_gradient(const backward *b) {
+    const matrices m = as_matrices(b);
+    tn_tensor *right = m.b_is_vector ? tn_expand_dims(b->y, 1) : b->y;
+    tn_tensor *gradient = product_undoing(m.a_flags, m.gradient, 0, right, m.b_flags ^ ADJOINT);
+    return m.a_is_vector ? tn_squeeze(gradient, TN_AXES(-2)) : gradient;
+}
+
+static tn_tensor *stacked_rows(tn_tensor *x) {
+    if (!x) return NULL;
+    const int64_t last = x->shape.rank - 1;
+    return tn_reshape(x, TN_SHAPE(dims_product(&x->shape, 0, last), x->shape.dims[last]));
+}
+
+static tn_tensor *right_gradient(const backward *b) {
+    matrices m = as_matrices(b);
+    tn_tensor *left = m.a_is_vector ? tn_expand_dims(b->x, 0) : b->x;
+    /* A batch against one matrix is one tall product, not a sum of many. */
+    if (b->x->shape.rank > 2 && operand_shape(b, 1).rank <= 2 && !(m.a_flags & TRANSPOSED)) {
+        left = stacked_rows(left);
+        m.gradient = stacked_rows(m.gradient);
+    }
+    tn_tensor *gradient = product_undoing(m.b_flags, left, m.a_flags ^ ADJOINT, m.gradient, 0);
+    return m.b_is_vector ? tn_squeeze(gradient, TN_AXES(-1)) : gradient;
+}
+
+const rule matmul_rule = {{{left_gradient, READS_Y}, {right_gradient, READS_X}}};
+const rule linear_rule = {{{left_gradient, READS_Y}, {right_gradient, READS_X}, {pass_through, 0}}};

@@ -1,0 +1,153 @@
+/* The backward sweep: visits records from the target to the sources, and frees each gradient as it
+ * passes. It is made of ordinary ops, so that other tapes can record it. */
+#include "autodiff/tape.h"
+
+static bool has_shape(const tn_tensor *x, const value *v) {
+    if (x->shape.rank != v->rank) return false;
+    for (int i = 0; i < v->rank; i++)
+        if (x->shape.dims[i] != v->dims[i]) return false;
+    return true;
+}
+
+/* Sums over the axes along which the operand was broadcast. */
+static tn_tensor *sum_to_operand(tn_tensor *gradient, const value *operand) {
+    if (!gradient || has_shape(gradient, operand)) return gradient;
+    const int64_t added = gradient->shape.rank - operand->rank;
+    axis_set stretched = 0;
+    for (int i = 0; i < operand->rank; i++)
+        if (operand->dims[i] != gradient->shape.dims[added + i]) stretched |= (axis_set)1 << (added + i);
+    tn_tensor *sum = tn_sum(gradient, axes_of_set(stretched | (((axis_set)1 << added) - 1)), 0);
+    return stretched ? tn_reshape(sum, shape_of_value(operand)) : sum;
+}
+
+static bool accumulate(thread_state *thread, record *into, tn_tensor *gradient) {
+    if (!gradient) return false;
+    if (into->gradient && is_sole_owner(into->gradient) && !is_observed(thread)) {
+        add_in_place(into->gradient, gradient);
+        return true;
+    }
+    tn_tensor *total = into->gradient ? tn_add(into->gradient, gradient) : gradient;
+    if (!total) return false;
+    tensor_retain(total);
+    tensor_drop(thread, into->gradient);
+    into->gradient = total;
+    return true;
+}
+
+static bool was_written(const value *v) { return v->saved && storage_version(v->saved) != v->version; }
+
+static bool refuse_stale(const char *function) {
+    fail(function, TN_ERROR_STATE, "a source, or an operand or result of a recorded op, has been written since");
+    return false;
+}
+
+static bool pull_back(thread_state *thread, const record *r, const char *function) {
+    tn_tensor *first[RULE_OPERANDS] = {NULL};
+    bool written = was_written(&r->result);
+    for (size_t i = 0; i < r->count; i++) {
+        written |= was_written(&r->operands[i]);
+        if (i < RULE_OPERANDS) first[i] = r->operands[i].saved;
+    }
+    if (written) return refuse_stale(function);
+    backward b = {r->gradient, first[0], first[1], first[2], first[3], r->result.saved, r->attributes, 0, r->count, r};
+    for (; b.operand < r->count; b.operand++) {
+        const value *operand = &r->operands[b.operand];
+        if (!operand->origin) continue;
+        gradient_fn *gradient = partial_of(r->op, b.operand)->gradient;
+        if (!gradient) {
+            fail(function, TN_ERROR_ARGUMENT, "%s has no gradient in operand %zu", op_table[r->op].name, b.operand);
+            return false;
+        }
+        composite c;
+        composite_begin_on(thread, &c, function);
+        bool done = accumulate(thread, operand->origin, sum_to_operand(gradient(&b), operand));
+        composite_end(&c, NULL);
+        if (!done) return false;
+    }
+    return true;
+}
+
+/* Leaves a gradient in each source that `last` depends on, and in no other record. */
+static bool sweep(thread_state *thread, record *last, const char *function) {
+    bool going = true;
+    for (record *r = last; r && r->count; r = r->earlier) {
+        if (!r->gradient) continue;
+        going = going && pull_back(thread, r, function);
+        tensor_drop(thread, r->gradient);
+        r->gradient = NULL;
+    }
+    return going;
+}
+
+/* A handle on a source's gradient that shares storage with nothing else. */
+static tn_tensor *hand_out(thread_state *thread, const record *source) {
+    if (!source->gradient) return tn_zeros(source->result.dtype, shape_of_value(&source->result));
+    if (!is_sole_owner(source->gradient)) return tn_copy(source->gradient);
+    return adopt(thread, tensor_retain(source->gradient));
+}
+
+static bool differentiate(tape *t, tn_tensor *target, tn_tensor *seed, tn_tensor **results, const char *function) {
+    thread_state *thread = t->thread;
+    record *last = find_record(t, target->id);
+    if (last) last->gradient = tensor_retain(seed);
+    bool going = sweep(thread, last, function);
+    for (size_t i = 0; going && i < t->source_count; i++) {
+        results[i] = hand_out(thread, t->sources[i]);
+        going = results[i];
+    }
+    for (size_t i = 0; i < t->source_count; i++) {
+        tensor_drop(thread, t->sources[i]->gradient);
+        t->sources[i]->gradient = NULL;
+    }
+    return going;
+}
+
+/* The seed with the target's dtype and shape; ones if it is NULL. */
+static tn_tensor *prepare_seed(tn_tensor *target, tn_tensor *seed, const char *function) {
+    if (seed && !seed->is_number) {
+        if (seed->dtype != target->dtype) return REFUSE(function, TN_ERROR_DTYPE, "the seed is %s, and the target %s", tn_dtype_name(seed->dtype), tn_dtype_name(target->dtype));
+        if (same_shape(&seed->shape, &target->shape)) return seed;
+        return REFUSE(function, TN_ERROR_SHAPE, "the seed is %s, and the target %s", SHAPE_TEXT(seed->shape), SHAPE_TEXT(target->shape));
+    }
+    tn_tensor *scalar = tn_full(target->dtype, TN_SCALAR, seed ? tn_item(seed) : 1);
+    return target->shape.rank ? tn_broadcast_to(scalar, target->shape) : scalar;
+}
+
+static bool check_request(const tape *t, const tn_tensor *target, size_t count, const char *function) {
+    if (check_dense(function, target) || check_dtype(function, "the target", target->dtype, DTYPES_INEXACT)) return false;
+    if (count != t->source_count) {
+        fail(function, TN_ERROR_ARGUMENT, "room for %zu gradients, and the tape has %zu sources", count, t->source_count);
+        return false;
+    }
+    bool written = t->stale;
+    for (size_t i = 0; i < count; i++) written |= was_written(&t->sources[i]->result);
+    return !written || refuse_stale(function);
+}
+
+static tn_status run_backward(const char *function, tn_tape *handle, tn_tensor *target, tn_tensor *seed, tn_tensor **gradients, size_t count) {
+    if (count && !gradients) return fail(function, TN_ERROR_ARGUMENT, "the array of gradients is NULL");
+    composite c;
+    composite_begin(&c, function);
+    tape *t = find_tape(c.thread, handle, function);
+    bool done = false;
+    if (t && check_request(t, target, count, function)) {
+        t->observer.paused = true;
+        seed = prepare_seed(target, seed, function);
+        done = seed && differentiate(t, target, seed, gradients, function);
+        t->observer.paused = false;
+    }
+    deliver_results(done ? gradients : NULL, count, NULL, gradients);
+    composite_end(&c, NULL);
+    return done ? TN_OK : c.thread->error;
+}
+
+tn_status tn_gradients(tn_tape *handle, tn_tensor *target, tn_tensor **gradients, size_t count) {
+    return run_backward("gradients", handle, target, NULL, gradients, count);
+}
+
+tn_status tn_vjp(tn_tape *handle, tn_tensor *target, tn_tensor *seed, tn_tensor **gradients, size_t count) {
+    tn_status status = check_dense("vjp", seed);
+    if (!status) return run_backward("vjp", handle, target, seed, gradients, count);
+    deliver_results(NULL, count, NULL, gradients);
+    return status;
+}

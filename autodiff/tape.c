@@ -1,0 +1,173 @@
+/* Recording. */
+#include "autodiff/tape.h"
+
+#include <string.h>
+
+enum { CHUNK_BYTES = 30 << 10, FIRST_INDEX_SIZE = 64 };
+
+typedef struct chunk {
+    _Alignas(16) struct chunk *next;
+} chunk;
+
+static void *carve(tape *t, size_t bytes, const char *function) {
+    if (UNLIKELY(bytes > t->free_bytes)) {
+        const size_t room = bytes > CHUNK_BYTES ? bytes : CHUNK_BYTES;
+        chunk *fresh = memory_allocate(t->thread, sizeof *fresh + room, function);
+        if (!fresh) return NULL;
+        fresh->next = t->chunks;
+        t->chunks = fresh;
+        t->free_space = (char *)(fresh + 1);
+        t->free_bytes = room;
+    }
+    t->free_space += bytes;
+    t->free_bytes -= bytes;
+    return t->free_space - bytes;
+}
+
+/* The entry that holds `id`, or the free one where it would go. Fibonacci hashing spreads ids that
+ * come at regular intervals. */
+static index_entry *entry_for(index_entry *index, size_t size, uint64_t id) {
+    size_t at = id * 0x9E3779B97F4A7C15 >> (__builtin_clzll(size) + 1);
+    while (index[at].id && index[at].id != id) at = (at + 1) & (size - 1);
+    return &index[at];
+}
+
+record *find_record(const tape *t, uint64_t id) { return entry_for(t->index, t->index_size, id)->found; }
+
+static bool grow_index(tape *t, const char *function) {
+    const size_t size = t->index_size ? 4 * t->index_size : FIRST_INDEX_SIZE;
+    index_entry *index = memory_allocate(t->thread, size * sizeof *index, function);
+    if (!index) return false;
+    memset(index, 0, size * sizeof *index);
+    for (size_t i = 0; i < t->index_size; i++)
+        if (t->index[i].id) *entry_for(index, size, t->index[i].id) = t->index[i];
+    memory_free(t->thread, t->index);
+    t->index = index;
+    t->index_size = size;
+    return true;
+}
+
+/* Notes a tensor in `v`, with its dimensions at `dims`. Returns the space after them. */
+static int64_t *note(value *v, tn_tensor *x, bool save, int64_t *dims) {
+    v->saved = save ? tensor_retain(x) : NULL;
+    v->version = storage_version(x);
+    v->storage_id = observe_storage(x);
+    v->dtype = x->dtype;
+    v->rank = (int32_t)x->shape.rank;
+    v->dims = dims;
+    for (int64_t i = 0; i < x->shape.rank; i++) *dims++ = x->shape.dims[i];
+    return dims;
+}
+
+static record *wanted_origin(const tape *t, const observed_call *call, size_t operand) {
+    record *origin = find_record(t, call->inputs[operand]->id);
+    return origin && partial_of(call->op, operand)->gradient != zero_gradient ? origin : NULL;
+}
+
+/* Appends the call. `origins` has those of its first operands, and `reads` says what to save. */
+static record *append(tape *t, const observed_call *call, record *const *origins, unsigned reads, const char *function) {
+    size_t words = (size_t)call->result->shape.rank + (call->attribute_bytes + 7) / 8;
+    for (size_t i = 0; i < call->count; i++) words += (size_t)call->inputs[i]->shape.rank;
+    if (UNLIKELY(2 * t->indexed >= t->index_size) && !grow_index(t, function)) return NULL;
+    record *r = carve(t, sizeof *r + call->count * sizeof(value) + words * sizeof(int64_t), function);
+    if (!r) return NULL;
+    r->earlier = t->latest;
+    r->gradient = NULL;
+    r->op = call->op;
+    r->count = call->count;
+    int64_t *space = note(&r->result, call->result, reads & READS_RESULT, (int64_t *)(r->operands + r->count));
+    for (size_t i = 0; i < call->count; i++) {
+        value *operand = &r->operands[i];
+        operand->origin = i < RULE_OPERANDS ? origins[i] : wanted_origin(t, call, i);
+        bool read = (i < RULE_OPERANDS && reads >> i & 1) || reads & READS_ALL || (reads & READS_OWN && operand->origin);
+        space = note(operand, call->inputs[i], read, space);
+    }
+    r->attributes = call->attribute_bytes ? memcpy(space, call->attributes, call->attribute_bytes) : NULL;
+    *entry_for(t->index, t->index_size, call->result->id) = (index_entry){call->result->id, r};
+    t->indexed++;
+    t->latest = r;
+    return r;
+}
+
+static tn_status on_call(observer *self, const observed_call *call) {
+    tape *t = (tape *)self;
+    if (!dtype_in(call->result->dtype, DTYPES_INEXACT)) return TN_OK;
+    record *origins[RULE_OPERANDS];
+    unsigned reads = 0;
+    bool depends = false;
+    for (size_t i = 0; i < call->count; i++) {
+        record *origin = wanted_origin(t, call, i);
+        if (i < RULE_OPERANDS) origins[i] = origin;
+        if (!origin) continue;
+        reads |= partial_of(call->op, i)->reads;
+        depends = true;
+    }
+    return !depends || append(t, call, origins, reads, op_table[call->op].name) ? TN_OK : TN_ERROR_MEMORY;
+}
+
+static void on_write(observer *self, uint64_t storage_id) {
+    tape *t = (tape *)self;
+    for (const record *r = t->latest; r && !t->stale; r = r->earlier) {
+        t->stale = r->result.storage_id == storage_id;
+        for (size_t i = 0; i < r->count; i++) t->stale |= r->operands[i].storage_id == storage_id;
+    }
+}
+
+static void close_tape(observer *self) {
+    tape *t = (tape *)self;
+    observer_remove(t->thread, self);
+    for (const record *r = t->latest; r; r = r->earlier) {
+        tensor_drop(t->thread, r->result.saved);
+        for (size_t i = 0; i < r->count; i++) tensor_drop(t->thread, r->operands[i].saved);
+    }
+    for (chunk *next = NULL; t->chunks; t->chunks = next) {
+        next = t->chunks->next;
+        memory_free(t->thread, t->chunks);
+    }
+    memory_free(t->thread, t->index);
+    memory_free(t->thread, t);
+}
+
+static tn_status check_sources(tn_tensor *const *sources, size_t count) {
+    if (count && !sources) return fail("tape_begin", TN_ERROR_ARGUMENT, "the list of sources is NULL");
+    for (size_t i = 0; i < count; i++) {
+        tn_status status = check_dense("tape_begin", sources[i]);
+        if (!status && sources[i]->is_number) status = fail("tape_begin", TN_ERROR_ARGUMENT, "source %zu is a number scalar; make one with tn_full", i);
+        if (!status) status = check_dtype("tape_begin", "a source", sources[i]->dtype, DTYPES_INEXACT);
+        if (status) return status;
+    }
+    return TN_OK;
+}
+
+tn_tape *tn_tape_begin(tn_tensor *const *sources, size_t count) {
+    if (check_sources(sources, count)) return NULL;
+    thread_state *thread = current_thread();
+    tape *t = memory_allocate(thread, sizeof *t + count * sizeof(record *), "tape_begin");
+    if (!t) return NULL;
+    *t = (tape){.observer = {.on_call = on_call, .on_write = on_write, .close = close_tape}, .thread = thread, .source_count = count};
+    observer_add(thread, &t->observer);
+    bool ready = grow_index(t, "tape_begin");
+    for (size_t i = 0; ready && i < count; i++) {
+        t->sources[i] = find_record(t, sources[i]->id);
+        if (!t->sources[i]) t->sources[i] = append(t, &(observed_call){.result = sources[i]}, NULL, READS_RESULT, "tape_begin");
+        ready = t->sources[i];
+    }
+    /* The handle is the id, not the address, so that a stale one is always recognised. */
+    if (ready) return (tn_tape *)(uintptr_t)t->observer.id; /* NOLINT(performance-no-int-to-ptr) */
+    close_tape(&t->observer);
+    return NULL;
+}
+
+tape *find_tape(thread_state *thread, tn_tape *handle, const char *function) {
+    if (!handle) return thread->error ? NULL : REFUSE(function, TN_ERROR_ARGUMENT, "the tape is NULL");
+    for (observer *watcher = thread->observers; watcher; watcher = watcher->next) {
+        if (watcher->id != (uintptr_t)handle) continue;
+        return watcher->paused ? REFUSE(function, TN_ERROR_STATE, "the tape is in its backward pass") : (tape *)watcher;
+    }
+    return REFUSE(function, TN_ERROR_STATE, "the tape has ended, or belongs to another thread");
+}
+
+void tn_tape_end(tn_tape *handle) {
+    tape *t = handle ? find_tape(current_thread(), handle, "tape_end") : NULL;
+    if (t) close_tape(&t->observer);
+}

@@ -1,0 +1,60 @@
+/* A tape is an observer with a flat list of records, found by tensor id. Tensors never point at it,
+ * so there are no cycles and no recursion, and many threads can watch the same weights. */
+#ifndef AUTODIFF_TAPE_H
+#define AUTODIFF_TAPE_H
+
+#include "autodiff/rule.h"
+
+/* An operand or result of a recorded call. */
+typedef struct {
+    struct record *origin; /* the record that made it, if its gradient is wanted */
+    tn_tensor *saved;      /* only if a rule reads it */
+    uint64_t storage_id, version;
+    tn_dtype dtype;
+    int32_t rank;
+    const int64_t *dims;
+} value;
+
+/* A call, or with no operands a source. */
+typedef struct record {
+    struct record *earlier;
+    tn_tensor *gradient; /* of the result, during a sweep */
+    const void *attributes;
+    op_id op;
+    size_t count;
+    value result, operands[];
+} record;
+
+typedef struct {
+    uint64_t id; /* 0 in a free entry */
+    record *found;
+} index_entry;
+
+typedef struct {
+    observer observer;
+    thread_state *thread;
+    record *latest;
+    bool stale; /* something that it saw has been written */
+
+    index_entry *index; /* open addressing, at most half full */
+    size_t index_size, indexed;
+
+    struct chunk *chunks; /* records are carved from these */
+    char *free_space;
+    size_t free_bytes;
+
+    size_t source_count;
+    record *sources[];
+} tape;
+
+/* The open tape behind a handle, or NULL after an error. */
+tape *find_tape(thread_state *thread, tn_tape *handle, const char *function);
+
+/* The record that made the tensor, or NULL. */
+record *find_record(const tape *t, uint64_t id);
+
+const partial *partial_of(op_id op, size_t operand);
+
+tn_shape shape_of_value(const value *v);
+
+#endif

@@ -1,0 +1,42 @@
+#include "runtime/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "runtime/thread.h"
+
+tn_status fail(const char *function, tn_status code, const char *format, ...) {
+    thread_state *thread = current_thread();
+    char facts[ERROR_MESSAGE_BYTES - 64]; /* apart, since an argument may be the old message */
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(facts, sizeof facts, format, arguments);
+    va_end(arguments);
+    (void)snprintf(thread->message, sizeof thread->message, "%.60s: %s", thread->entry ? thread->entry : function, facts);
+    thread->error = code;
+    if (thread->error_callback) thread->error_callback(code, thread->message, thread->error_user);
+    return code;
+}
+
+tn_status fail_null(const char *function) {
+    tn_status pending = tn_error_code();
+    return pending != TN_OK ? pending : fail(function, TN_ERROR_ARGUMENT, "a tensor is NULL");
+}
+
+tn_status check_flags(const char *function, unsigned flags, unsigned allowed) {
+    if (!(flags & ~allowed)) return TN_OK;
+    return fail(function, TN_ERROR_ARGUMENT, "flag value %u does not apply", flags & ~allowed);
+}
+
+tn_status tn_error_code(void) { return this_thread.error; }
+const char *tn_error_message(void) { return this_thread.message; }
+
+void tn_error_clear(void) {
+    this_thread.error = TN_OK;
+    this_thread.message[0] = '\0';
+}
+
+void tn_set_error_callback(tn_error_fn callback, void *user) {
+    this_thread.error_callback = callback;
+    this_thread.error_user = user;
+}

@@ -1,0 +1,227 @@
+/* Axes are merged, and two of them chosen as the rows and columns of tiles. An operand whose rows
+ * are contiguous, or one repeated element, is used where it is; any other is staged. Short rows are
+ * staged end to end, so that one kernel call covers many, and a transposed operand gets square
+ * tiles. Elementwise results do not depend on the tiling, so it may follow the thread count. */
+#include "runtime/iterator.h"
+
+#include "runtime/pool.h"
+
+enum {
+    STAGING_BYTES = 24 << 10, /* for all operands together, so that they stay in L1 */
+    SHORT_ROW = 64,
+    TRANSPOSED_ROWS = 64,
+    TASKS_PER_WORKER = 8,
+    STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
+};
+
+typedef struct {
+    int64_t size;
+    int64_t strides[MAX_OPERANDS];
+} loop_axis;
+
+typedef struct {
+    const iteration *job;
+    loop_axis outer[TN_MAX_RANK], rows, columns;
+    int outer_count;
+    int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
+    unsigned staged, scalars; /* a bit for each operand */
+    bool flat;                /* one kernel call takes a whole tile */
+    bool stream;
+    _Atomic(const char *) refusal;
+} plan;
+
+static int64_t stride_along(const iterator_operand *operand, int64_t from_the_end) {
+    int64_t axis = operand->shape->rank - from_the_end;
+    return axis < 0 || operand->shape->dims[axis] == 1 ? 0 : operand->strides[axis];
+}
+
+/* Fills `outer` with the axes, the fastest first, joining those that every operand runs through. */
+static void merge_axes(plan *p) {
+    const iteration *job = p->job;
+    const tn_shape *shape = job->operands[0].shape;
+    p->outer_count = 0;
+    for (int64_t back = 1; back <= shape->rank; back++) {
+        loop_axis *axis = &p->outer[p->outer_count];
+        axis->size = shape->dims[shape->rank - back];
+        if (axis->size == 1) continue;
+        bool joins = p->outer_count > 0;
+        for (int k = 0; k < job->count; k++) {
+            axis->strides[k] = stride_along(&job->operands[k], back);
+            joins = joins && axis->strides[k] == axis[-1].strides[k] * axis[-1].size;
+        }
+        if (joins) axis[-1].size *= axis->size;
+        else p->outer_count++;
+    }
+}
+
+static loop_axis take_axis(plan *p, int index) {
+    if (index >= p->outer_count) return (loop_axis){1, {1, 1, 1, 1, 1}};
+    loop_axis taken = p->outer[index];
+    p->outer_count--;
+    for (int i = index; i < p->outer_count; i++) p->outer[i] = p->outer[i + 1];
+    return taken;
+}
+
+/* The axis along which some operand that is strided across the columns is contiguous, or -1. */
+static int transposed_axis(const plan *p) {
+    for (int k = 0; k < p->job->count; k++) {
+        if (p->columns.strides[k] >= -1 && p->columns.strides[k] <= 1) continue;
+        for (int i = 0; i < p->outer_count; i++)
+            if (p->outer[i].strides[k] == 1) return i;
+    }
+    return -1;
+}
+
+/* The next axis, unless that leaves tiny tiles. */
+static int roomiest_axis(const plan *p) {
+    int chosen = 0;
+    for (int i = 1; i < p->outer_count && p->outer[chosen].size * p->columns.size < SHORT_ROW; i++)
+        if (p->outer[i].size > p->outer[chosen].size) chosen = i;
+    return chosen;
+}
+
+/* Returns the staging bytes that one element of a tile takes. */
+static int64_t choose_staging(plan *p) {
+    const iteration *job = p->job;
+    p->flat = p->rows.size == 1 || p->columns.size < SHORT_ROW;
+    p->staged = p->scalars = 0;
+    int64_t bytes = 0;
+    for (int k = 0; k < job->count; k++) {
+        const int64_t across = p->columns.strides[k];
+        const bool rows_follow = p->rows.size == 1 || p->rows.strides[k] == across * p->columns.size;
+        const bool scalar = across == 0 && k > 0 && job->count > 2;
+        if (job->operands[k].staging.convert || (across != 1 && !scalar) || (p->flat && !rows_follow)) {
+            p->staged |= 1U << k;
+            bytes += (int64_t)job->operands[k].staging.staged_size;
+        } else if (scalar) {
+            p->scalars |= 1U << k;
+        }
+    }
+    return bytes;
+}
+
+static void choose_tiles(plan *p, int64_t count, int workers) {
+    p->columns = take_axis(p, 0);
+    const int transposed = transposed_axis(p);
+    p->rows = take_axis(p, transposed >= 0 ? transposed : roomiest_axis(p));
+    const int64_t staging_bytes = choose_staging(p);
+
+    int64_t room = workers > 1 ? round_up(divide_up(count, (int64_t)workers * TASKS_PER_WORKER), 256) : count;
+    if (staging_bytes) room = least(room, STAGING_BYTES / staging_bytes / 64 * 64);
+    const int64_t least_rows = transposed >= 0 ? least(p->rows.size, TRANSPOSED_ROWS) : 1;
+    p->tile_columns = least(p->columns.size, most(room / least_rows / SHORT_ROW, 1) * SHORT_ROW);
+    if (room >= p->columns.size * least_rows) p->tile_columns = p->columns.size;
+    p->tile_rows = least(p->rows.size, most(room / p->tile_columns, 1));
+    if (p->tile_rows < p->rows.size && p->tile_rows > 16) p->tile_rows -= p->tile_rows % 16;
+
+    p->tiles_across = divide_up(p->columns.size, p->tile_columns);
+    p->tiles_down = divide_up(p->rows.size, p->tile_rows);
+    p->tiles = p->tiles_across * p->tiles_down;
+    for (int i = 0; i < p->outer_count; i++) p->tiles *= p->outer[i].size;
+    p->tiles_per_task = workers > 1 ? divide_up(p->tiles, (int64_t)workers * TASKS_PER_WORKER) : p->tiles;
+}
+
+typedef struct {
+    size_t rows, columns;
+    matrix stored[MAX_OPERANDS];
+} tile;
+
+static void locate_tile(const plan *p, int64_t index, tile *t) {
+    int64_t left = 0;
+    int64_t top = 0;
+    if (index) {
+        left = index % p->tiles_across * p->tile_columns;
+        top = index / p->tiles_across % p->tiles_down * p->tile_rows;
+        index /= p->tiles_across * p->tiles_down;
+    }
+    t->rows = (size_t)least(p->tile_rows, p->rows.size - top);
+    t->columns = (size_t)least(p->tile_columns, p->columns.size - left);
+    int64_t offsets[MAX_OPERANDS] = {0};
+    for (int i = 0; index; index /= p->outer[i++].size)
+        for (int k = 0; k < p->job->count; k++) offsets[k] += index % p->outer[i].size * p->outer[i].strides[k];
+    for (int k = 0; k < p->job->count; k++) {
+        const iterator_operand *operand = &p->job->operands[k];
+        const size_t size = dtype_size(operand->staging.stored);
+        matrix whole = {(char *)operand->data + offsets[k] * (int64_t)size, p->rows.strides[k], p->columns.strides[k]};
+        t->stored[k] = submatrix(whole, top, left, size);
+    }
+}
+
+static const char *run_rows(const plan *p, const matrix *views, size_t rows, size_t columns) {
+    const iteration *job = p->job;
+    map_run run = {.out = views[0].data, .count = p->flat ? rows * columns : columns, .scalars = p->scalars >> 1,
+                   .stream = p->stream && !(p->staged & 1), .attributes = job->attributes};
+    for (int64_t row = 0; row < (p->flat ? 1 : (int64_t)rows); row++) {
+        run.out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;
+        for (int k = 1; k < job->count; k++) run.in[k - 1] = submatrix(views[k], row, 0, job->operands[k].staging.staged_size).data;
+        const char *refusal = job->kernel(&run);
+        if (refusal) return refusal;
+    }
+    return NULL;
+}
+
+static void run_tiles(void *context, int64_t task, int worker) {
+    (void)worker;
+    plan *p = context;
+    const iteration *job = p->job;
+    _Alignas(64) char buffers[STAGING_BYTES + 64 * MAX_OPERANDS];
+    tile held; /* what the buffers hold: a broadcast operand is staged once */
+    held.rows = held.columns = 0;
+    const int64_t end = least((task + 1) * p->tiles_per_task, p->tiles);
+    for (int64_t index = task * p->tiles_per_task; index < end; index++) {
+        tile t;
+        locate_tile(p, index, &t);
+        matrix views[MAX_OPERANDS];
+        char *buffer = buffers;
+        for (int k = 0; k < job->count; k++) {
+            views[k] = t.stored[k];
+            if (!(p->staged >> k & 1)) continue;
+            const staging *how = &job->operands[k].staging;
+            views[k] = (matrix){buffer, (ptrdiff_t)t.columns, 1};
+            buffer += round_up(p->tile_rows * p->tile_columns * (int64_t)how->staged_size, 64);
+            bool is_held = t.rows <= held.rows && t.columns == held.columns && t.stored[k].data == held.stored[k].data;
+            if (k > 0 && !is_held) stage_in(how, &views[k], &t.stored[k], t.rows, t.columns);
+        }
+        held = t;
+        const char *refusal = run_rows(p, views, t.rows, t.columns);
+        if (refusal) p->refusal = refusal;
+        else if (p->staged & 1) stage_out(&job->operands[0].staging, &t.stored[0], &views[0], t.rows, t.columns);
+    }
+    if (p->stream) finish_streaming();
+}
+
+/* Whether every operand is one run or one element, which needs no plan. */
+static bool as_single_run(const iteration *job, int64_t count, map_run *run) {
+    *run = (map_run){.out = job->operands[0].data, .count = (size_t)count, .attributes = job->attributes};
+    for (int k = 0; k < job->count; k++) {
+        const iterator_operand *operand = &job->operands[k];
+        if (!operand->contiguous || operand->staging.convert) return false;
+        if (k == 0) continue;
+        run->in[k - 1] = operand->data;
+        int64_t own = dims_product(operand->shape, 0, operand->shape->rank);
+        if (own == count) continue;
+        if (own != 1 || job->count == 2) return false;
+        run->scalars |= 1U << (k - 1);
+    }
+    return true;
+}
+
+const char *iterate(const iteration *job) {
+    const iterator_operand *out = &job->operands[0];
+    const int64_t count = dims_product(out->shape, 0, out->shape->rank);
+    if (count == 0) return NULL;
+    const int64_t widest = most((int64_t)out->staging.staged_size, (int64_t)job->operands[job->count - 1].staging.staged_size);
+    const int workers = pool_workers((double)count * (double)widest / 4 * job->cost);
+    const bool stream = count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES && out->data != job->operands[1].data;
+    map_run run;
+    if (workers == 1 && !stream && as_single_run(job, count, &run)) return job->kernel(&run);
+
+    plan p;
+    p.job = job;
+    p.stream = stream;
+    atomic_init(&p.refusal, NULL);
+    merge_axes(&p);
+    choose_tiles(&p, count, workers);
+    pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
+    return p.refusal;
+}

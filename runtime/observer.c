@@ -1,0 +1,31 @@
+#include "runtime/observer.h"
+
+void observer_add(thread_state *thread, observer *watcher) {
+    watcher->id = fresh_id(thread);
+    watcher->scope = thread->scope;
+    watcher->next = thread->observers;
+    thread->observers = watcher;
+}
+
+void observer_remove(thread_state *thread, observer *watcher) {
+    observer **link = &thread->observers;
+    while (*link != watcher) link = &(*link)->next;
+    *link = watcher->next;
+}
+
+bool is_observed(const thread_state *thread) {
+    for (const observer *watcher = thread->observers; watcher; watcher = watcher->next)
+        if (!watcher->paused) return true;
+    return false;
+}
+
+bool is_sole_owner(tn_tensor *x) {
+    return x->contiguous && has_one_reference(x) && has_one_reference(x->base) && !x->base->storage.borrowed && x->base->count == x->count;
+}
+
+void announce_write(thread_state *thread, const tn_tensor *x) {
+    storage *written = &x->base->storage;
+    atomic_fetch_add_explicit(&written->version, 1, memory_order_relaxed);
+    if (!atomic_load_explicit(&written->observed, memory_order_relaxed)) return;
+    for (observer *watcher = thread->observers; watcher; watcher = watcher->next) watcher->on_write(watcher, x->base->id);
+}

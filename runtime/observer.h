@@ -1,0 +1,59 @@
+/* Watching a thread's calls: the one runtime header that autodiff includes. With it come tensor
+ * identities and references, memory, errors, and the internal primitives that rules call. */
+#ifndef RUNTIME_OBSERVER_H
+#define RUNTIME_OBSERVER_H
+
+#include "runtime/ops/primitives.h"
+#include "runtime/scope.h"
+#include "runtime/table.h"
+
+typedef struct {
+    op_id op;
+    tn_tensor *const *inputs;
+    size_t count;
+    const void *attributes;
+    size_t attribute_bytes;
+    tn_tensor *result;
+} observed_call;
+
+typedef struct observer observer;
+struct observer {
+    /* After each primitive, unless paused. A failure fails the call. */
+    tn_status (*on_call)(observer *self, const observed_call *call);
+    /* Before this thread writes to storage that was marked as observed. */
+    void (*on_write)(observer *self, uint64_t storage_id);
+    /* When its scope or thread ends. It must call observer_remove. */
+    void (*close)(observer *self);
+    bool paused;
+    uint64_t id;
+    const scope_frame *scope;
+    observer *next;
+};
+
+/* Gives the observer an id, and the innermost open scope as its owner. */
+void observer_add(thread_state *thread, observer *watcher);
+void observer_remove(thread_state *thread, observer *watcher);
+
+/* Whether any observer is listening to this thread's calls. */
+bool is_observed(const thread_state *thread);
+
+/* Asks to hear of writes to the storage of `x`, and returns its id. */
+static inline uint64_t observe_storage(const tn_tensor *x) {
+    atomic_bool *observed = &x->base->storage.observed;
+    if (!atomic_load_explicit(observed, memory_order_relaxed)) atomic_store_explicit(observed, true, memory_order_relaxed);
+    return x->base->id;
+}
+
+/* Changes with every write to the storage of `x`, on any thread. */
+static inline uint64_t storage_version(const tn_tensor *x) { return atomic_load_explicit(&x->base->storage.version, memory_order_relaxed); }
+
+/* Whether `x` is contiguous, spans its storage, and is all that refers to it, by one reference. */
+bool is_sole_owner(tn_tensor *x);
+
+/* destination += source, in place and unobserved, for equal shapes and dtypes. */
+void add_in_place(tn_tensor *destination, tn_tensor *source);
+
+/* Every write to a user's tensor is announced first. */
+void announce_write(thread_state *thread, const tn_tensor *x);
+
+#endif

@@ -1,0 +1,15 @@
+/* Internal primitives of the arithmetic family. */
+#ifndef RUNTIME_OPS_ARITHMETIC_H
+#define RUNTIME_OPS_ARITHMETIC_H
+
+#include "runtime/dims.h"
+
+/* gradient * conj(derivative) and gradient / conj(divisor), but 0 wherever the gradient is 0, even
+ * against an infinite or NaN factor. Every elementwise rule ends in one of these or a fused kin. */
+tn_tensor *chain(tn_tensor *gradient, tn_tensor *derivative);
+tn_tensor *chain_divide(tn_tensor *gradient, tn_tensor *divisor);
+
+/* x * factor, where the factor of a half is f32, so that the product rounds once. */
+tn_tensor *scale(tn_tensor *x, tn_tensor *factor);
+
+#endif

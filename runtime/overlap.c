@@ -1,0 +1,45 @@
+#include "runtime/overlap.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    uintptr_t first, end;
+} address_range;
+
+static address_range addresses_of(const tn_tensor *x) {
+    const int64_t size = (int64_t)dtype_size(x->dtype);
+    address_range range = {(uintptr_t)x->data, (uintptr_t)x->data + (uintptr_t)size};
+    for (int64_t i = 0; i < x->shape.rank; i++) {
+        int64_t reach = (x->shape.dims[i] - 1) * x->strides[i] * size;
+        *(reach < 0 ? &range.first : &range.end) += (uintptr_t)reach;
+    }
+    return range;
+}
+
+bool may_overlap(const tn_tensor *a, const tn_tensor *b) {
+    if (!a->count || !b->count) return false;
+    address_range first = addresses_of(a);
+    address_range second = addresses_of(b);
+    return first.first < second.end && second.first < first.end;
+}
+
+/* Elements are surely distinct if each stride passes the reach of all the smaller ones. Every view
+ * of distinct elements is like that; only tn_wrap can interleave axes, which counts as overlap. */
+static bool overlaps_itself(const tn_tensor *x) {
+    for (int64_t i = 0; !x->contiguous && i < x->shape.rank; i++) {
+        if (x->shape.dims[i] == 1) continue;
+        int64_t reach = 0;
+        for (int64_t j = 0; j < x->shape.rank; j++)
+            if (j != i && llabs(x->strides[j]) <= llabs(x->strides[i])) reach += (x->shape.dims[j] - 1) * llabs(x->strides[j]);
+        if (llabs(x->strides[i]) <= reach) return true;
+    }
+    return false;
+}
+
+tn_status check_writable(const char *function, const char *role, const tn_tensor *x) {
+    tn_status status = check_dense(function, x);
+    if (status) return status;
+    if (x->is_number) return fail(function, TN_ERROR_ARGUMENT, "%s cannot be a number scalar; make one with tn_full", role);
+    if (overlaps_itself(x)) return fail(function, TN_ERROR_ARGUMENT, "%s %s overlaps itself", role, SHAPE_TEXT(x->shape));
+    return TN_OK;
+}

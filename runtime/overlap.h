@@ -1,0 +1,14 @@
+/* Whether elements share memory. */
+#ifndef RUNTIME_OVERLAP_H
+#define RUNTIME_OVERLAP_H
+
+#include "runtime/tensor.h"
+
+/* Whether the address ranges of two dense tensors meet; interleaved tensors count as meeting. */
+bool may_overlap(const tn_tensor *a, const tn_tensor *b);
+
+/* Fails unless `x` can be written: dense, no number scalar, and no two elements at one address.
+ * `role` names it in the message. */
+tn_status check_writable(const char *function, const char *role, const tn_tensor *x);
+
+#endif

@@ -1,0 +1,143 @@
+#include "runtime/products.h"
+
+#include "runtime/pool.h"
+#include "runtime/staging.h"
+
+enum {
+    /* Tiles shrink until there are this many, but no further than the shortest sides. */
+    WANTED_TILES = 8,
+    SHORTEST_ROWS = 128,
+    SHORTEST_COLUMNS = 128,
+    TASK_MULTIPLIES = 1 << 19,
+    /* OpenBLAS takes a product with no side below this. */
+    BLAS_SIDE = 512,
+    /* Halves and complex numbers are staged as reals, in square blocks of this side. */
+    STAGED_SIDE = 128,
+    STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
+};
+
+typedef struct {
+    const product_batch *job;
+    bool staged, blas;
+    int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
+    char *scratch;
+    size_t scratch_bytes; /* for each worker */
+} plan;
+
+static void choose_tiles(plan *p, int64_t products) {
+    const int64_t m = (int64_t)p->job->first.m;
+    const int64_t n = (int64_t)p->job->first.n;
+    const double depth = (double)p->job->first.k;
+    const int64_t shortest_rows = p->blas ? BLAS_SIDE : SHORTEST_ROWS;
+    const int64_t shortest_columns = p->blas ? BLAS_SIDE : SHORTEST_COLUMNS;
+    p->tile_rows = p->staged ? least(m, STAGED_SIDE) : m;
+    p->tile_columns = p->staged ? least(n, STAGED_SIDE) : n;
+    for (int64_t tiles = products; (double)(p->tile_rows * p->tile_columns) * depth > TASK_MULTIPLIES; tiles *= 2) {
+        bool rows_halve = p->tile_rows >= 2 * shortest_rows;
+        bool columns_halve = p->tile_columns >= 2 * shortest_columns;
+        bool is_huge = p->tile_rows * p->tile_columns > 1 << 20;
+        if ((tiles >= WANTED_TILES && !is_huge) || !(rows_halve || columns_halve)) break;
+        if (rows_halve && (!columns_halve || p->tile_rows >= p->tile_columns)) p->tile_rows = round_up(divide_up(p->tile_rows, 2), p->blas ? 16 : 6);
+        else p->tile_columns = round_up(divide_up(p->tile_columns, 2), 64);
+    }
+    p->tiles_down = p->tile_rows == m ? 1 : divide_up(m, p->tile_rows);
+    p->tiles_across = p->tile_columns == n ? 1 : divide_up(n, p->tile_columns);
+    p->tiles = products * p->tiles_down * p->tiles_across;
+    p->tiles_per_task = p->tiles == 1 ? 1 : 1 + (int64_t)(TASK_MULTIPLIES / ((double)(p->tile_rows * p->tile_columns) * depth + 1024));
+}
+
+static matrix_product locate_tile(const plan *p, int64_t index) {
+    const product_batch *job = p->job;
+    matrix_product t = job->first;
+    const size_t size = dtype_size(job->dtype);
+    int64_t top = 0;
+    int64_t left = 0;
+    if (p->tiles_down * p->tiles_across > 1) {
+        left = index % p->tiles_across * p->tile_columns;
+        top = index / p->tiles_across % p->tiles_down * p->tile_rows;
+        index /= p->tiles_across * p->tiles_down;
+    }
+    t.a = submatrix(t.a, top, 0, size);
+    t.b = submatrix(t.b, 0, left, size);
+    t.c = submatrix(t.c, index * (int64_t)t.m + top, left, size);
+    for (int i = job->batch_rank - 1; index; i--) {
+        const batch_axis *axis = &job->batch[i];
+        const int64_t step = (i ? index % axis->size : index) * (int64_t)size;
+        t.a.data = (char *)t.a.data + step * axis->a_stride;
+        t.b.data = (char *)t.b.data + step * axis->b_stride;
+        index = i ? index / axis->size : 0;
+    }
+    if (t.bias) t.bias = (const char *)t.bias + (size_t)left * dtype_size(computing_dtype(job->dtype));
+    t.m = (size_t)least(p->tile_rows, (int64_t)t.m - top);
+    t.n = (size_t)least(p->tile_columns, (int64_t)t.n - left);
+    return t;
+}
+
+static staging staging_of_factor(tn_dtype dtype, bool conjugate) {
+    staging how = staging_in(dtype);
+    if (conjugate) how.convert = kernels_for(dtype)->complex_parts.conjugate;
+    return how;
+}
+
+/* Halves multiply as f32. So do complex numbers, as reals: a row of a is its parts in turn, against
+ * each row of b followed by i times that row. */
+static void multiply_staged(const product_batch *job, const matrix_product *t, char *scratch) {
+    const tn_dtype dtype = job->dtype;
+    const size_t parts = dtype_in(dtype, DTYPES_COMPLEX) ? 2 : 1;
+    const size_t size = dtype_size(computing_dtype(dtype));
+    const staging a_staging = staging_of_factor(dtype, job->conjugate_a);
+    const staging b_staging = staging_of_factor(dtype, job->conjugate_b);
+    char *a = scratch + PRODUCT_SCRATCH_BYTES;
+    char *c = a + STAGED_BLOCK_BYTES;
+    char *b = c + STAGED_BLOCK_BYTES;
+    const ptrdiff_t width = (ptrdiff_t)(parts * t->n);
+    for (int64_t deep = 0; deep < (int64_t)t->k; deep += STAGED_SIDE) {
+        const size_t depth = (size_t)least(STAGED_SIDE, (int64_t)t->k - deep);
+        const matrix a_block = submatrix(t->a, 0, deep, dtype_size(dtype));
+        const matrix b_block = submatrix(t->b, deep, 0, dtype_size(dtype));
+        stage_in(&a_staging, &(matrix){a, (ptrdiff_t)depth, 1}, &a_block, t->m, depth);
+        stage_in(&b_staging, &(matrix){b, width, 1}, &b_block, depth, t->n);
+        for (size_t row = 0; parts == 2 && row < depth; row++) {
+            char *own = b + 2 * row * t->n * size;
+            kernels_for(dtype)->matmul.times_i(&(map_run){.out = own + t->n * size, .in = {own}, .count = t->n});
+        }
+        const matrix_product real = {t->m, parts * t->n, parts * depth, {a, (ptrdiff_t)(parts * depth), 1}, {b, width, 1}, {c, width, 1}, t->bias, deep > 0};
+        kernels_for(part_dtype(computing_dtype(dtype)))->matmul.multiply(&real, scratch);
+    }
+    const staging c_staging = staging_out(dtype);
+    stage_out(&c_staging, &t->c, &(matrix){c, (ptrdiff_t)t->n, 1}, t->m, t->n);
+}
+
+static void run_tiles(void *context, int64_t task, int worker) {
+    const plan *p = context;
+    const tn_dtype dtype = p->job->dtype;
+    char *scratch = p->scratch + (size_t)worker * p->scratch_bytes;
+    for (int64_t i = task * p->tiles_per_task; i < least((task + 1) * p->tiles_per_task, p->tiles); i++) {
+        const matrix_product t = locate_tile(p, i);
+        if (p->staged) multiply_staged(p->job, &t, scratch);
+        else if (p->blas) blas_multiply(dtype, &t);
+        else kernels_for(dtype)->matmul.multiply(&t, scratch);
+    }
+}
+
+tn_status run_products(thread_state *thread, const product_batch *job, const char *function) {
+    const matrix_product *first = &job->first;
+    int64_t products = 1;
+    for (int i = 0; i < job->batch_rank; i++) products *= job->batch[i].size;
+    plan p;
+    p.job = job;
+    p.staged = dtype_in(job->dtype, DTYPES_HALF | DTYPES_COMPLEX);
+    p.blas = first->m >= BLAS_SIDE && first->n >= BLAS_SIDE && first->k >= BLAS_SIDE && blas_takes(job->dtype, first);
+    choose_tiles(&p, products);
+
+    /* Five multiplies take about one unit, and so does reading an element. */
+    const double each = (double)first->k * ((double)(first->m * first->n) / 5 + (double)(first->m + first->n));
+    const int64_t tasks = p.tiles == 1 ? 1 : divide_up(p.tiles, p.tiles_per_task);
+    const int workers = (int)least(pool_workers((double)products * each), tasks);
+    p.scratch_bytes = p.staged ? PRODUCT_SCRATCH_BYTES + 4 * STAGED_BLOCK_BYTES : product_scratch_bytes(first, dtype_size(job->dtype));
+    p.scratch = memory_allocate(thread, (size_t)workers * p.scratch_bytes, function);
+    if (!p.scratch) return TN_ERROR_MEMORY;
+    pool_run(workers, tasks, run_tiles, &p);
+    memory_free(thread, p.scratch);
+    return TN_OK;
+}

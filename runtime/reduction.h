@@ -1,0 +1,21 @@
+/* Runs a reducer over any axes of a tensor of any layout. How the work is cut depends on shape and
+ * strides alone, so the thread count never changes a bit. */
+#ifndef RUNTIME_REDUCTION_H
+#define RUNTIME_REDUCTION_H
+
+#include "runtime/staging.h"
+#include "runtime/tensor.h"
+
+typedef struct {
+    const reducer *reducer; /* of the computing dtype */
+    const tn_tensor *x;
+    axis_set axes;
+    bool by_parts;  /* complex numbers are pairs of reals, and the reducer is that of the parts */
+    void *out;      /* contiguous */
+    staging result; /* from what the reducer finishes with */
+    int cost;       /* of one f32 element, in the pool's units */
+} reduction;
+
+tn_status reduce(thread_state *thread, const reduction *job, const char *function);
+
+#endif

@@ -1,0 +1,95 @@
+#include "runtime/scope.h"
+
+#include <inttypes.h>
+
+#include "runtime/observer.h"
+
+static void scope_unlink(tn_tensor *x) {
+    if (!x->scope) return;
+    *x->link = x->next;
+    if (x->next) x->next->link = x->link;
+    x->scope = NULL;
+}
+
+static void close_observers(thread_state *thread, const scope_frame *scope) {
+    for (observer *watcher = thread->observers; watcher;) {
+        if (watcher->scope != scope) {
+            watcher = watcher->next;
+            continue;
+        }
+        watcher->close(watcher);
+        watcher = thread->observers; /* a release callback may have changed the list */
+    }
+}
+
+static void close_innermost(thread_state *thread) {
+    scope_frame *scope = thread->scope;
+    if (thread->observers) close_observers(thread, scope);
+    while (scope->tensors) {
+        tn_tensor *x = scope->tensors;
+        scope_unlink(x);
+        tensor_drop(thread, x);
+    }
+    thread->scope = scope->outer;
+    if (scope->id && --thread->scope_depth >= INLINE_SCOPES) memory_free(thread, scope);
+}
+
+void close_all_scopes(thread_state *thread) {
+    while (thread->scope) close_innermost(thread);
+    close_observers(thread, NULL);
+}
+
+tn_scope tn_scope_begin(void) {
+    thread_state *thread = current_thread();
+    scope_frame *scope = thread->scope_depth < INLINE_SCOPES ? &thread->frames[thread->scope_depth] : memory_allocate(thread, sizeof *scope, "scope_begin");
+    if (!scope) return 0;
+    *scope = (scope_frame){.outer = thread->scope, .id = (tn_scope)fresh_id(thread)};
+    thread->scope = scope;
+    thread->scope_depth++;
+    return scope->id;
+}
+
+void tn_scope_end(tn_scope id) {
+    thread_state *thread = current_thread();
+    /* A callback cannot reach past the library function that called it. */
+    const scope_frame *scope = thread->scope;
+    while (scope && scope->id && scope->id != id) scope = scope->outer;
+    if (!scope || !scope->id) {
+        if (id || thread->error == TN_OK) fail("scope_end", TN_ERROR_STATE, "scope %" PRId64 " is not open on this thread", id);
+        return;
+    }
+    for (const scope_frame *outer = scope->outer; thread->scope != outer;) close_innermost(thread);
+}
+
+tn_tensor *tn_keep(tn_tensor *x) {
+    if (!x || !x->scope) return x;
+    scope_frame *outer = x->scope->outer;
+    scope_unlink(x);
+    scope_link(outer, x);
+    return x;
+}
+
+tn_tensor *tn_persist(tn_tensor *x) {
+    if (x) scope_unlink(x);
+    return x;
+}
+
+void tn_release(tn_tensor *x) {
+    if (!x) return;
+    scope_unlink(x);
+    tensor_drop(current_thread(), x);
+}
+
+tn_tensor *composite_end(composite *c, tn_tensor *result) {
+    thread_state *thread = c->thread;
+    while (thread->scope != &c->frame) close_innermost(thread); /* left open by a callback */
+    if (result && result->scope == &c->frame) tn_keep(result);
+    close_innermost(thread);
+    thread->entry = c->outer_entry;
+    return result;
+}
+
+void deliver_results(tn_tensor *const *results, size_t count, tn_tensor *const *inputs, tn_tensor **outputs) {
+    if (!outputs || (!results && outputs == inputs)) return;
+    for (size_t i = 0; i < count; i++) outputs[i] = results ? tn_keep(results[i]) : NULL;
+}

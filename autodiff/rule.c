@@ -19,12 +19,20 @@ tn_shape shape_of_value(const value *v) {
     return shape;
 }
 
-tn_tensor *operand_value(const backward *b, size_t index) { return b->record->operands[index].saved; }
-tn_shape operand_shape(const backward *b, size_t index) { return shape_of_value(&b->record->operands[index]); }
+tn_tensor *operand_value(const backward *b, size_t index) {
+    return b->record->operands[index].saved;
+}
+tn_shape operand_shape(const backward *b, size_t index) {
+    return shape_of_value(&b->record->operands[index]);
+}
 tn_dtype operand_dtype(const backward *b, size_t index) { return b->record->operands[index].dtype; }
 
 tn_tensor *pass_through(const backward *b) { return b->gradient; }
 
-tn_tensor *zero_gradient(const backward *b) { return tn_zeros(operand_dtype(b, b->operand), operand_shape(b, b->operand)); }
+tn_tensor *zero_gradient(const backward *b) {
+    return tn_zeros(operand_dtype(b, b->operand), operand_shape(b, b->operand));
+}
 
-tn_tensor *conjugated(tn_tensor *x) { return x && !dtype_in(x->dtype, DTYPES_COMPLEX) ? x : tn_conjugate(x); }
+tn_tensor *conjugated(tn_tensor *x) {
+    return x && !dtype_in(x->dtype, DTYPES_COMPLEX) ? x : tn_conjugate(x);
+}

@@ -27,7 +27,15 @@ tn_dtype operand_dtype(const backward *b, size_t index);
  * a tensor that it was given, and may leave axes along which the operand was broadcast. */
 typedef tn_tensor *gradient_fn(const backward *b);
 
-enum { READS_X = 1, READS_Y = 2, READS_Z = 4, READS_W = 8, READS_RESULT = 16, READS_OWN = 32, READS_ALL = 64 };
+enum {
+    READS_X = 1,
+    READS_Y = 2,
+    READS_Z = 4,
+    READS_W = 8,
+    READS_RESULT = 16,
+    READS_OWN = 32,
+    READS_ALL = 64
+};
 
 typedef struct {
     gradient_fn *gradient; /* NULL: there is none, and asking for it is an error */
@@ -44,7 +52,12 @@ typedef struct {
 #undef OP
 
 /* The mark of an op whose result is never a float. */
-#define NO_GRADIENT {{{NULL, 0}}}
+#define NO_GRADIENT                                                                                \
+    {                                                                                              \
+        {                                                                                          \
+            { NULL, 0 }                                                                            \
+        }                                                                                          \
+    }
 
 /* The gradient as it is. */
 tn_tensor *pass_through(const backward *b);

@@ -15,7 +15,8 @@ static tn_tensor *sum_to_operand(tn_tensor *gradient, const value *operand) {
     const int64_t added = gradient->shape.rank - operand->rank;
     axis_set stretched = 0;
     for (int i = 0; i < operand->rank; i++)
-        if (operand->dims[i] != gradient->shape.dims[added + i]) stretched |= (axis_set)1 << (added + i);
+        if (operand->dims[i] != gradient->shape.dims[added + i])
+            stretched |= (axis_set)1 << (added + i);
     tn_tensor *sum = tn_sum(gradient, axes_of_set(stretched | (((axis_set)1 << added) - 1)), 0);
     return stretched ? tn_reshape(sum, shape_of_value(operand)) : sum;
 }
@@ -34,10 +35,13 @@ static bool accumulate(thread_state *thread, record *into, tn_tensor *gradient) 
     return true;
 }
 
-static bool was_written(const value *v) { return v->saved && storage_version(v->saved) != v->version; }
+static bool was_written(const value *v) {
+    return v->saved && storage_version(v->saved) != v->version;
+}
 
 static bool refuse_stale(const char *function) {
-    fail(function, TN_ERROR_STATE, "a source, or an operand or result of a recorded op, has been written since");
+    fail(function, TN_ERROR_STATE,
+         "a source, or an operand or result of a recorded op, has been written since");
     return false;
 }
 
@@ -49,13 +53,15 @@ static bool pull_back(thread_state *thread, const record *r, const char *functio
         if (i < RULE_OPERANDS) first[i] = r->operands[i].saved;
     }
     if (written) return refuse_stale(function);
-    backward b = {r->gradient, first[0], first[1], first[2], first[3], r->result.saved, r->attributes, 0, r->count, r};
+    backward b = {r->gradient,     first[0],      first[1], first[2], first[3],
+                  r->result.saved, r->attributes, 0,        r->count, r};
     for (; b.operand < r->count; b.operand++) {
         const value *operand = &r->operands[b.operand];
         if (!operand->origin) continue;
         gradient_fn *gradient = partial_of(r->op, b.operand)->gradient;
         if (!gradient) {
-            fail(function, TN_ERROR_ARGUMENT, "%s has no gradient in operand %zu", op_table[r->op].name, b.operand);
+            fail(function, TN_ERROR_ARGUMENT, "%s has no gradient in operand %zu",
+                 op_table[r->op].name, b.operand);
             return false;
         }
         composite c;
@@ -86,7 +92,8 @@ static tn_tensor *hand_out(thread_state *thread, const record *source) {
     return adopt(thread, tensor_retain(source->gradient));
 }
 
-static bool differentiate(tape *t, tn_tensor *target, tn_tensor *seed, tn_tensor **results, const char *function) {
+static bool differentiate(tape *t, tn_tensor *target, tn_tensor *seed, tn_tensor **results,
+                          const char *function) {
     thread_state *thread = t->thread;
     record *last = find_record(t, target->id);
     if (last) last->gradient = tensor_retain(seed);
@@ -105,18 +112,25 @@ static bool differentiate(tape *t, tn_tensor *target, tn_tensor *seed, tn_tensor
 /* The seed with the target's dtype and shape; ones if it is NULL. */
 static tn_tensor *prepare_seed(tn_tensor *target, tn_tensor *seed, const char *function) {
     if (seed && !seed->is_number) {
-        if (seed->dtype != target->dtype) return REFUSE(function, TN_ERROR_DTYPE, "the seed is %s, and the target %s", tn_dtype_name(seed->dtype), tn_dtype_name(target->dtype));
+        if (seed->dtype != target->dtype)
+            return REFUSE(function, TN_ERROR_DTYPE, "the seed is %s, and the target %s",
+                          tn_dtype_name(seed->dtype), tn_dtype_name(target->dtype));
         if (same_shape(&seed->shape, &target->shape)) return seed;
-        return REFUSE(function, TN_ERROR_SHAPE, "the seed is %s, and the target %s", SHAPE_TEXT(seed->shape), SHAPE_TEXT(target->shape));
+        return REFUSE(function, TN_ERROR_SHAPE, "the seed is %s, and the target %s",
+                      SHAPE_TEXT(seed->shape), SHAPE_TEXT(target->shape));
     }
     tn_tensor *scalar = tn_full(target->dtype, TN_SCALAR, seed ? tn_item(seed) : 1);
     return target->shape.rank ? tn_broadcast_to(scalar, target->shape) : scalar;
 }
 
-static bool check_request(const tape *t, const tn_tensor *target, size_t count, const char *function) {
-    if (check_dense(function, target) || check_dtype(function, "the target", target->dtype, DTYPES_INEXACT)) return false;
+static bool check_request(const tape *t, const tn_tensor *target, size_t count,
+                          const char *function) {
+    if (check_dense(function, target) ||
+        check_dtype(function, "the target", target->dtype, DTYPES_INEXACT))
+        return false;
     if (count != t->source_count) {
-        fail(function, TN_ERROR_ARGUMENT, "room for %zu gradients, and the tape has %zu sources", count, t->source_count);
+        fail(function, TN_ERROR_ARGUMENT, "room for %zu gradients, and the tape has %zu sources",
+             count, t->source_count);
         return false;
     }
     bool written = t->stale;
@@ -124,8 +138,10 @@ static bool check_request(const tape *t, const tn_tensor *target, size_t count, 
     return !written || refuse_stale(function);
 }
 
-static tn_status run_backward(const char *function, tn_tape *handle, tn_tensor *target, tn_tensor *seed, tn_tensor **gradients, size_t count) {
-    if (count && !gradients) return fail(function, TN_ERROR_ARGUMENT, "the array of gradients is NULL");
+static tn_status run_backward(const char *function, tn_tape *handle, tn_tensor *target,
+                              tn_tensor *seed, tn_tensor **gradients, size_t count) {
+    if (count && !gradients)
+        return fail(function, TN_ERROR_ARGUMENT, "the array of gradients is NULL");
     composite c;
     composite_begin(&c, function);
     tape *t = find_tape(c.thread, handle, function);
@@ -145,7 +161,8 @@ tn_status tn_gradients(tn_tape *handle, tn_tensor *target, tn_tensor **gradients
     return run_backward("gradients", handle, target, NULL, gradients, count);
 }
 
-tn_status tn_vjp(tn_tape *handle, tn_tensor *target, tn_tensor *seed, tn_tensor **gradients, size_t count) {
+tn_status tn_vjp(tn_tape *handle, tn_tensor *target, tn_tensor *seed, tn_tensor **gradients,
+                 size_t count) {
     tn_status status = check_dense("vjp", seed);
     if (!status) return run_backward("vjp", handle, target, seed, gradients, count);
     deliver_results(NULL, count, NULL, gradients);

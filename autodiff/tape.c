@@ -32,7 +32,9 @@ static index_entry *entry_for(index_entry *index, size_t size, uint64_t id) {
     return &index[at];
 }
 
-record *find_record(const tape *t, uint64_t id) { return entry_for(t->index, t->index_size, id)->found; }
+record *find_record(const tape *t, uint64_t id) {
+    return entry_for(t->index, t->index_size, id)->found;
+}
 
 static bool grow_index(tape *t, const char *function) {
     const size_t size = t->index_size ? 4 * t->index_size : FIRST_INDEX_SIZE;
@@ -65,24 +67,29 @@ static record *wanted_origin(const tape *t, const observed_call *call, size_t op
 }
 
 /* Appends the call. `origins` has those of its first operands, and `reads` says what to save. */
-static record *append(tape *t, const observed_call *call, record *const *origins, unsigned reads, const char *function) {
+static record *append(tape *t, const observed_call *call, record *const *origins, unsigned reads,
+                      const char *function) {
     size_t words = (size_t)call->result->shape.rank + (call->attribute_bytes + 7) / 8;
     for (size_t i = 0; i < call->count; i++) words += (size_t)call->inputs[i]->shape.rank;
     if (UNLIKELY(2 * t->indexed >= t->index_size) && !grow_index(t, function)) return NULL;
-    record *r = carve(t, sizeof *r + call->count * sizeof(value) + words * sizeof(int64_t), function);
+    record *r =
+        carve(t, sizeof *r + call->count * sizeof(value) + words * sizeof(int64_t), function);
     if (!r) return NULL;
     r->earlier = t->latest;
     r->gradient = NULL;
     r->op = call->op;
     r->count = call->count;
-    int64_t *space = note(&r->result, call->result, reads & READS_RESULT, (int64_t *)(r->operands + r->count));
+    int64_t *space =
+        note(&r->result, call->result, reads & READS_RESULT, (int64_t *)(r->operands + r->count));
     for (size_t i = 0; i < call->count; i++) {
         value *operand = &r->operands[i];
         operand->origin = i < RULE_OPERANDS ? origins[i] : wanted_origin(t, call, i);
-        bool read = (i < RULE_OPERANDS && reads >> i & 1) || reads & READS_ALL || (reads & READS_OWN && operand->origin);
+        bool read = (i < RULE_OPERANDS && reads >> i & 1) || reads & READS_ALL ||
+                    (reads & READS_OWN && operand->origin);
         space = note(operand, call->inputs[i], read, space);
     }
-    r->attributes = call->attribute_bytes ? memcpy(space, call->attributes, call->attribute_bytes) : NULL;
+    r->attributes =
+        call->attribute_bytes ? memcpy(space, call->attributes, call->attribute_bytes) : NULL;
     *entry_for(t->index, t->index_size, call->result->id) = (index_entry){call->result->id, r};
     t->indexed++;
     t->latest = r;
@@ -102,7 +109,8 @@ static tn_status on_call(observer *self, const observed_call *call) {
         reads |= partial_of(call->op, i)->reads;
         depends = true;
     }
-    return !depends || append(t, call, origins, reads, op_table[call->op].name) ? TN_OK : TN_ERROR_MEMORY;
+    return !depends || append(t, call, origins, reads, op_table[call->op].name) ? TN_OK
+                                                                                : TN_ERROR_MEMORY;
 }
 
 static void on_write(observer *self, uint64_t storage_id) {
@@ -129,11 +137,15 @@ static void close_tape(observer *self) {
 }
 
 static tn_status check_sources(tn_tensor *const *sources, size_t count) {
-    if (count && !sources) return fail("tape_begin", TN_ERROR_ARGUMENT, "the list of sources is NULL");
+    if (count && !sources)
+        return fail("tape_begin", TN_ERROR_ARGUMENT, "the list of sources is NULL");
     for (size_t i = 0; i < count; i++) {
         tn_status status = check_dense("tape_begin", sources[i]);
-        if (!status && sources[i]->is_number) status = fail("tape_begin", TN_ERROR_ARGUMENT, "source %zu is a number scalar; make one with tn_full", i);
-        if (!status) status = check_dtype("tape_begin", "a source", sources[i]->dtype, DTYPES_INEXACT);
+        if (!status && sources[i]->is_number)
+            status = fail("tape_begin", TN_ERROR_ARGUMENT,
+                          "source %zu is a number scalar; make one with tn_full", i);
+        if (!status)
+            status = check_dtype("tape_begin", "a source", sources[i]->dtype, DTYPES_INEXACT);
         if (status) return status;
     }
     return TN_OK;
@@ -144,12 +156,16 @@ tn_tape *tn_tape_begin(tn_tensor *const *sources, size_t count) {
     thread_state *thread = current_thread();
     tape *t = memory_allocate(thread, sizeof *t + count * sizeof(record *), "tape_begin");
     if (!t) return NULL;
-    *t = (tape){.observer = {.on_call = on_call, .on_write = on_write, .close = close_tape}, .thread = thread, .source_count = count};
+    *t = (tape){.observer = {.on_call = on_call, .on_write = on_write, .close = close_tape},
+                .thread = thread,
+                .source_count = count};
     observer_add(thread, &t->observer);
     bool ready = grow_index(t, "tape_begin");
     for (size_t i = 0; ready && i < count; i++) {
         t->sources[i] = find_record(t, sources[i]->id);
-        if (!t->sources[i]) t->sources[i] = append(t, &(observed_call){.result = sources[i]}, NULL, READS_RESULT, "tape_begin");
+        if (!t->sources[i])
+            t->sources[i] =
+                append(t, &(observed_call){.result = sources[i]}, NULL, READS_RESULT, "tape_begin");
         ready = t->sources[i];
     }
     /* The handle is the id, not the address, so that a stale one is always recognised. */
@@ -159,10 +175,13 @@ tn_tape *tn_tape_begin(tn_tensor *const *sources, size_t count) {
 }
 
 tape *find_tape(thread_state *thread, tn_tape *handle, const char *function) {
-    if (!handle) return thread->error ? NULL : REFUSE(function, TN_ERROR_ARGUMENT, "the tape is NULL");
+    if (!handle)
+        return thread->error ? NULL : REFUSE(function, TN_ERROR_ARGUMENT, "the tape is NULL");
     for (observer *watcher = thread->observers; watcher; watcher = watcher->next) {
         if (watcher->id != (uintptr_t)handle) continue;
-        return watcher->paused ? REFUSE(function, TN_ERROR_STATE, "the tape is in its backward pass") : (tape *)watcher;
+        return watcher->paused
+                   ? REFUSE(function, TN_ERROR_STATE, "the tape is in its backward pass")
+                   : (tape *)watcher;
     }
     return REFUSE(function, TN_ERROR_STATE, "the tape has ended, or belongs to another thread");
 }

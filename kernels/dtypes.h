@@ -28,12 +28,17 @@ enum {
     DTYPES_ANY = DTYPES_PLAIN | DTYPES_QUANTIZED,
 
     DTYPES_1_BYTE = DTYPES_BOOL | DTYPE_BIT(TN_I8) | DTYPE_BIT(TN_U8) | DTYPES_FROM(TN_QI8, TN_QU8),
-    DTYPES_2_BYTES = DTYPES_HALF | DTYPE_BIT(TN_I16) | DTYPE_BIT(TN_U16) | DTYPES_FROM(TN_QI16, TN_QU16),
+    DTYPES_2_BYTES =
+        DTYPES_HALF | DTYPE_BIT(TN_I16) | DTYPE_BIT(TN_U16) | DTYPES_FROM(TN_QI16, TN_QU16),
     DTYPES_4_BYTES = DTYPE_BIT(TN_I32) | DTYPE_BIT(TN_U32) | DTYPE_BIT(TN_F32) | DTYPE_BIT(TN_QI32),
     DTYPES_8_BYTES = DTYPE_BIT(TN_I64) | DTYPE_BIT(TN_U64) | DTYPE_BIT(TN_F64) | DTYPE_BIT(TN_C64)
 };
 
-#define DTYPES_OF_SIZE(size) ((size) == 1 ? DTYPES_1_BYTE : (size) == 2 ? DTYPES_2_BYTES : (size) == 4 ? DTYPES_4_BYTES : DTYPES_8_BYTES)
+#define DTYPES_OF_SIZE(size)                                                                       \
+    ((size) == 1   ? DTYPES_1_BYTE                                                                 \
+     : (size) == 2 ? DTYPES_2_BYTES                                                                \
+     : (size) == 4 ? DTYPES_4_BYTES                                                                \
+                   : DTYPES_8_BYTES)
 
 /* False for a value that is no dtype. */
 static inline bool dtype_in(tn_dtype dtype, dtype_set set) {

@@ -1,5 +1,6 @@
 /* The kinds of kernel that several families share. A kernel works on raw pointers. It never
- * allocates, starts a thread, or touches a byte outside what it is given. Strides count elements. */
+ * allocates, starts a thread, or touches a byte outside what it is given. Strides count elements.
+ */
 #ifndef KERNELS_SIGNATURES_H
 #define KERNELS_SIGNATURES_H
 

@@ -38,7 +38,9 @@ tn_status tn_set_isa(const char *name) {
     current_thread();
     isa wanted = name ? isa_named(name) : best_isa;
     if (wanted > best_isa || !kernels_available(wanted))
-        return fail("set_isa", TN_ERROR_ARGUMENT, "\"%.40s\" is not available; the best here is \"%s\"", name, isa_names[best_isa]);
+        return fail("set_isa", TN_ERROR_ARGUMENT,
+                    "\"%.40s\" is not available; the best here is \"%s\"", name,
+                    isa_names[best_isa]);
     kernels_activate(wanted);
     return TN_OK;
 }
@@ -47,24 +49,29 @@ tn_status tn_set_isa(const char *name) {
 static const char *read_line(const char *path, const char *prefix, char line[PATH_MAX]) {
     FILE *file = fopen(path, "re");
     bool found = false;
-    while (file && !found && fgets(line, PATH_MAX, file)) found = strncmp(line, prefix, strlen(prefix)) == 0;
+    while (file && !found && fgets(line, PATH_MAX, file))
+        found = strncmp(line, prefix, strlen(prefix)) == 0;
     if (file) (void)fclose(file);
     if (!found) return "";
     line[strcspn(line, "\n")] = '\0';
     return line + strlen(prefix);
 }
 
-static int64_t whole_cores(long long quota, long long period) { return quota > 0 && period > 0 ? divide_up(quota, period) : TN_MAX_THREADS; }
+static int64_t whole_cores(long long quota, long long period) {
+    return quota > 0 && period > 0 ? divide_up(quota, period) : TN_MAX_THREADS;
+}
 
 /* The tightest quota of cgroup v1's root, and of this process's v2 group and those above it. */
 static int64_t cgroup_cores(void) {
     char line[PATH_MAX];
     long long quota = strtoll(read_line("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "", line), NULL, 10);
-    int64_t cores = whole_cores(quota, strtoll(read_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "", line), NULL, 10));
+    int64_t cores = whole_cores(
+        quota, strtoll(read_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "", line), NULL, 10));
 
     char path[PATH_MAX + 32];
     const size_t root = strlen("/sys/fs/cgroup");
-    (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s/", read_line("/proc/self/cgroup", "0::", line));
+    (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s/",
+                   read_line("/proc/self/cgroup", "0::", line));
     for (size_t end = strlen(path); end-- > root;) {
         if (path[end] != '/') continue;
         memcpy(path + end, "/cpu.max", sizeof "/cpu.max");
@@ -80,7 +87,8 @@ static int default_threads(void) {
     long wanted = setting ? strtol(setting, NULL, 10) : 0;
     if (wanted > 0) return (int)least(wanted, TN_MAX_THREADS);
     cpu_set_t allowed;
-    int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : TN_MAX_THREADS;
+    int64_t cores =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : TN_MAX_THREADS;
     return (int)least(least(cores, cgroup_cores()), TN_MAX_THREADS);
 }
 
@@ -92,7 +100,9 @@ int tn_threads(void) {
 }
 
 tn_status tn_set_threads(int count) {
-    if (count < 0 || count > TN_MAX_THREADS) return fail("set_threads", TN_ERROR_ARGUMENT, "the count is from 0 to %d, not %d", TN_MAX_THREADS, count);
+    if (count < 0 || count > TN_MAX_THREADS)
+        return fail("set_threads", TN_ERROR_ARGUMENT, "the count is from 0 to %d, not %d",
+                    TN_MAX_THREADS, count);
     thread_count = count;
     return TN_OK;
 }

@@ -15,7 +15,8 @@ static int64_t refuse_shape(const char *function, const tn_shape *shape, const c
 }
 
 static tn_status refuse_rank(const char *function, int64_t rank) {
-    return fail(function, TN_ERROR_SHAPE, "a tensor's rank is from 0 to %d, not %" PRId64, TN_MAX_RANK, rank);
+    return fail(function, TN_ERROR_SHAPE, "a tensor's rank is from 0 to %d, not %" PRId64,
+                TN_MAX_RANK, rank);
 }
 
 int64_t count_elements(const char *function, const tn_shape *shape, size_t element_size) {
@@ -26,15 +27,20 @@ int64_t count_elements(const char *function, const tn_shape *shape, size_t eleme
     int64_t count = 1;
     int64_t bytes = (int64_t)element_size;
     for (int64_t i = 0; i < shape->rank; i++) {
-        if (shape->dims[i] < 0) return refuse_shape(function, shape, "a tensor's dimensions are known and not negative");
-        if (__builtin_mul_overflow(bytes, most(shape->dims[i], 1), &bytes) || bytes > INT64_MAX / 2) return refuse_shape(function, shape, "the size passes the limit of 2^62 bytes");
+        if (shape->dims[i] < 0)
+            return refuse_shape(function, shape,
+                                "a tensor's dimensions are known and not negative");
+        if (__builtin_mul_overflow(bytes, most(shape->dims[i], 1), &bytes) || bytes > INT64_MAX / 2)
+            return refuse_shape(function, shape, "the size passes the limit of 2^62 bytes");
         count *= shape->dims[i];
     }
     return count;
 }
 
-tn_status append_dims(const char *function, tn_shape *shape, const tn_shape *from, int64_t first, int64_t last) {
-    if (shape->rank + last - first > TN_MAX_RANK) return refuse_rank(function, shape->rank + last - first);
+tn_status append_dims(const char *function, tn_shape *shape, const tn_shape *from, int64_t first,
+                      int64_t last) {
+    if (shape->rank + last - first > TN_MAX_RANK)
+        return refuse_rank(function, shape->rank + last - first);
     for (int64_t i = first; i < last; i++) shape->dims[shape->rank++] = from->dims[i];
     return TN_OK;
 }
@@ -54,7 +60,8 @@ bool broadcast_into(tn_shape *shape, const tn_shape *other) {
 bool broadcasts_to(const tn_shape *from, const tn_shape *to) {
     if (from->rank > to->rank) return false;
     for (int64_t i = 0; i < from->rank; i++)
-        if (from->dims[i] != 1 && from->dims[i] != to->dims[to->rank - from->rank + i]) return false;
+        if (from->dims[i] != 1 && from->dims[i] != to->dims[to->rank - from->rank + i])
+            return false;
     return true;
 }
 
@@ -66,11 +73,14 @@ int resolve_axis(const char *function, int axis, int64_t rank) {
 
 tn_status resolve_axes(const char *function, const tn_axes *axes, int64_t rank, axis_set *set) {
     *set = axes->count == -1 ? ((axis_set)1 << rank) - 1 : 0;
-    if (axes->count < -1 || axes->count > TN_MAX_RANK) return fail(function, TN_ERROR_ARGUMENT, "a count of axes is from -1 to %d, not %d", TN_MAX_RANK, axes->count);
+    if (axes->count < -1 || axes->count > TN_MAX_RANK)
+        return fail(function, TN_ERROR_ARGUMENT, "a count of axes is from -1 to %d, not %d",
+                    TN_MAX_RANK, axes->count);
     for (int i = 0; i < axes->count; i++) {
         int axis = resolve_axis(function, axes->axes[i], rank);
         if (axis < 0) return TN_ERROR_SHAPE;
-        if (has_axis(*set, axis)) return fail(function, TN_ERROR_SHAPE, "axis %d is repeated", axis);
+        if (has_axis(*set, axis))
+            return fail(function, TN_ERROR_SHAPE, "axis %d is repeated", axis);
         *set |= (axis_set)1 << axis;
     }
     return TN_OK;
@@ -86,6 +96,7 @@ tn_shape reduced_shape(const tn_shape *shape, axis_set axes, bool keep_dims) {
     tn_shape reduced = *shape;
     reduced.rank = 0;
     for (int64_t i = 0; i < shape->rank; i++)
-        if (keep_dims || !has_axis(axes, i)) reduced.dims[reduced.rank++] = has_axis(axes, i) ? 1 : shape->dims[i];
+        if (keep_dims || !has_axis(axes, i))
+            reduced.dims[reduced.rank++] = has_axis(axes, i) ? 1 : shape->dims[i];
     return reduced;
 }

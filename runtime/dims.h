@@ -37,7 +37,8 @@ static inline int64_t dims_product(const tn_shape *shape, int64_t first, int64_t
 int64_t count_elements(const char *function, const tn_shape *shape, size_t element_size);
 
 /* Appends dims [first, last) of `from`. Fails past the rank limit. */
-tn_status append_dims(const char *function, tn_shape *shape, const tn_shape *from, int64_t first, int64_t last);
+tn_status append_dims(const char *function, tn_shape *shape, const tn_shape *from, int64_t first,
+                      int64_t last);
 
 /* Widens `shape` to what it and `other` broadcast to. False if they do not; it sets no error. */
 bool broadcast_into(tn_shape *shape, const tn_shape *other);

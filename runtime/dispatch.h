@@ -5,8 +5,8 @@
 #include "runtime/scope.h"
 #include "runtime/table.h"
 
-/* One call. By the time a form sees it, the inputs are dense, have the dtypes that the row asks for,
- * and are no number scalars. */
+/* One call. By the time a form sees it, the inputs are dense, have the dtypes that the row asks
+ * for, and are no number scalars. */
 typedef struct {
     thread_state *thread;
     const op_row *op;
@@ -37,10 +37,13 @@ typedef struct op_form {
 tn_tensor *dispatch(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes);
 
 /* DISPATCH(OP_gather, &attributes, x, indices) */
-#define DISPATCH(id, attributes, ...) dispatch(id, (tn_tensor *[]){__VA_ARGS__}, sizeof((tn_tensor *[]){__VA_ARGS__}) / sizeof(tn_tensor *), attributes)
+#define DISPATCH(id, attributes, ...)                                                              \
+    dispatch(id, (tn_tensor *[]){__VA_ARGS__},                                                     \
+             sizeof((tn_tensor *[]){__VA_ARGS__}) / sizeof(tn_tensor *), attributes)
 
 /* Tells the observers of a finished call, and hands over its result. On failure it drops that. */
-tn_tensor *conclude_observed(thread_state *thread, op_id id, tn_tensor *const *inputs, size_t count, const void *attributes, tn_tensor *result);
+tn_tensor *conclude_observed(thread_state *thread, op_id id, tn_tensor *const *inputs, size_t count,
+                             const void *attributes, tn_tensor *result);
 
 static inline tn_dtype result_dtype(result_rule rule, tn_dtype values) {
     switch (rule) {
@@ -55,7 +58,8 @@ static inline tn_dtype result_dtype(result_rule rule, tn_dtype values) {
 }
 
 /* A reference to the number scalar `x` as an ordinary scalar of `dtype`; NULL after an error. */
-tn_tensor *number_as(thread_state *thread, const tn_tensor *x, tn_dtype dtype, const char *function);
+tn_tensor *number_as(thread_state *thread, const tn_tensor *x, tn_dtype dtype,
+                     const char *function);
 
 /* Fails unless `x` has the dtype and the quantized range of `first`. */
 tn_status check_same_values(const char *name, const tn_tensor *first, const tn_tensor *x);

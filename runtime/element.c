@@ -9,7 +9,9 @@
 static double f16_to_double(uint16_t bits) {
     int exponent = bits >> 10 & 31;
     int fraction = bits & 1023;
-    double size = exponent == 31 ? (fraction ? NAN : INFINITY) : exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
+    double size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                  : exponent     ? ldexp(1024 + fraction, exponent - 25)
+                                 : ldexp(fraction, -24);
     return bits >> 15 ? -size : size;
 }
 
@@ -36,7 +38,8 @@ double element_to_double(tn_dtype dtype, const void *element) {
 static double half_spacing(tn_dtype half, double value) {
     int lowest_exponent = half == TN_F16 ? -14 : -126;
     int exponent = value == 0 ? lowest_exponent : ilogb(value);
-    return ldexp(1, (exponent > lowest_exponent ? exponent : lowest_exponent) - (half == TN_F16 ? 10 : 7));
+    return ldexp(1, (exponent > lowest_exponent ? exponent : lowest_exponent) -
+                        (half == TN_F16 ? 10 : 7));
 }
 
 double round_to_dtype(tn_dtype decimal, long double value) {
@@ -44,7 +47,8 @@ double round_to_dtype(tn_dtype decimal, long double value) {
     if (decimal == TN_F64 || !isfinite(value)) return (double)value;
     double spacing = half_spacing(decimal, (double)value);
     double rounded = (double)nearbyintl(value / spacing) * spacing;
-    return fabs(rounded) > (decimal == TN_F16 ? 65504 : FLT_MAX) ? copysign(INFINITY, rounded) : rounded;
+    return fabs(rounded) > (decimal == TN_F16 ? 65504 : FLT_MAX) ? copysign(INFINITY, rounded)
+                                                                 : rounded;
 }
 
 double value_below(tn_dtype decimal, double value) {
@@ -56,10 +60,12 @@ double value_below(tn_dtype decimal, double value) {
 static bool integer_fits(tn_dtype dtype, long double value) {
     long double half_range = (long double)((uint64_t)1 << (8 * dtype_size(dtype) - 1));
     long double lowest = dtype_in(dtype, DTYPES_SIGNED) ? -half_range : 0;
-    return value >= lowest && value < lowest + 2 * half_range && value == (value < 0 ? (long double)(int64_t)value : (long double)(uint64_t)value);
+    return value >= lowest && value < lowest + 2 * half_range &&
+           value == (value < 0 ? (long double)(int64_t)value : (long double)(uint64_t)value);
 }
 
-tn_status element_from_number(const char *function, tn_dtype dtype, long double value, any_element *element) {
+tn_status element_from_number(const char *function, tn_dtype dtype, long double value,
+                              any_element *element) {
     *element = (any_element){.c128 = {0, 0}};
     bool fits = true;
     if (dtype == TN_BOOL) {
@@ -72,9 +78,14 @@ tn_status element_from_number(const char *function, tn_dtype dtype, long double 
         double rounded = round_to_dtype(part_dtype(dtype), value);
         float single = (float)rounded;
         fits = !isinf(rounded) || rounded == value;
-        if (part_dtype(dtype) == TN_F64) element->f64 = rounded;
-        else if (part_dtype(dtype) == TN_F32) element->f32 = single;
-        else narrowing_kernel(dtype)(&(map_run){.out = element, .in = {&single}, .count = 1});
+        if (part_dtype(dtype) == TN_F64)
+            element->f64 = rounded;
+        else if (part_dtype(dtype) == TN_F32)
+            element->f32 = single;
+        else
+            narrowing_kernel(dtype)(&(map_run){.out = element, .in = {&single}, .count = 1});
     }
-    return fits ? TN_OK : fail(function, TN_ERROR_RANGE, "%s cannot hold %.19Lg", dtypes[dtype].name, value);
+    return fits
+               ? TN_OK
+               : fail(function, TN_ERROR_RANGE, "%s cannot hold %.19Lg", dtypes[dtype].name, value);
 }

@@ -29,6 +29,7 @@ double value_below(tn_dtype decimal, double value);
 
 /* Converts to a dtype that is not quantized. TN_ERROR_RANGE if `value` overflows it, or is no
  * integer and the dtype is. long double holds every double and every 64-bit integer. */
-tn_status element_from_number(const char *function, tn_dtype dtype, long double value, any_element *element);
+tn_status element_from_number(const char *function, tn_dtype dtype, long double value,
+                              any_element *element);
 
 #endif

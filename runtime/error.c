@@ -12,7 +12,8 @@ tn_status fail(const char *function, tn_status code, const char *format, ...) {
     va_start(arguments, format);
     (void)vsnprintf(facts, sizeof facts, format, arguments);
     va_end(arguments);
-    (void)snprintf(thread->message, sizeof thread->message, "%.60s: %s", thread->entry ? thread->entry : function, facts);
+    (void)snprintf(thread->message, sizeof thread->message, "%.60s: %s",
+                   thread->entry ? thread->entry : function, facts);
     thread->error = code;
     if (thread->error_callback) thread->error_callback(code, thread->message, thread->error_user);
     return code;

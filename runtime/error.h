@@ -6,7 +6,8 @@
 #include "tenon.h"
 
 /* Sets the thread's error, and returns `code`. */
-__attribute__((cold, format(printf, 3, 4))) tn_status fail(const char *function, tn_status code, const char *format, ...);
+__attribute__((cold, format(printf, 3, 4))) tn_status fail(const char *function, tn_status code,
+                                                           const char *format, ...);
 
 /* For a NULL tensor: keeps the pending error, or else sets one. Returns its code. */
 __attribute__((cold)) tn_status fail_null(const char *function);

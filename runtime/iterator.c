@@ -49,8 +49,10 @@ static void merge_axes(plan *p) {
             axis->strides[k] = stride_along(&job->operands[k], back);
             joins = joins && axis->strides[k] == axis[-1].strides[k] * axis[-1].size;
         }
-        if (joins) axis[-1].size *= axis->size;
-        else p->outer_count++;
+        if (joins)
+            axis[-1].size *= axis->size;
+        else
+            p->outer_count++;
     }
 }
 
@@ -88,9 +90,11 @@ static int64_t choose_staging(plan *p) {
     int64_t bytes = 0;
     for (int k = 0; k < job->count; k++) {
         const int64_t across = p->columns.strides[k];
-        const bool rows_follow = p->rows.size == 1 || p->rows.strides[k] == across * p->columns.size;
+        const bool rows_follow =
+            p->rows.size == 1 || p->rows.strides[k] == across * p->columns.size;
         const bool scalar = across == 0 && k > 0 && job->count > 2;
-        if (job->operands[k].staging.convert || (across != 1 && !scalar) || (p->flat && !rows_follow)) {
+        if (job->operands[k].staging.convert || (across != 1 && !scalar) ||
+            (p->flat && !rows_follow)) {
             p->staged |= 1U << k;
             bytes += (int64_t)job->operands[k].staging.staged_size;
         } else if (scalar) {
@@ -106,7 +110,8 @@ static void choose_tiles(plan *p, int64_t count, int workers) {
     p->rows = take_axis(p, transposed >= 0 ? transposed : roomiest_axis(p));
     const int64_t staging_bytes = choose_staging(p);
 
-    int64_t room = workers > 1 ? round_up(divide_up(count, (int64_t)workers * TASKS_PER_WORKER), 256) : count;
+    int64_t room =
+        workers > 1 ? round_up(divide_up(count, (int64_t)workers * TASKS_PER_WORKER), 256) : count;
     if (staging_bytes) room = least(room, STAGING_BYTES / staging_bytes / 64 * 64);
     const int64_t least_rows = transposed >= 0 ? least(p->rows.size, TRANSPOSED_ROWS) : 1;
     p->tile_columns = least(p->columns.size, most(room / least_rows / SHORT_ROW, 1) * SHORT_ROW);
@@ -118,7 +123,8 @@ static void choose_tiles(plan *p, int64_t count, int workers) {
     p->tiles_down = divide_up(p->rows.size, p->tile_rows);
     p->tiles = p->tiles_across * p->tiles_down;
     for (int i = 0; i < p->outer_count; i++) p->tiles *= p->outer[i].size;
-    p->tiles_per_task = workers > 1 ? divide_up(p->tiles, (int64_t)workers * TASKS_PER_WORKER) : p->tiles;
+    p->tiles_per_task =
+        workers > 1 ? divide_up(p->tiles, (int64_t)workers * TASKS_PER_WORKER) : p->tiles;
 }
 
 typedef struct {
@@ -138,22 +144,28 @@ static void locate_tile(const plan *p, int64_t index, tile *t) {
     t->columns = (size_t)least(p->tile_columns, p->columns.size - left);
     int64_t offsets[MAX_OPERANDS] = {0};
     for (int i = 0; index; index /= p->outer[i++].size)
-        for (int k = 0; k < p->job->count; k++) offsets[k] += index % p->outer[i].size * p->outer[i].strides[k];
+        for (int k = 0; k < p->job->count; k++)
+            offsets[k] += index % p->outer[i].size * p->outer[i].strides[k];
     for (int k = 0; k < p->job->count; k++) {
         const iterator_operand *operand = &p->job->operands[k];
         const size_t size = dtype_size(operand->staging.stored);
-        matrix whole = {(char *)operand->data + offsets[k] * (int64_t)size, p->rows.strides[k], p->columns.strides[k]};
+        matrix whole = {(char *)operand->data + offsets[k] * (int64_t)size, p->rows.strides[k],
+                        p->columns.strides[k]};
         t->stored[k] = submatrix(whole, top, left, size);
     }
 }
 
 static const char *run_rows(const plan *p, const matrix *views, size_t rows, size_t columns) {
     const iteration *job = p->job;
-    map_run run = {.out = views[0].data, .count = p->flat ? rows * columns : columns, .scalars = p->scalars >> 1,
-                   .stream = p->stream && !(p->staged & 1), .attributes = job->attributes};
+    map_run run = {.out = views[0].data,
+                   .count = p->flat ? rows * columns : columns,
+                   .scalars = p->scalars >> 1,
+                   .stream = p->stream && !(p->staged & 1),
+                   .attributes = job->attributes};
     for (int64_t row = 0; row < (p->flat ? 1 : (int64_t)rows); row++) {
         run.out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;
-        for (int k = 1; k < job->count; k++) run.in[k - 1] = submatrix(views[k], row, 0, job->operands[k].staging.staged_size).data;
+        for (int k = 1; k < job->count; k++)
+            run.in[k - 1] = submatrix(views[k], row, 0, job->operands[k].staging.staged_size).data;
         const char *refusal = job->kernel(&run);
         if (refusal) return refusal;
     }
@@ -179,20 +191,24 @@ static void run_tiles(void *context, int64_t task, int worker) {
             const staging *how = &job->operands[k].staging;
             views[k] = (matrix){buffer, (ptrdiff_t)t.columns, 1};
             buffer += round_up(p->tile_rows * p->tile_columns * (int64_t)how->staged_size, 64);
-            bool is_held = t.rows <= held.rows && t.columns == held.columns && t.stored[k].data == held.stored[k].data;
+            bool is_held = t.rows <= held.rows && t.columns == held.columns &&
+                           t.stored[k].data == held.stored[k].data;
             if (k > 0 && !is_held) stage_in(how, &views[k], &t.stored[k], t.rows, t.columns);
         }
         held = t;
         const char *refusal = run_rows(p, views, t.rows, t.columns);
-        if (refusal) p->refusal = refusal;
-        else if (p->staged & 1) stage_out(&job->operands[0].staging, &t.stored[0], &views[0], t.rows, t.columns);
+        if (refusal)
+            p->refusal = refusal;
+        else if (p->staged & 1)
+            stage_out(&job->operands[0].staging, &t.stored[0], &views[0], t.rows, t.columns);
     }
     if (p->stream) finish_streaming();
 }
 
 /* Whether every operand is one run or one element, which needs no plan. */
 static bool as_single_run(const iteration *job, int64_t count, map_run *run) {
-    *run = (map_run){.out = job->operands[0].data, .count = (size_t)count, .attributes = job->attributes};
+    *run = (map_run){
+        .out = job->operands[0].data, .count = (size_t)count, .attributes = job->attributes};
     for (int k = 0; k < job->count; k++) {
         const iterator_operand *operand = &job->operands[k];
         if (!operand->contiguous || operand->staging.convert) return false;
@@ -210,9 +226,11 @@ const char *iterate(const iteration *job) {
     const iterator_operand *out = &job->operands[0];
     const int64_t count = dims_product(out->shape, 0, out->shape->rank);
     if (count == 0) return NULL;
-    const int64_t widest = most((int64_t)out->staging.staged_size, (int64_t)job->operands[job->count - 1].staging.staged_size);
+    const int64_t widest = most((int64_t)out->staging.staged_size,
+                                (int64_t)job->operands[job->count - 1].staging.staged_size);
     const int workers = pool_workers((double)count * (double)widest / 4 * job->cost);
-    const bool stream = count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES && out->data != job->operands[1].data;
+    const bool stream = count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES &&
+                        out->data != job->operands[1].data;
     map_run run;
     if (workers == 1 && !stream && as_single_run(job, count, &run)) return job->kernel(&run);
 

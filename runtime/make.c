@@ -6,14 +6,19 @@
 #include "runtime/move.h"
 #include "runtime/scope.h"
 
-tn_tensor *copy_from_data(thread_state *thread, tn_dtype dtype, const tn_shape *shape, const void *data, const char *function) {
+tn_tensor *copy_from_data(thread_state *thread, tn_dtype dtype, const tn_shape *shape,
+                          const void *data, const char *function) {
     int64_t count = count_elements(function, shape, dtype_size(dtype));
     if (count < 0) return NULL;
-    if (count && !data) return REFUSE(function, TN_ERROR_ARGUMENT, "the data of %s is NULL", SHAPE_TEXT(*shape));
+    if (count && !data)
+        return REFUSE(function, TN_ERROR_ARGUMENT, "the data of %s is NULL", SHAPE_TEXT(*shape));
     tn_tensor *x = tensor_new(thread, dtype, shape, function);
     if (!x || !count) return x;
-    if (dtype == TN_BOOL) kernels_for(TN_U8)->cast.to[TN_BOOL](&(map_run){.out = x->data, .in = {data}, .count = (size_t)count});
-    else memcpy(x->data, data, tensor_bytes(x));
+    if (dtype == TN_BOOL)
+        kernels_for(TN_U8)->cast.to[TN_BOOL](
+            &(map_run){.out = x->data, .in = {data}, .count = (size_t)count});
+    else
+        memcpy(x->data, data, tensor_bytes(x));
     return x;
 }
 
@@ -27,20 +32,27 @@ tn_tensor *tn_from_data(tn_dtype dtype, tn_shape shape, const void *data) {
 static bool strides_fit(const tn_shape *shape, const int64_t *strides, size_t size) {
     double span = 0;
     for (int64_t i = 0; i < shape->rank; i++)
-        if (shape->dims[i] > 1) span += (double)shape->dims[i] * (strides[i] < 0 ? -(double)strides[i] : (double)strides[i]);
+        if (shape->dims[i] > 1)
+            span += (double)shape->dims[i] *
+                    (strides[i] < 0 ? -(double)strides[i] : (double)strides[i]);
     return span * (double)size <= 0x1p62;
 }
 
-tn_tensor *tn_wrap(tn_dtype dtype, tn_shape shape, const int64_t *strides, void *data, void (*release)(void *user), void *user) {
+tn_tensor *tn_wrap(tn_dtype dtype, tn_shape shape, const int64_t *strides, void *data,
+                   void (*release)(void *user), void *user) {
     if (check_dtype("wrap", "the dtype", dtype, DTYPES_PLAIN)) return NULL;
     int64_t count = count_elements("wrap", &shape, dtype_size(dtype));
     if (count < 0) return NULL;
     const size_t alignment = dtype_size(part_dtype(dtype));
-    if (count && !data) return REFUSE("wrap", TN_ERROR_ARGUMENT, "the data of %s is NULL", SHAPE_TEXT(shape));
+    if (count && !data)
+        return REFUSE("wrap", TN_ERROR_ARGUMENT, "the data of %s is NULL", SHAPE_TEXT(shape));
     if (count && (uintptr_t)data % alignment)
-        return REFUSE("wrap", TN_ERROR_ARGUMENT, "%s data must be aligned to %zu bytes; tn_from_data copies from anywhere", dtypes[dtype].name, alignment);
+        return REFUSE("wrap", TN_ERROR_ARGUMENT,
+                      "%s data must be aligned to %zu bytes; tn_from_data copies from anywhere",
+                      dtypes[dtype].name, alignment);
     if (count && strides && !strides_fit(&shape, strides, dtype_size(dtype)))
-        return REFUSE("wrap", TN_ERROR_SHAPE, "%s: the strides span more than the limit of 2^62 bytes", SHAPE_TEXT(shape));
+        return REFUSE("wrap", TN_ERROR_SHAPE,
+                      "%s: the strides span more than the limit of 2^62 bytes", SHAPE_TEXT(shape));
 
     thread_state *thread = current_thread();
     tn_tensor *x = tensor_allocate(thread, dtype, &shape, 0, "wrap");
@@ -69,12 +81,20 @@ tn_tensor *tn_int(int64_t value) { return number(TN_I64, (any_element){.i64 = va
 tn_tensor *make_filled(const char *function, tn_dtype dtype, const tn_shape *shape, double value) {
     thread_state *thread = current_thread();
     any_element element;
-    if (check_dtype(function, "the dtype", dtype, DTYPES_PLAIN) || element_from_number(function, dtype, value, &element)) return NULL;
+    if (check_dtype(function, "the dtype", dtype, DTYPES_PLAIN) ||
+        element_from_number(function, dtype, value, &element))
+        return NULL;
     tn_tensor *x = tensor_new(thread, dtype, shape, function);
-    if (x && x->count == 1) memcpy(x->data, &element, dtype_size(dtype));
-    else if (x) fill_tensor(x, &element);
+    if (x && x->count == 1)
+        memcpy(x->data, &element, dtype_size(dtype));
+    else if (x)
+        fill_tensor(x, &element);
     return adopt(thread, x);
 }
 
-tn_tensor *tn_zeros(tn_dtype dtype, tn_shape shape) { return make_filled("zeros", dtype, &shape, 0); }
-tn_tensor *tn_full(tn_dtype dtype, tn_shape shape, double value) { return make_filled("full", dtype, &shape, value); }
+tn_tensor *tn_zeros(tn_dtype dtype, tn_shape shape) {
+    return make_filled("zeros", dtype, &shape, 0);
+}
+tn_tensor *tn_full(tn_dtype dtype, tn_shape shape, double value) {
+    return make_filled("full", dtype, &shape, value);
+}

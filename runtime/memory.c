@@ -12,7 +12,8 @@ enum { HUGE_PAGE = 2 << 20, DEFAULT_CACHE_BYTES = 1 << 30 };
 static void *system_allocate(size_t bytes, void *user) {
     (void)user;
     void *memory = NULL;
-    if (posix_memalign(&memory, bytes < HUGE_PAGE ? MEMORY_ALIGNMENT : HUGE_PAGE, bytes)) return NULL;
+    if (posix_memalign(&memory, bytes < HUGE_PAGE ? MEMORY_ALIGNMENT : HUGE_PAGE, bytes))
+        return NULL;
     if (bytes >= HUGE_PAGE) (void)madvise(memory, bytes, MADV_HUGEPAGE);
     return memory;
 }
@@ -25,13 +26,14 @@ static void system_release(void *memory, size_t bytes, void *user) {
 
 static const tn_allocator system_allocator = {system_allocate, system_release, NULL};
 
-/* A cached block is in its class's list, and in one list by age from which the oldest is evicted. */
+/* A cached block is in its class's list, and in one list by age from which the oldest is evicted.
+ */
 static struct {
     pthread_mutex_t lock;
     tn_allocator allocator;
     size_t limit, bytes;
-    block *by_class[UNCACHED_CLASS];
-    block *newest, *oldest;
+    memory_block *by_class[UNCACHED_CLASS];
+    memory_block *newest, *oldest;
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 _Atomic size_t thread_cache_limit;
@@ -39,7 +41,7 @@ _Atomic size_t thread_cache_limit;
 static void lock_cache(void) { pthread_mutex_lock(&cache.lock); }
 static void unlock_cache(void) { pthread_mutex_unlock(&cache.lock); }
 
-static void link_block(block *b) {
+static void link_block(memory_block *b) {
     b->previous = b->newer = NULL;
     b->next = cache.by_class[b->size_class];
     b->older = cache.newest;
@@ -49,7 +51,7 @@ static void link_block(block *b) {
     cache.bytes += b->bytes;
 }
 
-static void unlink_block(block *b) {
+static void unlink_block(memory_block *b) {
     *(b->previous ? &b->previous->next : &cache.by_class[b->size_class]) = b->next;
     if (b->next) b->next->previous = b->previous;
     *(b->newer ? &b->newer->older : &cache.newest) = b->older;
@@ -59,21 +61,21 @@ static void unlink_block(block *b) {
 
 /* Evicts down to `bytes`. The allocator runs with the lock dropped, since it may be the user's. */
 static void shrink_and_unlock(size_t bytes) {
-    block *evicted = NULL;
+    memory_block *evicted = NULL;
     while (cache.bytes > bytes) {
-        block *oldest = cache.oldest;
+        memory_block *oldest = cache.oldest;
         unlink_block(oldest);
         oldest->next = evicted;
         evicted = oldest;
     }
     unlock_cache();
-    for (block *next = NULL; evicted; evicted = next) {
+    for (memory_block *next = NULL; evicted; evicted = next) {
         next = evicted->next;
         evicted->release(evicted, evicted->bytes, evicted->user);
     }
 }
 
-void memory_free_shared(block *freed) {
+void memory_free_shared(memory_block *freed) {
     lock_cache();
     if (freed->size_class == UNCACHED_CLASS || freed->bytes > cache.limit) {
         unlock_cache();
@@ -87,7 +89,7 @@ void memory_free_shared(block *freed) {
 void memory_flush_thread(thread_state *thread) {
     for (size_t i = 0; i < THREAD_CACHE_CLASSES; i++) {
         while (thread->cache[i]) {
-            block *first = thread->cache[i];
+            memory_block *first = thread->cache[i];
             thread->cache[i] = first->next;
             memory_free_shared(first);
         }
@@ -95,13 +97,16 @@ void memory_flush_thread(thread_state *thread) {
     thread->cached_bytes = 0;
 }
 
-static size_t class_bytes(size_t size_class) { return (size_t)(5 + size_class % 4) << (size_class / 4 + 5); }
+static size_t class_bytes(size_t size_class) {
+    return (size_t)(5 + size_class % 4) << (size_class / 4 + 5);
+}
 
 void *memory_allocate_shared(thread_state *thread, size_t bytes, const char *function) {
-    size_t total = (bytes + 2 * sizeof(block) - 1) / sizeof(block) * sizeof(block);
+    size_t total =
+        (bytes + 2 * sizeof(memory_block) - 1) / sizeof(memory_block) * sizeof(memory_block);
     size_t size_class = size_class_of(total);
     lock_cache();
-    block *found = cache.by_class[size_class];
+    memory_block *found = cache.by_class[size_class];
     if (found) unlink_block(found);
     const tn_allocator allocator = cache.allocator;
     const bool cacheable = total <= cache.limit;
@@ -116,13 +121,18 @@ void *memory_allocate_shared(thread_state *thread, size_t bytes, const char *fun
         found = allocator.allocate(total, allocator.user);
     }
     if (!found) return REFUSE(function, TN_ERROR_MEMORY, "out of memory for %zu bytes", bytes);
-    *found = (block){.bytes = total, .size_class = cacheable ? size_class : UNCACHED_CLASS, .release = allocator.release, .user = allocator.user};
+    *found = (memory_block){.bytes = total,
+                            .size_class = cacheable ? size_class : UNCACHED_CLASS,
+                            .release = allocator.release,
+                            .user = allocator.user};
     return found + 1;
 }
 
 void *memory_allocate_array(thread_state *thread, size_t count, size_t size, const char *function) {
     ptrdiff_t bytes = 0;
-    if (__builtin_mul_overflow(count, size, &bytes)) return REFUSE(function, TN_ERROR_MEMORY, "out of memory for %zu items of %zu bytes", count, size);
+    if (__builtin_mul_overflow(count, size, &bytes))
+        return REFUSE(function, TN_ERROR_MEMORY, "out of memory for %zu items of %zu bytes", count,
+                      size);
     return memory_allocate(thread, (size_t)bytes, function);
 }
 
@@ -155,7 +165,8 @@ void tn_trim_cache(void) {
 }
 
 tn_status tn_set_allocator(const tn_allocator *allocator) {
-    if (allocator && !(allocator->allocate && allocator->release)) return fail("set_allocator", TN_ERROR_ARGUMENT, "allocate or release is NULL");
+    if (allocator && !(allocator->allocate && allocator->release))
+        return fail("set_allocator", TN_ERROR_ARGUMENT, "allocate or release is NULL");
     memory_flush_thread(current_thread());
     lock_cache();
     cache.allocator = allocator ? *allocator : system_allocator;

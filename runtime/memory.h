@@ -8,13 +8,13 @@
 enum { MEMORY_ALIGNMENT = 64, THREAD_CACHE_BYTES = 4 << 20, UNCACHED_CLASS = 255 };
 
 /* Stands before the memory that it describes. */
-typedef struct block {
-    _Alignas(MEMORY_ALIGNMENT) struct block *next;
-    struct block *previous, *newer, *older; /* in the shared cache */
+typedef struct memory_block {
+    _Alignas(MEMORY_ALIGNMENT) struct memory_block *next;
+    struct memory_block *previous, *newer, *older; /* in the shared cache */
     size_t bytes, size_class;
     void (*release)(void *block, size_t bytes, void *user);
     void *user;
-} block;
+} memory_block;
 
 /* Four classes to each doubling, so that less than a fifth of a block is wasted. */
 static inline size_t size_class_of(size_t bytes) {
@@ -26,12 +26,13 @@ static inline size_t size_class_of(size_t bytes) {
 extern _Atomic size_t thread_cache_limit;
 
 void *memory_allocate_shared(thread_state *thread, size_t bytes, const char *function);
-void memory_free_shared(block *freed);
+void memory_free_shared(memory_block *freed);
 
-/* Aligned memory, or NULL after an error in the name of `function`. `bytes` is at most PTRDIFF_MAX. */
+/* Aligned memory, or NULL after an error in the name of `function`. `bytes` is at most PTRDIFF_MAX.
+ */
 static inline void *memory_allocate(thread_state *thread, size_t bytes, const char *function) {
-    size_t size_class = size_class_of(bytes + sizeof(block));
-    block *found = size_class < THREAD_CACHE_CLASSES ? thread->cache[size_class] : NULL;
+    size_t size_class = size_class_of(bytes + sizeof(memory_block));
+    memory_block *found = size_class < THREAD_CACHE_CLASSES ? thread->cache[size_class] : NULL;
     if (UNLIKELY(!found)) return memory_allocate_shared(thread, bytes, function);
     thread->cache[size_class] = found->next;
     thread->cached_bytes -= found->bytes;
@@ -41,9 +42,10 @@ static inline void *memory_allocate(thread_state *thread, size_t bytes, const ch
 /* Any thread may free. NULL is allowed. */
 static inline void memory_free(thread_state *thread, void *memory) {
     if (!memory) return;
-    block *freed = (block *)memory - 1;
+    memory_block *freed = (memory_block *)memory - 1;
     size_t cached_bytes = thread->cached_bytes + freed->bytes;
-    if (UNLIKELY(freed->size_class >= THREAD_CACHE_CLASSES || cached_bytes > atomic_load_explicit(&thread_cache_limit, memory_order_relaxed))) {
+    if (UNLIKELY(freed->size_class >= THREAD_CACHE_CLASSES ||
+                 cached_bytes > atomic_load_explicit(&thread_cache_limit, memory_order_relaxed))) {
         memory_free_shared(freed);
         return;
     }

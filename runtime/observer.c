@@ -20,12 +20,14 @@ bool is_observed(const thread_state *thread) {
 }
 
 bool is_sole_owner(tn_tensor *x) {
-    return x->contiguous && has_one_reference(x) && has_one_reference(x->base) && !x->base->storage.borrowed && x->base->count == x->count;
+    return x->contiguous && has_one_reference(x) && has_one_reference(x->base) &&
+           !x->base->storage.borrowed && x->base->count == x->count;
 }
 
 void announce_write(thread_state *thread, const tn_tensor *x) {
     storage *written = &x->base->storage;
     atomic_fetch_add_explicit(&written->version, 1, memory_order_relaxed);
     if (!atomic_load_explicit(&written->observed, memory_order_relaxed)) return;
-    for (observer *watcher = thread->observers; watcher; watcher = watcher->next) watcher->on_write(watcher, x->base->id);
+    for (observer *watcher = thread->observers; watcher; watcher = watcher->next)
+        watcher->on_write(watcher, x->base->id);
 }

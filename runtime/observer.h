@@ -40,12 +40,15 @@ bool is_observed(const thread_state *thread);
 /* Asks to hear of writes to the storage of `x`, and returns its id. */
 static inline uint64_t observe_storage(const tn_tensor *x) {
     atomic_bool *observed = &x->base->storage.observed;
-    if (!atomic_load_explicit(observed, memory_order_relaxed)) atomic_store_explicit(observed, true, memory_order_relaxed);
+    if (!atomic_load_explicit(observed, memory_order_relaxed))
+        atomic_store_explicit(observed, true, memory_order_relaxed);
     return x->base->id;
 }
 
 /* Changes with every write to the storage of `x`, on any thread. */
-static inline uint64_t storage_version(const tn_tensor *x) { return atomic_load_explicit(&x->base->storage.version, memory_order_relaxed); }
+static inline uint64_t storage_version(const tn_tensor *x) {
+    return atomic_load_explicit(&x->base->storage.version, memory_order_relaxed);
+}
 
 /* Whether `x` is contiguous, spans its storage, and is all that refers to it, by one reference. */
 bool is_sole_owner(tn_tensor *x);

@@ -27,22 +27,28 @@ static tn_status check_parameters(const char *name, tn_tensor *const *parameters
     tn_status status = check_list(name, parameters, count);
     for (size_t i = 0; !status && i < count; i++) {
         status = check_writable(name, "a parameter", parameters[i]);
-        if (!status) status = check_dtype(name, "a parameter", parameters[i]->dtype, DTYPES_DECIMAL);
+        if (!status)
+            status = check_dtype(name, "a parameter", parameters[i]->dtype, DTYPES_DECIMAL);
         for (size_t j = 0; !status && j < i; j++)
-            if (parameters[i] == parameters[j] || may_overlap(parameters[i], parameters[j])) status = fail(name, TN_ERROR_ARGUMENT, "parameters %zu and %zu share memory", j, i);
+            if (parameters[i] == parameters[j] || may_overlap(parameters[i], parameters[j]))
+                status = fail(name, TN_ERROR_ARGUMENT, "parameters %zu and %zu share memory", j, i);
     }
     return status;
 }
 
-static tn_tensor *zeroed_moment(thread_state *thread, const tn_tensor *parameter, const char *name) {
-    tn_tensor *moment = tensor_new(thread, computing_dtype(parameter->dtype), &parameter->shape, name);
+static tn_tensor *zeroed_moment(thread_state *thread, const tn_tensor *parameter,
+                                const char *name) {
+    tn_tensor *moment =
+        tensor_new(thread, computing_dtype(parameter->dtype), &parameter->shape, name);
     if (moment) zero_tensor(moment);
     return moment;
 }
 
 tn_optimizer *tn_adam(tn_tensor *const *parameters, size_t count, double learning_rate) {
     if (check_parameters("adam", parameters, count)) return NULL;
-    if (!(learning_rate >= 0 && isfinite(learning_rate))) return REFUSE("adam", TN_ERROR_RANGE, "the learning rate is %g, not finite and 0 or more", learning_rate);
+    if (!(learning_rate >= 0 && isfinite(learning_rate)))
+        return REFUSE("adam", TN_ERROR_RANGE, "the learning rate is %g, not finite and 0 or more",
+                      learning_rate);
     thread_state *thread = current_thread();
     tn_optimizer *adam = memory_allocate(thread, sizeof *adam + count * sizeof(slot), "adam");
     if (!adam) return NULL;
@@ -73,16 +79,21 @@ void tn_optimizer_free(tn_optimizer *optimizer) {
 
 static const char step_name[] = "optimizer_step";
 
-static tn_status check_gradient(thread_state *thread, const tn_tensor *parameter, const tn_tensor *gradient, size_t index) {
+static tn_status check_gradient(thread_state *thread, const tn_tensor *parameter,
+                                const tn_tensor *gradient, size_t index) {
     tn_status status = check_dense(step_name, gradient);
     if (status) return status;
     if (!same_shape(&gradient->shape, &parameter->shape))
-        return fail(step_name, TN_ERROR_SHAPE, "gradient %zu is %s, and its parameter %s", index, SHAPE_TEXT(gradient->shape), SHAPE_TEXT(parameter->shape));
+        return fail(step_name, TN_ERROR_SHAPE, "gradient %zu is %s, and its parameter %s", index,
+                    SHAPE_TEXT(gradient->shape), SHAPE_TEXT(parameter->shape));
     if (gradient->dtype != parameter->dtype)
-        return fail(step_name, TN_ERROR_DTYPE, "gradient %zu is %s, and its parameter %s", index, dtypes[gradient->dtype].name, dtypes[parameter->dtype].name);
+        return fail(step_name, TN_ERROR_DTYPE, "gradient %zu is %s, and its parameter %s", index,
+                    dtypes[gradient->dtype].name, dtypes[parameter->dtype].name);
     long double squares = 0;
     status = add_squares(thread, gradient, &squares, step_name);
-    return status || isfinite(squares) ? status : fail(step_name, TN_ERROR_RANGE, "gradient %zu is not finite", index);
+    return status || isfinite(squares)
+               ? status
+               : fail(step_name, TN_ERROR_RANGE, "gradient %zu is not finite", index);
 }
 
 /* Whether the step might change `gradient` before it is read. */
@@ -93,12 +104,15 @@ static bool is_written_by_step(const tn_optimizer *optimizer, tn_tensor *gradien
     return false;
 }
 
-static tn_status prepare_slot(thread_state *thread, tn_optimizer *optimizer, size_t index, tn_tensor *gradient) {
+static tn_status prepare_slot(thread_state *thread, tn_optimizer *optimizer, size_t index,
+                              tn_tensor *gradient) {
     slot *own = &optimizer->slots[index];
     tn_status status = check_gradient(thread, own->parameter, gradient, index);
     if (status) return status;
     const tn_dtype wide = own->mean->dtype;
-    own->gradient = is_written_by_step(optimizer, gradient) ? copy_as(thread, gradient, wide, step_name) : contiguous_as(thread, gradient, wide, step_name);
+    own->gradient = is_written_by_step(optimizer, gradient)
+                        ? copy_as(thread, gradient, wide, step_name)
+                        : contiguous_as(thread, gradient, wide, step_name);
     own->working = own->gradient ? contiguous_as(thread, own->parameter, wide, step_name) : NULL;
     return own->working ? TN_OK : TN_ERROR_MEMORY;
 }
@@ -113,8 +127,9 @@ static void update_task(void *context, int64_t task, int worker) {
     const update_job *job = context;
     const slot *own = job->own;
     const int64_t first = task * TASK_ELEMENTS;
-    const adam_run run = {element_at(own->working, first), element_at(own->mean, first), element_at(own->mean_square, first),
-                          element_at(own->gradient, first), (size_t)least(TASK_ELEMENTS, own->working->count - first)};
+    const adam_run run = {element_at(own->working, first), element_at(own->mean, first),
+                          element_at(own->mean_square, first), element_at(own->gradient, first),
+                          (size_t)least(TASK_ELEMENTS, own->working->count - first)};
     kernels_for(own->working->dtype)->optimizer.adam(&run, job->settings);
 }
 
@@ -122,21 +137,29 @@ static void update(thread_state *thread, tn_optimizer *adam) {
     adam->beta1_power *= adam->beta1;
     adam->beta2_power *= adam->beta2;
     const double correction = sqrt(1 - adam->beta2_power);
-    const adam_settings settings = {adam->beta1, adam->beta2, adam->learning_rate * correction / (1 - adam->beta1_power), adam->epsilon * correction};
+    const adam_settings settings = {adam->beta1, adam->beta2,
+                                    adam->learning_rate * correction / (1 - adam->beta1_power),
+                                    adam->epsilon * correction};
     for (const slot *own = adam->slots; own < adam->slots + adam->count; own++) {
         const int64_t count = own->parameter->count;
         announce_write(thread, own->parameter);
-        pool_run(pool_workers((double)count * ADAM_COST), divide_up(count, TASK_ELEMENTS), update_task, &(update_job){own, &settings});
+        pool_run(pool_workers((double)count * ADAM_COST), divide_up(count, TASK_ELEMENTS),
+                 update_task, &(update_job){own, &settings});
         if (own->working != own->parameter) convert_tensor(own->parameter, own->working);
     }
 }
 
 tn_status tn_optimizer_step(tn_optimizer *optimizer, tn_tensor *const *gradients, size_t count) {
-    if (!optimizer) return tn_error_code() ? tn_error_code() : fail(step_name, TN_ERROR_ARGUMENT, "the optimizer is NULL");
-    if (count != optimizer->count) return fail(step_name, TN_ERROR_ARGUMENT, "%zu gradients for %zu parameters", count, optimizer->count);
+    if (!optimizer)
+        return tn_error_code() ? tn_error_code()
+                               : fail(step_name, TN_ERROR_ARGUMENT, "the optimizer is NULL");
+    if (count != optimizer->count)
+        return fail(step_name, TN_ERROR_ARGUMENT, "%zu gradients for %zu parameters", count,
+                    optimizer->count);
     thread_state *thread = current_thread();
     tn_status status = check_list(step_name, gradients, count);
-    for (size_t i = 0; !status && i < count; i++) status = prepare_slot(thread, optimizer, i, gradients[i]);
+    for (size_t i = 0; !status && i < count; i++)
+        status = prepare_slot(thread, optimizer, i, gradients[i]);
     if (!status) update(thread, optimizer);
     for (slot *own = optimizer->slots; own < optimizer->slots + count; own++) {
         tensor_drop(thread, own->working);

@@ -30,7 +30,8 @@ static bool overlaps_itself(const tn_tensor *x) {
         if (x->shape.dims[i] == 1) continue;
         int64_t reach = 0;
         for (int64_t j = 0; j < x->shape.rank; j++)
-            if (j != i && llabs(x->strides[j]) <= llabs(x->strides[i])) reach += (x->shape.dims[j] - 1) * llabs(x->strides[j]);
+            if (j != i && llabs(x->strides[j]) <= llabs(x->strides[i]))
+                reach += (x->shape.dims[j] - 1) * llabs(x->strides[j]);
         if (llabs(x->strides[i]) <= reach) return true;
     }
     return false;
@@ -39,7 +40,11 @@ static bool overlaps_itself(const tn_tensor *x) {
 tn_status check_writable(const char *function, const char *role, const tn_tensor *x) {
     tn_status status = check_dense(function, x);
     if (status) return status;
-    if (x->is_number) return fail(function, TN_ERROR_ARGUMENT, "%s cannot be a number scalar; make one with tn_full", role);
-    if (overlaps_itself(x)) return fail(function, TN_ERROR_ARGUMENT, "%s %s overlaps itself", role, SHAPE_TEXT(x->shape));
+    if (x->is_number)
+        return fail(function, TN_ERROR_ARGUMENT,
+                    "%s cannot be a number scalar; make one with tn_full", role);
+    if (overlaps_itself(x))
+        return fail(function, TN_ERROR_ARGUMENT, "%s %s overlaps itself", role,
+                    SHAPE_TEXT(x->shape));
     return TN_OK;
 }

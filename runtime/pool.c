@@ -55,7 +55,8 @@ static int64_t nanoseconds(void) {
 
 /* Waits for the gate to move on from `seen`: spinning at first, unless `at_once`, then asleep. */
 static void await_gate(uint64_t seen, bool at_once) {
-    for (int64_t deadline = nanoseconds() + SPIN_NANOSECONDS; !at_once && nanoseconds() < deadline; sched_yield()) {
+    for (int64_t deadline = nanoseconds() + SPIN_NANOSECONDS; !at_once && nanoseconds() < deadline;
+         sched_yield()) {
         for (int i = 0; i < SPINS_PER_CHECK; i++) {
             if (atomic_load_explicit(&pool.gate, memory_order_relaxed) != seen) return;
             processor_relax();
@@ -107,7 +108,9 @@ static void start_workers(int count) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
     pthread_t thread;
-    while (pool.started < count && !pthread_create(&thread, &attributes, worker_main, &pool.shares[pool.started + 1])) pool.started++;
+    while (pool.started < count &&
+           !pthread_create(&thread, &attributes, worker_main, &pool.shares[pool.started + 1]))
+        pool.started++;
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
     pthread_attr_destroy(&attributes);
 }

@@ -16,7 +16,7 @@ static int larger(int a, int b) { return a > b ? a : b; }
 static bool is_complex_dtype(tn_dtype dtype) { return dtype == TN_C64 || dtype == TN_C128; }
 
 /* The dtype of a decimal itself or of a complex number's parts; TN_NO_DTYPE for the rest. */
-static tn_dtype part_dtype(tn_dtype dtype) {
+static tn_dtype decimal_part(tn_dtype dtype) {
     switch (dtype) {
     case TN_F16:
     case TN_BF16:
@@ -183,7 +183,7 @@ static int put_aligned_decimal(text_sink *out, const decimal_style *style, doubl
 
 element_style element_style_for(tn_dtype dtype) {
     decimal_style part = {
-        .dtype = part_dtype(dtype), .smallest = INFINITY, .exponent_digits = MIN_EXPONENT_DIGITS};
+        .dtype = decimal_part(dtype), .smallest = INFINITY, .exponent_digits = MIN_EXPONENT_DIGITS};
     element_style style = {.dtype = dtype, .real = part, .imaginary = part};
     style.imaginary.imaginary = true;
     if (dtype == TN_BOOL) style.integer_width = sizeof "False" - 1;
@@ -247,7 +247,7 @@ static void put_lone_complex(text_sink *out, tn_dtype part, double real, double 
 }
 
 void put_scalar_element(text_sink *out, tn_dtype dtype, const void *element) {
-    tn_dtype part = part_dtype(dtype);
+    tn_dtype part = decimal_part(dtype);
     if (part == TN_NO_DTYPE)
         put_exact(out, dtype, element);
     else if (is_complex_dtype(dtype))

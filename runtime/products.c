@@ -32,18 +32,24 @@ static void choose_tiles(plan *p, int64_t products) {
     const int64_t shortest_columns = p->blas ? BLAS_SIDE : SHORTEST_COLUMNS;
     p->tile_rows = p->staged ? least(m, STAGED_SIDE) : m;
     p->tile_columns = p->staged ? least(n, STAGED_SIDE) : n;
-    for (int64_t tiles = products; (double)(p->tile_rows * p->tile_columns) * depth > TASK_MULTIPLIES; tiles *= 2) {
+    for (int64_t tiles = products;
+         (double)(p->tile_rows * p->tile_columns) * depth > TASK_MULTIPLIES; tiles *= 2) {
         bool rows_halve = p->tile_rows >= 2 * shortest_rows;
         bool columns_halve = p->tile_columns >= 2 * shortest_columns;
         bool is_huge = p->tile_rows * p->tile_columns > 1 << 20;
         if ((tiles >= WANTED_TILES && !is_huge) || !(rows_halve || columns_halve)) break;
-        if (rows_halve && (!columns_halve || p->tile_rows >= p->tile_columns)) p->tile_rows = round_up(divide_up(p->tile_rows, 2), p->blas ? 16 : 6);
-        else p->tile_columns = round_up(divide_up(p->tile_columns, 2), 64);
+        if (rows_halve && (!columns_halve || p->tile_rows >= p->tile_columns))
+            p->tile_rows = round_up(divide_up(p->tile_rows, 2), p->blas ? 16 : 6);
+        else
+            p->tile_columns = round_up(divide_up(p->tile_columns, 2), 64);
     }
     p->tiles_down = p->tile_rows == m ? 1 : divide_up(m, p->tile_rows);
     p->tiles_across = p->tile_columns == n ? 1 : divide_up(n, p->tile_columns);
     p->tiles = products * p->tiles_down * p->tiles_across;
-    p->tiles_per_task = p->tiles == 1 ? 1 : 1 + (int64_t)(TASK_MULTIPLIES / ((double)(p->tile_rows * p->tile_columns) * depth + 1024));
+    p->tiles_per_task =
+        p->tiles == 1 ? 1
+                      : 1 + (int64_t)(TASK_MULTIPLIES /
+                                      ((double)(p->tile_rows * p->tile_columns) * depth + 1024));
 }
 
 static matrix_product locate_tile(const plan *p, int64_t index) {
@@ -67,7 +73,8 @@ static matrix_product locate_tile(const plan *p, int64_t index) {
         t.b.data = (char *)t.b.data + step * axis->b_stride;
         index = i ? index / axis->size : 0;
     }
-    if (t.bias) t.bias = (const char *)t.bias + (size_t)left * dtype_size(computing_dtype(job->dtype));
+    if (t.bias)
+        t.bias = (const char *)t.bias + (size_t)left * dtype_size(computing_dtype(job->dtype));
     t.m = (size_t)least(p->tile_rows, (int64_t)t.m - top);
     t.n = (size_t)least(p->tile_columns, (int64_t)t.n - left);
     return t;
@@ -99,9 +106,12 @@ static void multiply_staged(const product_batch *job, const matrix_product *t, c
         stage_in(&b_staging, &(matrix){b, width, 1}, &b_block, depth, t->n);
         for (size_t row = 0; parts == 2 && row < depth; row++) {
             char *own = b + 2 * row * t->n * size;
-            kernels_for(dtype)->matmul.times_i(&(map_run){.out = own + t->n * size, .in = {own}, .count = t->n});
+            kernels_for(dtype)->matmul.times_i(
+                &(map_run){.out = own + t->n * size, .in = {own}, .count = t->n});
         }
-        const matrix_product real = {t->m, parts * t->n, parts * depth, {a, (ptrdiff_t)(parts * depth), 1}, {b, width, 1}, {c, width, 1}, t->bias, deep > 0};
+        const matrix_product real = {
+            t->m,          parts * t->n,  parts * depth, {a, (ptrdiff_t)(parts * depth), 1},
+            {b, width, 1}, {c, width, 1}, t->bias,       deep > 0};
         kernels_for(part_dtype(computing_dtype(dtype)))->matmul.multiply(&real, scratch);
     }
     const staging c_staging = staging_out(dtype);
@@ -112,11 +122,15 @@ static void run_tiles(void *context, int64_t task, int worker) {
     const plan *p = context;
     const tn_dtype dtype = p->job->dtype;
     char *scratch = p->scratch + (size_t)worker * p->scratch_bytes;
-    for (int64_t i = task * p->tiles_per_task; i < least((task + 1) * p->tiles_per_task, p->tiles); i++) {
+    for (int64_t i = task * p->tiles_per_task; i < least((task + 1) * p->tiles_per_task, p->tiles);
+         i++) {
         const matrix_product t = locate_tile(p, i);
-        if (p->staged) multiply_staged(p->job, &t, scratch);
-        else if (p->blas) blas_multiply(dtype, &t);
-        else kernels_for(dtype)->matmul.multiply(&t, scratch);
+        if (p->staged)
+            multiply_staged(p->job, &t, scratch);
+        else if (p->blas)
+            blas_multiply(dtype, &t);
+        else
+            kernels_for(dtype)->matmul.multiply(&t, scratch);
     }
 }
 
@@ -127,14 +141,17 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     plan p;
     p.job = job;
     p.staged = dtype_in(job->dtype, DTYPES_HALF | DTYPES_COMPLEX);
-    p.blas = first->m >= BLAS_SIDE && first->n >= BLAS_SIDE && first->k >= BLAS_SIDE && blas_takes(job->dtype, first);
+    p.blas = first->m >= BLAS_SIDE && first->n >= BLAS_SIDE && first->k >= BLAS_SIDE &&
+             blas_takes(job->dtype, first);
     choose_tiles(&p, products);
 
     /* Five multiplies take about one unit, and so does reading an element. */
-    const double each = (double)first->k * ((double)(first->m * first->n) / 5 + (double)(first->m + first->n));
+    const double each =
+        (double)first->k * ((double)(first->m * first->n) / 5 + (double)(first->m + first->n));
     const int64_t tasks = p.tiles == 1 ? 1 : divide_up(p.tiles, p.tiles_per_task);
     const int workers = (int)least(pool_workers((double)products * each), tasks);
-    p.scratch_bytes = p.staged ? PRODUCT_SCRATCH_BYTES + 4 * STAGED_BLOCK_BYTES : product_scratch_bytes(first, dtype_size(job->dtype));
+    p.scratch_bytes = p.staged ? PRODUCT_SCRATCH_BYTES + 4 * STAGED_BLOCK_BYTES
+                               : product_scratch_bytes(first, dtype_size(job->dtype));
     p.scratch = memory_allocate(thread, (size_t)workers * p.scratch_bytes, function);
     if (!p.scratch) return TN_ERROR_MEMORY;
     pool_run(workers, tasks, run_tiles, &p);

@@ -25,13 +25,17 @@ tn_status tn_read(tn_tensor *x, void *buffer, size_t bytes) {
     tn_status status = check_dense("read", x);
     if (status || x->count == 0) return status;
     if (!buffer || bytes < tensor_bytes(x))
-        return fail("read", TN_ERROR_ARGUMENT, "%s %s takes %zu bytes, and the buffer has %zu", dtypes[x->dtype].name, SHAPE_TEXT(x->shape), tensor_bytes(x), buffer ? bytes : 0);
+        return fail("read", TN_ERROR_ARGUMENT, "%s %s takes %zu bytes, and the buffer has %zu",
+                    dtypes[x->dtype].name, SHAPE_TEXT(x->shape), tensor_bytes(x),
+                    buffer ? bytes : 0);
     thread_state *thread = current_thread();
     if (!x->contiguous && (uintptr_t)buffer % dtype_size(part_dtype(x->dtype)) == 0) {
         int64_t strides[TN_MAX_RANK];
-        for (int64_t i = 0; i < x->shape.rank; i++) strides[i] = dims_product(&x->shape, i + 1, x->shape.rank);
+        for (int64_t i = 0; i < x->shape.rank; i++)
+            strides[i] = dims_product(&x->shape, i + 1, x->shape.rank);
         const staging as_is = staging_as_is(x->dtype);
-        copy_elements((iterator_operand){buffer, &x->shape, strides, true, as_is}, whole_tensor(x, as_is));
+        copy_elements((iterator_operand){buffer, &x->shape, strides, true, as_is},
+                      whole_tensor(x, as_is));
         return TN_OK;
     }
     tn_tensor *packed = contiguous_as(thread, x, x->dtype, "read");
@@ -42,8 +46,11 @@ tn_status tn_read(tn_tensor *x, void *buffer, size_t bytes) {
 }
 
 double tn_item(tn_tensor *x) {
-    if (check_dense("item", x) || check_dtype("item", "the tensor", x->dtype, DTYPES_REAL | DTYPES_BOOL)) return NAN;
+    if (check_dense("item", x) ||
+        check_dtype("item", "the tensor", x->dtype, DTYPES_REAL | DTYPES_BOOL))
+        return NAN;
     if (x->count == 1) return element_to_double(x->dtype, x->data);
-    fail("item", TN_ERROR_SHAPE, "%s has %" PRId64 " elements, not one", SHAPE_TEXT(x->shape), x->count);
+    fail("item", TN_ERROR_SHAPE, "%s has %" PRId64 " elements, not one", SHAPE_TEXT(x->shape),
+         x->count);
     return NAN;
 }

@@ -44,7 +44,9 @@ static void append_axis(axis_list *list, loop_axis axis) {
     if (axis.size != 1) list->outer[list->outer_count++] = axis;
 }
 
-static uint64_t distance(const loop_axis *axis) { return axis->stride ? (uint64_t)llabs(axis->stride) : UINT64_MAX; }
+static uint64_t distance(const loop_axis *axis) {
+    return axis->stride ? (uint64_t)llabs(axis->stride) : UINT64_MAX;
+}
 
 /* Orders the axes by stride, joins those that run into each other, and takes out the inner one. */
 static void arrange_axes(axis_list *list) {
@@ -60,8 +62,11 @@ static void arrange_axes(axis_list *list) {
     int inner = 0;
     for (int i = 0; i < list->outer_count; i++) {
         loop_axis *last = count ? &axes[count - 1] : NULL;
-        if (last && axes[i].stride == last->stride * last->size && axes[i].out_stride == last->out_stride * last->size) last->size *= axes[i].size;
-        else axes[count++] = axes[i];
+        if (last && axes[i].stride == last->stride * last->size &&
+            axes[i].out_stride == last->out_stride * last->size)
+            last->size *= axes[i].size;
+        else
+            axes[count++] = axes[i];
     }
     for (int i = 1; i < count && axes[inner].size < WIDE_COLUMNS; i++)
         if (axes[i].size > axes[inner].size) inner = i;
@@ -78,7 +83,9 @@ static void sort_axes(plan *p) {
     append_axis(&p->kept, (loop_axis){parts, 1, 1});
     for (int64_t i = x->shape.rank - 1; i >= 0; i--) {
         bool reduced = has_axis(p->job->axes, i);
-        append_axis(reduced ? &p->reduced : &p->kept, (loop_axis){x->shape.dims[i], x->strides[i] * parts, reduced ? 0 : p->kept.total});
+        append_axis(
+            reduced ? &p->reduced : &p->kept,
+            (loop_axis){x->shape.dims[i], x->strides[i] * parts, reduced ? 0 : p->kept.total});
     }
     arrange_axes(&p->kept);
     arrange_axes(&p->reduced);
@@ -96,8 +103,10 @@ static void choose_blocks(plan *p) {
 
     const int64_t length = most(p->reduced.total, 1);
     const int64_t room = p->staged ? STAGING_BYTES / (int64_t)p->input.staged_size : TASK_ELEMENTS;
-    if (p->by_rows) p->width = most(room / most(reduced.size, 1), along.stride == 1 ? 1 : 16);
-    else p->width = p->staged ? room / least(length, 16) / 16 * 16 : WIDEST_GROUP;
+    if (p->by_rows)
+        p->width = most(room / most(reduced.size, 1), along.stride == 1 ? 1 : 16);
+    else
+        p->width = p->staged ? room / least(length, 16) / 16 * 16 : WIDEST_GROUP;
     p->width = least(least(p->width, WIDEST_GROUP), kept.size);
     p->capacity = (size_t)round_up(p->width, REDUCE_CAPACITY_STEP);
     p->groups_across = kept.size == p->width ? 1 : divide_up(kept.size, p->width);
@@ -108,7 +117,8 @@ static void choose_blocks(plan *p) {
     p->split_length = length;
     p->groups_per_task = p->groups;
     if (p->kept.total * length <= TASK_ELEMENTS) return;
-    int64_t shortest = most(TASK_ELEMENTS / p->width, divide_up(length, most(WANTED_TASKS / p->groups, 1)));
+    int64_t shortest =
+        most(TASK_ELEMENTS / p->width, divide_up(length, most(WANTED_TASKS / p->groups, 1)));
     p->split_length = round_up(shortest, p->by_rows ? 8 * SHORTEST_SPLIT : SHORTEST_SPLIT);
     p->splits = divide_up(length, p->split_length);
     p->groups_per_task = most(TASK_ELEMENTS / (p->width * length), 1);
@@ -134,26 +144,32 @@ typedef struct {
 
 static group locate_group(const plan *p, int64_t index) {
     int64_t left = index ? index % p->groups_across * p->width : 0;
-    return (group){locate(&p->kept, index ? index / p->groups_across : 0, left), (size_t)least(p->width, p->kept.inner.size - left)};
+    return (group){locate(&p->kept, index ? index / p->groups_across : 0, left),
+                   (size_t)least(p->width, p->kept.inner.size - left)};
 }
 
 /* `length` elements along the inner reduced axis, for each output of a group. */
-static void absorb_block(const plan *p, reduce_state state, int64_t offset, size_t outputs, size_t length, int64_t index) {
+static void absorb_block(const plan *p, reduce_state state, int64_t offset, size_t outputs,
+                         size_t length, int64_t index) {
     _Alignas(64) char buffer[STAGING_BYTES];
-    matrix source = {(char *)p->job->x->data + offset * (int64_t)dtype_size(p->input.stored), p->kept.inner.stride, p->reduced.inner.stride};
+    matrix source = {(char *)p->job->x->data + offset * (int64_t)dtype_size(p->input.stored),
+                     p->kept.inner.stride, p->reduced.inner.stride};
     if (!p->by_rows) source = turned(source);
-    reduce_block part = {source.data, p->by_rows ? outputs : length, p->by_rows ? length : outputs, source.row_stride, index};
+    reduce_block part = {source.data, p->by_rows ? outputs : length, p->by_rows ? length : outputs,
+                         source.row_stride, index};
     if (p->staged) {
         part.data = buffer;
         part.row_stride = (ptrdiff_t)part.columns;
-        stage_in(&p->input, &(matrix){buffer, part.row_stride, 1}, &source, part.rows, part.columns);
+        stage_in(&p->input, &(matrix){buffer, part.row_stride, 1}, &source, part.rows,
+                 part.columns);
     }
     (p->by_rows ? p->job->reducer->rows : p->job->reducer->columns)(state, &part);
 }
 
 static void absorb_split(const plan *p, reduce_state state, group g, int64_t split) {
     const int64_t inner = p->reduced.inner.size;
-    const int64_t longest = p->staged ? STAGING_BYTES / (int64_t)(p->input.staged_size * g.count) : inner;
+    const int64_t longest =
+        p->staged ? STAGING_BYTES / (int64_t)(p->input.staged_size * g.count) : inner;
     const int64_t end = least((split + 1) * p->split_length, p->reduced.total);
     p->job->reducer->start(state, g.count);
     for (int64_t index = split * p->split_length, length = 0; index < end; index += length) {
@@ -166,7 +182,8 @@ static void absorb_split(const plan *p, reduce_state state, group g, int64_t spl
 
 static void finish_group(const plan *p, reduce_state state, group g) {
     const staging *result = &p->job->result;
-    matrix out = {(char *)p->job->out + g.first.out_offset * (int64_t)dtype_size(result->stored), 0, p->kept.inner.out_stride};
+    matrix out = {(char *)p->job->out + g.first.out_offset * (int64_t)dtype_size(result->stored), 0,
+                  p->kept.inner.out_stride};
     _Alignas(64) char buffer[WIDEST_GROUP * REDUCE_STATE_BYTES];
     const bool direct = !result->convert && out.column_stride == 1;
     p->job->reducer->finish(direct ? out.data : buffer, state, g.count, p->reduced.total);
@@ -178,7 +195,8 @@ static void run_whole_groups(void *context, int64_t task, int worker) {
     const plan *p = context;
     _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];
     const reduce_state state = {memory, p->capacity};
-    for (int64_t i = task * p->groups_per_task; i < least((task + 1) * p->groups_per_task, p->groups); i++) {
+    for (int64_t i = task * p->groups_per_task;
+         i < least((task + 1) * p->groups_per_task, p->groups); i++) {
         group g = locate_group(p, i);
         absorb_split(p, state, g, 0);
         finish_group(p, state, g);
@@ -186,7 +204,8 @@ static void run_whole_groups(void *context, int64_t task, int worker) {
 }
 
 static reduce_state partial_state(const plan *p, int64_t index) {
-    return (reduce_state){p->partials + (size_t)index * p->capacity * REDUCE_STATE_BYTES, p->capacity};
+    return (reduce_state){p->partials + (size_t)index * p->capacity * REDUCE_STATE_BYTES,
+                          p->capacity};
 }
 
 static void run_split(void *context, int64_t task, int worker) {
@@ -199,7 +218,8 @@ static void merge_splits(const plan *p) {
     for (int64_t i = 0; i < p->groups; i++) {
         group g = locate_group(p, i);
         reduce_state first = partial_state(p, i * p->splits);
-        for (int64_t split = 1; split < p->splits; split++) p->job->reducer->merge(first, partial_state(p, i * p->splits + split), g.count);
+        for (int64_t split = 1; split < p->splits; split++)
+            p->job->reducer->merge(first, partial_state(p, i * p->splits + split), g.count);
         finish_group(p, first, g);
     }
 }
@@ -213,10 +233,13 @@ tn_status reduce(thread_state *thread, const reduction *job, const char *functio
     choose_blocks(&p);
     const int workers = pool_workers((double)tensor_bytes(job->x) / 8 * job->cost);
     if (p.splits == 1) {
-        pool_run(workers, p.groups == p.groups_per_task ? 1 : divide_up(p.groups, p.groups_per_task), run_whole_groups, &p);
+        pool_run(workers,
+                 p.groups == p.groups_per_task ? 1 : divide_up(p.groups, p.groups_per_task),
+                 run_whole_groups, &p);
         return TN_OK;
     }
-    p.partials = memory_allocate(thread, (size_t)(p.groups * p.splits) * p.capacity * REDUCE_STATE_BYTES, function);
+    p.partials = memory_allocate(
+        thread, (size_t)(p.groups * p.splits) * p.capacity * REDUCE_STATE_BYTES, function);
     if (!p.partials) return TN_ERROR_MEMORY;
     pool_run(workers, p.groups * p.splits, run_split, &p);
     merge_splits(&p);

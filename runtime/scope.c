@@ -41,7 +41,9 @@ void close_all_scopes(thread_state *thread) {
 
 tn_scope tn_scope_begin(void) {
     thread_state *thread = current_thread();
-    scope_frame *scope = thread->scope_depth < INLINE_SCOPES ? &thread->frames[thread->scope_depth] : memory_allocate(thread, sizeof *scope, "scope_begin");
+    scope_frame *scope = thread->scope_depth < INLINE_SCOPES
+                             ? &thread->frames[thread->scope_depth]
+                             : memory_allocate(thread, sizeof *scope, "scope_begin");
     if (!scope) return 0;
     *scope = (scope_frame){.outer = thread->scope, .id = (tn_scope)fresh_id(thread)};
     thread->scope = scope;
@@ -55,7 +57,8 @@ void tn_scope_end(tn_scope id) {
     const scope_frame *scope = thread->scope;
     while (scope && scope->id && scope->id != id) scope = scope->outer;
     if (!scope || !scope->id) {
-        if (id || thread->error == TN_OK) fail("scope_end", TN_ERROR_STATE, "scope %" PRId64 " is not open on this thread", id);
+        if (id || thread->error == TN_OK)
+            fail("scope_end", TN_ERROR_STATE, "scope %" PRId64 " is not open on this thread", id);
         return;
     }
     for (const scope_frame *outer = scope->outer; thread->scope != outer;) close_innermost(thread);
@@ -89,7 +92,8 @@ tn_tensor *composite_end(composite *c, tn_tensor *result) {
     return result;
 }
 
-void deliver_results(tn_tensor *const *results, size_t count, tn_tensor *const *inputs, tn_tensor **outputs) {
+void deliver_results(tn_tensor *const *results, size_t count, tn_tensor *const *inputs,
+                     tn_tensor **outputs) {
     if (!outputs || (!results && outputs == inputs)) return;
     for (size_t i = 0; i < count; i++) outputs[i] = results ? tn_keep(results[i]) : NULL;
 }

@@ -36,14 +36,17 @@ static inline void composite_begin_on(thread_state *thread, composite *c, const 
     if (!thread->entry) thread->entry = function;
 }
 
-static inline void composite_begin(composite *c, const char *function) { composite_begin_on(current_thread(), c, function); }
+static inline void composite_begin(composite *c, const char *function) {
+    composite_begin_on(current_thread(), c, function);
+}
 
 /* Returns `result`, which passes to the outer scope if it was made inside. */
 tn_tensor *composite_end(composite *c, tn_tensor *result);
 
 /* Inside a composite, passes `count` results out through `outputs`. If `results` is NULL, it sets
  * `outputs` to NULLs instead, unless they are the `inputs`. */
-void deliver_results(tn_tensor *const *results, size_t count, tn_tensor *const *inputs, tn_tensor **outputs);
+void deliver_results(tn_tensor *const *results, size_t count, tn_tensor *const *inputs,
+                     tn_tensor **outputs);
 
 /* Ends a thread's scopes and observers. */
 void close_all_scopes(thread_state *thread);

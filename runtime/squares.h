@@ -5,6 +5,7 @@
 #include "runtime/tensor.h"
 
 /* Adds the squares of a dense decimal tensor to `sum`, which stays finite if they all are. */
-tn_status add_squares(thread_state *thread, const tn_tensor *x, long double *sum, const char *function);
+tn_status add_squares(thread_state *thread, const tn_tensor *x, long double *sum,
+                      const char *function);
 
 #endif

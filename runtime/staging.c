@@ -4,16 +4,22 @@
 
 enum { SPARE_BYTES = 8 << 10, LONG_ROW = 32 };
 
-static bool is_flat(const matrix *m, size_t rows, size_t columns) { return rows == 1 || m->row_stride == (ptrdiff_t)columns; }
+static bool is_flat(const matrix *m, size_t rows, size_t columns) {
+    return rows == 1 || m->row_stride == (ptrdiff_t)columns;
+}
 
-static void convert_rows(map_kernel *convert, const matrix *to, size_t to_size, const matrix *from, size_t from_size, size_t rows, size_t columns) {
+static void convert_rows(map_kernel *convert, const matrix *to, size_t to_size, const matrix *from,
+                         size_t from_size, size_t rows, size_t columns) {
     bool flat = is_flat(to, rows, columns) && is_flat(from, rows, columns);
     for (int64_t row = 0; row < (flat ? 1 : (int64_t)rows); row++)
-        convert(&(map_run){.out = submatrix(*to, row, 0, to_size).data, .in = {submatrix(*from, row, 0, from_size).data}, .count = flat ? rows * columns : columns});
+        convert(&(map_run){.out = submatrix(*to, row, 0, to_size).data,
+                           .in = {submatrix(*from, row, 0, from_size).data},
+                           .count = flat ? rows * columns : columns});
 }
 
 /* Moves and converts in two steps, through a spare buffer of the stored type. */
-static void stage_in_pieces(const staging *how, const matrix *staged, const matrix *tile, int64_t rows, int64_t columns, bool inward) {
+static void stage_in_pieces(const staging *how, const matrix *staged, const matrix *tile,
+                            int64_t rows, int64_t columns, bool inward) {
     _Alignas(64) char spare[SPARE_BYTES];
     const size_t size = dtype_size(how->stored);
     const int64_t room = SPARE_BYTES / (int64_t)size;
@@ -28,9 +34,11 @@ static void stage_in_pieces(const staging *how, const matrix *staged, const matr
             matrix converted = submatrix(*staged, top, left, how->staged_size);
             if (inward) {
                 kernels_for(how->stored)->copy.tile(&between, &stored, height, width);
-                convert_rows(how->convert, &converted, how->staged_size, &between, size, height, width);
+                convert_rows(how->convert, &converted, how->staged_size, &between, size, height,
+                             width);
             } else {
-                convert_rows(how->convert, &between, size, &converted, how->staged_size, height, width);
+                convert_rows(how->convert, &between, size, &converted, how->staged_size, height,
+                             width);
                 kernels_for(how->stored)->copy.tile(&stored, &between, height, width);
             }
         }
@@ -38,17 +46,28 @@ static void stage_in_pieces(const staging *how, const matrix *staged, const matr
 }
 
 static bool converts_in_place(const matrix *tile, size_t rows, size_t columns) {
-    return (tile->column_stride == 1 || columns == 1) && (columns >= LONG_ROW || is_flat(tile, rows, columns));
+    return (tile->column_stride == 1 || columns == 1) &&
+           (columns >= LONG_ROW || is_flat(tile, rows, columns));
 }
 
-void stage_in(const staging *how, const matrix *staged, const matrix *tile, size_t rows, size_t columns) {
-    if (!how->convert) kernels_for(how->stored)->copy.tile(staged, tile, rows, columns);
-    else if (converts_in_place(tile, rows, columns)) convert_rows(how->convert, staged, how->staged_size, tile, dtype_size(how->stored), rows, columns);
-    else stage_in_pieces(how, staged, tile, (int64_t)rows, (int64_t)columns, true);
+void stage_in(const staging *how, const matrix *staged, const matrix *tile, size_t rows,
+              size_t columns) {
+    if (!how->convert)
+        kernels_for(how->stored)->copy.tile(staged, tile, rows, columns);
+    else if (converts_in_place(tile, rows, columns))
+        convert_rows(how->convert, staged, how->staged_size, tile, dtype_size(how->stored), rows,
+                     columns);
+    else
+        stage_in_pieces(how, staged, tile, (int64_t)rows, (int64_t)columns, true);
 }
 
-void stage_out(const staging *how, const matrix *tile, const matrix *staged, size_t rows, size_t columns) {
-    if (!how->convert) kernels_for(how->stored)->copy.tile(tile, staged, rows, columns);
-    else if (converts_in_place(tile, rows, columns)) convert_rows(how->convert, tile, dtype_size(how->stored), staged, how->staged_size, rows, columns);
-    else stage_in_pieces(how, staged, tile, (int64_t)rows, (int64_t)columns, false);
+void stage_out(const staging *how, const matrix *tile, const matrix *staged, size_t rows,
+               size_t columns) {
+    if (!how->convert)
+        kernels_for(how->stored)->copy.tile(tile, staged, rows, columns);
+    else if (converts_in_place(tile, rows, columns))
+        convert_rows(how->convert, tile, dtype_size(how->stored), staged, how->staged_size, rows,
+                     columns);
+    else
+        stage_in_pieces(how, staged, tile, (int64_t)rows, (int64_t)columns, false);
 }

@@ -12,9 +12,15 @@ typedef struct {
 } staging;
 
 /* Halves are converted to or from f32; other dtypes stay as they are. */
-static inline staging staging_in(tn_dtype dtype) { return (staging){dtype, dtype_size(computing_dtype(dtype)), widening_kernel(dtype)}; }
-static inline staging staging_out(tn_dtype dtype) { return (staging){dtype, dtype_size(computing_dtype(dtype)), narrowing_kernel(dtype)}; }
-static inline staging staging_as_is(tn_dtype dtype) { return (staging){dtype, dtype_size(dtype), NULL}; }
+static inline staging staging_in(tn_dtype dtype) {
+    return (staging){dtype, dtype_size(computing_dtype(dtype)), widening_kernel(dtype)};
+}
+static inline staging staging_out(tn_dtype dtype) {
+    return (staging){dtype, dtype_size(computing_dtype(dtype)), narrowing_kernel(dtype)};
+}
+static inline staging staging_as_is(tn_dtype dtype) {
+    return (staging){dtype, dtype_size(dtype), NULL};
+}
 
 /* A part of a matrix of elements of `size` bytes. */
 static inline matrix submatrix(matrix m, int64_t row, int64_t column, size_t size) {
@@ -23,7 +29,9 @@ static inline matrix submatrix(matrix m, int64_t row, int64_t column, size_t siz
 }
 
 /* Fills `staged`, whose rows are contiguous, from a tile of any strides, and the reverse. */
-void stage_in(const staging *how, const matrix *staged, const matrix *tile, size_t rows, size_t columns);
-void stage_out(const staging *how, const matrix *tile, const matrix *staged, size_t rows, size_t columns);
+void stage_in(const staging *how, const matrix *staged, const matrix *tile, size_t rows,
+              size_t columns);
+void stage_out(const staging *how, const matrix *tile, const matrix *staged, size_t rows,
+               size_t columns);
 
 #endif

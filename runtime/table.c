@@ -9,8 +9,9 @@
 /* NOLINTEND(readability-redundant-declaration) */
 
 const op_row op_table[OP_COUNT] = {
-#define OP(id, name, form, operands, dtypes, result, kernel, cost) \
-    {name, &form##_form, operands, DTYPES_##dtypes, RESULT_##result, offsetof(kernel_set, kernel), cost},
+#define OP(id, name, form, operands, dtypes, result, kernel, cost)                                 \
+    {name, &form##_form, operands, DTYPES_##dtypes, RESULT_##result, offsetof(kernel_set, kernel), \
+     cost},
 #include "runtime/table/all.def"
 #undef OP
 };

@@ -24,7 +24,15 @@ typedef enum {
     OP_COUNT
 } op_id;
 
-typedef enum { RESULT_SAME, RESULT_BOOL, RESULT_U8, RESULT_I64, RESULT_F64, RESULT_PART, RESULT_COMPLEX } result_rule;
+typedef enum {
+    RESULT_SAME,
+    RESULT_BOOL,
+    RESULT_U8,
+    RESULT_I64,
+    RESULT_F64,
+    RESULT_PART,
+    RESULT_COMPLEX
+} result_rule;
 
 typedef struct {
     const char *name;
@@ -39,6 +47,8 @@ typedef struct {
 extern const op_row op_table[OP_COUNT];
 
 /* The address of a row's slot for exactly this dtype. */
-static inline const void *kernel_slot(const op_row *op, tn_dtype dtype) { return (const char *)kernels_for(dtype) + op->kernel; }
+static inline const void *kernel_slot(const op_row *op, tn_dtype dtype) {
+    return (const char *)kernels_for(dtype) + op->kernel;
+}
 
 #endif

@@ -1,8 +1,11 @@
 #include "runtime/tensor.h"
 
-tn_tensor *tensor_new(thread_state *thread, tn_dtype dtype, const tn_shape *shape, const char *function) {
+tn_tensor *tensor_new(thread_state *thread, tn_dtype dtype, const tn_shape *shape,
+                      const char *function) {
     int64_t count = count_elements(function, shape, dtype_size(dtype));
-    return count < 0 ? NULL : tensor_allocate(thread, dtype, shape, (size_t)count * dtype_size(dtype), function);
+    return count < 0
+               ? NULL
+               : tensor_allocate(thread, dtype, shape, (size_t)count * dtype_size(dtype), function);
 }
 
 void tensor_set_strides(tn_tensor *x, const int64_t *strides) {
@@ -15,7 +18,8 @@ void tensor_set_strides(tn_tensor *x, const int64_t *strides) {
     }
 }
 
-tn_tensor *tensor_view(thread_state *thread, tn_tensor *x, const tn_shape *shape, const int64_t *strides, int64_t offset, const char *function) {
+tn_tensor *tensor_view(thread_state *thread, tn_tensor *x, const tn_shape *shape,
+                       const int64_t *strides, int64_t offset, const char *function) {
     if (count_elements(function, shape, dtype_size(x->dtype)) < 0) return NULL;
     tn_tensor *view = tensor_allocate(thread, x->dtype, shape, 0, function);
     if (!view) return NULL;
@@ -37,13 +41,16 @@ static __attribute__((noinline)) void drop_what_it_holds(thread_state *thread, t
 }
 
 void tensor_destroy(thread_state *thread, tn_tensor *x) {
-    if (x->storage.bytes) usage_remove(thread, x->storage.bytes);
-    else drop_what_it_holds(thread, x);
+    if (x->storage.bytes)
+        usage_remove(thread, x->storage.bytes);
+    else
+        drop_what_it_holds(thread, x);
     memory_free(thread, x);
 }
 
 tn_status check_dense(const char *function, const tn_tensor *x) {
     if (!x) return fail_null(function);
     if (x->layout == TN_DENSE) return TN_OK;
-    return fail(function, TN_ERROR_DTYPE, "takes dense tensors, not %s; convert with tn_to_dense", x->layout == TN_SPARSE ? "a sparse one" : "indexed slices");
+    return fail(function, TN_ERROR_DTYPE, "takes dense tensors, not %s; convert with tn_to_dense",
+                x->layout == TN_SPARSE ? "a sparse one" : "indexed slices");
 }

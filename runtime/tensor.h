@@ -47,10 +47,12 @@ struct tn_tensor {
 /* The makers return one reference that no scope owns, or NULL after an error. */
 
 /* Row-major storage with undefined elements. Checks `shape`, which may be anything. */
-tn_tensor *tensor_new(thread_state *thread, tn_dtype dtype, const tn_shape *shape, const char *function);
+tn_tensor *tensor_new(thread_state *thread, tn_dtype dtype, const tn_shape *shape,
+                      const char *function);
 
 /* A view of `x` from `offset` elements on; NULL strides are row-major. Checks `shape`. */
-tn_tensor *tensor_view(thread_state *thread, tn_tensor *x, const tn_shape *shape, const int64_t *strides, int64_t offset, const char *function);
+tn_tensor *tensor_view(thread_state *thread, tn_tensor *x, const tn_shape *shape,
+                       const int64_t *strides, int64_t offset, const char *function);
 
 /* Sets the strides of a new tensor, and whether they are contiguous. */
 void tensor_set_strides(tn_tensor *x, const int64_t *strides);
@@ -58,7 +60,9 @@ void tensor_set_strides(tn_tensor *x, const int64_t *strides);
 void tensor_destroy(thread_state *thread, tn_tensor *x);
 
 /* A dense, contiguous tensor of a checked shape, with room for `bytes` after it. */
-static inline __attribute__((always_inline)) tn_tensor *tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, size_t bytes, const char *function) {
+static inline __attribute__((always_inline)) tn_tensor *
+tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, size_t bytes,
+                const char *function) {
     if (UNLIKELY(bytes > UNREPORTED_LIMIT) && !usage_allows(thread, bytes, function)) return NULL;
     tn_tensor *x = memory_allocate(thread, sizeof *x + bytes, function);
     if (UNLIKELY(!x || !usage_add(thread, bytes, function))) {
@@ -95,16 +99,24 @@ static inline tn_tensor *tensor_retain(tn_tensor *x) {
     return x;
 }
 
-static inline bool has_one_reference(tn_tensor *x) { return atomic_load_explicit(&x->references, memory_order_acquire) == 1; }
+static inline bool has_one_reference(tn_tensor *x) {
+    return atomic_load_explicit(&x->references, memory_order_acquire) == 1;
+}
 
 /* Gives up a reference; NULL is allowed. The last holder has no one to race with. */
 static inline void tensor_drop(thread_state *thread, tn_tensor *x) {
-    if (x && (has_one_reference(x) || atomic_fetch_sub_explicit(&x->references, 1, memory_order_acq_rel) == 1)) tensor_destroy(thread, x);
+    if (x && (has_one_reference(x) ||
+              atomic_fetch_sub_explicit(&x->references, 1, memory_order_acq_rel) == 1))
+        tensor_destroy(thread, x);
 }
 
-static inline size_t tensor_bytes(const tn_tensor *x) { return (size_t)x->count * dtype_size(x->dtype); }
+static inline size_t tensor_bytes(const tn_tensor *x) {
+    return (size_t)x->count * dtype_size(x->dtype);
+}
 
-static inline void *element_at(const tn_tensor *x, int64_t offset) { return (char *)x->data + offset * (int64_t)dtype_size(x->dtype); }
+static inline void *element_at(const tn_tensor *x, int64_t offset) {
+    return (char *)x->data + offset * (int64_t)dtype_size(x->dtype);
+}
 
 /* Fails for NULL and for a layout other than dense. */
 tn_status check_dense(const char *function, const tn_tensor *x);

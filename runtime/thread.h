@@ -26,7 +26,7 @@ typedef struct thread_state {
 
     _Atomic ptrdiff_t unreported_bytes; /* live bytes not yet in the shared count */
     size_t cached_bytes;
-    struct block *cache[THREAD_CACHE_CLASSES];
+    struct memory_block *cache[THREAD_CACHE_CLASSES];
 
     size_t scope_depth; /* of the user's scopes */
     scope_frame frames[INLINE_SCOPES];

@@ -27,7 +27,8 @@ static void report_locked(thread_state *thread) {
 
 static ptrdiff_t live_bytes_locked(void) {
     ptrdiff_t bytes = reported_bytes;
-    for (const thread_state *thread = usage.threads; thread; thread = thread->next) bytes += thread->unreported_bytes;
+    for (const thread_state *thread = usage.threads; thread; thread = thread->next)
+        bytes += thread->unreported_bytes;
     return bytes > 0 ? bytes : 0;
 }
 
@@ -38,7 +39,9 @@ void usage_report(thread_state *thread) {
 }
 
 static bool refuse(size_t bytes, ptrdiff_t live, const char *function) {
-    fail(function, TN_ERROR_MEMORY, "%zu bytes, with %td in use, would pass the memory limit of %td", bytes, live, (ptrdiff_t)usage.limit);
+    fail(function, TN_ERROR_MEMORY,
+         "%zu bytes, with %td in use, would pass the memory limit of %td", bytes, live,
+         (ptrdiff_t)usage.limit);
     return false;
 }
 

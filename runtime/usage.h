@@ -16,19 +16,23 @@ void usage_report(thread_state *thread);
 /* Counts storage that has been allocated. False, after an error, past the limit. */
 static inline bool usage_add(thread_state *thread, size_t bytes, const char *function) {
     ptrdiff_t own = atomic_load_explicit(&thread->unreported_bytes, memory_order_relaxed);
-    ptrdiff_t room = atomic_load_explicit(&usage_ceiling, memory_order_relaxed) - atomic_load_explicit(&reported_bytes, memory_order_relaxed);
-    if (UNLIKELY((ptrdiff_t)bytes > room - own || (ptrdiff_t)bytes > UNREPORTED_LIMIT - own)) return usage_add_checked(thread, bytes, function);
+    ptrdiff_t room = atomic_load_explicit(&usage_ceiling, memory_order_relaxed) -
+                     atomic_load_explicit(&reported_bytes, memory_order_relaxed);
+    if (UNLIKELY((ptrdiff_t)bytes > room - own || (ptrdiff_t)bytes > UNREPORTED_LIMIT - own))
+        return usage_add_checked(thread, bytes, function);
     atomic_store_explicit(&thread->unreported_bytes, own + (ptrdiff_t)bytes, memory_order_relaxed);
     return true;
 }
 
 static inline void usage_remove(thread_state *thread, size_t bytes) {
-    ptrdiff_t own = atomic_load_explicit(&thread->unreported_bytes, memory_order_relaxed) - (ptrdiff_t)bytes;
+    ptrdiff_t own =
+        atomic_load_explicit(&thread->unreported_bytes, memory_order_relaxed) - (ptrdiff_t)bytes;
     atomic_store_explicit(&thread->unreported_bytes, own, memory_order_relaxed);
     if (UNLIKELY(own < -UNREPORTED_LIMIT)) usage_report(thread);
 }
 
-/* False, after an error, if `bytes` more would pass the limit. Large requests ask before allocating. */
+/* False, after an error, if `bytes` more would pass the limit. Large requests ask before
+ * allocating. */
 bool usage_allows(thread_state *thread, size_t bytes, const char *function);
 
 void usage_start(void);

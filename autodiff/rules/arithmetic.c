@@ -6,7 +6,9 @@ static tn_tensor *times_y(const backward *b) { return chain(b->gradient, b->y); 
 static tn_tensor *over_y(const backward *b) { return chain_divide(b->gradient, b->y); }
 
 /* d(x / y) / dy = -(x / y) / y, which overflows only where it must. */
-static tn_tensor *divisor(const backward *b) { return tn_negate(chain(chain_divide(b->gradient, b->y), b->result)); }
+static tn_tensor *divisor(const backward *b) {
+    return tn_negate(chain(chain_divide(b->gradient, b->y), b->result));
+}
 
 const rule add_rule = {{{pass_through, 0}, {pass_through, 0}}};
 const rule subtract_rule = {{{pass_through, 0}, {negated, 0}}};
@@ -25,8 +27,13 @@ const rule scale_rule = {{{scaled, READS_Y}, {factor, READS_X}}};
  * on x would lose the second derivative wherever the first is 0. */
 static tn_tensor *chain_x(const backward *b) { return chain(b->gradient, conjugated(b->y)); }
 static tn_tensor *chain_y(const backward *b) { return conjugated(times_x(b)); }
-static tn_tensor *chain_divide_x(const backward *b) { return chain_divide(b->gradient, conjugated(b->y)); }
-static tn_tensor *chain_divide_y(const backward *b) { return tn_negate(chain_divide(conjugated(chain(b->gradient, b->result)), b->y)); }
+static tn_tensor *chain_divide_x(const backward *b) {
+    return chain_divide(b->gradient, conjugated(b->y));
+}
+static tn_tensor *chain_divide_y(const backward *b) {
+    return tn_negate(chain_divide(conjugated(chain(b->gradient, b->result)), b->y));
+}
 
 const rule chain_rule = {{{chain_x, READS_Y}, {chain_y, READS_X}}};
-const rule chain_divide_rule = {{{chain_divide_x, READS_Y}, {chain_divide_y, READS_Y | READS_RESULT}}};
+const rule chain_divide_rule = {
+    {{chain_divide_x, READS_Y}, {chain_divide_y, READS_Y | READS_RESULT}}};

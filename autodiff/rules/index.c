@@ -3,11 +3,14 @@
 static int axis_of(const backward *b) { return *(const int *)b->attributes; }
 
 static tn_tensor *gather_gradient(const backward *b) {
-    tn_tensor *zeros = tn_broadcast_to(tn_zeros(operand_dtype(b, 0), TN_SCALAR), operand_shape(b, 0));
+    tn_tensor *zeros =
+        tn_broadcast_to(tn_zeros(operand_dtype(b, 0), TN_SCALAR), operand_shape(b, 0));
     return tn_scatter_add(zeros, b->y, b->gradient, axis_of(b));
 }
 
-static tn_tensor *updates_gradient(const backward *b) { return tn_gather(b->gradient, b->y, axis_of(b)); }
+static tn_tensor *updates_gradient(const backward *b) {
+    return tn_gather(b->gradient, b->y, axis_of(b));
+}
 
 const rule gather_rule = {{{gather_gradient, READS_Y}}};
 const rule scatter_add_rule = {{{pass_through, 0}, {NULL, 0}, {updates_gradient, READS_Y}}};

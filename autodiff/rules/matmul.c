@@ -2,14 +2,20 @@
 #include "autodiff/rule.h"
 
 /* The flags of one operand, in the place of the first's. */
-enum { TRANSPOSED = TN_TRANSPOSE_A, CONJUGATED = TN_CONJUGATE_A, ADJOINT = TRANSPOSED | CONJUGATED };
+enum {
+    TRANSPOSED = TN_TRANSPOSE_A,
+    CONJUGATED = TN_CONJUGATE_A,
+    ADJOINT = TRANSPOSED | CONJUGATED
+};
 
-static tn_tensor *product(tn_tensor *left, unsigned left_flags, tn_tensor *right, unsigned right_flags) {
+static tn_tensor *product(tn_tensor *left, unsigned left_flags, tn_tensor *right,
+                          unsigned right_flags) {
     return tn_matmul_with(left, right, left_flags | right_flags << 1);
 }
 
 /* The product of two factors, with the flags `undone` applied to it as a whole. */
-static tn_tensor *product_undoing(unsigned undone, tn_tensor *left, unsigned left_flags, tn_tensor *right, unsigned right_flags) {
+static tn_tensor *product_undoing(unsigned undone, tn_tensor *left, unsigned left_flags,
+                                  tn_tensor *right, unsigned right_flags) {
     if (undone & TRANSPOSED) return product(right, right_flags ^ undone, left, left_flags ^ undone);
     return product(left, left_flags ^ undone, right, right_flags ^ undone);
 }
@@ -23,7 +29,8 @@ typedef struct {
 
 static matrices as_matrices(const backward *b) {
     const unsigned flags = b->attributes ? *(const unsigned *)b->attributes : 0;
-    matrices m = {b->gradient, operand_shape(b, 0).rank == 1, operand_shape(b, 1).rank == 1, flags & ADJOINT, flags >> 1 & ADJOINT};
+    matrices m = {b->gradient, operand_shape(b, 0).rank == 1, operand_shape(b, 1).rank == 1,
+                  flags & ADJOINT, flags >> 1 & ADJOINT};
     if (m.b_is_vector) {
         m.gradient = tn_expand_dims(m.gradient, -1);
         m.b_flags &= CONJUGATED;

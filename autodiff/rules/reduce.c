@@ -2,7 +2,8 @@
 
 static axis_set reduced_axes(const backward *b, const tn_shape *shape) {
     axis_set axes = 0;
-    resolve_axes("gradients", &((const reduce_attributes *)b->attributes)->axes, shape->rank, &axes);
+    resolve_axes("gradients", &((const reduce_attributes *)b->attributes)->axes, shape->rank,
+                 &axes);
     return axes;
 }
 
@@ -13,7 +14,9 @@ static tn_tensor *with_kept_dims(const backward *b, tn_tensor *reduced) {
     return tn_reshape(reduced, reduced_shape(&shape, reduced_axes(b, &shape), true));
 }
 
-static tn_tensor *spread(const backward *b, tn_tensor *reduced) { return tn_broadcast_to(with_kept_dims(b, reduced), operand_shape(b, 0)); }
+static tn_tensor *spread(const backward *b, tn_tensor *reduced) {
+    return tn_broadcast_to(with_kept_dims(b, reduced), operand_shape(b, 0));
+}
 
 static tn_tensor *sum_gradient(const backward *b) { return spread(b, b->gradient); }
 

@@ -1,13 +1,18 @@
 #include "autodiff/rule.h"
 
-static tn_tensor *reshape_back(const backward *b) { return tn_reshape(b->gradient, operand_shape(b, 0)); }
+static tn_tensor *reshape_back(const backward *b) {
+    return tn_reshape(b->gradient, operand_shape(b, 0));
+}
 static tn_tensor *transpose_back(const backward *b) { return tn_transpose(b->gradient); }
-static tn_tensor *flip_back(const backward *b) { return tn_flip(b->gradient, *(const tn_axes *)b->attributes); }
+static tn_tensor *flip_back(const backward *b) {
+    return tn_flip(b->gradient, *(const tn_axes *)b->attributes);
+}
 
 static tn_tensor *permute_back(const backward *b) {
     const tn_axes *order = b->attributes;
     tn_axes inverse = *order;
-    for (int i = 0; i < order->count; i++) inverse.axes[(order->axes[i] + order->count) % order->count] = i;
+    for (int i = 0; i < order->count; i++)
+        inverse.axes[(order->axes[i] + order->count) % order->count] = i;
     return tn_permute(b->gradient, inverse);
 }
 

@@ -6,8 +6,12 @@ INLINE cvec multiply(complex_operands in) { return complex_product(in.x, in.y); 
 INLINE cvec divide(complex_operands in) { return complex_quotient(in.x, in.y); }
 INLINE cvec negate(complex_operands in) { return (cvec){-in.x.re, -in.x.im}; }
 
-INLINE cvec chain(complex_operands in) { return guarded_by(in.x, complex_product(in.x, conjugate_of(in.y))); }
-INLINE cvec chain_divide(complex_operands in) { return guarded_by(in.x, complex_quotient(in.x, conjugate_of(in.y))); }
+INLINE cvec chain(complex_operands in) {
+    return guarded_by(in.x, complex_product(in.x, conjugate_of(in.y)));
+}
+INLINE cvec chain_divide(complex_operands in) {
+    return guarded_by(in.x, complex_quotient(in.x, conjugate_of(in.y)));
+}
 
 static const char *run_add(const map_run *run) { return map_complex(run, 2, add); }
 static const char *run_subtract(const map_run *run) { return map_complex(run, 2, subtract); }
@@ -15,7 +19,9 @@ static const char *run_multiply(const map_run *run) { return map_complex(run, 2,
 static const char *run_divide(const map_run *run) { return map_complex(run, 2, divide); }
 static const char *run_negate(const map_run *run) { return map_complex(run, 1, negate); }
 static const char *run_chain(const map_run *run) { return map_complex(run, 2, chain); }
-static const char *run_chain_divide(const map_run *run) { return map_complex(run, 2, chain_divide); }
+static const char *run_chain_divide(const map_run *run) {
+    return map_complex(run, 2, chain_divide);
+}
 
 PROVIDE_KERNELS(set) {
     set->arithmetic.add = run_add;

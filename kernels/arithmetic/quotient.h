@@ -17,7 +17,8 @@ INLINE f32v part_as_float(vec x, int shift) {
 INLINE uvec divide_safely(vec x, vec y) {
     u32v words = {0};
     UNROLLED for (int shift = 0; shift < 32; shift += LANE_BITS) {
-        i32v part = __builtin_convertvector(part_as_float(x, shift) / part_as_float(y, shift), i32v);
+        i32v part =
+            __builtin_convertvector(part_as_float(x, shift) / part_as_float(y, shift), i32v);
         words |= ((u32v)part & ((1U << LANE_BITS) - 1)) << shift;
     }
     return (uvec)words;
@@ -35,7 +36,9 @@ INLINE u64v divide_as_doubles(u64v x, u64v y) {
 INLINE uvec divide_magnitudes(uvec x, uvec y) {
     u64v a = (u64v)x;
     u64v b = (u64v)y;
-    if (LANE_BITS == 32) return (uvec)(divide_as_doubles(a & UINT32_MAX, b & UINT32_MAX) | divide_as_doubles(a >> 32, b >> 32) << 32);
+    if (LANE_BITS == 32)
+        return (uvec)(divide_as_doubles(a & UINT32_MAX, b & UINT32_MAX) |
+                      divide_as_doubles(a >> 32, b >> 32) << 32);
     return any_set((u8v)((a | b) >> 52 != 0)) ? x / y : (uvec)divide_as_doubles(a, b);
 }
 
@@ -50,7 +53,9 @@ INLINE uvec divide_safely(vec x, vec y) {
 #endif
 
 /* x / y, wrapping; x where y is 0. */
-INLINE vec truncated_quotient(vec x, vec y) { return (vec)divide_safely(x, y | ((vec)(y == 0) & 1)); }
+INLINE vec truncated_quotient(vec x, vec y) {
+    return (vec)divide_safely(x, y | ((vec)(y == 0) & 1));
+}
 
 INLINE mask divisor_is_zero(operands in) { return (mask)(in.y == 0); }
 #define ZERO_DIVISOR "integer division by zero"

@@ -12,8 +12,10 @@ static const char *from_part(const map_run *run) {
     lane *out = run->out;
     const size_t count = run->count;
     size_t i = 0;
-    for (; i + LANES <= count; i += LANES) store_complex(out + 2 * i, (cvec){load(in + i), {0}}, LANES);
-    if (i < count) store_complex(out + 2 * i, (cvec){load_first(in + i, count - i, 0), {0}}, count - i);
+    for (; i + LANES <= count; i += LANES)
+        store_complex(out + 2 * i, (cvec){load(in + i), {0}}, LANES);
+    if (i < count)
+        store_complex(out + 2 * i, (cvec){load_first(in + i, count - i, 0), {0}}, count - i);
     return NULL;
 }
 

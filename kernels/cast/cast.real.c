@@ -10,8 +10,10 @@ INLINE lane at_least(lane x, lane low) {
     return number > low ? number : low;
 }
 
-/* The lane holds `high` exactly for narrow targets; for wide ones it rounds up to a power of two. */
-#define TO_NARROW(type, x, low, high) ((type)(i32)(at_least(x, low) < (lane)(high) ? at_least(x, low) : (lane)(high)))
+/* The lane holds `high` exactly for narrow targets; for wide ones it rounds up to a power of two.
+ */
+#define TO_NARROW(type, x, low, high)                                                              \
+    ((type)(i32)(at_least(x, low) < (lane)(high) ? at_least(x, low) : (lane)(high)))
 #define TO_WIDE(type, x, low, high) ((x) >= (lane)(high) ? (high) : (type)at_least(x, (lane)(low)))
 
 #else

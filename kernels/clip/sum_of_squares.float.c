@@ -1,5 +1,5 @@
-/* Sums of squares that neither overflow nor underflow. A block is summed in the lane type, and again
- * in long double if the result shows that the range was not enough. */
+/* Sums of squares that neither overflow nor underflow. A block is summed in the lane type, and
+ * again in long double if the result shows that the range was not enough. */
 #include "kernels/loops/fold.h"
 #include "kernels/reduce/extreme.h"
 
@@ -14,11 +14,14 @@ INLINE bool is_safe(lane sum) { return sum >= SAFE_SUM && sum <= LANE_LARGEST; }
 
 static long double sum_carefully(const lane *from, size_t count, ptrdiff_t stride) {
     long double sum = 0;
-    for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) sum += (long double)from[i * stride] * from[i * stride];
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)
+        sum += (long double)from[i * stride] * from[i * stride];
     return sum;
 }
 
-static void start(reduce_state state, size_t count) { memset(state.data, 0, count * sizeof(long double)); }
+static void start(reduce_state state, size_t count) {
+    memset(state.data, 0, count * sizeof(long double));
+}
 
 static void rows(reduce_state state, const reduce_block *block) {
     for (size_t row = 0; row < block->rows; row++) {
@@ -27,8 +30,10 @@ static void rows(reduce_state state, const reduce_block *block) {
             const lane *from = block_row(block, row) + i;
             size_t count = smaller(RUN_BLOCK, block->columns - i);
             lane part = fold_run_with(from, count, 0, 0, add_square, plus);
-            if (is_safe(part)) sum += part;
-            else if (fold_run_with(from, count, 0, 0, max_magnitude, max_or_nan) != 0) sum += sum_carefully(from, count, 1);
+            if (is_safe(part))
+                sum += part;
+            else if (fold_run_with(from, count, 0, 0, max_magnitude, max_or_nan) != 0)
+                sum += sum_carefully(from, count, 1);
         }
         ((long double *)state.data)[row] += sum;
     }
@@ -49,13 +54,16 @@ static void columns(reduce_state state, const reduce_block *block) {
                 not_zero |= (mask)(x != 0);
             }
             for (size_t i = 0; i < width; i++)
-                sums[left + i] += is_safe(parts[i]) || !not_zero[i] ? parts[i] : sum_carefully(from + i, height, block->row_stride);
+                sums[left + i] += is_safe(parts[i]) || !not_zero[i]
+                                      ? parts[i]
+                                      : sum_carefully(from + i, height, block->row_stride);
         }
     }
 }
 
 static void merge(reduce_state state, reduce_state later, size_t count) {
-    for (size_t i = 0; i < count; i++) ((long double *)state.data)[i] += ((const long double *)later.data)[i];
+    for (size_t i = 0; i < count; i++)
+        ((long double *)state.data)[i] += ((const long double *)later.data)[i];
 }
 
 static void finish(void *out, reduce_state state, size_t count, int64_t length) {

@@ -15,7 +15,9 @@ static const char *run_swapped(const map_run *run, map_kernel *kernel) {
 }
 
 static const char *run_greater(const map_run *run) { return run_swapped(run, run_less); }
-static const char *run_greater_equal(const map_run *run) { return run_swapped(run, run_less_equal); }
+static const char *run_greater_equal(const map_run *run) {
+    return run_swapped(run, run_less_equal);
+}
 
 PROVIDE_KERNELS(set) {
     set->compare.less = run_less;

@@ -3,10 +3,12 @@
 
 INLINE void where_step(const map_run *run, size_t at, size_t count) {
     const u8 *conditions = run->in[0];
-    mask taken = run->scalars & 1 ? (mask){0} - (conditions[0] != 0) : (mask)load_condition(conditions + at, count);
+    mask taken = run->scalars & 1 ? (mask){0} - (conditions[0] != 0)
+                                  : (mask)load_condition(conditions + at, count);
     cvec x = load_complex_input(run, 1, at, count);
     cvec y = load_complex_input(run, 2, at, count);
-    store_complex((lane *)run->out + 2 * at, (cvec){choose(taken, x.re, y.re), choose(taken, x.im, y.im)}, count);
+    store_complex((lane *)run->out + 2 * at,
+                  (cvec){choose(taken, x.re, y.re), choose(taken, x.im, y.im)}, count);
 }
 
 static const char *run_where(const map_run *run) {

@@ -12,7 +12,8 @@ static void copy_elements(const matrix *to, const matrix *from, ptrdiff_t rows, 
     for (ptrdiff_t row = 0; row < rows; row++) {
         lane *target = (lane *)out.data + row * out.row_stride;
         const lane *source = (const lane *)in.data + row * in.row_stride;
-        _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < columns; i++) target[i * out.column_stride] = source[i * in.column_stride];
+        _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < columns; i++)
+            target[i * out.column_stride] = source[i * in.column_stride];
     }
 }
 
@@ -31,16 +32,19 @@ INLINE vec load_stepped(const lane *from, ptrdiff_t step, size_t count) {
     return SHUFFLE(x, x, REVERSED);
 }
 
-INLINE void copy_rows(const matrix *to, const matrix *from, ptrdiff_t rows, ptrdiff_t columns, ptrdiff_t step) {
+INLINE void copy_rows(const matrix *to, const matrix *from, ptrdiff_t rows, ptrdiff_t columns,
+                      ptrdiff_t step) {
     const matrix out = *to;
     const matrix in = *from;
     /* Where rows follow each other, a whole vector may spill into the ones not yet written. */
-    const ptrdiff_t spilling_rows = out.row_stride == columns ? rows - (LANES + columns - 1) / columns : 0;
+    const ptrdiff_t spilling_rows =
+        out.row_stride == columns ? rows - (LANES + columns - 1) / columns : 0;
     for (ptrdiff_t row = 0; row < rows; row++) {
         lane *target = (lane *)out.data + row * out.row_stride;
         const lane *source = (const lane *)in.data + row * in.row_stride;
         ptrdiff_t i = 0;
-        for (; i + LANES <= columns; i += LANES) store(target + i, load_stepped(source + i * step, step, LANES));
+        for (; i + LANES <= columns; i += LANES)
+            store(target + i, load_stepped(source + i * step, step, LANES));
         if (i == columns) continue;
         vec last = load_stepped(source + i * step, step, columns - i);
         store_first(target + i, last, row < spilling_rows ? LANES : columns - i);
@@ -48,20 +52,23 @@ INLINE void copy_rows(const matrix *to, const matrix *from, ptrdiff_t rows, ptrd
 }
 
 /* Reads LANES vectors, and writes the first `rows` of their transpose. */
-INLINE void transpose_square(lane *to, ptrdiff_t to_stride, const lane *from, ptrdiff_t from_stride, ptrdiff_t rows) {
+INLINE void transpose_square(lane *to, ptrdiff_t to_stride, const lane *from, ptrdiff_t from_stride,
+                             ptrdiff_t rows) {
     vec square[LANES];
     UNROLLED for (ptrdiff_t i = 0; i < LANES; i++) square[i] = load(from + i * from_stride);
     transpose(square);
-    UNROLLED for (ptrdiff_t i = 0; i < LANES; i++)
-        if (i < rows) store(to + i * to_stride, square[i]);
+    UNROLLED for (ptrdiff_t i = 0; i < LANES; i++) if (i < rows)
+        store(to + i * to_stride, square[i]);
 }
 
 /* `to` is contiguous along its rows, and `from` along its columns. */
-static void copy_transposed(const matrix *to, const matrix *from, ptrdiff_t rows, ptrdiff_t columns) {
+static void copy_transposed(const matrix *to, const matrix *from, ptrdiff_t rows,
+                            ptrdiff_t columns) {
     const ptrdiff_t to_stride = to->row_stride;
     const ptrdiff_t from_stride = from->column_stride;
     /* Where short columns follow each other, a whole vector may read into the next ones. */
-    const ptrdiff_t spilling_columns = from_stride == rows ? columns - (LANES + rows - 1) / rows : 0;
+    const ptrdiff_t spilling_columns =
+        from_stride == rows ? columns - (LANES + rows - 1) / rows : 0;
     for (ptrdiff_t column = 0; column < columns; column += LANES) {
         for (ptrdiff_t row = 0; row < rows; row += LANES) {
             lane *target = (lane *)to->data + row * to_stride + column;
@@ -71,18 +78,24 @@ static void copy_transposed(const matrix *to, const matrix *from, ptrdiff_t rows
             if (width == LANES && (height == LANES || column + LANES <= spilling_columns))
                 transpose_square(target, to_stride, source, from_stride, height);
             else
-                copy_elements(&(matrix){target, to_stride, 1}, &(matrix){(lane *)source, 1, from_stride}, height, width);
+                copy_elements(&(matrix){target, to_stride, 1},
+                              &(matrix){(lane *)source, 1, from_stride}, height, width);
         }
     }
 }
 
 static void copy_by_rows(const matrix *to, const matrix *from, ptrdiff_t rows, ptrdiff_t columns) {
     bool dense = to->column_stride == 1;
-    if (dense && from->column_stride == 1) copy_rows(to, from, rows, columns, 1);
-    else if (dense && from->column_stride == 0) copy_rows(to, from, rows, columns, 0);
-    else if (dense && from->column_stride == -1) copy_rows(to, from, rows, columns, -1);
-    else if (dense && from->row_stride == 1 && rows > 1) copy_transposed(to, from, rows, columns);
-    else copy_elements(to, from, rows, columns);
+    if (dense && from->column_stride == 1)
+        copy_rows(to, from, rows, columns, 1);
+    else if (dense && from->column_stride == 0)
+        copy_rows(to, from, rows, columns, 0);
+    else if (dense && from->column_stride == -1)
+        copy_rows(to, from, rows, columns, -1);
+    else if (dense && from->row_stride == 1 && rows > 1)
+        copy_transposed(to, from, rows, columns);
+    else
+        copy_elements(to, from, rows, columns);
 }
 
 static void copy_tile(const matrix *to, const matrix *from, size_t rows, size_t columns) {

@@ -16,7 +16,8 @@ static void copy_tile(const matrix *to, const matrix *from, size_t rows, size_t 
     for (ptrdiff_t row = 0; row < (ptrdiff_t)rows; row++) {
         element *target = (element *)out.data + row * out.row_stride;
         const element *source = (const element *)in.data + row * in.row_stride;
-        for (ptrdiff_t i = 0; i < (ptrdiff_t)columns; i++) target[i * out.column_stride] = source[i * in.column_stride];
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)columns; i++)
+            target[i * out.column_stride] = source[i * in.column_stride];
     }
 }
 

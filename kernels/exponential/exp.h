@@ -6,9 +6,13 @@
 #include "kernels/simd/vector.h"
 
 #if LANE_BITS == 32
-static const lane exp_tail[] = {0x1.fffffcp-2F, 0x1.55549p-3F, 0x1.5558f4p-5F, 0x1.123a6cp-7F, 0x1.6a234ep-10F};
+static const lane exp_tail[] = {0x1.fffffcp-2F, 0x1.55549p-3F, 0x1.5558f4p-5F, 0x1.123a6cp-7F,
+                                0x1.6a234ep-10F};
 #else
-static const lane exp_tail[] = {0x1.0000000000005p-1, 0x1.555555555551fp-3, 0x1.5555555552235p-5, 0x1.11111111227e8p-7, 0x1.6c16c17ee104fp-10, 0x1.a01a0132cff26p-13, 0x1.a019a7906b57ep-16, 0x1.71df3a1f754b7p-19, 0x1.28a19f6763a1ap-22, 0x1.ad26548a75501p-26};
+static const lane exp_tail[] = {0x1.0000000000005p-1,  0x1.555555555551fp-3,  0x1.5555555552235p-5,
+                                0x1.11111111227e8p-7,  0x1.6c16c17ee104fp-10, 0x1.a01a0132cff26p-13,
+                                0x1.a019a7906b57ep-16, 0x1.71df3a1f754b7p-19, 0x1.28a19f6763a1ap-22,
+                                0x1.ad26548a75501p-26};
 #endif
 
 /* ln 2 in two parts. The first is short, so that its product with any exponent is exact. */
@@ -33,7 +37,9 @@ INLINE exp_reduction reduce_by_ln2(vec x) {
     return (exp_reduction){vfma(n, splat(-LN2_LOW), vfma(n, splat(-LN2_HIGH), x)), shifted};
 }
 
-INLINE vec exp_of_reduced(vec r) { return vfma(vfma(POLYNOMIAL(r, exp_tail), r, splat(1)), r, splat(1)); }
+INLINE vec exp_of_reduced(vec r) {
+    return vfma(vfma(POLYNOMIAL(r, exp_tail), r, splat(1)), r, splat(1));
+}
 
 /* x 2^n, for a normal result; n is in the low bits. */
 INLINE vec add_to_exponent(vec x, uvec n) { return (vec)((uvec)x + (n << FRACTION_BITS)); }
@@ -44,13 +50,15 @@ INLINE vec exp_in_range(vec x) {
     return add_to_exponent(exp_of_reduced(reduced.r), (uvec)reduced.shifted_n);
 }
 
-/* For any x. 2^n is applied in two halves, so that the last product alone overflows or underflows. */
+/* For any x. 2^n is applied in two halves, so that the last product alone overflows or underflows.
+ */
 INLINE vec exp_anywhere(vec x) {
     const vec limit = splat(BY_PRECISION(110, 750));
     exp_reduction reduced = reduce_by_ln2(lesser(limit, greater(-limit, x)));
     ivec n = (ivec)((uvec)reduced.shifted_n - (uvec)splat(ROUNDING_SHIFT));
     ivec half = n >> 1;
-    return exp_of_reduced(reduced.r) * add_to_exponent(splat(1), (uvec)half) * add_to_exponent(splat(1), (uvec)(n - half));
+    return exp_of_reduced(reduced.r) * add_to_exponent(splat(1), (uvec)half) *
+           add_to_exponent(splat(1), (uvec)(n - half));
 }
 
 /* For x <= 0 or NaN, as in a softmax. Results below the normal range are 0. */

@@ -9,8 +9,12 @@ INLINE vec log_fast(operands in) { return log_in_range(in.x); }
 INLINE mask log_is_rare(operands in) { return log_is_out_of_range(in.x); }
 static vec log_careful(operands in) { return log_out_of_range(in.x); }
 
-static const char *run_exp(const map_run *run) { return map_guarded(run, 1, exp_fast, exp_is_rare, exp_careful); }
-static const char *run_log(const map_run *run) { return map_guarded(run, 1, log_fast, log_is_rare, log_careful); }
+static const char *run_exp(const map_run *run) {
+    return map_guarded(run, 1, exp_fast, exp_is_rare, exp_careful);
+}
+static const char *run_log(const map_run *run) {
+    return map_guarded(run, 1, log_fast, log_is_rare, log_careful);
+}
 
 PROVIDE_KERNELS(set) {
     set->exponential.exp = run_exp;

@@ -8,15 +8,21 @@
 
 #if LANE_BITS == 32
 
-static const lane log_tail[] = {-0x1.fffff8p-2F, 0x1.55555p-2F, -0x1.00042ap-2F, 0x1.99a3fcp-3F, -0x1.5426c8p-3F, 0x1.2270bp-3F, -0x1.0f3b0cp-3F, 0x1.084ed2p-3F, -0x1.382f7p-4F};
+static const lane log_tail[] = {-0x1.fffff8p-2F, 0x1.55555p-2F,   -0x1.00042ap-2F,
+                                0x1.99a3fcp-3F,  -0x1.5426c8p-3F, 0x1.2270bp-3F,
+                                -0x1.0f3b0cp-3F, 0x1.084ed2p-3F,  -0x1.382f7p-4F};
 
 INLINE vec log1p_of_reduced(vec r) { return vfma(POLYNOMIAL(r, log_tail), r * r, r); }
 
-INLINE vec exponent_field(uvec bits) { return __builtin_convertvector((ivec)bits >> FRACTION_BITS, vec); }
+INLINE vec exponent_field(uvec bits) {
+    return __builtin_convertvector((ivec)bits >> FRACTION_BITS, vec);
+}
 
 #else
 
-static const lane log_tail[] = {0x1.555555555559p-1, 0x1.99999999806dap-2, 0x1.2492494188cbep-2, 0x1.c71c524f54d55p-3, 0x1.746632ea5b5dap-3, 0x1.39a2beea3d53dp-3, 0x1.2efcc1ff9d452p-3};
+static const lane log_tail[] = {0x1.555555555559p-1,  0x1.99999999806dap-2, 0x1.2492494188cbep-2,
+                                0x1.c71c524f54d55p-3, 0x1.746632ea5b5dap-3, 0x1.39a2beea3d53dp-3,
+                                0x1.2efcc1ff9d452p-3};
 
 /* 2 s = r - s r, which keeps the division's rounding out of the leading term. */
 INLINE vec log1p_of_reduced(vec r) {

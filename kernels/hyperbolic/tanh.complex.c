@@ -6,7 +6,9 @@ INLINE cvec tanh_backward(complex_operands in) {
 }
 
 static const char *run_tanh(const map_run *run) { return map_each_complex(run, ctanh); }
-static const char *run_tanh_backward(const map_run *run) { return map_complex(run, 2, tanh_backward); }
+static const char *run_tanh_backward(const map_run *run) {
+    return map_complex(run, 2, tanh_backward);
+}
 
 PROVIDE_KERNELS(set) {
     set->hyperbolic.tanh = run_tanh;

@@ -8,12 +8,14 @@ static void gather(const indexed_rows *rows) {
     lane *to = local.to;
     const lane *from = local.from;
     if (local.width == 1) {
-        _Pragma("GCC unroll 4") for (size_t i = 0; i < local.count; i++) to[i] = from[local.indices[i] * local.picked_stride];
+        _Pragma("GCC unroll 4") for (size_t i = 0; i < local.count; i++) to[i] =
+            from[local.indices[i] * local.picked_stride];
         return;
     }
     for (size_t i = 0; i < local.count; i++, to += local.width) {
         const lane *row = from + local.indices[i] * local.picked_stride;
-        const lane *ahead = from + local.indices[smaller(i + LOOK_AHEAD, local.count - 1)] * local.picked_stride;
+        const lane *ahead =
+            from + local.indices[smaller(i + LOOK_AHEAD, local.count - 1)] * local.picked_stride;
         for (size_t j = 0; j < local.width; j += LANES) {
             size_t count = smaller(LANES, local.width - j);
             __builtin_prefetch(ahead + j);

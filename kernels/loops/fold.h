@@ -1,4 +1,5 @@
-/* The loops of reductions whose state is one lane for each output, such as max or a wrapping sum. */
+/* The loops of reductions whose state is one lane for each output, such as max or a wrapping sum.
+ */
 #ifndef KERNELS_LOOPS_FOLD_H
 #define KERNELS_LOOPS_FOLD_H
 
@@ -25,14 +26,16 @@ INLINE vec fold_vectors(vec *parts, size_t count, combine_fn *combine) {
 
 /* `absorb` takes elements into partial results, and `combine` joins those. Independent chains hide
  * the latency. `padding` must leave a partial result as it is. */
-INLINE lane fold_run_with(const lane *from, size_t count, lane identity, lane padding, combine_fn *absorb, combine_fn *combine) {
+INLINE lane fold_run_with(const lane *from, size_t count, lane identity, lane padding,
+                          combine_fn *absorb, combine_fn *combine) {
     vec total = splat(identity);
     size_t i = 0;
     if (count >= FOLD_STEP) {
         vec chains[FOLD_CHAINS];
         UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) chains[j] = total;
         for (; i + FOLD_STEP <= count; i += FOLD_STEP) {
-            UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) chains[j] = absorb(chains[j], load(from + i + j * LANES));
+            UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) chains[j] =
+                absorb(chains[j], load(from + i + j * LANES));
         }
         total = fold_vectors(chains, FOLD_CHAINS, combine);
     }
@@ -46,27 +49,33 @@ INLINE lane fold_run(const lane *from, size_t count, lane identity, combine_fn *
 }
 
 /* Combines `count` lanes at `column` over up to FOLD_ROWS rows. */
-INLINE vec fold_down(const lane *top, ptrdiff_t stride, size_t rows, size_t count, combine_fn *combine) {
+INLINE vec fold_down(const lane *top, ptrdiff_t stride, size_t rows, size_t count,
+                     combine_fn *combine) {
     if (rows == FOLD_ROWS && count == LANES) {
         vec parts[FOLD_ROWS];
         UNROLLED for (ptrdiff_t j = 0; j < FOLD_ROWS; j++) parts[j] = load(top + j * stride);
         return fold_vectors(parts, FOLD_ROWS, combine);
     }
     vec total = load_first(top, count, 0);
-    for (ptrdiff_t j = 1; j < (ptrdiff_t)rows; j++) total = combine(total, load_first(top + j * stride, count, 0));
+    for (ptrdiff_t j = 1; j < (ptrdiff_t)rows; j++)
+        total = combine(total, load_first(top + j * stride, count, 0));
     return total;
 }
 
 /* Combines the block a few rows at a time, and hands each vector of columns to `update`. */
 INLINE void fold_columns_with(reduce_state state, const reduce_block *block, combine_fn *combine,
-                              void (*update)(reduce_state state, size_t column, vec part, combine_fn *combine)) {
+                              void (*update)(reduce_state state, size_t column, vec part,
+                                             combine_fn *combine)) {
     const reduce_block local = *block;
     for (size_t row = 0; row < local.rows; row += FOLD_ROWS) {
         const lane *top = block_row(&local, row);
         size_t rows = smaller(FOLD_ROWS, local.rows - row);
         size_t i = 0;
-        for (; i + LANES <= local.columns; i += LANES) update(state, i, fold_down(top + i, local.row_stride, rows, LANES, combine), combine);
-        if (i < local.columns) update(state, i, fold_down(top + i, local.row_stride, rows, local.columns - i, combine), combine);
+        for (; i + LANES <= local.columns; i += LANES)
+            update(state, i, fold_down(top + i, local.row_stride, rows, LANES, combine), combine);
+        if (i < local.columns)
+            update(state, i, fold_down(top + i, local.row_stride, rows, local.columns - i, combine),
+                   combine);
     }
 }
 
@@ -79,7 +88,8 @@ INLINE void fold_start(reduce_state state, size_t count, lane identity) {
     for (size_t i = 0; i < count; i += LANES) store((lane *)state.data + i, splat(identity));
 }
 
-INLINE void fold_rows(reduce_state state, const reduce_block *block, lane identity, combine_fn *combine) {
+INLINE void fold_rows(reduce_state state, const reduce_block *block, lane identity,
+                      combine_fn *combine) {
     lane *results = state.data;
     for (size_t row = 0; row < block->rows; row++) {
         lane part = fold_run(block_row(block, row), block->columns, identity, combine);
@@ -92,7 +102,8 @@ INLINE void fold_columns(reduce_state state, const reduce_block *block, combine_
 }
 
 INLINE void fold_merge(reduce_state state, reduce_state later, size_t count, combine_fn *combine) {
-    for (size_t i = 0; i < count; i += LANES) update_lanes(state, i, load((lane *)later.data + i), combine);
+    for (size_t i = 0; i < count; i += LANES)
+        update_lanes(state, i, load((lane *)later.data + i), combine);
 }
 
 static inline void fold_finish(void *out, reduce_state state, size_t count, int64_t length) {

@@ -23,14 +23,16 @@ typedef struct {
     bool condition_first; /* the first input holds bools, and arrives as a mask */
 } map_inputs;
 
-INLINE map_inputs open_inputs(const map_run *run, int arity, bool condition_first, vec repeats[][MAP_UNROLL]) {
+INLINE map_inputs open_inputs(const map_run *run, int arity, bool condition_first,
+                              vec repeats[][MAP_UNROLL]) {
     map_inputs inputs = {.arity = arity, .condition_first = condition_first};
     UNROLLED for (int k = 0; k < arity; k++) {
         bool scalar = arity > 1 && (run->scalars >> k & 1);
         inputs.data[k] = scalar ? repeats[k] : run->in[k];
         inputs.index_mask[k] = scalar ? 0 : SIZE_MAX;
         if (!scalar) continue;
-        vec value = condition_first && k == 0 ? (vec)((u8v){0} + *(const u8 *)run->in[k]) : splat(*(const lane *)run->in[k]);
+        vec value = condition_first && k == 0 ? (vec)((u8v){0} + *(const u8 *)run->in[k])
+                                              : splat(*(const lane *)run->in[k]);
         UNROLLED for (int j = 0; j < MAP_UNROLL; j++) repeats[k][j] = value;
     }
     return inputs;
@@ -48,22 +50,25 @@ INLINE operands load_operands(const map_inputs *inputs, size_t step, size_t offs
     vec in[MAP_MAX_INPUTS] = {{0}};
     UNROLLED for (int k = 0; k < inputs->arity; k++) {
         size_t at = (step & inputs->index_mask[k]) + offset;
-        in[k] = inputs->condition_first && k == 0 ? load_condition((const u8 *)inputs->data[k] + at, count)
-                                                  : load_first((const lane *)inputs->data[k] + at, count, 1);
+        in[k] = inputs->condition_first && k == 0
+                    ? load_condition((const u8 *)inputs->data[k] + at, count)
+                    : load_first((const lane *)inputs->data[k] + at, count, 1);
     }
     return (operands){in[0], in[1], in[2], in[3]};
 }
 
 INLINE void store_step(lane *to, const vec results[MAP_UNROLL], bool stream) {
     if (RARELY(stream)) {
-        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) store_streaming(to + j * LANES, (u8v)results[j]);
+        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++)
+            store_streaming(to + j * LANES, (u8v)results[j]);
     } else {
         UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) store(to + j * LANES, results[j]);
     }
 }
 
 /* Replaces the rare lanes of `count` results at `at`. Without `careful`, fails if there are any. */
-INLINE bool mend_rare_lanes(const map_inputs *inputs, size_t at, size_t count, vec *results, test_fn *is_rare, map_fn *careful) {
+INLINE bool mend_rare_lanes(const map_inputs *inputs, size_t at, size_t count, vec *results,
+                            test_fn *is_rare, map_fn *careful) {
     if (!careful) return false;
     _Pragma("GCC unroll 1") for (size_t done = 0; done < count; done += LANES, results++) {
         operands in = load_operands(inputs, at, done, smaller(LANES, count - done));
@@ -73,7 +78,8 @@ INLINE bool mend_rare_lanes(const map_inputs *inputs, size_t at, size_t count, v
     return true;
 }
 
-INLINE bool map_loop(const map_run *run, int arity, bool condition_first, map_fn *function, test_fn *is_rare, map_fn *careful) {
+INLINE bool map_loop(const map_run *run, int arity, bool condition_first, map_fn *function,
+                     test_fn *is_rare, map_fn *careful) {
     vec repeats[MAP_MAX_INPUTS][MAP_UNROLL];
     const map_inputs inputs = open_inputs(run, arity, condition_first, repeats);
     lane *out = run->out;
@@ -118,13 +124,15 @@ INLINE const char *map(const map_run *run, int arity, map_fn *function) {
 
 /* out = is_rare(in) ? careful(in) : fast(in), with one branch for several vectors. Both functions
  * see every lane, so neither may trap on the other's. */
-INLINE const char *map_guarded(const map_run *run, int arity, map_fn *fast, test_fn *is_rare, map_fn *careful) {
+INLINE const char *map_guarded(const map_run *run, int arity, map_fn *fast, test_fn *is_rare,
+                               map_fn *careful) {
     map_loop(run, arity, false, fast, is_rare, careful);
     return NULL;
 }
 
 /* out = function(in), or `reason` if any element is refused. `function` sees those too. */
-INLINE const char *map_checked(const map_run *run, int arity, map_fn *function, test_fn *is_refused, const char *reason) {
+INLINE const char *map_checked(const map_run *run, int arity, map_fn *function, test_fn *is_refused,
+                               const char *reason) {
     return map_loop(run, arity, false, function, is_refused, NULL) ? NULL : reason;
 }
 
@@ -148,7 +156,8 @@ INLINE const char *map_test(const map_run *run, int arity, test_fn *test) {
     const size_t count = run->count;
     size_t i = 0;
     for (; i + MAP_STEP <= count; i += MAP_STEP) {
-        UNROLLED for (size_t j = 0; j < MAP_STEP; j += LANES) store_first_bools(out + i + j, test(load_operands(&inputs, i, j, LANES)), LANES);
+        UNROLLED for (size_t j = 0; j < MAP_STEP; j += LANES)
+            store_first_bools(out + i + j, test(load_operands(&inputs, i, j, LANES)), LANES);
     }
     for (; i < count; i += LANES) {
         size_t lanes = smaller(LANES, count - i);

@@ -23,7 +23,8 @@ INLINE cvec load_complex(const lane *from, size_t count) {
 
 INLINE void store_complex(lane *to, cvec z, size_t count) {
     store_first(to, SHUFFLE(z.re, z.im, FIRST_PAIRS), smaller(2 * count, LANES));
-    if (2 * count > LANES) store_first(to + LANES, SHUFFLE(z.re, z.im, LAST_PAIRS), 2 * count - LANES);
+    if (2 * count > LANES)
+        store_first(to + LANES, SHUFFLE(z.re, z.im, LAST_PAIRS), 2 * count - LANES);
 }
 
 INLINE cvec conjugate_of(cvec z) { return (cvec){z.re, -z.im}; }
@@ -47,8 +48,9 @@ INLINE cvec load_complex_input(const map_run *run, int input, size_t at, size_t 
 }
 
 /* Applies whichever of the three functions is given to `count` numbers at `at`. */
-INLINE void complex_step(const map_run *run, int arity, size_t at, size_t count, cvec (*to_complex)(complex_operands),
-                         vec (*to_real)(complex_operands), mask (*to_bool)(complex_operands)) {
+INLINE void complex_step(const map_run *run, int arity, size_t at, size_t count,
+                         cvec (*to_complex)(complex_operands), vec (*to_real)(complex_operands),
+                         mask (*to_bool)(complex_operands)) {
     cvec x = load_complex_input(run, 0, at, count);
     complex_operands in = {x, arity > 1 ? load_complex_input(run, 1, at, count) : x};
     if (to_complex) store_complex((lane *)run->out + 2 * at, to_complex(in), count);
@@ -57,11 +59,14 @@ INLINE void complex_step(const map_run *run, int arity, size_t at, size_t count,
 }
 
 INLINE const char *complex_loop(const map_run *run, int arity, cvec (*to_complex)(complex_operands),
-                                vec (*to_real)(complex_operands), mask (*to_bool)(complex_operands)) {
+                                vec (*to_real)(complex_operands),
+                                mask (*to_bool)(complex_operands)) {
     const map_run local = *run; /* no store can change a copy */
     size_t i = 0;
-    for (; i + LANES <= local.count; i += LANES) complex_step(&local, arity, i, LANES, to_complex, to_real, to_bool);
-    if (i < local.count) complex_step(&local, arity, i, local.count - i, to_complex, to_real, to_bool);
+    for (; i + LANES <= local.count; i += LANES)
+        complex_step(&local, arity, i, LANES, to_complex, to_real, to_bool);
+    if (i < local.count)
+        complex_step(&local, arity, i, local.count - i, to_complex, to_real, to_bool);
     return NULL;
 }
 
@@ -69,7 +74,8 @@ INLINE const char *map_complex(const map_run *run, int arity, cvec (*function)(c
     return complex_loop(run, arity, function, NULL, NULL);
 }
 
-INLINE const char *map_complex_to_real(const map_run *run, int arity, vec (*function)(complex_operands)) {
+INLINE const char *map_complex_to_real(const map_run *run, int arity,
+                                       vec (*function)(complex_operands)) {
     return complex_loop(run, arity, NULL, function, NULL);
 }
 
@@ -79,11 +85,16 @@ INLINE const char *map_complex_test(const map_run *run, int arity, mask (*test)(
 
 /* re + im i, with infinities and signed zeros kept. */
 INLINE double complex complex_number(double re, double im) {
-    return (union { double parts[2]; double complex whole; }){{re, im}}.whole;
+    return (union {
+               double parts[2];
+               double complex whole;
+           }){{re, im}}
+        .whole;
 }
 
 /* Applies a scalar function in f64, such as libm's, to each number. */
-INLINE const char *map_each_complex(const map_run *run, double complex (*function)(double complex)) {
+INLINE const char *map_each_complex(const map_run *run,
+                                    double complex (*function)(double complex)) {
     const lane *in = run->in[0];
     lane *out = run->out;
     for (size_t i = 0; i < 2 * run->count; i += 2) {

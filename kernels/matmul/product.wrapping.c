@@ -10,7 +10,7 @@ enum {
     BAND_DEPTH = 16,
     SMALL_BYTES = 16 << 10, /* of a b that stays in L1 as it is */
 };
-_Static_assert(BLOCK_DEPTH * (BLOCK_WIDTH * sizeof(lane) + 64) <= PRODUCT_SCRATCH_BYTES, "scratch");
+_Static_assert(BLOCK_DEPTH *(BLOCK_WIDTH * sizeof(lane) + 64) <= PRODUCT_SCRATCH_BYTES, "scratch");
 
 INLINE lane *at(matrix m, size_t row, size_t column) {
     return (lane *)m.data + (ptrdiff_t)row * m.row_stride + (ptrdiff_t)column * m.column_stride;
@@ -28,7 +28,8 @@ static void pack_panels(lane *panels, matrix b, size_t depth, size_t first, size
         for (size_t row = 0; row < depth; row++) {
             for (size_t left = first; left < whole; left += PANEL_WIDTH) {
                 lane *to = panels + (left - first) * depth + row * PANEL_WIDTH;
-                UNROLLED for (size_t j = 0; j < PANEL_WIDTH; j += LANES) store(to + j, load(at(b, row, 0) + left + j));
+                UNROLLED for (size_t j = 0; j < PANEL_WIDTH; j += LANES)
+                    store(to + j, load(at(b, row, 0) + left + j));
             }
         }
     }
@@ -36,22 +37,28 @@ static void pack_panels(lane *panels, matrix b, size_t depth, size_t first, size
         matrix panel = {panels + (left - first) * depth, PANEL_WIDTH, 1};
         matrix source = from_corner(b, 0, left);
         if (width - left < PANEL_WIDTH) memset(panel.data, 0, depth * PANEL_WIDTH * sizeof(lane));
-        kernels_for(LANE_DTYPE)->copy.tile(&panel, &source, depth, smaller(PANEL_WIDTH, width - left));
+        kernels_for(LANE_DTYPE)
+            ->copy.tile(&panel, &source, depth, smaller(PANEL_WIDTH, width - left));
     }
 }
 
 /* Gathers TILE_ROWS rows of a transposed a, whose columns would each take a cache line. */
 INLINE matrix pack_rows(lane *packed, matrix a, size_t depth) {
-    for (size_t i = 0; i < depth; i++) memcpy(packed + i * TILE_ROWS, at(a, 0, i), TILE_ROWS * sizeof(lane));
+    for (size_t i = 0; i < depth; i++)
+        memcpy(packed + i * TILE_ROWS, at(a, 0, i), TILE_ROWS * sizeof(lane));
     return (matrix){packed, 1, TILE_ROWS};
 }
 
 /* A product whose b is one block. Columns of b before `direct` are read where they are. */
 static void multiply_block(const matrix_product *p, size_t direct, lane *scratch) {
-    lane *panels = scratch + p->k * (64 / sizeof(lane)); /* after a cache line for each column of a */
+    lane *panels =
+        scratch + p->k * (64 / sizeof(lane)); /* after a cache line for each column of a */
     if (direct < p->n) pack_panels(panels, p->b, p->k, direct, p->n);
-    const bool pack_a = p->a.row_stride == 1 && p->a.column_stride > 2 * TILE_ROWS && p->n >= 4 * PANEL_WIDTH;
-    tile t = {.depth = p->k, .c_stride = p->c.row_stride, .addend_stride = p->accumulate ? p->c.row_stride : 0};
+    const bool pack_a =
+        p->a.row_stride == 1 && p->a.column_stride > 2 * TILE_ROWS && p->n >= 4 * PANEL_WIDTH;
+    tile t = {.depth = p->k,
+              .c_stride = p->c.row_stride,
+              .addend_stride = p->accumulate ? p->c.row_stride : 0};
     for (size_t top = 0, rows = 0; top < p->m; top += rows) {
         /* Two even tiles beat a full one and a sliver. */
         size_t remaining = p->m - top;
@@ -84,9 +91,14 @@ static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
     }
     for (size_t left = 0; left < p->n; left += most_width) {
         for (size_t deep = 0; deep < p->k; deep += depth) {
-            const matrix_product block = {p->m, smaller(most_width, p->n - left), smaller(depth, p->k - deep),
-                                   from_corner(p->a, 0, deep), from_corner(p->b, deep, left), from_corner(p->c, 0, left),
-                                   p->bias ? (const lane *)p->bias + left : NULL, p->accumulate || deep > 0};
+            const matrix_product block = {p->m,
+                                          smaller(most_width, p->n - left),
+                                          smaller(depth, p->k - deep),
+                                          from_corner(p->a, 0, deep),
+                                          from_corner(p->b, deep, left),
+                                          from_corner(p->c, 0, left),
+                                          p->bias ? (const lane *)p->bias + left : NULL,
+                                          p->accumulate || deep > 0};
             size_t direct = block.n % LANES ? block.n - block.n % PANEL_WIDTH : block.n;
             multiply_block(&block, in_place ? direct : 0, scratch);
         }
@@ -96,19 +108,22 @@ static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
 enum { DOT_ROWS = 4 };
 
 /* Dot products of `count` contiguous rows with one contiguous vector. */
-INLINE void dot_rows(lane *out, const lane *rows, ptrdiff_t stride, int count, const lane *vector, size_t depth) {
+INLINE void dot_rows(lane *out, const lane *rows, ptrdiff_t stride, int count, const lane *vector,
+                     size_t depth) {
     vec sums[DOT_ROWS][2] = {{{0}}};
     size_t i = 0;
     for (; i + 2 * (size_t)LANES <= depth; i += 2 * (size_t)LANES) {
         UNROLLED for (size_t j = 0; j < 2; j++) {
             vec x = load(vector + i + j * LANES);
-            UNROLLED for (ptrdiff_t r = 0; r < count; r++) sums[r][j] = multiply_add(load(rows + r * stride + i + j * LANES), x, sums[r][j]);
+            UNROLLED for (ptrdiff_t r = 0; r < count; r++) sums[r][j] =
+                multiply_add(load(rows + r * stride + i + j * LANES), x, sums[r][j]);
         }
     }
     for (; i < depth; i += LANES) {
         size_t lanes = smaller(LANES, depth - i);
         vec x = load_first(vector + i, lanes, 0);
-        UNROLLED for (ptrdiff_t r = 0; r < count; r++) sums[r][0] = multiply_add(load_first(rows + r * stride + i, lanes, 0), x, sums[r][0]);
+        UNROLLED for (ptrdiff_t r = 0; r < count; r++) sums[r][0] =
+            multiply_add(load_first(rows + r * stride + i, lanes, 0), x, sums[r][0]);
     }
     UNROLLED for (int r = 0; r < count; r++) out[r] = sum_lanes(sums[r][0] + sums[r][1]);
 }
@@ -119,9 +134,14 @@ static void multiply_by_dots(const matrix_product *p, matrix addend) {
         rows = p->m - top >= DOT_ROWS ? DOT_ROWS : 1;
         for (size_t column = 0; column < p->n; column++) {
             lane dots[DOT_ROWS];
-            if (rows == DOT_ROWS) dot_rows(dots, at(p->a, top, 0), p->a.row_stride, DOT_ROWS, at(p->b, 0, column), p->k);
-            else dot_rows(dots, at(p->a, top, 0), 0, 1, at(p->b, 0, column), p->k);
-            for (size_t i = 0; i < rows; i++) *at(p->c, top + i, column) = addend.data ? dots[i] + *at(addend, top + i, column) : dots[i];
+            if (rows == DOT_ROWS)
+                dot_rows(dots, at(p->a, top, 0), p->a.row_stride, DOT_ROWS, at(p->b, 0, column),
+                         p->k);
+            else
+                dot_rows(dots, at(p->a, top, 0), 0, 1, at(p->b, 0, column), p->k);
+            for (size_t i = 0; i < rows; i++)
+                *at(p->c, top + i, column) =
+                    addend.data ? dots[i] + *at(addend, top + i, column) : dots[i];
         }
     }
 }
@@ -131,11 +151,16 @@ static void multiply(const matrix_product *p, void *scratch) {
     const bool dots_fit = p->a.column_stride == 1 && p->b.row_stride == 1 && p->k >= LANES;
     const matrix addend = p->accumulate ? p->c : (matrix){(void *)p->bias, 0, 1};
     /* c' = b' a' */
-    const matrix_product flipped = {p->n, p->m, p->k, turned(p->b), turned(p->a), turned(p->c), NULL, p->accumulate};
-    if (dots_fit && p->n <= FEW_DOTS) multiply_by_dots(p, addend);
-    else if (dots_fit && p->m <= FEW_DOTS) multiply_by_dots(&flipped, turned(addend));
-    else if (p->n == 1 && p->c.row_stride == 1 && p->a.row_stride == 1 && !p->bias) multiply_in_blocks(&flipped, scratch);
-    else multiply_in_blocks(p, scratch);
+    const matrix_product flipped = {p->n,         p->m,         p->k, turned(p->b),
+                                    turned(p->a), turned(p->c), NULL, p->accumulate};
+    if (dots_fit && p->n <= FEW_DOTS)
+        multiply_by_dots(p, addend);
+    else if (dots_fit && p->m <= FEW_DOTS)
+        multiply_by_dots(&flipped, turned(addend));
+    else if (p->n == 1 && p->c.row_stride == 1 && p->a.row_stride == 1 && !p->bias)
+        multiply_in_blocks(&flipped, scratch);
+    else
+        multiply_in_blocks(p, scratch);
 }
 
 PROVIDE_KERNELS(set) { set->matmul.multiply = multiply; }

@@ -21,7 +21,8 @@ typedef struct {
     ptrdiff_t a_row_stride, a_column_stride, b_stride, c_stride, addend_stride;
 } tile;
 
-INLINE void store_sums(const tile *t, vec sums[TILE_ROWS][TILE_VECTORS], int rows, int vectors, size_t last_count) {
+INLINE void store_sums(const tile *t, vec sums[TILE_ROWS][TILE_VECTORS], int rows, int vectors,
+                       size_t last_count) {
     lane *c = t->c;
     const lane *addend = t->addend;
     const ptrdiff_t c_stride = t->c_stride;
@@ -42,22 +43,26 @@ INLINE void multiply_tile(const tile *t, int rows, int vectors) {
     const ptrdiff_t a_row_stride = t->a_row_stride;
     const ptrdiff_t a_column_stride = t->a_column_stride;
     const ptrdiff_t b_stride = t->b_stride;
-    _Pragma("GCC unroll 2") for (size_t left = t->depth; left > 0; left--, a += a_column_stride, b += b_stride) {
+    _Pragma("GCC unroll 2") for (size_t left = t->depth; left > 0;
+                                 left--, a += a_column_stride, b += b_stride) {
         vec row[TILE_VECTORS];
         UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) row[j] = load(b + j * LANES);
         UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
             vec factor = splat(a[i * a_row_stride]);
-            UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] = multiply_add(factor, row[j], sums[i][j]);
+            UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] =
+                multiply_add(factor, row[j], sums[i][j]);
         }
     }
-    if (t->columns == (size_t)vectors * LANES) store_sums(t, sums, rows, vectors, LANES);
-    else store_sums(t, sums, rows, vectors, t->columns % LANES);
+    if (t->columns == (size_t)vectors * LANES)
+        store_sums(t, sums, rows, vectors, LANES);
+    else
+        store_sums(t, sums, rows, vectors, t->columns % LANES);
 }
 
 INLINE void multiply_rows(const tile *t, int rows) {
     size_t vectors = (t->columns + LANES - 1) / LANES;
-    UNROLLED for (int count = TILE_VECTORS; count > 0; count--)
-        if (vectors == (size_t)count) multiply_tile(t, rows, count);
+    UNROLLED for (int count = TILE_VECTORS; count > 0; count--) if (vectors == (size_t)count)
+        multiply_tile(t, rows, count);
 }
 
 static void multiply_1_row(const tile *t) { multiply_rows(t, 1); }
@@ -67,7 +72,12 @@ static void multiply_4_rows(const tile *t) { multiply_rows(t, 4); }
 static void multiply_5_rows(const tile *t) { multiply_rows(t, 5); }
 static void multiply_6_rows(const tile *t) { multiply_rows(t, 6); }
 
-static void (*const tile_for_rows[TILE_ROWS + 1])(const tile *) = {
-    NULL, multiply_1_row, multiply_2_rows, multiply_3_rows, multiply_4_rows, multiply_5_rows, multiply_6_rows};
+static void (*const tile_for_rows[TILE_ROWS + 1])(const tile *) = {NULL,
+                                                                   multiply_1_row,
+                                                                   multiply_2_rows,
+                                                                   multiply_3_rows,
+                                                                   multiply_4_rows,
+                                                                   multiply_5_rows,
+                                                                   multiply_6_rows};
 
 #endif

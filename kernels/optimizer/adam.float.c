@@ -2,7 +2,9 @@
 
 /* The moments of a dead weight decay for ever, and subnormals are slow on many processors. Beside
  * epsilon, a moment this small moves no parameter. */
-INLINE vec flush_tiny(vec x) { return zero_unless((mask)(vabs(x) >= BY_PRECISION(0x1p-100F, 0x1p-960)), x); }
+INLINE vec flush_tiny(vec x) {
+    return zero_unless((mask)(vabs(x) >= BY_PRECISION(0x1p-100F, 0x1p-960)), x);
+}
 
 typedef struct {
     vec mean_rate, beta2, square_rate, step_size, epsilon;
@@ -24,10 +26,12 @@ INLINE void adam_step(const adam_run *run, const constants *c, size_t at, size_t
 
 static void adam(const adam_run *run, const adam_settings *settings) {
     const adam_run local = *run;
-    const constants c = {splat((lane)(1 - settings->beta1)), splat((lane)settings->beta2), splat((lane)(1 - settings->beta2)),
-                         splat((lane)settings->step_size), splat((lane)settings->epsilon)};
+    const constants c = {splat((lane)(1 - settings->beta1)), splat((lane)settings->beta2),
+                         splat((lane)(1 - settings->beta2)), splat((lane)settings->step_size),
+                         splat((lane)settings->epsilon)};
     size_t i = 0;
-    _Pragma("GCC unroll 2") for (; i + LANES <= local.count; i += LANES) adam_step(&local, &c, i, LANES);
+    _Pragma("GCC unroll 2") for (; i + LANES <= local.count; i += LANES)
+        adam_step(&local, &c, i, LANES);
     if (i < local.count) adam_step(&local, &c, i, local.count - i);
 }
 

@@ -9,7 +9,8 @@ enum { RANDOM_GROUP = 32, RANDOM_BLOCK_BYTES = 16 };
 typedef struct {
     /* Philox blocks for the counters from `counter` on: a multiple of 8 of them. */
     void (*bits)(void *out, size_t blocks, uint64_t seed, uint64_t counter);
-    /* These turn `count` lanes of random bits into values, in place. `top` is the last below `high`. */
+    /* These turn `count` lanes of random bits into values, in place. `top` is the last below
+     * `high`. */
     void (*uniform)(void *values, size_t count, double low, double high, double top);
     void (*normal)(void *values, size_t count, double mean, double deviation);
 } random_kernels;

@@ -48,7 +48,8 @@ INLINE void rows(reduce_state state, const reduce_block *block, bool largest) {
         size_t winner = 0;
         for (size_t i = 0; i < block->columns; i += SEARCH_BLOCK) {
             size_t count = smaller(SEARCH_BLOCK, block->columns - i);
-            lane part = largest ? fold_run(from + i, count, LANE_LOWEST, max_or_nan) : fold_run(from + i, count, LANE_HIGHEST, min_or_nan);
+            lane part = largest ? fold_run(from + i, count, LANE_LOWEST, max_or_nan)
+                                : fold_run(from + i, count, LANE_HIGHEST, min_or_nan);
             bool better = lane_beats(part, best, largest);
             winner = better ? i : winner;
             best = better ? part : best;
@@ -71,13 +72,15 @@ INLINE void columns(reduce_state state, const reduce_block *block, bool largest)
                 best = choose(better, x, best);
                 offsets = (ivec)choose(better, (vec)((ivec){0} + (signed_lane)row), (vec)offsets);
             }
-            for (size_t i = 0; i < width; i++) offer(state, left + i, best[i], block->position + (i64)top + offsets[i], largest);
+            for (size_t i = 0; i < width; i++)
+                offer(state, left + i, best[i], block->position + (i64)top + offsets[i], largest);
         }
     }
 }
 
 INLINE void merge(reduce_state state, reduce_state later, size_t count, bool largest) {
-    for (size_t i = 0; i < count; i++) offer(state, i, ((const lane *)later.data)[i], indices_of(later)[i], largest);
+    for (size_t i = 0; i < count; i++)
+        offer(state, i, ((const lane *)later.data)[i], indices_of(later)[i], largest);
 }
 
 static void finish(void *out, reduce_state state, size_t count, int64_t length) {
@@ -86,11 +89,19 @@ static void finish(void *out, reduce_state state, size_t count, int64_t length) 
 }
 
 static void max_rows(reduce_state state, const reduce_block *block) { rows(state, block, true); }
-static void max_columns(reduce_state state, const reduce_block *block) { columns(state, block, true); }
-static void max_merge(reduce_state state, reduce_state later, size_t count) { merge(state, later, count, true); }
+static void max_columns(reduce_state state, const reduce_block *block) {
+    columns(state, block, true);
+}
+static void max_merge(reduce_state state, reduce_state later, size_t count) {
+    merge(state, later, count, true);
+}
 static void min_rows(reduce_state state, const reduce_block *block) { rows(state, block, false); }
-static void min_columns(reduce_state state, const reduce_block *block) { columns(state, block, false); }
-static void min_merge(reduce_state state, reduce_state later, size_t count) { merge(state, later, count, false); }
+static void min_columns(reduce_state state, const reduce_block *block) {
+    columns(state, block, false);
+}
+static void min_merge(reduce_state state, reduce_state later, size_t count) {
+    merge(state, later, count, false);
+}
 
 static const reducer argmax = {start, max_rows, max_columns, max_merge, finish};
 static const reducer argmin = {start, min_rows, min_columns, min_merge, finish};

@@ -10,7 +10,9 @@ INLINE i64 lower_part(lane x) { return LANE_BITS == 64 ? (i64)((u64)x & UINT32_M
 INLINE i64 upper_part(lane x) { return LANE_BITS == 64 ? (i64)(x >> (LANE_BITS / 2)) : 0; }
 INLINE exact joined(i64 lower, i64 upper) { return (exact)upper * ((exact)1 << 32) + lower; }
 
-static void start(reduce_state state, size_t count) { memset(state.data, 0, count * sizeof(exact)); }
+static void start(reduce_state state, size_t count) {
+    memset(state.data, 0, count * sizeof(exact));
+}
 
 static void rows(reduce_state state, const reduce_block *block) {
     for (size_t row = 0; row < block->rows; row++) {
@@ -18,7 +20,8 @@ static void rows(reduce_state state, const reduce_block *block) {
         for (size_t first = 0; first < block->columns; first += LONGEST_BLOCK) {
             i64 lower = 0;
             i64 upper = 0;
-            for (size_t i = first, last = smaller(block->columns, first + LONGEST_BLOCK); i < last; i++) {
+            for (size_t i = first, last = smaller(block->columns, first + LONGEST_BLOCK); i < last;
+                 i++) {
                 lower += lower_part(from[i]);
                 upper += upper_part(from[i]);
             }
@@ -41,7 +44,8 @@ static void columns(reduce_state state, const reduce_block *block) {
                     upper[i] += upper_part(from[i]);
                 }
             }
-            for (size_t i = 0; i < width; i++) ((exact *)state.data)[left + i] += joined(lower[i], upper[i]);
+            for (size_t i = 0; i < width; i++)
+                ((exact *)state.data)[left + i] += joined(lower[i], upper[i]);
         }
     }
 }
@@ -51,7 +55,8 @@ static void merge(reduce_state state, reduce_state later, size_t count) {
 }
 
 static void finish(void *out, reduce_state state, size_t count, int64_t length) {
-    for (size_t i = 0; i < count; i++) ((lane *)out)[i] = length ? (lane)(((const exact *)state.data)[i] / length) : 0;
+    for (size_t i = 0; i < count; i++)
+        ((lane *)out)[i] = length ? (lane)(((const exact *)state.data)[i] / length) : 0;
 }
 
 static const reducer mean = {start, rows, columns, merge, finish};

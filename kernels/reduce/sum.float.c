@@ -30,22 +30,28 @@ INLINE void update(reduce_state state, size_t column, vec part, combine_fn *comb
     *sum = add_to_totals(*sum, part);
 }
 
-static void columns(reduce_state state, const reduce_block *block) { fold_columns_with(state, block, plus, update); }
+static void columns(reduce_state state, const reduce_block *block) {
+    fold_columns_with(state, block, plus, update);
+}
 
 static void merge(reduce_state state, reduce_state later, size_t count) {
     totals *sums = state.data;
-    for (size_t i = 0; i * LANES < count; i++) sums[i] = merge_totals(sums[i], ((const totals *)later.data)[i]);
+    for (size_t i = 0; i * LANES < count; i++)
+        sums[i] = merge_totals(sums[i], ((const totals *)later.data)[i]);
 }
 
 static void finish_sum(void *out, reduce_state state, size_t count, int64_t length) {
     (void)length;
     const totals *sums = state.data;
-    for (size_t i = 0; i < count; i += LANES) store_first((lane *)out + i, totals_value(sums[i / LANES]), smaller(LANES, count - i));
+    for (size_t i = 0; i < count; i += LANES)
+        store_first((lane *)out + i, totals_value(sums[i / LANES]), smaller(LANES, count - i));
 }
 
 static void finish_mean(void *out, reduce_state state, size_t count, int64_t length) {
     const totals *sums = state.data;
-    for (size_t i = 0; i < count; i += LANES) store_first((lane *)out + i, totals_over(sums[i / LANES], (f64)length), smaller(LANES, count - i));
+    for (size_t i = 0; i < count; i += LANES)
+        store_first((lane *)out + i, totals_over(sums[i / LANES], (f64)length),
+                    smaller(LANES, count - i));
 }
 
 static const reducer sum = {start, rows, columns, merge, finish_sum};

@@ -12,10 +12,16 @@ typedef struct {
 
 #if LANE_BITS == 32
 
-INLINE totals merge_totals(totals a, totals b) { return (totals){a.first + b.first, a.second + b.second}; }
-INLINE totals add_to_totals(totals t, vec x) { return merge_totals(t, (totals){widen_low(x), widen_high(x)}); }
+INLINE totals merge_totals(totals a, totals b) {
+    return (totals){a.first + b.first, a.second + b.second};
+}
+INLINE totals add_to_totals(totals t, vec x) {
+    return merge_totals(t, (totals){widen_low(x), widen_high(x)});
+}
 INLINE vec totals_value(totals t) { return narrow(t.first, t.second); }
-INLINE vec totals_over(totals t, f64 divisor) { return narrow(t.first / divisor, t.second / divisor); }
+INLINE vec totals_over(totals t, f64 divisor) {
+    return narrow(t.first / divisor, t.second / divisor);
+}
 
 #else
 
@@ -29,7 +35,9 @@ INLINE totals add_to_totals(totals t, vec x) {
     return (totals){corrected, error - (corrected - sum)}; /* NaN beside an infinite sum */
 }
 
-INLINE totals merge_totals(totals a, totals b) { return add_to_totals((totals){a.first, a.second + b.second}, b.first); }
+INLINE totals merge_totals(totals a, totals b) {
+    return add_to_totals((totals){a.first, a.second + b.second}, b.first);
+}
 INLINE vec totals_value(totals t) { return t.first; }
 INLINE vec totals_over(totals t, f64 divisor) { return t.first / divisor; }
 

@@ -29,18 +29,28 @@ INLINE f64v round_f64(f64v x) { return _mm256_round_pd(x, TO_NEAREST); }
 INLINE f32v floor_f32(f32v x) { return _mm256_floor_ps(x); }
 INLINE f64v floor_f64(f64v x) { return _mm256_floor_pd(x); }
 
-INLINE u64v multiply_halves(u64v a, u64v b) { return (u64v)_mm256_mul_epu32((__m256i)a, (__m256i)b); }
+INLINE u64v multiply_halves(u64v a, u64v b) {
+    return (u64v)_mm256_mul_epu32((__m256i)a, (__m256i)b);
+}
 
 INLINE bool any_set(u8v mask) { return _mm256_movemask_epi8((__m256i)mask) != 0; }
 
-INLINE size_t first_set_byte(u8v mask) { return _tzcnt_u32((u32)_mm256_movemask_epi8((__m256i)mask)); }
+INLINE size_t first_set_byte(u8v mask) {
+    return _tzcnt_u32((u32)_mm256_movemask_epi8((__m256i)mask));
+}
 
 INLINE f64v widen_low(f32v x) { return _mm256_cvtps_pd(_mm256_castps256_ps128(x)); }
 INLINE f64v widen_high(f32v x) { return _mm256_cvtps_pd(_mm256_extractf128_ps(x, 1)); }
-INLINE f32v narrow(f64v low, f64v high) { return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low)); }
+INLINE f32v narrow(f64v low, f64v high) {
+    return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+}
 
-INLINE f32v load_f16(const u16 *from) { return _mm256_cvtph_ps(_mm_loadu_si128((const void *)from)); }
-INLINE void store_f16(u16 *to, f32v x) { _mm_storeu_si128((void *)to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+INLINE f32v load_f16(const u16 *from) {
+    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)from));
+}
+INLINE void store_f16(u16 *to, f32v x) {
+    _mm_storeu_si128((void *)to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
 
 INLINE u8v load_partial(const void *from, size_t count, size_t size) {
     if (size >= 4) {
@@ -81,8 +91,10 @@ INLINE void store_streaming(void *to, u8v x) { _mm256_stream_si256(to, (__m256i)
 
 INLINE u8v load_bools(const u8 *from, size_t size) {
     if (size == 1) return (u8v)((u8v)_mm256_loadu_si256((const void *)from) != 0);
-    if (size == 2) return (u8v)((i16v)_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)from)) > 0);
-    if (size == 4) return (u8v)((i32v)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from)) > 0);
+    if (size == 2)
+        return (u8v)((i16v)_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)from)) > 0);
+    if (size == 4)
+        return (u8v)((i32v)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from)) > 0);
     i32 four;
     memcpy(&four, from, sizeof four);
     return (u8v)((i64v)_mm256_cvtepu8_epi64(_mm_cvtsi32_si128(four)) > 0);
@@ -93,7 +105,8 @@ INLINE void store_bools(u8 *to, u8v mask, size_t size) {
         _mm256_storeu_si256((void *)to, _mm256_abs_epi8((__m256i)mask));
         return;
     }
-    __m128i packed = _mm_packs_epi16(_mm256_castsi256_si128((__m256i)mask), _mm256_extracti128_si256((__m256i)mask, 1));
+    __m128i packed = _mm_packs_epi16(_mm256_castsi256_si128((__m256i)mask),
+                                     _mm256_extracti128_si256((__m256i)mask, 1));
     if (size >= 4) packed = _mm_packs_epi16(packed, packed);
     if (size == 8) packed = _mm_packs_epi16(packed, packed);
     packed = _mm_abs_epi8(packed);

@@ -14,9 +14,7 @@ INLINE f64v fma_f64(f64v a, f64v b, f64v c) { return _mm512_fmadd_pd(a, b, c); }
 INLINE f32v sqrt_f32(f32v x) { return _mm512_sqrt_ps(x); }
 INLINE f64v sqrt_f64(f64v x) { return _mm512_sqrt_pd(x); }
 
-INLINE u8v blend(u8v mask, u8v a, u8v b) {
-    return (mask & a) | (~mask & b);
-}
+INLINE u8v blend(u8v mask, u8v a, u8v b) { return (mask & a) | (~mask & b); }
 
 INLINE f32v lesser_f32(f32v a, f32v b) { return _mm512_min_ps(a, b); }
 INLINE f64v lesser_f64(f64v a, f64v b) { return _mm512_min_pd(a, b); }
@@ -30,7 +28,9 @@ INLINE f64v round_f64(f64v x) { return _mm512_roundscale_pd(x, TO_NEAREST); }
 INLINE f32v floor_f32(f32v x) { return _mm512_roundscale_ps(x, DOWNWARD); }
 INLINE f64v floor_f64(f64v x) { return _mm512_roundscale_pd(x, DOWNWARD); }
 
-INLINE u64v multiply_halves(u64v a, u64v b) { return (u64v)_mm512_mul_epu32((__m512i)a, (__m512i)b); }
+INLINE u64v multiply_halves(u64v a, u64v b) {
+    return (u64v)_mm512_mul_epu32((__m512i)a, (__m512i)b);
+}
 
 INLINE bool any_set(u8v mask) { return _mm512_movepi8_mask((__m512i)mask) != 0; }
 
@@ -39,11 +39,16 @@ INLINE size_t first_set_byte(u8v mask) { return _tzcnt_u64(_mm512_movepi8_mask((
 INLINE f64v widen_low(f32v x) { return _mm512_cvtps_pd(_mm512_castps512_ps256(x)); }
 INLINE f64v widen_high(f32v x) { return _mm512_cvtps_pd(_mm512_extractf32x8_ps(x, 1)); }
 INLINE f32v narrow(f64v low, f64v high) {
-    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1);
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
+                              1);
 }
 
-INLINE f32v load_f16(const u16 *from) { return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)from)); }
-INLINE void store_f16(u16 *to, f32v x) { _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+INLINE f32v load_f16(const u16 *from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)from));
+}
+INLINE void store_f16(u16 *to, f32v x) {
+    _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
 
 INLINE __mmask64 first_bytes(size_t bytes) { return _bzhi_u64(UINT64_MAX, (unsigned)bytes); }
 
@@ -58,8 +63,10 @@ INLINE void store_streaming(void *to, u8v x) { _mm512_stream_si512(to, (__m512i)
 
 INLINE u8v load_bools(const u8 *from, size_t size) {
     if (size == 1) return (u8v)((u8v)_mm512_loadu_si512(from) != 0);
-    if (size == 2) return (u8v)((i16v)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)from)) > 0);
-    if (size == 4) return (u8v)((i32v)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from)) > 0);
+    if (size == 2)
+        return (u8v)((i16v)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)from)) > 0);
+    if (size == 4)
+        return (u8v)((i32v)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from)) > 0);
     return (u8v)((i64v)_mm512_cvtepu8_epi64(_mm_loadl_epi64((const void *)from)) > 0);
 }
 

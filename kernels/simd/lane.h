@@ -6,7 +6,18 @@
 #include "kernels/registry.h"
 #include "kernels/simd/isa.h"
 
-enum { DTYPE_i8 = TN_I8, DTYPE_i16, DTYPE_i32, DTYPE_i64, DTYPE_u8, DTYPE_u16, DTYPE_u32, DTYPE_u64, DTYPE_f32 = TN_F32, DTYPE_f64 };
+enum {
+    DTYPE_i8 = TN_I8,
+    DTYPE_i16,
+    DTYPE_i32,
+    DTYPE_i64,
+    DTYPE_u8,
+    DTYPE_u16,
+    DTYPE_u32,
+    DTYPE_u64,
+    DTYPE_f32 = TN_F32,
+    DTYPE_f64
+};
 #define LANE_DTYPE ((tn_dtype)JOIN(DTYPE_, LANE))
 
 /* The hundreds give the kind, and the rest the bits. */
@@ -76,7 +87,7 @@ typedef ivec mask;
  * each dtype served. */
 #define PROVIDE_KERNELS(set)                                                                       \
     static void provide_kernels(kernel_set *set);                                                  \
-    static const kernel_file this_file KERNEL_FILE_SECTION = {THIS_ISA, SERVED, provide_kernels}; \
+    static const kernel_file this_file KERNEL_FILE_SECTION = {THIS_ISA, SERVED, provide_kernels};  \
     static void provide_kernels(kernel_set *set)
 
 #endif

@@ -8,7 +8,9 @@ INLINE u8v load_partial(const void *from, size_t count, size_t size) {
     memcpy(&x, from, count * size);
     return x;
 }
-INLINE void store_partial(void *to, u8v x, size_t count, size_t size) { memcpy(to, &x, count * size); }
+INLINE void store_partial(void *to, u8v x, size_t count, size_t size) {
+    memcpy(to, &x, count * size);
+}
 
 /* Stores to an aligned address, past the caches where the ISA can. See finish_streaming. */
 INLINE void store_streaming(void *to, u8v x) { memcpy(to, &x, sizeof x); }
@@ -24,7 +26,7 @@ INLINE u8v load_bools(const u8 *from, size_t size) {
     if (size == 8) return (u8v)((u32v){from[0], from[0], from[1], from[1]} != 0);
     if (size == 4) return (u8v)((u32v){from[0], from[1], from[2], from[3]} != 0);
     if (size == 1) return (u8v)(load_partial(from, 16, 1) != 0);
-    u16v wide;
+    u16v wide = {0};
     for (int i = 0; i < 8; i++) wide[i] = from[i];
     return (u8v)(wide != 0);
 }

@@ -16,9 +16,7 @@ INLINE f64v fma_f64(f64v a, f64v b, f64v c) { return vfmaq_f64(c, a, b); }
 INLINE f32v sqrt_f32(f32v x) { return vsqrtq_f32(x); }
 INLINE f64v sqrt_f64(f64v x) { return vsqrtq_f64(x); }
 
-INLINE u8v blend(u8v mask, u8v a, u8v b) {
-    return vbslq_u8(mask, a, b);
-}
+INLINE u8v blend(u8v mask, u8v a, u8v b) { return vbslq_u8(mask, a, b); }
 
 /* fmin and fmax treat NaN and zeros differently, so these compare. */
 INLINE f32v lesser_f32(f32v a, f32v b) { return vbslq_f32(vcltq_f32(a, b), a, b); }

@@ -16,9 +16,7 @@ INLINE f32v sqrt_f32(f32v x) { return (f32v){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2
 INLINE f64v sqrt_f64(f64v x) { return (f64v){sqrt(x[0]), sqrt(x[1])}; }
 
 /* Lanes of `a` where the mask is set, and of `b` elsewhere. */
-INLINE u8v blend(u8v mask, u8v a, u8v b) {
-    return (mask & a) | (~mask & b);
-}
+INLINE u8v blend(u8v mask, u8v a, u8v b) { return (mask & a) | (~mask & b); }
 
 /* a < b ? a : b and a > b ? a : b. A NaN in either, or two zeros, give b. */
 INLINE f32v lesser_f32(f32v a, f32v b) { return (f32v)blend((u8v)(a < b), (u8v)a, (u8v)b); }

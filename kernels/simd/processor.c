@@ -7,10 +7,12 @@
 bool processor_runs(isa wanted) {
     __builtin_cpu_init();
     /* Every processor with these three has F16C too. */
-    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                __builtin_cpu_supports("bmi2");
     bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                   __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-    return wanted == ISA_PORTABLE || (wanted == ISA_AVX2 && avx2) || (wanted == ISA_AVX512 && avx512);
+    return wanted == ISA_PORTABLE || (wanted == ISA_AVX2 && avx2) ||
+           (wanted == ISA_AVX512 && avx512);
 }
 
 void processor_relax(void) { _mm_pause(); }

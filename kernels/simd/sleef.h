@@ -29,6 +29,7 @@
 #define SLEEF_PREFIX Sleef_cinz_
 #endif
 
-#define SLEEF(name, accuracy) JOIN(JOIN(JOIN(SLEEF_PREFIX, name), SLEEF_LANES), JOIN(accuracy, SLEEF_ISA))
+#define SLEEF(name, accuracy)                                                                      \
+    JOIN(JOIN(JOIN(SLEEF_PREFIX, name), SLEEF_LANES), JOIN(accuracy, SLEEF_ISA))
 
 #endif

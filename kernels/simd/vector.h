@@ -65,7 +65,8 @@ INLINE vec swap_lanes(vec x, int distance) {
 
 /* Combines all lanes in a balanced tree. */
 INLINE lane fold_lanes(vec x, vec (*combine)(vec, vec)) {
-    UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) x = combine(x, swap_lanes(x, distance));
+    UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) x =
+        combine(x, swap_lanes(x, distance));
     return x[0];
 }
 
@@ -97,8 +98,10 @@ INLINE vec load_first(const lane *from, size_t count, lane padding) {
 }
 
 INLINE void store_first(lane *to, vec x, size_t count) {
-    if (count == LANES) store(to, x);
-    else store_partial(to, (u8v)x, count, sizeof(lane));
+    if (count == LANES)
+        store(to, x);
+    else
+        store_partial(to, (u8v)x, count, sizeof(lane));
 }
 
 #if LANE_IS_FLOAT

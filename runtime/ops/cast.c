@@ -18,6 +18,10 @@ const op_form cast_form = {infer_cast, run_cast, sizeof(tn_dtype)};
 
 tn_tensor *tn_cast(tn_tensor *x, tn_dtype dtype) { return DISPATCH(OP_cast, &dtype, x); }
 
-tn_tensor *cast_if_needed(tn_tensor *x, tn_dtype dtype) { return x && x->dtype == dtype && !x->is_number ? x : tn_cast(x, dtype); }
+tn_tensor *cast_if_needed(tn_tensor *x, tn_dtype dtype) {
+    return x && x->dtype == dtype && !x->is_number ? x : tn_cast(x, dtype);
+}
 
-tn_tensor *widened(tn_tensor *x) { return x && dtype_in(x->dtype, DTYPES_HALF) ? tn_cast(x, TN_F32) : x; }
+tn_tensor *widened(tn_tensor *x) {
+    return x && dtype_in(x->dtype, DTYPES_HALF) ? tn_cast(x, TN_F32) : x;
+}

@@ -12,30 +12,43 @@ typedef struct {
     int64_t size, parts; /* each slab is cut into `parts` tasks */
 } index_job;
 
-static int axis_of(const op_call *call) { return resolve_axis(call->name, *(const int *)call->attributes, call->inputs[0]->shape.rank); }
+static int axis_of(const op_call *call) {
+    return resolve_axis(call->name, *(const int *)call->attributes, call->inputs[0]->shape.rank);
+}
 
 static tn_status infer_gather(const op_call *call, op_result *result) {
     const tn_shape *x = &call->inputs[0]->shape;
     const tn_shape *indices = &call->inputs[1]->shape;
     const int axis = axis_of(call);
     result->shape.rank = 0;
-    if (axis < 0 || append_dims(call->name, &result->shape, x, 0, axis) || append_dims(call->name, &result->shape, indices, 0, indices->rank)) return TN_ERROR_SHAPE;
+    if (axis < 0 || append_dims(call->name, &result->shape, x, 0, axis) ||
+        append_dims(call->name, &result->shape, indices, 0, indices->rank))
+        return TN_ERROR_SHAPE;
     return append_dims(call->name, &result->shape, x, axis + 1, x->rank);
 }
 
 static tn_status infer_scatter_add(const op_call *call, op_result *result) {
     const tn_shape *updates = &call->inputs[2]->shape;
     if (infer_gather(call, result)) return TN_ERROR_SHAPE;
-    if (!same_shape(&result->shape, updates)) return fail(call->name, TN_ERROR_SHAPE, "the updates are %s, not %s", SHAPE_TEXT(*updates), SHAPE_TEXT(result->shape));
+    if (!same_shape(&result->shape, updates))
+        return fail(call->name, TN_ERROR_SHAPE, "the updates are %s, not %s", SHAPE_TEXT(*updates),
+                    SHAPE_TEXT(result->shape));
     result->shape = call->inputs[0]->shape;
     return TN_OK;
 }
 
 /* Complex numbers move and add as pairs of their parts. */
-static index_job plan_rows(tn_tensor *to, const tn_tensor *from, const tn_tensor *indices, const tn_shape *indexed, int axis) {
+static index_job plan_rows(tn_tensor *to, const tn_tensor *from, const tn_tensor *indices,
+                           const tn_shape *indexed, int axis) {
     const tn_dtype part = part_dtype(to->dtype);
-    const size_t width = (size_t)dims_product(indexed, axis + 1, indexed->rank) * (part == to->dtype ? 1 : 2);
-    return (index_job){&kernels_for(part)->index, {to->data, from->data, indices->data, (size_t)indices->count, width, (ptrdiff_t)width}, dtype_size(part), indexed->dims[axis], 1};
+    const size_t width =
+        (size_t)dims_product(indexed, axis + 1, indexed->rank) * (part == to->dtype ? 1 : 2);
+    return (index_job){
+        &kernels_for(part)->index,
+        {to->data, from->data, indices->data, (size_t)indices->count, width, (ptrdiff_t)width},
+        dtype_size(part),
+        indexed->dims[axis],
+        1};
 }
 
 static void gather_task(void *context, int64_t task, int worker) {
@@ -57,12 +70,15 @@ static tn_status run_gather(const op_call *call, tn_tensor *result) {
     const tn_shape *shape = &call->inputs[0]->shape;
     const int axis = axis_of(call);
     tn_tensor *indices = checked_indices(call, call->inputs[1], shape->dims[axis], "index");
-    tn_tensor *x = indices ? contiguous_as(call->thread, call->inputs[0], call->dtype, call->name) : NULL;
+    tn_tensor *x =
+        indices ? contiguous_as(call->thread, call->inputs[0], call->dtype, call->name) : NULL;
     if (x && result->count) {
         const int64_t slabs = dims_product(shape, 0, axis);
         index_job job = plan_rows(result, x, indices, shape, axis);
-        job.parts = least(divide_up((int64_t)tensor_bytes(result) / slabs, TASK_BYTES), indices->count);
-        pool_run(pool_workers((double)tensor_bytes(result) / 4 * call->op->cost), slabs * job.parts, gather_task, &job);
+        job.parts =
+            least(divide_up((int64_t)tensor_bytes(result) / slabs, TASK_BYTES), indices->count);
+        pool_run(pool_workers((double)tensor_bytes(result) / 4 * call->op->cost), slabs * job.parts,
+                 gather_task, &job);
     }
     tensor_drop(call->thread, indices);
     tensor_drop(call->thread, x);
@@ -87,8 +103,12 @@ static tn_status run_scatter_add(const op_call *call, tn_tensor *result) {
     const int axis = axis_of(call);
     const tn_dtype wide = computing_dtype(call->dtype);
     tn_tensor *indices = checked_indices(call, call->inputs[1], result->shape.dims[axis], "index");
-    tn_tensor *updates = indices ? contiguous_as(call->thread, call->inputs[2], wide, call->name) : NULL;
-    tn_tensor *sums = !updates ? NULL : wide == call->dtype ? tensor_retain(result) : tensor_new(call->thread, wide, &result->shape, call->name);
+    tn_tensor *updates =
+        indices ? contiguous_as(call->thread, call->inputs[2], wide, call->name) : NULL;
+    tn_tensor *sums = !updates ? NULL
+                      : wide == call->dtype
+                          ? tensor_retain(result)
+                          : tensor_new(call->thread, wide, &result->shape, call->name);
     if (sums) {
         const int64_t slabs = dims_product(&result->shape, 0, axis);
         const int workers = pool_workers((double)tensor_bytes(updates) / 4 * call->op->cost);
@@ -107,6 +127,10 @@ static tn_status run_scatter_add(const op_call *call, tn_tensor *result) {
 const op_form gather_form = {infer_gather, run_gather, sizeof(int)};
 const op_form scatter_add_form = {infer_scatter_add, run_scatter_add, sizeof(int)};
 
-tn_tensor *tn_gather(tn_tensor *x, tn_tensor *indices, int axis) { return DISPATCH(OP_gather, &axis, x, indices); }
+tn_tensor *tn_gather(tn_tensor *x, tn_tensor *indices, int axis) {
+    return DISPATCH(OP_gather, &axis, x, indices);
+}
 
-tn_tensor *tn_scatter_add(tn_tensor *x, tn_tensor *indices, tn_tensor *updates, int axis) { return DISPATCH(OP_scatter_add, &axis, x, indices, updates); }
+tn_tensor *tn_scatter_add(tn_tensor *x, tn_tensor *indices, tn_tensor *updates, int axis) {
+    return DISPATCH(OP_scatter_add, &axis, x, indices, updates);
+}

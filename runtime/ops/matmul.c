@@ -14,22 +14,37 @@ typedef struct {
 
 static factor factor_of(const tn_tensor *x, bool transposed, bool on_the_left) {
     const int64_t last = x->shape.rank - 1;
-    factor f = {x, most(last - 1, 0), last ? x->shape.dims[last - 1] : 1, x->shape.dims[last], {x->data, last ? x->strides[last - 1] : 1, x->strides[last]}};
-    return (last ? transposed : !on_the_left) ? (factor){x, f.batch_rank, f.columns, f.rows, turned(f.first)} : f;
+    factor f = {x,
+                most(last - 1, 0),
+                last ? x->shape.dims[last - 1] : 1,
+                x->shape.dims[last],
+                {x->data, last ? x->strides[last - 1] : 1, x->strides[last]}};
+    return (last ? transposed : !on_the_left)
+               ? (factor){x, f.batch_rank, f.columns, f.rows, turned(f.first)}
+               : f;
 }
 
-static unsigned flags_of(const op_call *call) { return call->attributes ? *(const unsigned *)call->attributes : 0; }
-static factor left_factor(const op_call *call) { return factor_of(call->inputs[0], flags_of(call) & TN_TRANSPOSE_A, true); }
-static factor right_factor(const op_call *call) { return factor_of(call->inputs[1], flags_of(call) & TN_TRANSPOSE_B, false); }
+static unsigned flags_of(const op_call *call) {
+    return call->attributes ? *(const unsigned *)call->attributes : 0;
+}
+static factor left_factor(const op_call *call) {
+    return factor_of(call->inputs[0], flags_of(call) & TN_TRANSPOSE_A, true);
+}
+static factor right_factor(const op_call *call) {
+    return factor_of(call->inputs[1], flags_of(call) & TN_TRANSPOSE_B, false);
+}
 
 static tn_status refuse_shapes(const op_call *call, const char *reason) {
-    return fail(call->name, TN_ERROR_SHAPE, "%s%s by %s%s: %s", SHAPE_TEXT(call->inputs[0]->shape), flags_of(call) & TN_TRANSPOSE_A ? " transposed" : "",
-                SHAPE_TEXT(call->inputs[1]->shape), flags_of(call) & TN_TRANSPOSE_B ? " transposed" : "", reason);
+    return fail(call->name, TN_ERROR_SHAPE, "%s%s by %s%s: %s", SHAPE_TEXT(call->inputs[0]->shape),
+                flags_of(call) & TN_TRANSPOSE_A ? " transposed" : "",
+                SHAPE_TEXT(call->inputs[1]->shape),
+                flags_of(call) & TN_TRANSPOSE_B ? " transposed" : "", reason);
 }
 
 static tn_status infer_matmul(const op_call *call, op_result *result) {
     if (check_flags(call->name, flags_of(call), PRODUCT_FLAGS)) return TN_ERROR_ARGUMENT;
-    if (!call->inputs[0]->shape.rank || !call->inputs[1]->shape.rank) return refuse_shapes(call, "a scalar is no matrix");
+    if (!call->inputs[0]->shape.rank || !call->inputs[1]->shape.rank)
+        return refuse_shapes(call, "a scalar is no matrix");
     const factor a = left_factor(call);
     const factor b = right_factor(call);
     if (a.columns != b.rows) return refuse_shapes(call, "inner sizes differ");
@@ -39,7 +54,8 @@ static tn_status infer_matmul(const op_call *call, op_result *result) {
     if (b.batch_rank) {
         tn_shape batch = b.x->shape;
         batch.rank = b.batch_rank;
-        if (!broadcast_into(shape, &batch)) return refuse_shapes(call, "the batches do not broadcast");
+        if (!broadcast_into(shape, &batch))
+            return refuse_shapes(call, "the batches do not broadcast");
     }
     if (a.x->shape.rank > 1) shape->dims[shape->rank++] = a.rows;
     if (b.x->shape.rank > 1) shape->dims[shape->rank++] = b.columns;
@@ -52,7 +68,9 @@ static tn_status infer_linear(const op_call *call, op_result *result) {
     if (weights->rank != 2) return refuse_shapes(call, "the weights must be a matrix");
     if (infer_matmul(call, result)) return TN_ERROR_SHAPE;
     if (bias->rank == 1 && bias->dims[0] == weights->dims[1]) return TN_OK;
-    return fail(call->name, TN_ERROR_SHAPE, "weights %s and bias %s: the bias needs one element for each column", SHAPE_TEXT(*weights), SHAPE_TEXT(*bias));
+    return fail(call->name, TN_ERROR_SHAPE,
+                "weights %s and bias %s: the bias needs one element for each column",
+                SHAPE_TEXT(*weights), SHAPE_TEXT(*bias));
 }
 
 static int64_t batch_stride(const factor *f, int64_t from_the_end) {
@@ -61,11 +79,13 @@ static int64_t batch_stride(const factor *f, int64_t from_the_end) {
 }
 
 /* Batch axes that only continue the rows of a, against one b, become more rows of one product. */
-static void find_batches(product_batch *job, const factor *a, const factor *b, const tn_shape *result) {
+static void find_batches(product_batch *job, const factor *a, const factor *b,
+                         const tn_shape *result) {
     const int rank = (int)most(a->batch_rank, b->batch_rank);
     job->batch_rank = rank;
     for (int i = rank - 1; i >= 0; i--) {
-        const batch_axis axis = {result->dims[i], batch_stride(a, rank - i), batch_stride(b, rank - i)};
+        const batch_axis axis = {result->dims[i], batch_stride(a, rank - i),
+                                 batch_stride(b, rank - i)};
         matrix_product *first = &job->first;
         job->batch[i] = axis;
         if (job->batch_rank != i + 1 || axis.b_stride) continue;
@@ -82,7 +102,14 @@ static tn_status multiply(const op_call *call, tn_tensor *result, const void *bi
     const bool is_complex = dtype_in(call->dtype, DTYPES_COMPLEX);
     product_batch job;
     job.dtype = call->dtype;
-    job.first = (matrix_product){(size_t)a.rows, (size_t)b.columns, (size_t)a.columns, a.first, b.first, {result->data, b.columns, 1}, bias, false};
+    job.first = (matrix_product){(size_t)a.rows,
+                                 (size_t)b.columns,
+                                 (size_t)a.columns,
+                                 a.first,
+                                 b.first,
+                                 {result->data, b.columns, 1},
+                                 bias,
+                                 false};
     job.conjugate_a = is_complex && flags_of(call) & TN_CONJUGATE_A;
     job.conjugate_b = is_complex && flags_of(call) & TN_CONJUGATE_B;
     find_batches(&job, &a, &b, &result->shape);
@@ -100,7 +127,8 @@ static tn_status run_linear(const op_call *call, tn_tensor *result) {
         convert_tensor(result, call->inputs[2]);
         return TN_OK;
     }
-    tn_tensor *bias = contiguous_as(call->thread, call->inputs[2], computing_dtype(call->dtype), call->name);
+    tn_tensor *bias =
+        contiguous_as(call->thread, call->inputs[2], computing_dtype(call->dtype), call->name);
     tn_status status = bias ? multiply(call, result, bias->data) : TN_ERROR_MEMORY;
     tensor_drop(call->thread, bias);
     return status;
@@ -109,7 +137,9 @@ static tn_status run_linear(const op_call *call, tn_tensor *result) {
 const op_form matmul_form = {infer_matmul, run_matmul, sizeof(unsigned)};
 const op_form linear_form = {infer_linear, run_linear, 0};
 
-tn_tensor *tn_matmul(tn_tensor *a, tn_tensor *b) { return DISPATCH(OP_matmul, &(unsigned){0}, a, b); }
+tn_tensor *tn_matmul(tn_tensor *a, tn_tensor *b) {
+    return DISPATCH(OP_matmul, &(unsigned){0}, a, b);
+}
 
 tn_tensor *tn_matmul_with(tn_tensor *a, tn_tensor *b, unsigned flags) {
     composite c;
@@ -117,4 +147,6 @@ tn_tensor *tn_matmul_with(tn_tensor *a, tn_tensor *b, unsigned flags) {
     return composite_end(&c, DISPATCH(OP_matmul, &flags, a, b));
 }
 
-tn_tensor *tn_linear(tn_tensor *x, tn_tensor *weights, tn_tensor *bias) { return DISPATCH(OP_linear, NULL, x, weights, bias); }
+tn_tensor *tn_linear(tn_tensor *x, tn_tensor *weights, tn_tensor *bias) {
+    return DISPATCH(OP_linear, NULL, x, weights, bias);
+}

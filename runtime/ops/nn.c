@@ -9,7 +9,9 @@
 enum { TASK_LOGITS = 1 << 13 };
 
 tn_tensor *tn_relu(tn_tensor *x) { return apply_unary(OP_relu, x); }
-tn_tensor *relu_backward(tn_tensor *gradient, tn_tensor *y) { return apply_binary(OP_relu_backward, gradient, y); }
+tn_tensor *relu_backward(tn_tensor *gradient, tn_tensor *y) {
+    return apply_binary(OP_relu_backward, gradient, y);
+}
 
 /* The forward primitive gives a loss for each row. With a third operand it is the backward one. */
 static tn_status infer_row_entropy(const op_call *call, op_result *result) {
@@ -18,7 +20,9 @@ static tn_status infer_row_entropy(const op_call *call, op_result *result) {
     result->shape = *logits;
     result->shape.rank--;
     if (!same_shape(&result->shape, labels))
-        return fail(call->name, TN_ERROR_SHAPE, "logits %s and labels %s: each row of logits needs one label", SHAPE_TEXT(*logits), SHAPE_TEXT(*labels));
+        return fail(call->name, TN_ERROR_SHAPE,
+                    "logits %s and labels %s: each row of logits needs one label",
+                    SHAPE_TEXT(*logits), SHAPE_TEXT(*labels));
     if (call->count == 3) result->shape.rank++;
     return TN_OK;
 }
@@ -46,14 +50,21 @@ static tn_status run_row_entropy(const op_call *call, tn_tensor *result) {
     const tn_shape *shape = &call->inputs[0]->shape;
     const int64_t classes = shape->dims[shape->rank - 1];
     tn_tensor *labels = checked_indices(call, call->inputs[1], classes, "label");
-    tn_tensor *logits = labels ? contiguous_as(call->thread, call->inputs[0], call->dtype, call->name) : NULL;
-    tn_tensor *gradients = logits && call->count == 3 ? contiguous_as(call->thread, call->inputs[2], call->dtype, call->name) : NULL;
+    tn_tensor *logits =
+        labels ? contiguous_as(call->thread, call->inputs[0], call->dtype, call->name) : NULL;
+    tn_tensor *gradients = logits && call->count == 3 ? contiguous_as(call->thread, call->inputs[2],
+                                                                      call->dtype, call->name)
+                                                      : NULL;
     const bool ready = call->count == 3 ? gradients : logits;
     if (ready && labels->count) {
-        entropy_job job = {*(void (*const *)(const labelled_rows *))kernel_slot(call->op, call->dtype),
-                           {result->data, logits->data, labels->data, (size_t)labels->count, (size_t)classes, gradients ? gradients->data : NULL},
-                           (size_t)divide_up(TASK_LOGITS, classes), dtype_size(call->dtype)};
-        pool_run(pool_workers((double)logits->count * call->op->cost), divide_up(labels->count, (int64_t)job.rows_per_task), entropy_task, &job);
+        entropy_job job = {
+            *(void (*const *)(const labelled_rows *))kernel_slot(call->op, call->dtype),
+            {result->data, logits->data, labels->data, (size_t)labels->count, (size_t)classes,
+             gradients ? gradients->data : NULL},
+            (size_t)divide_up(TASK_LOGITS, classes),
+            dtype_size(call->dtype)};
+        pool_run(pool_workers((double)logits->count * call->op->cost),
+                 divide_up(labels->count, (int64_t)job.rows_per_task), entropy_task, &job);
     }
     tensor_drop(call->thread, labels);
     tensor_drop(call->thread, logits);
@@ -63,10 +74,14 @@ static tn_status run_row_entropy(const op_call *call, tn_tensor *result) {
 
 const op_form row_entropy_form = {infer_row_entropy, run_row_entropy, 0};
 
-tn_tensor *row_entropy_backward(tn_tensor *logits, tn_tensor *labels, tn_tensor *gradient) { return DISPATCH(OP_row_entropy_backward, NULL, logits, labels, gradient); }
+tn_tensor *row_entropy_backward(tn_tensor *logits, tn_tensor *labels, tn_tensor *gradient) {
+    return DISPATCH(OP_row_entropy_backward, NULL, logits, labels, gradient);
+}
 
 tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *labels) {
-    if (check_dense("cross_entropy", logits) || check_dtype("cross_entropy", "logits", logits->dtype, DTYPES_DECIMAL)) return NULL;
+    if (check_dense("cross_entropy", logits) ||
+        check_dtype("cross_entropy", "logits", logits->dtype, DTYPES_DECIMAL))
+        return NULL;
     composite c;
     composite_begin(&c, "cross_entropy");
     tn_tensor *losses = DISPATCH(OP_row_entropy, NULL, widened(logits), labels);
@@ -75,12 +90,16 @@ tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *labels) {
 
 tn_tensor *tn_mean_squared_error(tn_tensor *predictions, tn_tensor *targets) {
     const char *name = "mean_squared_error";
-    if (check_dense(name, predictions) || check_dense(name, targets) || check_dtype(name, "predictions", predictions->dtype, DTYPES_DECIMAL)) return NULL;
+    if (check_dense(name, predictions) || check_dense(name, targets) ||
+        check_dtype(name, "predictions", predictions->dtype, DTYPES_DECIMAL))
+        return NULL;
     if (!targets->is_number && check_same_values(name, predictions, targets)) return NULL;
     if (targets->shape.rank && !same_shape(&predictions->shape, &targets->shape))
-        return REFUSE(name, TN_ERROR_SHAPE, "predictions %s and targets %s differ", SHAPE_TEXT(predictions->shape), SHAPE_TEXT(targets->shape));
+        return REFUSE(name, TN_ERROR_SHAPE, "predictions %s and targets %s differ",
+                      SHAPE_TEXT(predictions->shape), SHAPE_TEXT(targets->shape));
     composite c;
     composite_begin(&c, name);
     tn_tensor *error = tn_subtract(widened(predictions), widened(targets));
-    return composite_end(&c, cast_if_needed(tn_mean(tn_multiply(error, error), TN_ALL_AXES, 0), predictions->dtype));
+    return composite_end(
+        &c, cast_if_needed(tn_mean(tn_multiply(error, error), TN_ALL_AXES, 0), predictions->dtype));
 }

@@ -17,7 +17,9 @@ typedef struct {
 } draw;
 
 /* Whole groups of values, as Philox blocks. */
-static int64_t blocks_for(int64_t count, size_t size) { return round_up(count, RANDOM_GROUP) * (int64_t)size / RANDOM_BLOCK_BYTES; }
+static int64_t blocks_for(int64_t count, size_t size) {
+    return round_up(count, RANDOM_GROUP) * (int64_t)size / RANDOM_BLOCK_BYTES;
+}
 
 static void draw_task(void *context, int64_t task, int worker) {
     (void)worker;
@@ -28,25 +30,33 @@ static void draw_task(void *context, int64_t task, int worker) {
     const int64_t count = least(TASK_ELEMENTS, job->out->count - first);
     const size_t padded = (size_t)round_up(count, RANDOM_GROUP);
     _Alignas(64) double values[TASK_ELEMENTS];
-    kernels_for(TN_U64)->random.bits(values, (size_t)blocks_for(count, how.staged_size), job->rng.seed, job->rng.counter + (uint64_t)blocks_for(first, how.staged_size));
-    if (job->normal) kernels->normal(values, padded, job->first, job->second);
-    else kernels->uniform(values, padded, job->first, job->second, job->top);
-    stage_out(&how, &(matrix){element_at(job->out, first), 0, 1}, &(matrix){values, 0, 1}, 1, (size_t)count);
+    kernels_for(TN_U64)->random.bits(
+        values, (size_t)blocks_for(count, how.staged_size), job->rng.seed,
+        job->rng.counter + (uint64_t)blocks_for(first, how.staged_size));
+    if (job->normal)
+        kernels->normal(values, padded, job->first, job->second);
+    else
+        kernels->uniform(values, padded, job->first, job->second, job->top);
+    stage_out(&how, &(matrix){element_at(job->out, first), 0, 1}, &(matrix){values, 0, 1}, 1,
+              (size_t)count);
 }
 
-static tn_tensor *run_draw(const char *name, tn_rng *rng, tn_dtype dtype, const tn_shape *shape, draw job) {
+static tn_tensor *run_draw(const char *name, tn_rng *rng, tn_dtype dtype, const tn_shape *shape,
+                           draw job) {
     thread_state *thread = current_thread();
     job.rng = *rng;
     job.out = tensor_new(thread, dtype, shape, name);
     if (!job.out) return NULL;
     const int64_t count = job.out->count;
-    pool_run(pool_workers((double)count * (job.normal ? NORMAL_COST : UNIFORM_COST)), divide_up(count, TASK_ELEMENTS), draw_task, &job);
+    pool_run(pool_workers((double)count * (job.normal ? NORMAL_COST : UNIFORM_COST)),
+             divide_up(count, TASK_ELEMENTS), draw_task, &job);
     rng->counter += (uint64_t)blocks_for(count, dtype_size(computing_dtype(dtype)));
     return adopt(thread, job.out);
 }
 
 static tn_status check_draw(const char *name, const tn_rng *rng, tn_dtype dtype) {
-    return rng ? check_dtype(name, "the dtype", dtype, DTYPES_DECIMAL) : fail(name, TN_ERROR_ARGUMENT, "the stream is NULL");
+    return rng ? check_dtype(name, "the dtype", dtype, DTYPES_DECIMAL)
+               : fail(name, TN_ERROR_ARGUMENT, "the stream is NULL");
 }
 
 tn_rng tn_rng_from_seed(uint64_t seed) { return (tn_rng){seed, 0}; }
@@ -56,17 +66,24 @@ tn_tensor *tn_random_uniform(tn_rng *rng, tn_dtype dtype, tn_shape shape, double
     if (check_draw(name, rng, dtype)) return NULL;
     draw job = {.first = round_to_dtype(dtype, low), .second = round_to_dtype(dtype, high)};
     if (!(isfinite(job.first) && isfinite(job.second) && job.first < job.second))
-        return REFUSE(name, TN_ERROR_RANGE, "[%g, %g) is not a finite interval of %s", low, high, dtypes[dtype].name);
+        return REFUSE(name, TN_ERROR_RANGE, "[%g, %g) is not a finite interval of %s", low, high,
+                      dtypes[dtype].name);
     job.top = value_below(dtype, job.second);
     return run_draw(name, rng, dtype, &shape, job);
 }
 
-tn_tensor *tn_random_normal(tn_rng *rng, tn_dtype dtype, tn_shape shape, double mean, double deviation) {
+tn_tensor *tn_random_normal(tn_rng *rng, tn_dtype dtype, tn_shape shape, double mean,
+                            double deviation) {
     const char *name = "random_normal";
     if (check_draw(name, rng, dtype)) return NULL;
-    if (!(isfinite(round_to_dtype(dtype, mean)) && isfinite(round_to_dtype(dtype, deviation)) && deviation >= 0))
-        return REFUSE(name, TN_ERROR_RANGE, "mean %g and deviation %g: both must be finite in %s, and the deviation not negative", mean, deviation, dtypes[dtype].name);
-    return run_draw(name, rng, dtype, &shape, (draw){.normal = true, .first = mean, .second = deviation});
+    if (!(isfinite(round_to_dtype(dtype, mean)) && isfinite(round_to_dtype(dtype, deviation)) &&
+          deviation >= 0))
+        return REFUSE(
+            name, TN_ERROR_RANGE,
+            "mean %g and deviation %g: both must be finite in %s, and the deviation not negative",
+            mean, deviation, dtypes[dtype].name);
+    return run_draw(name, rng, dtype, &shape,
+                    (draw){.normal = true, .first = mean, .second = deviation});
 }
 
 /* Fisher and Yates, inside out. Scaling 64 random bits leaves a bias below count / 2^64. */
@@ -85,7 +102,9 @@ tn_tensor *tn_random_permutation(tn_rng *rng, int64_t count) {
             kernels_for(TN_U64)->random.bits(bits, blocks, rng->seed, rng->counter);
             rng->counter += blocks;
         }
-        int64_t other = (int64_t)(__extension__(unsigned __int128) bits[i % TASK_ELEMENTS] * (uint64_t)(i + 1) >> 64);
+        int64_t other = (int64_t)(__extension__(unsigned __int128) bits[i % TASK_ELEMENTS] *
+                                      (uint64_t)(i + 1) >>
+                                  64);
         order[i] = other == i ? i : order[other];
         order[other] = i;
     }

@@ -26,15 +26,20 @@ static tn_status infer_reshape(const op_call *call, op_result *view) {
     int64_t unknown = -1;
     for (int64_t i = 0; i < least(shape->rank, TN_MAX_RANK); i++) {
         if (shape->dims[i] != TN_UNKNOWN) continue;
-        if (unknown >= 0) return fail(call->name, TN_ERROR_SHAPE, "%s: only one dimension can be inferred", SHAPE_TEXT(*asked));
+        if (unknown >= 0)
+            return fail(call->name, TN_ERROR_SHAPE, "%s: only one dimension can be inferred",
+                        SHAPE_TEXT(*asked));
         shape->dims[unknown = i] = 1;
     }
     const int64_t known = count_elements(call->name, shape, 1);
     if (known < 0) return TN_ERROR_SHAPE;
     if (unknown >= 0 ? known == 0 || x->count % known : known != x->count)
-        return fail(call->name, TN_ERROR_SHAPE, "%s to %s: %s", SHAPE_TEXT(x->shape), SHAPE_TEXT(*asked), known || x->count ? "the sizes differ" : "any size would fit");
+        return fail(call->name, TN_ERROR_SHAPE, "%s to %s: %s", SHAPE_TEXT(x->shape),
+                    SHAPE_TEXT(*asked),
+                    known || x->count ? "the sizes differ" : "any size would fit");
     if (unknown >= 0) shape->dims[unknown] = x->count / known;
-    for (int64_t i = shape->rank - 1, stride = 1; i >= 0; stride *= shape->dims[i--]) view->strides[i] = stride;
+    for (int64_t i = shape->rank - 1, stride = 1; i >= 0; stride *= shape->dims[i--])
+        view->strides[i] = stride;
     return TN_OK;
 }
 
@@ -46,7 +51,9 @@ static tn_status infer_squeeze(const op_call *call, op_result *view) {
     view->shape.rank = 0;
     for (int i = 0; !status && i < x->shape.rank; i++) {
         if (has_axis(set, i) && x->shape.dims[i] == 1) continue;
-        if (has_axis(set, i) && axes->count >= 0) return fail(call->name, TN_ERROR_SHAPE, "axis %d of %s does not have size 1", i, SHAPE_TEXT(x->shape));
+        if (has_axis(set, i) && axes->count >= 0)
+            return fail(call->name, TN_ERROR_SHAPE, "axis %d of %s does not have size 1", i,
+                        SHAPE_TEXT(x->shape));
         append_axis(view, x->shape.dims[i], x->strides[i]);
     }
     return status;
@@ -56,7 +63,9 @@ static tn_status infer_expand_dims(const op_call *call, op_result *view) {
     const tn_tensor *x = call->inputs[0];
     const int axis = resolve_axis(call->name, *(const int *)call->attributes, x->shape.rank + 1);
     if (axis < 0) return TN_ERROR_SHAPE;
-    if (x->shape.rank == TN_MAX_RANK) return fail(call->name, TN_ERROR_SHAPE, "%s already has the highest rank, %d", SHAPE_TEXT(x->shape), TN_MAX_RANK);
+    if (x->shape.rank == TN_MAX_RANK)
+        return fail(call->name, TN_ERROR_SHAPE, "%s already has the highest rank, %d",
+                    SHAPE_TEXT(x->shape), TN_MAX_RANK);
     view->shape.rank = 0;
     for (int64_t i = 0; i <= x->shape.rank; i++) {
         if (i == axis) append_axis(view, 1, 0);
@@ -68,7 +77,8 @@ static tn_status infer_expand_dims(const op_call *call, op_result *view) {
 static tn_status infer_transpose(const op_call *call, op_result *view) {
     const tn_tensor *x = call->inputs[0];
     const int64_t rank = x->shape.rank;
-    if (rank < 2) return fail(call->name, TN_ERROR_SHAPE, "%s has fewer than two axes", SHAPE_TEXT(x->shape));
+    if (rank < 2)
+        return fail(call->name, TN_ERROR_SHAPE, "%s has fewer than two axes", SHAPE_TEXT(x->shape));
     infer_alias(call, view);
     view->shape.rank -= 2;
     append_axis(view, x->shape.dims[rank - 1], x->strides[rank - 1]);
@@ -83,7 +93,9 @@ static tn_status infer_permute(const op_call *call, op_result *view) {
     tn_status status = resolve_axes(call->name, order, x->shape.rank, &set);
     if (status) return status;
     if (order->count == -1) return infer_alias(call, view);
-    if (order->count != x->shape.rank) return fail(call->name, TN_ERROR_SHAPE, "the order has %d axes, and %s has %" PRId64, order->count, SHAPE_TEXT(x->shape), x->shape.rank);
+    if (order->count != x->shape.rank)
+        return fail(call->name, TN_ERROR_SHAPE, "the order has %d axes, and %s has %" PRId64,
+                    order->count, SHAPE_TEXT(x->shape), x->shape.rank);
     view->shape.rank = 0;
     for (int i = 0; i < order->count; i++) {
         int axis = resolve_axis(call->name, order->axes[i], x->shape.rank);
@@ -96,10 +108,13 @@ static tn_status infer_broadcast_to(const op_call *call, op_result *view) {
     const tn_tensor *x = call->inputs[0];
     const tn_shape *shape = call->attributes;
     if (count_elements(call->name, shape, 1) < 0) return TN_ERROR_SHAPE;
-    if (!broadcasts_to(&x->shape, shape)) return fail(call->name, TN_ERROR_SHAPE, "%s does not broadcast to %s", SHAPE_TEXT(x->shape), SHAPE_TEXT(*shape));
+    if (!broadcasts_to(&x->shape, shape))
+        return fail(call->name, TN_ERROR_SHAPE, "%s does not broadcast to %s", SHAPE_TEXT(x->shape),
+                    SHAPE_TEXT(*shape));
     view->shape.rank = 0;
     for (int64_t i = 0, own = x->shape.rank - shape->rank; i < shape->rank; i++, own++)
-        append_axis(view, shape->dims[i], own >= 0 && x->shape.dims[own] != 1 ? x->strides[own] : 0);
+        append_axis(view, shape->dims[i],
+                    own >= 0 && x->shape.dims[own] != 1 ? x->strides[own] : 0);
     return TN_OK;
 }
 
@@ -116,7 +131,8 @@ static tn_status infer_flip(const op_call *call, op_result *view) {
 }
 
 static int64_t clamp_bound(int64_t bound, int64_t size, int64_t step) {
-    return most(least(bound < 0 ? bound + size : bound, step < 0 ? size - 1 : size), step < 0 ? -1 : 0);
+    return most(least(bound < 0 ? bound + size : bound, step < 0 ? size - 1 : size),
+                step < 0 ? -1 : 0);
 }
 
 static void narrow_to_slice(op_result *view, int axis, const slice_attributes *slice) {
@@ -124,7 +140,8 @@ static void narrow_to_slice(op_result *view, int axis, const slice_attributes *s
     const int64_t step = most(least(slice->step, size + 1), -size - 1);
     const int64_t start = clamp_bound(slice->start, size, step);
     const int64_t span = clamp_bound(slice->stop, size, step) - start;
-    const int64_t length = span && (span > 0) == (step > 0) ? (span - (step > 0 ? 1 : -1)) / step + 1 : 0;
+    const int64_t length =
+        span && (span > 0) == (step > 0) ? (span - (step > 0 ? 1 : -1)) / step + 1 : 0;
     view->offset += start * view->strides[axis];
     view->shape.dims[axis] = length;
     if (length > 1) view->strides[axis] *= step;
@@ -143,7 +160,8 @@ static tn_status infer_slice(const op_call *call, op_result *view) {
 static tn_status infer_unslice(const op_call *call, op_result *result) {
     const unslice_attributes *place = call->attributes;
     result->shape = call->inputs[0]->shape;
-    result->shape.dims[resolve_axis(call->name, place->slice.axis, result->shape.rank)] = place->size;
+    result->shape.dims[resolve_axis(call->name, place->slice.axis, result->shape.rank)] =
+        place->size;
     return TN_OK;
 }
 
@@ -155,7 +173,9 @@ static tn_status run_unslice(const op_call *call, tn_tensor *result) {
     narrow_to_slice(&part, resolve_axis(call->name, slice->axis, part.shape.rank), slice);
     zero_tensor(result);
     if (call->inputs[0]->count)
-        copy_elements((iterator_operand){element_at(result, part.offset), &part.shape, part.strides, false, as_is}, whole_tensor(call->inputs[0], as_is));
+        copy_elements((iterator_operand){element_at(result, part.offset), &part.shape, part.strides,
+                                         false, as_is},
+                      whole_tensor(call->inputs[0], as_is));
     return TN_OK;
 }
 
@@ -181,7 +201,9 @@ tn_tensor *tn_squeeze(tn_tensor *x, tn_axes axes) { return DISPATCH(OP_squeeze, 
 tn_tensor *tn_expand_dims(tn_tensor *x, int axis) { return DISPATCH(OP_expand_dims, &axis, x); }
 tn_tensor *tn_transpose(tn_tensor *x) { return DISPATCH(OP_transpose, NULL, x); }
 tn_tensor *tn_permute(tn_tensor *x, tn_axes order) { return DISPATCH(OP_permute, &order, x); }
-tn_tensor *tn_broadcast_to(tn_tensor *x, tn_shape shape) { return DISPATCH(OP_broadcast_to, &shape, x); }
+tn_tensor *tn_broadcast_to(tn_tensor *x, tn_shape shape) {
+    return DISPATCH(OP_broadcast_to, &shape, x);
+}
 tn_tensor *tn_flip(tn_tensor *x, tn_axes axes) { return DISPATCH(OP_flip, &axes, x); }
 tn_tensor *tn_stop_gradient(tn_tensor *x) { return DISPATCH(OP_stop_gradient, NULL, x); }
 

@@ -1,13 +1,16 @@
 # Programs on top of the library: the examples, the tests and the benchmark.
 
-PROGRAM_FLAGS := $(BASE_FLAGS) -DTENON_INCLUDE_DIR='"$(CURDIR)/include"'
+PROGRAM_FLAGS := $(BASE_FLAGS)
+$(BUILD)/obj/test/harness/records.o: PROGRAM_FLAGS += -DTENON_INCLUDE_DIR='"$(CURDIR)/include"'
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 link = $(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $1 -o $@
 SHARED_LINK := -L$(BUILD) -ltenon -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..' -lm
 
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 SUPPORT_OBJECTS := $(call objects_of,examples/support/*.c)
-TEST_OBJECTS := $(call objects_of,test/*.c test/harness/*.c test/ops/*.c test/runtime/*.c test/autodiff/*.c)
+SUITES ?= *
+TEST_OBJECTS := $(call objects_of,test/*.c test/harness/*.c \
+    $(foreach suite,$(SUITES),$(addsuffix /$(suite).c,test/ops test/runtime test/autodiff)))
 BENCH_OBJECTS := $(call objects_of,bench/*.c)
 PROGRAM_OBJECTS := $(call objects_of,examples/*.c) $(SUPPORT_OBJECTS) $(TEST_OBJECTS) $(BENCH_OBJECTS)
 

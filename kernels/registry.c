@@ -1,11 +1,28 @@
-/* Fills the kernel table of an ISA from the files compiled for it. */
+/* Fills the slots from the files compiled for an ISA. */
 #include "kernels/registry.h"
+
+#include "kernels/kernels.h"
+
+arithmetic_kernels arithmetic_slots[DTYPE_COUNT];
+cast_kernels cast_slots[DTYPE_COUNT];
+clip_kernels clip_slots[DTYPE_COUNT];
+compare_kernels compare_slots[DTYPE_COUNT];
+complex_kernels complex_slots[DTYPE_COUNT];
+copy_kernels copy_slots[DTYPE_COUNT];
+exponential_kernels exponential_slots[DTYPE_COUNT];
+hyperbolic_kernels hyperbolic_slots[DTYPE_COUNT];
+index_kernels index_slots[DTYPE_COUNT];
+matmul_kernels matmul_slots[DTYPE_COUNT];
+nn_kernels nn_slots[DTYPE_COUNT];
+optimizer_kernels optimizer_slots[DTYPE_COUNT];
+random_kernels random_slots[DTYPE_COUNT];
+reduce_kernels reduce_slots[DTYPE_COUNT];
+trigonometric_kernels trigonometric_slots[DTYPE_COUNT];
+
+isa active_isa;
 
 extern const kernel_file first_file[] __asm__("__start_kernel_files");
 extern const kernel_file last_file[] __asm__("__stop_kernel_files");
-
-const kernel_set *active_kernels;
-isa active_isa;
 
 bool kernels_available(isa wanted) {
     if (!processor_runs(wanted)) return false;
@@ -15,14 +32,10 @@ bool kernels_available(isa wanted) {
 }
 
 void kernels_activate(isa wanted) {
-    static kernel_set tables[ISA_COUNT][DTYPE_COUNT];
     for (const kernel_file *file = first_file; file < last_file; file++) {
         if (file->target != wanted) continue;
-        for (tn_dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-            tables[wanted][dtype].dtype = dtype;
-            if (dtype_in(dtype, file->served)) file->provide(&tables[wanted][dtype]);
-        }
+        for (tn_dtype dtype = 0; dtype < DTYPE_COUNT; dtype++)
+            if (dtype_in(dtype, file->served)) file->provide(dtype);
     }
-    active_kernels = tables[wanted];
     active_isa = wanted;
 }

@@ -2,12 +2,13 @@
 #ifndef KERNELS_REGISTRY_H
 #define KERNELS_REGISTRY_H
 
-#include "kernels/kernels.h"
+#include "kernels/signatures.h"
+#include "kernels/simd/processor.h"
 
 typedef struct {
     isa target;
     dtype_set served;
-    void (*provide)(kernel_set *set);
+    void (*provide)(tn_dtype dtype);
 } kernel_file;
 
 #define KERNEL_FILE_SECTION __attribute__((used, section("kernel_files"), aligned(8)))

@@ -21,10 +21,10 @@ static inline tn_dtype part_dtype(tn_dtype dtype) { return dtypes[dtype].part; }
 
 /* The kernels that take a half to f32 and back; NULL for other dtypes. */
 static inline map_kernel *widening_kernel(tn_dtype dtype) {
-    return dtype_in(dtype, DTYPES_HALF) ? kernels_for(dtype)->cast.to[TN_F32] : NULL;
+    return dtype_in(dtype, DTYPES_HALF) ? cast_slots[dtype].to[TN_F32] : NULL;
 }
 static inline map_kernel *narrowing_kernel(tn_dtype dtype) {
-    return dtype_in(dtype, DTYPES_HALF) ? kernels_for(dtype)->cast.from_carrier : NULL;
+    return dtype_in(dtype, DTYPES_HALF) ? cast_slots[dtype].from_carrier : NULL;
 }
 
 /* Fails unless `dtype`, which may be any value, is in the set. `role` says what it is the dtype of.

@@ -14,7 +14,7 @@ static void run_unary(map_kernel *kernel, iterator_operand to, iterator_operand 
 }
 
 void copy_elements(iterator_operand to, iterator_operand from) {
-    run_unary(kernels_for(to.staging.stored)->copy.run, to, from);
+    run_unary(copy_slots[to.staging.stored].run, to, from);
 }
 
 static tn_dtype carrier_of(tn_dtype dtype) { return part_dtype(computing_dtype(dtype)); }
@@ -28,12 +28,12 @@ static bool needs_carrier(tn_dtype dtype) {
 static void cast_elements(iterator_operand to, iterator_operand from) {
     const tn_dtype source = from.staging.stored;
     const tn_dtype target = to.staging.stored;
-    const cast_kernels *direct = &kernels_for(source == TN_BOOL ? TN_U8 : source)->cast;
+    const cast_kernels *direct = &cast_slots[source == TN_BOOL ? TN_U8 : source];
     map_kernel *kernel = direct->to[target];
     if (!kernel && needs_carrier(target) && source == carrier_of(target))
-        kernel = kernels_for(target)->cast.from_carrier;
+        kernel = cast_slots[target].from_carrier;
     if (!kernel) {
-        const cast_kernels *middle = &kernels_for(carrier_of(source))->cast;
+        const cast_kernels *middle = &cast_slots[carrier_of(source)];
         kernel = target == TN_F16 || target == TN_BF16
                      ? middle->to_odd_f32
                      : middle->to[needs_carrier(target) ? carrier_of(target) : target];
@@ -41,8 +41,8 @@ static void cast_elements(iterator_operand to, iterator_operand from) {
             from.staging =
                 (staging){source, dtype_size(carrier_of(source)), direct->to[carrier_of(source)]};
         if (needs_carrier(target))
-            to.staging = (staging){target, dtype_size(carrier_of(target)),
-                                   kernels_for(target)->cast.from_carrier};
+            to.staging =
+                (staging){target, dtype_size(carrier_of(target)), cast_slots[target].from_carrier};
     }
     run_unary(kernel, to, from);
 }

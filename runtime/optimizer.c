@@ -18,7 +18,7 @@ typedef struct {
 
 struct tn_optimizer {
     double learning_rate, beta1, beta2, epsilon;
-    double beta1_power, beta2_power; /* to the number of steps taken */
+    int64_t steps;
     size_t count;
     slot slots[];
 };
@@ -52,7 +52,7 @@ tn_optimizer *tn_adam(tn_tensor *const *parameters, size_t count, double learnin
     thread_state *thread = current_thread();
     tn_optimizer *adam = memory_allocate(thread, sizeof *adam + count * sizeof(slot), "adam");
     if (!adam) return NULL;
-    *adam = (tn_optimizer){learning_rate, 0.9, 0.999, 1e-8, 1, 1, 0};
+    *adam = (tn_optimizer){learning_rate, 0.9, 0.999, 1e-8, 0, 0};
     while (adam->count < count) {
         slot *own = &adam->slots[adam->count];
         *own = (slot){.parameter = tensor_retain(parameters[adam->count++])};
@@ -130,15 +130,15 @@ static void update_task(void *context, int64_t task, int worker) {
     const adam_run run = {element_at(own->working, first), element_at(own->mean, first),
                           element_at(own->mean_square, first), element_at(own->gradient, first),
                           (size_t)least(TASK_ELEMENTS, own->working->count - first)};
-    kernels_for(own->working->dtype)->optimizer.adam(&run, job->settings);
+    optimizer_slots[own->working->dtype].adam(&run, job->settings);
 }
 
 static void update(thread_state *thread, tn_optimizer *adam) {
-    adam->beta1_power *= adam->beta1;
-    adam->beta2_power *= adam->beta2;
-    const double correction = sqrt(1 - adam->beta2_power);
+    const double steps = (double)++adam->steps;
+    const double correction = sqrt(-expm1(steps * log(adam->beta2)));
     const adam_settings settings = {adam->beta1, adam->beta2,
-                                    adam->learning_rate * correction / (1 - adam->beta1_power),
+                                    adam->learning_rate * correction /
+                                        -expm1(steps * log(adam->beta1)),
                                     adam->epsilon * correction};
     for (const slot *own = adam->slots; own < adam->slots + adam->count; own++) {
         const int64_t count = own->parameter->count;

@@ -82,7 +82,7 @@ static matrix_product locate_tile(const plan *p, int64_t index) {
 
 static staging staging_of_factor(tn_dtype dtype, bool conjugate) {
     staging how = staging_in(dtype);
-    if (conjugate) how.convert = kernels_for(dtype)->complex_parts.conjugate;
+    if (conjugate) how.convert = complex_slots[dtype].conjugate;
     return how;
 }
 
@@ -106,13 +106,13 @@ static void multiply_staged(const product_batch *job, const matrix_product *t, c
         stage_in(&b_staging, &(matrix){b, width, 1}, &b_block, depth, t->n);
         for (size_t row = 0; parts == 2 && row < depth; row++) {
             char *own = b + 2 * row * t->n * size;
-            kernels_for(dtype)->matmul.times_i(
+            matmul_slots[dtype].times_i(
                 &(map_run){.out = own + t->n * size, .in = {own}, .count = t->n});
         }
         const matrix_product real = {
             t->m,          parts * t->n,  parts * depth, {a, (ptrdiff_t)(parts * depth), 1},
             {b, width, 1}, {c, width, 1}, t->bias,       deep > 0};
-        kernels_for(part_dtype(computing_dtype(dtype)))->matmul.multiply(&real, scratch);
+        matmul_slots[part_dtype(computing_dtype(dtype))].multiply(&real, scratch);
     }
     const staging c_staging = staging_out(dtype);
     stage_out(&c_staging, &t->c, &(matrix){c, (ptrdiff_t)t->n, 1}, t->m, t->n);
@@ -130,7 +130,7 @@ static void run_tiles(void *context, int64_t task, int worker) {
         else if (p->blas)
             blas_multiply(dtype, &t);
         else
-            kernels_for(dtype)->matmul.multiply(&t, scratch);
+            matmul_slots[dtype].multiply(&t, scratch);
     }
 }
 

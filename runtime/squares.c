@@ -5,7 +5,7 @@
 
 tn_status add_squares(thread_state *thread, const tn_tensor *x, long double *sum,
                       const char *function) {
-    const reducer *squares = kernels_for(computing_dtype(x->dtype))->clip.sum_of_squares;
+    const reducer *squares = clip_slots[computing_dtype(x->dtype)].sum_of_squares;
     _Alignas(64) long double own[REDUCE_CAPACITY_STEP];
     own[0] = 0;
     tn_status status = TN_OK;

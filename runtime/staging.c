@@ -33,13 +33,13 @@ static void stage_in_pieces(const staging *how, const matrix *staged, const matr
             matrix stored = submatrix(*tile, top, left, size);
             matrix converted = submatrix(*staged, top, left, how->staged_size);
             if (inward) {
-                kernels_for(how->stored)->copy.tile(&between, &stored, height, width);
+                copy_slots[how->stored].tile(&between, &stored, height, width);
                 convert_rows(how->convert, &converted, how->staged_size, &between, size, height,
                              width);
             } else {
                 convert_rows(how->convert, &between, size, &converted, how->staged_size, height,
                              width);
-                kernels_for(how->stored)->copy.tile(&stored, &between, height, width);
+                copy_slots[how->stored].tile(&stored, &between, height, width);
             }
         }
     }
@@ -53,7 +53,7 @@ static bool converts_in_place(const matrix *tile, size_t rows, size_t columns) {
 void stage_in(const staging *how, const matrix *staged, const matrix *tile, size_t rows,
               size_t columns) {
     if (!how->convert)
-        kernels_for(how->stored)->copy.tile(staged, tile, rows, columns);
+        copy_slots[how->stored].tile(staged, tile, rows, columns);
     else if (converts_in_place(tile, rows, columns))
         convert_rows(how->convert, staged, how->staged_size, tile, dtype_size(how->stored), rows,
                      columns);
@@ -64,7 +64,7 @@ void stage_in(const staging *how, const matrix *staged, const matrix *tile, size
 void stage_out(const staging *how, const matrix *tile, const matrix *staged, size_t rows,
                size_t columns) {
     if (!how->convert)
-        kernels_for(how->stored)->copy.tile(tile, staged, rows, columns);
+        copy_slots[how->stored].tile(tile, staged, rows, columns);
     else if (converts_in_place(tile, rows, columns))
         convert_rows(how->convert, tile, dtype_size(how->stored), staged, how->staged_size, rows,
                      columns);

@@ -9,7 +9,7 @@
  *           a anything; a last * allows any number more of the one before
  * dtypes    DTYPES_<dtypes> are accepted for the values, which all share one
  * result    RESULT_<result> is the dtype that the form starts from
- * kernel    its slot in a kernel_set, or `dtype` if it has none of its own
+ * kernel    SLOT(family, member), or NO_SLOT if it has none of its own
  * cost      of one f32 element, in the pool's units
  */
 #ifndef RUNTIME_TABLE_H
@@ -40,7 +40,8 @@ typedef struct {
     const char *operands;
     dtype_set dtypes;
     result_rule result;
-    size_t kernel; /* an offset in a kernel_set; 0 for none */
+    const void *first_slot; /* that of the first dtype, or NULL */
+    size_t slot_stride;
     int cost;
 } op_row;
 
@@ -48,7 +49,7 @@ extern const op_row op_table[OP_COUNT];
 
 /* The address of a row's slot for exactly this dtype. */
 static inline const void *kernel_slot(const op_row *op, tn_dtype dtype) {
-    return (const char *)kernels_for(dtype) + op->kernel;
+    return (const char *)op->first_slot + (size_t)dtype * op->slot_stride;
 }
 
 #endif

@@ -33,7 +33,8 @@ static tn_tensor *extreme_gradient(const backward *b) {
     tn_tensor *is_tied = tn_where(is_nan, is_nan, tn_equal(b->x, with_kept_dims(b, b->result)));
     const reduce_attributes *over = b->attributes;
     tn_tensor *gradient = widened(b->gradient);
-    tn_tensor *ties = tn_sum(tn_cast(is_tied, tn_dtype_of(gradient)), over->axes, over->flags);
+    tn_tensor *ties =
+        tn_sum(tn_cast(is_tied, computing_dtype(operand_dtype(b, 0))), over->axes, over->flags);
     tn_tensor *share = cast_if_needed(tn_divide(gradient, ties), operand_dtype(b, 0));
     return tn_where(is_tied, with_kept_dims(b, share), tn_num(0));
 }

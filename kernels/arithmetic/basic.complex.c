@@ -1,4 +1,5 @@
 #include "kernels/arithmetic/complex_quotient.h"
+#include "kernels/arithmetic/slots.h"
 
 INLINE cvec add(complex_operands in) { return (cvec){in.x.re + in.y.re, in.x.im + in.y.im}; }
 INLINE cvec subtract(complex_operands in) { return (cvec){in.x.re - in.y.re, in.x.im - in.y.im}; }
@@ -23,12 +24,12 @@ static const char *run_chain_divide(const map_run *run) {
     return map_complex(run, 2, chain_divide);
 }
 
-PROVIDE_KERNELS(set) {
-    set->arithmetic.add = run_add;
-    set->arithmetic.subtract = run_subtract;
-    set->arithmetic.multiply = run_multiply;
-    set->arithmetic.divide = run_divide;
-    set->arithmetic.negate = run_negate;
-    set->arithmetic.chain = run_chain;
-    set->arithmetic.chain_divide = run_chain_divide;
+PROVIDE_KERNELS(dtype) {
+    arithmetic_slots[dtype].add = run_add;
+    arithmetic_slots[dtype].subtract = run_subtract;
+    arithmetic_slots[dtype].multiply = run_multiply;
+    arithmetic_slots[dtype].divide = run_divide;
+    arithmetic_slots[dtype].negate = run_negate;
+    arithmetic_slots[dtype].chain = run_chain;
+    arithmetic_slots[dtype].chain_divide = run_chain_divide;
 }

@@ -1,4 +1,5 @@
 /* The arithmetic that signed and unsigned integers share with each other and with floats. */
+#include "kernels/arithmetic/slots.h"
 #include "kernels/loops/map.h"
 
 INLINE vec add(operands in) { return in.x + in.y; }
@@ -11,9 +12,9 @@ static const char *run_subtract(const map_run *run) { return map(run, 2, subtrac
 static const char *run_multiply(const map_run *run) { return map(run, 2, multiply); }
 static const char *run_negate(const map_run *run) { return map(run, 1, negate); }
 
-PROVIDE_KERNELS(set) {
-    set->arithmetic.add = run_add;
-    set->arithmetic.subtract = run_subtract;
-    set->arithmetic.multiply = run_multiply;
-    set->arithmetic.negate = run_negate;
+PROVIDE_KERNELS(dtype) {
+    arithmetic_slots[dtype].add = run_add;
+    arithmetic_slots[dtype].subtract = run_subtract;
+    arithmetic_slots[dtype].multiply = run_multiply;
+    arithmetic_slots[dtype].negate = run_negate;
 }

@@ -1,4 +1,5 @@
 #include "kernels/arithmetic/quotient.h"
+#include "kernels/arithmetic/slots.h"
 
 INLINE vec divide(operands in) { return truncated_quotient(in.x, in.y); }
 
@@ -6,4 +7,4 @@ static const char *run_divide(const map_run *run) {
     return map_checked(run, 2, divide, divisor_is_zero, ZERO_DIVISOR);
 }
 
-PROVIDE_KERNELS(set) { set->arithmetic.divide = run_divide; }
+PROVIDE_KERNELS(dtype) { arithmetic_slots[dtype].divide = run_divide; }

@@ -9,4 +9,6 @@ typedef struct {
     map_kernel *chain, *chain_divide;
 } arithmetic_kernels;
 
+extern arithmetic_kernels arithmetic_slots[DTYPE_COUNT];
+
 #endif

@@ -1,4 +1,5 @@
 /* Between complex numbers and their parts. */
+#include "kernels/cast/slots.h"
 #include "kernels/loops/map_complex.h"
 
 INLINE vec real_part(complex_operands in) { return in.x.re; }
@@ -22,12 +23,12 @@ static const char *from_part(const map_run *run) {
 static const char *to_other_precision(const map_run *run) {
     map_run parts = *run;
     parts.count *= 2;
-    return kernels_for(LANE_DTYPE)->cast.to[BY_PRECISION(TN_F64, TN_F32)](&parts);
+    return cast_slots[LANE_DTYPE].to[BY_PRECISION(TN_F64, TN_F32)](&parts);
 }
 
-PROVIDE_KERNELS(set) {
-    set->cast.to[LANE_DTYPE] = to_part;
-    set->cast.to[TN_BOOL] = to_bool;
-    set->cast.to[BY_PRECISION(TN_C128, TN_C64)] = to_other_precision;
-    set->cast.from_carrier = from_part;
+PROVIDE_KERNELS(dtype) {
+    cast_slots[dtype].to[LANE_DTYPE] = to_part;
+    cast_slots[dtype].to[TN_BOOL] = to_bool;
+    cast_slots[dtype].to[BY_PRECISION(TN_C128, TN_C64)] = to_other_precision;
+    cast_slots[dtype].from_carrier = from_part;
 }

@@ -1,5 +1,6 @@
 /* Casts from the lane type. The widths differ on the two sides, which compilers handle better in
  * a plain loop than in vector types, so these loops are left to the vectorizer. */
+#include "kernels/cast/slots.h"
 #include "kernels/simd/vector.h"
 
 #if LANE_IS_FLOAT
@@ -74,17 +75,17 @@ static const char *to_f32(const map_run *run) { return cast(run, TN_F32); }
 static const char *to_f64(const map_run *run) { return cast(run, TN_F64); }
 static const char *to_odd_f32(const map_run *run) { return cast(run, TN_NO_DTYPE); }
 
-PROVIDE_KERNELS(set) {
-    set->cast.to[TN_BOOL] = to_bool;
-    set->cast.to[TN_I8] = LANE_IS_FLOAT ? to_i8 : to_u8;
-    set->cast.to[TN_I16] = LANE_IS_FLOAT ? to_i16 : to_u16;
-    set->cast.to[TN_I32] = LANE_IS_FLOAT ? to_i32 : to_u32;
-    set->cast.to[TN_I64] = LANE_IS_FLOAT ? to_i64 : to_u64;
-    set->cast.to[TN_U8] = to_u8;
-    set->cast.to[TN_U16] = to_u16;
-    set->cast.to[TN_U32] = to_u32;
-    set->cast.to[TN_U64] = to_u64;
-    set->cast.to[TN_F32] = to_f32;
-    set->cast.to[TN_F64] = to_f64;
-    set->cast.to_odd_f32 = LANE_BITS <= 16 || LANE_DTYPE == TN_F32 ? to_f32 : to_odd_f32;
+PROVIDE_KERNELS(dtype) {
+    cast_slots[dtype].to[TN_BOOL] = to_bool;
+    cast_slots[dtype].to[TN_I8] = LANE_IS_FLOAT ? to_i8 : to_u8;
+    cast_slots[dtype].to[TN_I16] = LANE_IS_FLOAT ? to_i16 : to_u16;
+    cast_slots[dtype].to[TN_I32] = LANE_IS_FLOAT ? to_i32 : to_u32;
+    cast_slots[dtype].to[TN_I64] = LANE_IS_FLOAT ? to_i64 : to_u64;
+    cast_slots[dtype].to[TN_U8] = to_u8;
+    cast_slots[dtype].to[TN_U16] = to_u16;
+    cast_slots[dtype].to[TN_U32] = to_u32;
+    cast_slots[dtype].to[TN_U64] = to_u64;
+    cast_slots[dtype].to[TN_F32] = to_f32;
+    cast_slots[dtype].to[TN_F64] = to_f64;
+    cast_slots[dtype].to_odd_f32 = LANE_BITS <= 16 || LANE_DTYPE == TN_F32 ? to_f32 : to_odd_f32;
 }

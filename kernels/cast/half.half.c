@@ -1,4 +1,5 @@
 /* Between f32 and the two half types. */
+#include "kernels/cast/slots.h"
 #include "kernels/simd/vector.h"
 
 static const char *f16_to_f32(const map_run *run) {
@@ -47,8 +48,8 @@ static const char *f32_to_bf16(const map_run *run) {
     return NULL;
 }
 
-PROVIDE_KERNELS(set) {
-    bool f16 = set->dtype == TN_F16;
-    set->cast.to[TN_F32] = f16 ? f16_to_f32 : bf16_to_f32;
-    set->cast.from_carrier = f16 ? f32_to_f16 : f32_to_bf16;
+PROVIDE_KERNELS(dtype) {
+    bool f16 = dtype == TN_F16;
+    cast_slots[dtype].to[TN_F32] = f16 ? f16_to_f32 : bf16_to_f32;
+    cast_slots[dtype].from_carrier = f16 ? f32_to_f16 : f32_to_bf16;
 }

@@ -13,4 +13,6 @@ typedef struct {
     map_kernel *to_odd_f32;
 } cast_kernels;
 
+extern cast_kernels cast_slots[DTYPE_COUNT];
+
 #endif

@@ -8,4 +8,6 @@ typedef struct {
     const reducer *sum_of_squares;
 } clip_kernels;
 
+extern clip_kernels clip_slots[DTYPE_COUNT];
+
 #endif

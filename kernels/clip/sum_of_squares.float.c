@@ -1,5 +1,6 @@
 /* Sums of squares that neither overflow nor underflow. A block is summed in the lane type, and
  * again in long double if the result shows that the range was not enough. */
+#include "kernels/clip/slots.h"
 #include "kernels/loops/fold.h"
 #include "kernels/reduce/extreme.h"
 
@@ -73,4 +74,4 @@ static void finish(void *out, reduce_state state, size_t count, int64_t length) 
 
 static const reducer sum_of_squares = {start, rows, columns, merge, finish};
 
-PROVIDE_KERNELS(set) { set->clip.sum_of_squares = &sum_of_squares; }
+PROVIDE_KERNELS(dtype) { clip_slots[dtype].sum_of_squares = &sum_of_squares; }

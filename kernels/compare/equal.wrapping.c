@@ -1,3 +1,4 @@
+#include "kernels/compare/slots.h"
 #include "kernels/loops/map.h"
 
 INLINE mask equal(operands in) { return (mask)(in.x == in.y); }
@@ -6,7 +7,7 @@ INLINE mask not_equal(operands in) { return (mask)(in.x != in.y); }
 static const char *run_equal(const map_run *run) { return map_test(run, 2, equal); }
 static const char *run_not_equal(const map_run *run) { return map_test(run, 2, not_equal); }
 
-PROVIDE_KERNELS(set) {
-    set->compare.equal = run_equal;
-    set->compare.not_equal = run_not_equal;
+PROVIDE_KERNELS(dtype) {
+    compare_slots[dtype].equal = run_equal;
+    compare_slots[dtype].not_equal = run_not_equal;
 }

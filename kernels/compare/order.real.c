@@ -1,3 +1,4 @@
+#include "kernels/compare/slots.h"
 #include "kernels/loops/map.h"
 
 INLINE mask less(operands in) { return (mask)(in.x < in.y); }
@@ -19,9 +20,9 @@ static const char *run_greater_equal(const map_run *run) {
     return run_swapped(run, run_less_equal);
 }
 
-PROVIDE_KERNELS(set) {
-    set->compare.less = run_less;
-    set->compare.less_equal = run_less_equal;
-    set->compare.greater = run_greater;
-    set->compare.greater_equal = run_greater_equal;
+PROVIDE_KERNELS(dtype) {
+    compare_slots[dtype].less = run_less;
+    compare_slots[dtype].less_equal = run_less_equal;
+    compare_slots[dtype].greater = run_greater;
+    compare_slots[dtype].greater_equal = run_greater_equal;
 }

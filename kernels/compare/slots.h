@@ -7,4 +7,6 @@ typedef struct {
     map_kernel *equal, *not_equal, *less, *less_equal, *greater, *greater_equal, *where;
 } compare_kernels;
 
+extern compare_kernels compare_slots[DTYPE_COUNT];
+
 #endif

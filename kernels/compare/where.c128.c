@@ -1,4 +1,5 @@
 /* `where` for the one dtype that is wider than any lane. */
+#include "kernels/compare/slots.h"
 #include "kernels/loops/map_complex.h"
 
 INLINE void where_step(const map_run *run, size_t at, size_t count) {
@@ -19,4 +20,4 @@ static const char *run_where(const map_run *run) {
     return NULL;
 }
 
-PROVIDE_KERNELS(set) { set->compare.where = run_where; }
+PROVIDE_KERNELS(dtype) { compare_slots[dtype].where = run_where; }

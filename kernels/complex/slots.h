@@ -7,4 +7,6 @@ typedef struct {
     map_kernel *conjugate;
 } complex_kernels;
 
+extern complex_kernels complex_slots[DTYPE_COUNT];
+
 #endif

@@ -1,4 +1,5 @@
 /* Moves elements between layouts. */
+#include "kernels/copy/slots.h"
 #include "kernels/loops/map.h"
 #include "kernels/simd/transpose.h"
 
@@ -108,8 +109,7 @@ static void copy_tile(const matrix *to, const matrix *from, size_t rows, size_t 
     }
 }
 
-PROVIDE_KERNELS(set) {
-    set->copy.run = run_copy;
-    if (set->dtype != TN_C64) set->complex_parts.conjugate = run_copy;
-    set->copy.tile = copy_tile;
+PROVIDE_KERNELS(dtype) {
+    copy_slots[dtype].run = run_copy;
+    copy_slots[dtype].tile = copy_tile;
 }

@@ -1,4 +1,5 @@
 /* Moves the one dtype that is wider than any lane, a 16-byte access at a time. */
+#include "kernels/copy/slots.h"
 #include "kernels/simd/vector.h"
 
 typedef struct {
@@ -21,7 +22,7 @@ static void copy_tile(const matrix *to, const matrix *from, size_t rows, size_t 
     }
 }
 
-PROVIDE_KERNELS(set) {
-    set->copy.run = run_copy;
-    set->copy.tile = copy_tile;
+PROVIDE_KERNELS(dtype) {
+    copy_slots[dtype].run = run_copy;
+    copy_slots[dtype].tile = copy_tile;
 }

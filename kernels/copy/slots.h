@@ -9,4 +9,6 @@ typedef struct {
     void (*tile)(const matrix *to, const matrix *from, size_t rows, size_t columns);
 } copy_kernels;
 
+extern copy_kernels copy_slots[DTYPE_COUNT];
+
 #endif

@@ -1,4 +1,5 @@
 #include "kernels/exponential/log.h"
+#include "kernels/exponential/slots.h"
 #include "kernels/loops/map.h"
 
 INLINE vec exp_fast(operands in) { return exp_in_range(in.x); }
@@ -16,7 +17,7 @@ static const char *run_log(const map_run *run) {
     return map_guarded(run, 1, log_fast, log_is_rare, log_careful);
 }
 
-PROVIDE_KERNELS(set) {
-    set->exponential.exp = run_exp;
-    set->exponential.log = run_log;
+PROVIDE_KERNELS(dtype) {
+    exponential_slots[dtype].exp = run_exp;
+    exponential_slots[dtype].log = run_log;
 }

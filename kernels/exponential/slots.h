@@ -7,4 +7,6 @@ typedef struct {
     map_kernel *exp, *log;
 } exponential_kernels;
 
+extern exponential_kernels exponential_slots[DTYPE_COUNT];
+
 #endif

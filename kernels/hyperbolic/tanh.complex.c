@@ -1,3 +1,4 @@
+#include "kernels/hyperbolic/slots.h"
 #include "kernels/loops/map_complex.h"
 
 INLINE cvec tanh_backward(complex_operands in) {
@@ -10,7 +11,7 @@ static const char *run_tanh_backward(const map_run *run) {
     return map_complex(run, 2, tanh_backward);
 }
 
-PROVIDE_KERNELS(set) {
-    set->hyperbolic.tanh = run_tanh;
-    set->hyperbolic.tanh_backward = run_tanh_backward;
+PROVIDE_KERNELS(dtype) {
+    hyperbolic_slots[dtype].tanh = run_tanh;
+    hyperbolic_slots[dtype].tanh_backward = run_tanh_backward;
 }

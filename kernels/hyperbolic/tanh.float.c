@@ -1,6 +1,7 @@
 /* Below 0.625, tanh(x) = x + x^3 P(x^2), with P a minimax fit of the relative error (fit.py).
  * From there on it is 1 - 2 / (exp(2 x) + 1), which no longer cancels. */
 #include "kernels/exponential/exp.h"
+#include "kernels/hyperbolic/slots.h"
 #include "kernels/loops/map.h"
 
 #if LANE_BITS == 32
@@ -28,7 +29,7 @@ INLINE vec tanh_backward(operands in) {
 static const char *run_tanh(const map_run *run) { return map(run, 1, hyperbolic_tangent); }
 static const char *run_tanh_backward(const map_run *run) { return map(run, 2, tanh_backward); }
 
-PROVIDE_KERNELS(set) {
-    set->hyperbolic.tanh = run_tanh;
-    set->hyperbolic.tanh_backward = run_tanh_backward;
+PROVIDE_KERNELS(dtype) {
+    hyperbolic_slots[dtype].tanh = run_tanh;
+    hyperbolic_slots[dtype].tanh_backward = run_tanh_backward;
 }

@@ -1,3 +1,4 @@
+#include "kernels/index/slots.h"
 #include "kernels/simd/vector.h"
 
 static bool all_below(const int64_t *indices, size_t count, int64_t size) {
@@ -10,4 +11,4 @@ static bool all_below(const int64_t *indices, size_t count, int64_t size) {
     return !any((ivec)signs < 0);
 }
 
-PROVIDE_KERNELS(set) { set->index.all_below = all_below; }
+PROVIDE_KERNELS(dtype) { index_slots[dtype].all_below = all_below; }

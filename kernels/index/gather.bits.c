@@ -1,3 +1,4 @@
+#include "kernels/index/slots.h"
 #include "kernels/simd/vector.h"
 
 /* Rows ahead whose cache misses are started early. */
@@ -24,4 +25,4 @@ static void gather(const indexed_rows *rows) {
     }
 }
 
-PROVIDE_KERNELS(set) { set->index.gather = gather; }
+PROVIDE_KERNELS(dtype) { index_slots[dtype].gather = gather; }

@@ -1,3 +1,4 @@
+#include "kernels/index/slots.h"
 #include "kernels/simd/vector.h"
 
 static void scatter_add(const indexed_rows *rows, int64_t first, int64_t last) {
@@ -12,4 +13,4 @@ static void scatter_add(const indexed_rows *rows, int64_t first, int64_t last) {
     }
 }
 
-PROVIDE_KERNELS(set) { set->index.scatter_add = scatter_add; }
+PROVIDE_KERNELS(dtype) { index_slots[dtype].scatter_add = scatter_add; }

@@ -21,4 +21,6 @@ typedef struct {
     bool (*all_below)(const int64_t *indices, size_t count, int64_t size);
 } index_kernels;
 
+extern index_kernels index_slots[DTYPE_COUNT];
+
 #endif

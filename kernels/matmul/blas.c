@@ -82,7 +82,7 @@ void blas_multiply(tn_dtype dtype, const matrix_product *problem) {
     const blas_layout b = layout_of(p.b, p.k, p.n);
     const bool add = p.accumulate || p.bias;
     if (p.bias && !p.accumulate)
-        kernels_for(dtype)->copy.tile(&p.c, &(matrix){(void *)p.bias, 0, 1}, p.m, p.n);
+        copy_slots[dtype].tile(&p.c, &(matrix){(void *)p.bias, 0, 1}, p.m, p.n);
     enter_blas();
     if (dtype == TN_F32)
         cblas_sgemm(CblasRowMajor, a.order, b.order, (blasint)p.m, (blasint)p.n, (blasint)p.k, 1,

@@ -1,5 +1,7 @@
 /* The matrix product. A block of b stays in L2, packed into panels where that pays, while a few
  * rows of a at a time stay in L1 and sweep across it. Operands may have any strides. */
+#include "kernels/copy/slots.h"
+#include "kernels/matmul/slots.h"
 #include "kernels/matmul/tile.h"
 
 enum {
@@ -37,8 +39,7 @@ static void pack_panels(lane *panels, matrix b, size_t depth, size_t first, size
         matrix panel = {panels + (left - first) * depth, PANEL_WIDTH, 1};
         matrix source = from_corner(b, 0, left);
         if (width - left < PANEL_WIDTH) memset(panel.data, 0, depth * PANEL_WIDTH * sizeof(lane));
-        kernels_for(LANE_DTYPE)
-            ->copy.tile(&panel, &source, depth, smaller(PANEL_WIDTH, width - left));
+        copy_slots[LANE_DTYPE].tile(&panel, &source, depth, smaller(PANEL_WIDTH, width - left));
     }
 }
 
@@ -163,4 +164,4 @@ static void multiply(const matrix_product *p, void *scratch) {
         multiply_in_blocks(p, scratch);
 }
 
-PROVIDE_KERNELS(set) { set->matmul.multiply = multiply; }
+PROVIDE_KERNELS(dtype) { matmul_slots[dtype].multiply = multiply; }

@@ -25,6 +25,8 @@ typedef struct {
     map_kernel *times_i;
 } matmul_kernels;
 
+extern matmul_kernels matmul_slots[DTYPE_COUNT];
+
 /* Whether OpenBLAS takes this dtype and layout, and has kernels as wide as ours. */
 bool blas_takes(tn_dtype dtype, const matrix_product *problem);
 

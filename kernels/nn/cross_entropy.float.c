@@ -2,6 +2,7 @@
  * short rows overlap and one vector holds a statistic of them all. */
 #include "kernels/exponential/log.h"
 #include "kernels/loops/fold.h"
+#include "kernels/nn/slots.h"
 #include "kernels/reduce/extreme.h"
 
 typedef struct {
@@ -77,7 +78,7 @@ static void cross_entropy_backward(const labelled_rows *batch) {
     }
 }
 
-PROVIDE_KERNELS(set) {
-    set->nn.cross_entropy = cross_entropy;
-    set->nn.cross_entropy_backward = cross_entropy_backward;
+PROVIDE_KERNELS(dtype) {
+    nn_slots[dtype].cross_entropy = cross_entropy;
+    nn_slots[dtype].cross_entropy_backward = cross_entropy_backward;
 }

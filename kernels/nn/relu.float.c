@@ -1,4 +1,5 @@
 #include "kernels/loops/map.h"
+#include "kernels/nn/slots.h"
 
 INLINE vec relu(operands in) { return zero_unless(~(mask)(in.x <= 0), in.x); }
 INLINE vec relu_backward(operands in) { return zero_unless(~(mask)(in.y <= 0), in.x); }
@@ -6,7 +7,7 @@ INLINE vec relu_backward(operands in) { return zero_unless(~(mask)(in.y <= 0), i
 static const char *run_relu(const map_run *run) { return map(run, 1, relu); }
 static const char *run_relu_backward(const map_run *run) { return map(run, 2, relu_backward); }
 
-PROVIDE_KERNELS(set) {
-    set->nn.relu = run_relu;
-    set->nn.relu_backward = run_relu_backward;
+PROVIDE_KERNELS(dtype) {
+    nn_slots[dtype].relu = run_relu;
+    nn_slots[dtype].relu_backward = run_relu_backward;
 }

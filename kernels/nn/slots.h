@@ -21,4 +21,6 @@ typedef struct {
     void (*cross_entropy_backward)(const labelled_rows *batch);
 } nn_kernels;
 
+extern nn_kernels nn_slots[DTYPE_COUNT];
+
 #endif

@@ -1,3 +1,4 @@
+#include "kernels/optimizer/slots.h"
 #include "kernels/simd/vector.h"
 
 /* The moments of a dead weight decay for ever, and subnormals are slow on many processors. Beside
@@ -35,4 +36,4 @@ static void adam(const adam_run *run, const adam_settings *settings) {
     if (i < local.count) adam_step(&local, &c, i, local.count - i);
 }
 
-PROVIDE_KERNELS(set) { set->optimizer.adam = adam; }
+PROVIDE_KERNELS(dtype) { optimizer_slots[dtype].adam = adam; }

@@ -19,4 +19,6 @@ typedef struct {
     void (*adam)(const adam_run *run, const adam_settings *settings);
 } optimizer_kernels;
 
+extern optimizer_kernels optimizer_slots[DTYPE_COUNT];
+
 #endif

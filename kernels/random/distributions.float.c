@@ -1,4 +1,5 @@
 #include "kernels/exponential/log.h"
+#include "kernels/random/slots.h"
 #include "kernels/simd/sleef.h"
 
 /* Random bits as the fraction of a number in [1, 2), less 1. */
@@ -27,7 +28,7 @@ static void normal(void *values, size_t count, double mean, double deviation) {
     }
 }
 
-PROVIDE_KERNELS(set) {
-    set->random.uniform = uniform;
-    set->random.normal = normal;
+PROVIDE_KERNELS(dtype) {
+    random_slots[dtype].uniform = uniform;
+    random_slots[dtype].normal = normal;
 }

@@ -1,5 +1,6 @@
 /* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). Each lane is one counter, and each 32-bit
  * word of the state sits in the lower half of a lane; the upper half is ignored. */
+#include "kernels/random/slots.h"
 #include "kernels/simd/vector.h"
 
 static void bits(void *out, size_t blocks, uint64_t seed, uint64_t counter) {
@@ -21,4 +22,4 @@ static void bits(void *out, size_t blocks, uint64_t seed, uint64_t counter) {
     }
 }
 
-PROVIDE_KERNELS(set) { set->random.bits = bits; }
+PROVIDE_KERNELS(dtype) { random_slots[dtype].bits = bits; }

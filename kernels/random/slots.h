@@ -15,4 +15,6 @@ typedef struct {
     void (*normal)(void *values, size_t count, double mean, double deviation);
 } random_kernels;
 
+extern random_kernels random_slots[DTYPE_COUNT];
+
 #endif

@@ -1,6 +1,7 @@
 /* argmax and argmin. The state is each output's best value, and then each one's index. */
 #include "kernels/loops/fold.h"
 #include "kernels/reduce/extreme.h"
+#include "kernels/reduce/slots.h"
 
 /* A row is folded a block at a time, and only the block that won is searched. */
 enum { SEARCH_BLOCK = 4 * FOLD_STEP };
@@ -106,7 +107,7 @@ static void min_merge(reduce_state state, reduce_state later, size_t count) {
 static const reducer argmax = {start, max_rows, max_columns, max_merge, finish};
 static const reducer argmin = {start, min_rows, min_columns, min_merge, finish};
 
-PROVIDE_KERNELS(set) {
-    set->reduce.argmax = &argmax;
-    set->reduce.argmin = &argmin;
+PROVIDE_KERNELS(dtype) {
+    reduce_slots[dtype].argmax = &argmax;
+    reduce_slots[dtype].argmin = &argmin;
 }

@@ -1,6 +1,7 @@
 /* max and min. */
 #include "kernels/reduce/extreme.h"
 #include "kernels/loops/fold.h"
+#include "kernels/reduce/slots.h"
 
 static void max_start(reduce_state state, size_t count) { fold_start(state, count, LANE_LOWEST); }
 static void max_rows(reduce_state state, const reduce_block *block) {
@@ -27,7 +28,7 @@ static void min_merge(reduce_state state, reduce_state later, size_t count) {
 static const reducer max = {max_start, max_rows, max_columns, max_merge, fold_finish};
 static const reducer min = {min_start, min_rows, min_columns, min_merge, fold_finish};
 
-PROVIDE_KERNELS(set) {
-    set->reduce.max = &max;
-    set->reduce.min = &min;
+PROVIDE_KERNELS(dtype) {
+    reduce_slots[dtype].max = &max;
+    reduce_slots[dtype].min = &min;
 }

@@ -1,6 +1,7 @@
 /* Exact integer means, from 128-bit sums. The inner loops widen, so they are left to the
  * vectorizer: they add the upper and lower 32 bits of the elements apart, which cannot overflow. */
 #include "kernels/loops/fold.h"
+#include "kernels/reduce/slots.h"
 
 __extension__ typedef __int128 exact;
 
@@ -61,4 +62,4 @@ static void finish(void *out, reduce_state state, size_t count, int64_t length) 
 
 static const reducer mean = {start, rows, columns, merge, finish};
 
-PROVIDE_KERNELS(set) { set->reduce.mean = &mean; }
+PROVIDE_KERNELS(dtype) { reduce_slots[dtype].mean = &mean; }

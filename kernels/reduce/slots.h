@@ -8,4 +8,6 @@ typedef struct {
     const reducer *argmax, *argmin; /* finish as i64 */
 } reduce_kernels;
 
+extern reduce_kernels reduce_slots[DTYPE_COUNT];
+
 #endif

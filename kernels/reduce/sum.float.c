@@ -1,6 +1,7 @@
 /* Float sums. Blocks short enough that no element passes through more than 16 roundings are summed
  * in the lane type, and then join a total that does not drift. */
 #include "kernels/loops/fold.h"
+#include "kernels/reduce/slots.h"
 #include "kernels/reduce/total.h"
 
 enum { RUN_BLOCK = 8 * FOLD_STEP };
@@ -57,7 +58,7 @@ static void finish_mean(void *out, reduce_state state, size_t count, int64_t len
 static const reducer sum = {start, rows, columns, merge, finish_sum};
 static const reducer mean = {start, rows, columns, merge, finish_mean};
 
-PROVIDE_KERNELS(set) {
-    set->reduce.sum = &sum;
-    set->reduce.mean = &mean;
+PROVIDE_KERNELS(dtype) {
+    reduce_slots[dtype].sum = &sum;
+    reduce_slots[dtype].mean = &mean;
 }

@@ -1,5 +1,6 @@
 /* Wrapping integer sums. */
 #include "kernels/loops/fold.h"
+#include "kernels/reduce/slots.h"
 
 static void start(reduce_state state, size_t count) { fold_start(state, count, 0); }
 static void rows(reduce_state state, const reduce_block *block) {
@@ -14,4 +15,4 @@ static void merge(reduce_state state, reduce_state later, size_t count) {
 
 static const reducer sum = {start, rows, columns, merge, fold_finish};
 
-PROVIDE_KERNELS(set) { set->reduce.sum = &sum; }
+PROVIDE_KERNELS(dtype) { reduce_slots[dtype].sum = &sum; }

@@ -85,9 +85,9 @@ typedef ivec mask;
 
 /* Heads the function that ends a kernel file and puts its kernels in their slots. It runs once for
  * each dtype served. */
-#define PROVIDE_KERNELS(set)                                                                       \
-    static void provide_kernels(kernel_set *set);                                                  \
+#define PROVIDE_KERNELS(dtype)                                                                     \
+    static void provide_kernels(tn_dtype dtype);                                                   \
     static const kernel_file this_file KERNEL_FILE_SECTION = {THIS_ISA, SERVED, provide_kernels};  \
-    static void provide_kernels(kernel_set *set)
+    static void provide_kernels(tn_dtype dtype)
 
 #endif

@@ -1,5 +1,6 @@
 #include "kernels/loops/map.h"
 #include "kernels/simd/sleef.h"
+#include "kernels/trigonometric/slots.h"
 
 /* SLEEF 3.5 reads past a table for infinities and NaN, so those lanes never reach it. */
 INLINE vec finite_only(vec (*function)(vec), vec x) {
@@ -15,7 +16,7 @@ INLINE vec cosine(operands in) { return finite_only(sleef_cos, in.x); }
 static const char *run_sin(const map_run *run) { return map(run, 1, sine); }
 static const char *run_cos(const map_run *run) { return map(run, 1, cosine); }
 
-PROVIDE_KERNELS(set) {
-    set->trigonometric.sin = run_sin;
-    set->trigonometric.cos = run_cos;
+PROVIDE_KERNELS(dtype) {
+    trigonometric_slots[dtype].sin = run_sin;
+    trigonometric_slots[dtype].cos = run_cos;
 }

@@ -7,4 +7,6 @@ typedef struct {
     map_kernel *sin, *cos;
 } trigonometric_kernels;
 
+extern trigonometric_kernels trigonometric_slots[DTYPE_COUNT];
+
 #endif

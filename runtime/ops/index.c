@@ -44,7 +44,7 @@ static index_job plan_rows(tn_tensor *to, const tn_tensor *from, const tn_tensor
     const size_t width =
         (size_t)dims_product(indexed, axis + 1, indexed->rank) * (part == to->dtype ? 1 : 2);
     return (index_job){
-        &kernels_for(part)->index,
+        &index_slots[part],
         {to->data, from->data, indices->data, (size_t)indices->count, width, (ptrdiff_t)width},
         dtype_size(part),
         indexed->dims[axis],

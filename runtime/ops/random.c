@@ -25,14 +25,13 @@ static void draw_task(void *context, int64_t task, int worker) {
     (void)worker;
     const draw *job = context;
     const staging how = staging_out(job->out->dtype);
-    const random_kernels *kernels = &kernels_for(computing_dtype(how.stored))->random;
+    const random_kernels *kernels = &random_slots[computing_dtype(how.stored)];
     const int64_t first = task * TASK_ELEMENTS;
     const int64_t count = least(TASK_ELEMENTS, job->out->count - first);
     const size_t padded = (size_t)round_up(count, RANDOM_GROUP);
     _Alignas(64) double values[TASK_ELEMENTS];
-    kernels_for(TN_U64)->random.bits(
-        values, (size_t)blocks_for(count, how.staged_size), job->rng.seed,
-        job->rng.counter + (uint64_t)blocks_for(first, how.staged_size));
+    random_slots[TN_U64].bits(values, (size_t)blocks_for(count, how.staged_size), job->rng.seed,
+                              job->rng.counter + (uint64_t)blocks_for(first, how.staged_size));
     if (job->normal)
         kernels->normal(values, padded, job->first, job->second);
     else
@@ -99,7 +98,7 @@ tn_tensor *tn_random_permutation(tn_rng *rng, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         if (i % TASK_ELEMENTS == 0) {
             size_t blocks = (size_t)blocks_for(least(TASK_ELEMENTS, count - i), sizeof bits[0]);
-            kernels_for(TN_U64)->random.bits(bits, blocks, rng->seed, rng->counter);
+            random_slots[TN_U64].bits(bits, blocks, rng->seed, rng->counter);
             rng->counter += blocks;
         }
         int64_t other = (int64_t)(__extension__(unsigned __int128) bits[i % TASK_ELEMENTS] *

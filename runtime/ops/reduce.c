@@ -64,8 +64,7 @@ static tn_status infer_arg_reduction(const op_call *call, op_result *result) {
 static tn_status run_arg_reduction(const op_call *call, tn_tensor *result) {
     const arg_attributes *arg = call->attributes;
     const staging from_i64 = {arg->dtype, sizeof(int64_t),
-                              arg->dtype == TN_I64 ? NULL
-                                                   : kernels_for(TN_I64)->cast.to[arg->dtype]};
+                              arg->dtype == TN_I64 ? NULL : cast_slots[TN_I64].to[arg->dtype]};
     return run_reducer(call, &TN_AXES(arg->axis), call->dtype, result->data, from_i64);
 }
 

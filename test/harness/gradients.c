@@ -58,6 +58,7 @@ static Real moved_objective(const Function *vjp, int input, const Array *directi
 }
 
 static void verify_slope(const Function *vjp, int input, const Array *gradient) {
+    if (gradient->count == 0) return; /* there is no direction to move in */
     Array direction = host_array(gradient->dtype, gradient->shape);
     for (int64_t i = 0; i < direction.count; i++)
         direction.at[i] = draw_value(vjp->trial, direction.dtype, (Domain){.low = -1, .high = 1});

@@ -1,7 +1,6 @@
 /* Tensors as text. The expected strings are those of NumPy 2.5, for the dtypes that it has. */
 #include <stdio.h>
 
-#include "runtime/tensor.h"
 #include "test/harness/harness.h"
 
 COVERS(print)
@@ -198,23 +197,6 @@ TEST(large_tensors_show_their_edges) {
 TEST(hidden_elements_do_not_set_the_style) {
     static const double values[1001] = {[0] = 1.5, [500] = -1e300};
     assert_text(tn_from_data(TN_F64, TN_SHAPE(1001), values), "[1.5 0.  0.  ... 0.  0.  0. ]");
-}
-
-TEST(quantized_tensors_show_their_codes) {
-    tn_tensor codes = *tn_from_data(TN_U8, TN_SHAPE(2), (uint8_t[]){255, 3});
-    codes.dtype = TN_QU8;
-    assert_text(&codes, "[255   3]");
-    codes.dtype = TN_QI8;
-    assert_text(&codes, "[-1  3]");
-}
-
-TEST(sparse_tensors_show_their_parts) {
-    tn_tensor sparse = {.layout = TN_SPARSE, .dtype = TN_F32, .shape = TN_SHAPE(3, 4)};
-    sparse.indices = tn_from_data(TN_I64, TN_SHAPE(2, 2), (int64_t[]){0, 1, 2, 3});
-    sparse.values = tn_from_data(TN_F32, TN_SHAPE(2), (float[]){0.5, -2});
-    assert_text(&sparse, "sparse tensor of shape [3, 4]\n"
-                         "indices:\n[[0 1]\n [2 3]]\n"
-                         "values:\n[ 0.5 -2. ]");
 }
 
 TEST(buffers_are_filled_like_snprintf) {

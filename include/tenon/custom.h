@@ -1,0 +1,4 @@
+#ifndef TENON_CUSTOM_H
+#define TENON_CUSTOM_H
+
+#endif

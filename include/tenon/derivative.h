@@ -1,0 +1,4 @@
+#ifndef TENON_DERIVATIVE_H
+#define TENON_DERIVATIVE_H
+
+#endif

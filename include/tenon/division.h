@@ -1,0 +1,4 @@
+#ifndef TENON_DIVISION_H
+#define TENON_DIVISION_H
+
+#endif

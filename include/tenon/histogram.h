@@ -1,0 +1,4 @@
+#ifndef TENON_HISTOGRAM_H
+#define TENON_HISTOGRAM_H
+
+#endif

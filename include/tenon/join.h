@@ -1,0 +1,4 @@
+#ifndef TENON_JOIN_H
+#define TENON_JOIN_H
+
+#endif

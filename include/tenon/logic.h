@@ -1,0 +1,4 @@
+#ifndef TENON_LOGIC_H
+#define TENON_LOGIC_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef TENON_MATRIX_H
+#define TENON_MATRIX_H
+
+#endif

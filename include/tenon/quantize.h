@@ -1,0 +1,4 @@
+#ifndef TENON_QUANTIZE_H
+#define TENON_QUANTIZE_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef TENON_ROUNDING_H
+#define TENON_ROUNDING_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef TENON_SCAN_H
+#define TENON_SCAN_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef TENON_SEGMENT_H
+#define TENON_SEGMENT_H
+
+#endif

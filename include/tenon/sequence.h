@@ -1,0 +1,4 @@
+#ifndef TENON_SEQUENCE_H
+#define TENON_SEQUENCE_H
+
+#endif

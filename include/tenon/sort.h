@@ -1,0 +1,4 @@
+#ifndef TENON_SORT_H
+#define TENON_SORT_H
+
+#endif

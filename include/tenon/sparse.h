@@ -1,0 +1,4 @@
+#ifndef TENON_SPARSE_H
+#define TENON_SPARSE_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef TENON_SPECIAL_H
+#define TENON_SPECIAL_H
+
+#endif

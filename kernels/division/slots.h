@@ -1,0 +1,12 @@
+#ifndef KERNELS_DIVISION_SLOTS_H
+#define KERNELS_DIVISION_SLOTS_H
+
+#include "kernels/signatures.h"
+
+typedef struct {
+    map_kernel *placeholder;
+} division_kernels;
+
+extern division_kernels division_slots[DTYPE_COUNT];
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_COMPARE_H
+#define RUNTIME_OPS_COMPARE_H
+
+#endif

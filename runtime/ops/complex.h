@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_COMPLEX_H
+#define RUNTIME_OPS_COMPLEX_H
+
+#endif

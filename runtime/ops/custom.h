@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_CUSTOM_H
+#define RUNTIME_OPS_CUSTOM_H
+
+#endif

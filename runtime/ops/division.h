@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_DIVISION_H
+#define RUNTIME_OPS_DIVISION_H
+
+#endif

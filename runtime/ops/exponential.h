@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_EXPONENTIAL_H
+#define RUNTIME_OPS_EXPONENTIAL_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_HISTOGRAM_H
+#define RUNTIME_OPS_HISTOGRAM_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_JOIN_H
+#define RUNTIME_OPS_JOIN_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_MATMUL_H
+#define RUNTIME_OPS_MATMUL_H
+
+#endif

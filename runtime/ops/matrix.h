@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_MATRIX_H
+#define RUNTIME_OPS_MATRIX_H
+
+#endif

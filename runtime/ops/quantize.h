@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_QUANTIZE_H
+#define RUNTIME_OPS_QUANTIZE_H
+
+#endif

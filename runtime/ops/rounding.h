@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_ROUNDING_H
+#define RUNTIME_OPS_ROUNDING_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_SCAN_H
+#define RUNTIME_OPS_SCAN_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_SEGMENT_H
+#define RUNTIME_OPS_SEGMENT_H
+
+#endif

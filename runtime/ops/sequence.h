@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_SEQUENCE_H
+#define RUNTIME_OPS_SEQUENCE_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_SORT_H
+#define RUNTIME_OPS_SORT_H
+
+#endif

@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_SPARSE_H
+#define RUNTIME_OPS_SPARSE_H
+
+#endif

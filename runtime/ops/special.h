@@ -1,0 +1,4 @@
+#ifndef RUNTIME_OPS_SPECIAL_H
+#define RUNTIME_OPS_SPECIAL_H
+
+#endif

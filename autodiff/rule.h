@@ -7,6 +7,13 @@
 
 enum { RULE_OPERANDS = 4 };
 
+/* A rule's place in a long list of operands. It starts at zeros for each call, whose operands are
+ * asked for in rising order, so that a running sum over them takes linear time. */
+typedef struct {
+    size_t operand;
+    int64_t offset;
+} operand_cursor;
+
 /* One recorded call, on the way back. */
 typedef struct {
     tn_tensor *gradient;      /* of the result, with its shape and dtype */
@@ -16,6 +23,7 @@ typedef struct {
     size_t operand; /* whose gradient is wanted */
     size_t count;
     const struct record *record;
+    operand_cursor *cursor;
 } backward;
 
 /* Any operand, which must have been read; and the shape and dtype of one, which need not be. */

@@ -21,9 +21,22 @@ static tn_tensor *sum_to_operand(tn_tensor *gradient, const value *operand) {
     return stretched ? tn_reshape(sum, shape_of_value(operand)) : sum;
 }
 
+static bool adds_in_place(const thread_state *thread, const record *into) {
+    return into->gradient && is_sole_owner(into->gradient) && !is_observed(thread);
+}
+
+/* Adds to the slice's place alone, so that n slices of a tensor do not cost n times its size. */
+static bool accumulate_slice(record *into, const backward *b) {
+    const slice_attributes *slice = b->attributes;
+    tn_tensor *place =
+        tn_slice(into->gradient, slice->axis, slice->start, slice->stop, slice->step);
+    if (place) add_in_place(place, b->gradient);
+    return place;
+}
+
 static bool accumulate(thread_state *thread, record *into, tn_tensor *gradient) {
     if (!gradient) return false;
-    if (into->gradient && is_sole_owner(into->gradient) && !is_observed(thread)) {
+    if (adds_in_place(thread, into)) {
         add_in_place(into->gradient, gradient);
         return true;
     }
@@ -53,8 +66,17 @@ static bool pull_back(thread_state *thread, const record *r, const char *functio
         if (i < RULE_OPERANDS) first[i] = r->operands[i].saved;
     }
     if (written) return refuse_stale(function);
-    backward b = {r->gradient,     first[0],      first[1], first[2], first[3],
-                  r->result.saved, r->attributes, 0,        r->count, r};
+    backward b = {r->gradient,
+                  first[0],
+                  first[1],
+                  first[2],
+                  first[3],
+                  r->result.saved,
+                  r->attributes,
+                  0,
+                  r->count,
+                  r,
+                  &(operand_cursor){0, 0}};
     for (; b.operand < r->count; b.operand++) {
         const value *operand = &r->operands[b.operand];
         if (!operand->origin) continue;
@@ -66,7 +88,10 @@ static bool pull_back(thread_state *thread, const record *r, const char *functio
         }
         composite c;
         composite_begin_on(thread, &c, function);
-        bool done = accumulate(thread, operand->origin, sum_to_operand(gradient(&b), operand));
+        bool done =
+            r->op == OP_slice && adds_in_place(thread, operand->origin)
+                ? accumulate_slice(operand->origin, &b)
+                : accumulate(thread, operand->origin, sum_to_operand(gradient(&b), operand));
         composite_end(&c, NULL);
         if (!done) return false;
     }

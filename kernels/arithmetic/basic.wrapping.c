@@ -3,18 +3,32 @@
 #include "kernels/loops/map.h"
 
 INLINE vec add(operands in) { return in.x + in.y; }
+INLINE vec add_three(operands in) { return (in.x + in.y) + in.z; }
+INLINE vec add_four(operands in) { return (in.x + in.y) + (in.z + in.w); }
 INLINE vec subtract(operands in) { return in.x - in.y; }
 INLINE vec multiply(operands in) { return in.x * in.y; }
 INLINE vec negate(operands in) { return -in.x; }
+INLINE vec square(operands in) { return in.x * in.x; }
+INLINE vec squared_difference(operands in) { return (in.x - in.y) * (in.x - in.y); }
 
 static const char *run_add(const map_run *run) { return map(run, 2, add); }
+static const char *run_add_three(const map_run *run) { return map(run, 3, add_three); }
+static const char *run_add_four(const map_run *run) { return map(run, 4, add_four); }
 static const char *run_subtract(const map_run *run) { return map(run, 2, subtract); }
 static const char *run_multiply(const map_run *run) { return map(run, 2, multiply); }
 static const char *run_negate(const map_run *run) { return map(run, 1, negate); }
+static const char *run_square(const map_run *run) { return map(run, 1, square); }
+static const char *run_squared_difference(const map_run *run) {
+    return map(run, 2, squared_difference);
+}
 
 PROVIDE_KERNELS(dtype) {
     arithmetic_slots[dtype].add = run_add;
+    arithmetic_slots[dtype].add_three = run_add_three;
+    arithmetic_slots[dtype].add_four = run_add_four;
     arithmetic_slots[dtype].subtract = run_subtract;
     arithmetic_slots[dtype].multiply = run_multiply;
     arithmetic_slots[dtype].negate = run_negate;
+    arithmetic_slots[dtype].square = run_square;
+    arithmetic_slots[dtype].squared_difference = run_squared_difference;
 }

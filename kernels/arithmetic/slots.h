@@ -4,7 +4,9 @@
 #include "kernels/signatures.h"
 
 typedef struct {
-    map_kernel *add, *subtract, *multiply, *divide, *negate;
+    map_kernel *add, *subtract, *multiply, *divide, *negate, *square, *squared_difference;
+    map_kernel *add_three, *add_four;
+    map_kernel *abs, *sign, *reciprocal, *sqrt, *rsqrt, *maximum, *minimum;
     /* x * conj(y) and x / conj(y), but 0 wherever x is 0. */
     map_kernel *chain, *chain_divide;
 } arithmetic_kernels;

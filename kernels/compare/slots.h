@@ -5,6 +5,8 @@
 
 typedef struct {
     map_kernel *equal, *not_equal, *less, *less_equal, *greater, *greater_equal, *where;
+    map_kernel *is_nan, *is_inf, *is_finite;
+    map_kernel *approximately_equal; /* the attribute is the tolerance, a double of 0 or more */
 } compare_kernels;
 
 extern compare_kernels compare_slots[DTYPE_COUNT];

@@ -1,8 +1,39 @@
+#include "kernels/arithmetic/pairs.h"
 #include "kernels/complex/slots.h"
 #include "kernels/loops/map_complex.h"
+#include "kernels/simd/sleef.h"
 
-INLINE cvec conjugate(complex_operands in) { return conjugate_of(in.x); }
+INLINE vec conjugate(operands in) { return conjugate_pairs(in.x); }
+INLINE vec real(complex_operands in) { return in.x.re; }
+INLINE vec imag(complex_operands in) { return in.x.im; }
+INLINE vec angle(complex_operands in) { return SLEEF(atan2, u10)(in.x.im, in.x.re); }
 
-static const char *run_conjugate(const map_run *run) { return map_complex(run, 1, conjugate); }
+static const char *conjugate_parts(const map_run *run) { return map(run, 1, conjugate); }
+static const char *run_conjugate(const map_run *run) { return map_pairs(run, conjugate_parts); }
+static const char *run_real(const map_run *run) { return map_complex_to_real(run, 1, real); }
+static const char *run_imag(const map_run *run) { return map_complex_to_real(run, 1, imag); }
+static const char *run_angle(const map_run *run) { return map_complex_to_real(run, 1, angle); }
 
-PROVIDE_KERNELS(dtype) { complex_slots[dtype].conjugate = run_conjugate; }
+INLINE void join_parts(lane *out, const map_inputs *inputs, size_t at, size_t count) {
+    operands in = load_operands(inputs, at, 0, count);
+    store_complex(out + 2 * at, (cvec){in.x, in.y}, count);
+}
+
+static const char *run_from_parts(const map_run *run) {
+    vec repeats[2][MAP_UNROLL];
+    const map_inputs inputs = open_inputs(run, 2, false, repeats);
+    lane *out = run->out;
+    const size_t count = run->count;
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES) join_parts(out, &inputs, i, LANES);
+    if (i < count) join_parts(out, &inputs, i, count - i);
+    return NULL;
+}
+
+PROVIDE_KERNELS(dtype) {
+    complex_slots[dtype].conjugate = run_conjugate;
+    complex_slots[dtype].real = run_real;
+    complex_slots[dtype].imag = run_imag;
+    complex_slots[dtype].angle = run_angle;
+    complex_slots[LANE_DTYPE].from_parts = run_from_parts;
+}

@@ -4,7 +4,7 @@
 #include "kernels/signatures.h"
 
 typedef struct {
-    map_kernel *placeholder;
+    map_kernel *truncate_divide, *floor_divide, *truncate_mod, *floor_mod;
 } division_kernels;
 
 extern division_kernels division_slots[DTYPE_COUNT];

@@ -4,7 +4,8 @@
 #include "kernels/signatures.h"
 
 typedef struct {
-    map_kernel *placeholder;
+    map_kernel *invert, *both, *either, *differ; /* not, and, or, xor: of bools, or of bits */
+    map_kernel *left_shift, *right_shift, *population_count;
 } logic_kernels;
 
 extern logic_kernels logic_slots[DTYPE_COUNT];

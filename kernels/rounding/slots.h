@@ -4,7 +4,7 @@
 #include "kernels/signatures.h"
 
 typedef struct {
-    map_kernel *placeholder;
+    map_kernel *floor, *ceil, *round;
 } rounding_kernels;
 
 extern rounding_kernels rounding_slots[DTYPE_COUNT];

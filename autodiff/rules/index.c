@@ -12,5 +12,11 @@ static tn_tensor *updates_gradient(const backward *b) {
     return tn_gather(b->gradient, b->y, axis_of(b));
 }
 
+static tn_tensor *gather_or_zero_gradient(const backward *b) {
+    return tn_unsorted_segment_sum(b->gradient, b->y, operand_shape(b, 0).dims[0]);
+}
+
 const rule gather_rule = {{{gather_gradient, READS_Y}}};
 const rule scatter_add_rule = {{{pass_through, 0}, {NULL, 0}, {updates_gradient, READS_Y}}};
+const rule gather_or_zero_rule = {{{gather_or_zero_gradient, READS_Y}}};
+const rule one_hot_rule = NO_GRADIENT;

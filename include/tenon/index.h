@@ -12,8 +12,12 @@ TN_BEGIN_API
 tn_tensor *tn_gather(tn_tensor *x, tn_tensor *indices, int axis);
 
 /* A copy of the number tensor `x` with `updates` added at `indices` along `axis`. `updates` has the
- * shape that tn_gather would give. Repeated indices add up. */
+ * shape that tn_gather would give. Repeated indices add up, without drift. */
 tn_tensor *tn_scatter_add(tn_tensor *x, tn_tensor *indices, tn_tensor *updates, int axis);
+
+/* Adds a last axis of size `depth` that holds 1 at each index and 0 elsewhere, in any dtype that is
+ * not quantized. Here an index outside [0, depth) is no error: it gives a row of zeros. */
+tn_tensor *tn_one_hot(tn_tensor *indices, int64_t depth, tn_dtype dtype);
 
 TN_END_API
 

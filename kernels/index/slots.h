@@ -3,22 +3,23 @@
 
 #include "kernels/signatures.h"
 
-/* Rows of `width` contiguous elements, one side of them picked by valid indices. */
+/* Rows of contiguous bytes, those of the source picked by indices. Strides count bytes. */
 typedef struct {
     void *to;
     const void *from;
+    ptrdiff_t to_stride, from_stride;
     const int64_t *indices;
-    size_t count, width;
-    ptrdiff_t picked_stride; /* between rows on the picked side; the other side has no gaps */
+    size_t count, bytes;
 } indexed_rows;
 
+/* What a list of indices may hold. */
+enum { INDEX_NEGATIVE = 1, INDEX_TOO_LARGE = 2, INDEX_DESCENT = 4 };
+
 typedef struct {
-    /* to[i] = from[indices[i]] */
+    /* For u8: to[i] = from[indices[i]], or zeros for a negative index. */
     void (*gather)(const indexed_rows *rows);
-    /* to[indices[i]] += from[i], in order, for the indices in [first, last). */
-    void (*scatter_add)(const indexed_rows *rows, int64_t first, int64_t last);
-    /* Whether all indices are in [0, size). */
-    bool (*all_below)(const int64_t *indices, size_t count, int64_t size);
+    /* For i64: the INDEX_ bits that apply, where `size` is the least index that is too large. */
+    unsigned (*survey)(const int64_t *indices, size_t count, int64_t size);
 } index_kernels;
 
 extern index_kernels index_slots[DTYPE_COUNT];

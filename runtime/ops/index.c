@@ -1,16 +1,16 @@
-/* Both ops see their tensor as (outer, size, inner), and move rows of `inner` elements. */
+#include "runtime/ops/index.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "runtime/element.h"
 #include "runtime/indices.h"
 #include "runtime/move.h"
+#include "runtime/panels.h"
 #include "runtime/pool.h"
+#include "runtime/segments.h"
 
-enum { TASK_BYTES = 64 << 10 };
-
-typedef struct {
-    const index_kernels *kernels;
-    indexed_rows rows; /* of the first outer slab */
-    size_t lane_size;
-    int64_t size, parts; /* each slab is cut into `parts` tasks */
-} index_job;
+enum { TASK_BYTES = 64 << 10, INDEX_TILE = 2048, ROW_COST = 4 };
 
 static int axis_of(const op_call *call) {
     return resolve_axis(call->name, *(const int *)call->attributes, call->inputs[0]->shape.rank);
@@ -37,95 +37,139 @@ static tn_status infer_scatter_add(const op_call *call, op_result *result) {
     return TN_OK;
 }
 
-/* Complex numbers move and add as pairs of their parts. */
-static index_job plan_rows(tn_tensor *to, const tn_tensor *from, const tn_tensor *indices,
-                           const tn_shape *indexed, int axis) {
-    const tn_dtype part = part_dtype(to->dtype);
-    const size_t width =
-        (size_t)dims_product(indexed, axis + 1, indexed->rank) * (part == to->dtype ? 1 : 2);
-    return (index_job){
-        &index_slots[part],
-        {to->data, from->data, indices->data, (size_t)indices->count, width, (ptrdiff_t)width},
-        dtype_size(part),
-        indexed->dims[axis],
-        1};
-}
+/* A task widens and checks a tile of indices, and uses it on a run of panels. */
+typedef struct {
+    panel_set panels;
+    const tn_tensor *indices; /* contiguous */
+    int64_t size;
+    unsigned refused;
+    int64_t tile, tiles, panels_per_task;
+    atomic_bool found_fault;
+} gathering;
 
 static void gather_task(void *context, int64_t task, int worker) {
     (void)worker;
-    const index_job *job = context;
-    indexed_rows rows = job->rows;
-    const size_t row_bytes = rows.width * job->lane_size;
-    const size_t slab = (size_t)(task / job->parts);
-    const size_t share = (size_t)divide_up((int64_t)rows.count, job->parts);
-    const size_t first = (size_t)least(task % job->parts * (int64_t)share, (int64_t)rows.count);
-    rows.from = (const char *)rows.from + slab * (size_t)job->size * row_bytes;
-    rows.to = (char *)rows.to + (slab * rows.count + first) * row_bytes;
-    rows.indices += first;
-    rows.count = (size_t)least((int64_t)share, (int64_t)(rows.count - first));
-    job->kernels->gather(&rows);
+    gathering *g = context;
+    const int64_t first = task % g->tiles * g->tile;
+    const int64_t count = least(g->tile, g->indices->count - first);
+    int64_t wide[INDEX_TILE];
+    const void *picks = element_at(g->indices, first);
+    if (g->indices->dtype == TN_I32) {
+        cast_slots[TN_I32].to[TN_I64](
+            &(map_run){.out = wide, .in = {picks}, .count = (size_t)count});
+        picks = wide;
+    }
+    if (index_slots[TN_I64].survey(picks, (size_t)count, g->size) & g->refused) {
+        g->found_fault = true;
+        return;
+    }
+    const tn_dtype dtype = g->panels.result->dtype;
+    const int64_t first_panel = task / g->tiles * g->panels_per_task;
+    for (int64_t i = first_panel; i < least(first_panel + g->panels_per_task, g->panels.count);
+         i++) {
+        const panel at = panel_at(&g->panels, i);
+        const matrix to = submatrix(at.to, first, 0, dtype_size(dtype));
+        pick_rows(dtype, &to, &at.from, picks, count, at.width);
+    }
+}
+
+static tn_status check_indices(const op_call *call, int64_t size, unsigned refused) {
+    unsigned found = 0;
+    tn_tensor *wide = surveyed_indices(call, call->inputs[1], size, "index", refused, &found);
+    tensor_drop(call->thread, wide);
+    return wide ? TN_OK : call->thread->error;
+}
+
+static tn_status gather_rows(const op_call *call, tn_tensor *result, unsigned refused) {
+    const int axis = axis_of(call);
+    const int64_t size = (int64_t)dtype_size(call->dtype);
+    gathering g = {.size = call->inputs[0]->shape.dims[axis], .refused = refused};
+    if (!result->count) return check_indices(call, g.size, refused);
+
+    tn_tensor *indices =
+        contiguous_as(call->thread, call->inputs[1], call->inputs[1]->dtype, call->name);
+    if (!indices) return call->thread->error;
+    const tn_status status =
+        cut_into_panels(call->thread, &g.panels, call->inputs[0], axis, axis + 1, result,
+                        TASK_BYTES / size, indices->count, call->name);
+    if (!status) {
+        const int64_t task_rows = TASK_BYTES / (g.panels.width * size);
+        const double rows = (double)g.panels.count * (double)indices->count;
+        g.indices = indices;
+        g.tile = least(least(task_rows, INDEX_TILE), indices->count);
+        g.tiles = divide_up(indices->count, g.tile);
+        g.panels_per_task = task_rows / g.tile;
+        pool_run(
+            pool_workers(((double)tensor_bytes(result) / 4 + rows * ROW_COST) * call->op->cost),
+            divide_up(g.panels.count, g.panels_per_task) * g.tiles, gather_task, &g);
+        tensor_drop(call->thread, g.panels.source);
+    }
+    tensor_drop(call->thread, indices);
+    return g.found_fault ? check_indices(call, g.size, refused) : status;
 }
 
 static tn_status run_gather(const op_call *call, tn_tensor *result) {
-    const tn_shape *shape = &call->inputs[0]->shape;
-    const int axis = axis_of(call);
-    tn_tensor *indices = checked_indices(call, call->inputs[1], shape->dims[axis], "index");
-    tn_tensor *x =
-        indices ? contiguous_as(call->thread, call->inputs[0], call->dtype, call->name) : NULL;
-    if (x && result->count) {
-        const int64_t slabs = dims_product(shape, 0, axis);
-        index_job job = plan_rows(result, x, indices, shape, axis);
-        job.parts =
-            least(divide_up((int64_t)tensor_bytes(result) / slabs, TASK_BYTES), indices->count);
-        pool_run(pool_workers((double)tensor_bytes(result) / 4 * call->op->cost), slabs * job.parts,
-                 gather_task, &job);
-    }
-    tensor_drop(call->thread, indices);
-    tensor_drop(call->thread, x);
-    return x ? TN_OK : call->thread->error;
+    return gather_rows(call, result, INDEX_OUTSIDE);
 }
 
-/* Split by destination, so that each element gets its updates in order on any number of threads. */
-static void scatter_task(void *context, int64_t task, int worker) {
-    (void)worker;
-    const index_job *job = context;
-    indexed_rows rows = job->rows;
-    const size_t row_bytes = rows.width * job->lane_size;
-    const size_t slab = (size_t)(task / job->parts);
-    const int64_t share = divide_up(job->size, job->parts);
-    const int64_t first = task % job->parts * share;
-    rows.to = (char *)rows.to + slab * (size_t)job->size * row_bytes;
-    rows.from = (const char *)rows.from + slab * rows.count * row_bytes;
-    job->kernels->scatter_add(&rows, first, first + share);
+static tn_status run_gather_or_zero(const op_call *call, tn_tensor *result) {
+    return gather_rows(call, result, INDEX_TOO_LARGE);
 }
 
 static tn_status run_scatter_add(const op_call *call, tn_tensor *result) {
     const int axis = axis_of(call);
-    const tn_dtype wide = computing_dtype(call->dtype);
-    tn_tensor *indices = checked_indices(call, call->inputs[1], result->shape.dims[axis], "index");
-    tn_tensor *updates =
-        indices ? contiguous_as(call->thread, call->inputs[2], wide, call->name) : NULL;
-    tn_tensor *sums = !updates ? NULL
-                      : wide == call->dtype
-                          ? tensor_retain(result)
-                          : tensor_new(call->thread, wide, &result->shape, call->name);
-    if (sums) {
-        const int64_t slabs = dims_product(&result->shape, 0, axis);
-        const int workers = pool_workers((double)tensor_bytes(updates) / 4 * call->op->cost);
-        index_job job = plan_rows(sums, updates, indices, &result->shape, axis);
-        job.parts = slabs >= workers ? 1 : workers;
-        convert_tensor(sums, call->inputs[0]);
-        if (updates->count) pool_run(workers, slabs * job.parts, scatter_task, &job);
-        if (sums != result) convert_tensor(result, sums);
+    unsigned found = 0;
+    tn_tensor *indices = surveyed_indices(call, call->inputs[1], result->shape.dims[axis], "index",
+                                          INDEX_OUTSIDE, &found);
+    if (!indices) return call->thread->error;
+    const segment_job job = {.data = call->inputs[2],
+                             .first_axis = axis,
+                             .last_axis = axis + (int)indices->shape.rank,
+                             .ids = indices,
+                             .sorted = !found};
+    convert_tensor(result, call->inputs[0]);
+    const tn_status status = reduce_segments(call, &job, result);
+    tensor_drop(call->thread, indices);
+    return status;
+}
+
+typedef struct {
+    int64_t depth;
+    tn_dtype dtype;
+} one_hot_attributes;
+
+static tn_status infer_one_hot(const op_call *call, op_result *result) {
+    const one_hot_attributes *hot = call->attributes;
+    if (check_dtype(call->name, "the result", hot->dtype, DTYPES_PLAIN)) return TN_ERROR_DTYPE;
+    if (hot->depth < 0)
+        return fail(call->name, TN_ERROR_ARGUMENT, "the depth %" PRId64 " is negative", hot->depth);
+    result->dtype = hot->dtype;
+    result->shape = call->inputs[0]->shape;
+    return append_dims(call->name, &result->shape, &TN_SHAPE(hot->depth), 0, 1);
+}
+
+static tn_status run_one_hot(const op_call *call, tn_tensor *result) {
+    if (!result->count) return TN_OK;
+    const int64_t depth = ((const one_hot_attributes *)call->attributes)->depth;
+    tn_tensor *indices =
+        contiguous_as(call->thread, call->inputs[0], call->inputs[0]->dtype, call->name);
+    if (!indices) return call->thread->error;
+    any_element one;
+    element_from_number(call->name, result->dtype, 1, &one);
+    zero_tensor(result);
+    for (int64_t i = 0; i < indices->count; i++) {
+        const int64_t index = index_at(indices, i);
+        if (index >= 0 && index < depth)
+            memcpy(element_at(result, i * depth + index), &one, dtype_size(result->dtype));
     }
     tensor_drop(call->thread, indices);
-    tensor_drop(call->thread, updates);
-    tensor_drop(call->thread, sums);
-    return sums ? TN_OK : call->thread->error;
+    return TN_OK;
 }
 
 const op_form gather_form = {infer_gather, run_gather, sizeof(int)};
+const op_form gather_or_zero_form = {infer_gather, run_gather_or_zero, sizeof(int)};
 const op_form scatter_add_form = {infer_scatter_add, run_scatter_add, sizeof(int)};
+const op_form one_hot_form = {infer_one_hot, run_one_hot, sizeof(one_hot_attributes)};
 
 tn_tensor *tn_gather(tn_tensor *x, tn_tensor *indices, int axis) {
     return DISPATCH(OP_gather, &axis, x, indices);
@@ -133,4 +177,12 @@ tn_tensor *tn_gather(tn_tensor *x, tn_tensor *indices, int axis) {
 
 tn_tensor *tn_scatter_add(tn_tensor *x, tn_tensor *indices, tn_tensor *updates, int axis) {
     return DISPATCH(OP_scatter_add, &axis, x, indices, updates);
+}
+
+tn_tensor *gather_or_zero(tn_tensor *x, tn_tensor *indices) {
+    return DISPATCH(OP_gather_or_zero, &(int){0}, x, indices);
+}
+
+tn_tensor *tn_one_hot(tn_tensor *indices, int64_t depth, tn_dtype dtype) {
+    return DISPATCH(OP_one_hot, (&(one_hot_attributes){depth, dtype}), indices);
 }

@@ -1,4 +1,31 @@
+/* Attributes and internal primitives of the segment family. */
 #ifndef RUNTIME_OPS_SEGMENT_H
 #define RUNTIME_OPS_SEGMENT_H
+
+#include "runtime/dims.h"
+#include "runtime/dtype.h"
+
+typedef enum { EMPTY_ZERO, EMPTY_ONE, EMPTY_LOWEST, EMPTY_HIGHEST } empty_segment;
+
+typedef struct {
+    int64_t count;
+    segment_scaling scaling;
+    empty_segment empty;
+} segment_attributes;
+
+/* tn_sparse_segment_sum with ids in any order. Swapping indices and ids gives its adjoint. */
+tn_tensor *routed_sum(tn_tensor *data, tn_tensor *indices, tn_tensor *ids, int64_t count);
+
+/* The rows of each segment, taken two by two; an odd one out is a pair by itself. The tensors are
+ * i64 vectors in the current scope. */
+typedef struct {
+    tn_tensor *partner; /* of each row, or -1 */
+    tn_tensor *pair;    /* of each row, or -1 for a dropped one */
+    tn_tensor *segment; /* of each pair */
+    bool are_whole_segments;
+} row_pairs;
+
+/* `ids` is a vector, below `count`. */
+tn_status pair_rows(tn_tensor *ids, int64_t count, row_pairs *pairs);
 
 #endif

@@ -75,6 +75,29 @@ static void scatter_add_refusals(Trial *t) {
     index_refusals(t);
 }
 
+static void draw_one_hot(Trial *t) {
+    t->ints[0] = t->round == 3 ? 0 : draw_integer(t, 1, 5);
+    Array *indices = draw_indices(t, draw_shape(t, 0, 3), t->ints[0] + 2);
+    for (int64_t i = 0; i < indices->count; i++) indices->at[i] -= 1;
+}
+
+static tn_tensor *call_one_hot(Trial *t, tn_tensor **x) {
+    return tn_one_hot(x[0], t->ints[0], t->dtype);
+}
+
+static void one_hot_reference(Trial *t) {
+    const int64_t depth = t->ints[0];
+    Array *y = add_result(t, t->dtype, joined_dims(t->in[0].shape, TN_SHAPE(depth)));
+    for (int64_t i = 0; i < y->count; i++) y->at[i] = t->in[0].at[i / depth] == i % depth;
+}
+
+static void one_hot_refusals(Trial *t) {
+    tn_tensor *deep = ONES(TN_I32, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1);
+    REFUSES(tn_one_hot(VECTOR(TN_I32, 0), -1, t->dtype), TN_ERROR_ARGUMENT, "-1");
+    REFUSES(tn_one_hot(VECTOR(TN_F32, 0), 2, t->dtype), TN_ERROR_DTYPE, "f32");
+    REFUSES(tn_one_hot(deep, 2, t->dtype), TN_ERROR_SHAPE, "12");
+}
+
 static const Record records[] = {
     {.name = "gather",
      .dtypes = ANYTHING,
@@ -92,5 +115,27 @@ static const Record records[] = {
      .any_zero_sign = true,
      .gradient = DIFFERENTIABLE,
      .refusals = scatter_add_refusals},
+    {.name = "one_hot",
+     .dtypes = BOOLS | NUMBERS,
+     .draw = draw_one_hot,
+     .call = call_one_hot,
+     .reference = one_hot_reference,
+     .gradient = NO_GRADIENT,
+     .refusals = one_hot_refusals},
 };
 RECORDS(records)
+
+TEST(gather_reads_a_strided_table_in_place) {
+    tn_tensor *table = tn_broadcast_to(VECTOR(TN_F32, 1, 2), TN_SHAPE(1LL << 50, 2));
+    EXPECT_VALUES(tn_gather(table, VECTOR(TN_I64, 0x1p49, 3), 0), 1, 2, 1, 2);
+    EXPECT_VALUES(tn_gather(tn_transpose(table), VECTOR(TN_I32, 3), 1), 1, 2);
+}
+
+TEST(a_late_bad_index_is_reported) {
+    Array indices = host_array(TN_I32, TN_SHAPE(50001));
+    indices.at[50000] = 3;
+    REFUSES(tn_gather(ONES(TN_F32, 3, 5), tensor_of(&indices), 0), TN_ERROR_RANGE,
+            "position 50000");
+    REFUSES(tn_gather(ONES(TN_F32, 3, 0), tensor_of(&indices), 0), TN_ERROR_RANGE,
+            "position 50000");
+}

@@ -1,0 +1,86 @@
+#include "autodiff/rule.h"
+
+/* The result's gradient over what each segment was divided by. If that is not 1, halves are
+ * widened. */
+static tn_tensor *unscaled_gradient(const backward *b, tn_tensor *ids) {
+    const segment_scaling scaling = ((const segment_attributes *)b->attributes)->scaling;
+    if (scaling == SEGMENT_UNSCALED) return b->gradient;
+    const tn_dtype dtype = computing_dtype(b->gradient->dtype);
+    tn_shape column = b->gradient->shape;
+    for (int64_t i = 1; i < column.rank; i++) column.dims[i] = 1;
+    /* Of n ones, the sum is n, and the sum over sqrt(n) is sqrt(n). */
+    tn_tensor *ones = tn_broadcast_to(tn_full(dtype, TN_SCALAR, 1), ids->shape);
+    tn_tensor *divisors = scaling == SEGMENT_BY_ROOT
+                              ? tn_unsorted_segment_sqrt_n(ones, ids, column.dims[0])
+                              : tn_unsorted_segment_sum(ones, ids, column.dims[0]);
+    /* No row reads an empty segment's 1 / 0. */
+    return tn_divide(widened(b->gradient), tn_reshape(divisors, column));
+}
+
+static tn_tensor *sum_gradient(const backward *b) {
+    return gather_or_zero(cast_if_needed(unscaled_gradient(b, b->y), operand_dtype(b, 0)), b->y);
+}
+
+/* The same routes backwards. */
+static tn_tensor *sparse_gradient(const backward *b) {
+    tn_tensor *sums =
+        routed_sum(unscaled_gradient(b, b->z), b->z, b->y, operand_shape(b, 0).dims[0]);
+    return cast_if_needed(sums, operand_dtype(b, 0));
+}
+
+/* Ties share evenly. Where the extreme is NaN, the NaNs are the ties. */
+static tn_tensor *extreme_gradient(const backward *b) {
+    const tn_dtype dtype = operand_dtype(b, 0);
+    tn_tensor *is_nan = tn_not_equal(b->x, b->x);
+    tn_tensor *extremes = gather_or_zero(b->result, b->y);
+    tn_tensor *is_tied = tn_where(is_nan, is_nan, tn_equal(b->x, extremes));
+    tn_release(extremes);
+    tn_tensor *marks = tn_cast(is_tied, computing_dtype(dtype));
+    tn_tensor *ties = tn_unsorted_segment_sum(marks, b->y, b->result->shape.dims[0]);
+    tn_release(marks);
+    tn_tensor *shares = cast_if_needed(tn_divide(widened(b->gradient), ties), dtype);
+    return tn_where(is_tied, gather_or_zero(shares, b->y), tn_num(0));
+}
+
+/* For each row of the matrix `x`, its segment's gradient times the segment's other rows. Those are
+ * its partner and the other pairs, and the pairs' products are the same problem at half the length.
+ * Nothing divides, so every order is exact at zeros. */
+static tn_tensor *times_other_rows(tn_tensor *gradient, tn_tensor *x, tn_tensor *ids) {
+    row_pairs pairs;
+    if (!gradient || !x || pair_rows(ids, gradient->shape.dims[0], &pairs)) return NULL;
+    if (pairs.are_whole_segments) {
+        gradient = gather_or_zero(gradient, ids);
+    } else {
+        tn_tensor *products = tn_unsorted_segment_prod(x, pairs.pair, pairs.segment->count);
+        gradient = gather_or_zero(times_other_rows(gradient, products, pairs.segment), pairs.pair);
+    }
+    tn_tensor *is_alone = tn_expand_dims(tn_less(pairs.partner, tn_int(0)), 1);
+    return chain(gradient, tn_where(is_alone, tn_num(1), gather_or_zero(x, pairs.partner)));
+}
+
+static tn_tensor *product_gradient(const backward *b) {
+    const tn_shape *shape = &b->gradient->shape;
+    const int64_t width = dims_product(shape, 1, shape->rank);
+    if (!b->x->count) return zero_gradient(b);
+    tn_tensor *rows =
+        times_other_rows(tn_reshape(widened(b->gradient), TN_SHAPE(shape->dims[0], width)),
+                         tn_reshape(widened(b->x), TN_SHAPE(b->y->count, width)),
+                         tn_reshape(b->y, TN_SHAPE(b->y->count)));
+    return tn_reshape(cast_if_needed(rows, b->x->dtype), b->x->shape);
+}
+
+const rule segment_sum_rule = {{{sum_gradient, READS_Y}}};
+const rule segment_mean_rule = {{{sum_gradient, READS_Y}}};
+const rule segment_prod_rule = {{{product_gradient, READS_X | READS_Y}}};
+const rule segment_min_rule = {{{extreme_gradient, READS_X | READS_Y | READS_RESULT}}};
+const rule segment_max_rule = {{{extreme_gradient, READS_X | READS_Y | READS_RESULT}}};
+const rule unsorted_segment_sum_rule = {{{sum_gradient, READS_Y}}};
+const rule unsorted_segment_mean_rule = {{{sum_gradient, READS_Y}}};
+const rule unsorted_segment_sqrt_n_rule = {{{sum_gradient, READS_Y}}};
+const rule unsorted_segment_prod_rule = {{{product_gradient, READS_X | READS_Y}}};
+const rule unsorted_segment_min_rule = {{{extreme_gradient, READS_X | READS_Y | READS_RESULT}}};
+const rule unsorted_segment_max_rule = {{{extreme_gradient, READS_X | READS_Y | READS_RESULT}}};
+const rule sparse_segment_sum_rule = {{{sparse_gradient, READS_Y | READS_Z}}};
+const rule sparse_segment_mean_rule = {{{sparse_gradient, READS_Y | READS_Z}}};
+const rule sparse_segment_sum_sqrt_n_rule = {{{sparse_gradient, READS_Y | READS_Z}}};
+const rule routed_sum_rule = {{{sparse_gradient, READS_Y | READS_Z}}};

@@ -1,0 +1,65 @@
+#include "kernels/index/slots.h"
+#include "kernels/simd/vector.h"
+
+/* Rows ahead whose cache misses are started early. */
+enum { ROWS_AHEAD = 8 };
+
+/* Rows of one element of a constant `size`. */
+INLINE void gather_elements(indexed_rows rows, size_t size) {
+    u8 *to = rows.to;
+    for (size_t i = 0; i < rows.count; i++, to += rows.to_stride) {
+        if (RARELY(rows.indices[i] < 0))
+            memset(to, 0, size);
+        else
+            memcpy(to, (const u8 *)rows.from + rows.indices[i] * rows.from_stride, size);
+    }
+}
+
+INLINE void move_piece(u8 *to, const u8 *from, size_t piece) {
+    if (piece < VECTOR_BYTES) memcpy(to, from, piece);
+    UNROLLED for (size_t at = 0; at + VECTOR_BYTES <= piece; at += VECTOR_BYTES)
+        store(to + at, load(from + at));
+}
+
+/* Rows of at least `piece` bytes, a constant. The last piece may overlap the one before. */
+INLINE void gather_pieces(indexed_rows rows, size_t piece) {
+    const size_t last = rows.bytes - piece;
+    u8 *to = rows.to;
+    for (size_t i = 0; i < rows.count; i++, to += rows.to_stride) {
+        if (RARELY(rows.indices[i] < 0)) {
+            memset(to, 0, rows.bytes);
+            continue;
+        }
+        const int64_t later = rows.indices[smaller(i + ROWS_AHEAD, rows.count - 1)];
+        const u8 *ahead = (const u8 *)rows.from + (later < 0 ? 0 : later) * rows.from_stride;
+        const u8 *row = (const u8 *)rows.from + rows.indices[i] * rows.from_stride;
+        for (size_t at = 0; at < last; at += piece) {
+            __builtin_prefetch(ahead + at);
+            move_piece(to + at, row + at, piece);
+        }
+        __builtin_prefetch(ahead + rows.bytes - 1);
+        move_piece(to + last, row + last, piece);
+    }
+}
+
+static void gather(const indexed_rows *rows) {
+    const size_t bytes = rows->bytes;
+    if (bytes == 1)
+        gather_elements(*rows, 1);
+    else if (bytes == 2)
+        gather_elements(*rows, 2);
+    else if (bytes == 4)
+        gather_elements(*rows, 4);
+    else if (bytes == 8)
+        gather_elements(*rows, 8);
+    else if (bytes >= 64)
+        gather_pieces(*rows, 64);
+    else if (bytes >= 16)
+        gather_pieces(*rows, 16);
+    else if (bytes > 4)
+        gather_pieces(*rows, 4);
+    else
+        gather_pieces(*rows, 2);
+}
+
+PROVIDE_KERNELS(dtype) { index_slots[dtype].gather = gather; }

@@ -1,0 +1,7 @@
+#define IDENTITY 0
+#include "kernels/segment/in_lanes.h"
+
+INLINE vec combine(vec a, vec b) { return a + b; }
+INLINE lane absorbed(lane t, lane x) { return (lane)(t + x); }
+
+PROVIDE_KERNELS(dtype) { segment_slots[dtype].sum = &this_reducer; }

@@ -1,0 +1,79 @@
+/* The kernels of a segment reducer that work on running totals. Their loops widen, so they are left
+ * to the vectorizer. The including file defines the types `element` and `total` first, and the
+ * functions declared here anywhere. */
+#ifndef KERNELS_SEGMENT_TOTALS_H
+#define KERNELS_SEGMENT_TOTALS_H
+
+#include "kernels/segment/slots.h"
+#include "kernels/simd/vector.h"
+
+_Static_assert(sizeof(total) <= SEGMENT_TOTAL_BYTES, "callers reserve no more for a total");
+
+INLINE total empty_total(void);
+INLINE total absorbed(total t, element x);
+INLINE total merged(total t, total later);
+INLINE element finished(total t, int64_t length, f64 divisor);
+
+INLINE const element *row_at(const segment_rows *rows, size_t position) {
+    const ptrdiff_t row = rows->picks ? rows->picks[position] : (ptrdiff_t)position;
+    return (const element *)rows->data + row * rows->stride;
+}
+
+INLINE f64 divisor_of(segment_scaling scaling, int64_t length) {
+    if (scaling == SEGMENT_UNSCALED) return 1;
+    return scaling == SEGMENT_BY_LENGTH ? (f64)length : sqrt((f64)length);
+}
+
+INLINE void absorb_row(total *restrict totals, const element *restrict row, size_t width) {
+    for (size_t i = 0; i < width; i++) totals[i] = absorbed(totals[i], row[i]);
+}
+
+static __attribute__((noinline)) void fill_empty(element *to, const element *empty, size_t width) {
+    if (!empty) return;
+    const element value = *empty;
+    for (size_t i = 0; i < width; i++) to[i] = value;
+}
+
+static void start(void *totals, size_t count) {
+    for (size_t i = 0; i < count; i++) ((total *)totals)[i] = empty_total();
+}
+
+static void scatter(void *totals, int64_t *lengths, const segment_rows *rows, const int64_t *ids,
+                    size_t count) {
+    const segment_rows local = *rows;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t id = ids[i];
+        if (id < 0) continue;
+        const element *row = row_at(&local, i);
+        total *to = (total *)totals + (size_t)id * local.width;
+        lengths[id]++;
+        to[0] = absorbed(to[0], row[0]);
+        for (size_t j = 1; j < local.width && j < SCATTERED_WIDTH; j++)
+            to[j] = absorbed(to[j], row[j]);
+    }
+}
+
+static void merge(void *totals, const void *later, size_t count) {
+    total *restrict to = totals;
+    const total *restrict from = later;
+    for (size_t i = 0; i < count; i++) to[i] = merged(to[i], from[i]);
+}
+
+static void finish(const segment_results *results, const void *totals, const int64_t *lengths,
+                   size_t segments, size_t width) {
+    const segment_results local = *results;
+    for (size_t s = 0; s < segments; s++) {
+        element *restrict to = (element *)local.data + (ptrdiff_t)s * local.stride;
+        const total *restrict from = (const total *)totals + s * width;
+        const int64_t length = lengths[s];
+        const f64 divisor = divisor_of(local.scaling, length);
+        if (length == 0)
+            fill_empty(to, local.empty, width);
+        else if (local.empty)
+            for (size_t i = 0; i < width; i++) to[i] = finished(from[i], length, divisor);
+        else
+            for (size_t i = 0; i < width; i++) to[i] = finished(absorbed(from[i], to[i]), 1, 1);
+    }
+}
+
+#endif

@@ -1,5 +1,5 @@
-/* Elementwise arithmetic. Operands broadcast by NumPy's rules, and integers wrap. Complex functions
- * do not overflow or underflow where the result fits. */
+/* Elementwise arithmetic. Operands broadcast by NumPy's rules, and integers wrap. Complex
+ * quotients, magnitudes, signs and roots do not overflow or underflow where the result fits. */
 #ifndef TENON_ARITHMETIC_H
 #define TENON_ARITHMETIC_H
 

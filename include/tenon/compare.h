@@ -18,8 +18,8 @@ tn_tensor *tn_greater(tn_tensor *x, tn_tensor *y);
 tn_tensor *tn_greater_equal(tn_tensor *x, tn_tensor *y);
 
 /* Whether abs(x - y) <= tolerance, for numbers. Integers do not wrap. The distance between floats
- * is rounded to their dtype (halves: f32), and the tolerance is not; an infinity is not near
- * itself. A negative or NaN tolerance is TN_ERROR_RANGE. */
+ * is rounded to their dtype (halves: f32), and the tolerance is not. An infinity is not near
+ * itself, and nothing is within a negative or NaN tolerance. */
 tn_tensor *tn_approximately_equal(tn_tensor *x, tn_tensor *y, double tolerance);
 
 /* For decimals. */

@@ -17,7 +17,7 @@ tn_tensor *tn_imag(tn_tensor *x);
  * is, even beside a NaN. The gradient is 0 at 0. */
 tn_tensor *tn_magnitude(tn_tensor *x);
 
-/* atan2(imag, real) of a complex tensor, in [-pi, pi]. */
+/* atan2(imag, real) of a complex tensor, in [-pi, pi]. The gradient at 0 is not finite. */
 tn_tensor *tn_angle(tn_tensor *x);
 
 /* The complex conjugate. A tensor of any other dtype is copied. */

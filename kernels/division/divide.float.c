@@ -26,10 +26,11 @@ static __attribute__((noinline)) vec large_floor(vec x, vec y) {
     return n + small_floor(residue(x, n, y), y);
 }
 
-/* Written on magnitudes and on signed operands, so that each shares its fast path's division. */
 INLINE mask is_large(vec quotient) {
     return (mask)(vabs(quotient) >= SPARSE_INTEGERS) & is_finite(quotient);
 }
+
+/* Each repeats the division of its fast path, which the compiler then does once. */
 INLINE mask floor_is_large(operands in) { return is_large(in.x / in.y); }
 INLINE mask truncation_is_large(operands in) { return is_large(vabs(in.x) / vabs(in.y)); }
 

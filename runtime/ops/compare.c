@@ -1,4 +1,5 @@
 #include "runtime/elementwise.h"
+#include "runtime/move.h"
 
 tn_tensor *tn_equal(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_equal, x, y); }
 tn_tensor *tn_not_equal(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_not_equal, x, y); }
@@ -44,12 +45,15 @@ tn_tensor *tn_select(tn_tensor *condition, tn_tensor *x, tn_tensor *y) {
     return composite_end(&c, tn_where(condition, x, y));
 }
 
-const op_form tolerant_form = {infer_broadcast, run_elementwise, sizeof(double)};
+static tn_status run_tolerant(const op_call *call, tn_tensor *result) {
+    if (*(const double *)call->attributes >= 0) return run_elementwise(call, result);
+    zero_tensor(result);
+    return TN_OK;
+}
+
+const op_form tolerant_form = {infer_broadcast, run_tolerant, sizeof(double)};
 
 tn_tensor *tn_approximately_equal(tn_tensor *x, tn_tensor *y, double tolerance) {
-    if (x && y && !(tolerance >= 0))
-        return REFUSE("approximately_equal", TN_ERROR_RANGE,
-                      "the tolerance is %g; it must be 0 or more", tolerance);
     return DISPATCH(OP_approximately_equal, &tolerance, x, y);
 }
 

@@ -26,7 +26,7 @@ static const char *run_from_parts(const map_run *run) {
     const size_t count = run->count;
     size_t i = 0;
     for (; i + LANES <= count; i += LANES) join_parts(out, &inputs, i, LANES);
-    if (i < count) join_parts(out, &inputs, i, count - i);
+    if (count % LANES) join_parts(out, &inputs, i, count % LANES);
     return NULL;
 }
 

@@ -33,7 +33,7 @@ typedef struct {
     const reduction *job;
     staging input;
     axis_list kept, reduced;
-    bool by_rows, staged;
+    bool likes_thin_blocks, by_rows, staged;
     int64_t width, groups_across, groups, groups_per_task, splits, split_length;
     size_t capacity;
     char *partials; /* a state for each split of each group, if there are splits */
@@ -48,8 +48,8 @@ static uint64_t distance(const loop_axis *axis) {
     return axis->stride ? (uint64_t)llabs(axis->stride) : UINT64_MAX;
 }
 
-/* Orders the axes by stride, joins those that run into each other, and takes out the inner one. */
-static void arrange_axes(axis_list *list) {
+/* Orders the axes by stride, and joins those that run into each other. */
+static void join_axes(axis_list *list) {
     loop_axis *axes = list->outer;
     for (int i = 1; i < list->outer_count; i++) {
         for (int j = i; j > 0 && distance(&axes[j]) < distance(&axes[j - 1]); j--) {
@@ -59,7 +59,6 @@ static void arrange_axes(axis_list *list) {
         }
     }
     int count = 0;
-    int inner = 0;
     for (int i = 0; i < list->outer_count; i++) {
         loop_axis *last = count ? &axes[count - 1] : NULL;
         if (last && axes[i].stride == last->stride * last->size &&
@@ -68,11 +67,24 @@ static void arrange_axes(axis_list *list) {
         else
             axes[count++] = axes[i];
     }
-    for (int i = 1; i < count && axes[inner].size < WIDE_COLUMNS; i++)
+    list->outer_count = count;
+}
+
+/* Takes out the fastest axis that has `wanted` elements, or else the longest. */
+static void take_inner(axis_list *list, int64_t wanted) {
+    loop_axis *axes = list->outer;
+    const int count = list->outer_count;
+    int inner = 0;
+    for (int i = 1; i < count && axes[inner].size < wanted; i++)
         if (axes[i].size > axes[inner].size) inner = i;
     list->inner = count ? axes[inner] : (loop_axis){1, 1, 1};
     list->outer_count = count ? count - 1 : 0;
     for (int i = inner; i < list->outer_count; i++) axes[i] = axes[i + 1];
+}
+
+/* Whether the two axes span one contiguous block, in which `fast` is the faster. */
+static bool is_flat(const loop_axis *fast, const loop_axis *slow) {
+    return fast->stride == 1 && fast->size > 1 && slow->stride == fast->size;
 }
 
 static void sort_axes(plan *p) {
@@ -87,17 +99,24 @@ static void sort_axes(plan *p) {
             reduced ? &p->reduced : &p->kept,
             (loop_axis){x->shape.dims[i], x->strides[i] * parts, reduced ? 0 : p->kept.total});
     }
-    arrange_axes(&p->kept);
-    arrange_axes(&p->reduced);
+    join_axes(&p->kept);
+    join_axes(&p->reduced);
+    take_inner(&p->reduced, WIDE_COLUMNS);
+    const bool tall = p->likes_thin_blocks && p->kept.outer_count &&
+                      p->reduced.inner.size >= LONG_ROW &&
+                      is_flat(&p->kept.outer[0], &p->reduced.inner);
+    take_inner(&p->kept, tall ? 1 : WIDE_COLUMNS);
 }
 
 /* Short rows and narrow columns are staged transposed, so that the reducer sees the long side. */
 static void choose_blocks(plan *p) {
     const loop_axis kept = p->kept.inner;
     const loop_axis reduced = p->reduced.inner;
-    const bool long_rows = reduced.stride == 1 && reduced.size >= LONG_ROW;
-    const bool wide_columns = kept.stride == 1 && kept.size >= WIDE_COLUMNS;
-    p->by_rows = long_rows || (!wide_columns && reduced.size > kept.size);
+    const bool good_rows = (reduced.stride == 1 && reduced.size >= LONG_ROW) ||
+                           (p->likes_thin_blocks && is_flat(&reduced, &kept));
+    const bool good_columns = (kept.stride == 1 && kept.size >= WIDE_COLUMNS) ||
+                              (p->likes_thin_blocks && is_flat(&kept, &reduced));
+    p->by_rows = good_rows || (!good_columns && reduced.size > kept.size);
     const loop_axis along = p->by_rows ? reduced : kept;
     p->staged = p->input.convert || along.stride != 1;
 
@@ -107,6 +126,8 @@ static void choose_blocks(plan *p) {
         p->width = most(room / most(reduced.size, 1), along.stride == 1 ? 1 : 16);
     else
         p->width = p->staged ? room / least(length, 16) / 16 * 16 : WIDEST_GROUP;
+    /* Whole vectors of outputs, for any lane. */
+    if (p->by_rows && p->width > REDUCE_CAPACITY_STEP) p->width -= p->width % REDUCE_CAPACITY_STEP;
     p->width = least(least(p->width, WIDEST_GROUP), kept.size);
     p->capacity = (size_t)round_up(p->width, REDUCE_CAPACITY_STEP);
     p->groups_across = kept.size == p->width ? 1 : divide_up(kept.size, p->width);
@@ -193,7 +214,7 @@ static void finish_group(const plan *p, reduce_state state, group g) {
 static void run_whole_groups(void *context, int64_t task, int worker) {
     (void)worker;
     const plan *p = context;
-    _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];
+    _Alignas(64) char memory[WIDEST_GROUP * WIDE_STATE_BYTES];
     const reduce_state state = {memory, p->capacity};
     for (int64_t i = task * p->groups_per_task;
          i < least((task + 1) * p->groups_per_task, p->groups); i++) {
@@ -204,7 +225,7 @@ static void run_whole_groups(void *context, int64_t task, int worker) {
 }
 
 static reduce_state partial_state(const plan *p, int64_t index) {
-    return (reduce_state){p->partials + (size_t)index * p->capacity * REDUCE_STATE_BYTES,
+    return (reduce_state){p->partials + (size_t)index * p->capacity * WIDE_STATE_BYTES,
                           p->capacity};
 }
 
@@ -224,10 +245,43 @@ static void merge_splits(const plan *p) {
     }
 }
 
-tn_status reduce(thread_state *thread, const reduction *job, const char *function) {
+/* A small contiguous tensor that is reduced over its first or its last axes is a single block, and
+ * planning would cost more than the work. Returns whether this is one, and has been reduced. */
+static bool reduce_single_block(const plan *p) {
+    const reduction *job = p->job;
+    const tn_tensor *x = job->x;
+    if (!x->contiguous || x->count == 0 || x->count > TASK_ELEMENTS || job->by_parts ||
+        p->input.convert || job->result.convert)
+        return false;
+    const int64_t rank = x->shape.rank;
+    const bool by_rows = rank == 0 || has_axis(job->axes, rank - 1);
+    int64_t cut = rank;
+    while (cut > 0 && has_axis(job->axes, cut - 1) == by_rows) cut--;
+    for (int64_t i = 0; i < cut; i++)
+        if (has_axis(job->axes, i) == by_rows) return false;
+    const int64_t rows = dims_product(&x->shape, 0, cut);
+    const int64_t columns = dims_product(&x->shape, cut, rank);
+    const int64_t outputs = by_rows ? rows : columns;
+    const bool thin = columns < (by_rows ? LONG_ROW : WIDE_COLUMNS) && rows > columns;
+    if (outputs > WIDEST_GROUP || (thin && !p->likes_thin_blocks)) return false;
+
+    _Alignas(64) char memory[WIDEST_GROUP * WIDE_STATE_BYTES];
+    const reduce_state state = {memory, (size_t)round_up(outputs, REDUCE_CAPACITY_STEP)};
+    job->reducer->start(state, (size_t)outputs);
+    (by_rows ? job->reducer->rows : job->reducer->columns)(
+        state, &(reduce_block){x->data, (size_t)rows, (size_t)columns, columns, 0});
+    job->reducer->finish(job->out, state, (size_t)outputs, by_rows ? columns : rows);
+    return true;
+}
+
+tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options options,
+                      const char *function) {
     plan p;
     p.job = job;
-    p.input = staging_in(job->by_parts ? part_dtype(job->x->dtype) : job->x->dtype);
+    p.likes_thin_blocks = options.likes_thin_blocks;
+    p.input = options.input ? *options.input
+                            : staging_in(job->by_parts ? part_dtype(job->x->dtype) : job->x->dtype);
+    if (reduce_single_block(&p)) return TN_OK;
     sort_axes(&p);
     if (p.kept.total == 0) return TN_OK;
     choose_blocks(&p);
@@ -239,7 +293,7 @@ tn_status reduce(thread_state *thread, const reduction *job, const char *functio
         return TN_OK;
     }
     p.partials = memory_allocate(
-        thread, (size_t)(p.groups * p.splits) * p.capacity * REDUCE_STATE_BYTES, function);
+        thread, (size_t)(p.groups * p.splits) * p.capacity * WIDE_STATE_BYTES, function);
     if (!p.partials) return TN_ERROR_MEMORY;
     pool_run(workers, p.groups * p.splits, run_split, &p);
     merge_splits(&p);

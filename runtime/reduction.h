@@ -16,6 +16,16 @@ typedef struct {
     int cost;       /* of one f32 element, in the pool's units */
 } reduction;
 
-tn_status reduce(thread_state *thread, const reduction *job, const char *function);
+typedef struct {
+    bool likes_thin_blocks; /* short rows and narrow columns need not be transposed for it */
+    const staging *input;   /* if not the usual one, to the computing dtype */
+} reduce_options;
+
+tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options options,
+                      const char *function);
+
+static inline tn_status reduce(thread_state *thread, const reduction *job, const char *function) {
+    return reduce_with(thread, job, (reduce_options){false, NULL}, function);
+}
 
 #endif

@@ -27,21 +27,70 @@ static tn_tensor *mean_gradient(const backward *b) {
     return spread(b, cast_if_needed(share, operand_dtype(b, 0)));
 }
 
-/* Ties share evenly. Where the extreme is NaN, the NaNs are the ties. */
-static tn_tensor *extreme_gradient(const backward *b) {
-    tn_tensor *is_nan = tn_not_equal(b->x, b->x);
-    tn_tensor *is_tied = tn_where(is_nan, is_nan, tn_equal(b->x, with_kept_dims(b, b->result)));
-    const reduce_attributes *over = b->attributes;
-    tn_tensor *gradient = widened(b->gradient);
-    tn_tensor *ties =
-        tn_sum(tn_cast(is_tied, computing_dtype(operand_dtype(b, 0))), over->axes, over->flags);
-    tn_tensor *share = cast_if_needed(tn_divide(gradient, ties), operand_dtype(b, 0));
-    return tn_where(is_tied, with_kept_dims(b, share), tn_num(0));
+/* The product of the others along an axis is that of those before times that of those after. Over
+ * several axes, it is that times the same for the products along the axis. */
+static tn_tensor *times_the_others(tn_tensor *gradient, tn_tensor *x, axis_set axes) {
+    if (!axes) return gradient;
+    const int axis = __builtin_ctz(axes);
+    const axis_set rest = axes & (axes - 1);
+    if (rest) gradient = times_the_others(gradient, tn_prod(x, TN_AXES(axis), TN_KEEP_DIMS), rest);
+    return chain(chain(gradient, tn_cumprod(x, axis, TN_EXCLUSIVE)),
+                 tn_cumprod(x, axis, TN_EXCLUSIVE | TN_REVERSE));
 }
+
+static tn_tensor *prod_gradient(const backward *b) {
+    tn_tensor *gradient = times_the_others(widened(with_kept_dims(b, b->gradient)), widened(b->x),
+                                           reduced_axes(b, &b->x->shape));
+    return cast_if_needed(gradient, operand_dtype(b, 0));
+}
+
+static tn_axes given_axes(const backward *b) {
+    return ((const reduce_attributes *)b->attributes)->axes;
+}
+
+/* Ties share evenly. */
+static tn_tensor *extreme_gradient(const backward *b) {
+    tn_tensor *ties = ties_with(widened(b->x), widened(with_kept_dims(b, b->result)));
+    tn_tensor *share = tn_divide(widened(with_kept_dims(b, b->gradient)),
+                                 tn_sum(ties, given_axes(b), TN_KEEP_DIMS));
+    return cast_if_needed(chain(ties, share), operand_dtype(b, 0));
+}
+
+/* The softmax. exp(x - result) would be one too, but only as accurate as the result is small. */
+static tn_tensor *log_sum_exp_gradient(const backward *b) {
+    tn_tensor *x = widened(b->x);
+    tn_tensor *weights = relative_exp(x, tn_max(x, given_axes(b), TN_KEEP_DIMS));
+    tn_tensor *total = tn_sum(weights, given_axes(b), TN_KEEP_DIMS);
+    total = tn_where(tn_equal(total, tn_num(0)), tn_num(1), total);
+    tn_tensor *share = chain_divide(widened(with_kept_dims(b, b->gradient)), total);
+    return cast_if_needed(chain(share, weights), operand_dtype(b, 0));
+}
+
+static tn_tensor *centered(const backward *b, tn_tensor *x) {
+    return tn_subtract(x, tn_mean(x, given_axes(b), TN_KEEP_DIMS));
+}
+
+/* Centering twice takes out the rounding of a large mean. */
+static tn_tensor *squared_deviations_gradient(const backward *b) {
+    const tn_dtype dtype = operand_dtype(b, 0);
+    tn_tensor *twice = with_kept_dims(b, tn_multiply(b->gradient, tn_num(2)));
+    tn_tensor *deviations = centered(b, centered(b, widened(b->x)));
+    return cast_if_needed(chain(cast_if_needed(twice, computing_dtype(dtype)), deviations), dtype);
+}
+
+static tn_tensor *relative_exp_gradient(const backward *b) { return chain(b->gradient, b->result); }
 
 const rule sum_rule = {{{sum_gradient, 0}}};
 const rule mean_rule = {{{mean_gradient, 0}}};
 const rule max_rule = {{{extreme_gradient, READS_X | READS_RESULT}}};
 const rule min_rule = {{{extreme_gradient, READS_X | READS_RESULT}}};
+const rule prod_rule = {{{prod_gradient, READS_X}}};
+const rule log_sum_exp_rule = {{{log_sum_exp_gradient, READS_X}}};
+const rule squared_deviations_rule = {{{squared_deviations_gradient, READS_X}}};
+const rule ties_with_rule = {{{zero_gradient, 0}, {zero_gradient, 0}}};
+const rule relative_exp_rule = {{{relative_exp_gradient, READS_RESULT}, {zero_gradient, 0}}};
+const rule all_rule = NO_GRADIENT;
+const rule any_rule = NO_GRADIENT;
+const rule count_non_zero_rule = NO_GRADIENT;
 const rule argmax_rule = NO_GRADIENT;
 const rule argmin_rule = NO_GRADIENT;

@@ -1,87 +1,127 @@
-/* argmax and argmin. The state is each output's best value, and then each one's index. */
+/* argmax and argmin. The state is each output's best key, and then each one's index. */
 #include "kernels/loops/fold.h"
 #include "kernels/reduce/extreme.h"
+#include "kernels/reduce/order.h"
 #include "kernels/reduce/slots.h"
 
-/* A row is folded a block at a time, and only the block that won is searched. */
-enum { SEARCH_BLOCK = 4 * FOLD_STEP };
+/* A pass counts its steps in lanes, so their number must fit the narrowest. */
+enum { PASS_STEPS = 120, PASS_VECTORS = 128 };
 
-/* Row offsets within a pass over the columns must fit the narrowest lane. */
-enum { PASS_ROWS = 64 };
+/* For each lane, the best key so far and the step that it came in. */
+typedef struct {
+    vec key;
+    ivec step;
+} leaders;
 
 INLINE i64 *indices_of(reduce_state state) { return (i64 *)state.data + state.capacity; }
 
-/* Whether a later value replaces the best so far. */
-INLINE mask beats(vec later, vec best, bool largest) {
-    return ~((mask)(largest ? later <= best : later >= best) | is_nan(best));
+INLINE leaders challenge(leaders best, vec later, ivec step) {
+    mask better = ~((mask)(later <= best.key) | is_nan(best.key));
+    return (leaders){max_or_nan(best.key, later), (ivec)choose(better, (vec)step, (vec)best.step)};
 }
 
-INLINE bool lane_beats(lane later, lane best, bool largest) {
-    return !(largest ? later <= best : later >= best) && !isnan((f64)best);
+static void start(reduce_state state, size_t count) {
+    fold_start(state, count, LANE_LOWEST);
+    memset(indices_of(state), 0, count * sizeof(i64));
 }
 
-/* The first position of `wanted`, which is there. */
-INLINE size_t find(const lane *from, size_t count, lane wanted) {
-    for (size_t i = 0;; i += LANES) {
-        vec x = load_first(from + i, smaller(LANES, count - i), wanted);
-        mask found = (mask)(x == wanted) | is_nan(x);
+INLINE void offer(lane *best, i64 *best_index, lane later, i64 index) {
+    bool better = !(later <= *best) & !isnan((f64)*best);
+    *best_index = better ? index : *best_index;
+    *best = better ? later : *best;
+}
+
+INLINE vec load_keys(const lane *from, size_t count, vec order) {
+    return in_order(load_first(from, smaller(LANES, count), *from), order);
+}
+
+INLINE leaders lead_run(const lane *from, size_t count, vec order) {
+    leaders best = {splat(LANE_LOWEST), {0}};
+    ivec step = {0};
+    size_t i = 0;
+    for (; i + FOLD_STEP <= count; i += FOLD_STEP, step += 1) {
+        vec keys[FOLD_CHAINS];
+        UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) keys[j] =
+            in_order(load(from + i + j * LANES), order);
+        best = challenge(best, fold_vectors(keys, FOLD_CHAINS, max_or_nan), step);
+    }
+    for (; i < count; i += LANES)
+        best = challenge(best, load_keys(from + i, count - i, order), step);
+    return best;
+}
+
+INLINE vec earlier(vec a, vec b) { return choose((ivec)a < (ivec)b, a, b); }
+
+/* Only the first step that holds the best key is searched for it. */
+INLINE size_t search_run(const lane *from, size_t count, vec order, lane *key) {
+    const leaders best = lead_run(from, count, order);
+    *key = fold_lanes(best.key, max_or_nan);
+    vec steps =
+        choose(is_tied(best.key, splat(*key)), (vec)best.step, (vec)((ivec){0} + PASS_STEPS));
+    UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) steps =
+        earlier(steps, swap_lanes(steps, distance));
+    for (size_t i = (size_t)((uvec)steps)[0] * FOLD_STEP;; i += LANES) {
+        mask found = is_tied(load_keys(from + i, count - i, order), splat(*key));
         if (any(found)) return i + first_set(found);
     }
 }
 
-/* Index -1 marks an output that has seen nothing, and loses to anything. */
-static void start(reduce_state state, size_t count) {
-    fold_start(state, count, 0);
-    memset(indices_of(state), -1, count * sizeof(i64));
-}
-
-INLINE void offer(reduce_state state, size_t output, lane value, i64 index, bool largest) {
-    lane *best = (lane *)state.data + output;
-    if (indices_of(state)[output] >= 0 && !lane_beats(value, *best, largest)) return;
-    *best = value;
-    indices_of(state)[output] = index;
-}
-
-INLINE void rows(reduce_state state, const reduce_block *block, bool largest) {
+SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) {
+    enum { PASS = PASS_STEPS * FOLD_STEP };
     for (size_t row = 0; row < block->rows; row++) {
-        const lane *from = block_row(block, row);
-        lane best = from[0];
-        size_t winner = 0;
-        for (size_t i = 0; i < block->columns; i += SEARCH_BLOCK) {
-            size_t count = smaller(SEARCH_BLOCK, block->columns - i);
-            lane part = largest ? fold_run(from + i, count, LANE_LOWEST, max_or_nan)
-                                : fold_run(from + i, count, LANE_HIGHEST, min_or_nan);
-            bool better = lane_beats(part, best, largest);
-            winner = better ? i : winner;
-            best = better ? part : best;
-        }
-        winner += find(from + winner, block->columns - winner, best);
-        offer(state, row, best, block->position + (i64)winner, largest);
-    }
-}
-
-INLINE void columns(reduce_state state, const reduce_block *block, bool largest) {
-    for (size_t top = 0; top < block->rows; top += PASS_ROWS) {
-        const size_t height = smaller(PASS_ROWS, block->rows - top);
-        for (size_t left = 0; left < block->columns; left += LANES) {
-            const size_t width = smaller(LANES, block->columns - left);
-            vec best = load_first(block_row(block, top) + left, width, 0);
-            ivec offsets = {0};
-            for (size_t row = 1; row < height; row++) {
-                vec x = load_first(block_row(block, top + row) + left, width, 0);
-                mask better = beats(x, best, largest);
-                best = choose(better, x, best);
-                offsets = (ivec)choose(better, (vec)((ivec){0} + (signed_lane)row), (vec)offsets);
-            }
-            for (size_t i = 0; i < width; i++)
-                offer(state, left + i, best[i], block->position + (i64)top + offsets[i], largest);
+        for (size_t left = 0; left < block->columns; left += PASS) {
+            lane key;
+            size_t at = left + search_run(block_row(block, row) + left,
+                                          smaller(PASS, block->columns - left), order, &key);
+            offer((lane *)state.data + row, indices_of(state) + row, key,
+                  block->position + (i64)at);
         }
     }
 }
 
-INLINE void merge(reduce_state state, reduce_state later, size_t count, bool largest) {
+/* Each row is a step. */
+INLINE void lead_columns(leaders *best, const lane *from, ptrdiff_t stride, size_t height,
+                         size_t width, vec order) {
+    for (size_t top = 0; top < height; top += FOLD_ROWS) {
+        const ptrdiff_t end = (ptrdiff_t)smaller(top + FOLD_ROWS, height);
+        for (size_t i = 0; i < width; i += LANES) {
+            leaders own = top ? best[i / LANES] : (leaders){splat(LANE_LOWEST), {0}};
+            ivec step = (ivec){0} + (signed_lane)top;
+            for (ptrdiff_t row = (ptrdiff_t)top; row < end; row++, step += 1)
+                own = challenge(own, load_keys(from + row * stride + i, width - i, order), step);
+            best[i / LANES] = own;
+        }
+    }
+}
+
+INLINE void offer_leaders(lane *keys, i64 *restrict indices, leaders later, i64 position) {
+    const leaders best = challenge((leaders){load(keys), (ivec){0} - 1}, later.key, later.step);
+    signed_lane steps[LANES];
+    memcpy(steps, &best.step, sizeof steps);
+    store(keys, best.key);
+    _Pragma("GCC unroll 1") for (size_t i = 0; i < LANES; i++) indices[i] =
+        steps[i] < 0 ? indices[i] : position + steps[i];
+}
+
+SHARED_LOOP void columns(reduce_state state, const reduce_block *block, vec order) {
+    enum { PASS_COLUMNS = PASS_VECTORS * LANES };
+    leaders best[PASS_VECTORS];
+    for (size_t top = 0; top < block->rows; top += PASS_STEPS) {
+        for (size_t left = 0; left < block->columns; left += PASS_COLUMNS) {
+            const size_t width = smaller(PASS_COLUMNS, block->columns - left);
+            lead_columns(best, block_row(block, top) + left, block->row_stride,
+                         smaller(PASS_STEPS, block->rows - top), width, order);
+            for (size_t i = 0; i < width; i += LANES)
+                offer_leaders((lane *)state.data + left + i, indices_of(state) + left + i,
+                              best[i / LANES], block->position + (i64)top);
+        }
+    }
+}
+
+static void merge(reduce_state state, reduce_state later, size_t count) {
     for (size_t i = 0; i < count; i++)
-        offer(state, i, ((const lane *)later.data)[i], indices_of(later)[i], largest);
+        offer((lane *)state.data + i, indices_of(state) + i, ((const lane *)later.data)[i],
+              indices_of(later)[i]);
 }
 
 static void finish(void *out, reduce_state state, size_t count, int64_t length) {
@@ -89,23 +129,21 @@ static void finish(void *out, reduce_state state, size_t count, int64_t length) 
     memcpy(out, indices_of(state), count * sizeof(i64));
 }
 
-static void max_rows(reduce_state state, const reduce_block *block) { rows(state, block, true); }
+static void max_rows(reduce_state state, const reduce_block *block) {
+    rows(state, block, ascending());
+}
 static void max_columns(reduce_state state, const reduce_block *block) {
-    columns(state, block, true);
+    columns(state, block, ascending());
 }
-static void max_merge(reduce_state state, reduce_state later, size_t count) {
-    merge(state, later, count, true);
+static void min_rows(reduce_state state, const reduce_block *block) {
+    rows(state, block, descending());
 }
-static void min_rows(reduce_state state, const reduce_block *block) { rows(state, block, false); }
 static void min_columns(reduce_state state, const reduce_block *block) {
-    columns(state, block, false);
-}
-static void min_merge(reduce_state state, reduce_state later, size_t count) {
-    merge(state, later, count, false);
+    columns(state, block, descending());
 }
 
-static const reducer argmax = {start, max_rows, max_columns, max_merge, finish};
-static const reducer argmin = {start, min_rows, min_columns, min_merge, finish};
+static const reducer argmax = {start, max_rows, max_columns, merge, finish};
+static const reducer argmin = {start, min_rows, min_columns, merge, finish};
 
 PROVIDE_KERNELS(dtype) {
     reduce_slots[dtype].argmax = &argmax;

@@ -56,8 +56,11 @@ static void merge(reduce_state state, reduce_state later, size_t count) {
 }
 
 static void finish(void *out, reduce_state state, size_t count, int64_t length) {
-    for (size_t i = 0; i < count; i++)
-        ((lane *)out)[i] = length ? (lane)(((const exact *)state.data)[i] / length) : 0;
+    const i64 divisor = length ? length : 1;
+    for (size_t i = 0; i < count; i++) {
+        const exact sum = ((const exact *)state.data)[i];
+        ((lane *)out)[i] = sum == (i64)sum ? (lane)((i64)sum / divisor) : (lane)(sum / divisor);
+    }
 }
 
 static const reducer mean = {start, rows, columns, merge, finish};

@@ -1,28 +1,25 @@
-/* Float sums. Blocks short enough that no element passes through more than 16 roundings are summed
- * in the lane type, and then join a total that does not drift. */
-#include "kernels/loops/fold.h"
+/* Float sums. Blocks short enough that no element passes through more than 28 roundings, of half
+ * an eps each, are summed in the lane type, and then join a total that does not drift. */
+#include "kernels/reduce/blocks.h"
 #include "kernels/reduce/slots.h"
 #include "kernels/reduce/total.h"
 
-enum { RUN_BLOCK = 8 * FOLD_STEP };
+enum { RUN_BLOCK = 16 * FOLD_STEP };
 
 static void start(reduce_state state, size_t count) {
     totals *sums = state.data;
     for (size_t i = 0; i * LANES < count; i++) sums[i] = (totals){{0}, {0}};
 }
 
-static void rows(reduce_state state, const reduce_block *block) {
-    totals *sums = state.data;
-    for (size_t row = 0; row < block->rows; row++) {
-        totals sum = sums[row / LANES];
-        const mask own_lane = lane_indices() == (signed_lane)(row % LANES);
-        const lane *from = block_row(block, row);
-        for (size_t i = 0; i < block->columns; i += RUN_BLOCK) {
-            lane part = fold_run(from + i, smaller(RUN_BLOCK, block->columns - i), 0, plus);
-            sum = add_to_totals(sum, zero_unless(own_lane, splat(part)));
-        }
-        sums[row / LANES] = sum;
+INLINE vec sum_run(const lane *from, size_t count, vec unused) {
+    totals sum = {{0}, {0}};
+    for (size_t i = 0; i < count; i += RUN_BLOCK) {
+        vec part =
+            combine_run(from + i, smaller(RUN_BLOCK, count - i), 0, unused, plain_term, plus);
+        if (count <= RUN_BLOCK) return part;
+        sum = add_to_totals(sum, part);
     }
+    return totals_value(sum);
 }
 
 INLINE void update(reduce_state state, size_t column, vec part, combine_fn *combine) {
@@ -31,8 +28,12 @@ INLINE void update(reduce_state state, size_t column, vec part, combine_fn *comb
     *sum = add_to_totals(*sum, part);
 }
 
+static void rows(reduce_state state, const reduce_block *block) {
+    combine_rows(state, block, 0, splat(0), plain_term, plus, sum_run, update);
+}
+
 static void columns(reduce_state state, const reduce_block *block) {
-    fold_columns_with(state, block, plus, update);
+    combine_columns(state, block, splat(0), plain_term, plus, update);
 }
 
 static void merge(reduce_state state, reduce_state later, size_t count) {

@@ -18,6 +18,9 @@ INLINE totals merge_totals(totals a, totals b) {
 INLINE totals add_to_totals(totals t, vec x) {
     return merge_totals(t, (totals){widen_low(x), widen_high(x)});
 }
+INLINE totals scale_totals(totals t, vec factor) {
+    return (totals){t.first * widen_low(factor), t.second * widen_high(factor)};
+}
 INLINE vec totals_value(totals t) { return narrow(t.first, t.second); }
 INLINE vec totals_over(totals t, f64 divisor) {
     return narrow(t.first / divisor, t.second / divisor);
@@ -37,6 +40,9 @@ INLINE totals add_to_totals(totals t, vec x) {
 
 INLINE totals merge_totals(totals a, totals b) {
     return add_to_totals((totals){a.first, a.second + b.second}, b.first);
+}
+INLINE totals scale_totals(totals t, vec factor) {
+    return (totals){t.first * factor, t.second * factor};
 }
 INLINE vec totals_value(totals t) { return t.first; }
 INLINE vec totals_over(totals t, f64 divisor) { return t.first / divisor; }

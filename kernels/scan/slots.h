@@ -3,8 +3,27 @@
 
 #include "kernels/signatures.h"
 
+enum { SCAN_OUT, SCAN_TERMS, SCAN_FACTORS, SCAN_OPERANDS };
+
+/* Matrices with contiguous rows; neither count is 0. The output may be the terms. Only a recurrence
+ * reads the factors. */
 typedef struct {
-    map_kernel *placeholder;
+    matrix operands[SCAN_OPERANDS];
+    size_t rows, columns;
+    bool reverse;
+} scan_block;
+
+/* An inclusive scan is `start`, then `rows` or `columns` for each block in the order of travel. The
+ * state carries from one block to the next, and is laid out as for a reducer. */
+typedef struct {
+    void (*start)(reduce_state state, size_t count);
+    void (*rows)(reduce_state state, const scan_block *block); /* along each row; may be NULL */
+    void (*columns)(reduce_state state, const scan_block *block);
+} scanner;
+
+typedef struct {
+    const scanner *cumsum, *cumprod;
+    const scanner *recurrence; /* y = term + factor * previous y, where 0 times anything is 0 */
 } scan_kernels;
 
 extern scan_kernels scan_slots[DTYPE_COUNT];

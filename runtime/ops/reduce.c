@@ -1,8 +1,10 @@
 #include "runtime/ops/reduce.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "runtime/dispatch.h"
+#include "runtime/ops/cast.h"
 #include "runtime/reduction.h"
 
 static tn_status infer_reduction(const op_call *call, op_result *result) {
@@ -15,29 +17,55 @@ static tn_status infer_reduction(const op_call *call, op_result *result) {
     return status;
 }
 
-static tn_status run_reducer(const op_call *call, const tn_axes *axes, tn_dtype dtype, void *out,
-                             staging finished) {
+/* `dtype` is the one whose reducer runs. */
+static reduction describe(const op_call *call, const tn_axes *axes, tn_dtype dtype,
+                          tn_tensor *result) {
     reduction job = {.reducer =
                          *(const reducer *const *)kernel_slot(call->op, computing_dtype(dtype)),
                      .x = call->inputs[0],
-                     .by_parts = dtype != call->dtype,
-                     .out = out,
-                     .result = finished,
+                     .out = result->data,
+                     .result = staging_out(result->dtype),
                      .cost = call->op->cost};
     resolve_axes(call->name, axes, job.x->shape.rank, &job.axes);
-    return reduce(call->thread, &job, call->name);
+    return job;
+}
+
+static const tn_axes *axes_of(const op_call *call) {
+    return &((const reduce_attributes *)call->attributes)->axes;
 }
 
 static tn_status run_reduction(const op_call *call, tn_tensor *result) {
-    const reduce_attributes *over = call->attributes;
-    return run_reducer(call, &over->axes, call->dtype, result->data, staging_out(result->dtype));
+    const reduction job = describe(call, axes_of(call), call->dtype, result);
+    return reduce(call->thread, &job, call->name);
+}
+
+static tn_status run_extreme(const op_call *call, tn_tensor *result) {
+    const reduction job = describe(call, axes_of(call), call->dtype, result);
+    return reduce_with(call->thread, &job, (reduce_options){.likes_thin_blocks = true}, call->name);
 }
 
 /* A linear reduction of complex numbers is that of their parts. */
 static tn_status run_linear_reduction(const op_call *call, tn_tensor *result) {
-    const reduce_attributes *over = call->attributes;
     const tn_dtype part = part_dtype(call->dtype);
-    return run_reducer(call, &over->axes, part, result->data, staging_out(part));
+    reduction job = describe(call, axes_of(call), part, result);
+    job.by_parts = part != call->dtype;
+    job.result = staging_out(part);
+    return reduce_with(call->thread, &job, (reduce_options){.likes_thin_blocks = true}, call->name);
+}
+
+/* all and any are the least and the greatest byte. */
+static tn_status run_logical_reduction(const op_call *call, tn_tensor *result) {
+    reduction job = describe(call, axes_of(call), TN_U8, result);
+    job.result.convert = cast_slots[TN_U8].to[TN_BOOL];
+    return reduce_with(call->thread, &job, (reduce_options){.likes_thin_blocks = true}, call->name);
+}
+
+/* Complex numbers are counted as bools. */
+static tn_status run_counting(const op_call *call, tn_tensor *result) {
+    if (!dtype_in(call->dtype, DTYPES_COMPLEX)) return run_reduction(call, result);
+    const reduction job = describe(call, axes_of(call), TN_BOOL, result);
+    const staging as_bools = {call->dtype, sizeof(bool), cast_slots[call->dtype].to[TN_BOOL]};
+    return reduce_with(call->thread, &job, (reduce_options){.input = &as_bools}, call->name);
 }
 
 typedef struct {
@@ -63,14 +91,19 @@ static tn_status infer_arg_reduction(const op_call *call, op_result *result) {
 
 static tn_status run_arg_reduction(const op_call *call, tn_tensor *result) {
     const arg_attributes *arg = call->attributes;
-    const staging from_i64 = {arg->dtype, sizeof(int64_t),
-                              arg->dtype == TN_I64 ? NULL : cast_slots[TN_I64].to[arg->dtype]};
-    return run_reducer(call, &TN_AXES(arg->axis), call->dtype, result->data, from_i64);
+    reduction job = describe(call, &TN_AXES(arg->axis), call->dtype, result);
+    job.result = (staging){arg->dtype, sizeof(int64_t),
+                           arg->dtype == TN_I64 ? NULL : cast_slots[TN_I64].to[arg->dtype]};
+    return reduce(call->thread, &job, call->name);
 }
 
 const op_form reduction_form = {infer_reduction, run_reduction, sizeof(reduce_attributes)};
 const op_form linear_reduction_form = {infer_reduction, run_linear_reduction,
                                        sizeof(reduce_attributes)};
+const op_form extreme_form = {infer_reduction, run_extreme, sizeof(reduce_attributes)};
+const op_form logical_reduction_form = {infer_reduction, run_logical_reduction,
+                                        sizeof(reduce_attributes)};
+const op_form counting_form = {infer_reduction, run_counting, sizeof(reduce_attributes)};
 const op_form arg_reduction_form = {infer_arg_reduction, run_arg_reduction, sizeof(arg_attributes)};
 
 static tn_tensor *reduce_over(op_id id, tn_tensor *x, tn_axes axes, unsigned flags) {
@@ -90,10 +123,55 @@ tn_tensor *tn_max(tn_tensor *x, tn_axes axes, unsigned flags) {
 tn_tensor *tn_min(tn_tensor *x, tn_axes axes, unsigned flags) {
     return reduce_over(OP_min, x, axes, flags);
 }
+tn_tensor *tn_prod(tn_tensor *x, tn_axes axes, unsigned flags) {
+    return reduce_over(OP_prod, x, axes, flags);
+}
+tn_tensor *tn_all(tn_tensor *x, tn_axes axes, unsigned flags) {
+    return reduce_over(OP_all, x, axes, flags);
+}
+tn_tensor *tn_any(tn_tensor *x, tn_axes axes, unsigned flags) {
+    return reduce_over(OP_any, x, axes, flags);
+}
+tn_tensor *tn_log_sum_exp(tn_tensor *x, tn_axes axes, unsigned flags) {
+    return reduce_over(OP_log_sum_exp, x, axes, flags);
+}
+tn_tensor *tn_count_non_zero(tn_tensor *x, tn_axes axes, unsigned flags) {
+    return reduce_over(OP_count_non_zero, x, axes, flags);
+}
+
+tn_tensor *tn_variance(tn_tensor *x, tn_axes axes, double correction, unsigned flags) {
+    if (x && !(isfinite(correction) && correction >= 0))
+        return REFUSE("variance", TN_ERROR_ARGUMENT,
+                      "the correction is %g, but must be finite and not negative", correction);
+    composite c;
+    composite_begin(&c, "variance");
+    tn_tensor *squares = reduce_over(OP_squared_deviations, x, axes, flags);
+    if (!squares) return composite_end(&c, NULL);
+    const int64_t length = x->count / most(squares->count, 1);
+    tn_tensor *variance = tn_divide(squares, tn_num(fmax((double)length - correction, 0)));
+    return composite_end(&c, cast_if_needed(variance, x->dtype));
+}
+
+tn_tensor *tn_zeros_fraction(tn_tensor *x) {
+    if (x && check_dtype("zeros_fraction", "operands", x->dtype, DTYPES_NUMBER)) return NULL;
+    composite c;
+    composite_begin(&c, "zeros_fraction");
+    tn_tensor *non_zero = tn_count_non_zero(x, TN_ALL_AXES, 0);
+    if (!non_zero) return composite_end(&c, NULL);
+    const int64_t zeros = x->count - *(const int64_t *)non_zero->data;
+    return composite_end(&c, tn_full(TN_F32, TN_SCALAR, (double)zeros / (double)x->count));
+}
 
 tn_tensor *tn_argmax(tn_tensor *x, int axis, tn_dtype dtype) {
     return DISPATCH(OP_argmax, (&(arg_attributes){axis, dtype}), x);
 }
 tn_tensor *tn_argmin(tn_tensor *x, int axis, tn_dtype dtype) {
     return DISPATCH(OP_argmin, (&(arg_attributes){axis, dtype}), x);
+}
+
+tn_tensor *ties_with(tn_tensor *x, tn_tensor *extreme) {
+    return DISPATCH(OP_ties_with, NULL, x, extreme);
+}
+tn_tensor *relative_exp(tn_tensor *x, tn_tensor *greatest) {
+    return DISPATCH(OP_relative_exp, NULL, x, greatest);
 }

@@ -1,0 +1,35 @@
+#include "autodiff/rule.h"
+
+static tn_tensor *cumsum_gradient(const backward *b) {
+    const scan_attributes *along = b->attributes;
+    return tn_cumsum(b->gradient, along->axis, along->flags ^ TN_REVERSE);
+}
+
+/* Carries a gradient back through the factors. */
+static tn_tensor *adjoint(const backward *b, tn_tensor *gradient, tn_tensor *factors) {
+    const scan_attributes *along = b->attributes;
+    return recurrence(gradient, conjugated(factors), along->axis, along->flags ^ TN_REVERSE);
+}
+
+/* An element's gradient is the product before it, times what comes back from after it. The
+ * inclusive product is x times the exclusive one. */
+static tn_tensor *cumprod_gradient(const backward *b) {
+    const scan_attributes *along = b->attributes;
+    tn_tensor *x = widened(b->x);
+    tn_tensor *gradient = widened(b->gradient);
+    tn_tensor *after = along->flags & TN_EXCLUSIVE
+                           ? adjoint(b, gradient, x)
+                           : tn_add(gradient, adjoint(b, chain(gradient, x), x));
+    tn_tensor *before = tn_cumprod(x, along->axis, along->flags | TN_EXCLUSIVE);
+    return cast_if_needed(chain(after, before), operand_dtype(b, 0));
+}
+
+static tn_tensor *terms_gradient(const backward *b) { return adjoint(b, b->gradient, b->y); }
+static tn_tensor *factors_gradient(const backward *b) {
+    return chain(terms_gradient(b), b->result);
+}
+
+const rule cumsum_rule = {{{cumsum_gradient, 0}}};
+const rule cumprod_rule = {{{cumprod_gradient, READS_X}}};
+const rule recurrence_rule = {
+    {{terms_gradient, READS_Y}, {factors_gradient, READS_Y | READS_RESULT}}};

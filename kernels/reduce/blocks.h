@@ -1,0 +1,149 @@
+/* The loops of reducers that combine terms with one cheap operation. They give a vector of results
+ * at a time, so they are fast on short rows and narrow columns too. */
+#ifndef KERNELS_REDUCE_BLOCKS_H
+#define KERNELS_REDUCE_BLOCKS_H
+
+#include "kernels/loops/fold.h"
+#include "kernels/simd/transpose.h"
+
+/* What elements contribute. */
+typedef vec term_fn(vec x, vec parameter);
+/* The terms of `count` contiguous elements, combined down to one vector. */
+typedef vec run_fn(const lane *from, size_t count, vec parameter);
+/* Takes the parts of LANES outputs into the state. */
+typedef void update_fn(reduce_state state, size_t output, vec part, combine_fn *combine);
+
+enum { ROWS_AT_ONCE = LANES < 8 ? LANES : 8 };
+
+INLINE vec plain_term(vec x, vec parameter) {
+    (void)parameter;
+    return x;
+}
+
+/* Whether a whole vector can be read at any element of the rows before `end`. */
+INLINE bool may_read_ahead(const reduce_block *block, size_t end) {
+    return block->row_stride == (ptrdiff_t)block->columns &&
+           (block->rows - end) * block->columns >= LANES;
+}
+
+/* A run is whole vectors, then from 1 to LANES elements more. Those are the `wanted` lanes of the
+ * vector at `offset`, which overlaps the one before if there is one. */
+typedef struct {
+    size_t whole, offset;
+    mask wanted;
+} run_end;
+
+INLINE run_end end_of_run(size_t count) {
+    const size_t whole = (count - 1) / LANES * LANES;
+    if (whole == 0) return (run_end){0, 0, first_lanes(count)};
+    return (run_end){whole, count - LANES, ~first_lanes(whole + LANES - count)};
+}
+
+INLINE vec combine_run(const lane *from, size_t count, lane identity, vec parameter, term_fn *term,
+                       combine_fn *combine) {
+    vec rest = splat(identity);
+    const size_t stepped = count / FOLD_STEP * FOLD_STEP;
+    if (stepped < count) {
+        const run_end end = end_of_run(count);
+        vec last = load_first(from + end.offset, smaller(count, LANES), 0);
+        rest = choose(end.wanted, term(last, parameter), rest);
+        for (size_t i = stepped; i < end.whole; i += LANES)
+            rest = combine(rest, term(load(from + i), parameter));
+    }
+    if (stepped == 0) return rest;
+    vec chains[FOLD_CHAINS / 2];
+    UNROLLED for (size_t j = 0; j < FOLD_CHAINS / 2; j++) chains[j] = splat(identity);
+    for (size_t i = 0; i < stepped; i += FOLD_STEP) {
+        UNROLLED for (size_t j = 0; j < FOLD_CHAINS / 2; j++) {
+            const lane *pair = from + i + 2 * j * LANES;
+            chains[j] = combine(chains[j], combine(term(load(pair), parameter),
+                                                   term(load(pair + LANES), parameter)));
+        }
+    }
+    return combine(fold_vectors(chains, FOLD_CHAINS / 2, combine), rest);
+}
+
+/* Lane i of the result combines the lanes of parts[i]: a transposition whose every round combines
+ * the two vectors that it makes. */
+INLINE vec combine_each(const vec parts[LANES], combine_fn *combine) {
+    enum { GROUPS = LANES / GROUP_LANES };
+    vec groups[GROUPS];
+    for (size_t group = 0; group < GROUPS; group++) {
+        vec p[GROUP_LANES];
+        UNROLLED for (size_t j = 0; j < GROUP_LANES; j++) p[j] = parts[group * GROUP_LANES + j];
+        UNROLLED for (size_t half = GROUP_LANES / 2; half > 0; half /= 2) {
+            UNROLLED for (size_t j = 0; j < half; j++) p[j] =
+                combine(SHUFFLE(p[j], p[j + half], ZIP_LOW), SHUFFLE(p[j], p[j + half], ZIP_HIGH));
+        }
+        groups[group] = p[0];
+    }
+    UNROLLED for (size_t half = GROUPS / 2; half > 0; half /= 2) {
+        UNROLLED for (size_t j = 0; j < half; j++) groups[j] =
+            combine(SHUFFLE(groups[2 * j], groups[2 * j + 1], EVEN_GROUPS),
+                    SHUFFLE(groups[2 * j], groups[2 * j + 1], ODD_GROUPS));
+    }
+    return groups[0];
+}
+
+/* ROWS_AT_ONCE rows side by side, each down to one vector. */
+INLINE void combine_short_rows(vec *parts, const lane *from, ptrdiff_t stride, run_end end,
+                               lane identity, vec parameter, term_fn *term, combine_fn *combine) {
+    vec own[ROWS_AT_ONCE];
+    UNROLLED for (ptrdiff_t j = 0; j < ROWS_AT_ONCE; j++) own[j] =
+        choose(end.wanted, term(load(from + j * stride + end.offset), parameter), splat(identity));
+    for (size_t i = 0; i < end.whole; i += LANES) {
+        UNROLLED for (ptrdiff_t j = 0; j < ROWS_AT_ONCE; j++) own[j] =
+            combine(own[j], term(load(from + j * stride + i), parameter));
+    }
+    UNROLLED for (size_t j = 0; j < ROWS_AT_ONCE; j++) parts[j] = own[j];
+}
+
+INLINE void combine_rows(reduce_state state, const reduce_block *given, lane identity,
+                         vec parameter, term_fn *term, combine_fn *combine, run_fn *run,
+                         update_fn *update) {
+    const reduce_block block = *given;
+    const run_end end = end_of_run(block.columns);
+    for (size_t top = 0; top < block.rows; top += LANES) {
+        vec parts[LANES];
+        if (block.columns <= FOLD_STEP && top + LANES <= block.rows &&
+            (block.columns >= LANES || may_read_ahead(&block, top + LANES))) {
+            for (size_t row = 0; row < LANES; row += ROWS_AT_ONCE)
+                combine_short_rows(parts + row, block_row(&block, top + row), block.row_stride, end,
+                                   identity, parameter, term, combine);
+        } else {
+            _Pragma("GCC unroll 1") for (size_t row = 0; row < LANES; row++) parts[row] =
+                top + row < block.rows ? run(block_row(&block, top + row), block.columns, parameter)
+                                       : splat(identity);
+        }
+        update(state, top, combine_each(parts, combine), combine);
+    }
+}
+
+INLINE void combine_columns(reduce_state state, const reduce_block *given, vec parameter,
+                            term_fn *term, combine_fn *combine, update_fn *update) {
+    const reduce_block block = *given;
+    for (size_t top = 0; top < block.rows; top += FOLD_ROWS) {
+        const lane *from = block_row(&block, top);
+        const ptrdiff_t height = (ptrdiff_t)smaller(FOLD_ROWS, block.rows - top);
+        /* Lanes past the last column only reach state that no output comes from. */
+        const size_t readable =
+            block.columns + (may_read_ahead(&block, top + (size_t)height) ? LANES - 1 : 0);
+        size_t i = 0;
+        for (; height == FOLD_ROWS && i + LANES <= readable; i += LANES) {
+            vec parts[FOLD_ROWS];
+            UNROLLED for (ptrdiff_t j = 0; j < FOLD_ROWS; j++) parts[j] =
+                term(load(from + j * block.row_stride + i), parameter);
+            update(state, i, fold_vectors(parts, FOLD_ROWS, combine), combine);
+        }
+        for (; i < block.columns; i += LANES) {
+            const size_t width = smaller(LANES, readable - i);
+            vec part = term(load_first(from + i, width, 0), parameter);
+            for (ptrdiff_t j = 1; j < height; j++)
+                part = combine(
+                    part, term(load_first(from + j * block.row_stride + i, width, 0), parameter));
+            update(state, i, part, combine);
+        }
+    }
+}
+
+#endif

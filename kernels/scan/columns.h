@@ -1,0 +1,65 @@
+/* The loop of scans down columns. Each column is scanned in order, in a lane of its own. */
+#ifndef KERNELS_SCAN_COLUMNS_H
+#define KERNELS_SCAN_COLUMNS_H
+
+#include "kernels/scan/slots.h"
+#include "kernels/simd/vector.h"
+
+/* Rows in a pass. The rows of all operands must fit one set of the cache, unless they are so narrow
+ * that the trip through the state would be the larger cost. */
+enum { WIDE_PASS = 4, NARROW_PASS = 16, NARROW_COLUMNS = 4 * LANES };
+
+/* What LANES columns carry, in two parts. */
+typedef struct {
+    vec first, second;
+} carry;
+
+/* Scans `width` numbers of one row. */
+typedef carry step_fn(carry so_far, lane *out, const lane *terms, const lane *factors,
+                      size_t width);
+typedef carry settle_fn(carry so_far);
+
+INLINE lane *first_parts(reduce_state state) { return state.data; }
+INLINE lane *second_parts(reduce_state state) { return first_parts(state) + state.capacity; }
+
+INLINE void start_carries(reduce_state state, size_t count, lane first) {
+    for (size_t i = 0; i < count; i += LANES) {
+        store(first_parts(state) + i, splat(first));
+        store(second_parts(state) + i, splat(0));
+    }
+}
+
+/* `parts` is the lanes in a number. `settle`, if any, ends each pass. */
+INLINE void scan_columns(reduce_state state, const scan_block *block, ptrdiff_t parts,
+                         step_fn *step, settle_fn *settle) {
+    const ptrdiff_t rows = (ptrdiff_t)block->rows;
+    const size_t columns = block->columns;
+    const ptrdiff_t pass = columns <= NARROW_COLUMNS ? NARROW_PASS : WIDE_PASS;
+    lane *data[SCAN_OPERANDS];
+    ptrdiff_t strides[SCAN_OPERANDS];
+    UNROLLED for (int k = 0; k < SCAN_OPERANDS; k++) {
+        const ptrdiff_t stride = block->operands[k].row_stride * parts;
+        data[k] = (lane *)block->operands[k].data + (block->reverse ? (rows - 1) * stride : 0);
+        strides[k] = block->reverse ? -stride : stride;
+    }
+    for (ptrdiff_t top = 0; top < rows; top += pass) {
+        const ptrdiff_t end = top + pass < rows ? top + pass : rows;
+        for (size_t i = 0; i < columns; i += LANES) {
+            const size_t width = smaller(LANES, columns - i);
+            const ptrdiff_t left = (ptrdiff_t)i * parts;
+            carry so_far = {load(first_parts(state) + i), load(second_parts(state) + i)};
+            for (ptrdiff_t row = top; row < end; row++) {
+                lane *out = data[SCAN_OUT] + row * strides[SCAN_OUT] + left;
+                const lane *terms = data[SCAN_TERMS] + row * strides[SCAN_TERMS] + left;
+                const lane *factors = data[SCAN_FACTORS] + row * strides[SCAN_FACTORS] + left;
+                so_far = width == LANES ? step(so_far, out, terms, factors, LANES)
+                                        : step(so_far, out, terms, factors, width);
+            }
+            if (settle) so_far = settle(so_far);
+            store(first_parts(state) + i, so_far.first);
+            store(second_parts(state) + i, so_far.second);
+        }
+    }
+}
+
+#endif

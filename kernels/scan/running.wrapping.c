@@ -1,0 +1,159 @@
+/* cumsum and cumprod of real numbers. A float sum is carried in two parts: terms join the first,
+ * which is moved into the second every few steps, all but the rounding error of doing so. */
+#include "kernels/scan/columns.h"
+
+typedef enum { SUM, PRODUCT } operation;
+
+enum { RUN_BLOCK = 16 * LANES };
+
+INLINE lane identity_of(operation op) { return op == PRODUCT; }
+INLINE vec combine(vec a, vec b, operation op) { return op == PRODUCT ? a * b : a + b; }
+INLINE bool has_two_parts(operation op) { return LANE_IS_FLOAT && op == SUM; }
+
+INLINE vec value_of(vec first, vec second, operation op) {
+    return has_two_parts(op) ? second + first : first;
+}
+
+/* Knuth's two-sum. The error is NaN beside an infinite sum. */
+INLINE carry settle_sum(carry so_far) {
+    if (!has_two_parts(SUM)) return so_far;
+    const vec sum = so_far.second + so_far.first;
+    const vec moved = sum - so_far.second;
+    const vec error = (so_far.second - (sum - moved)) + (so_far.first - moved);
+    return (carry){zero_unless(~is_nan(error), error), sum};
+}
+
+/* In a group of 2 * half lanes, the last of the lower half. */
+#define MIDDLE(i, half) (((i) / (2 * (half)) * 2 * (half) + (half)-1) % LANES)
+#define MIDDLE_1(i) MIDDLE(i, 1)
+#define MIDDLE_2(i) MIDDLE(i, 2)
+#define MIDDLE_4(i) MIDDLE(i, 4)
+#define MIDDLE_8(i) MIDDLE(i, 8)
+#define MIDDLE_16(i) MIDDLE(i, 16)
+#define MIDDLE_32(i) MIDDLE(i, 32)
+#define LAST_LANE(i) (LANES - 1)
+#define REVERSED(i) (LANES - 1 - (i))
+
+INLINE vec middles(vec x, int half) {
+    switch (half) {
+    case 1: return SHUFFLE(x, x, MIDDLE_1);
+    case 2: return SHUFFLE(x, x, MIDDLE_2);
+    case 4: return SHUFFLE(x, x, MIDDLE_4);
+    case 8: return SHUFFLE(x, x, MIDDLE_8);
+    case 16: return SHUFFLE(x, x, MIDDLE_16);
+    default: return SHUFFLE(x, x, MIDDLE_32);
+    }
+}
+
+/* Sklansky's scan: each upper half takes in the total of its lower half. Unlike a scan by shifts,
+ * it never lets a sum of positive terms step down. */
+INLINE vec scan_lanes(vec x, operation op) {
+    UNROLLED for (int half = 1; half < LANES; half *= 2) {
+        const mask upper = (lane_indices() & (signed_lane)half) != 0;
+        const vec lower = middles(x, half);
+        x = op == SUM ? x + zero_unless(upper, lower) : x * choose(upper, lower, splat(1));
+    }
+    return x;
+}
+
+/* Whether a product of some lanes could leave the normal range, though the running one does not. */
+INLINE bool has_extreme_factor(vec x) {
+#if LANE_IS_FLOAT
+    const vec limit =
+        (vec)((uvec)splat(1) + ((unsigned_lane)(EXPONENT_BIAS / LANES) << FRACTION_BITS));
+    return any((mask)(vabs(x) > limit) | ((mask)(vabs(x) < 1 / limit) & (mask)(x != 0)));
+#else
+    (void)x;
+    return false;
+#endif
+}
+
+/* Every lane of the carry is the same. */
+INLINE void scan_vector(carry *so_far, lane *out, const lane *from, size_t count, bool reverse,
+                        operation op) {
+    vec x = load_first(from, count, identity_of(op));
+    if (reverse) x = SHUFFLE(x, x, REVERSED);
+    if (op == PRODUCT && RARELY(has_extreme_factor(x))) {
+        lane each[LANES];
+        store(each, x);
+        for (size_t i = 0; i < LANES; i++) each[i] = (so_far->first *= each[i])[0];
+        x = load(each);
+    } else {
+        const vec own = scan_lanes(x, op);
+        x = value_of(combine(so_far->first, own, op), so_far->second, op);
+        so_far->first = combine(so_far->first, SHUFFLE(own, own, LAST_LANE), op);
+    }
+    store_first(out, reverse ? SHUFFLE(x, x, REVERSED) : x, count);
+}
+
+INLINE carry scan_run(carry so_far, lane *out, const lane *from, size_t count, bool reverse,
+                      operation op) {
+    const size_t whole = count / LANES * LANES;
+    for (size_t done = 0; done < count;) {
+        for (const size_t end = smaller(done + RUN_BLOCK, whole); done < end; done += LANES) {
+            const size_t at = reverse ? count - LANES - done : done;
+            scan_vector(&so_far, out + at, from + at, LANES, reverse, op);
+        }
+        if (done == whole && done < count) {
+            const size_t at = reverse ? 0 : whole;
+            scan_vector(&so_far, out + at, from + at, count - whole, reverse, op);
+            done = count;
+        }
+        if (op == SUM) so_far = settle_sum(so_far);
+    }
+    return so_far;
+}
+
+INLINE void scan_rows(reduce_state state, const scan_block *given, operation op) {
+    const scan_block block = *given;
+    const matrix out = block.operands[SCAN_OUT];
+    const matrix terms = block.operands[SCAN_TERMS];
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)block.rows; row++) {
+        lane *to = (lane *)out.data + row * out.row_stride;
+        const lane *from = (const lane *)terms.data + row * terms.row_stride;
+        carry so_far = {splat(first_parts(state)[row]), splat(second_parts(state)[row])};
+        so_far = block.reverse ? scan_run(so_far, to, from, block.columns, true, op)
+                               : scan_run(so_far, to, from, block.columns, false, op);
+        first_parts(state)[row] = so_far.first[0];
+        second_parts(state)[row] = so_far.second[0];
+    }
+}
+
+INLINE carry step(carry so_far, lane *out, const lane *terms, size_t width, operation op) {
+    so_far.first = combine(so_far.first, load_first(terms, width, 0), op);
+    store_first(out, value_of(so_far.first, so_far.second, op), width);
+    return so_far;
+}
+
+INLINE carry sum_step(carry so_far, lane *out, const lane *terms, const lane *factors,
+                      size_t width) {
+    (void)factors;
+    return step(so_far, out, terms, width, SUM);
+}
+INLINE carry product_step(carry so_far, lane *out, const lane *terms, const lane *factors,
+                          size_t width) {
+    (void)factors;
+    return step(so_far, out, terms, width, PRODUCT);
+}
+
+static void sum_start(reduce_state state, size_t count) { start_carries(state, count, 0); }
+static void sum_rows(reduce_state state, const scan_block *block) { scan_rows(state, block, SUM); }
+static void sum_columns(reduce_state state, const scan_block *block) {
+    scan_columns(state, block, 1, sum_step, settle_sum);
+}
+
+static void product_start(reduce_state state, size_t count) { start_carries(state, count, 1); }
+static void product_rows(reduce_state state, const scan_block *block) {
+    scan_rows(state, block, PRODUCT);
+}
+static void product_columns(reduce_state state, const scan_block *block) {
+    scan_columns(state, block, 1, product_step, NULL);
+}
+
+static const scanner cumsum = {sum_start, sum_rows, sum_columns};
+static const scanner cumprod = {product_start, product_rows, product_columns};
+
+PROVIDE_KERNELS(dtype) {
+    scan_slots[dtype].cumsum = &cumsum;
+    scan_slots[dtype].cumprod = &cumprod;
+}

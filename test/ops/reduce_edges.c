@@ -1,0 +1,192 @@
+/* The edge rules of tenon/reduce.h. */
+#include "test/harness/harness.h"
+
+/* Equal terms are the worst case for a running sum, since every rounding errs the same way. */
+LOOP_TEST(long_sums_do_not_drift, 4) {
+    enum { LENGTH = 500003 };
+    tn_dtype dtype = (tn_dtype)(TN_F16 + _i);
+    Real term = creall(round_in(dtype, 0.1)), bound = 16 * ulp_in(dtype, 1) * term;
+    tn_tensor *rows = tn_full(dtype, TN_SHAPE(2, LENGTH), 0.1);
+    tn_tensor *columns = tn_reshape(rows, TN_SHAPE(LENGTH, 2));
+    tn_tensor *repeated = tn_broadcast_to(tn_full(dtype, TN_SHAPE(2), 0.1), TN_SHAPE(LENGTH, 2));
+    tn_tensor *tall[] = {columns, tn_transpose(rows), repeated};
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int i = 0; i < COUNT_OF(tall); i++) {
+            EXPECT_NEAR(tn_sum(tall[i], TN_AXES(0), 0), bound * LENGTH, term * LENGTH,
+                        term * LENGTH);
+            EXPECT_NEAR(tn_mean(tall[i], TN_ALL_AXES, 0), bound, term);
+        }
+    }
+}
+
+TEST(integer_means_are_exact) {
+    for (tn_dtype dtype = TN_I8; dtype <= TN_U64; dtype++) {
+        Real high = highest_in(dtype), low = lowest_in(dtype);
+        EXPECT_VALUES(tn_mean(VECTOR(dtype, high, high, high - 1), TN_ALL_AXES, 0), high - 1);
+        EXPECT_VALUES(tn_mean(VECTOR(dtype, low, low, low + 1), TN_ALL_AXES, 0), low + (low < 0));
+    }
+}
+
+TEST(a_half_mean_survives_a_sum_that_overflows) {
+    EXPECT_VALUES(tn_mean(tn_full(TN_F16, TN_SHAPE(100), 60000), TN_ALL_AXES, 0), 60000);
+}
+
+/* Two columns of zeros, with `value` in the first one at `position` and again at the end. */
+static tn_tensor *planted(tn_dtype dtype, int64_t length, int64_t position, Real value) {
+    tn_tensor *x = tn_zeros(dtype, TN_SHAPE(length, 2)), *column = tn_slice(x, 1, 0, 1, 1);
+    EXPECT_OK(tn_assign(tn_slice(column, 0, position, position + 1, 1), SCALAR(dtype, value)));
+    EXPECT_OK(tn_assign(tn_slice(column, 0, -1, length, 1), SCALAR(dtype, value)));
+    return x;
+}
+
+static void expect_first_wins(tn_dtype dtype, int64_t length, int64_t position, Real value) {
+    tn_scope scope = tn_scope_begin();
+    tn_tensor *columns = planted(dtype, length, position, value);
+    tn_tensor *operands[] = {columns, tn_copy(tn_transpose(columns))};
+    for (int axis = 0; axis < 2; axis++) {
+        tn_tensor *x = operands[axis], *negated = tn_subtract(tn_num(0), x);
+        EXPECT_VALUES(tn_max(x, TN_AXES(axis), 0), value, 0);
+        EXPECT_VALUES(tn_min(negated, TN_AXES(axis), 0), -value, 0);
+        EXPECT_VALUES(tn_argmax(x, axis, TN_I64), position, 0);
+        EXPECT_VALUES(tn_argmin(negated, axis, TN_I32), position, 0);
+    }
+    tn_scope_end(scope);
+}
+
+LOOP_TEST(nan_wins_and_the_first_extreme_counts, 4) {
+    tn_dtype dtype = (tn_dtype)(TN_F16 + _i);
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int position = 0; position < 70; position += 3) {
+            expect_first_wins(dtype, 70, position, NAN);
+            expect_first_wins(dtype, 70, position, 5);
+        }
+        EXPECT_VALUES(tn_argmax(VECTOR(dtype, INFINITY, NAN, NAN), 0, TN_I32), 1);
+        EXPECT_VALUES(tn_argmax(VECTOR(dtype, -INFINITY, -INFINITY), 0, TN_I32), 0);
+    }
+    tn_set_threads(3);
+    expect_first_wins(dtype, 200001, 77777, NAN);
+    expect_first_wins(dtype, 200001, 77777, 5);
+}
+
+TEST(reductions_over_nothing_give_their_identity) {
+    tn_tensor *decimals = ONES(TN_F32, 0), *integers = ONES(TN_I16, 0);
+    EXPECT_VALUES(tn_sum(decimals, TN_ALL_AXES, 0), 0);
+    EXPECT_VALUES(tn_mean(decimals, TN_ALL_AXES, 0), NAN);
+    EXPECT_VALUES(tn_mean(integers, TN_ALL_AXES, 0), 0);
+    EXPECT_VALUES(tn_max(decimals, TN_ALL_AXES, 0), -INFINITY);
+    EXPECT_VALUES(tn_min(integers, TN_ALL_AXES, 0), INT16_MAX);
+}
+
+TEST(ties_share_the_gradient) {
+    tn_tensor *x = TENSOR(TN_F32, TN_SHAPE(2, 4), 3, 1, 3, 2, 5, 5, 5, 5), *gradient;
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    EXPECT_OK(tn_gradients(tape, tn_max(x, TN_AXES(1), 0), &gradient, 1));
+    EXPECT_VALUES(gradient, 0.5, 0, 0.5, 0, 0.25, 0.25, 0.25, 0.25);
+    EXPECT_OK(tn_gradients(tape, tn_min(x, TN_AXES(1), 0), &gradient, 1));
+    EXPECT_VALUES(gradient, 0, 1, 0, 0, 0.25, 0.25, 0.25, 0.25);
+}
+
+static tn_tensor *gradient_of(tn_tape *tape, tn_tensor *target) {
+    tn_tensor *gradient;
+    EXPECT_OK(tn_gradients(tape, target, &gradient, 1));
+    return gradient;
+}
+
+/* Row i holds a single 1, in column i % width. */
+static void expect_marked_rows(tn_dtype dtype, int64_t width) {
+    enum { ROWS = 133 };
+    Array marks = host_array(dtype, TN_SHAPE(ROWS, width));
+    Array places = host_array(TN_I64, TN_SHAPE(ROWS));
+    Array totals = host_array(dtype, TN_SHAPE(width));
+    for (int64_t i = 0; i < ROWS; i++) {
+        marks.at[i * width + i % width] = 1;
+        places.at[i] = i % width;
+        totals.at[i % width] += 1;
+    }
+    tn_tensor *x = tensor_of(&marks), *ones = ONES(dtype, ROWS);
+    EXPECT_SAME(tn_sum(x, TN_AXES(1), 0), ones);
+    EXPECT_SAME(tn_max(x, TN_AXES(1), 0), ones);
+    EXPECT_SAME(tn_prod(tn_add(x, tn_int(1)), TN_AXES(1), 0), tn_add(ones, ones));
+    EXPECT_SAME(tn_count_non_zero(x, TN_AXES(1), 0), ONES(TN_I64, ROWS));
+    EXPECT_SAME(tn_argmax(x, 1, TN_I64), tensor_of(&places));
+    EXPECT_SAME(tn_argmax(tn_copy(tn_transpose(x)), 0, TN_I64), tensor_of(&places));
+    EXPECT_SAME(tn_sum(x, TN_AXES(0), 0), tensor_of(&totals));
+}
+
+LOOP_TEST(every_width_keeps_its_rows_apart, 5) {
+    const tn_dtype dtypes[] = {TN_U8, TN_I16, TN_F16, TN_F32, TN_F64};
+    for (int isa = 0; use_nth_isa(isa); isa++)
+        for (int width = 1; width < 300; width += width < 18 ? 1 : width / 3)
+            expect_marked_rows(dtypes[_i], width);
+}
+
+LOOP_TEST(no_partial_product_leaves_the_range, 2) {
+    tn_dtype dtype = (tn_dtype)(TN_F32 + _i);
+    Real huge = _i ? 0x1p1000L : 0x1p120L, least = ulp_in(dtype, 0);
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        EXPECT_VALUES(tn_prod(VECTOR(dtype, huge, 1 / huge, huge, 3, 1 / huge), TN_ALL_AXES, 0), 3);
+        EXPECT_VALUES(tn_prod(VECTOR(dtype, least, least, huge, huge), TN_ALL_AXES, 0),
+                      least * huge * least * huge);
+        EXPECT_VALUES(tn_prod(VECTOR(dtype, least, 3), TN_ALL_AXES, 0), 3 * least);
+        EXPECT_VALUES(tn_prod(VECTOR(dtype, huge, -huge, huge), TN_ALL_AXES, 0), -INFINITY);
+        EXPECT_VALUES(tn_prod(VECTOR(dtype, 0, INFINITY), TN_ALL_AXES, 0), NAN);
+        tn_tensor *twos = tn_full(dtype, TN_SHAPE(200000), 2);
+        EXPECT_OK(tn_assign(tn_slice(twos, 0, -1, 200000, 1), tn_num(0)));
+        EXPECT_VALUES(tn_prod(twos, TN_ALL_AXES, 0), 0);
+    }
+}
+
+TEST(derivatives_of_a_product_are_exact_at_zeros) {
+    tn_tensor *x = TENSOR(TN_F32, TN_SHAPE(2, 2), 0, 3, 0, 5);
+    tn_tape *third = tn_tape_begin(&x, 1), *second = tn_tape_begin(&x, 1);
+    tn_tape *first = tn_tape_begin(&x, 1);
+    tn_tensor *slope = gradient_of(first, tn_prod(x, TN_ALL_AXES, 0));
+    tn_tensor *curvature = gradient_of(second, slope);
+    EXPECT_VALUES(slope, 0, 0, 0, 0);
+    EXPECT_VALUES(curvature, 15, 0, 15, 0);
+    EXPECT_VALUES(gradient_of(third, curvature), 16, 10, 16, 6);
+}
+
+LOOP_TEST(log_sum_exp_holds_at_the_extremes, 2) {
+    tn_dtype dtype = (tn_dtype)(TN_F32 + _i);
+    Real top = highest_in(dtype);
+    tn_tensor *pairs = TENSOR(dtype, TN_SHAPE(6, 2), INFINITY, INFINITY, -INFINITY, -INFINITY,
+                              INFINITY, NAN, top, -top, 0, -INFINITY, top, top);
+    tn_tensor *row = tn_full(dtype, TN_SHAPE(3001), -60);
+    EXPECT_OK(tn_assign(tn_slice(row, 0, 2000, 2001, 1), tn_num(0)));
+    tn_tensor *columns = tn_copy(tn_transpose(tn_broadcast_to(row, TN_SHAPE(9, 3001))));
+    Real rest = 3000 * expl(-60), bound = 16 * ulp_in(dtype, rest);
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        EXPECT_VALUES(tn_log_sum_exp(pairs, TN_AXES(1), 0), INFINITY, -INFINITY, NAN, top, 0, top);
+        EXPECT_NEAR(tn_log_sum_exp(row, TN_ALL_AXES, 0), bound, rest);
+        EXPECT_NEAR(tn_max(tn_log_sum_exp(columns, TN_AXES(0), 0), TN_ALL_AXES, 0), bound, rest);
+    }
+    tn_tape *tape = tn_tape_begin(&pairs, 1);
+    EXPECT_VALUES(gradient_of(tape, tn_log_sum_exp(pairs, TN_AXES(1), 0)), 0.5, 0.5, 0, 0, NAN, NAN,
+                  1, 0, 1, 0, 0.5, 0.5);
+}
+
+/* The mean lies halfway between two neighbouring floats. */
+LOOP_TEST(a_large_mean_does_not_blur_the_variance, 2) {
+    tn_dtype dtype = (tn_dtype)(TN_F32 + _i);
+    Real base = 1 / ulp_in(dtype, 1), bound = 4 * ulp_in(dtype, 1);
+    tn_tensor *pair = TENSOR(dtype, TN_SHAPE(2, 1), base, base + 1);
+    tn_tensor *x = tn_copy(tn_broadcast_to(pair, TN_SHAPE(9001, 2, 9)));
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        EXPECT_NEAR(tn_variance(x, TN_ALL_AXES, 0, 0), bound, 0.25);
+        EXPECT_NEAR(tn_max(tn_variance(x, TN_AXES(0, 1), 0, 0), TN_ALL_AXES, 0), bound, 0.25);
+    }
+    tn_tape *tape = tn_tape_begin(&pair, 1);
+    EXPECT_VALUES(gradient_of(tape, tn_variance(pair, TN_ALL_AXES, 1, 0)), -1, 1);
+    EXPECT_VALUES(tn_variance(pair, TN_ALL_AXES, 3, 0), INFINITY);
+    EXPECT_VALUES(tn_variance(VECTOR(dtype, 1, INFINITY), TN_ALL_AXES, 0, 0), NAN);
+}
+
+TEST(minus_zero_is_zero_and_nan_is_not) {
+    for (tn_dtype dtype = TN_F16; dtype <= TN_C128; dtype++) {
+        tn_tensor *x = VECTOR(dtype, -0.0, NAN, ulp_in(dtype, 0), 0);
+        EXPECT_VALUES(tn_count_non_zero(x, TN_ALL_AXES, 0), 2);
+        EXPECT_VALUES(tn_zeros_fraction(x), 0.5);
+    }
+    EXPECT_VALUES(tn_count_non_zero(ONES(TN_BOOL, 70000), TN_ALL_AXES, 0), 70000);
+}

@@ -226,3 +226,9 @@ TEST(streams_get_a_line_or_an_error) {
     ck_assert_int_eq(tn_fprint(NULL, x), TN_ERROR_ARGUMENT);
     tn_error_clear();
 }
+
+TEST(quantized_tensors_show_their_codes) {
+    const uint8_t codes[] = {255, 3};
+    assert_text(tn_from_quantized(TN_QU8, TN_SHAPE(2), codes, 0, 1), "[255   3]");
+    assert_text(tn_from_quantized(TN_QI8, TN_SHAPE(2), codes, 0, 1), "[-1  3]");
+}

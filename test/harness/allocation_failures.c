@@ -108,7 +108,7 @@ static void starve(const Function *f) {
 void test_allocation_failures(const Record *record) {
     int dtypes = ONLY(main_dtype(record)) | ONLY(TN_F16) | ONLY(TN_C128) | ONLY(TN_I64);
     for (tn_dtype dtype = 0; dtype < (int)DTYPE_COUNT; dtype++) {
-        for (int round = 3; can_test(dtype, dtypes & record->dtypes) && round < 5; round++) {
+        for (int round = 3; among(dtype, dtypes & record->dtypes) && round < 5; round++) {
             Trial *t = begin_trial(record, dtype, round % 2 ? TINY : MODEST, round);
             run_reference(t);
             Function op = op_function(t);

@@ -7,11 +7,6 @@
 
 #include "harness.h"
 
-/* Weak, so that quantized dtypes are skipped in a library that cannot make them. */
-__attribute__((weak)) tn_tensor *tn_from_quantized(tn_dtype dtype, tn_shape shape,
-                                                   const void *codes, float min, float max);
-__attribute__((weak)) tn_status tn_quantized_range(tn_tensor *x, float *min, float *max);
-
 /* expect.c. A failure names the trial in progress. Unlike ck_assert, checks that end in FAIL cost
  * no system call when they pass. */
 #define FAIL(...) fail_from(ORIGIN(NULL), __VA_ARGS__)
@@ -83,7 +78,6 @@ typedef struct {
 
 _Static_assert(MAX_RESULTS <= MAX_OPERANDS, "lists of operands also hold results");
 
-bool can_test(tn_dtype dtype, int set);
 tn_dtype main_dtype(const Record *record);
 int rounds_of(const Record *record);
 

@@ -42,9 +42,52 @@ static Placed copy_into_library(const Array *array, const Packed *packed) {
     return placed;
 }
 
+/* The row-major shape that view_of turns into the array's. */
+static tn_shape stored_shape(const Array *array, Layout layout) {
+    tn_shape shape = array->shape;
+    for (int64_t axis = 0, last = shape.rank - 1; axis <= last; axis++) {
+        if (layout == PERMUTED) shape.dims[axis] = array->shape.dims[last - axis];
+        if (layout == STEPPED && axis == last) shape.dims[axis] = 2 * shape.dims[axis] + 1;
+        if (layout == ZERO_STRIDE && array->repeat_axes >> axis & 1) shape.dims[axis] = 1;
+    }
+    return shape;
+}
+
+static tn_tensor *view_of(tn_tensor *stored, tn_shape shape, Layout layout) {
+    tn_axes backwards = {(int32_t)shape.rank, {0}};
+    for (int i = 0; i < backwards.count; i++) backwards.axes[i] = -1 - i;
+    switch (layout) {
+    case PERMUTED: return tn_permute(stored, backwards);
+    case STEPPED: return tn_slice(stored, -1, 0, -1, 2);
+    case REVERSED: return tn_flip(stored, backwards);
+    default: return tn_broadcast_to(stored, shape);
+    }
+}
+
+/* tn_wrap takes no range, so a quantized operand is a view of the library's own storage. */
+static Placed place_as_view(const Array *array, const Packed *packed, Layout layout) {
+    Placed placed = {0};
+    Array stored = {.shape = stored_shape(array, layout)};
+    int64_t first = 0;
+    if (layout == STEPPED) {
+        choose_strides(&stored, CONTIGUOUS, placed.strides, &first);
+        placed.strides[array->shape.rank - 1] = 2;
+    } else {
+        choose_strides(array, layout, placed.strides, &first);
+    }
+    size_t size = tn_dtype_size(array->dtype), bytes = size * (size_t)count_of_shape(stored.shape);
+    char *codes = memset(host_alloc(bytes), PADDING_BYTE, bytes);
+    spread_elements(packed, placed.strides, codes + (size_t)first * size);
+    tn_tensor *x = tn_from_quantized(array->dtype, stored.shape, codes, array->min, array->max);
+    placed.tensor = view_of(x, array->shape, layout);
+    return placed;
+}
+
 Placed place_operand(const Array *array, const Packed *packed, Layout layout) {
-    /* tn_wrap takes no range, so quantized operands are always the library's own. */
-    if (layout == OWNED || among(array->dtype, QUANTIZED)) return copy_into_library(array, packed);
+    if (layout == OWNED) return copy_into_library(array, packed);
+    if (among(array->dtype, QUANTIZED))
+        return packed->bytes && array->shape.rank ? place_as_view(array, packed, layout)
+                                                  : copy_into_library(array, packed);
 
     Placed placed = {0};
     int64_t first, span = choose_strides(array, layout, placed.strides, &first);

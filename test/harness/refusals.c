@@ -43,7 +43,7 @@ static void refuse_mismatched_operands(const Record *record) {
 
 void test_refusals(const Record *record) {
     for (tn_dtype dtype = 0; dtype < (int)DTYPE_COUNT; dtype++)
-        if (can_test(dtype, ~record->dtypes)) refuse_dtype(record, dtype);
+        if (among(dtype, ~record->dtypes)) refuse_dtype(record, dtype);
     refuse_null_operands(record);
     if (form_arity(record) > 1) refuse_mismatched_operands(record);
     if (!record->refusals) return;

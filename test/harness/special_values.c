@@ -127,7 +127,7 @@ static void run_special_trial(Trial *t) {
 void test_special_values(const Record *record) {
     int rounds = record->draw ? rounds_of(record) : (rounds_of(record) + 7) / 8;
     for (tn_dtype dtype = 0; dtype < (int)DTYPE_COUNT; dtype++) {
-        for (int round = 0; can_test(dtype, record->dtypes) && round < rounds; round++) {
+        for (int round = 0; among(dtype, record->dtypes) && round < rounds; round++) {
             run_special_trial(begin_trial(record, dtype, MODEST, round));
             end_trial();
         }

@@ -18,7 +18,7 @@ static void run_large_trial(Trial *t, Layout layout) {
 
 static tn_dtype next_dtype(const Record *record, tn_dtype dtype) {
     do dtype = (dtype + 1) % DTYPE_COUNT;
-    while (!can_test(dtype, record->dtypes));
+    while (!among(dtype, record->dtypes));
     return dtype;
 }
 

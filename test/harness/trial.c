@@ -23,10 +23,6 @@ int rounds_of(const Record *record) {
            (int)setting("TENON_TEST_EFFORT", 1);
 }
 
-bool can_test(tn_dtype dtype, int set) {
-    return among(dtype, set) && (!among(dtype, QUANTIZED) || tn_from_quantized);
-}
-
 tn_dtype main_dtype(const Record *record) {
     if (among(TN_F32, record->dtypes)) return TN_F32;
     if (among(TN_I32, record->dtypes)) return TN_I32;

@@ -22,7 +22,7 @@ static void run_in_every_layout(Trial *t, const PackedList *operands, bool repea
 
 void test_values(const Record *record) {
     for (tn_dtype dtype = 0; dtype < (int)DTYPE_COUNT; dtype++) {
-        if (!can_test(dtype, record->dtypes)) continue;
+        if (!among(dtype, record->dtypes)) continue;
         for (int round = 0; round < rounds_of(record); round++) {
             Trial *t = begin_trial(record, dtype, MODEST, round);
             bool repeats = round % 4 == 3;

@@ -1,0 +1,17 @@
+#include "kernels/sequence/slots.h"
+#include "kernels/simd/vector.h"
+
+/* Each term comes from its own index, so no error builds up. */
+static void fill(void *out, const progression *terms, int64_t first, size_t count) {
+    const f64 start = terms->decimal.start;
+    const f64 step = terms->decimal.step;
+    const f64 unit = terms->decimal.unit;
+    const vec offsets = __builtin_convertvector(lane_indices(), vec);
+    vec indices = offsets + (f64)first;
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES, indices += LANES)
+        store((lane *)out + i, (start + indices * step) * unit);
+    if (i < count) store_first((lane *)out + i, (start + indices * step) * unit, count - i);
+}
+
+PROVIDE_KERNELS(dtype) { sequence_slots[dtype].fill = fill; }

@@ -3,8 +3,40 @@
 
 #include "kernels/signatures.h"
 
+enum { COUNT_TABLES = 4, SEARCH_TREE_PADDING = 64 };
+
+/* Ids that are not negative, and tables of bins that lie `stride` apart. */
 typedef struct {
-    map_kernel *placeholder;
+    const void *ids;
+    size_t count;
+    void *tables;
+    size_t stride;
+} binning;
+
+/* Boundaries in the searched dtype, as a full binary tree: level i starts at node 2^i. Zeros follow
+ * for SEARCH_TREE_PADDING bytes. */
+typedef struct {
+    void *nodes;
+    int depth;
+    size_t count; /* of the boundaries that the dtype can reach; below 2^depth */
+} search_tree;
+
+typedef struct {
+    /* Of i32 and i64 ids, which are read as unsigned. */
+    uint64_t (*largest)(const void *ids, size_t count);
+    void (*cap)(void *to, const void *ids, size_t count, uint64_t highest);
+    /* Spreads u32 counts over COUNT_TABLES tables, which are one and the same if the stride is 0.
+     */
+    void (*count)(const binning *job);
+    void (*add_integers)(const binning *job, const void *u64_weights);
+    void (*add_doubles)(const binning *job, const void *f64_weights);
+    /* The second table collects the rounding errors of the first. */
+    void (*add_compensated)(const binning *job, const void *f64_weights);
+
+    /* Of real dtypes of 32 bits or more. `plant` fills a zeroed tree from `count` sorted
+     * boundaries, and lowers that count; `search` has the tree as its attributes, and gives i32. */
+    void (*plant)(search_tree *tree, const double *boundaries);
+    map_kernel *search;
 } histogram_kernels;
 
 extern histogram_kernels histogram_slots[DTYPE_COUNT];

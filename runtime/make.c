@@ -95,6 +95,25 @@ tn_tensor *make_filled(const char *function, tn_dtype dtype, const tn_shape *sha
 tn_tensor *tn_zeros(tn_dtype dtype, tn_shape shape) {
     return make_filled("zeros", dtype, &shape, 0);
 }
+tn_tensor *tn_ones(tn_dtype dtype, tn_shape shape) { return make_filled("ones", dtype, &shape, 1); }
 tn_tensor *tn_full(tn_dtype dtype, tn_shape shape, double value) {
     return make_filled("full", dtype, &shape, value);
+}
+
+static tn_tensor *make_like(const char *function, const tn_tensor *x, double value) {
+    return check_dense(function, x) ? NULL : make_filled(function, x->dtype, &x->shape, value);
+}
+
+tn_tensor *tn_zeros_like(tn_tensor *x) { return make_like("zeros_like", x, 0); }
+tn_tensor *tn_ones_like(tn_tensor *x) { return make_like("ones_like", x, 1); }
+tn_tensor *tn_full_like(tn_tensor *x, double value) { return make_like("full_like", x, value); }
+
+tn_tensor *tn_eye(tn_dtype dtype, int64_t rows, int64_t columns) {
+    tn_tensor *x = make_filled("eye", dtype, &TN_SHAPE(rows, columns), 0);
+    if (!x || !x->count) return x;
+    any_element one;
+    (void)element_from_number("eye", dtype, 1, &one); /* every dtype holds it */
+    copy_slots[dtype].tile(&(matrix){x->data, 0, columns + 1}, &(matrix){&one, 0, 0}, 1,
+                           (size_t)least(rows, columns));
+    return x;
 }

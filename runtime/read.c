@@ -21,6 +21,18 @@ tn_shape tn_shape_of(tn_tensor *x) {
     return shape;
 }
 
+bool tn_is_contiguous(tn_tensor *x) { return present(x, "is_contiguous") && x->contiguous; }
+
+tn_status tn_strides_of(tn_tensor *x, int64_t strides[TN_MAX_RANK]) {
+    const tn_status status = check_dense("strides_of", x);
+    if (status) return status;
+    if (!strides) return fail("strides_of", TN_ERROR_ARGUMENT, "the array of strides is NULL");
+    memcpy(strides, x->strides, (size_t)x->shape.rank * sizeof *strides);
+    return TN_OK;
+}
+
+const void *tn_data(tn_tensor *x) { return check_dense("data", x) ? NULL : x->data; }
+
 tn_status tn_read(tn_tensor *x, void *buffer, size_t bytes) {
     tn_status status = check_dense("read", x);
     if (status || x->count == 0) return status;

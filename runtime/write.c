@@ -29,8 +29,44 @@ tn_status tn_assign(tn_tensor *destination, tn_tensor *source) {
     return TN_OK;
 }
 
+/* For an op that refuses no value. */
+static void combine_in_place(op_id id, tn_tensor *destination, tn_tensor *source) {
+    const op_call call = {.op = &op_table[id],
+                          .name = op_table[id].name,
+                          .inputs = (tn_tensor *[]){destination, source},
+                          .count = 2,
+                          .dtype = destination->dtype};
+    (void)run_elementwise(&call, destination);
+}
+
 void add_in_place(tn_tensor *destination, tn_tensor *source) {
-    const op_call call = {NULL, &op_table[OP_add], "add", (tn_tensor *[]){destination, source}, 2,
-                          NULL, destination->dtype};
-    (void)run_elementwise(&call, destination); /* an addition refuses nothing */
+    combine_in_place(OP_add, destination, source);
+}
+
+static tn_status accumulate(const char *function, op_id id, tn_tensor *destination,
+                            tn_tensor *source) {
+    thread_state *thread = current_thread();
+    if (destination && source &&
+        check_dtype(function, "the destination", destination->dtype, op_table[id].dtypes))
+        return TN_ERROR_DTYPE;
+    tn_tensor *values = prepare_source(thread, function, destination, source);
+    if (!values) return thread->error;
+    announce_write(thread, destination);
+    combine_in_place(id, destination, values);
+    tensor_drop(thread, values);
+    return TN_OK;
+}
+
+tn_status tn_assign_add(tn_tensor *destination, tn_tensor *source) {
+    return accumulate("assign_add", OP_add, destination, source);
+}
+
+tn_status tn_assign_subtract(tn_tensor *destination, tn_tensor *source) {
+    return accumulate("assign_subtract", OP_subtract, destination, source);
+}
+
+void *tn_mutable_data(tn_tensor *x) {
+    if (check_writable("mutable_data", "the tensor", x)) return NULL;
+    announce_write(current_thread(), x);
+    return x->data;
 }

@@ -26,16 +26,41 @@ tn_tensor *tn_num(double value);
 tn_tensor *tn_int(int64_t value);
 
 tn_tensor *tn_zeros(tn_dtype dtype, tn_shape shape);
+tn_tensor *tn_ones(tn_dtype dtype, tn_shape shape);
 
 /* TN_ERROR_RANGE if `value` overflows the dtype, or is no integer and the dtype is. For bool, any
  * value but 0 is true. */
 tn_tensor *tn_full(tn_dtype dtype, tn_shape shape, double value);
+
+/* The same with the dtype and shape of the dense tensor `x`, on which they do not depend. */
+tn_tensor *tn_zeros_like(tn_tensor *x);
+tn_tensor *tn_ones_like(tn_tensor *x);
+tn_tensor *tn_full_like(tn_tensor *x, double value);
+
+/* A matrix with ones on its main diagonal, and zeros elsewhere. */
+tn_tensor *tn_eye(tn_dtype dtype, int64_t rows, int64_t columns);
 
 /* For NULL these give TN_NO_DTYPE, TN_NO_LAYOUT, an unknown rank, and TN_UNKNOWN. */
 tn_dtype tn_dtype_of(tn_tensor *x);
 tn_layout tn_layout_of(tn_tensor *x);
 tn_shape tn_shape_of(tn_tensor *x);
 int64_t tn_elements_of(tn_tensor *x);
+
+/* Whether `x` is dense and row-major without gaps, as all but views and wrapped memory are. tn_copy
+ * makes such a tensor of any other. For NULL it is false. */
+bool tn_is_contiguous(tn_tensor *x);
+
+/* Fills in, for each axis of a dense tensor, how many elements apart its neighbours lie in memory.
+ * A stride may be zero or negative. */
+tn_status tn_strides_of(tn_tensor *x, int64_t strides[TN_MAX_RANK]);
+
+/* The address of the first element of a dense tensor, from which its strides lead to the others. It
+ * is valid as long as `x` or a view of its storage is, and NULL only on failure. */
+const void *tn_data(tn_tensor *x);
+
+/* The same for writing, with the rules of tn_assign's destination. This call counts as the write,
+ * so ask again for each later one, or a tape cannot tell that it is stale. A bool is 0 or 1. */
+void *tn_mutable_data(tn_tensor *x);
 
 /* Copies the elements out in row-major order. `bytes` is the size of `buffer`; too few is
  * TN_ERROR_ARGUMENT. */
@@ -51,6 +76,10 @@ tn_tensor *tn_copy(tn_tensor *x);
  * but a destination that overlaps itself is refused. No tape records a write, and one that has
  * seen the destination's storage goes stale. */
 tn_status tn_assign(tn_tensor *destination, tn_tensor *source);
+
+/* destination += source and destination -= source, for numbers, with the rules of tn_assign. */
+tn_status tn_assign_add(tn_tensor *destination, tn_tensor *source);
+tn_status tn_assign_subtract(tn_tensor *destination, tn_tensor *source);
 
 TN_END_API
 

@@ -23,6 +23,10 @@ tn_tensor *tn_broadcast_to(tn_tensor *x, tn_shape shape);
  * clamped, so INT64_MAX and INT64_MIN reach past either end. `step` is not 0. */
 tn_tensor *tn_slice(tn_tensor *x, int axis, int64_t start, int64_t stop, int64_t step);
 
+/* tn_slice along each of the first `count` axes. NULL `steps` are all 1. */
+tn_tensor *tn_strided_slice(tn_tensor *x, const int64_t *starts, const int64_t *stops,
+                            const int64_t *steps, size_t count);
+
 /* Reverses the given axes. */
 tn_tensor *tn_flip(tn_tensor *x, tn_axes axes);
 

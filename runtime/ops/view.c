@@ -212,6 +212,32 @@ tn_tensor *tn_slice(tn_tensor *x, int axis, int64_t start, int64_t stop, int64_t
     return DISPATCH(OP_slice, &slice, x);
 }
 
+tn_tensor *alias(tn_tensor *x) { return tn_permute(x, TN_ALL_AXES); }
+
+tn_tensor *made_contiguous(tn_tensor *x) { return !x || x->contiguous ? x : tn_copy(x); }
+
+static tn_tensor *slice_axes(tn_tensor *x, const int64_t *starts, const int64_t *stops,
+                             const int64_t *steps, size_t count) {
+    if (check_dense("strided_slice", x)) return NULL;
+    if (count > (size_t)x->shape.rank)
+        return REFUSE("strided_slice", TN_ERROR_SHAPE, "%s has fewer than %zu axes",
+                      SHAPE_TEXT(x->shape), count);
+    if (!count) return alias(x);
+    if (!starts || !stops)
+        return REFUSE("strided_slice", TN_ERROR_ARGUMENT, "the %s are NULL",
+                      starts ? "stops" : "starts");
+    for (size_t i = 0; i < count; i++)
+        x = tn_slice(x, (int)i, starts[i], stops[i], steps ? steps[i] : 1);
+    return x;
+}
+
+tn_tensor *tn_strided_slice(tn_tensor *x, const int64_t *starts, const int64_t *stops,
+                            const int64_t *steps, size_t count) {
+    composite c;
+    composite_begin(&c, "strided_slice");
+    return composite_end(&c, slice_axes(x, starts, stops, steps, count));
+}
+
 tn_tensor *unslice(tn_tensor *x, const slice_attributes *slice, int64_t size) {
     const unslice_attributes place = {*slice, size};
     return DISPATCH(OP_unslice, &place, x);

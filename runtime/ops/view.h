@@ -15,6 +15,12 @@ typedef struct {
     int64_t size;
 } unslice_attributes;
 
+/* The same elements under a new identity, which passes gradients back. */
+tn_tensor *alias(tn_tensor *x);
+
+/* `x` itself, or a copy if it is not contiguous. NULL passes through. */
+tn_tensor *made_contiguous(tn_tensor *x);
+
 /* Zeros whose axis has `size`, with `x` in the place that the slice would take it from. */
 tn_tensor *unslice(tn_tensor *x, const slice_attributes *slice, int64_t size);
 

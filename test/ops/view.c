@@ -156,6 +156,53 @@ static void slice_refusals(Trial *t) {
     REFUSES(tn_slice(ONES(t->dtype, 4), 1, 0, 4, 1), TN_ERROR_SHAPE, "axis");
 }
 
+/* `ints` holds the starts, the stops and the steps of `axis` axes. */
+enum { STRIDED_AXES = 2 };
+
+static void draw_strided_slice(Trial *t) {
+    const tn_shape shape = draw_operand(t, t->dtype, draw_shape(t, 0, 3))->shape;
+    t->axis = (int)(shape.rank < STRIDED_AXES ? shape.rank : draw_integer(t, 1, STRIDED_AXES));
+    for (int i = 0; i < t->axis; i++) {
+        const int64_t direction = one_in(t, 2) ? 1 : -1, size = shape.dims[i];
+        t->ints[i] =
+            direction > 0 ? draw_integer(t, 0, size / 2) : -1 - draw_integer(t, 0, size / 2);
+        t->ints[STRIDED_AXES + i] = direction * draw_integer(t, size / 2, size + 1);
+        t->ints[2 * STRIDED_AXES + i] = direction * draw_integer(t, 1, 2);
+    }
+}
+
+static tn_tensor *call_strided_slice(Trial *t, tn_tensor **x) {
+    return tn_strided_slice(x[0], t->ints, t->ints + STRIDED_AXES, t->ints + 2 * STRIDED_AXES,
+                            (size_t)t->axis);
+}
+
+static void strided_slice_reference(Trial *t) {
+    const Array *x = &t->in[0];
+    const int64_t *steps = t->ints + 2 * STRIDED_AXES;
+    tn_shape shape = x->shape;
+    int64_t starts[STRIDED_AXES];
+    for (int k = 0; k < t->axis; k++) {
+        const int64_t stop = clamped_bound(t->ints[STRIDED_AXES + k], shape.dims[k], steps[k]);
+        starts[k] = clamped_bound(t->ints[k], shape.dims[k], steps[k]);
+        shape.dims[k] = 0;
+        for (int64_t i = starts[k]; (stop - i) * steps[k] > 0; i += steps[k]) shape.dims[k]++;
+    }
+    Array *y = add_result(t, t->dtype, shape);
+    for (int64_t i = 0; i < y->count; i++) {
+        Index from = unravel(shape, i);
+        for (int k = 0; k < t->axis; k++) from.at[k] = starts[k] + from.at[k] * steps[k];
+        y->at[i] = x->at[ravel(x->shape, from)];
+    }
+}
+
+static void strided_slice_refusals(Trial *t) {
+    tn_tensor *x = ONES(t->dtype, 4);
+    const int64_t zeros[] = {0, 0};
+    REFUSES(tn_strided_slice(x, zeros, zeros, zeros, 1), TN_ERROR_ARGUMENT, "step");
+    REFUSES(tn_strided_slice(x, zeros, zeros, NULL, 2), TN_ERROR_SHAPE, "2 axes");
+    REFUSES(tn_strided_slice(x, zeros, NULL, NULL, 1), TN_ERROR_ARGUMENT, "stops");
+}
+
 static tn_tensor *call_flip(Trial *t, tn_tensor **x) { return tn_flip(x[0], t->axes); }
 
 static void flip_reference(Trial *t) {
@@ -231,6 +278,7 @@ static const Record records[] = {
     {VIEW(permute), .draw = draw_permute, .reference = permute_reference},
     {VIEW(broadcast_to), .draw = draw_broadcast_to, .reference = broadcast_to_reference},
     {VIEW(slice), .draw = draw_slice, .reference = slice_reference},
+    {VIEW(strided_slice), .draw = draw_strided_slice, .reference = strided_slice_reference},
     {VIEW(flip), .draw = draw_with_axes, .reference = flip_reference},
     {VIEW(squeeze), .draw = draw_squeeze, .reference = squeeze_reference},
     {VIEW(expand_dims), .draw = draw_expand_dims, .reference = expand_dims_reference},
@@ -254,6 +302,13 @@ TEST(views_share_their_storage) {
         EXPECT_OK(tn_assign(views[i], tn_int(i)));
         EXPECT_VALUES(x, i, i);
     }
+}
+
+TEST(a_strided_slice_is_a_view_with_steps_of_one) {
+    tn_tensor *x = tn_zeros(TN_I32, TN_SHAPE(2, 3));
+    EXPECT_OK(
+        tn_assign(tn_strided_slice(x, (int64_t[]){1, 0}, (int64_t[]){2, -1}, NULL, 2), tn_int(1)));
+    EXPECT_VALUES(x, 0, 0, 0, 1, 1, 0);
 }
 
 TEST(a_view_outlives_its_source) {

@@ -7,6 +7,8 @@ COVERS(num)
 COVERS(int)
 COVERS(zeros)
 COVERS(full)
+COVERS(ones)
+COVERS(eye)
 
 TEST(makers_serve_every_plain_dtype) {
     for (tn_dtype dtype = TN_BOOL; dtype <= TN_C128; dtype++) {
@@ -114,4 +116,65 @@ TEST(assign_refuses_bad_destinations) {
     REFUSES(tn_assign(x, ONES(TN_F32, 2, 2)), TN_ERROR_SHAPE, "[2, 2]");
     REFUSES(tn_assign(x, ONES(TN_F64, 2)), TN_ERROR_DTYPE, "f64");
     EXPECT_VALUES(x, 1, 1);
+}
+
+TEST(ones_and_eye_serve_every_plain_dtype) {
+    for (tn_dtype dtype = TN_BOOL; dtype <= TN_C128; dtype++) {
+        EXPECT_SAME(tn_ones(dtype, TN_SHAPE(2)), VECTOR(dtype, 1, 1));
+        EXPECT_SAME(tn_eye(dtype, 2, 3), TENSOR(dtype, TN_SHAPE(2, 3), 1, 0, 0, 0, 1, 0));
+        EXPECT_VALUES(tn_eye(dtype, 3, 2), 1, 0, 0, 1, 0, 0);
+        EXPECT_VALUES(tn_eye(dtype, 3, 1), 1, 0, 0);
+        EXPECT_TYPE(tn_eye(dtype, 0, 2), dtype, TN_SHAPE(0, 2));
+    }
+    REFUSES(tn_ones(TN_QU8, TN_SHAPE(2)), TN_ERROR_DTYPE, "tn_quantize");
+    REFUSES(tn_eye(TN_F32, 2, -2), TN_ERROR_SHAPE, "negative");
+    REFUSES(tn_eye(TN_F32, INT64_MAX, INT64_MAX), TN_ERROR_SHAPE, "limit");
+}
+
+TEST(pointers_and_strides_reach_every_element) {
+    tn_tensor *x = TENSOR(TN_I32, TN_SHAPE(2, 3), 1, 2, 3, 4, 5, 6);
+    tn_tensor *view = tn_flip(tn_transpose(x), TN_AXES(0));
+    ck_assert(tn_is_contiguous(x) && !tn_is_contiguous(view));
+    int64_t strides[TN_MAX_RANK];
+    EXPECT_OK(tn_strides_of(view, strides));
+    ck_assert(strides[0] == -1 && strides[1] == 3);
+    ck_assert_int_eq(*(const int32_t *)tn_data(view), 3);
+    ((int32_t *)tn_mutable_data(view))[2 * strides[0] + strides[1]] = 0;
+    EXPECT_VALUES(x, 1, 2, 3, 0, 5, 6);
+    ck_assert_ptr_nonnull(tn_data(tn_wrap(TN_F32, TN_SHAPE(0), NULL, NULL, NULL, NULL)));
+
+    REFUSES(tn_mutable_data(tn_broadcast_to(x, TN_SHAPE(2, 2, 3))), TN_ERROR_ARGUMENT, "overlaps");
+    REFUSES(tn_mutable_data(tn_num(1)), TN_ERROR_ARGUMENT, "number scalar");
+    REFUSES(tn_data(NULL), TN_ERROR_ARGUMENT, "NULL");
+    REFUSES(tn_strides_of(x, NULL), TN_ERROR_ARGUMENT, "NULL");
+    ck_assert(!tn_is_contiguous(NULL));
+    EXPECT_ERROR(TN_ERROR_ARGUMENT, "is_contiguous");
+}
+
+LOOP_TEST(accumulating_follows_the_rules_of_assign, TN_C128 - TN_I8 + 1) {
+    const tn_dtype dtype = (tn_dtype)(TN_I8 + _i);
+    tn_tensor *x = TENSOR(dtype, TN_SHAPE(2, 2), 1, 2, 3, 4);
+    EXPECT_OK(tn_assign_add(x, tn_transpose(x)));
+    EXPECT_VALUES(x, 2, 5, 5, 8);
+    EXPECT_OK(tn_assign_subtract(tn_transpose(x), VECTOR(dtype, 1, 2)));
+    EXPECT_VALUES(x, 1, 4, 3, 6);
+    EXPECT_OK(tn_assign_add(tn_slice(x, 1, 1, 2, 1), tn_num(10)));
+    EXPECT_VALUES(x, 1, 14, 3, 16);
+    REFUSES(tn_assign_add(x, ONES(dtype, 3)), TN_ERROR_SHAPE, "[3]");
+    REFUSES(tn_assign_subtract(x, ONES(TN_BOOL, 2)), TN_ERROR_DTYPE, "bool");
+    REFUSES(tn_assign_add(ONES(TN_BOOL, 2), ONES(TN_BOOL, 2)), TN_ERROR_DTYPE, "bool");
+    REFUSES(tn_assign_add(tn_broadcast_to(x, TN_SHAPE(2, 2, 2)), x), TN_ERROR_ARGUMENT, "overlaps");
+}
+
+LOOP_TEST(every_kind_of_write_makes_a_tape_stale, 3) {
+    tn_tensor *x = ONES(TN_F32, 2), *gradient;
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    tn_tensor *y = tn_multiply(x, x);
+    ck_assert_ptr_nonnull(tn_data(x));
+    EXPECT_OK(tn_gradients(tape, y, &gradient, 1));
+    if (_i == 0)
+        ck_assert_ptr_nonnull(tn_mutable_data(x));
+    else
+        EXPECT_OK((_i == 1 ? tn_assign_add : tn_assign_subtract)(x, gradient));
+    REFUSES(tn_gradients(tape, y, &gradient, 1), TN_ERROR_STATE, "written");
 }

@@ -3,8 +3,41 @@
 
 #include "kernels/signatures.h"
 
+/* Rows without gaps, each of `length` elements in `from` and `kept` in `to`. No count is 0. */
 typedef struct {
-    map_kernel *placeholder;
+    void *to;
+    const void *from;
+    void *scratch;
+    size_t rows, length, kept;
+    tn_dtype dtype;
+    bool descending;
+} sort_block;
+
+typedef void sort_kernel(const sort_block *block);
+
+/* How many positions `argsort` holds at once while it looks for the first `kept`. */
+static inline size_t candidate_room(size_t kept) { return 4 * kept + 64; }
+
+/* Slabs of (length, inner) elements on the picked side, and of (kept, inner) on the other and in
+ * `indices`. An index says from where in its column an element is picked. */
+typedef struct {
+    void *to;
+    const void *from;
+    const int64_t *indices;
+    size_t slabs, length, kept, inner;
+} picked_slabs;
+
+typedef void pick_kernel(const picked_slabs *block);
+
+typedef struct {
+    /* Keeps every element. Those narrower than an i32 need that much scratch for each. */
+    sort_kernel *sort;
+    /* Gives i64 positions. To keep less than all, it needs scratch for an i64 for each candidate or
+     * each element of a row, whichever are fewer. */
+    sort_kernel *argsort;
+    pick_kernel *take, *put; /* from the picked side, and to it */
+    /* Sorts each row upward in place. Only i32 and i64 have it, for the kernels above. */
+    void (*sort_keys)(void *keys, size_t rows, size_t length);
 } sort_kernels;
 
 extern sort_kernels sort_slots[DTYPE_COUNT];

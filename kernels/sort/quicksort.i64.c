@@ -1,0 +1,1 @@
+#include "kernels/sort/quicksort.h"

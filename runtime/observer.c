@@ -13,6 +13,14 @@ void observer_remove(thread_state *thread, observer *watcher) {
     *link = watcher->next;
 }
 
+void pause_observers(thread_state *thread) {
+    for (observer *watcher = thread->observers; watcher; watcher = watcher->next) watcher->paused++;
+}
+
+void resume_observers(thread_state *thread) {
+    for (observer *watcher = thread->observers; watcher; watcher = watcher->next) watcher->paused--;
+}
+
 bool is_observed(const thread_state *thread) {
     for (const observer *watcher = thread->observers; watcher; watcher = watcher->next)
         if (!watcher->paused) return true;

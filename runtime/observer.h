@@ -24,7 +24,7 @@ struct observer {
     void (*on_write)(observer *self, uint64_t storage_id);
     /* When its scope or thread ends. It must call observer_remove. */
     void (*close)(observer *self);
-    bool paused;
+    unsigned paused; /* how many times over */
     uint64_t id;
     const scope_frame *scope;
     observer *next;
@@ -33,6 +33,11 @@ struct observer {
 /* Gives the observer an id, and the innermost open scope as its owner. */
 void observer_add(thread_state *thread, observer *watcher);
 void observer_remove(thread_state *thread, observer *watcher);
+
+/* Keeps the present observers from hearing of calls in between. Observers that are added meanwhile
+ * do hear, and must be gone by the end. */
+void pause_observers(thread_state *thread);
+void resume_observers(thread_state *thread);
 
 /* Whether any observer is listening to this thread's calls. */
 bool is_observed(const thread_state *thread);

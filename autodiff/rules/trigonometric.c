@@ -1,9 +1,48 @@
-#include "autodiff/rule.h"
+#include "autodiff/rules/around_one.h"
+
+/* The square itself might overflow or underflow. */
+static tn_tensor *over_square(tn_tensor *gradient, tn_tensor *root) {
+    return chain_divide(chain_divide(gradient, root), root);
+}
 
 static tn_tensor *sin_gradient(const backward *b) { return chain(b->gradient, tn_cos(b->x)); }
 static tn_tensor *cos_gradient(const backward *b) {
     return chain(b->gradient, tn_negate(tn_sin(b->x)));
 }
+static tn_tensor *tan_gradient(const backward *b) { return over_square(b->gradient, tn_cos(b->x)); }
 
 const rule sin_rule = {{{sin_gradient, READS_X}}};
 const rule cos_rule = {{{cos_gradient, READS_X}}};
+const rule tan_rule = {{{tan_gradient, READS_X}}};
+
+/* sqrt(1 - x^2) in factors, which do not cancel near 1. */
+static tn_tensor *asin_gradient(const backward *b) {
+    return chain_divide(b->gradient,
+                        tn_multiply(tn_sqrt(one_minus(b->x)), tn_sqrt(one_plus(b->x))));
+}
+static tn_tensor *acos_gradient(const backward *b) { return tn_negate(asin_gradient(b)); }
+static tn_tensor *atan_gradient(const backward *b) {
+    return over_square(b->gradient, hypotenuse(b->x, tn_num(1)));
+}
+
+const rule asin_rule = {{{asin_gradient, READS_X}}};
+const rule acos_rule = {{{acos_gradient, READS_X}}};
+const rule atan_rule = {{{atan_gradient, READS_X}}};
+
+/* The first operand, b->x, is the ordinate. */
+static tn_tensor *atan2_ordinate(const backward *b) {
+    return chain(b->gradient, over_square(b->y, hypotenuse(b->x, b->y)));
+}
+static tn_tensor *atan2_abscissa(const backward *b) {
+    return chain(b->gradient, over_square(tn_negate(b->x), hypotenuse(b->x, b->y)));
+}
+
+const rule atan2_rule = {
+    {{atan2_ordinate, READS_X | READS_Y}, {atan2_abscissa, READS_X | READS_Y}}};
+
+static tn_tensor *hypot_side(const backward *b) {
+    return chain(b->gradient, tn_divide(operand_value(b, b->operand), b->result));
+}
+
+const rule hypot_rule = {
+    {{hypot_side, READS_X | READS_RESULT}, {hypot_side, READS_Y | READS_RESULT}}};

@@ -1,5 +1,6 @@
 /* exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| <= ln 2 / 2, and
- * exp(r) = 1 + r + r^2 P(r). P is a minimax fit of the relative error (fit.py). */
+ * exp(r) = 1 + r + r^2 P(r). P is a minimax fit of the relative error (fit.py).
+ * Worst errors measured over the whole range, in ULP: 1.2 in f32, 1.2 in f64. */
 #ifndef KERNELS_EXPONENTIAL_EXP_H
 #define KERNELS_EXPONENTIAL_EXP_H
 
@@ -26,6 +27,9 @@ static const lane exp_tail[] = {0x1.0000000000005p-1,  0x1.555555555551fp-3,  0x
 /* Up to this magnitude, exp is a normal number. */
 #define EXP_NORMAL_LIMIT BY_PRECISION(87.0F, 708.0)
 
+/* Whether |x| > limit or x is NaN. An integer compare leaves the multipliers free. */
+INLINE mask exceeds(vec x, lane limit) { return (ivec)vabs(x) > (ivec)splat(limit); }
+
 typedef struct {
     vec r;
     vec shifted_n; /* n + ROUNDING_SHIFT */
@@ -50,16 +54,18 @@ INLINE vec exp_in_range(vec x) {
     return add_to_exponent(exp_of_reduced(reduced.r), (uvec)reduced.shifted_n);
 }
 
-/* For any x. 2^n is applied in two halves, so that the last product alone overflows or underflows.
- */
-INLINE vec exp_anywhere(vec x) {
+/* exp(x) 2^power, for any x and a power from -2 to 2. The exponent is applied in two halves, so
+ * that the last product alone overflows or underflows. */
+INLINE vec scaled_exp(vec x, signed_lane power) {
     const vec limit = splat(BY_PRECISION(110, 750));
     exp_reduction reduced = reduce_by_ln2(lesser(limit, greater(-limit, x)));
-    ivec n = (ivec)((uvec)reduced.shifted_n - (uvec)splat(ROUNDING_SHIFT));
+    ivec n = (ivec)((uvec)reduced.shifted_n - (uvec)splat(ROUNDING_SHIFT - (lane)power));
     ivec half = n >> 1;
     return exp_of_reduced(reduced.r) * add_to_exponent(splat(1), (uvec)half) *
            add_to_exponent(splat(1), (uvec)(n - half));
 }
+
+INLINE vec exp_anywhere(vec x) { return scaled_exp(x, 0); }
 
 /* For x <= 0 or NaN, as in a softmax. Results below the normal range are 0. */
 INLINE vec exp_of_negative(vec x) {

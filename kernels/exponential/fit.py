@@ -1,4 +1,4 @@
-"""Fits the tables of exp.h and log.h."""
+"""Fits the tables of exp.h, log.h, logistic.h and pow.float.c."""
 
 import mpmath as mp
 
@@ -35,3 +35,23 @@ show(
     7,
     53,
 )
+for terms, bits in [(2, 24), (5, 53)]:
+    show(
+        "coth_tail",
+        lambda z: (mp.sqrt(z) * mp.coth(mp.sqrt(z) / 2) - 2) / z,
+        lambda z: z * mp.sqrt(z) / 2,
+        0,
+        HALF_LN2**2,
+        terms,
+        bits,
+    )
+show(
+    "log2_series",
+    lambda z: 2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) / mp.ln2,
+    lambda z: mp.ln2 / 2,
+    0,
+    ((ROOT_2 - 1) / (ROOT_2 + 1)) ** 2,
+    5,
+    53,
+)
+show("exp2_tail", lambda r: (2**r - 1) / r, lambda r: r / 2**r, -0.5, 0.5, 7, 53)

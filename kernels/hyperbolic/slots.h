@@ -4,8 +4,8 @@
 #include "kernels/signatures.h"
 
 typedef struct {
-    map_kernel *tanh;
-    map_kernel *tanh_backward; /* x * conj(1 - y^2), but 0 wherever x is 0 */
+    map_kernel *sinh, *cosh, *tanh, *asinh, *acosh, *atanh;
+    map_kernel *tanh_backward; /* x * conj(tanh'(y)), but 0 wherever x is 0 */
 } hyperbolic_kernels;
 
 extern hyperbolic_kernels hyperbolic_slots[DTYPE_COUNT];

@@ -4,7 +4,7 @@
 
 #include "runtime/dims.h"
 
-/* chain(gradient, 1 - y^2) in one pass. */
-tn_tensor *tanh_backward(tn_tensor *gradient, tn_tensor *y);
+/* chain(gradient, tanh'(x)) in one pass. */
+tn_tensor *tanh_backward(tn_tensor *gradient, tn_tensor *x);
 
 #endif

@@ -1,10 +1,121 @@
 /* Records for tenon/exponential.h. */
-#include "test/harness/harness.h"
+#include "test/ops/elementary.h"
+
+static Value complex_expm1(Value z) {
+    return cabsl(z) < 1 ? 2 * cexpl(z / 2) * csinhl(z / 2) : cexpl(z) - 1;
+}
+static Value complex_log1p(Value z) {
+    return cabsl(z) < 0.5 ? 2 * catanhl(z / (2 + z))
+                          : clogl(complex_value(1 + creall(z), cimagl(z)));
+}
+
+static Real sigmoid(Real x) { return 1 / (1 + expl(-x)); }
+static Value complex_sigmoid(Value z) { return 1 / (1 + cexpl(-z)); }
+static Real log_sigmoid(Real x) { return x < -100 ? x : -log1pl(expl(-x)); }
+
+static Integer integer_power(Integer x, Integer y) {
+    if (y == 0) return 1;
+    uint64_t root = (uint64_t)integer_power(x, y / 2);
+    return root * root * (y % 2 ? (uint64_t)x : 1);
+}
+
+static Value complex_power(Value x, Value y) {
+    if (y == 0) return 1;
+    if (x == 0) return creall(y) > 0 ? 0 : cimagl(y) == 0 ? INFINITY : complex_value(NAN, NAN);
+    return cpowl(x, y);
+}
+
+/* A large complex exponent magnifies the reference's own rounding past the bound. */
+static bool is_exponent(tn_dtype dtype, Value y) {
+    return among(dtype, INTEGERS) ? creall(y) >= 0 : among(dtype, DECIMALS) || cabsl(y) < 20;
+}
+
+static void pow_refusals(Trial *t) {
+    for (tn_dtype dtype = TN_I8; dtype <= TN_I64; dtype++) {
+        tn_tensor *x[] = {ONES(dtype, 3), VECTOR(dtype, 1, -1, 2)};
+        REFUSES(call_op(t, x), TN_ERROR_RANGE, "negative exponent");
+    }
+}
 
 static const Record records[] = {
     {UNARY(exp, .real = expl, .value = cexpl), .dtypes = FLOATS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
+    {UNARY(expm1, .real = expm1l, .value = complex_expm1), .dtypes = FLOATS, .ulps = 2,
+     .gradient = DIFFERENTIABLE},
     {UNARY(log, .real = logl, .value = clogl), .dtypes = FLOATS,
      .domain[0] = {.low = 0.1, .high = 8}, .ulps = 2, .gradient = DIFFERENTIABLE},
+    {UNARY(log1p, .real = log1pl, .value = complex_log1p), .dtypes = FLOATS,
+     .domain[0] = {.low = -0.9, .high = 4}, .ulps = 2, .gradient = DIFFERENTIABLE},
+    {BINARY(pow, .integer = integer_power, .real = powl, .value = complex_power), .dtypes = NUMBERS,
+     .domain = {{.low = 0.2, .high = 4}, {.admits = is_exponent}}, .ulps = 2,
+     .gradient = DIFFERENTIABLE, .refusals = pow_refusals},
+    {UNARY(sigmoid, .real = sigmoid, .value = complex_sigmoid), .dtypes = FLOATS, .ulps = 4,
+     .gradient = DIFFERENTIABLE},
+    {UNARY(log_sigmoid, .real = log_sigmoid), .dtypes = DECIMALS, .ulps = 4,
+     .gradient = DIFFERENTIABLE},
 };
 RECORDS(records)
+
+TEST(powers_that_fit_are_exact) {
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (tn_dtype dtype = TN_F32; dtype <= TN_F64; dtype++) {
+            tn_tensor *x = VECTOR(dtype, 3, -3, -3, 10, 2, 81, 4095, -2);
+            tn_tensor *y = VECTOR(dtype, 15, 3, 4, 7, -149, 0.25, 2, 0.5);
+            EXPECT_VALUES(tn_pow(x, y), 14348907, -27, 81, 1e7, 0x1p-149, 3, 16769025, NAN);
+        }
+    }
+    EXPECT_VALUES(tn_pow(VECTOR(TN_C128, I, 1 + I), VECTOR(TN_C128, 2, -4)), -1, -0.25);
+}
+
+TEST(a_repeated_exponent_changes_no_bit) {
+    for (tn_dtype dtype = TN_F32; dtype <= TN_F64; dtype++) {
+        tn_tensor *x = VECTOR(dtype, 4097, 0.1, -0.0, -INFINITY, NAN, 1e-22, -1e30);
+        for (int y = 0; y <= 3; y++)
+            EXPECT_SAME(tn_pow(x, tn_int(y)), tn_pow(x, tn_full(dtype, TN_SHAPE(7), y)));
+    }
+}
+
+TEST(integer_powers_wrap) {
+    EXPECT_VALUES(tn_pow(VECTOR(TN_I8, 2, 2, -3, 0, -1), VECTOR(TN_I8, 7, 8, 5, 0, 127)), -128, 0,
+                  13, 1, -1);
+    EXPECT_VALUES(tn_pow(SCALAR(TN_U8, 3), SCALAR(TN_U8, 255)), 171);
+}
+
+TEST(results_just_below_overflow_are_finite) {
+    EXPECT_WITHIN(tn_exp(SCALAR(TN_F64, 709.7827125)), 2, expl(709.7827125));
+    EXPECT_WITHIN(tn_pow(SCALAR(TN_F64, 2), tn_num(1023.9999999)), 2, exp2l(1023.9999999));
+    EXPECT_WITHIN(tn_log1p(SCALAR(TN_F32, FLT_MAX)), 2, logl(FLT_MAX));
+}
+
+TEST(complex_functions_keep_tiny_and_huge_arguments) {
+    Value tiny = complex_value(1e-200, -3e-200);
+    EXPECT_WITHIN(tn_expm1(SCALAR(TN_C128, tiny)), 2, tiny);
+    EXPECT_WITHIN(tn_log1p(SCALAR(TN_C128, tiny)), 2, tiny);
+    EXPECT_VALUES(tn_sigmoid(VECTOR(TN_C128, 1000 + I, -1000 + I)), 1, 0);
+    EXPECT_WITHIN(tn_sigmoid(SCALAR(TN_C128, M_PI * I)), 8, 0.5 + tanl(M_PI / 2) / 2 * I);
+    EXPECT_VALUES(tn_pow(SCALAR(TN_C64, 0), VECTOR(TN_C64, 0, 2 + I, -1)), 1, 0, INFINITY);
+}
+
+TEST(slopes_survive_where_the_result_saturates) {
+    for (tn_dtype dtype = TN_F32; dtype <= TN_C128; dtype++) {
+        EXPECT_WITHIN(slope_of(tn_expm1, SCALAR(dtype, -50)), 2, expl(-50));
+        for (int x = -95; x <= 95; x += 38)
+            EXPECT_WITHIN(slope_of(tn_sigmoid, SCALAR(dtype, x)), 8, sigmoid(x) * sigmoid(-x));
+    }
+    EXPECT_WITHIN(slope_of(tn_log_sigmoid, SCALAR(TN_F32, 50)), 4, expl(-50));
+}
+
+TEST(pow_has_gradients_at_its_edges) {
+    tn_tensor *x = VECTOR(TN_F64, 0, 0, 0, 0, -2, -2), *y = VECTOR(TN_F64, 0, 1, 2, -1, 3, 0);
+    EXPECT_NEAR(partial_of(tn_pow, 0, x, y), 0, 0, 1, 0, -INFINITY, 12, 0);
+    EXPECT_NEAR(partial_of(tn_pow, 1, x, y), 0, 0, 0, 0, 0, 0, 0);
+    EXPECT_WITHIN(partial_of(tn_pow, 1, SCALAR(TN_C128, -1), SCALAR(TN_C128, 2)), 2, -M_PI * I);
+}
+
+/* d/dy (y x^(y - 1)) is 1 / x at y = 0, although the first derivative is 0 there. */
+TEST(pow_keeps_its_mixed_derivative_at_exponent_zero) {
+    tn_tensor *y = SCALAR(TN_F64, 0), *mixed;
+    tn_tape *tape = tn_tape_begin(&y, 1);
+    EXPECT_OK(tn_gradients(tape, partial_of(tn_pow, 0, SCALAR(TN_F64, 4), y), &mixed, 1));
+    EXPECT_VALUES(mixed, 0.25);
+}

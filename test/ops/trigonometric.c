@@ -1,10 +1,61 @@
 /* Records for tenon/trigonometric.h. */
-#include "test/harness/harness.h"
+#include "test/ops/elementary.h"
 
 static const Record records[] = {
     {UNARY(sin, .real = sinl, .value = csinl), .dtypes = FLOATS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
     {UNARY(cos, .real = cosl, .value = ccosl), .dtypes = FLOATS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
+    {UNARY(tan, .real = tanl, .value = ctanl), .dtypes = FLOATS,
+     .domain[0] = {.low = -1.4, .high = 1.4}, .ulps = 2, .gradient = DIFFERENTIABLE},
+    {UNARY(asin, .real = asinl, .value = casinl), .dtypes = FLOATS,
+     .domain[0] = {.low = -0.9, .high = 0.9}, .ulps = 2, .gradient = DIFFERENTIABLE},
+    {UNARY(acos, .real = acosl, .value = cacosl), .dtypes = FLOATS,
+     .domain[0] = {.low = -0.9, .high = 0.9}, .ulps = 2, .gradient = DIFFERENTIABLE},
+    {UNARY(atan, .real = atanl, .value = catanl), .dtypes = FLOATS, .ulps = 2,
+     .gradient = DIFFERENTIABLE},
+    {BINARY(atan2, .real = atan2l), .dtypes = DECIMALS, .ulps = 2, .gradient = DIFFERENTIABLE},
 };
 RECORDS(records)
+
+/* The reduction cancels most at multiples of pi / 2. These run to beyond the fast path's end. */
+LOOP_TEST(roots_keep_their_relative_accuracy, 2) {
+    tn_dtype dtype = _i ? TN_F64 : TN_F32;
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int n = 1; n < 4000000; n += 1 + n / 200) {
+            Real x = creall(round_in(dtype, n * acosl(0)));
+            EXPECT_WITHIN(tn_sin(SCALAR(dtype, x)), 2, sinl(x));
+            EXPECT_WITHIN(tn_cos(SCALAR(dtype, x)), 2, cosl(x));
+        }
+    }
+}
+
+TEST(slopes_neither_cancel_nor_overflow) {
+    Real near_one = 1 - 0x1p-40L, root = sqrtl(0x1p-39L - 0x1p-80L);
+    EXPECT_WITHIN(slope_of(tn_asin, SCALAR(TN_F64, near_one)), 4, 1 / root);
+    EXPECT_WITHIN(slope_of(tn_acos, SCALAR(TN_F64, -near_one)), 4, -1 / root);
+    EXPECT_VALUES(slope_of(tn_asin, VECTOR(TN_F32, 1, -1, 2)), INFINITY, INFINITY, NAN);
+    EXPECT_VALUES(slope_of(tn_atan, VECTOR(TN_F32, 0x1p70, INFINITY)), 0x1p-140, 0);
+    EXPECT_WITHIN(slope_of(tn_atan, SCALAR(TN_C128, near_one * I)), 8, 1 / (root * root));
+    EXPECT_WITHIN(slope_of(tn_tan, SCALAR(TN_C128, 30 * I)), 8, powl(coshl(30), -2));
+}
+
+TEST(atan2_has_gradients_at_any_scale) {
+    for (int exponent = -1000; exponent <= 1000; exponent += 250) {
+        Real scale = ldexpl(1, exponent);
+        tn_tensor *y = SCALAR(TN_F64, 3 * scale), *x = SCALAR(TN_F64, 4 * scale);
+        EXPECT_WITHIN(partial_of(tn_atan2, 0, y, x), 4, 0.16L / scale);
+        EXPECT_WITHIN(partial_of(tn_atan2, 1, y, x), 4, -0.12L / scale);
+    }
+    for (int operand = 0; operand < 2; operand++)
+        EXPECT_NEAR(partial_of(tn_atan2, operand, SCALAR(TN_F32, 0), SCALAR(TN_F32, 0)), 0, 0);
+}
+
+TEST(slopes_on_a_branch_cut_follow_the_sign_of_zero) {
+    for (int side = -1; side <= 1; side += 2) {
+        for (int end = -1; end <= 1; end += 2) {
+            tn_tensor *z = SCALAR(TN_C128, complex_value(1.25 * end, 0.0 * side));
+            EXPECT_WITHIN(slope_of(tn_asin, z), 4, -side * end / 0.75L * I);
+        }
+    }
+}

@@ -29,7 +29,7 @@ $(BUILD)/tenon-bench: $(BENCH_OBJECTS) $(BUILD)/libtenon.so
 # Linked with the objects, since a few tests look at the op table.
 $(BUILD)/tenon-test: $(TEST_OBJECTS) $(BUILD)/obj/whole.o
 	$(call announce,LD)
-	$(call link,$(DEPENDENCY_LIBS) $(call package_flags,--libs check))
+	$(call link,$(DEPENDENCY_LIBS) $(call package_flags,--libs check) -lmpfr)
 
 .PHONY: examples run test test-sanitize bench
 examples: $(EXAMPLES) ## build the examples

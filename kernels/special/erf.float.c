@@ -1,0 +1,124 @@
+/* erf, erfc and their derivative. Each table is a minimax fit (fit.py). */
+#include "kernels/exponential/exp.h"
+#include "kernels/loops/map.h"
+#include "kernels/simd/lookup.h"
+#include "kernels/special/slots.h"
+
+#if LANE_BITS == 32
+static const lane erfc_tail[] = {-0x1.2b447ep-2F, 0x1.6fbcb8p-2F,  -0x1.241a7cp-7F, -0x1.784d78p-5F,
+                                 0x1.77990cp-10F, 0x1.760cfp-7F,   0x1.1fcbp-11F,   -0x1.a6fb1cp-9F,
+                                 -0x1.5558dp-11F, 0x1.6df3c8p-11F, 0x1.2b1634p-12F};
+#else
+static const lane erfc_tail[] = {
+    -0x1.c4e932e63af9dp-3,  0x1.583cf0fca2e4bp-2,   -0x1.985ebc57f1d55p-4, -0x1.2ec6a76ceff59p-7,
+    0x1.9cfbd03b7b5d2p-6,   -0x1.fef6a9e08daa7p-8,  -0x1.0d0515b934b66p-8, 0x1.fa4662100ff36p-9,
+    -0x1.92d2e0ccf0168p-14, -0x1.359adbcb9089cp-10, 0x1.a8758527a3c6ep-12, 0x1.07017231f6ca3p-12,
+    -0x1.a0ba1d454c27bp-13, -0x1.85eedb9d6667bp-16, 0x1.187c2db92a1b6p-14, -0x1.5033c640420f7p-17,
+    -0x1.238bdbd54c791p-16, 0x1.d1535cc843d48p-18,  0x1.cfceb4fa7c673p-19, -0x1.49b824139d328p-19,
+    -0x1.0ae736aec83acp-21, 0x1.210196a831c5bp-21,  0x1.886fc9735ca8ap-25, -0x1.d0db6ecdf3644p-25};
+#endif
+
+#define ERFC_PIVOT BY_PRECISION(2.0F, 3.0)
+
+/* From here on, exp(-x^2) rounds to 0. */
+#define GAUSSIAN_LIMIT BY_PRECISION(10.25F, 27.32)
+
+/* x = high + low, where `high` is so short that its square is exact. */
+typedef struct {
+    vec high, low;
+} halves;
+
+INLINE halves split(vec x) {
+    vec high = (vec)((uvec)x & ~(unsigned_lane)0 << BY_PRECISION(12, 27));
+    return (halves){high, x - high};
+}
+
+/* exp(-x^2) / divisor, for x in [0, GAUSSIAN_LIMIT]. Rounding x^2 would cost x^2 ULP, so it enters
+ * the reduction in two parts. Only the last product can underflow. */
+INLINE vec gaussian_over(vec x, vec divisor) {
+    halves parts = split(x);
+    vec shifted = vfma(x * x, splat(-LOG2_E), splat(ROUNDING_SHIFT + 64));
+    vec n = shifted - (ROUNDING_SHIFT + 64);
+    vec r = vfma(n, splat(-LN2_HIGH), -parts.high * parts.high) -
+            vfma(n, splat(LN2_LOW), parts.low * (x + parts.high));
+    return exp_of_reduced(r) / divisor * add_to_exponent(splat(1), (uvec)shifted) * (lane)0x1p-64;
+}
+
+/* erfc(x) = exp(-x^2) / (1 + 1.75 x + x P(t)), with t = (x - pivot) / (x + pivot). The largest term
+ * of the divisor is exact and is added last. */
+INLINE vec erfc_of_size(vec size) {
+    vec x = lesser(splat(GAUSSIAN_LIMIT), size);
+    halves parts = split(x);
+    vec t = (x - ERFC_PIVOT) / (x + ERFC_PIVOT);
+    vec rest = 1 + vfma(x, POLYNOMIAL(t, erfc_tail), parts.low * (lane)1.75);
+    return gaussian_over(x, vfma(parts.high, splat((lane)1.75), rest));
+}
+
+#if LANE_BITS == 32
+
+/* Column k holds a polynomial in t = x - k ERF_PIECE_WIDTH, for the x nearest to that centre. The
+ * first is of erf(t) - t, so that its leading term is exact. */
+#define ERF_PIECE_WIDTH (293.0F / 256)
+static const lane erf_pieces[][4] = {
+    {0x0p+0F, 0x1.c9f7dcp-1F, 0x1.ff61ccp-1F, 0x1.ffffd8p-1F},
+    {0x1.06eba8p-3F, 0x1.37c808p-2F, 0x1.8806e2p-8F, 0x1.1f1e24p-17F},
+    {0x1.adf0cep-26F, -0x1.64d83cp-2F, -0x1.c0afdp-7F, -0x1.ecd8fap-16F},
+    {-0x1.812794p-2F, 0x1.50b492p-3F, 0x1.35af98p-6F, 0x1.0e206ap-14F},
+    {0x1.55ce08p-16F, 0x1.6a2454p-6F, -0x1.17aae8p-6F, -0x1.a72442p-14F},
+    {0x1.cd72d8p-4F, -0x1.e6ed1ep-5F, 0x1.46699p-7F, 0x1.f3611ep-14F},
+    {0x1.cdc4a2p-11F, 0x1.0f1d8cp-6F, -0x1.8f59ecp-9F, -0x1.c6c946p-14F},
+    {-0x1.e0f53cp-6F, 0x1.1def82p-7F, -0x1.9f0acap-12F, 0x1.4bd122p-14F},
+    {0x1.00774ap-8F, -0x1.564338p-8F, 0x1.c92a4ep-11F, -0x1.92328cp-15F},
+    {0x1.39af28p-9F, -0x1.513f74p-12F, -0x1.4d2f1p-12F, 0x1.31e18ap-16F}};
+
+INLINE vec erf_of_size(vec size) {
+    vec x = lesser(splat(4), size); /* erf(4) rounds to 1; NaN passes */
+    vec shifted = vfma(x, splat(1 / ERF_PIECE_WIDTH), splat(ROUNDING_SHIFT));
+    vec t = vfma(shifted - ROUNDING_SHIFT, splat(-ERF_PIECE_WIDTH), x);
+    uvec piece = (uvec)shifted;
+    vec sum = lookup_of_four(erf_pieces[COUNT_OF(erf_pieces) - 1], piece);
+    UNROLLED for (size_t i = COUNT_OF(erf_pieces) - 2; i > 0; i--) sum =
+        vfma(sum, t, lookup_of_four(erf_pieces[i], piece));
+    /* t exceeds the constant term in the first piece alone. */
+    return vfma(sum, t, greater(lookup_of_four(erf_pieces[0], piece), t));
+}
+
+#else
+
+/* Below 1, erf(x) = x + x P(x^2). */
+static const lane erf_tail[] = {
+    0x1.06eba8214db68p-3,  -0x1.812746b0379c2p-2,  0x1.ce2f21a041078p-4,  -0x1.b82ce31207c97p-6,
+    0x1.565bccfad3111p-8,  -0x1.c02db07bdc773p-11, 0x1.f9a2c05144df4p-14, -0x1.f4caa242433a3p-17,
+    0x1.b98304a627b7ap-20, -0x1.5c1a39680e35bp-23, 0x1.d79bdfeb67e8bp-27, -0x1.ad25e40d853c5p-31};
+
+INLINE vec erf_of_size(vec size) {
+    vec x = lesser(splat(6), size); /* erf(6) rounds to 1; NaN passes */
+    vec near = vfma(POLYNOMIAL(x * x, erf_tail), x, x);
+    return choose((mask)(x < 1), near, 1 - erfc_of_size(x));
+}
+
+#endif
+
+INLINE vec error_function(operands in) { return flip_sign(erf_of_size(vabs(in.x)), in.x); }
+
+INLINE vec complementary_error_function(operands in) {
+    vec tail = erfc_of_size(vabs(in.x));
+    return choose((mask)(in.x < 0), 2 - tail, tail);
+}
+
+INLINE vec erf_slope(operands in) {
+    const vec half_root_pi = splat((lane)0.88622692545275801365);
+    return gaussian_over(lesser(splat(GAUSSIAN_LIMIT), vabs(in.x)), half_root_pi);
+}
+
+static const char *run_erf(const map_run *run) { return map(run, 1, error_function); }
+static const char *run_erfc(const map_run *run) {
+    return map(run, 1, complementary_error_function);
+}
+static const char *run_erf_slope(const map_run *run) { return map(run, 1, erf_slope); }
+
+PROVIDE_KERNELS(dtype) {
+    special_slots[dtype].erf = run_erf;
+    special_slots[dtype].erfc = run_erfc;
+    special_slots[dtype].erf_slope = run_erf_slope;
+}

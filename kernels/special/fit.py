@@ -1,0 +1,85 @@
+"""Fits the tables of the special functions, and computes the quadrature rule."""
+
+from collections.abc import Iterable
+
+import mpmath as mp
+
+from kernels.fit.remez import fit, show
+
+ERF_PIECE_WIDTH = mp.mpf(293) / 256  # makes erf at each centre nearly an f32
+ERF_PIECE_TERMS = 10
+QUADRATURE_NODES = 24
+
+
+def braced(values: Iterable[mp.mpf], suffix: str = "") -> str:
+    parts = (float(value).hex().split("p") for value in values)
+    return "{" + ", ".join(f"{m.rstrip('0').rstrip('.')}p{e}{suffix}" for m, e in parts) + "}"
+
+
+def erf_piece(index: int) -> list[mp.mpf]:
+    """erf around index * ERF_PIECE_WIDTH. The first piece is of erf(t) - t."""
+    centre, half = index * ERF_PIECE_WIDTH, ERF_PIECE_WIDTH / 2
+    if index > 0:
+        return fit(lambda t: mp.erf(centre + t), unweighted, -half, half, ERF_PIECE_TERMS, 24)[0]
+    tail = fit(lambda t: mp.erf(t) / t - 1, unweighted, 0, half, ERF_PIECE_TERMS - 1, 24)[0]
+    return [mp.mpf(0), *tail]
+
+
+def unweighted(_: mp.mpf) -> mp.mpf:
+    return mp.mpf(1)
+
+
+def scaled_erfc(x: mp.mpf) -> mp.mpf:
+    return mp.exp(x * x) * mp.erfc(x)
+
+
+def show_erfc_tail(pivot: int, limit: float, terms: int, bits: int) -> None:
+    def x_of(t: mp.mpf) -> mp.mpf:
+        return pivot * (1 + t) / (1 - t)
+
+    show(
+        "erfc_tail",
+        lambda t: (1 / scaled_erfc(x_of(t)) - 1) / x_of(t) - 1.75,
+        lambda t: (x_of(t) + 0.05) * scaled_erfc(x_of(t)),
+        -1,
+        (limit - pivot) / (limit + pivot),
+        terms,
+        bits,
+    )
+
+
+def stirling_tail(z: mp.mpf) -> mp.mpf:
+    x = 1 / mp.sqrt(z)
+    return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+
+def show_gamma_tables(terms: tuple[int, int, int, int], bits: int) -> None:
+    tables = [
+        ("log_gamma_near_two", lambda u: mp.loggamma(2 + u) / u, -0.5, 1),
+        ("stirling_tail", stirling_tail, 0, 1 / 9),
+        ("digamma_tail", lambda r: (-mp.log(r) - mp.digamma(1 / r)) / r, 0, 1),
+        ("trigamma_tail", lambda r: mp.psi(1, 1 / r) / r, 0, 1),
+    ]
+    for (name, function, low, high), count in zip(tables, terms):
+        show(name, function, unweighted, low, high, count, bits)
+
+
+def show_gauss_legendre(count: int) -> None:
+    guesses = [-mp.cos(mp.pi * (i + 0.75) / (count + 0.5)) for i in range(count)]
+    roots = [mp.findroot(lambda x: mp.legendre(count, x), (g, g + 1e-5)) for g in guesses]
+    weights = [(1 - x * x) / (count * mp.legendre(count - 1, x)) ** 2 for x in roots]
+    print(f"static const double quadrature_nodes[] = {braced((1 + x) / 2 for x in roots)};")
+    print(f"static const double quadrature_weights[] = {braced(weights)};")
+
+
+powers = ", ".join(braced(row, "F") for row in zip(*map(erf_piece, range(4))))
+print(f"static const lane erf_pieces[][4] = {{{powers}}};")
+show("erf_tail", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, unweighted, 0, 1, 12, 53)
+show_erfc_tail(2, 10.1, 11, 24)
+show_erfc_tail(3, 27.3, 24, 53)
+show_gamma_tables((10, 3, 8, 8), 24)
+show_gamma_tables((20, 10, 22, 22), 53)
+show("atanh_tail", lambda z: (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z, unweighted, 0, 0.25, 14, 53)
+show("exp_excess", lambda s: (mp.expm1(s) - s) / s**2, unweighted, -2.25, 1.5, 16, 53)
+show("log_gamma_near_one", lambda a: mp.loggamma(1 + a) / a, unweighted, 0, 0.5, 16, 53)
+show_gauss_legendre(QUADRATURE_NODES)

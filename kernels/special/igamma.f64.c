@@ -1,0 +1,153 @@
+/* igamma, igammac and their derivatives. f32 is computed in f64 too, with shorter series: a tail is
+ * the exponential of a sum of large terms, whose rounding errors become its relative error. */
+#include "kernels/special/igamma.h"
+#include "kernels/special/slots.h"
+
+enum { TILE = 128 };
+
+/* Beyond this x, Q is 0 for every a below LARGE_A. */
+#define VANISHING_X 2000.0
+
+typedef enum { LOWER, UPPER, LOWER_SLOPE } quantity;
+
+/* Operands, padded to whole vectors. */
+typedef struct {
+    lane a[TILE], x[TILE];
+    size_t count;
+    lane tolerance;
+} tile;
+
+typedef void tile_fn(const tile *in, lane *out);
+
+/* Zero and infinite operands have results of their own, and the rest are outside the domain. */
+INLINE mask is_ordinary(vec a, vec x) {
+    return (mask)(a > 0) & (mask)(x > 0) & (mask)(a <= DBL_MAX) & (mask)(x <= DBL_MAX);
+}
+
+INLINE vec nan_outside_domain(vec a, vec x, vec result) {
+    mask inside = (mask)(a > 0) & (mask)(x >= 0) & (is_finite(a) | is_finite(x));
+    return choose(inside, result, splat(NAN));
+}
+
+/* The wanted quantity from a tail with headroom, which is Q where `upper` and P elsewhere. */
+INLINE vec from_tail(dual tail, mask upper, quantity wanted) {
+    if (wanted == LOWER_SLOPE) return choose(upper, -tail.slope, tail.slope) * WITHOUT_HEADROOM;
+    vec value = lesser(tail.value * WITHOUT_HEADROOM, splat(1));
+    return choose(wanted == UPPER ? upper : ~upper, value, 1 - value);
+}
+
+/* The `active` lanes have a < LARGE_A. The series has only positive terms, so it serves P well
+ * beyond the mean, where the fraction is still slow. */
+INLINE vec for_moderate_a(vec a, vec x, dual factor, mask active, lane tolerance, quantity wanted) {
+    mask upper = (mask)(x >= greater(a + 1, splat(wanted == LOWER ? 12 : 2)));
+    dual ratio = {splat(0), splat(0)};
+    if (any(active & ~upper)) ratio = lower_series(a, x, active & ~upper, tolerance);
+    if (any(active & upper)) {
+        vec bounded = lesser(x, splat(VANISHING_X));
+        ratio = choose_dual(upper, upper_fraction(a, bounded, active & upper, tolerance), ratio);
+    }
+    vec result = from_tail(dual_product(factor, ratio), upper, wanted);
+    mask cancels = active & ~upper & (mask)(a < 0.5);
+    if (wanted == UPPER && any(cancels)) result = choose(cancels, upper_for_small_a(a, x), result);
+    return result;
+}
+
+/* The factors get a pass of their own, in which no unpredictable branch keeps their long chains
+ * from overlapping. */
+INLINE void incomplete_gamma(const tile *in, lane *out, quantity wanted) {
+    dual factors[TILE / LANES];
+    _Pragma("GCC unroll 2") for (size_t i = 0; i < in->count; i += LANES) {
+        dual exponent = log_poisson(load(in->a + i), lesser(load(in->x + i), splat(VANISHING_X)));
+        vec factor = exp_with_headroom(exponent.value);
+        factors[i / LANES] =
+            (dual){factor, wanted == LOWER_SLOPE ? factor * exponent.slope : factor};
+    }
+    for (size_t i = 0; i < in->count; i += LANES) {
+        vec a = load(in->a + i), x = load(in->x + i);
+        mask ordinary = is_ordinary(a, x), large = ordinary & (mask)(a >= LARGE_A);
+        vec result =
+            for_moderate_a(a, x, factors[i / LANES], ordinary & ~large, in->tolerance, wanted);
+        mask upper = (mask)(x >= a);
+        if (any(large))
+            result =
+                choose(large, from_tail(tail_by_quadrature(a, x, upper), upper, wanted), result);
+        if (RARELY(any(~ordinary))) {
+            vec limit = from_tail((dual){splat(0), splat(0)}, upper, wanted);
+            result = choose(ordinary, result, nan_outside_domain(a, x, limit));
+        }
+        store(out + i, result);
+    }
+}
+
+static void lower_tile(const tile *in, lane *out) { incomplete_gamma(in, out, LOWER); }
+static void upper_tile(const tile *in, lane *out) { incomplete_gamma(in, out, UPPER); }
+static void slope_tile(const tile *in, lane *out) { incomplete_gamma(in, out, LOWER_SLOPE); }
+
+/* x^(a - 1) exp(-x) / Gamma(a) */
+static void density_tile(const tile *in, lane *out) {
+    for (size_t i = 0; i < in->count; i += LANES) {
+        vec a = load(in->a + i), x = load(in->x + i);
+        vec exponent = log_poisson(a, x).value + log_anywhere(a);
+        mask large = (mask)(a >= LARGE_A);
+        if (any(large))
+            exponent =
+                choose(large, log_height(a, x).value + log_in_range(height_scale(a)), exponent);
+        vec density = exp_anywhere(exponent - log_anywhere(x));
+        vec at_zero = choose((mask)(a < 1), splat(INFINITY), zero_unless((mask)(a == 1), splat(1)));
+        vec limit = nan_outside_domain(a, x, zero_unless((mask)(x == 0), at_zero));
+        store(out + i, choose(is_ordinary(a, x), density, limit));
+    }
+}
+
+static void read_operand(lane *to, const map_run *run, int input, size_t at, size_t count,
+                         tn_dtype dtype) {
+    const f32 *singles = run->in[input];
+    const f64 *doubles = run->in[input];
+    if (run->scalars >> input & 1) {
+        const lane value = dtype == TN_F32 ? *singles : *doubles;
+        for (size_t i = 0; i < count; i++) to[i] = value;
+    } else if (dtype == TN_F32) {
+        for (size_t i = 0; i < count; i++) to[i] = singles[at + i];
+    } else {
+        memcpy(to, doubles + at, count * sizeof *to);
+    }
+    for (size_t i = count; i % LANES; i++) to[i] = 1;
+}
+
+static __attribute__((noinline)) const char *map_tiles(const map_run *run, tn_dtype dtype,
+                                                       tile_fn *function) {
+    tile in;
+    in.tolerance = dtype == TN_F32 ? 0x1p-31 : 0x1p-54;
+    for (size_t at = 0; at < run->count; at += TILE) {
+        lane results[TILE];
+        in.count = smaller(TILE, run->count - at);
+        read_operand(in.a, run, 0, at, in.count, dtype);
+        read_operand(in.x, run, 1, at, in.count, dtype);
+        function(&in, results);
+        if (dtype == TN_F32)
+            for (size_t i = 0; i < in.count; i++) ((f32 *)run->out)[at + i] = (f32)results[i];
+        else
+            memcpy((f64 *)run->out + at, results, in.count * sizeof *results);
+    }
+    return NULL;
+}
+
+static const char *lower_f32(const map_run *run) { return map_tiles(run, TN_F32, lower_tile); }
+static const char *lower_f64(const map_run *run) { return map_tiles(run, TN_F64, lower_tile); }
+static const char *upper_f32(const map_run *run) { return map_tiles(run, TN_F32, upper_tile); }
+static const char *upper_f64(const map_run *run) { return map_tiles(run, TN_F64, upper_tile); }
+static const char *slope_f32(const map_run *run) { return map_tiles(run, TN_F32, slope_tile); }
+static const char *slope_f64(const map_run *run) { return map_tiles(run, TN_F64, slope_tile); }
+static const char *density_f32(const map_run *run) { return map_tiles(run, TN_F32, density_tile); }
+static const char *density_f64(const map_run *run) { return map_tiles(run, TN_F64, density_tile); }
+
+PROVIDE_KERNELS(dtype) {
+    special_slots[dtype].igamma = lower_f64;
+    special_slots[dtype].igammac = upper_f64;
+    special_slots[dtype].igamma_slope = slope_f64;
+    special_slots[dtype].gamma_density = density_f64;
+    special_slots[TN_F32].igamma = lower_f32;
+    special_slots[TN_F32].igammac = upper_f32;
+    special_slots[TN_F32].igamma_slope = slope_f32;
+    special_slots[TN_F32].gamma_density = density_f32;
+}

@@ -4,7 +4,7 @@ PROGRAM_FLAGS := $(BASE_FLAGS)
 $(BUILD)/obj/test/harness/records.o: PROGRAM_FLAGS += -DTENON_INCLUDE_DIR='"$(CURDIR)/include"'
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 link = $(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $1 -o $@
-SHARED_LINK := -L$(BUILD) -ltenon -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..' -lm
+SHARED_LINK := -L$(BUILD) -ltenon -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..:$$ORIGIN/../lib' -lm
 
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 SUPPORT_OBJECTS := $(call objects_of,examples/support/*.c)

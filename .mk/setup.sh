@@ -14,12 +14,15 @@ build  libopenblas-dev        library:openblas
 build  libsleef-dev           library:sleef
 build  zlib1g-dev             library:zlib
 build  dataset-fashion-mnist  data:/usr/share/datasets/fashion-mnist
+build  libjansson-dev         library:jansson
 build  check                  library:check
 build  libmpfr-dev            library:mpfr
 lint   clang                  command:clang
 lint   clang-format           command:clang-format
 lint   clang-tidy             command:clang-tidy
 lint   shellcheck             command:shellcheck
+lint   flake8                 command:flake8
+lint   mypy                   command:mypy
 TABLE
 }
 

@@ -13,7 +13,7 @@ forbid() {
 
 inner='#include "(kernels|runtime|autodiff)/'
 forbid "public headers stand alone" "$inner" '^$' include
-forbid "programs use the public headers alone" "$inner" '^$' examples bench
+forbid "programs use the public headers alone" "$inner" '^bench/probe.isa.c' examples bench
 forbid "kernels know dtypes, not tensors" '#include "(runtime|autodiff|tenon)' 'tenon/dtype.h' kernels
 forbid "the runtime sees kernels through one header, and no tape" \
     '#include "(kernels|autodiff)/' 'kernels/kernels.h' runtime

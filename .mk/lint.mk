@@ -5,7 +5,7 @@ SHELL_FILES := .ci/run $(shell find .mk bench test -name '*.sh')
 PYTHON_FILES := $(shell find kernels bench -name '*.py')
 PROGRAM_SOURCES := $(filter bench/%.c test/%.c examples/%.c,$(C_FILES))
 HEADERS := $(filter %.h,$(C_FILES)) $(wildcard runtime/table/*.def)
-LINT_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -Werror -Wno-psabi -DTENON_INCLUDE_DIR='"include"'
+LINT_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -Werror -Wno-psabi -DPROBE_NAME=probe_portable -DTENON_INCLUDE_DIR='"include"'
 
 .PHONY: lint lint-format lint-scripts lint-layers lint-tidy format
 lint: lint-format lint-scripts lint-layers lint-tidy ## run the formatters' checks and the linters

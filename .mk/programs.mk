@@ -11,7 +11,8 @@ SUPPORT_OBJECTS := $(call objects_of,examples/support/*.c)
 SUITES ?= *
 TEST_OBJECTS := $(call objects_of,test/*.c test/harness/*.c \
     $(foreach suite,$(SUITES),$(addsuffix /$(suite).c,test/ops test/runtime test/autodiff)))
-BENCH_OBJECTS := $(call objects_of,bench/*.c)
+BENCH_OBJECTS := $(filter-out %.isa.o,$(call objects_of,bench/*.c))
+PROBE_OBJECTS := $(ISAS:%=$(BUILD)/obj/bench/probe.%.o)
 PROGRAM_OBJECTS := $(call objects_of,examples/*.c) $(SUPPORT_OBJECTS) $(TEST_OBJECTS) $(BENCH_OBJECTS)
 
 $(PROGRAM_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
@@ -22,16 +23,20 @@ $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(BUILD)/libtenon.s
 	$(call announce,LD)
 	$(call link,$(SHARED_LINK) -lz)
 
-$(BUILD)/tenon-bench: $(BENCH_OBJECTS) $(BUILD)/libtenon.so
+$(PROBE_OBJECTS): $(BUILD)/obj/bench/probe.%.o: bench/probe.isa.c bench/probe.h $(FLAGS_STAMP)
+	$(call announce,CC)
+	$(QUIET)$(CC) $(BASE_FLAGS) $(CFLAGS) -O2 $(ISA_FLAGS_$*) -DTARGET_$* -DPROBE_NAME=probe_$* -c $< -o $@
+
+$(BUILD)/tenon-bench: $(BENCH_OBJECTS) $(PROBE_OBJECTS) $(BUILD)/libtenon.so
 	$(call announce,LD)
-	$(call link,$(SHARED_LINK))
+	$(call link,$(SHARED_LINK) -pthread $(call package_flags,--libs jansson))
 
 # Linked with the objects, since a few tests look at the op table.
 $(BUILD)/tenon-test: $(TEST_OBJECTS) $(BUILD)/obj/whole.o
 	$(call announce,LD)
 	$(call link,$(DEPENDENCY_LIBS) $(call package_flags,--libs check) -lmpfr)
 
-.PHONY: examples run test test-sanitize bench
+.PHONY: examples run test test-programs test-sanitize bench bench-peers
 examples: $(EXAMPLES) ## build the examples
 
 run: $(BUILD)/examples/fashion_mnist ## train a 784-256-10 network on Fashion-MNIST
@@ -40,11 +45,18 @@ run: $(BUILD)/examples/fashion_mnist ## train a 784-256-10 network on Fashion-MN
 test: $(BUILD)/tenon-test ## run the Check suites; CK_RUN_SUITE=reduce picks one
 	@$<
 
+test-programs: $(EXAMPLES) $(BUILD)/tenon-bench ## try the examples and tenon-bench as a user would
+	@test/examples.sh $(BUILD)
+	@test/bench.sh $(BUILD)
+
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 test-sanitize: ## run them under AddressSanitizer and UndefinedBehaviorSanitizer
 	@$(MAKE) test BUILD=$(BUILD)/sanitize CFLAGS='-O1 $(SANITIZERS)'
 
 bench: $(BUILD)/tenon-bench ## time the reference workloads
 	@$< $(ARGS)
+
+bench-peers: $(BUILD)/tenon-bench ## install the peers, and time them beside Tenon: a table and a chart
+	@bench/peers/side-by-side.sh $(BUILD) $(ARGS)
 
 -include $(PROGRAM_OBJECTS:.o=.d)

@@ -1,50 +1,120 @@
-/* Times the reference workloads on one thread, and prints `workload tenon threads ns` rows. */
+/* tenon-bench: times the reference workloads, or any op. */
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <time.h>
+#include <unistd.h>
 
-#include "workload.h"
+#include "catalog.h"
+#include "plan.h"
+#include "report.h"
+#include "workloads.h"
 
-static double nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+enum { TRACE_EVENTS = 1 << 16 };
+
+typedef struct {
+    const options *o;
+    report report;
+    int total, done, measured, name_width;
+    char last_problem[1024];
+} session;
+
+static void count_request(const request *r, void *context) {
+    session *s = context;
+    s->total += s->o->thread_counts;
+    if ((int)strlen(r->name) > s->name_width) s->name_width = (int)strlen(r->name);
 }
 
-static double time_batch(const workload *w, bench_state *s, long count) {
-    double start = nanoseconds();
-    for (long i = 0; i < count; i++) w->step(s);
-    return (nanoseconds() - start) / (double)count;
+/* On a terminal only. NULL clears the line. */
+static void show_progress(const session *s, const char *name) {
+    if (!isatty(STDERR_FILENO)) return;
+    (void)fputs("\r\033[K", stderr);
+    if (name) (void)fprintf(stderr, "[%d/%d] %.60s", s->done + 1, s->total, name);
 }
 
-/* The best of seven batches of about 20 ms, after a warm-up. */
-static double measure(const workload *w) {
-    tn_scope scope = tn_scope_begin();
-    bench_state s = {.rng = tn_rng_from_seed(0)};
-    w->prepare(&s);
-    time_batch(w, &s, 3);
-    long count = 1 + (long)(2e7 / time_batch(w, &s, 3));
-    double best = time_batch(w, &s, count);
-    for (int i = 1; i < 7; i++) {
-        double time = time_batch(w, &s, count);
-        if (time < best) best = time;
+static double run_steps(void *context, long count) {
+    trial *t = context;
+    const double start = nanoseconds();
+    for (long i = 0; i < count; i++) t->step(t);
+    return nanoseconds() - start;
+}
+
+static void write_trace(const char *path, const tn_profile *profile) {
+    FILE *file = fopen(path, "w");
+    if (!file) usage_error("%s: %s", path, strerror(errno));
+    if (tn_profile_write_trace(profile, file)) usage_error("%s", tn_error_message());
+    if (fclose(file)) usage_error("%s: %s", path, strerror(errno));
+}
+
+static tn_profile *profile_steps(trial *t, long count, size_t events) {
+    tn_profile_start(events);
+    run_steps(t, count);
+    return tn_profile_stop();
+}
+
+static void look_inside(const options *o, trial *t, const timing *time) {
+    tn_profile *totals = o->profile ? profile_steps(t, 1 + (long)(o->seconds * 1e9 / time->median), 0) : NULL;
+    tn_profile *events = o->trace ? profile_steps(t, 1, TRACE_EVENTS) : NULL;
+    if (totals) tn_profile_print(totals, stderr);
+    if (events) write_trace(o->trace, events);
+    tn_profile_free(totals);
+    tn_profile_free(events);
+}
+
+static void time_trial(session *s, const request *r, trial *t) {
+    result row = {.name = r->name, .threads = tn_threads(), .bytes = t->read_bytes + t->written_bytes, .flops = t->flops};
+    row.time = measure(run_steps, t, s->o->seconds);
+    if (s->o->roofline) row.limit = measure_roofline(t, s->o->seconds);
+    show_progress(s, NULL);
+    add_result(&s->report, &row);
+    look_inside(s->o, t, &row.time);
+    s->measured++;
+}
+
+static void run_request(const request *r, void *context) {
+    session *s = context;
+    const options *o = s->o;
+    for (int i = 0; i < o->thread_counts; i++, s->done++) {
+        show_progress(s, r->name);
+        tn_set_threads(o->threads[i]);
+        tn_scope scope = tn_scope_begin();
+        trial t;
+        const char *problem = prepare_trial(r, &t);
+        if (problem) (void)snprintf(s->last_problem, sizeof s->last_problem, "%s: %s", r->name, problem);
+        else time_trial(s, r, &t);
+        show_progress(s, NULL);
+        /* Among many, those that do not apply are passed over. */
+        if (problem && !o->all_ops && !o->all_dtypes && !(r->backward && !o->request.op)) usage_error("%s", s->last_problem);
+        tn_error_clear();
+        tn_optimizer_free(t.optimizer);
+        tn_scope_end(scope);
     }
-    tn_optimizer_free(s.optimizer);
-    tn_scope_end(scope);
-    return best;
+}
+
+static void list_names(void) {
+    puts("Workloads:");
+    for (size_t i = 0; i < workload_count; i++) printf("  %s\n", workloads[i].name);
+    puts("Ops:");
+    for (size_t i = 0; i < catalog_size; i++) printf("  %s\n", catalog[i].name);
+}
+
+static void run_all(const options *o) {
+    session s = {.o = o};
+    for_each_request(o, count_request, &s);
+    if (s.total == 0) usage_error("the filter matches nothing");
+    begin_report(&s.report, o, s.name_width);
+    for_each_request(o, run_request, &s);
+    if (s.measured == 0) usage_error("%s", s.last_problem);
+    end_report(&s.report);
 }
 
 int main(int argc, char **argv) {
-    tn_set_threads(1);
-    for (size_t i = 0; i < training_workload_count; i++) {
-        const workload *w = &training_workloads[i];
-        if (argc > 1 && !strstr(w->name, argv[1])) continue;
-        double time = measure(w);
-        if (tn_error_code() != TN_OK) {
-            (void)fprintf(stderr, "%s: %s\n", w->name, tn_error_message());
-            return 1;
-        }
-        printf("%s\ttenon\t%d\t%.0f\n", w->name, tn_threads(), time);
-    }
-    return 0;
+    options o;
+    read_options(argc, argv, &o);
+    if (o.list) list_names();
+    else run_all(&o);
+    if (o.has_filter) regfree(&o.filter);
+    if (fflush(stdout) == 0 && !ferror(stdout)) return EXIT_SUCCESS;
+    perror("tenon-bench: standard output");
+    return EXIT_FAILURE;
 }

@@ -51,7 +51,7 @@ def fit(
         exact = list(mp.lu_solve(mp.matrix(system), mp.matrix([values[i] for i in nodes])))[:terms]
         with mp.workprec(bits):
             rounded = [+c for c in exact]
-        error = max(map(abs, errors(rounded)))
+        error = mp.norm(errors(rounded), mp.inf)
         if error < worst:
             best, worst = rounded, error
         peaks = _alternating_peaks(errors(exact), terms + 1)

@@ -1,0 +1,222 @@
+#include "catalog.h"
+
+#include <string.h>
+
+static tn_axes axes(const trial *t) { return t->axis == NO_AXIS ? TN_ALL_AXES : TN_AXES(t->axis); }
+static int one_axis(const trial *t) { return t->axis == NO_AXIS ? -1 : t->axis; }
+
+static tn_tensor *argmax(trial *t) { return tn_argmax(t->in[0], one_axis(t), TN_I64); }
+static tn_tensor *argmin(trial *t) { return tn_argmin(t->in[0], one_axis(t), TN_I64); }
+static tn_tensor *variance(trial *t) { return tn_variance(t->in[0], axes(t), 0, 0); }
+static tn_tensor *cast(trial *t) { return tn_cast(t->in[0], t->dtype == TN_F32 ? TN_I32 : TN_F32); }
+static tn_tensor *approximately_equal(trial *t) { return tn_approximately_equal(t->in[0], t->in[1], 1); }
+static tn_tensor *gather(trial *t) { return tn_gather(t->in[0], t->in[1], 0); }
+static tn_tensor *scatter_add(trial *t) { return tn_scatter_add(t->in[0], t->in[1], t->in[0], 0); }
+static tn_tensor *concat(trial *t) { return tn_concat(t->in, t->count, one_axis(t)); }
+static tn_tensor *stack(trial *t) { return tn_stack(t->in, t->count, one_axis(t)); }
+static tn_tensor *tensor_dot(trial *t) { return tn_tensor_dot_n(t->in[0], t->in[1], 1); }
+static tn_tensor *matrix_band_part(trial *t) { return tn_matrix_band_part(t->in[0], -1, 0); }
+static tn_tensor *bin_count(trial *t) { return tn_bin_count(t->in[0], TN_I64, 0, TN_UNKNOWN); }
+static tn_tensor *clip_by_value(trial *t) { return tn_clip_by_value(t->in[0], tn_int(tn_dtype_of(t->in[0]) >= TN_F16 ? -1 : 0), tn_int(1)); }
+static tn_tensor *clip_by_norm(trial *t) { return tn_clip_by_norm(t->in[0], tn_num(1), axes(t)); }
+static tn_tensor *clip_by_average_norm(trial *t) { return tn_clip_by_average_norm(t->in[0], tn_num(1e-6)); }
+static tn_tensor *quantize(trial *t) { return tn_quantize(t->in[0], TN_QU8, -8, 8); }
+static tn_tensor *quantized_relu_x(trial *t) { return tn_quantized_relu_x(t->in[0], 6, t->dtype == TN_QI32 ? TN_QU8 : t->dtype); }
+static tn_tensor *random_uniform(trial *t) { return tn_random_uniform(&t->rng, t->dtype, tn_shape_of(t->in[0]), 0, 1); }
+static tn_tensor *random_normal(trial *t) { return tn_random_normal(&t->rng, t->dtype, tn_shape_of(t->in[0]), 0, 1); }
+
+static tn_tensor *top_k(trial *t) {
+    tn_tensor *indices = NULL;
+    return tn_top_k(t->in[0], 5, one_axis(t), &indices);
+}
+
+static tn_tensor *bucketize(trial *t) {
+    double boundaries[63];
+    for (size_t i = 0; i < COUNT_OF(boundaries); i++) boundaries[i] = (float)(-4 + (double)i * 8 / 62);
+    return tn_bucketize(t->in[0], boundaries, COUNT_OF(boundaries));
+}
+
+/* Stands for all the outputs with the first, and counts the others' bytes itself. */
+static tn_tensor *clip_by_global_norm(trial *t) {
+    tn_tensor *outputs[MAX_TENSORS];
+    tn_clip_by_global_norm(t->in, t->count, tn_num(1), outputs);
+    t->written_bytes = t->read_bytes;
+    return outputs[0];
+}
+
+#define PUBLIC(kind, op) .name = #op, .kind = tn_##op
+#define WRAPPED(op) .name = #op, .other = (op)
+
+const catalog_op catalog[] = {
+    {PUBLIC(unary, abs), .operands = "x"},
+    {PUBLIC(unary, negate), .operands = "x"},
+    {PUBLIC(unary, sign), .operands = "x"},
+    {PUBLIC(unary, square), .operands = "x"},
+    {PUBLIC(unary, exp), .operands = "x"},
+    {PUBLIC(unary, expm1), .operands = "x"},
+    {PUBLIC(unary, sin), .operands = "x"},
+    {PUBLIC(unary, cos), .operands = "x"},
+    {PUBLIC(unary, tan), .operands = "x"},
+    {PUBLIC(unary, atan), .operands = "x"},
+    {PUBLIC(unary, sinh), .operands = "x"},
+    {PUBLIC(unary, cosh), .operands = "x"},
+    {PUBLIC(unary, tanh), .operands = "x"},
+    {PUBLIC(unary, asinh), .operands = "x"},
+    {PUBLIC(unary, sigmoid), .operands = "x"},
+    {PUBLIC(unary, log_sigmoid), .operands = "x"},
+    {PUBLIC(unary, erf), .operands = "x"},
+    {PUBLIC(unary, erfc), .operands = "x"},
+    {PUBLIC(unary, floor), .operands = "x"},
+    {PUBLIC(unary, ceil), .operands = "x"},
+    {PUBLIC(unary, round), .operands = "x"},
+    {PUBLIC(unary, round_int), .operands = "x"},
+    {PUBLIC(unary, is_nan), .operands = "x"},
+    {PUBLIC(unary, is_inf), .operands = "x"},
+    {PUBLIC(unary, is_finite), .operands = "x"},
+    {PUBLIC(unary, conjugate), .operands = "x"},
+    {PUBLIC(unary, real), .operands = "x"},
+    {PUBLIC(unary, imag), .operands = "x"},
+    {PUBLIC(unary, magnitude), .operands = "x"},
+    {PUBLIC(unary, angle), .operands = "x"},
+    {PUBLIC(unary, bitwise_invert), .operands = "x"},
+    {PUBLIC(unary, population_count), .operands = "x"},
+    {PUBLIC(unary, relu), .operands = "x"},
+    {PUBLIC(unary, copy), .operands = "x"},
+    {PUBLIC(unary, zeros_fraction), .operands = "x"},
+    {PUBLIC(unary, trace), .operands = "x"},
+    {PUBLIC(unary, diag), .operands = "x"},
+    {PUBLIC(unary, matrix_diag), .operands = "x"},
+    {PUBLIC(unary, matrix_diag_part), .operands = "x"},
+    {PUBLIC(unary, diag_part), .operands = "x"},
+    {PUBLIC(unary, dequantize), .operands = "x"},
+    {PUBLIC(unary, to_sparse), .operands = "x"},
+    {PUBLIC(unary, reciprocal), .operands = "p"},
+    {PUBLIC(unary, sqrt), .operands = "p"},
+    {PUBLIC(unary, rsqrt), .operands = "p"},
+    {PUBLIC(unary, log), .operands = "p"},
+    {PUBLIC(unary, log1p), .operands = "p"},
+    {PUBLIC(unary, log_gamma), .operands = "p"},
+    {PUBLIC(unary, digamma), .operands = "p"},
+    {PUBLIC(unary, asin), .operands = "u"},
+    {PUBLIC(unary, acos), .operands = "u"},
+    {PUBLIC(unary, atanh), .operands = "u"},
+    {PUBLIC(unary, acosh), .operands = "g"},
+    {PUBLIC(unary, logical_not), .operands = "b"},
+    {PUBLIC(binary, add), .operands = "xx"},
+    {PUBLIC(binary, subtract), .operands = "xx"},
+    {PUBLIC(binary, multiply), .operands = "xx"},
+    {PUBLIC(binary, divide), .operands = "xx"},
+    {PUBLIC(binary, real_divide), .operands = "xx"},
+    {PUBLIC(binary, truncate_divide), .operands = "xx"},
+    {PUBLIC(binary, floor_divide), .operands = "xx"},
+    {PUBLIC(binary, mod), .operands = "xx"},
+    {PUBLIC(binary, truncate_mod), .operands = "xx"},
+    {PUBLIC(binary, floor_mod), .operands = "xx"},
+    {PUBLIC(binary, squared_difference), .operands = "xx"},
+    {PUBLIC(binary, maximum), .operands = "xx"},
+    {PUBLIC(binary, minimum), .operands = "xx"},
+    {PUBLIC(binary, equal), .operands = "xx"},
+    {PUBLIC(binary, not_equal), .operands = "xx"},
+    {PUBLIC(binary, less), .operands = "xx"},
+    {PUBLIC(binary, less_equal), .operands = "xx"},
+    {PUBLIC(binary, greater), .operands = "xx"},
+    {PUBLIC(binary, greater_equal), .operands = "xx"},
+    {PUBLIC(binary, bitwise_and), .operands = "xx"},
+    {PUBLIC(binary, bitwise_or), .operands = "xx"},
+    {PUBLIC(binary, bitwise_xor), .operands = "xx"},
+    {PUBLIC(binary, atan2), .operands = "xx"},
+    {PUBLIC(binary, complex), .operands = "xx"},
+    {PUBLIC(binary, cross), .operands = "xx"},
+    {PUBLIC(binary, matrix_set_diag), .operands = "xx"},
+    {PUBLIC(binary, mean_squared_error), .operands = "xx"},
+    {PUBLIC(binary, scalar_mul), .operands = "xx"},
+    {PUBLIC(binary, pow), .operands = "px"},
+    {PUBLIC(binary, left_shift), .operands = "xn"},
+    {PUBLIC(binary, right_shift), .operands = "xn"},
+    {PUBLIC(binary, logical_and), .operands = "bb"},
+    {PUBLIC(binary, logical_or), .operands = "bb"},
+    {PUBLIC(binary, logical_xor), .operands = "bb"},
+    {PUBLIC(binary, igamma), .operands = "pp"},
+    {PUBLIC(binary, igammac), .operands = "pp"},
+    {PUBLIC(binary, polygamma), .operands = "np"},
+    {PUBLIC(binary, zeta), .operands = "gp"},
+    {PUBLIC(binary, segment_sum), .operands = "xs"},
+    {PUBLIC(binary, segment_mean), .operands = "xs"},
+    {PUBLIC(binary, segment_prod), .operands = "xs"},
+    {PUBLIC(binary, segment_min), .operands = "xs"},
+    {PUBLIC(binary, segment_max), .operands = "xs"},
+    {PUBLIC(binary, cross_entropy), .operands = "xl"},
+    {PUBLIC(ternary, incomplete_beta), .operands = "ppu"},
+    {PUBLIC(ternary, select), .operands = "bxx"},
+    {PUBLIC(ternary, where), .operands = "bxx"},
+    {PUBLIC(list, add_n), .operands = "xx*"},
+    {PUBLIC(list, global_norm), .operands = "x*"},
+    {PUBLIC(over_axes, sum), .operands = "x"},
+    {PUBLIC(over_axes, mean), .operands = "x"},
+    {PUBLIC(over_axes, prod), .operands = "x"},
+    {PUBLIC(over_axes, min), .operands = "x"},
+    {PUBLIC(over_axes, max), .operands = "x"},
+    {PUBLIC(over_axes, log_sum_exp), .operands = "x"},
+    {PUBLIC(over_axes, count_non_zero), .operands = "x"},
+    {PUBLIC(over_axes, all), .operands = "b"},
+    {PUBLIC(over_axes, any), .operands = "b"},
+    {PUBLIC(along_axis, cumsum), .operands = "x"},
+    {PUBLIC(along_axis, cumprod), .operands = "x"},
+    {PUBLIC(along_axis, sort), .operands = "x"},
+    {PUBLIC(along_axis, argsort), .operands = "x"},
+    {PUBLIC(unsorted, unsorted_segment_sum), .operands = "xi"},
+    {PUBLIC(unsorted, unsorted_segment_mean), .operands = "xi"},
+    {PUBLIC(unsorted, unsorted_segment_sqrt_n), .operands = "xi"},
+    {PUBLIC(unsorted, unsorted_segment_prod), .operands = "xi"},
+    {PUBLIC(unsorted, unsorted_segment_min), .operands = "xi"},
+    {PUBLIC(unsorted, unsorted_segment_max), .operands = "xi"},
+    {PUBLIC(gathering, sparse_segment_sum), .operands = "xrs"},
+    {PUBLIC(gathering, sparse_segment_mean), .operands = "xrs"},
+    {PUBLIC(gathering, sparse_segment_sum_sqrt_n), .operands = "xrs"},
+    {PUBLIC(binary, matmul), .operands = "xx", .is_product = true},
+    {PUBLIC(ternary, linear), .operands = "xxx", .is_product = true},
+    {PUBLIC(binary, quantized_matmul), .operands = "xx", .is_product = true},
+    {WRAPPED(argmax), .operands = "x"},
+    {WRAPPED(argmin), .operands = "x"},
+    {WRAPPED(variance), .operands = "x"},
+    {WRAPPED(top_k), .operands = "x"},
+    {WRAPPED(cast), .operands = "x"},
+    {WRAPPED(approximately_equal), .operands = "xx"},
+    {WRAPPED(gather), .operands = "xr"},
+    {WRAPPED(scatter_add), .operands = "xr"},
+    {WRAPPED(concat), .operands = "xx*"},
+    {WRAPPED(stack), .operands = "xx*"},
+    {WRAPPED(tensor_dot), .operands = "xx", .is_product = true},
+    {WRAPPED(matrix_band_part), .operands = "x"},
+    {WRAPPED(bin_count), .operands = "h"},
+    {WRAPPED(bucketize), .operands = "x"},
+    {WRAPPED(clip_by_value), .operands = "x"},
+    {WRAPPED(clip_by_norm), .operands = "x"},
+    {WRAPPED(clip_by_average_norm), .operands = "x"},
+    {WRAPPED(clip_by_global_norm), .operands = "x*"},
+    {WRAPPED(quantize), .operands = "x"},
+    {WRAPPED(quantized_relu_x), .operands = "x"},
+    {WRAPPED(random_uniform), .operands = "x"},
+    {WRAPPED(random_normal), .operands = "x"},
+};
+const size_t catalog_size = COUNT_OF(catalog);
+
+const catalog_op *find_op(const char *name) {
+    for (size_t i = 0; i < catalog_size; i++)
+        if (strcmp(catalog[i].name, name) == 0) return &catalog[i];
+    return NULL;
+}
+
+tn_tensor *call_op(trial *t) {
+    const catalog_op *op = t->op;
+    tn_tensor **x = t->in;
+    if (op->unary) return op->unary(x[0]);
+    if (op->binary) return op->binary(x[0], x[1]);
+    if (op->ternary) return op->ternary(x[0], x[1], x[2]);
+    if (op->list) return op->list(x, t->count);
+    if (op->over_axes) return op->over_axes(x[0], axes(t), 0);
+    if (op->along_axis) return op->along_axis(x[0], one_axis(t), 0);
+    if (op->unsorted) return op->unsorted(x[0], x[1], t->segments);
+    if (op->gathering) return op->gathering(x[0], x[1], x[2], t->segments);
+    return op->other(t);
+}

@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Times Tenon and its peers on the reference workloads, in interleaved rounds, and writes
+# BUILD_DIR/peers/{rows.tsv,table.md,chart.svg}.
+#   side-by-side.sh BUILD_DIR [REGEX]
+# ROUNDS (3) and THREADS ("1 2") set how much is run. The first run installs the peers from
+# conda-forge with micromamba, under PEERS (~/.cache/tenon-peers): about 5 GB.
+set -euo pipefail
+here=$(dirname "$(readlink -f "$0")")
+build=$1 only=${2:-.}
+peers=${PEERS:-$HOME/.cache/tenon-peers}
+out=$build/peers
+mkdir -p "$out"
+
+install_peer() {
+    [[ -x $peers/$1/bin/python ]] && return
+    if ! command -v micromamba >/dev/null; then
+        echo "bench-peers: installing the peers takes micromamba, which is not on the PATH" >&2
+        exit 1
+    fi
+    echo "bench-peers: installing ${*:2} under $peers/$1" >&2
+    micromamba create -y -q -p "$peers/$1" -c conda-forge python=3.12 scipy "${@:2}" >&2
+}
+install_peer torch pytorch-cpu
+install_peer tf tensorflow-cpu
+install_peer jax jax 'jaxlib=*=cpu*' # its NumPy runs on OpenBLAS
+
+torch=$peers/torch steps=$out/libtorch_steps
+[[ $steps -nt $here/libtorch_steps.cpp ]] ||
+    "${CXX:-g++}" -O2 -std=c++20 "$here/libtorch_steps.cpp" -o "$steps" -I"$torch/include" \
+        -I"$torch/include/torch/csrc/api/include" -L"$torch/lib" -Wl,-rpath,"$torch/lib" \
+        -Wl,--allow-shlib-undefined -ltorch -ltorch_cpu -lc10
+
+time_peers() (
+    unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # they would slow a current NumPy
+    "$steps" "$1" | awk -F'\t' -v only="$only" '$1 ~ only'
+    for pair in jax:numpy torch:torch tf:tf jax:jax; do
+        "$peers/${pair%:*}/bin/python" "$here/peers.py" "${pair#*:}" --threads "$1" --only "$only"
+    done
+)
+
+for ((round = 1; round <= ${ROUNDS:-3}; round++)); do
+    for threads in ${THREADS:-1 2}; do
+        echo "bench-peers: round $round, $threads thread(s)" >&2
+        "$build/tenon-bench" --threads "$threads" --filter "$only" --format tsv
+        time_peers "$threads"
+    done
+done >"$out/rows.tsv"
+
+"$peers/jax/bin/python" "$here/report.py" "$out/rows.tsv" "$out/chart.svg" | tee "$out/table.md"
+echo "bench-peers: wrote $out/table.md and $out/chart.svg" >&2

@@ -1,0 +1,105 @@
+#include "programs.h"
+
+static tn_tensor *normal(trial *t, tn_shape shape) {
+    return tn_random_normal(&t->rng, TN_F32, shape, 0, 1);
+}
+
+static void add_parameter(trial *t, tn_shape shape) {
+    t->watched[t->watched_count++] = tn_random_normal(&t->rng, TN_F32, shape, 0, 0.05);
+}
+
+static void add_layer(trial *t, int64_t inputs, int64_t outputs) {
+    add_parameter(t, TN_SHAPE(inputs, outputs));
+    add_parameter(t, TN_SHAPE(outputs));
+}
+
+/* One step: loss, gradients, clipping to a global norm of 1, an Adam update. */
+static void train(trial *t, tn_tensor *(*loss)(tn_tensor **in, tn_tensor **p)) {
+    const size_t count = t->watched_count;
+    if (!t->optimizer) t->optimizer = tn_adam(t->watched, count, 1e-3);
+    tn_tensor *gradients[MAX_TENSORS];
+    tn_scope scope = tn_scope_begin();
+    tn_tape *tape = tn_tape_begin(t->watched, count);
+    tn_gradients(tape, loss(t->in, t->watched), gradients, count);
+    tn_clip_by_global_norm(gradients, count, tn_num(1), gradients);
+    tn_optimizer_step(t->optimizer, gradients, count);
+    tn_scope_end(scope);
+}
+
+static void prepare_short_vectors(trial *t) {
+    t->in[0] = tn_random_uniform(&t->rng, TN_F32, TN_SHAPE(16), 0.9, 1.1);
+    t->in[1] = normal(t, TN_SHAPE(16));
+    add_parameter(t, TN_SHAPE(16));
+}
+
+static void add_step(trial *t) { tn_release(tn_add(t->in[0], t->in[1])); }
+
+void prepare_tiny_add(trial *t) {
+    prepare_short_vectors(t);
+    t->step = add_step;
+}
+
+static void chain_step(trial *t) {
+    tn_scope scope = tn_scope_begin();
+    tn_tape *tape = tn_tape_begin(t->watched, 1);
+    tn_tensor *y = t->watched[0];
+    for (int i = 0; i < 50; i++) y = tn_add(tn_multiply(y, t->in[0]), t->in[1]);
+    tn_tensor *gradient = NULL;
+    tn_gradients(tape, tn_sum(y, TN_ALL_AXES, 0), &gradient, 1);
+    tn_scope_end(scope);
+}
+
+void prepare_chain(trial *t) {
+    prepare_short_vectors(t);
+    t->step = chain_step;
+}
+
+static tn_tensor *tiny_mlp_loss(tn_tensor **in, tn_tensor **p) {
+    tn_tensor *hidden = tn_tanh(tn_linear(tn_tanh(tn_linear(in[0], p[0], p[1])), p[2], p[3]));
+    return tn_mean_squared_error(tn_linear(hidden, p[4], p[5]), in[1]);
+}
+
+static void tiny_mlp_step(trial *t) { train(t, tiny_mlp_loss); }
+
+void prepare_tiny_mlp(trial *t) {
+    t->in[0] = normal(t, TN_SHAPE(32, 2));
+    t->in[1] = normal(t, TN_SHAPE(32, 1));
+    add_layer(t, 2, 16);
+    add_layer(t, 16, 16);
+    add_layer(t, 16, 1);
+    t->step = tiny_mlp_step;
+}
+
+static tn_tensor *mlp_loss(tn_tensor **in, tn_tensor **p) {
+    return tn_cross_entropy(tn_linear(tn_relu(tn_linear(in[0], p[0], p[1])), p[2], p[3]), in[1]);
+}
+
+static void mlp_step(trial *t) { train(t, mlp_loss); }
+
+void prepare_mlp(trial *t) {
+    t->in[0] = tn_random_uniform(&t->rng, TN_F32, TN_SHAPE(128, 784), 0, 1);
+    t->in[1] = random_indices(t, 128, 10, false);
+    add_layer(t, 784, 256);
+    add_layer(t, 256, 10);
+    t->step = mlp_step;
+}
+
+/* Two rounds of summing neighbours, over 10k nodes and 100k edges in the order of their targets. */
+enum { NODES = 10000, EDGES = 100000 };
+
+static tn_tensor *gnn_loss(tn_tensor **in, tn_tensor **p) {
+    tn_tensor *hidden = tn_relu(tn_sparse_segment_sum(tn_matmul(in[0], p[0]), in[1], in[2], NODES));
+    return tn_cross_entropy(tn_sparse_segment_sum(tn_matmul(hidden, p[1]), in[1], in[2], NODES), in[3]);
+}
+
+static void gnn_step(trial *t) { train(t, gnn_loss); }
+
+void prepare_gnn(trial *t) {
+    t->in[0] = normal(t, TN_SHAPE(NODES, 64));
+    t->in[1] = random_indices(t, EDGES, NODES, false);
+    t->in[2] = random_indices(t, EDGES, NODES, true);
+    t->in[3] = random_indices(t, NODES, 16, false);
+    add_parameter(t, TN_SHAPE(64, 64));
+    add_parameter(t, TN_SHAPE(64, 16));
+    t->step = gnn_step;
+}

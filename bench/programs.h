@@ -1,0 +1,13 @@
+/* The workloads that measure overhead and whole training steps. */
+#ifndef BENCH_PROGRAMS_H
+#define BENCH_PROGRAMS_H
+
+#include "trial.h"
+
+void prepare_tiny_add(trial *t);
+void prepare_chain(trial *t);
+void prepare_tiny_mlp(trial *t);
+void prepare_mlp(trial *t);
+void prepare_gnn(trial *t);
+
+#endif

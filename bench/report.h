@@ -1,0 +1,33 @@
+/* Writing results, and reading saved ones back. */
+#ifndef BENCH_REPORT_H
+#define BENCH_REPORT_H
+
+#include <jansson.h>
+
+#include "options.h"
+#include "roofline.h"
+#include "timing.h"
+
+typedef struct {
+    const char *name;
+    int threads;
+    timing time;
+    double bytes, flops;
+    roofline limit;
+} result;
+
+typedef struct {
+    output_format format;
+    int name_width;
+    json_t *rows;  /* of this run */
+    json_t *saved; /* the rows of the run to compare with, or NULL */
+    double log_speedups;
+    int speedups;
+} report;
+
+/* Exits with a usage error if the saved run cannot be read. */
+void begin_report(report *r, const options *o, int name_width);
+void add_result(report *r, const result *row);
+void end_report(report *r);
+
+#endif

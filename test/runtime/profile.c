@@ -1,0 +1,98 @@
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "test/harness/harness.h"
+
+/* Two products of [4, 8] by [8, 8], a loss, and their gradients. */
+static tn_profile *profile_a_step(size_t events) {
+    tn_tensor *x = tn_full(TN_F32, TN_SHAPE(4, 8), 1);
+    tn_tensor *weights = tn_full(TN_F32, TN_SHAPE(8, 8), 0.5);
+    tn_tape *tape = tn_tape_begin(&weights, 1);
+    EXPECT_OK(tn_profile_start(events));
+    tn_tensor *loss = tn_mean_squared_error(tn_matmul(tn_matmul(x, weights), weights), x);
+    tn_tensor *gradient = NULL;
+    EXPECT_OK(tn_gradients(tape, loss, &gradient, 1));
+    return tn_profile_stop();
+}
+
+static tn_profile_row row_of(const tn_profile *profile, const char *name, bool backward) {
+    size_t count = 0;
+    const tn_profile_row *rows = tn_profile_rows(profile, &count);
+    for (size_t i = 0; i < count; i++)
+        if (rows[i].backward == backward && strcmp(rows[i].name, name) == 0) return rows[i];
+    return (tn_profile_row){0};
+}
+
+static char *text_of(const tn_profile *profile, tn_status (*write)(const tn_profile *, FILE *)) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    EXPECT_OK(write(profile, stream));
+    ck_assert_int_eq(fclose(stream), 0);
+    return text;
+}
+
+TEST(rows_keep_forward_and_backward_apart) {
+    tn_profile *profile = profile_a_step(0);
+    const int64_t product_bytes = (32 + 64 + 32) * sizeof(float);
+    ck_assert_int_eq(row_of(profile, "matmul", false).calls, 2);
+    ck_assert_int_eq(row_of(profile, "matmul", false).bytes, 2 * product_bytes);
+    ck_assert_int_eq(row_of(profile, "matmul", true).calls, 2);
+    ck_assert_int_ge(row_of(profile, "matmul", true).bytes, 3 * product_bytes);
+    ck_assert_int_eq(row_of(profile, "mean_squared_error", false).calls, 1);
+    ck_assert_int_eq(row_of(profile, "subtract", false).calls, 0);
+    size_t count = 0;
+    const tn_profile_row *rows = tn_profile_rows(profile, &count);
+    for (size_t i = 1; i < count; i++) ck_assert_int_ge(rows[i - 1].nanoseconds, rows[i].nanoseconds);
+    ck_assert_int_ge(rows[count - 1].nanoseconds, 0);
+    char *table = text_of(profile, tn_profile_print);
+    ck_assert_ptr_nonnull(strstr(table, "matmul                     backward          2"));
+    free(table);
+    tn_profile_free(profile);
+}
+
+LOOP_TEST(the_trace_is_json_with_the_events_that_fit, 2) {
+    tn_profile *profile = profile_a_step(_i ? 1000 : 2);
+    char *text = text_of(profile, tn_profile_write_trace);
+    json_t *trace = json_loads(text, 0, NULL);
+    json_t *events = NULL;
+    int dropped = 0;
+    ck_assert_int_eq(json_unpack(trace, "{so s{si}}", "traceEvents", &events, "otherData", "dropped_events", &dropped), 0);
+    ck_assert(_i ? dropped == 0 && strstr(text, "\"matmul backward\"") : dropped > 0 && json_array_size(events) == 2);
+    double previous_end = 0;
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const char *phase = NULL;
+        double start = 0;
+        double length = 0;
+        ck_assert_int_eq(json_unpack(json_array_get(events, i), "{ss sF sF}", "ph", &phase, "ts", &start, "dur", &length), 0);
+        ck_assert_str_eq(phase, "X");
+        ck_assert_double_ge(start + length + 1e-6, previous_end);
+        previous_end = start + length;
+    }
+    json_decref(trace);
+    free(text);
+    tn_profile_free(profile);
+}
+
+static void expect_failure(tn_status status, tn_status expected) {
+    ck_assert_int_eq(status, expected);
+    ck_assert_int_eq(tn_error_code(), expected);
+    tn_error_clear();
+}
+
+TEST(misuse_is_refused) {
+    ck_assert_ptr_null(tn_profile_stop());
+    expect_failure(tn_error_code(), TN_ERROR_STATE);
+    expect_failure(tn_profile_start(SIZE_MAX), TN_ERROR_MEMORY);
+    expect_failure(tn_profile_print(NULL, stdout), TN_ERROR_ARGUMENT);
+    EXPECT_OK(tn_profile_start(1));
+    expect_failure(tn_profile_start(1), TN_ERROR_STATE);
+    tn_profile *profile = tn_profile_stop();
+    expect_failure(tn_profile_write_trace(profile, NULL), TN_ERROR_ARGUMENT);
+    FILE *full = fopen("/dev/full", "w");
+    expect_failure(tn_profile_print(profile, full), TN_ERROR_IO);
+    (void)fclose(full);
+    tn_profile_free(profile);
+}

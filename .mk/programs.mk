@@ -34,7 +34,7 @@ $(BUILD)/tenon-bench: $(BENCH_OBJECTS) $(PROBE_OBJECTS) $(BUILD)/libtenon.so
 # Linked with the objects, since a few tests look at the op table.
 $(BUILD)/tenon-test: $(TEST_OBJECTS) $(BUILD)/obj/whole.o
 	$(call announce,LD)
-	$(call link,$(DEPENDENCY_LIBS) $(call package_flags,--libs check) -lmpfr)
+	$(call link,$(DEPENDENCY_LIBS) $(call package_flags,--libs check jansson) -lmpfr)
 
 .PHONY: examples run test test-programs test-sanitize bench bench-peers
 examples: $(EXAMPLES) ## build the examples

@@ -103,7 +103,9 @@ static bool sweep(thread_state *thread, record *last, const char *function) {
     bool going = true;
     for (record *r = last; r && r->count; r = r->earlier) {
         if (!r->gradient) continue;
+        span_begin(thread);
         going = going && pull_back(thread, r, function);
+        backward_span_end(thread, op_table[r->op].name);
         tensor_drop(thread, r->gradient);
         r->gradient = NULL;
     }

@@ -9,7 +9,9 @@ static tn_tensor *argmax(trial *t) { return tn_argmax(t->in[0], one_axis(t), TN_
 static tn_tensor *argmin(trial *t) { return tn_argmin(t->in[0], one_axis(t), TN_I64); }
 static tn_tensor *variance(trial *t) { return tn_variance(t->in[0], axes(t), 0, 0); }
 static tn_tensor *cast(trial *t) { return tn_cast(t->in[0], t->dtype == TN_F32 ? TN_I32 : TN_F32); }
-static tn_tensor *approximately_equal(trial *t) { return tn_approximately_equal(t->in[0], t->in[1], 1); }
+static tn_tensor *approximately_equal(trial *t) {
+    return tn_approximately_equal(t->in[0], t->in[1], 1);
+}
 static tn_tensor *gather(trial *t) { return tn_gather(t->in[0], t->in[1], 0); }
 static tn_tensor *scatter_add(trial *t) { return tn_scatter_add(t->in[0], t->in[1], t->in[0], 0); }
 static tn_tensor *concat(trial *t) { return tn_concat(t->in, t->count, one_axis(t)); }
@@ -17,13 +19,23 @@ static tn_tensor *stack(trial *t) { return tn_stack(t->in, t->count, one_axis(t)
 static tn_tensor *tensor_dot(trial *t) { return tn_tensor_dot_n(t->in[0], t->in[1], 1); }
 static tn_tensor *matrix_band_part(trial *t) { return tn_matrix_band_part(t->in[0], -1, 0); }
 static tn_tensor *bin_count(trial *t) { return tn_bin_count(t->in[0], TN_I64, 0, TN_UNKNOWN); }
-static tn_tensor *clip_by_value(trial *t) { return tn_clip_by_value(t->in[0], tn_int(tn_dtype_of(t->in[0]) >= TN_F16 ? -1 : 0), tn_int(1)); }
+static tn_tensor *clip_by_value(trial *t) {
+    return tn_clip_by_value(t->in[0], tn_int(tn_dtype_of(t->in[0]) >= TN_F16 ? -1 : 0), tn_int(1));
+}
 static tn_tensor *clip_by_norm(trial *t) { return tn_clip_by_norm(t->in[0], tn_num(1), axes(t)); }
-static tn_tensor *clip_by_average_norm(trial *t) { return tn_clip_by_average_norm(t->in[0], tn_num(1e-6)); }
+static tn_tensor *clip_by_average_norm(trial *t) {
+    return tn_clip_by_average_norm(t->in[0], tn_num(1e-6));
+}
 static tn_tensor *quantize(trial *t) { return tn_quantize(t->in[0], TN_QU8, -8, 8); }
-static tn_tensor *quantized_relu_x(trial *t) { return tn_quantized_relu_x(t->in[0], 6, t->dtype == TN_QI32 ? TN_QU8 : t->dtype); }
-static tn_tensor *random_uniform(trial *t) { return tn_random_uniform(&t->rng, t->dtype, tn_shape_of(t->in[0]), 0, 1); }
-static tn_tensor *random_normal(trial *t) { return tn_random_normal(&t->rng, t->dtype, tn_shape_of(t->in[0]), 0, 1); }
+static tn_tensor *quantized_relu_x(trial *t) {
+    return tn_quantized_relu_x(t->in[0], 6, t->dtype == TN_QI32 ? TN_QU8 : t->dtype);
+}
+static tn_tensor *random_uniform(trial *t) {
+    return tn_random_uniform(&t->rng, t->dtype, tn_shape_of(t->in[0]), 0, 1);
+}
+static tn_tensor *random_normal(trial *t) {
+    return tn_random_normal(&t->rng, t->dtype, tn_shape_of(t->in[0]), 0, 1);
+}
 
 static tn_tensor *top_k(trial *t) {
     tn_tensor *indices = NULL;
@@ -32,7 +44,8 @@ static tn_tensor *top_k(trial *t) {
 
 static tn_tensor *bucketize(trial *t) {
     double boundaries[63];
-    for (size_t i = 0; i < COUNT_OF(boundaries); i++) boundaries[i] = (float)(-4 + (double)i * 8 / 62);
+    for (size_t i = 0; i < COUNT_OF(boundaries); i++)
+        boundaries[i] = (float)(-4 + (double)i * 8 / 62);
     return tn_bucketize(t->in[0], boundaries, COUNT_OF(boundaries));
 }
 

@@ -53,7 +53,8 @@ static tn_profile *profile_steps(trial *t, long count, size_t events) {
 }
 
 static void look_inside(const options *o, trial *t, const timing *time) {
-    tn_profile *totals = o->profile ? profile_steps(t, 1 + (long)(o->seconds * 1e9 / time->median), 0) : NULL;
+    tn_profile *totals =
+        o->profile ? profile_steps(t, 1 + (long)(o->seconds * 1e9 / time->median), 0) : NULL;
     tn_profile *events = o->trace ? profile_steps(t, 1, TRACE_EVENTS) : NULL;
     if (totals) tn_profile_print(totals, stderr);
     if (events) write_trace(o->trace, events);
@@ -62,7 +63,10 @@ static void look_inside(const options *o, trial *t, const timing *time) {
 }
 
 static void time_trial(session *s, const request *r, trial *t) {
-    result row = {.name = r->name, .threads = tn_threads(), .bytes = t->read_bytes + t->written_bytes, .flops = t->flops};
+    result row = {.name = r->name,
+                  .threads = tn_threads(),
+                  .bytes = t->read_bytes + t->written_bytes,
+                  .flops = t->flops};
     row.time = measure(run_steps, t, s->o->seconds);
     if (s->o->roofline) row.limit = measure_roofline(t, s->o->seconds);
     show_progress(s, NULL);
@@ -80,11 +84,14 @@ static void run_request(const request *r, void *context) {
         tn_scope scope = tn_scope_begin();
         trial t;
         const char *problem = prepare_trial(r, &t);
-        if (problem) (void)snprintf(s->last_problem, sizeof s->last_problem, "%s: %s", r->name, problem);
-        else time_trial(s, r, &t);
+        if (problem)
+            (void)snprintf(s->last_problem, sizeof s->last_problem, "%s: %s", r->name, problem);
+        else
+            time_trial(s, r, &t);
         show_progress(s, NULL);
         /* Among many, those that do not apply are passed over. */
-        if (problem && !o->all_ops && !o->all_dtypes && !(r->backward && !o->request.op)) usage_error("%s", s->last_problem);
+        if (problem && !o->all_ops && !o->all_dtypes && !(r->backward && !o->request.op))
+            usage_error("%s", s->last_problem);
         tn_error_clear();
         tn_optimizer_free(t.optimizer);
         tn_scope_end(scope);
@@ -111,8 +118,10 @@ static void run_all(const options *o) {
 int main(int argc, char **argv) {
     options o;
     read_options(argc, argv, &o);
-    if (o.list) list_names();
-    else run_all(&o);
+    if (o.list)
+        list_names();
+    else
+        run_all(&o);
     if (o.has_filter) regfree(&o.filter);
     if (fflush(stdout) == 0 && !ferror(stdout)) return EXIT_SUCCESS;
     perror("tenon-bench: standard output");

@@ -14,7 +14,8 @@ static const char usage[] = "usage: tenon-bench [OPTION]... [OP DTYPE SHAPE...]\
 static const char help[] =
     "Times Tenon's reference workloads, or one op: tenon-bench exp f32 4096x4096\n"
     "\n"
-    "OP and DTYPE may be `all`. A SHAPE is sizes joined by x, where k is 1024 and m is 1024k; a last\n"
+    "OP and DTYPE may be `all`. A SHAPE is sizes joined by x, where k is 1024 and m is 1024k; a "
+    "last\n"
     "T makes it a transposed view; or it is `scalar`. Further operands take the last shape.\n"
     "\n"
     "  -b, --backward       time the gradients instead\n"
@@ -56,8 +57,10 @@ static void read_threads(const char *text, options *o) {
     o->thread_counts = 0;
     do {
         int64_t count = read_size(&at);
-        if (count < 0 || count > TN_MAX_THREADS || (*at && *at != ',') || o->thread_counts == MAX_THREAD_COUNTS)
-            usage_error("threads are up to %d counts from 0 to %d, such as 1,2; not '%s'", MAX_THREAD_COUNTS, TN_MAX_THREADS, text);
+        if (count < 0 || count > TN_MAX_THREADS || (*at && *at != ',') ||
+            o->thread_counts == MAX_THREAD_COUNTS)
+            usage_error("threads are up to %d counts from 0 to %d, such as 1,2; not '%s'",
+                        MAX_THREAD_COUNTS, TN_MAX_THREADS, text);
         o->threads[o->thread_counts++] = (int)count;
     } while (*at++);
 }
@@ -65,7 +68,8 @@ static void read_threads(const char *text, options *o) {
 static double read_number(const char *option, const char *text, double low, double high) {
     char *end = NULL;
     double value = strtod(text, &end);
-    if (end == text || *end || !(value >= low && value <= high)) usage_error("%s is from %g to %g, not '%s'", option, low, high, text);
+    if (end == text || *end || !(value >= low && value <= high))
+        usage_error("%s is from %g to %g, not '%s'", option, low, high, text);
     return value;
 }
 
@@ -85,7 +89,8 @@ static output_format read_format(const char *text) {
 
 static void read_filter(const char *text, options *o) {
     if (o->has_filter) regfree(&o->filter);
-    if (regcomp(&o->filter, text, REG_EXTENDED | REG_NOSUB)) usage_error("the filter '%s' is no regular expression", text);
+    if (regcomp(&o->filter, text, REG_EXTENDED | REG_NOSUB))
+        usage_error("the filter '%s' is no regular expression", text);
     o->has_filter = true;
 }
 
@@ -100,14 +105,17 @@ static void read_op(int count, char **words, options *o) {
     if (count < 3) usage_error("an op needs a dtype and a shape, as in: exp f32 4096x4096");
     r->op = words[0];
     o->all_ops = strcmp(r->op, "all") == 0;
-    if (!o->all_ops && !find_op(r->op)) usage_error("there is no op '%s'; --list shows them", r->op);
+    if (!o->all_ops && !find_op(r->op))
+        usage_error("there is no op '%s'; --list shows them", r->op);
     o->all_dtypes = strcmp(words[1], "all") == 0;
     if (!o->all_dtypes) r->dtype = read_dtype(words[1]);
     size_t length = 0;
     for (int i = 2; i < count; i++) {
         if (!words[i][0]) usage_error("a shape is empty");
-        length += (size_t)snprintf(r->shapes + length, sizeof r->shapes - length, i > 2 ? " %s" : "%s", words[i]);
-        if (length >= sizeof r->shapes) usage_error("the shapes are longer than %zu characters", sizeof r->shapes - 1);
+        length += (size_t)snprintf(r->shapes + length, sizeof r->shapes - length,
+                                   i > 2 ? " %s" : "%s", words[i]);
+        if (length >= sizeof r->shapes)
+            usage_error("the shapes are longer than %zu characters", sizeof r->shapes - 1);
     }
 }
 
@@ -137,17 +145,31 @@ static void read_option(int letter, const char *word, options *o) {
 }
 
 void read_options(int argc, char **argv, options *o) {
-    static const struct option known[] = {
-        {"backward", no_argument, NULL, 'b'}, {"axis", required_argument, NULL, 'a'}, {"sweep", required_argument, NULL, 's'},
-        {"filter", required_argument, NULL, 'f'}, {"threads", required_argument, NULL, 't'}, {"isa", required_argument, NULL, 'i'},
-        {"time", required_argument, NULL, TIME}, {"no-roofline", no_argument, NULL, NO_ROOFLINE}, {"format", required_argument, NULL, 'o'},
-        {"compare", required_argument, NULL, 'c'}, {"profile", no_argument, NULL, PROFILE}, {"trace", required_argument, NULL, TRACE},
-        {"list", no_argument, NULL, 'l'}, {"help", no_argument, NULL, 'h'}, {NULL, 0, NULL, 0}};
+    static const struct option known[] = {{"backward", no_argument, NULL, 'b'},
+                                          {"axis", required_argument, NULL, 'a'},
+                                          {"sweep", required_argument, NULL, 's'},
+                                          {"filter", required_argument, NULL, 'f'},
+                                          {"threads", required_argument, NULL, 't'},
+                                          {"isa", required_argument, NULL, 'i'},
+                                          {"time", required_argument, NULL, TIME},
+                                          {"no-roofline", no_argument, NULL, NO_ROOFLINE},
+                                          {"format", required_argument, NULL, 'o'},
+                                          {"compare", required_argument, NULL, 'c'},
+                                          {"profile", no_argument, NULL, PROFILE},
+                                          {"trace", required_argument, NULL, TRACE},
+                                          {"list", no_argument, NULL, 'l'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {NULL, 0, NULL, 0}};
     *o = (options){.threads = {1}, .thread_counts = 1, .seconds = 0.1, .roofline = true};
-    for (int letter = 0; (letter = getopt_long(argc, argv, ":ba:s:f:t:i:o:c:lh", known, NULL)) != -1;) read_option(letter, argv[optind - 1], o);
-    if (optind < argc) read_op(argc - optind, argv + optind, o);
-    else if (o->request.has_axis) usage_error("--axis needs an op");
-    if (!o->sweep_factor != !strchr(o->request.shapes, 'N')) usage_error("--sweep and an N in a shape go together");
+    for (int letter = 0;
+         (letter = getopt_long(argc, argv, ":ba:s:f:t:i:o:c:lh", known, NULL)) != -1;)
+        read_option(letter, argv[optind - 1], o);
+    if (optind < argc)
+        read_op(argc - optind, argv + optind, o);
+    else if (o->request.has_axis)
+        usage_error("--axis needs an op");
+    if (!o->sweep_factor != !strchr(o->request.shapes, 'N'))
+        usage_error("--sweep and an N in a shape go together");
     if (o->saved_run && o->format == FORMAT_TSV) usage_error("tsv has no column for --compare");
     o->roofline &= o->format != FORMAT_TSV;
 }

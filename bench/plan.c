@@ -13,13 +13,16 @@ typedef struct {
     void *context;
 } visitor;
 
-static void append(char text[NAME_BYTES], const char *more) { strncat(text, more, NAME_BYTES - 1 - strlen(text)); }
+static void append(char text[NAME_BYTES], const char *more) {
+    strncat(text, more, NAME_BYTES - 1 - strlen(text));
+}
 
 static void offer(const visitor *v, request r) {
     r.backward = v->o->request.backward;
     if (r.backward) append(r.name, "/backward");
     if (r.backward && r.prepare_program) return;
-    if (!v->o->has_filter || regexec(&v->o->filter, r.name, 0, NULL, 0) == 0) v->visit(&r, v->context);
+    if (!v->o->has_filter || regexec(&v->o->filter, r.name, 0, NULL, 0) == 0)
+        v->visit(&r, v->context);
 }
 
 /* Its name is like add/f32/64x64,64 or sum/f32/64x64/axis0. */
@@ -31,7 +34,8 @@ static void offer_op(const visitor *v, const char *op, tn_dtype dtype, int64_t s
     char piece[32];
     (void)snprintf(r.name, sizeof r.name, "%s/%s/", op, tn_dtype_name(dtype));
     for (const char *at = v->o->request.shapes; *at; at++) {
-        (void)(*at == 'N' ? snprintf(piece, sizeof piece, "%" PRId64, size) : snprintf(piece, sizeof piece, "%c", *at));
+        (void)(*at == 'N' ? snprintf(piece, sizeof piece, "%" PRId64, size)
+                          : snprintf(piece, sizeof piece, "%c", *at));
         append(r.shapes, piece);
         append(r.name, *at == ' ' ? "," : piece);
     }
@@ -48,7 +52,8 @@ static void offer_sizes(const visitor *v, const char *op, tn_dtype dtype) {
     }
 }
 
-void for_each_request(const options *o, void (*visit)(const request *r, void *context), void *context) {
+void for_each_request(const options *o, void (*visit)(const request *r, void *context),
+                      void *context) {
     const visitor v = {o, visit, context};
     for (size_t i = 0; !o->request.op && i < workload_count; i++) offer(&v, workloads[i]);
     for (const catalog_op *op = catalog; o->request.op && op < catalog + catalog_size; op++) {

@@ -5,6 +5,7 @@
 #include "options.h"
 
 /* Calls `visit` for each request that passes the filter, in order. */
-void for_each_request(const options *o, void (*visit)(const request *r, void *context), void *context);
+void for_each_request(const options *o, void (*visit)(const request *r, void *context),
+                      void *context);
 
 #endif

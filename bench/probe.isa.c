@@ -6,14 +6,17 @@ enum { QUARTER = PROBE_BLOCK / 4, CHAINS = 12 };
 
 INLINE u32v read_quarter(const char *from, u32v seen) {
     u32v parts[2] = {seen, {0}};
-    UNROLLED for (int i = 0; i < QUARTER / VECTOR_BYTES; i++) parts[i % 2] ^= ((const u32v *)from)[i];
+    UNROLLED for (int i = 0; i < QUARTER / VECTOR_BYTES; i++) parts[i % 2] ^=
+        ((const u32v *)from)[i];
     return parts[0] ^ parts[1];
 }
 
 INLINE void write_quarter(char *to, u32v value, bool streaming) {
     UNROLLED for (int i = 0; i < QUARTER / VECTOR_BYTES; i++) {
-        if (streaming) store_streaming((u32v *)to + i, (u8v)value);
-        else ((u32v *)to)[i] = value;
+        if (streaming)
+            store_streaming((u32v *)to + i, (u8v)value);
+        else
+            ((u32v *)to)[i] = value;
     }
 }
 
@@ -25,12 +28,16 @@ static unsigned move(const traffic *job) {
     /* In quarters. The side that is behind goes next. */
     for (ptrdiff_t lead = 0; read < 4 * t.read_blocks || written < 4 * t.written_blocks;) {
         if (read < 4 * t.read_blocks && lead <= 0) {
-            seen = read_quarter(t.from + QUARTER * (t.interleaved ? read % 4 * t.read_blocks + read / 4 : read), seen);
+            seen = read_quarter(
+                t.from + QUARTER * (t.interleaved ? read % 4 * t.read_blocks + read / 4 : read),
+                seen);
             read++;
             lead += (ptrdiff_t)t.written_blocks;
         } else {
-            if (t.streaming) write_quarter(t.to + QUARTER * written, seen, true);
-            else write_quarter(t.to + QUARTER * written, seen, false);
+            if (t.streaming)
+                write_quarter(t.to + QUARTER * written, seen, true);
+            else
+                write_quarter(t.to + QUARTER * written, seen, false);
             written++;
             lead -= (ptrdiff_t)t.read_blocks;
         }
@@ -49,4 +56,4 @@ static float multiply_add(long rounds) {
     return sums[0][0];
 }
 
-const probe PROBE_NAME = {move, multiply_add, 2 * CHAINS * (VECTOR_BYTES / 4)};
+const probe PROBE_NAME = {move, multiply_add, 2 * CHAINS *(VECTOR_BYTES / 4)};

@@ -89,7 +89,8 @@ enum { NODES = 10000, EDGES = 100000 };
 
 static tn_tensor *gnn_loss(tn_tensor **in, tn_tensor **p) {
     tn_tensor *hidden = tn_relu(tn_sparse_segment_sum(tn_matmul(in[0], p[0]), in[1], in[2], NODES));
-    return tn_cross_entropy(tn_sparse_segment_sum(tn_matmul(hidden, p[1]), in[1], in[2], NODES), in[3]);
+    return tn_cross_entropy(tn_sparse_segment_sum(tn_matmul(hidden, p[1]), in[1], in[2], NODES),
+                            in[3]);
 }
 
 static void gnn_step(trial *t) { train(t, gnn_loss); }

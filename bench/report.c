@@ -16,8 +16,11 @@ static json_t *read_tsv(FILE *file, const char *path) {
         if (!name) continue;
         const long threads = library ? strtol(rest, &rest, 10) : 0;
         const double best = library ? strtod(rest, &rest) : 0;
-        if (threads < 1 || !(best > 0) || rest[strspn(rest, " \r\n")]) usage_error("%s, line %d: not a row of name, library, threads and ns", path, number);
-        if (strcmp(library, "tenon") == 0) json_array_append_new(rows, json_pack("{ss sI sf}", "name", name, "threads", (json_int_t)threads, "best_ns", best));
+        if (threads < 1 || !(best > 0) || rest[strspn(rest, " \r\n")])
+            usage_error("%s, line %d: not a row of name, library, threads and ns", path, number);
+        if (strcmp(library, "tenon") == 0)
+            json_array_append_new(rows, json_pack("{ss sI sf}", "name", name, "threads",
+                                                  (json_int_t)threads, "best_ns", best));
     }
     return rows;
 }
@@ -48,7 +51,9 @@ static double speedup(const report *r, const result *row) {
         const char *name = NULL;
         int threads = 0;
         double best = 0;
-        if (json_unpack(json_array_get(r->saved, i), "{ss si sF}", "name", &name, "threads", &threads, "best_ns", &best)) continue;
+        if (json_unpack(json_array_get(r->saved, i), "{ss si sF}", "name", &name, "threads",
+                        &threads, "best_ns", &best))
+            continue;
         if (threads == row->threads && strcmp(name, row->name) == 0) saved = fmin(saved, best);
     }
     return isfinite(saved) ? saved / row->time.best : 0;
@@ -60,7 +65,8 @@ void begin_report(report *r, const options *o, int name_width) {
 }
 
 static void print_heading(const report *r) {
-    printf("Tenon %s, %s\n%-*s  threads     median  spread  %14s  %11s%s\n", tn_version(), tn_isa(), r->name_width, "", "rate", "of roofline", r->saved ? "  speedup" : "");
+    printf("Tenon %s, %s\n%-*s  threads     median  spread  %14s  %11s%s\n", tn_version(), tn_isa(),
+           r->name_width, "", "rate", "of roofline", r->saved ? "  speedup" : "");
 }
 
 static void print_table_row(const report *r, const result *row, double gain) {
@@ -68,11 +74,18 @@ static void print_table_row(const report *r, const result *row, double gain) {
     double time = row->time.median;
     size_t unit = 0;
     for (; time >= 1000 && unit + 1 < COUNT_OF(units); unit++) time /= 1000;
-    printf("%-*s  %7d  %6.*f %s  %5.1f%%", r->name_width, row->name, row->threads, time < 100 ? 2 : 1, time, units[unit], 100 * row->time.spread);
-    if (row->bytes > 0) printf("  %6.1f %-7s", (row->flops > 0 ? row->flops : row->bytes) / row->time.median, row->flops > 0 ? "GFLOP/s" : "GB/s");
-    else if (gain > 0) printf("%16s", "");
-    if (row->limit.nanoseconds > 0) printf("  %3.0f%% %-6s", 100 * row->limit.nanoseconds / row->time.best, row->limit.by_arithmetic ? "FMA" : "memory");
-    else if (gain > 0) printf("%13s", "");
+    printf("%-*s  %7d  %6.*f %s  %5.1f%%", r->name_width, row->name, row->threads,
+           time < 100 ? 2 : 1, time, units[unit], 100 * row->time.spread);
+    if (row->bytes > 0)
+        printf("  %6.1f %-7s", (row->flops > 0 ? row->flops : row->bytes) / row->time.median,
+               row->flops > 0 ? "GFLOP/s" : "GB/s");
+    else if (gain > 0)
+        printf("%16s", "");
+    if (row->limit.nanoseconds > 0)
+        printf("  %3.0f%% %-6s", 100 * row->limit.nanoseconds / row->time.best,
+               row->limit.by_arithmetic ? "FMA" : "memory");
+    else if (gain > 0)
+        printf("%13s", "");
     if (gain > 0) printf("  %6.2fx", gain);
     putchar('\n');
 }
@@ -85,21 +98,35 @@ void add_result(report *r, const result *row) {
         r->log_speedups += log(gain);
         r->speedups++;
     }
-    if (r->format == FORMAT_TSV) printf("%s\ttenon\t%d\t%.0f\n", row->name, row->threads, row->time.best);
+    if (r->format == FORMAT_TSV)
+        printf("%s\ttenon\t%d\t%.0f\n", row->name, row->threads, row->time.best);
     if (r->format == FORMAT_TABLE && json_array_size(r->rows) == 0) print_heading(r);
     if (r->format == FORMAT_TABLE) print_table_row(r, row, gain);
     (void)fflush(stdout);
-    const char *bound = row->limit.nanoseconds == 0 ? NULL : row->limit.by_arithmetic ? "FMA" : "memory";
-    json_array_append_new(r->rows, json_pack("{ss si sf sf sf so so so ss? so}", "name", row->name, "threads", row->threads, "best_ns", row->time.best,
-        "median_ns", row->time.median, "spread", row->time.spread, "gb_per_s", unless_zero(row->bytes / row->time.median),
-        "gflop_per_s", unless_zero(row->flops / row->time.median), "roofline_ns", unless_zero(row->limit.nanoseconds), "bound", bound, "speedup", unless_zero(gain)));
+    const char *bound = row->limit.nanoseconds == 0 ? NULL
+                        : row->limit.by_arithmetic  ? "FMA"
+                                                    : "memory";
+    json_array_append_new(r->rows,
+                          json_pack("{ss si sf sf sf so so so ss? so}", "name", row->name,
+                                    "threads", row->threads, "best_ns", row->time.best, "median_ns",
+                                    row->time.median, "spread", row->time.spread, "gb_per_s",
+                                    unless_zero(row->bytes / row->time.median), "gflop_per_s",
+                                    unless_zero(row->flops / row->time.median), "roofline_ns",
+                                    unless_zero(row->limit.nanoseconds), "bound", bound, "speedup",
+                                    unless_zero(gain)));
 }
 
 void end_report(report *r) {
-    if (r->format == FORMAT_TABLE && r->speedups) printf("geometric mean of %d speedups: %.2fx\n", r->speedups, exp(r->log_speedups / r->speedups));
-    else if (r->format == FORMAT_TABLE && r->saved) puts("the saved run has none of these rows");
-    json_t *run = json_pack("{ss ss so}", "version", tn_version(), "isa", tn_isa(), "rows", r->rows);
-    if (r->format == FORMAT_JSON && json_dumpf(run, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0) putchar('\n');
+    if (r->format == FORMAT_TABLE && r->speedups)
+        printf("geometric mean of %d speedups: %.2fx\n", r->speedups,
+               exp(r->log_speedups / r->speedups));
+    else if (r->format == FORMAT_TABLE && r->saved)
+        puts("the saved run has none of these rows");
+    json_t *run =
+        json_pack("{ss ss so}", "version", tn_version(), "isa", tn_isa(), "rows", r->rows);
+    if (r->format == FORMAT_JSON &&
+        json_dumpf(run, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0)
+        putchar('\n');
     json_decref(run);
     json_decref(r->saved);
 }

@@ -8,7 +8,8 @@
 #include "timing.h"
 
 /* Only those of the ISAs that were built are defined. */
-extern const probe probe_portable __attribute__((weak)), probe_neon __attribute__((weak)), probe_avx2 __attribute__((weak)), probe_avx512 __attribute__((weak));
+extern const probe probe_portable __attribute__((weak)), probe_neon __attribute__((weak)),
+    probe_avx2 __attribute__((weak)), probe_avx512 __attribute__((weak));
 
 enum { ROUNDS = 10000, STREAMED_BYTES = 1 << 20 };
 
@@ -28,7 +29,10 @@ typedef struct {
 
 static const probe *current_probe(void) {
     const char *isa = tn_isa();
-    return !strcmp(isa, "avx512") ? &probe_avx512 : !strcmp(isa, "avx2") ? &probe_avx2 : !strcmp(isa, "neon") ? &probe_neon : &probe_portable;
+    return !strcmp(isa, "avx512") ? &probe_avx512
+           : !strcmp(isa, "avx2") ? &probe_avx2
+           : !strcmp(isa, "neon") ? &probe_neon
+                                  : &probe_portable;
 }
 
 static void *run_share(void *context) {
@@ -40,7 +44,8 @@ static void *run_share(void *context) {
     part.from += (size_t)s->index * part.read_blocks * PROBE_BLOCK;
     part.to += (size_t)s->index * part.written_blocks * PROBE_BLOCK;
     const double start = nanoseconds();
-    for (long i = 0; i < s->count; i++) s->sink = moves ? (double)s->e->loops->move(&part) : s->e->loops->multiply_add(ROUNDS);
+    for (long i = 0; i < s->count; i++)
+        s->sink = moves ? (double)s->e->loops->move(&part) : s->e->loops->multiply_add(ROUNDS);
     s->time = nanoseconds() - start;
     return NULL;
 }
@@ -94,7 +99,8 @@ static double arithmetic_time(const trial *t, double seconds) {
     const bool is_double = t->dtype == TN_F64 || t->dtype == TN_C128;
     if (t->flops == 0 || t->dtype < TN_F16 || t->dtype > TN_C128) return 0;
     experiment e = {.loops = current_probe(), .threads = tn_threads()};
-    const double flops = (double)ROUNDS * e.loops->flops_per_round * e.threads / (is_double ? 2 : 1);
+    const double flops =
+        (double)ROUNDS * e.loops->flops_per_round * e.threads / (is_double ? 2 : 1);
     return t->flops / flops * measure(run_experiment, &e, seconds).best;
 }
 

@@ -26,7 +26,8 @@ timing measure(double (*run)(void *context, long count), void *context, double s
 
     double times[MOST_BATCHES];
     int batches = 0;
-    for (double spent = 0; batches < MOST_BATCHES && (batches < LEAST_BATCHES || spent < seconds * 1e9); batches++) {
+    for (double spent = 0;
+         batches < MOST_BATCHES && (batches < LEAST_BATCHES || spent < seconds * 1e9); batches++) {
         time = run(context, count);
         times[batches] = time / (double)count;
         spent += time;

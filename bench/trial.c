@@ -11,7 +11,8 @@ enum { ROWS_PER_SEGMENT = 10 };
 static bool is_inexact(tn_dtype dtype) { return dtype >= TN_F16 && dtype <= TN_C128; }
 
 tn_tensor *random_indices(trial *t, int64_t count, int64_t limit, bool sorted) {
-    tn_tensor *x = tn_cast(tn_random_uniform(&t->rng, TN_F64, TN_SHAPE(count), 0, limit ? (double)limit : 1), TN_I64);
+    tn_tensor *x = tn_cast(
+        tn_random_uniform(&t->rng, TN_F64, TN_SHAPE(count), 0, limit ? (double)limit : 1), TN_I64);
     return sorted ? tn_sort(x, 0, 0) : x;
 }
 
@@ -19,19 +20,23 @@ static tn_tensor *random_reals(trial *t, char kind, tn_dtype dtype, tn_shape sha
     static const struct {
         char kind;
         double low, high;
-    } ranges[] = {{'x', -4, 4}, {'p', 0.1, 10}, {'u', 0, 1}, {'g', 1.1, 10}, {'n', 1, 5}, {'h', 0, 1000}};
+    } ranges[] = {{'x', -4, 4},   {'p', 0.1, 10}, {'u', 0, 1},
+                  {'g', 1.1, 10}, {'n', 1, 5},    {'h', 0, 1000}};
     size_t i = 0;
     while (ranges[i].kind != kind) i++;
     const bool whole = kind == 'n' || kind == 'h';
     const tn_dtype drawn = dtype == TN_F64 ? TN_F64 : TN_F32;
-    tn_tensor *x = is_inexact(dtype) || whole ? tn_random_uniform(&t->rng, drawn, shape, ranges[i].low, ranges[i].high)
-                                              : tn_random_uniform(&t->rng, drawn, shape, 1, 101);
+    tn_tensor *x = is_inexact(dtype) || whole
+                       ? tn_random_uniform(&t->rng, drawn, shape, ranges[i].low, ranges[i].high)
+                       : tn_random_uniform(&t->rng, drawn, shape, 1, 101);
     return tn_cast(whole ? tn_floor(x) : x, dtype);
 }
 
 static tn_tensor *random_operand(trial *t, char kind, tn_shape shape) {
-    if (kind == 'b' || t->dtype == TN_BOOL) return tn_greater(random_reals(t, 'x', TN_F32, shape), tn_num(0));
-    if (t->dtype >= TN_QI8) return tn_quantize(tn_random_uniform(&t->rng, TN_F32, shape, -8, 8), t->dtype, -8, 8);
+    if (kind == 'b' || t->dtype == TN_BOOL)
+        return tn_greater(random_reals(t, 'x', TN_F32, shape), tn_num(0));
+    if (t->dtype >= TN_QI8)
+        return tn_quantize(tn_random_uniform(&t->rng, TN_F32, shape, -8, 8), t->dtype, -8, 8);
     if (t->dtype != TN_C64 && t->dtype != TN_C128) return random_reals(t, kind, t->dtype, shape);
     const tn_dtype part = t->dtype == TN_C64 ? TN_F32 : TN_F64;
     tn_tensor *real = random_reals(t, kind, part, shape);
@@ -57,13 +62,16 @@ static tn_tensor *shaped_operand(trial *t, char kind, tn_shape shape, bool trans
 static const char *make_operands(trial *t, const char *shapes) {
     tn_shape shape = TN_SCALAR;
     bool transposed = false;
-    for (const char *letter = t->op->operands; *letter && (*letter != '*' || *shapes); letter += *letter != '*') {
+    for (const char *letter = t->op->operands; *letter && (*letter != '*' || *shapes);
+         letter += *letter != '*') {
         const char *kind = letter - (*letter == '*');
         const bool is_index = strchr("risl", *kind);
         if (t->count == MAX_TENSORS) return "there are more than 32 shapes";
-        if (!is_index && *shapes && !read_shape(&shapes, &shape, &transposed)) return "a shape looks like 4096, 64x1k, 512x512T or scalar";
+        if (!is_index && *shapes && !read_shape(&shapes, &shape, &transposed))
+            return "a shape looks like 4096, 64x1k, 512x512T or scalar";
         tn_scope scope = tn_scope_begin();
-        t->in[t->count] = tn_keep(is_index ? index_operand(t, *kind) : shaped_operand(t, *kind, shape, transposed));
+        t->in[t->count] = tn_keep(is_index ? index_operand(t, *kind)
+                                           : shaped_operand(t, *kind, shape, transposed));
         t->count++;
         tn_scope_end(scope);
     }
@@ -128,7 +136,8 @@ static const char *prepare_op(const request *r, trial *t) {
     if (t->op->is_product) {
         const tn_shape first = tn_shape_of(t->in[0]);
         const bool is_complex = t->dtype == TN_C64 || t->dtype == TN_C128;
-        t->flops = (is_complex ? 8 : 2) * (double)tn_elements_of(t->result) * (double)first.dims[first.rank - 1];
+        t->flops = (is_complex ? 8 : 2) * (double)tn_elements_of(t->result) *
+                   (double)first.dims[first.rank - 1];
     }
     if (r->backward) return prepare_backward(t);
     tn_release(t->result);
@@ -136,10 +145,13 @@ static const char *prepare_op(const request *r, trial *t) {
 }
 
 const char *prepare_trial(const request *r, trial *t) {
-    *t = (trial){.dtype = r->dtype, .rng = tn_rng_from_seed(0), .axis = r->has_axis ? r->axis : NO_AXIS};
+    *t = (trial){
+        .dtype = r->dtype, .rng = tn_rng_from_seed(0), .axis = r->has_axis ? r->axis : NO_AXIS};
     const char *problem = NULL;
-    if (r->prepare_program) r->prepare_program(t);
-    else problem = prepare_op(r, t);
+    if (r->prepare_program)
+        r->prepare_program(t);
+    else
+        problem = prepare_op(r, t);
     if (!problem && !tn_error_code()) t->step(t);
     return problem ? problem : tn_error_code() ? tn_error_message() : NULL;
 }

@@ -10,7 +10,7 @@ enum { MAX_TENSORS = 32, NAME_BYTES = 160 };
 
 typedef struct trial trial;
 struct trial {
-    void (*step)(trial *t); /* releases what it makes */
+    void (*step)(trial *t);                  /* releases what it makes */
     double read_bytes, written_bytes, flops; /* of one step; 0 where they mean nothing */
     tn_dtype dtype;
 

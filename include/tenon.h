@@ -27,6 +27,7 @@
 #include "tenon/nn.h"
 #include "tenon/optimizer.h"
 #include "tenon/print.h"
+#include "tenon/profile.h"
 #include "tenon/quantize.h"
 #include "tenon/random.h"
 #include "tenon/reduce.h"

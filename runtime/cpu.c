@@ -26,6 +26,8 @@ void cpu_start(void) {
     const char *cap = getenv("TN_ISA");
     best_isa = (isa)least(cap ? isa_named(cap) : ISA_COUNT, ISA_COUNT - 1);
     while (best_isa > ISA_PORTABLE && !kernels_available(best_isa)) best_isa--;
+    while (!kernels_available(best_isa) && best_isa < ISA_COUNT - 1)
+        best_isa++; /* a build with few ISAS */
     kernels_activate(best_isa);
 }
 

@@ -53,7 +53,7 @@ static tn_status validate(op_call *call, quantized_range *range, bool *has_numbe
                : check_dtype(call->name, "operands", call->dtype, call->op->dtypes);
 }
 
-static tn_tensor *execute(op_id id, const op_call *call, quantized_range range) {
+static tn_tensor *infer_and_run(op_id id, const op_call *call, quantized_range range) {
     const op_form *form = call->op->form;
     op_result planned;
     planned.dtype = result_dtype(call->op->result, call->dtype);
@@ -75,6 +75,16 @@ static tn_tensor *execute(op_id id, const op_call *call, quantized_range range) 
         return conclude_observed(call->thread, id, call->inputs, call->count, call->attributes,
                                  result);
     return adopt(call->thread, result);
+}
+
+static tn_tensor *execute(op_id id, const op_call *call, quantized_range range) {
+    span_begin(call->thread);
+    tn_tensor *result = infer_and_run(id, call, range);
+    if (LIKELY(!call->thread->profile)) return result;
+    size_t bytes = result && call->op->form->run ? tensor_bytes(result) : 0;
+    for (size_t i = 0; bytes && i < call->count; i++) bytes += tensor_bytes(call->inputs[i]);
+    span_end(call->thread, call->name, bytes);
+    return result;
 }
 
 tn_tensor *number_as(thread_state *thread, const tn_tensor *x, tn_dtype dtype,

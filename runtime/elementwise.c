@@ -50,7 +50,7 @@ static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tenso
     const tn_tensor *x = inputs[0];
     const tn_tensor *y = inputs[count - 1];
     thread_state *thread = current_thread();
-    if (!is_plain(x) || !is_plain(y) || x->dtype != y->dtype)
+    if (thread->profile || !is_plain(x) || !is_plain(y) || x->dtype != y->dtype)
         return dispatch(id, inputs, count, NULL);
     const bool y_is_scalar = y->shape.rank == 0 && count > 1;
     map_kernel *kernel = map_kernel_of(op, x->dtype);

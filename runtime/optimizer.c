@@ -157,14 +157,18 @@ tn_status tn_optimizer_step(tn_optimizer *optimizer, tn_tensor *const *gradients
         return fail(step_name, TN_ERROR_ARGUMENT, "%zu gradients for %zu parameters", count,
                     optimizer->count);
     thread_state *thread = current_thread();
+    span_begin(thread);
+    size_t bytes = 0;
     tn_status status = check_list(step_name, gradients, count);
     for (size_t i = 0; !status && i < count; i++)
         status = prepare_slot(thread, optimizer, i, gradients[i]);
     if (!status) update(thread, optimizer);
     for (slot *own = optimizer->slots; own < optimizer->slots + count; own++) {
+        bytes += 7 * tensor_bytes(own->mean); /* four arrays read, three written */
         tensor_drop(thread, own->working);
         tensor_drop(thread, own->gradient);
         own->working = own->gradient = NULL;
     }
+    span_end(thread, step_name, status ? 0 : bytes);
     return status;
 }

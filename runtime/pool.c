@@ -7,9 +7,9 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #include "kernels/kernels.h"
+#include "runtime/clock.h"
 #include "runtime/dims.h"
 
 enum { SPIN_NANOSECONDS = 200000, SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20 };
@@ -47,16 +47,10 @@ static void work_through_shares(int worker) {
     }
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 /* Waits for the gate to move on from `seen`: spinning at first, unless `at_once`, then asleep. */
 static void await_gate(uint64_t seen, bool at_once) {
-    for (int64_t deadline = nanoseconds() + SPIN_NANOSECONDS; !at_once && nanoseconds() < deadline;
-         sched_yield()) {
+    for (int64_t deadline = monotonic_nanoseconds() + SPIN_NANOSECONDS;
+         !at_once && monotonic_nanoseconds() < deadline; sched_yield()) {
         for (int i = 0; i < SPINS_PER_CHECK; i++) {
             if (atomic_load_explicit(&pool.gate, memory_order_relaxed) != seen) return;
             processor_relax();

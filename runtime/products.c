@@ -4,13 +4,11 @@
 #include "runtime/staging.h"
 
 enum {
-    /* Tiles shrink until there are this many, but no further than the shortest sides. */
-    WANTED_TILES = 8,
-    SHORTEST_ROWS = 128,
-    SHORTEST_COLUMNS = 128,
     TASK_MULTIPLIES = 1 << 19,
-    /* OpenBLAS takes a product with no side below this. */
-    BLAS_SIDE = 512,
+    /* OpenBLAS takes a product with no side below this. Its bits depend on the tiles, so those
+     * follow from the shape alone. */
+    BLAS_SIDE = 1536,
+    BLAS_TILE_SIDE = 1024,
     /* Halves and complex numbers are staged as reals, in square blocks of this side. */
     STAGED_SIDE = 128,
     STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
@@ -24,32 +22,45 @@ typedef struct {
     size_t scratch_bytes; /* for each worker */
 } plan;
 
-static void choose_tiles(plan *p, int64_t products) {
+/* Cuts a product into at least `wanted` tiles, if it can. Tiles one above the other each pack the
+ * same b, so columns are cut first, while they stay wide enough to pay for reading a again. */
+static void cut_for_threads(plan *p, int64_t wanted) {
+    const int64_t m = p->tile_rows;
+    const int64_t n = p->tile_columns;
+    int64_t across = least(wanted, most(n / least(most(m, 64), 128), 1));
+    while (wanted % across && m > 64) across--;
+    p->tile_columns = least(n, round_up(divide_up(n, across), 64));
+    p->tile_rows = least(m, round_up(divide_up(m, divide_up(wanted, across)), 12));
+}
+
+static int64_t even_side(int64_t size, int64_t longest) {
+    return least(size, round_up(divide_up(size, divide_up(size, longest)), 16));
+}
+
+static void choose_tiles(plan *p, int64_t products, int workers) {
     const int64_t m = (int64_t)p->job->first.m;
     const int64_t n = (int64_t)p->job->first.n;
     const double depth = (double)p->job->first.k;
-    const int64_t shortest_rows = p->blas ? BLAS_SIDE : SHORTEST_ROWS;
-    const int64_t shortest_columns = p->blas ? BLAS_SIDE : SHORTEST_COLUMNS;
-    p->tile_rows = p->staged ? least(m, STAGED_SIDE) : m;
-    p->tile_columns = p->staged ? least(n, STAGED_SIDE) : n;
-    for (int64_t tiles = products;
-         (double)(p->tile_rows * p->tile_columns) * depth > TASK_MULTIPLIES; tiles *= 2) {
-        bool rows_halve = p->tile_rows >= 2 * shortest_rows;
-        bool columns_halve = p->tile_columns >= 2 * shortest_columns;
-        bool is_huge = p->tile_rows * p->tile_columns > 1 << 20;
-        if ((tiles >= WANTED_TILES && !is_huge) || !(rows_halve || columns_halve)) break;
-        if (rows_halve && (!columns_halve || p->tile_rows >= p->tile_columns))
-            p->tile_rows = round_up(divide_up(p->tile_rows, 2), p->blas ? 16 : 6);
-        else
-            p->tile_columns = round_up(divide_up(p->tile_columns, 2), 64);
+    p->tile_rows = m;
+    p->tile_columns = n;
+    if (p->staged || p->blas) {
+        p->tile_rows = even_side(m, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
+        p->tile_columns = even_side(n, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
+    } else if (workers > 1 && products < 4 * (int64_t)workers) {
+        /* Long jobs get spare tiles, in case one thread is held up. */
+        bool is_long = (double)(m * n) * depth > (double)workers * 256 * TASK_MULTIPLIES;
+        cut_for_threads(p,
+                        divide_up((int64_t)workers * (is_long || products > 1 ? 2 : 1), products));
     }
     p->tiles_down = p->tile_rows == m ? 1 : divide_up(m, p->tile_rows);
     p->tiles_across = p->tile_columns == n ? 1 : divide_up(n, p->tile_columns);
     p->tiles = products * p->tiles_down * p->tiles_across;
     p->tiles_per_task =
-        p->tiles == 1 ? 1
-                      : 1 + (int64_t)(TASK_MULTIPLIES /
-                                      ((double)(p->tile_rows * p->tile_columns) * depth + 1024));
+        p->tiles == 1
+            ? 1
+            : least(1 + (int64_t)(TASK_MULTIPLIES /
+                                  ((double)(p->tile_rows * p->tile_columns) * depth + 1024)),
+                    divide_up(p->tiles, workers));
 }
 
 static matrix_product locate_tile(const plan *p, int64_t index) {
@@ -111,7 +122,8 @@ static void multiply_staged(const product_batch *job, const matrix_product *t, c
         }
         const matrix_product real = {
             t->m,          parts * t->n,  parts * depth, {a, (ptrdiff_t)(parts * depth), 1},
-            {b, width, 1}, {c, width, 1}, t->bias,       deep > 0};
+            {b, width, 1}, {c, width, 1}, t->bias,       deep > 0,
+            t->m,          parts * t->n};
         matmul_slots[part_dtype(computing_dtype(dtype))].multiply(&real, scratch);
     }
     const staging c_staging = staging_out(dtype);
@@ -143,13 +155,14 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     p.staged = dtype_in(job->dtype, DTYPES_HALF | DTYPES_COMPLEX);
     p.blas = first->m >= BLAS_SIDE && first->n >= BLAS_SIDE && first->k >= BLAS_SIDE &&
              blas_takes(job->dtype, first);
-    choose_tiles(&p, products);
 
     /* Five multiplies take about one unit, and so does reading an element. */
     const double each =
         (double)first->k * ((double)(first->m * first->n) / 5 + (double)(first->m + first->n));
+    int workers = pool_workers((double)products * each);
+    choose_tiles(&p, products, workers);
     const int64_t tasks = p.tiles == 1 ? 1 : divide_up(p.tiles, p.tiles_per_task);
-    const int workers = (int)least(pool_workers((double)products * each), tasks);
+    workers = (int)least(workers, tasks);
     p.scratch_bytes = p.staged ? PRODUCT_SCRATCH_BYTES + 4 * STAGED_BLOCK_BYTES
                                : product_scratch_bytes(first, dtype_size(job->dtype));
     p.scratch = memory_allocate(thread, (size_t)workers * p.scratch_bytes, function);

@@ -1,5 +1,5 @@
-/* Runs a batch of matrix products. Tiles follow from the shapes alone, and each is computed whole
- * by one thread, so the thread count never changes a bit. */
+/* Runs a batch of matrix products. Each tile of a result is computed whole by one thread, in an
+ * order that the tiling does not affect. */
 #ifndef RUNTIME_PRODUCTS_H
 #define RUNTIME_PRODUCTS_H
 

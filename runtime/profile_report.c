@@ -6,8 +6,11 @@
 #include "runtime/error.h"
 #include "runtime/profile.h"
 
-static tn_status check_arguments(const char *function, const tn_profile *profile, const void *output) {
-    if (!profile) return tn_error_code() ? tn_error_code() : fail(function, TN_ERROR_ARGUMENT, "the profile is NULL");
+static tn_status check_arguments(const char *function, const tn_profile *profile,
+                                 const void *output) {
+    if (!profile)
+        return tn_error_code() ? tn_error_code()
+                               : fail(function, TN_ERROR_ARGUMENT, "the profile is NULL");
     return output ? TN_OK : fail(function, TN_ERROR_ARGUMENT, "the output is NULL");
 }
 
@@ -24,11 +27,16 @@ const tn_profile_row *tn_profile_rows(const tn_profile *profile, size_t *count) 
 tn_status tn_profile_print(const tn_profile *profile, FILE *stream) {
     tn_status status = check_arguments("profile_print", profile, stream);
     if (status) return status;
-    (void)fprintf(stream, "%-26s %-8s %10s %10s %6s %10s %10s %7s\n", "op", "pass", "calls", "total ms", "share", "us a call", "MB", "GB/s");
-    for (const tn_profile_row *row = profile->rows; row < profile->rows + profile->row_count; row++) {
+    (void)fprintf(stream, "%-26s %-8s %10s %10s %6s %10s %10s %7s\n", "op", "pass", "calls",
+                  "total ms", "share", "us a call", "MB", "GB/s");
+    for (const tn_profile_row *row = profile->rows; row < profile->rows + profile->row_count;
+         row++) {
         const double time = row->nanoseconds ? (double)row->nanoseconds : 1;
-        (void)fprintf(stream, "%-26s %-8s %10" PRId64 " %10.3f %5.1f%% %10.3f %10.3f %7.1f\n", row->name, row->backward ? "backward" : "forward", row->calls, time / 1e6,
-                      100 * time / (double)(profile->now.counted_time + 1), time / 1e3 / (double)row->calls, (double)row->bytes / 1e6, (double)row->bytes / time);
+        (void)fprintf(stream, "%-26s %-8s %10" PRId64 " %10.3f %5.1f%% %10.3f %10.3f %7.1f\n",
+                      row->name, row->backward ? "backward" : "forward", row->calls, time / 1e6,
+                      100 * time / (double)(profile->now.counted_time + 1),
+                      time / 1e3 / (double)row->calls, (double)row->bytes / 1e6,
+                      (double)row->bytes / time);
     }
     return finish_writing("profile_print", stream);
 }
@@ -38,12 +46,19 @@ tn_status tn_profile_print(const tn_profile *profile, FILE *stream) {
 tn_status tn_profile_write_trace(const tn_profile *profile, FILE *stream) {
     tn_status status = check_arguments("profile_write_trace", profile, stream);
     if (status) return status;
-    (void)fprintf(stream, "{\"displayTimeUnit\":\"ns\",\"otherData\":{\"dropped_events\":%zu},\"traceEvents\":[", profile->dropped_events);
+    (void)fprintf(
+        stream,
+        "{\"displayTimeUnit\":\"ns\",\"otherData\":{\"dropped_events\":%zu},\"traceEvents\":[",
+        profile->dropped_events);
     for (size_t i = 0; i < profile->event_count; i++) {
         const profile_event *e = &profile->events[i];
-        (void)fprintf(stream, "%s\n{\"name\":\"%s%s\",\"cat\":\"%s\",\"ph\":\"X\",\"pid\":1,\"tid\":1,\"ts\":%" PRId64 ".%03d,\"dur\":%" PRId64 ".%03d,\"args\":{\"bytes\":%" PRId64 "}}",
-                      i ? "," : "", e->name, e->backward ? " backward" : "", e->backward ? "backward" : "forward", e->start / 1000, (int)(e->start % 1000),
-                      e->nanoseconds / 1000, (int)(e->nanoseconds % 1000), e->bytes);
+        (void)fprintf(
+            stream,
+            "%s\n{\"name\":\"%s%s\",\"cat\":\"%s\",\"ph\":\"X\",\"pid\":1,\"tid\":1,\"ts\":%" PRId64
+            ".%03d,\"dur\":%" PRId64 ".%03d,\"args\":{\"bytes\":%" PRId64 "}}",
+            i ? "," : "", e->name, e->backward ? " backward" : "",
+            e->backward ? "backward" : "forward", e->start / 1000, (int)(e->start % 1000),
+            e->nanoseconds / 1000, (int)(e->nanoseconds % 1000), e->bytes);
     }
     (void)fputs("\n]}\n", stream);
     return finish_writing("profile_write_trace", stream);

@@ -88,6 +88,7 @@ tn_tensor *composite_end(composite *c, tn_tensor *result) {
     while (thread->scope != &c->frame) close_innermost(thread); /* left open by a callback */
     if (result && result->scope == &c->frame) tn_keep(result);
     close_innermost(thread);
+    if (!c->outer_entry) span_end(thread, thread->entry, 0);
     thread->entry = c->outer_entry;
     return result;
 }

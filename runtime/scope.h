@@ -2,6 +2,7 @@
 #ifndef RUNTIME_SCOPE_H
 #define RUNTIME_SCOPE_H
 
+#include "runtime/profile.h"
 #include "runtime/tensor.h"
 
 /* Gives a handle without an owner to `scope`, or to the caller if that is NULL. */
@@ -33,7 +34,9 @@ static inline void composite_begin_on(thread_state *thread, composite *c, const 
     c->thread = thread;
     c->outer_entry = thread->entry;
     thread->scope = &c->frame;
-    if (!thread->entry) thread->entry = function;
+    if (thread->entry) return;
+    thread->entry = function;
+    span_begin(thread);
 }
 
 static inline void composite_begin(composite *c, const char *function) {

@@ -18,6 +18,8 @@ static bool has_exit_key;
 static void thread_end(void *state) {
     thread_state *thread = state;
     close_all_scopes(thread);
+    memory_free(thread, thread->profile);
+    thread->profile = NULL;
     memory_flush_thread(thread);
     usage_leave(thread);
     thread->started = false; /* a later destructor of the host's may start it again */

@@ -21,7 +21,8 @@ typedef struct thread_state {
     bool started;
     scope_frame *scope; /* the innermost, or NULL */
     struct observer *observers;
-    const char *entry; /* the composite that the user called, if one is running */
+    tn_profile *profile; /* NULL while the profiler is off */
+    const char *entry;   /* the composite that the user called, if one is running */
     uint64_t next_id, id_limit;
 
     _Atomic ptrdiff_t unreported_bytes; /* live bytes not yet in the shared count */

@@ -1,16 +1,16 @@
 /* The matrix product. A block of b stays in L2, packed into panels where that pays, while a few
  * rows of a at a time stay in L1 and sweep across it. Operands may have any strides. */
 #include "kernels/copy/slots.h"
+#include "kernels/matmul/band.h"
 #include "kernels/matmul/slots.h"
-#include "kernels/matmul/tile.h"
 
 enum {
     BLOCK_DEPTH = 256,
     BLOCK_WIDTH = 1024 / sizeof(lane),
-    /* A b that serves only a few rows is streamed once, a shallow band at a time. */
-    FEW_ROWS = 2 * TILE_ROWS,
-    BAND_DEPTH = 16,
-    SMALL_BYTES = 16 << 10, /* of a b that stays in L1 as it is */
+    FEW_ROWS = 20, /* for which b is not worth packing */
+    AHEAD_ROWS = 8,
+    SUM_BYTES = 16 << 10,
+
 };
 _Static_assert(BLOCK_DEPTH *(BLOCK_WIDTH * sizeof(lane) + 64) <= PRODUCT_SCRATCH_BYTES, "scratch");
 
@@ -22,21 +22,21 @@ INLINE matrix from_corner(matrix m, size_t row, size_t column) {
     return (matrix){at(m, row, column), m.row_stride, m.column_stride};
 }
 
-/* Lays the columns from `first` on into panels of contiguous rows, padded with zeros. */
-static void pack_panels(lane *panels, matrix b, size_t depth, size_t first, size_t width) {
-    size_t whole = first;
+/* Lays b into panels of contiguous rows, padded with zeros. */
+static void pack_panels(lane *panels, matrix b, size_t depth, size_t width) {
+    size_t whole = 0;
     if (b.column_stride == 1) {
         whole = width - width % PANEL_WIDTH;
         for (size_t row = 0; row < depth; row++) {
-            for (size_t left = first; left < whole; left += PANEL_WIDTH) {
-                lane *to = panels + (left - first) * depth + row * PANEL_WIDTH;
+            for (size_t left = 0; left < whole; left += PANEL_WIDTH) {
+                lane *to = panels + left * depth + row * PANEL_WIDTH;
                 UNROLLED for (size_t j = 0; j < PANEL_WIDTH; j += LANES)
                     store(to + j, load(at(b, row, 0) + left + j));
             }
         }
     }
     for (size_t left = whole; left < width; left += PANEL_WIDTH) {
-        matrix panel = {panels + (left - first) * depth, PANEL_WIDTH, 1};
+        matrix panel = {panels + left * depth, PANEL_WIDTH, 1};
         matrix source = from_corner(b, 0, left);
         if (width - left < PANEL_WIDTH) memset(panel.data, 0, depth * PANEL_WIDTH * sizeof(lane));
         copy_slots[LANE_DTYPE].tile(&panel, &source, depth, smaller(PANEL_WIDTH, width - left));
@@ -50,58 +50,112 @@ INLINE matrix pack_rows(lane *packed, matrix a, size_t depth) {
     return (matrix){packed, 1, TILE_ROWS};
 }
 
-/* A product whose b is one block. Columns of b before `direct` are read where they are. */
-static void multiply_block(const matrix_product *p, size_t direct, lane *scratch) {
-    lane *panels =
-        scratch + p->k * (64 / sizeof(lane)); /* after a cache line for each column of a */
-    if (direct < p->n) pack_panels(panels, p->b, p->k, direct, p->n);
+/* A product whose b is one block, in panels `panel_stride` apart. */
+static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, ptrdiff_t b_ahead,
+                            lane *packed_a) {
     const bool pack_a =
         p->a.row_stride == 1 && p->a.column_stride > 2 * TILE_ROWS && p->n >= 4 * PANEL_WIDTH;
-    tile t = {.depth = p->k,
-              .c_stride = p->c.row_stride,
-              .addend_stride = p->accumulate ? p->c.row_stride : 0};
+    strip s = {.depth = p->k,
+               .columns = p->n,
+               .b = p->b.data,
+               .addend = p->bias,
+               .b_stride = p->b.row_stride,
+               .panel_stride = panel_stride,
+               .c_stride = p->c.row_stride,
+               .addend_stride = p->accumulate ? p->c.row_stride : 0,
+               .b_ahead = b_ahead};
     for (size_t top = 0, rows = 0; top < p->m; top += rows) {
-        /* Two even tiles beat a full one and a sliver. */
+        /* Two even strips beat a full one and a sliver. */
         size_t remaining = p->m - top;
         rows = remaining <= TILE_ROWS ? remaining : smaller(TILE_ROWS, (remaining + 1) / 2);
         matrix a = from_corner(p->a, top, 0);
-        if (pack_a && rows == TILE_ROWS) a = pack_rows(scratch, a, p->k);
-        t.a = a.data;
-        t.a_row_stride = a.row_stride;
-        t.a_column_stride = a.column_stride;
-        for (size_t left = 0; left < p->n; left += PANEL_WIDTH) {
-            t.columns = smaller(PANEL_WIDTH, p->n - left);
-            t.b = left < direct ? at(p->b, 0, left) : panels + (left - direct) * p->k;
-            t.b_stride = left < direct ? p->b.row_stride : PANEL_WIDTH;
-            t.c = at(p->c, top, left);
-            t.addend = p->accumulate ? t.c : p->bias ? (const lane *)p->bias + left : NULL;
-            tile_for_rows[rows](&t);
+        if (pack_a && rows == TILE_ROWS) a = pack_rows(packed_a, a, p->k);
+        s.a = a.data;
+        s.a_row_stride = a.row_stride;
+        s.a_column_stride = a.column_stride;
+        s.next_a = a.column_stride == 1 && rows < remaining ? at(a, rows, 0) : NULL;
+        s.c = at(p->c, top, 0);
+        if (p->accumulate) s.addend = s.c;
+        strip_of_rows[rows](&s);
+    }
+}
+
+INLINE matrix_product block_of(const matrix_product *p, size_t deep, size_t depth, size_t left,
+                               size_t width) {
+    return (matrix_product){.m = p->m,
+                            .n = width,
+                            .k = depth,
+                            .a = from_corner(p->a, 0, deep),
+                            .b = from_corner(p->b, deep, left),
+                            .c = from_corner(p->c, 0, left),
+                            .bias = p->bias ? (const lane *)p->bias + left : NULL,
+                            .accumulate = p->accumulate || deep > 0};
+}
+
+static void multiply_packed(matrix_product block, lane *scratch) {
+    lane *panels = scratch + block.k * LINE_LANES; /* after a cache line for each column of a */
+    pack_panels(panels, block.b, block.k, block.n);
+    block.b = (matrix){panels, PANEL_WIDTH, 1};
+    multiply_strips(&block, (ptrdiff_t)block.k * PANEL_WIDTH, AHEAD_ROWS * PANEL_WIDTH, scratch);
+}
+
+INLINE bool is_small(const matrix_product *p) {
+    return p->k * p->whole_n * sizeof(lane) <= SMALL_MATRIX_BYTES;
+}
+
+static void multiply_in_bands(const matrix_product *p, lane *scratch) {
+    /* The sums have an odd number of cache lines to a row, so that they spread over L1's sets. */
+    const size_t most_width =
+        smaller(p->n, SUM_BYTES / sizeof(lane) / p->m / LINE_LANES * LINE_LANES);
+    const matrix sums = {
+        scratch, (ptrdiff_t)((most_width + LINE_LANES - 1) / LINE_LANES | 1) * LINE_LANES, 1};
+    const copy_kernels *copy = &copy_slots[LANE_DTYPE];
+    static const lane zero = 0;
+    for (size_t left = 0; left < p->n; left += most_width) {
+        band s = {.b_stride = p->b.row_stride,
+                  .c_stride = sums.row_stride,
+                  .columns = smaller(most_width, p->n - left)};
+        const matrix c = from_corner(p->c, 0, left);
+        const matrix addend = p->accumulate ? c
+                              : p->bias     ? (matrix){(lane *)p->bias + left, 0, 1}
+                                            : (matrix){(lane *)&zero, 0, 0};
+        copy->tile(&sums, &addend, p->m, s.columns);
+        for (size_t deep = 0, depth = 0; deep < p->k; deep += depth) {
+            depth = p->k - deep >= BAND_DEPTH ? BAND_DEPTH : 1;
+            s.b = at(p->b, deep, left);
+            for (size_t top = 0, rows = 0; top < p->m; top += rows) {
+                rows = depth == 1 ? 1 : smaller(BAND_ROWS, p->m - top);
+                s.a = from_corner(p->a, top, deep);
+                s.c = at(sums, top, 0);
+                s.ahead = at(
+                    p->b, smaller(deep + BAND_DEPTH + (top + rows < p->m ? 0 : 2), p->k - 1), left);
+                (depth == 1 ? add_row_to_row : band_of_rows[rows])(&s);
+            }
         }
+        copy->tile(&c, &sums, p->m, s.columns);
     }
 }
 
 static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
-    const bool small = p->k * p->n * sizeof(lane) <= SMALL_BYTES;
-    const bool in_place = p->b.column_stride == 1 && (small || p->m <= FEW_ROWS);
-    const size_t most_depth = in_place && !small ? BAND_DEPTH : BLOCK_DEPTH;
-    const size_t most_width = in_place ? 4 * BLOCK_WIDTH : BLOCK_WIDTH;
+
+    const bool in_place = p->b.column_stride == 1 && is_small(p);
+
     size_t depth = p->k;
-    if (depth > most_depth) { /* even blocks, so that the last is no sliver */
-        size_t blocks = (p->k + most_depth - 1) / most_depth;
+    if (depth > BLOCK_DEPTH) { /* even blocks, so that the last is no sliver */
+        size_t blocks = (p->k + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
         depth = (p->k + blocks - 1) / blocks;
     }
-    for (size_t left = 0; left < p->n; left += most_width) {
+    for (size_t left = 0; left < p->n; left += BLOCK_WIDTH) {
+        const size_t width = smaller(BLOCK_WIDTH, p->n - left);
+        /* A last panel of part of a vector cannot be read in place. */
+        const size_t direct = !in_place ? 0 : width % LANES ? width - width % PANEL_WIDTH : width;
         for (size_t deep = 0; deep < p->k; deep += depth) {
-            const matrix_product block = {p->m,
-                                          smaller(most_width, p->n - left),
-                                          smaller(depth, p->k - deep),
-                                          from_corner(p->a, 0, deep),
-                                          from_corner(p->b, deep, left),
-                                          from_corner(p->c, 0, left),
-                                          p->bias ? (const lane *)p->bias + left : NULL,
-                                          p->accumulate || deep > 0};
-            size_t direct = block.n % LANES ? block.n - block.n % PANEL_WIDTH : block.n;
-            multiply_block(&block, in_place ? direct : 0, scratch);
+            const size_t rows = smaller(depth, p->k - deep);
+            const matrix_product block = block_of(p, deep, rows, left, direct);
+            if (direct)
+                multiply_strips(&block, PANEL_WIDTH, (ptrdiff_t)depth * p->b.row_stride, scratch);
+            if (direct < width)
+                multiply_packed(block_of(p, deep, rows, left + direct, width - direct), scratch);
         }
     }
 }
@@ -147,21 +201,29 @@ static void multiply_by_dots(const matrix_product *p, matrix addend) {
     }
 }
 
+static void multiply_by_rows(const matrix_product *p, lane *scratch) {
+    if (p->whole_m <= FEW_ROWS && p->b.column_stride == 1 && p->whole_n >= 4 * PANEL_WIDTH &&
+        !is_small(p))
+        multiply_in_bands(p, scratch);
+    else
+        multiply_in_blocks(p, scratch);
+}
+
 static void multiply(const matrix_product *p, void *scratch) {
     enum { FEW_DOTS = 4 };
     const bool dots_fit = p->a.column_stride == 1 && p->b.row_stride == 1 && p->k >= LANES;
     const matrix addend = p->accumulate ? p->c : (matrix){(void *)p->bias, 0, 1};
     /* c' = b' a' */
-    const matrix_product flipped = {p->n,         p->m,         p->k, turned(p->b),
-                                    turned(p->a), turned(p->c), NULL, p->accumulate};
-    if (dots_fit && p->n <= FEW_DOTS)
+    const matrix_product flipped = {p->n,         p->m, p->k,          turned(p->b), turned(p->a),
+                                    turned(p->c), NULL, p->accumulate, p->whole_n,   p->whole_m};
+    if (dots_fit && p->whole_n <= FEW_DOTS)
         multiply_by_dots(p, addend);
-    else if (dots_fit && p->m <= FEW_DOTS)
+    else if (dots_fit && p->whole_m <= FEW_DOTS)
         multiply_by_dots(&flipped, turned(addend));
-    else if (p->n == 1 && p->c.row_stride == 1 && p->a.row_stride == 1 && !p->bias)
-        multiply_in_blocks(&flipped, scratch);
+    else if (p->whole_n == 1 && p->c.row_stride == 1 && p->a.row_stride == 1 && !p->bias)
+        multiply_by_rows(&flipped, scratch);
     else
-        multiply_in_blocks(p, scratch);
+        multiply_by_rows(p, scratch);
 }
 
 PROVIDE_KERNELS(dtype) { matmul_slots[dtype].multiply = multiply; }

@@ -9,15 +9,23 @@ typedef struct {
     matrix a, b, c;
     const void *bias; /* n contiguous elements, or NULL */
     bool accumulate;  /* add to c, in place of a bias */
+    /* Of the product that this is a tile of. They alone decide the order of additions, so that the
+     * bits do not depend on the tiling. */
+    size_t whole_m, whole_n;
 } matrix_product;
 
 /* Bytes of aligned scratch memory that are enough for any product. */
 enum { PRODUCT_SCRATCH_BYTES = 272 << 10 };
 
-/* Those that are enough for this one: k rows of b, padded to a panel, and of a few rows of a. */
-static inline size_t product_scratch_bytes(const matrix_product *problem, size_t element_size) {
-    size_t row_bytes = (problem->n * element_size / 64 + 6) * 64;
-    return problem->k < 64 && row_bytes < 1024 ? problem->k * row_bytes : PRODUCT_SCRATCH_BYTES;
+/* A matrix this small stays in L1 as it is. */
+enum { SMALL_MATRIX_BYTES = 16 << 10 };
+
+/* The scratch bytes that are enough for this product: k rows of b, padded, and of a strip of a. */
+static inline size_t product_scratch_bytes(const matrix_product *p, size_t element_size) {
+    const size_t longer = p->m > p->n ? p->m : p->n;
+    if (p->k > 64 || longer * p->k * element_size > SMALL_MATRIX_BYTES)
+        return PRODUCT_SCRATCH_BYTES;
+    return p->k * (p->n * element_size / 64 + 6) * 64;
 }
 
 typedef struct {

@@ -6,6 +6,7 @@
 
 /* The sums, one row of b and one element of a fill the registers. */
 enum { TILE_ROWS = 6, TILE_VECTORS = VECTOR_REGISTERS / 8, PANEL_WIDTH = TILE_VECTORS * LANES };
+enum { LINE_LANES = 64 / sizeof(lane) };
 
 #if LANE_IS_FLOAT
 #define multiply_add vfma
@@ -13,71 +14,126 @@ enum { TILE_ROWS = 6, TILE_VECTORS = VECTOR_REGISTERS / 8, PANEL_WIDTH = TILE_VE
 INLINE vec multiply_add(vec a, vec b, vec c) { return a * b + c; }
 #endif
 
-/* c = a b + addend. Rows of b may be read in whole vectors. An addend of stride 0 is a bias. */
+/* A strip of tiles side by side: c = a b + addend. Rows of a panel of b may be read in whole
+ * vectors. An addend of stride 0 is a bias. */
 typedef struct {
     size_t depth, columns;
     const lane *a, *b, *addend;
     lane *c;
-    ptrdiff_t a_row_stride, a_column_stride, b_stride, c_stride, addend_stride;
-} tile;
+    ptrdiff_t a_row_stride, a_column_stride, b_stride, panel_stride, c_stride, addend_stride;
+    ptrdiff_t b_ahead;  /* from a row of b to one that is needed soon */
+    const lane *next_a; /* contiguous rows that the next strip needs, or NULL */
+} strip;
 
-INLINE void store_sums(const tile *t, vec sums[TILE_ROWS][TILE_VECTORS], int rows, int vectors,
-                       size_t last_count) {
-    lane *c = t->c;
-    const lane *addend = t->addend;
-    const ptrdiff_t c_stride = t->c_stride;
-    const ptrdiff_t addend_stride = t->addend_stride;
-    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
-        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) {
-            size_t count = j == vectors - 1 ? last_count : LANES;
-            if (addend) sums[i][j] += load_first(addend + i * addend_stride + j * LANES, count, 0);
-            store_first(c + i * c_stride + j * LANES, sums[i][j], count);
-        }
-    }
+/* A prefetch may point anywhere, which pointer arithmetic may not. */
+INLINE void prefetch(const lane *near, ptrdiff_t offset) {
+    __builtin_prefetch(
+        (const void *)((uintptr_t)near +
+                       (uintptr_t)offset * sizeof(lane))); /* NOLINT(performance-no-int-to-ptr) */
 }
 
-INLINE void multiply_tile(const tile *t, int rows, int vectors) {
-    vec sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
-    const lane *a = t->a;
-    const lane *b = t->b;
-    const ptrdiff_t a_row_stride = t->a_row_stride;
-    const ptrdiff_t a_column_stride = t->a_column_stride;
-    const ptrdiff_t b_stride = t->b_stride;
-    _Pragma("GCC unroll 2") for (size_t left = t->depth; left > 0;
+INLINE void multiply_tile(const strip *s, const lane *b, int rows, int vectors,
+                          vec sums[TILE_ROWS][TILE_VECTORS]) {
+    UNROLLED for (int i = 0; i < rows; i++) {
+        UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] = (vec){0};
+    }
+    const lane *a = s->a;
+    const ptrdiff_t a_row_stride = s->a_row_stride;
+    const ptrdiff_t a_column_stride = s->a_column_stride;
+    const ptrdiff_t b_stride = s->b_stride;
+    const ptrdiff_t b_ahead = s->b_ahead;
+    _Pragma("GCC unroll 2") for (size_t left = s->depth; left > 0;
                                  left--, a += a_column_stride, b += b_stride) {
         vec row[TILE_VECTORS];
-        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) row[j] = load(b + j * LANES);
+        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) {
+            if (j * LANES % LINE_LANES == 0) prefetch(b, b_ahead + j * LANES);
+            row[j] = load(b + j * LANES);
+        }
         UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
             vec factor = splat(a[i * a_row_stride]);
             UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] =
                 multiply_add(factor, row[j], sums[i][j]);
         }
     }
-    if (t->columns == (size_t)vectors * LANES)
-        store_sums(t, sums, rows, vectors, LANES);
-    else
-        store_sums(t, sums, rows, vectors, t->columns % LANES);
 }
 
-INLINE void multiply_rows(const tile *t, int rows) {
-    size_t vectors = (t->columns + LANES - 1) / LANES;
-    UNROLLED for (int count = TILE_VECTORS; count > 0; count--) if (vectors == (size_t)count)
-        multiply_tile(t, rows, count);
+/* Starts the cache misses of this tile's result, and this tile's share of those of the next a. */
+INLINE void prefetch_around(const strip *s, size_t left, int rows) {
+    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
+        UNROLLED for (ptrdiff_t j = 0; j < PANEL_WIDTH; j += LINE_LANES)
+            prefetch(s->c + left, i * s->c_stride + j);
+        if (s->next_a && left < s->depth)
+            prefetch(s->next_a, i * s->a_row_stride + (ptrdiff_t)left);
+    }
 }
 
-static void multiply_1_row(const tile *t) { multiply_rows(t, 1); }
-static void multiply_2_rows(const tile *t) { multiply_rows(t, 2); }
-static void multiply_3_rows(const tile *t) { multiply_rows(t, 3); }
-static void multiply_4_rows(const tile *t) { multiply_rows(t, 4); }
-static void multiply_5_rows(const tile *t) { multiply_rows(t, 5); }
-static void multiply_6_rows(const tile *t) { multiply_rows(t, 6); }
+INLINE void multiply_whole_tiles(const strip *s, int rows) {
+    const lane *b = s->b;
+    for (size_t left = 0; left + PANEL_WIDTH <= s->columns;
+         left += PANEL_WIDTH, b += s->panel_stride) {
+        vec sums[TILE_ROWS][TILE_VECTORS];
+        if (s->depth >= 32) prefetch_around(s, left, rows);
+        multiply_tile(s, b, rows, TILE_VECTORS, sums);
+        lane *c = s->c + left;
+        const ptrdiff_t c_stride = s->c_stride;
+        if (s->addend) {
+            const lane *addend = s->addend + left;
+            UNROLLED for (int i = 0; i < rows; i++, addend += s->addend_stride) {
+                UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) sums[i][j] +=
+                    load(addend + j * LANES);
+            }
+        }
+        UNROLLED for (int i = 0; i < rows; i++, c += c_stride) {
+            UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) store(c + j * LANES, sums[i][j]);
+        }
+    }
+}
 
-static void (*const tile_for_rows[TILE_ROWS + 1])(const tile *) = {NULL,
-                                                                   multiply_1_row,
-                                                                   multiply_2_rows,
-                                                                   multiply_3_rows,
-                                                                   multiply_4_rows,
-                                                                   multiply_5_rows,
-                                                                   multiply_6_rows};
+static __attribute__((noinline)) void store_narrow_tile(const strip *s, size_t rows,
+                                                        const lane *sums) {
+    const size_t left = s->columns - s->columns % PANEL_WIDTH;
+    for (size_t j = 0; left + j < s->columns; j += LANES) {
+        const size_t count = smaller(LANES, s->columns - left - j);
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)rows; i++) {
+            vec sum = load(sums + i * PANEL_WIDTH + j);
+            if (s->addend) sum += load_first(s->addend + i * s->addend_stride + left + j, count, 0);
+            store_first(s->c + i * s->c_stride + left + j, sum, count);
+        }
+    }
+}
+
+INLINE void multiply_narrow_tile(const strip *s, int rows, int vectors) {
+    vec sums[TILE_ROWS][TILE_VECTORS];
+    lane spilled[TILE_ROWS * PANEL_WIDTH];
+    multiply_tile(s, s->b + (ptrdiff_t)(s->columns / PANEL_WIDTH) * s->panel_stride, rows, vectors,
+                  sums);
+    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
+        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++)
+            store(spilled + i * PANEL_WIDTH + j * LANES, sums[i][j]);
+    }
+    store_narrow_tile(s, (size_t)rows, spilled);
+}
+
+INLINE void multiply_strip(const strip *s, int rows) {
+    multiply_whole_tiles(s, rows);
+    const size_t vectors = (s->columns % PANEL_WIDTH + LANES - 1) / LANES;
+    UNROLLED for (int count = 1; count <= TILE_VECTORS; count++) if (vectors == (size_t)count)
+        multiply_narrow_tile(s, rows, count);
+}
+
+static void multiply_1_row(const strip *s) { multiply_strip(s, 1); }
+static void multiply_2_rows(const strip *s) { multiply_strip(s, 2); }
+static void multiply_3_rows(const strip *s) { multiply_strip(s, 3); }
+static void multiply_4_rows(const strip *s) { multiply_strip(s, 4); }
+static void multiply_5_rows(const strip *s) { multiply_strip(s, 5); }
+static void multiply_6_rows(const strip *s) { multiply_strip(s, 6); }
+
+static void (*const strip_of_rows[TILE_ROWS + 1])(const strip *) = {NULL,
+                                                                    multiply_1_row,
+                                                                    multiply_2_rows,
+                                                                    multiply_3_rows,
+                                                                    multiply_4_rows,
+                                                                    multiply_5_rows,
+                                                                    multiply_6_rows};
 
 #endif

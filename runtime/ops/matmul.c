@@ -109,10 +109,13 @@ static tn_status multiply(const op_call *call, tn_tensor *result, const void *bi
                                  b.first,
                                  {result->data, b.columns, 1},
                                  bias,
-                                 false};
+                                 false,
+                                 0,
+                                 (size_t)b.columns};
     job.conjugate_a = is_complex && flags_of(call) & TN_CONJUGATE_A;
     job.conjugate_b = is_complex && flags_of(call) & TN_CONJUGATE_B;
     find_batches(&job, &a, &b, &result->shape);
+    job.first.whole_m = job.first.m;
     return run_products(call->thread, &job, call->name);
 }
 

@@ -47,9 +47,11 @@ static tn_tensor *run_draw(const char *name, tn_rng *rng, tn_dtype dtype, const 
     job.out = tensor_new(thread, dtype, shape, name);
     if (!job.out) return NULL;
     const int64_t count = job.out->count;
+    span_begin(thread);
     pool_run(pool_workers((double)count * (job.normal ? NORMAL_COST : UNIFORM_COST)),
              divide_up(count, TASK_ELEMENTS), draw_task, &job);
     rng->counter += (uint64_t)blocks_for(count, dtype_size(computing_dtype(dtype)));
+    span_end(thread, name, tensor_bytes(job.out));
     return adopt(thread, job.out);
 }
 
@@ -93,6 +95,7 @@ tn_tensor *tn_random_permutation(tn_rng *rng, int64_t count) {
     thread_state *thread = current_thread();
     tn_tensor *out = tensor_new(thread, TN_I64, &TN_SHAPE(count), name);
     if (!out) return NULL;
+    span_begin(thread);
     int64_t *order = out->data;
     _Alignas(64) uint64_t bits[TASK_ELEMENTS];
     for (int64_t i = 0; i < count; i++) {
@@ -107,5 +110,6 @@ tn_tensor *tn_random_permutation(tn_rng *rng, int64_t count) {
         order[i] = other == i ? i : order[other];
         order[other] = i;
     }
+    span_end(thread, name, tensor_bytes(out));
     return adopt(thread, out);
 }

@@ -45,7 +45,8 @@ TEST(rows_keep_forward_and_backward_apart) {
     ck_assert_int_eq(row_of(profile, "subtract", false).calls, 0);
     size_t count = 0;
     const tn_profile_row *rows = tn_profile_rows(profile, &count);
-    for (size_t i = 1; i < count; i++) ck_assert_int_ge(rows[i - 1].nanoseconds, rows[i].nanoseconds);
+    for (size_t i = 1; i < count; i++)
+        ck_assert_int_ge(rows[i - 1].nanoseconds, rows[i].nanoseconds);
     ck_assert_int_ge(rows[count - 1].nanoseconds, 0);
     char *table = text_of(profile, tn_profile_print);
     ck_assert_ptr_nonnull(strstr(table, "matmul                     backward          2"));
@@ -59,14 +60,19 @@ LOOP_TEST(the_trace_is_json_with_the_events_that_fit, 2) {
     json_t *trace = json_loads(text, 0, NULL);
     json_t *events = NULL;
     int dropped = 0;
-    ck_assert_int_eq(json_unpack(trace, "{so s{si}}", "traceEvents", &events, "otherData", "dropped_events", &dropped), 0);
-    ck_assert(_i ? dropped == 0 && strstr(text, "\"matmul backward\"") : dropped > 0 && json_array_size(events) == 2);
+    ck_assert_int_eq(json_unpack(trace, "{so s{si}}", "traceEvents", &events, "otherData",
+                                 "dropped_events", &dropped),
+                     0);
+    ck_assert(_i ? dropped == 0 && strstr(text, "\"matmul backward\"")
+                 : dropped > 0 && json_array_size(events) == 2);
     double previous_end = 0;
     for (size_t i = 0; i < json_array_size(events); i++) {
         const char *phase = NULL;
         double start = 0;
         double length = 0;
-        ck_assert_int_eq(json_unpack(json_array_get(events, i), "{ss sF sF}", "ph", &phase, "ts", &start, "dur", &length), 0);
+        ck_assert_int_eq(json_unpack(json_array_get(events, i), "{ss sF sF}", "ph", &phase, "ts",
+                                     &start, "dur", &length),
+                         0);
         ck_assert_str_eq(phase, "X");
         ck_assert_double_ge(start + length + 1e-6, previous_end);
         previous_end = start + length;

@@ -3,6 +3,25 @@
 #include <inttypes.h>
 
 #include "runtime/move.h"
+#include "runtime/pool.h"
+
+enum { SURVEY_TASK = 1 << 14, SURVEY_COST = 2 };
+
+typedef struct {
+    const int64_t *values;
+    int64_t count, size;
+    atomic_uint found;
+} survey_job;
+
+/* Tasks overlap by one index, so that they see a descent between them. */
+static void survey_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    survey_job *job = context;
+    const int64_t first = task * SURVEY_TASK;
+    const size_t count = (size_t)least(SURVEY_TASK + 1, job->count - first);
+    const unsigned found = index_slots[TN_I64].survey(job->values + first, count, job->size);
+    if (found) job->found |= found;
+}
 
 /* Sets the error for the first of the `faults`, of which the values hold at least one. */
 static void report_fault(const char *function, const int64_t *values, int64_t size,
@@ -25,7 +44,10 @@ tn_tensor *surveyed_indices(const op_call *call, tn_tensor *indices, int64_t siz
                             unsigned refused, unsigned *found) {
     tn_tensor *wide = contiguous_as(call->thread, indices, TN_I64, call->name);
     if (!wide) return NULL;
-    *found = index_slots[TN_I64].survey(wide->data, (size_t)wide->count, size);
+    survey_job job = {wide->data, wide->count, size, 0};
+    pool_run(pool_workers((double)job.count * SURVEY_COST), divide_up(job.count, SURVEY_TASK),
+             survey_task, &job);
+    *found = job.found;
     if (!(*found & refused)) return wide;
     report_fault(call->name, wide->data, size, noun, *found & refused);
     tensor_drop(call->thread, wide);

@@ -11,7 +11,8 @@ typedef struct {
     bool sorted;               /* whether they ascend and none is negative */
     const tn_tensor *picks;    /* contiguous i64: the row that goes with each id; or NULL */
     segment_scaling scaling;
-    const void *empty; /* in the computing dtype; NULL to reduce onto what the result holds */
+    const void *empty;      /* in the computing dtype; NULL to reduce onto what the result holds */
+    bool empty_is_identity; /* so that nothing need tell an empty segment from the others */
 } segment_job;
 
 /* Runs the reducer in the slot of the call's row. The thread count changes no bit. */

@@ -5,92 +5,127 @@
 
 #include "kernels/segment/totals.h"
 
-enum { WIDEST_STRIP = 8, ROWS_AHEAD = 16, LINE_BYTES = 64 };
+enum {
+    WIDEST_STRIP = LANE_IS_FLOAT ? 8 : 4, /* vectors */
+    BLOCKS_AT_ONCE = 16,                  /* whose rows stay in the cache from strip to strip */
+    ROWS_AHEAD = 16,
+    LINE_BYTES = 64,
+    COLUMN_VECTORS = (SHORT_SEGMENT + LANES - 1) / LANES
+};
 
 INLINE vec combine(vec a, vec b);
 
-/* Positions [first, last) of some rows, and where their combination goes. */
+/* Block s has the positions [starts[s] - origin, starts[s + 1] - origin), and goes to row s. An
+ * empty one may leave its row as it is. */
 typedef struct {
     segment_rows rows;
-    size_t first, last;
+    const int64_t *starts;
+    int64_t origin;
+    size_t count;
     lane *to;
+    ptrdiff_t to_stride;
     bool onto; /* what is there joins in */
-} block;
+} blocks;
 
 /* `vectors` side by side from `column` on, of `count` lanes each. */
-INLINE void fold_strip(const block *b, size_t column, size_t vectors, size_t count) {
-    vec running[WIDEST_STRIP];
-    lane *to = b->to + column;
-    UNROLLED for (size_t k = 0; k < vectors; k++) running[k] =
-        b->onto ? load_first(to + k * LANES, count, 0) : splat(IDENTITY);
-    for (size_t i = b->first; i < b->last; i++) {
-        const lane *row = row_at(&b->rows, i) + column;
-        const lane *ahead = row_at(&b->rows, smaller(i + ROWS_AHEAD, b->rows.reach - 1)) + column;
-        UNROLLED for (size_t k = 0; k < vectors; k++) {
-            if (k * VECTOR_BYTES % LINE_BYTES == 0) __builtin_prefetch(ahead + k * LANES);
-            running[k] = combine(running[k], load_first(row + k * LANES, count, 0));
+INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
+    b.rows.data = (const lane *)b.rows.data + column;
+    for (size_t s = 0, i = (size_t)(b.starts[0] - b.origin); s < b.count; s++) {
+        const size_t last = (size_t)(b.starts[s + 1] - b.origin);
+        if (i == last) continue;
+        lane *to = b.to + (ptrdiff_t)s * b.to_stride + column;
+        vec running[WIDEST_STRIP];
+        UNROLLED for (size_t k = 0; k < vectors; k++) running[k] =
+            b.onto ? load_first(to + k * LANES, count, 0) : splat(IDENTITY);
+        for (; i < last; i++) {
+            const lane *row = row_at(&b.rows, i);
+            const lane *ahead = row_at(&b.rows, smaller(i + ROWS_AHEAD, b.rows.reach - 1));
+            UNROLLED for (size_t k = 0; k < vectors; k++) {
+                if (k * VECTOR_BYTES % LINE_BYTES == 0) __builtin_prefetch(ahead + k * LANES);
+                running[k] = combine(running[k], load_first(row + k * LANES, count, 0));
+            }
+        }
+        UNROLLED for (size_t k = 0; k < vectors; k++)
+            store_first(to + k * LANES, running[k], count);
+    }
+}
+
+/* Rows of one element. Adjacent ones are read as whole vectors and masked, so that no branch
+ * depends on a block's length. */
+INLINE void fold_column(blocks b) {
+    const bool adjacent = !b.rows.picks && b.rows.stride == 1 && !b.onto;
+    for (size_t s = 0; s < b.count; s++) {
+        lane *to = b.to + (ptrdiff_t)s * b.to_stride;
+        const size_t first = (size_t)(b.starts[s] - b.origin);
+        const size_t length = (size_t)(b.starts[s + 1] - b.starts[s]);
+        if (adjacent && first + COLUMN_VECTORS * LANES <= b.rows.reach) {
+            vec running = splat(IDENTITY);
+            UNROLLED for (size_t i = 0; i < SHORT_SEGMENT; i += LANES) {
+                const mask inside = lane_indices() + (signed_lane)i < (signed_lane)length;
+                const vec x = load((const lane *)b.rows.data + first + i);
+                running = combine(running, choose(inside, x, splat(IDENTITY)));
+            }
+            *to = fold_lanes(running, combine);
+        } else {
+            vec running = splat(b.onto ? *to : IDENTITY);
+            for (size_t i = first; i < first + length; i++)
+                running = combine(running, splat(*row_at(&b.rows, i)));
+            *to = running[0];
         }
     }
-    UNROLLED for (size_t k = 0; k < vectors; k++) store_first(to + k * LANES, running[k], count);
 }
 
-/* Rows of one element. */
-INLINE void fold_column(const block *b) {
-    const size_t count = b->last - b->first;
-    if (sizeof(lane) >= 4 && !b->rows.picks && b->rows.stride == 1 && !b->onto) {
-        const lane *from = (const lane *)b->rows.data + b->first;
-        vec running = splat(IDENTITY);
-        for (size_t i = 0; i < count; i += LANES)
-            running = combine(running, load_first(from + i, smaller(LANES, count - i), IDENTITY));
-        *b->to = fold_lanes(running, combine);
-        return;
-    }
-    vec running = splat(b->onto ? *b->to : IDENTITY);
-    for (size_t i = b->first; i < b->last; i++)
-        running = combine(running, splat(*row_at(&b->rows, i)));
-    *b->to = running[0];
-}
-
-static __attribute__((noinline)) void fold_block(lane *to, bool onto, const segment_rows *rows,
-                                                 size_t first, size_t last) {
-    const block b = {*rows, first, last, to, onto};
-    const size_t width = b.rows.width;
+static __attribute__((noinline)) void fold_blocks(const blocks *b) {
+    const size_t width = b->rows.width;
     if (width == 1) {
-        fold_column(&b);
+        fold_column(*b);
         return;
     }
     size_t column = 0;
     for (; column + WIDEST_STRIP * LANES <= width; column += WIDEST_STRIP * LANES)
-        fold_strip(&b, column, WIDEST_STRIP, LANES);
-    for (; column + 2 * LANES <= width; column += 2 * LANES) fold_strip(&b, column, 2, LANES);
+        fold_strip(*b, column, WIDEST_STRIP, LANES);
+    for (; LANE_IS_FLOAT && column + 2 * LANES <= width; column += 2 * LANES)
+        fold_strip(*b, column, 2, LANES);
     for (; column < width; column += LANES)
-        fold_strip(&b, column, 1, smaller(LANES, width - column));
+        fold_strip(*b, column, 1, smaller(LANES, width - column));
 }
 
 static void fold(const segment_results *results, const segment_rows *rows, const int64_t *starts,
                  size_t segments) {
     const segment_results local = *results;
     const size_t width = rows->width;
-    for (size_t s = 0; s < segments; s++) {
-        lane *to = (lane *)local.data + (ptrdiff_t)s * local.stride;
-        const int64_t length = starts[s + 1] - starts[s];
-        if (length == 0) {
-            fill_empty(to, local.empty, width);
-            continue;
+    blocks b = {*rows, starts, starts[0], 0, local.data, local.stride, !local.empty};
+    for (size_t done = 0; done < segments; done += BLOCKS_AT_ONCE) {
+        b.starts = starts + done;
+        b.count = smaller(BLOCKS_AT_ONCE, segments - done);
+        b.to = (lane *)local.data + (ptrdiff_t)done * local.stride;
+        fold_blocks(&b);
+        for (size_t s = 0; s < b.count; s++) {
+            lane *to = b.to + (ptrdiff_t)s * local.stride;
+            const int64_t length = b.starts[s + 1] - b.starts[s];
+            if (length == 0) {
+                fill_empty(to, local.empty, width);
+            } else if (LANE_IS_FLOAT && local.scaling != SEGMENT_UNSCALED) {
+                const lane divisor = (lane)divisor_of(local.scaling, length);
+                for (size_t i = 0; i < width; i++) to[i] /= divisor;
+            }
         }
-        const size_t first = (size_t)(starts[s] - starts[0]);
-        fold_block(to, !local.empty, rows, first, first + (size_t)length);
-        if (!LANE_IS_FLOAT || local.scaling == SEGMENT_UNSCALED) continue;
-        const lane divisor = (lane)divisor_of(local.scaling, length);
-        for (size_t i = 0; i < width; i++) to[i] /= divisor;
     }
 }
 
 static void add(void *totals, const segment_rows *rows, size_t count) {
-    _Alignas(VECTOR_BYTES) lane combined[SEGMENT_ROW_BYTES / sizeof(lane)];
-    for (size_t first = 0; first < count; first += SHORT_SEGMENT) {
-        fold_block(combined, false, rows, first, smaller(count, first + SHORT_SEGMENT));
-        absorb_row(totals, combined, rows->width);
+    _Alignas(VECTOR_BYTES) lane combined[BLOCKS_AT_ONCE * (SEGMENT_ROW_BYTES / sizeof(lane))];
+    int64_t starts[BLOCKS_AT_ONCE + 1];
+    const size_t width = rows->width;
+    blocks b = {*rows, starts, 0, 0, combined, (ptrdiff_t)width, false};
+    for (size_t done = 0; done < count;) {
+        starts[0] = (int64_t)done;
+        for (b.count = 0; b.count < BLOCKS_AT_ONCE && done < count;) {
+            done = smaller(count, done + SHORT_SEGMENT);
+            starts[++b.count] = (int64_t)done;
+        }
+        fold_blocks(&b);
+        for (size_t s = 0; s < b.count; s++) absorb_row(totals, combined + s * width, width);
     }
 }
 

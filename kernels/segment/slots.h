@@ -16,7 +16,7 @@ typedef struct {
     ptrdiff_t stride;
     size_t width;
     const int64_t *picks;
-    size_t reach; /* how many positions may be prefetched; at least those in use */
+    size_t reach; /* how many positions may be read; at least those in use */
 } segment_rows;
 
 /* What a segment's result is divided by. */
@@ -31,7 +31,8 @@ typedef struct {
 } segment_results;
 
 /* Short segments take `fold` alone. Anything else keeps a running total for each element: `start`,
- * then any number of `add` or `scatter` and `merge`, then `finish`. */
+ * then any number of `add` or `scatter` and `merge`, then `finish`. The lengths may be NULL if the
+ * results do not depend on them. */
 typedef struct {
     size_t total_size;
     /* Segment s has the positions from starts[s] - starts[0] to starts[s + 1] - starts[0], at most

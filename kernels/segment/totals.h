@@ -38,19 +38,27 @@ static void start(void *totals, size_t count) {
     for (size_t i = 0; i < count; i++) ((total *)totals)[i] = empty_total();
 }
 
-static void scatter(void *totals, int64_t *lengths, const segment_rows *rows, const int64_t *ids,
-                    size_t count) {
-    const segment_rows local = *rows;
+INLINE void scatter_rows(total *totals, int64_t *lengths, segment_rows rows, const int64_t *ids,
+                         size_t count) {
     for (size_t i = 0; i < count; i++) {
         const int64_t id = ids[i];
-        if (id < 0) continue;
-        const element *row = row_at(&local, i);
-        total *to = (total *)totals + (size_t)id * local.width;
-        lengths[id]++;
-        to[0] = absorbed(to[0], row[0]);
-        for (size_t j = 1; j < local.width && j < SCATTERED_WIDTH; j++)
+        if (RARELY(id < 0)) continue;
+        const element *row = row_at(&rows, i);
+        total *to = totals + (size_t)id * rows.width;
+        if (lengths) lengths[id]++;
+        for (size_t j = 0; j < rows.width && j < SCATTERED_WIDTH; j++)
             to[j] = absorbed(to[j], row[j]);
     }
+}
+
+/* Single elements are worth a loop without the others' branches. */
+static void scatter(void *totals, int64_t *lengths, const segment_rows *rows, const int64_t *ids,
+                    size_t count) {
+    if (rows->width == 1 && !rows->picks)
+        scatter_rows(totals, lengths, (segment_rows){rows->data, rows->stride, 1, NULL, count}, ids,
+                     count);
+    else
+        scatter_rows(totals, lengths, *rows, ids, count);
 }
 
 static void merge(void *totals, const void *later, size_t count) {
@@ -65,7 +73,7 @@ static void finish(const segment_results *results, const void *totals, const int
     for (size_t s = 0; s < segments; s++) {
         element *restrict to = (element *)local.data + (ptrdiff_t)s * local.stride;
         const total *restrict from = (const total *)totals + s * width;
-        const int64_t length = lengths[s];
+        const int64_t length = lengths ? lengths[s] : 1;
         const f64 divisor = divisor_of(local.scaling, length);
         if (length == 0)
             fill_empty(to, local.empty, width);

@@ -77,10 +77,11 @@ static long double finite_limit(tn_dtype dtype, bool highest) {
 
 static any_element empty_element(const op_call *call, empty_segment empty) {
     any_element element = {.c128 = {0, 0}};
-    if (empty != EMPTY_ZERO)
+    if (empty != EMPTY_ZERO && empty != EMPTY_SUM)
         element_from_number(
             call->name, computing_dtype(call->dtype),
-            empty == EMPTY_ONE ? 1 : finite_limit(call->dtype, empty == EMPTY_HIGHEST), &element);
+            empty == EMPTY_PRODUCT ? 1 : finite_limit(call->dtype, empty == EMPTY_HIGHEST),
+            &element);
     return element;
 }
 
@@ -101,7 +102,9 @@ static tn_status run_segments(const op_call *call, tn_tensor *result, unsigned r
                              .sorted = !found,
                              .picks = picks,
                              .scaling = how->scaling,
-                             .empty = &empty};
+                             .empty = &empty,
+                             .empty_is_identity =
+                                 how->empty == EMPTY_PRODUCT || how->empty == EMPTY_SUM};
     const tn_status status =
         is_sparse(call) && !picks ? call->thread->error : reduce_segments(call, &job, result);
     tensor_drop(call->thread, ids);
@@ -127,17 +130,17 @@ static tn_tensor *by_ids(op_id op, tn_tensor *data, tn_tensor *ids, int64_t coun
 
 static tn_tensor *by_indices(op_id op, tn_tensor *data, tn_tensor *indices, tn_tensor *ids,
                              int64_t count, segment_scaling scaling) {
-    return DISPATCH(op, (&(segment_attributes){count, scaling, EMPTY_ZERO}), data, indices, ids);
+    return DISPATCH(op, (&(segment_attributes){count, scaling, EMPTY_SUM}), data, indices, ids);
 }
 
 tn_tensor *tn_segment_sum(tn_tensor *data, tn_tensor *ids) {
-    return by_ids(OP_segment_sum, data, ids, TN_UNKNOWN, SEGMENT_UNSCALED, EMPTY_ZERO);
+    return by_ids(OP_segment_sum, data, ids, TN_UNKNOWN, SEGMENT_UNSCALED, EMPTY_SUM);
 }
 tn_tensor *tn_segment_mean(tn_tensor *data, tn_tensor *ids) {
-    return by_ids(OP_segment_mean, data, ids, TN_UNKNOWN, SEGMENT_BY_LENGTH, EMPTY_ZERO);
+    return by_ids(OP_segment_mean, data, ids, TN_UNKNOWN, SEGMENT_BY_LENGTH, EMPTY_SUM);
 }
 tn_tensor *tn_segment_prod(tn_tensor *data, tn_tensor *ids) {
-    return by_ids(OP_segment_prod, data, ids, TN_UNKNOWN, SEGMENT_UNSCALED, EMPTY_ONE);
+    return by_ids(OP_segment_prod, data, ids, TN_UNKNOWN, SEGMENT_UNSCALED, EMPTY_PRODUCT);
 }
 tn_tensor *tn_segment_min(tn_tensor *data, tn_tensor *ids) {
     return by_ids(OP_segment_min, data, ids, TN_UNKNOWN, SEGMENT_UNSCALED, EMPTY_ZERO);
@@ -147,16 +150,16 @@ tn_tensor *tn_segment_max(tn_tensor *data, tn_tensor *ids) {
 }
 
 tn_tensor *tn_unsorted_segment_sum(tn_tensor *data, tn_tensor *ids, int64_t count) {
-    return by_ids(OP_unsorted_segment_sum, data, ids, count, SEGMENT_UNSCALED, EMPTY_ZERO);
+    return by_ids(OP_unsorted_segment_sum, data, ids, count, SEGMENT_UNSCALED, EMPTY_SUM);
 }
 tn_tensor *tn_unsorted_segment_mean(tn_tensor *data, tn_tensor *ids, int64_t count) {
-    return by_ids(OP_unsorted_segment_mean, data, ids, count, SEGMENT_BY_LENGTH, EMPTY_ZERO);
+    return by_ids(OP_unsorted_segment_mean, data, ids, count, SEGMENT_BY_LENGTH, EMPTY_SUM);
 }
 tn_tensor *tn_unsorted_segment_sqrt_n(tn_tensor *data, tn_tensor *ids, int64_t count) {
-    return by_ids(OP_unsorted_segment_sqrt_n, data, ids, count, SEGMENT_BY_ROOT, EMPTY_ZERO);
+    return by_ids(OP_unsorted_segment_sqrt_n, data, ids, count, SEGMENT_BY_ROOT, EMPTY_SUM);
 }
 tn_tensor *tn_unsorted_segment_prod(tn_tensor *data, tn_tensor *ids, int64_t count) {
-    return by_ids(OP_unsorted_segment_prod, data, ids, count, SEGMENT_UNSCALED, EMPTY_ONE);
+    return by_ids(OP_unsorted_segment_prod, data, ids, count, SEGMENT_UNSCALED, EMPTY_PRODUCT);
 }
 tn_tensor *tn_unsorted_segment_min(tn_tensor *data, tn_tensor *ids, int64_t count) {
     return by_ids(OP_unsorted_segment_min, data, ids, count, SEGMENT_UNSCALED, EMPTY_HIGHEST);

@@ -5,7 +5,8 @@
 #include "runtime/dims.h"
 #include "runtime/dtype.h"
 
-typedef enum { EMPTY_ZERO, EMPTY_ONE, EMPTY_LOWEST, EMPTY_HIGHEST } empty_segment;
+/* What an empty segment holds. The first two are the identities of their reductions. */
+typedef enum { EMPTY_SUM, EMPTY_PRODUCT, EMPTY_ZERO, EMPTY_LOWEST, EMPTY_HIGHEST } empty_segment;
 
 typedef struct {
     int64_t count;

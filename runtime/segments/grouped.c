@@ -5,46 +5,19 @@
 
 #include "runtime/pool.h"
 #include "runtime/segments/plan.h"
+#include "runtime/segments/starts.h"
 
 enum { BATCH_BYTES = 256 << 10, LEAST_ROW_BYTES = 32, LEAST_PIECE = 512 };
 
 typedef struct {
     const segment_plan *plan;
-    int64_t *starts; /* segment s has the positions [starts[s], starts[s + 1]) */
+    const int64_t *starts; /* segment s has the positions [starts[s], starts[s + 1]) */
     int64_t batch, batches;
     /* A segment of two pieces or more is huge, and its last piece takes the remainder. So at most
      * one piece begins in each `piece` positions, which have a slot for its totals. */
     int64_t piece, slots;
     char *piece_totals;
 } grouping;
-
-/* Both of these fill in zeroed starts, and return the length of the longest segment. */
-static int64_t find_starts(int64_t *starts, int64_t segments, const int64_t *ids, int64_t count) {
-    for (int64_t i = 0; i < count; i++) starts[ids[i] + 1] = i + 1;
-    int64_t longest = 0;
-    for (int64_t s = 1, start = 0; s <= segments; s++) {
-        longest = most(longest, starts[s] - start);
-        starts[s] = start = most(starts[s], start);
-    }
-    return longest;
-}
-
-static int64_t sort_rows(int64_t *starts, int64_t segments, const int64_t *ids, int64_t count,
-                         const int64_t *picks, int64_t *sorted) {
-    int64_t *next = starts + 1; /* a segment's next position ends up as its successor's start */
-    for (int64_t i = 0; i < count; i++)
-        if (ids[i] >= 0) next[ids[i]]++;
-    int64_t longest = 0;
-    for (int64_t s = 0, start = 0; s < segments; s++) {
-        const int64_t length = next[s];
-        longest = most(longest, length);
-        next[s] = start;
-        start += length;
-    }
-    for (int64_t i = 0; i < count; i++)
-        if (ids[i] >= 0) sorted[next[ids[i]]++] = picks ? picks[i] : i;
-    return longest;
-}
 
 /* The first segment s for which starts[s] + weight * s reaches `bound`, or else their number. */
 static int64_t first_reaching(const grouping *g, int64_t weight, int64_t bound) {
@@ -74,12 +47,16 @@ static char *slot_totals(const grouping *g, int64_t panel_index, int64_t slot) {
     return g->piece_totals + (size_t)(panel_index * g->slots + slot) * totals_bytes(g->plan);
 }
 
+/* A piece that begins in a slot covers the slot's last position, and so belongs to this segment. */
+static int64_t segment_of_slot(const grouping *g, int64_t slot) {
+    return first_reaching(g, 0, (slot + 1) * g->piece) - 1;
+}
+
 static void piece_task(void *context, int64_t task, int worker) {
     (void)worker;
     const grouping *g = context;
     const int64_t slot = task % g->slots;
-    /* A piece that begins in this slot covers the slot's last position. */
-    const int64_t segment = first_reaching(g, 0, (slot + 1) * g->piece) - 1;
+    const int64_t segment = segment_of_slot(g, slot);
     const int64_t start = g->starts[segment];
     const int64_t end = g->starts[segment + 1];
     const int64_t first = slot * g->piece + start % g->piece;
@@ -141,7 +118,15 @@ static void batch_task(void *context, int64_t task, int worker) {
     }
 }
 
-static tn_status reduce_groups(const segment_plan *plan, int64_t *starts, int64_t longest) {
+static bool has_huge_segment(const grouping *g) {
+    for (int64_t slot = 0; slot < g->slots; slot++) {
+        const int64_t *start = g->starts + segment_of_slot(g, slot);
+        if (start[1] - start[0] >= 2 * g->piece) return true;
+    }
+    return false;
+}
+
+static tn_status reduce_groups(const segment_plan *plan, const int64_t *starts) {
     const op_call *call = plan->call;
     const panel_set *panels = &plan->panels;
     const int64_t row_bytes = panels->width * (int64_t)dtype_size(computing_dtype(call->dtype));
@@ -149,8 +134,8 @@ static tn_status reduce_groups(const segment_plan *plan, int64_t *starts, int64_
     g.batch = BATCH_BYTES / most(row_bytes, LEAST_ROW_BYTES);
     g.batches = divide_up(plan->positions + panels->result_rows, g.batch);
     g.piece = most(g.batch, LEAST_PIECE);
-    if (longest >= 2 * g.piece) {
-        g.slots = plan->positions / g.piece;
+    g.slots = plan->positions / g.piece;
+    if (has_huge_segment(&g)) {
         g.piece_totals = memory_allocate_array(
             call->thread, (size_t)g.slots, (size_t)panels->count * totals_bytes(plan), call->name);
         if (!g.piece_totals) return call->thread->error;
@@ -170,14 +155,15 @@ tn_status reduce_grouped(segment_plan *plan) {
         memory_allocate_array(call->thread, (size_t)(segments + 1 + (sorted ? 0 : plan->positions)),
                               sizeof(int64_t), call->name);
     if (!starts) return call->thread->error;
-    int64_t *order = starts + segments + 1;
-    memset(starts, 0, (size_t)(segments + 1) * sizeof(int64_t));
-    const int64_t longest =
-        sorted ? find_starts(starts, segments, ids, plan->positions)
-               : sort_rows(starts, segments, ids, plan->positions, plan->picks, order);
-    if (!sorted) plan->picks = order;
-    plan->positions = starts[segments];
-    const tn_status status = reduce_groups(plan, starts, longest);
+    if (sorted) {
+        find_starts(starts, segments, ids, plan->positions);
+    } else {
+        int64_t *order = starts + segments + 1;
+        sort_rows(starts, order, segments, ids, plan->picks, plan->positions);
+        plan->picks = order;
+        plan->positions = starts[segments];
+    }
+    const tn_status status = reduce_groups(plan, starts);
     memory_free(call->thread, starts);
     return status;
 }

@@ -56,7 +56,7 @@ void finish_segments(const segment_plan *plan, const panel *at, int64_t first, i
         step = least(count - done, plan->most_results);
         const segment_results results = open_results(plan, at, first + done, step, &tile);
         plan->reducer->finish(&results, totals + (size_t)done * width * plan->reducer->total_size,
-                              lengths + done, (size_t)step, width);
+                              lengths ? lengths + done : NULL, (size_t)step, width);
         close_results(plan, at, first + done, step, &tile);
     }
 }

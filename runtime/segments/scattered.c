@@ -22,8 +22,10 @@ typedef struct {
 
 static totals_table table_at(const scattering *s, int64_t index) {
     char *totals = s->tables + (size_t)index * s->table_bytes;
-    return (totals_table){totals,
-                          (int64_t *)(totals + s->table_bytes) - s->plan->panels.result_rows};
+    const segment_job *job = s->plan->job;
+    const bool counts = job->scaling != SEGMENT_UNSCALED || !job->empty_is_identity;
+    int64_t *end = (int64_t *)(totals + s->table_bytes);
+    return (totals_table){totals, counts ? end - s->plan->panels.result_rows : NULL};
 }
 
 static void fill_table(const segment_plan *plan, const panel *at, totals_table table, int64_t first,
@@ -32,7 +34,7 @@ static void fill_table(const segment_plan *plan, const panel *at, totals_table t
     const int64_t *ids = plan->job->ids->data;
     segment_tile tile;
     plan->reducer->start(table.totals, (size_t)(segments * at->width * plan->parts));
-    memset(table.lengths, 0, (size_t)segments * sizeof(int64_t));
+    if (table.lengths) memset(table.lengths, 0, (size_t)segments * sizeof(int64_t));
     for (int64_t count = 0; first < last; first += count) {
         count = least(last - first, plan->most_rows);
         const segment_rows rows = rows_at(plan, at, first, count, &tile);
@@ -66,7 +68,7 @@ static void reduce_in_shares(scattering *s, int64_t index) {
         const totals_table later = table_at(s, share);
         plan->reducer->merge(all.totals, later.totals,
                              (size_t)(segments * s->shared.width * plan->parts));
-        for (int64_t i = 0; i < segments; i++) all.lengths[i] += later.lengths[i];
+        for (int64_t i = 0; all.lengths && i < segments; i++) all.lengths[i] += later.lengths[i];
     }
     finish_segments(plan, &s->shared, 0, segments, all.totals, all.lengths);
 }

@@ -268,6 +268,13 @@ LOOP_TEST(nan_wins_and_infinities_stay, COUNT_OF(path_widths)) {
                 rows_of(VECTOR(TN_F64, -INFINITY, INFINITY, 0, NAN), width));
 }
 
+LOOP_TEST(a_descent_is_found_anywhere, 5) {
+    Array ids = host_array(TN_I64, TN_SHAPE(40000));
+    for (int64_t i = 0; i < ids.count; i++) ids.at[i] = i;
+    ids.at[16382 + _i] = 0;
+    REFUSES(tn_segment_sum(ONES(TN_F32, 40000), tensor_of(&ids)), TN_ERROR_RANGE, "sorted");
+}
+
 TEST(halves_round_once) {
     tn_tensor *x = VECTOR(TN_F16, 60000, 60000, 2048, 1, 1), *ids = VECTOR(TN_I32, 0, 0, 1, 1, 1);
     EXPECT_VALUES(tn_segment_mean(x, ids), 60000, 2050 / 3.0);

@@ -40,6 +40,12 @@ TEST(slopes_neither_cancel_nor_overflow) {
     EXPECT_WITHIN(slope_of(tn_tan, SCALAR(TN_C128, 30 * I)), 8, powl(coshl(30), -2));
 }
 
+TEST(tiny_angles_are_rounded_correctly) {
+    tn_tensor *y = SCALAR(TN_F32, -0.27196917), *x = SCALAR(TN_F32, 2.72236566e38);
+    for (int isa = 0; use_nth_isa(isa); isa++)
+        EXPECT_VALUES(tn_atan2(y, x), atan2l(tn_item(y), tn_item(x)));
+}
+
 TEST(atan2_has_gradients_at_any_scale) {
     for (int exponent = -1000; exponent <= 1000; exponent += 250) {
         Real scale = ldexpl(1, exponent);

@@ -37,14 +37,21 @@ static const char *bf16_to_f32(const map_run *run) {
     return NULL;
 }
 
+/* The upper halves round to nearest even; a NaN stays one. */
+INLINE uvec round_to_bf16(vec x) {
+    uvec nearest_even = (uvec)x + 0x7fff + ((uvec)x >> 16 & 1);
+    return (uvec)choose(is_nan(x), (vec)((uvec)x | 0x400000), (vec)nearest_even);
+}
+
 static const char *f32_to_bf16(const map_run *run) {
-    const u32 *restrict in = run->in[0];
-    u16 *restrict out = run->out;
-    for (size_t i = 0, count = run->count; i < count; i++) {
-        u32 nearest_even = in[i] + 0x7fff + (in[i] >> 16 & 1);
-        bool nan = (i32)(in[i] & 0x7fffffff) > 0x7f800000;
-        out[i] = (u16)((nan ? in[i] | 0x400000 : nearest_even) >> 16);
-    }
+    const lane *in = run->in[0];
+    u16 *out = run->out;
+    const size_t count = run->count;
+    size_t i = 0;
+    for (; i + 2 * (size_t)LANES <= count; i += 2 * (size_t)LANES)
+        store((lane *)(out + i),
+              (vec)upper_halves(round_to_bf16(load(in + i)), round_to_bf16(load(in + i + LANES))));
+    for (; i < count; i++) out[i] = (u16)(round_to_bf16(splat(in[i]))[0] >> 16);
     return NULL;
 }
 

@@ -148,6 +148,16 @@ INLINE void store_first_bools(u8 *to, mask m, size_t count) {
     if (count < LANES) memcpy(to, padded, count);
 }
 
+INLINE void store_step_of_bools(u8 *to, u8v masks[MAP_UNROLL]) {
+    size_t size = sizeof(lane);
+    size_t count = MAP_UNROLL;
+    UNROLLED for (; size > 1 + (LANE_BITS == 64); size /= 2, count /= 2) {
+        UNROLLED for (size_t j = 0; j < count / 2; j++) masks[j] =
+            halve_masks(masks[2 * j], masks[2 * j + 1]);
+    }
+    UNROLLED for (size_t j = 0; j < count; j++) store_bools(to + j * VECTOR_BYTES, masks[j], size);
+}
+
 /* out = test(in), as bools. */
 INLINE const char *map_test(const map_run *run, int arity, test_fn *test) {
     vec repeats[MAP_MAX_INPUTS][MAP_UNROLL];
@@ -156,8 +166,10 @@ INLINE const char *map_test(const map_run *run, int arity, test_fn *test) {
     const size_t count = run->count;
     size_t i = 0;
     for (; i + MAP_STEP <= count; i += MAP_STEP) {
-        UNROLLED for (size_t j = 0; j < MAP_STEP; j += LANES)
-            store_first_bools(out + i + j, test(load_operands(&inputs, i, j, LANES)), LANES);
+        u8v masks[MAP_UNROLL];
+        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) masks[j] =
+            (u8v)test(load_operands(&inputs, i, j * LANES, LANES));
+        store_step_of_bools(out + i, masks);
     }
     for (; i < count; i += LANES) {
         size_t lanes = smaller(LANES, count - i);

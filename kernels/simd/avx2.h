@@ -15,7 +15,10 @@ INLINE f32v sqrt_f32(f32v x) { return _mm256_sqrt_ps(x); }
 INLINE f64v sqrt_f64(f64v x) { return _mm256_sqrt_pd(x); }
 
 INLINE u8v blend(u8v mask, u8v a, u8v b) {
-    return (u8v)_mm256_blendv_epi8((__m256i)b, (__m256i)a, (__m256i)mask);
+    /* GCC would compare the mask with 0 before the intrinsic. */
+    u8v blended;
+    __asm__("vpblendvb %1, %2, %3, %0" : "=x"(blended) : "x"(mask), "xm"(a), "x"(b));
+    return blended;
 }
 
 INLINE f32v lesser_f32(f32v a, f32v b) { return _mm256_min_ps(a, b); }
@@ -50,6 +53,11 @@ INLINE f32v load_f16(const u16 *from) {
 }
 INLINE void store_f16(u16 *to, f32v x) {
     _mm_storeu_si128((void *)to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE u16v upper_halves(u32v first, u32v second) {
+    return (u16v)_mm256_permute4x64_epi64(
+        _mm256_packus_epi32((__m256i)(first >> 16), (__m256i)(second >> 16)), 0xd8);
 }
 
 INLINE u8v load_partial(const void *from, size_t count, size_t size) {
@@ -98,6 +106,10 @@ INLINE u8v load_bools(const u8 *from, size_t size) {
     i32 four;
     memcpy(&four, from, sizeof four);
     return (u8v)((i64v)_mm256_cvtepu8_epi64(_mm_cvtsi32_si128(four)) > 0);
+}
+
+INLINE u8v halve_masks(u8v first, u8v second) {
+    return (u8v)_mm256_permute4x64_epi64(_mm256_packs_epi16((__m256i)first, (__m256i)second), 0xd8);
 }
 
 INLINE void store_bools(u8 *to, u8v mask, size_t size) {

@@ -50,6 +50,12 @@ INLINE void store_f16(u16 *to, f32v x) {
     _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
+INLINE u16v upper_halves(u32v first, u32v second) {
+    const i64v in_order = {0, 2, 4, 6, 1, 3, 5, 7};
+    return (u16v)_mm512_permutexvar_epi64(
+        (__m512i)in_order, _mm512_packus_epi32((__m512i)(first >> 16), (__m512i)(second >> 16)));
+}
+
 INLINE __mmask64 first_bytes(size_t bytes) { return _bzhi_u64(UINT64_MAX, (unsigned)bytes); }
 
 INLINE u8v load_partial(const void *from, size_t count, size_t size) {
@@ -68,6 +74,12 @@ INLINE u8v load_bools(const u8 *from, size_t size) {
     if (size == 4)
         return (u8v)((i32v)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from)) > 0);
     return (u8v)((i64v)_mm512_cvtepu8_epi64(_mm_loadl_epi64((const void *)from)) > 0);
+}
+
+INLINE u8v halve_masks(u8v first, u8v second) {
+    const i64v in_order = {0, 2, 4, 6, 1, 3, 5, 7};
+    return (u8v)_mm512_permutexvar_epi64((__m512i)in_order,
+                                         _mm512_packs_epi16((__m512i)first, (__m512i)second));
 }
 
 INLINE void store_bools(u8 *to, u8v mask, size_t size) {

@@ -50,6 +50,13 @@ typedef u64 u64v VECTOR;
 typedef f32 f32v VECTOR;
 typedef f64 f64v VECTOR;
 
+/* The listed lanes of a and b joined. `indices` is an integer vector type with as many lanes. */
+#ifdef __clang__
+#define SHUFFLE_BY(indices, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE_BY(indices, a, b, ...) __builtin_shuffle(a, b, (indices){__VA_ARGS__})
+#endif
+
 #if defined(TARGET_avx512)
 #include "kernels/simd/avx512.h"
 #elif defined(TARGET_avx2)

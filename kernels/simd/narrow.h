@@ -31,6 +31,17 @@ INLINE u8v load_bools(const u8 *from, size_t size) {
     return (u8v)(wide != 0);
 }
 
+/* The upper 16 bits of each lane of two vectors, in order. */
+INLINE u16v upper_halves(u32v first, u32v second) {
+    return SHUFFLE_BY(u16v, (u16v)first, (u16v)second, 1, 3, 5, 7, 9, 11, 13, 15);
+}
+
+/* Two masks as one, whose lanes are half as wide. */
+INLINE u8v halve_masks(u8v first, u8v second) {
+    return SHUFFLE_BY(u8v, first, second, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28,
+                      30);
+}
+
 /* A mask to one byte, 0 or 1, for each lane. */
 INLINE void store_bools(u8 *to, u8v mask, size_t size) {
     u8v ones = mask & 1;

@@ -30,11 +30,7 @@ INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 #define EACH_LANE(f) LIST_64(f, 0)
 #endif
 
-#ifdef __clang__
-#define SHUFFLE(a, b, index) __builtin_shufflevector(a, b, EACH_LANE(index))
-#else
-#define SHUFFLE(a, b, index) __builtin_shuffle(a, b, (ivec){EACH_LANE(index)})
-#endif
+#define SHUFFLE(a, b, index) SHUFFLE_BY(ivec, a, b, EACH_LANE(index))
 
 /* Unzipping and zipping two vectors. */
 #define EVEN_LANES(i) (2 * (i))
@@ -135,8 +131,22 @@ INLINE vec horner(vec x, const lane *c, size_t count) {
 #else
 
 INLINE mask is_nan(vec x) { return (mask)x & 0; }
-INLINE vec lesser(vec a, vec b) { return choose((mask)(a < b), a, b); }
-INLINE vec greater(vec a, vec b) { return choose((mask)(a > b), a, b); }
+
+/* Compilers find the single instruction in a loop, but not in a compare and a blend. Few ISAs have
+ * one for 64 bits. */
+INLINE vec lesser(vec a, vec b) {
+    if (LANE_BITS == 64) return choose((mask)(a < b), a, b);
+    vec result = a;
+    for (int i = 0; i < LANES; i++) result[i] = a[i] < b[i] ? a[i] : b[i];
+    return result;
+}
+
+INLINE vec greater(vec a, vec b) {
+    if (LANE_BITS == 64) return choose((mask)(a > b), a, b);
+    vec result = a;
+    for (int i = 0; i < LANES; i++) result[i] = a[i] > b[i] ? a[i] : b[i];
+    return result;
+}
 
 #endif
 

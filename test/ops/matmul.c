@@ -143,9 +143,19 @@ static void expect_product(tn_tensor *product, const int8_t *a, const int8_t *b,
 static const struct {
     tn_dtype dtype;
     int64_t rows, inner, columns;
-} large_products[] = {{TN_F32, 530, 515, 541},  {TN_F64, 521, 530, 513}, {TN_C64, 270, 259, 263},
-                      {TN_C128, 131, 300, 270}, {TN_I32, 261, 270, 259}, {TN_F32, 128, 784, 256},
-                      {TN_F32, 784, 128, 10}};
+} large_products[] = {{TN_F32, 530, 515, 541},
+                      {TN_F64, 521, 530, 513},
+                      {TN_C64, 270, 259, 263},
+                      {TN_C128, 131, 300, 270},
+                      {TN_I32, 261, 270, 259},
+                      {TN_F32, 128, 784, 256},
+                      {TN_F32, 784, 128, 10},
+                      /* few rows, and the sizes of OpenBLAS */
+                      {TN_F32, 1, 1030, 5001},
+                      {TN_F64, 8, 259, 1021},
+                      {TN_I32, 20, 67, 777},
+                      {TN_F32, 5001, 70, 1},
+                      {TN_F32, 1537, 1540, 1543}};
 
 LOOP_TEST(large_products_are_exact_on_small_integers, COUNT_OF(large_products)) {
     tn_dtype dtype = large_products[_i].dtype;

@@ -50,7 +50,7 @@ static bool grow_index(tape *t, const char *function) {
 }
 
 /* Notes a tensor in `v`, with its dimensions at `dims`. Returns the space after them. */
-static int64_t *note(value *v, tn_tensor *x, bool save, int64_t *dims) {
+static inline int64_t *note(value *v, tn_tensor *x, bool save, int64_t *dims) {
     v->saved = save ? tensor_retain(x) : NULL;
     v->version = storage_version(x);
     v->storage_id = observe_storage(x);
@@ -61,7 +61,7 @@ static int64_t *note(value *v, tn_tensor *x, bool save, int64_t *dims) {
     return dims;
 }
 
-static record *wanted_origin(const tape *t, const observed_call *call, size_t operand) {
+static inline record *wanted_origin(const tape *t, const observed_call *call, size_t operand) {
     record *origin = find_record(t, call->inputs[operand]->id);
     return origin && partial_of(call->op, operand)->gradient != zero_gradient ? origin : NULL;
 }

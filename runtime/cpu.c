@@ -9,6 +9,7 @@
 
 #include "kernels/kernels.h"
 #include "runtime/dims.h"
+#include "runtime/elementwise.h"
 #include "runtime/error.h"
 #include "runtime/thread.h"
 
@@ -22,13 +23,18 @@ static isa isa_named(const char *name) {
     return found;
 }
 
+static void activate(isa wanted) {
+    kernels_activate(wanted);
+    find_short_paths();
+}
+
 void cpu_start(void) {
     const char *cap = getenv("TN_ISA");
     best_isa = (isa)least(cap ? isa_named(cap) : ISA_COUNT, ISA_COUNT - 1);
     while (best_isa > ISA_PORTABLE && !kernels_available(best_isa)) best_isa--;
     while (!kernels_available(best_isa) && best_isa < ISA_COUNT - 1)
         best_isa++; /* a build with few ISAS */
-    kernels_activate(best_isa);
+    activate(best_isa);
 }
 
 const char *tn_isa(void) {
@@ -43,7 +49,7 @@ tn_status tn_set_isa(const char *name) {
         return fail("set_isa", TN_ERROR_ARGUMENT,
                     "\"%.40s\" is not available; the best here is \"%s\"", name,
                     isa_names[best_isa]);
-    kernels_activate(wanted);
+    activate(wanted);
     return TN_OK;
 }
 

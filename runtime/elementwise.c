@@ -40,44 +40,70 @@ tn_status run_elementwise(const op_call *call, tn_tensor *result) {
 
 const op_form elementwise_form = {infer_broadcast, run_elementwise, 0};
 
-static bool is_plain(const tn_tensor *x) { return x && x->contiguous && !x->is_number; }
-
 /* The short path takes contiguous operands of one dtype that has its own kernel, where the second
  * has the shape of the first or is a scalar, and one thread is enough. It has nothing to infer. */
-static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tensor *const *inputs,
-                                                              size_t count) {
-    const op_row *op = &op_table[id];
-    const tn_tensor *x = inputs[0];
-    const tn_tensor *y = inputs[count - 1];
-    thread_state *thread = current_thread();
-    if (thread->profile || !is_plain(x) || !is_plain(y) || x->dtype != y->dtype)
-        return dispatch(id, inputs, count, NULL);
-    const bool y_is_scalar = y->shape.rank == 0 && count > 1;
-    map_kernel *kernel = map_kernel_of(op, x->dtype);
-    if (!kernel || !(op->dtypes & DTYPES_PLAIN & DTYPE_BIT(x->dtype)) || x->count == 0 ||
-        x->count >= WORK_PER_THREAD ||
-        (int64_t)tensor_bytes(x) * op->cost >= (int64_t)8 * WORK_PER_THREAD ||
-        !(x == y || y_is_scalar || same_shape(&x->shape, &y->shape)))
-        return dispatch(id, inputs, count, NULL);
+typedef struct {
+    map_kernel *kernel;
+    uint32_t most_elements; /* 0 where there is no short path */
+    uint8_t result_dtype, result_size;
+} short_path;
 
-    const tn_dtype dtype =
-        LIKELY(op->result == RESULT_SAME) ? x->dtype : result_dtype(op->result, x->dtype);
-    tn_tensor *result =
-        tensor_allocate(thread, dtype, &x->shape, (size_t)x->count * dtype_size(dtype), op->name);
+static short_path short_paths[OP_COUNT][DTYPE_COUNT];
+
+void find_short_paths(void) {
+    for (op_id id = 0; id < OP_COUNT; id++) {
+        const op_row *op = &op_table[id];
+        for (tn_dtype dtype = 0; op->form == &elementwise_form && dtype < DTYPE_COUNT; dtype++) {
+            map_kernel *kernel = map_kernel_of(op, dtype);
+            if (!kernel || !dtype_in(dtype, op->dtypes & DTYPES_PLAIN)) continue;
+            const tn_dtype result = result_dtype(op->result, dtype);
+            const size_t most_elements =
+                (size_t)8 * WORK_PER_THREAD / (dtype_size(dtype) * (size_t)op->cost);
+            short_paths[id][dtype] = (short_path){kernel, (uint32_t)most_elements, (uint8_t)result,
+                                                  (uint8_t)dtype_size(result)};
+        }
+    }
+}
+
+static bool is_plain(const tn_tensor *x) { return x && x->contiguous && !x->is_number; }
+
+static __attribute__((noinline)) tn_tensor *take_long_path(op_id id, tn_tensor *x, tn_tensor *y,
+                                                           size_t count) {
+    return dispatch(id, (tn_tensor *[]){x, y}, count, NULL);
+}
+
+static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tensor *x, tn_tensor *y,
+                                                              size_t count) {
+    thread_state *thread = current_thread();
+    if (UNLIKELY(thread->profile || !is_plain(x) || !is_plain(y) || x->dtype != y->dtype))
+        return take_long_path(id, x, y, count);
+    const short_path *path = &short_paths[id][x->dtype];
+    const size_t elements = (size_t)x->count;
+    const bool y_is_scalar = count > 1 && y->shape.rank == 0;
+    if (UNLIKELY(elements - 1 >= path->most_elements ||
+                 !(count == 1 || y_is_scalar || same_shape(&x->shape, &y->shape))))
+        return take_long_path(id, x, y, count);
+
+    map_run run;
+    run.in[0] = x->data;
+    run.in[1] = y->data;
+    run.count = elements;
+    run.scalars = y_is_scalar ? 2 : 0;
+    run.stream = false;
+    run.attributes = NULL;
+    tn_tensor *result = tensor_allocate(thread, path->result_dtype, &x->shape,
+                                        elements * path->result_size, op_table[id].name);
     if (!result) return NULL;
-    const char *refusal = kernel(&(map_run){.out = result->data,
-                                            .in = {x->data, y->data},
-                                            .count = (size_t)x->count,
-                                            .scalars = y_is_scalar ? 2 : 0});
+    run.out = result->data;
+    const char *refusal = path->kernel(&run);
     if (UNLIKELY(refusal)) {
         tensor_drop(thread, result);
-        return REFUSE(op->name, TN_ERROR_RANGE, "%s", refusal);
+        return REFUSE(op_table[id].name, TN_ERROR_RANGE, "%s", refusal);
     }
-    return thread->observers ? conclude_observed(thread, id, inputs, count, NULL, result)
-                             : adopt(thread, result);
+    if (thread->observers)
+        return conclude_observed(thread, id, (tn_tensor *[]){x, y}, count, NULL, result);
+    return adopt(thread, result);
 }
 
-tn_tensor *apply_unary(op_id id, tn_tensor *x) { return apply(id, &x, 1); }
-tn_tensor *apply_binary(op_id id, tn_tensor *x, tn_tensor *y) {
-    return apply(id, (tn_tensor *[]){x, y}, 2);
-}
+tn_tensor *apply_unary(op_id id, tn_tensor *x) { return apply(id, x, x, 1); }
+tn_tensor *apply_binary(op_id id, tn_tensor *x, tn_tensor *y) { return apply(id, x, y, 2); }

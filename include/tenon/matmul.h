@@ -7,7 +7,8 @@
 TN_BEGIN_API
 
 /* NumPy's matmul: the last two axes are matrices and the others broadcast. A vector is a row on
- * the left and a column on the right. An inner size of 0 gives zeros. */
+ * the left and a column on the right. An inner size of 0 gives zeros. An operand may be sparse; its
+ * absent entries then add nothing, even against an infinity. Of two, the smaller is made dense. */
 tn_tensor *tn_matmul(tn_tensor *a, tn_tensor *b);
 
 /* The same, after the TN_TRANSPOSE_ and TN_CONJUGATE_ flags. A vector is its own transpose. */

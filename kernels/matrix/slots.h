@@ -4,7 +4,8 @@
 #include "kernels/signatures.h"
 
 typedef struct {
-    map_kernel *placeholder;
+    /* Of `count` contiguous elements, a multiple of 3. `out` overlaps no input. */
+    void (*cross)(void *out, const void *a, const void *b, size_t count);
 } matrix_kernels;
 
 extern matrix_kernels matrix_slots[DTYPE_COUNT];

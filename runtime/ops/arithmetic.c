@@ -1,6 +1,7 @@
 #include "runtime/ops/arithmetic.h"
 
 #include "runtime/elementwise.h"
+#include "runtime/layouts.h"
 
 tn_tensor *tn_add(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_add, x, y); }
 tn_tensor *tn_subtract(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_subtract, x, y); }
@@ -28,7 +29,8 @@ tn_tensor *tn_scalar_mul(tn_tensor *scalar, tn_tensor *x) {
                       SHAPE_TEXT(scalar->shape));
     composite c;
     composite_begin(&c, "scalar_mul");
-    return composite_end(&c, tn_multiply(x, scalar));
+    x = merge_repeats(x);
+    return composite_end(&c, with_values(x, tn_multiply(stored_values(x), scalar)));
 }
 
 tn_tensor *chain(tn_tensor *gradient, tn_tensor *derivative) {

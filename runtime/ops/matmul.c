@@ -1,6 +1,7 @@
 /* The shapes of matrix products. */
 #include "runtime/dispatch.h"
 #include "runtime/move.h"
+#include "runtime/ops/sparse.h"
 #include "runtime/products.h"
 
 enum { PRODUCT_FLAGS = TN_TRANSPOSE_A | TN_TRANSPOSE_B | TN_CONJUGATE_A | TN_CONJUGATE_B };
@@ -140,11 +141,17 @@ static tn_status run_linear(const op_call *call, tn_tensor *result) {
 const op_form matmul_form = {infer_matmul, run_matmul, sizeof(unsigned)};
 const op_form linear_form = {infer_linear, run_linear, 0};
 
+static bool has_sparse_operand(const tn_tensor *a, const tn_tensor *b) {
+    return a && b && (a->layout == TN_SPARSE || b->layout == TN_SPARSE);
+}
+
 tn_tensor *tn_matmul(tn_tensor *a, tn_tensor *b) {
+    if (UNLIKELY(has_sparse_operand(a, b))) return sparse_matmul("matmul", a, b, 0);
     return DISPATCH(OP_matmul, &(unsigned){0}, a, b);
 }
 
 tn_tensor *tn_matmul_with(tn_tensor *a, tn_tensor *b, unsigned flags) {
+    if (UNLIKELY(has_sparse_operand(a, b))) return sparse_matmul("matmul_with", a, b, flags);
     composite c;
     composite_begin(&c, "matmul_with");
     return composite_end(&c, DISPATCH(OP_matmul, &flags, a, b));

@@ -1,4 +1,17 @@
+/* Internal primitives of the matrix family. A diagonal joins the last 2 * `pairs` axes in pairs,
+ * each of the first half with its like in the second. */
 #ifndef RUNTIME_OPS_MATRIX_H
 #define RUNTIME_OPS_MATRIX_H
+
+#include "runtime/dims.h"
+
+/* A view of the diagonal of `x`. */
+tn_tensor *diagonal_of(tn_tensor *x, int pairs);
+
+/* A copy of `x` with another diagonal. */
+tn_tensor *set_diagonal(tn_tensor *x, tn_tensor *diagonal, int pairs);
+
+/* A view of one zero in the dtype and range of `like`, repeated over `shape`. */
+tn_tensor *repeated_zero(const tn_tensor *like, tn_shape shape);
 
 #endif

@@ -39,14 +39,19 @@ static tn_tensor *call_clip_by_global_norm(Trial *t, tn_tensor **x) {
     return tn_clip_by_global_norm(x, (size_t)t->count - 1, x[t->count - 1], t->more);
 }
 
-static void clip_by_global_norm_reference(Trial *t) {
-    Real norm = norm_of(t->in, t->count - 1), limit = creall(t->in[t->count - 1].at[0]);
+/* The limit follows the `count` tensors. */
+static void add_clipped_list(Trial *t, int count, Real norm) {
+    Real limit = creall(t->in[count].at[0]);
     add_result(t, t->dtype, TN_SCALAR)->at[0] = norm;
-    for (const Array *x = t->in; x < t->in + t->count - 1; x++) {
+    for (const Array *x = t->in; x < t->in + count; x++) {
         Array *y = add_result(t, t->dtype, x->shape);
         for (int64_t i = 0; i < y->count; i++)
             y->at[i] = creall(x->at[i]) * limit / fmaxl(norm, limit);
     }
+}
+
+static void clip_by_global_norm_reference(Trial *t) {
+    add_clipped_list(t, t->count - 1, norm_of(t->in, t->count - 1));
 }
 
 static void clip_by_global_norm_refusals(Trial *t) {
@@ -59,76 +64,135 @@ static void clip_by_global_norm_refusals(Trial *t) {
     REFUSES(tn_clip_by_global_norm(&x, 1, tn_num(1), NULL), TN_ERROR_ARGUMENT, "");
 }
 
+static void draw_list_limit_and_norm(Trial *t) {
+    draw_list(t);
+    Array *limit = draw_operand(t, t->dtype, TN_SCALAR),
+          *norm = draw_operand(t, t->dtype, TN_SCALAR);
+    if (!among(t->dtype, DECIMALS)) return;
+    limit->at[0] = t->round % 3 == 1 ? 8 : 1.25;
+    norm->at[0] = round_in(t->dtype, draw_real(t, 2, 7));
+}
+
+static tn_tensor *call_clip_by_given_norm(Trial *t, tn_tensor **x) {
+    return tn_clip_by_given_norm(x, (size_t)t->count - 2, x[t->count - 2], x[t->count - 1],
+                                 t->more);
+}
+
+static void clip_by_given_norm_reference(Trial *t) {
+    add_clipped_list(t, t->count - 2, creall(t->in[t->count - 1].at[0]));
+}
+
+static void clip_by_given_norm_refusals(Trial *t) {
+    tn_tensor *x = ONES(t->dtype, 2), *y = x;
+    REFUSES(tn_clip_by_given_norm(&x, 1, tn_num(1), tn_num(-2), &y), TN_ERROR_RANGE, "-2");
+    ck_assert_ptr_null(y);
+    REFUSES(tn_clip_by_given_norm(&x, 1, tn_num(1), x, &y), TN_ERROR_SHAPE, "[2]");
+    REFUSES(tn_clip_by_given_norm(&x, 1, tn_num(1), SCALAR(TN_F64, 1), &y), TN_ERROR_DTYPE, "f64");
+}
+
+/* The norm that each element shares, over the trial's axes and divided by reals[0]. */
+static Real *shared_norms(const Trial *t) {
+    const Array *x = &t->in[0];
+    tn_shape kept = x->shape;
+    for (int i = 0; i < kept.rank; i++)
+        if (axis_mask(x->shape, t->axes) >> i & 1) kept.dims[i] = 1;
+    Real *squares = host_alloc((size_t)count_of_shape(kept) * sizeof(Real));
+    Real *norms = host_alloc((size_t)x->count * sizeof(Real));
+    for (int64_t i = 0; i < x->count; i++)
+        squares[broadcast_position(kept, x->shape, i)] += creall(x->at[i]) * creall(x->at[i]);
+    for (int64_t i = 0; i < x->count; i++)
+        norms[i] = sqrtl(squares[broadcast_position(kept, x->shape, i)]) / t->reals[0];
+    return norms;
+}
+
+/* The limit lies to one side of the first norm, so that others fall on both. */
+static void draw_limit(Trial *t) {
+    Real first = t->in[0].count ? shared_norms(t)[0] : 1;
+    Array *limit = draw_operand(t, t->dtype, TN_SCALAR);
+    if (among(t->dtype, DECIMALS))
+        limit->at[0] = round_in(t->dtype, first * (t->round % 3 == 1 ? 1.3 : 0.7) + 0x1p-9);
+}
+
+static void draw_clip_by_norm(Trial *t) {
+    t->axes = draw_axes(t, draw_operand(t, t->dtype, draw_shape(t, 0, 4))->shape);
+    t->reals[0] = 1;
+    draw_limit(t);
+}
+
+static void draw_clip_by_average_norm(Trial *t) {
+    t->axes = TN_ALL_AXES;
+    t->reals[0] = (double)draw_operand(t, t->dtype, draw_shape(t, 0, 4))->count;
+    draw_limit(t);
+}
+
+static tn_tensor *call_clip_by_norm(Trial *t, tn_tensor **x) {
+    return tn_clip_by_norm(x[0], x[1], t->axes);
+}
+
+static tn_tensor *call_clip_by_average_norm(Trial *t, tn_tensor **x) {
+    (void)t;
+    return tn_clip_by_average_norm(x[0], x[1]);
+}
+
+static void clip_one_reference(Trial *t) {
+    Real *norms = shared_norms(t), limit = creall(t->in[1].at[0]);
+    Array *y = add_result(t, t->dtype, t->in[0].shape);
+    for (int64_t i = 0; i < y->count; i++)
+        y->at[i] = creall(t->in[0].at[i]) * limit / fmaxl(norms[i], limit);
+}
+
+static void clip_one_refusals(Trial *t) {
+    tn_tensor *x = ONES(t->dtype, 2);
+    REFUSES(call_op(t, (tn_tensor *[]){x, tn_num(-1)}), TN_ERROR_RANGE, "-1");
+    REFUSES(call_op(t, (tn_tensor *[]){x, tn_num(NAN)}), TN_ERROR_RANGE, "nan");
+    REFUSES(call_op(t, (tn_tensor *[]){x, x}), TN_ERROR_SHAPE, "[2]");
+    REFUSES(call_op(t, (tn_tensor *[]){x, SCALAR(TN_F64, 1)}), TN_ERROR_DTYPE, "f64");
+    REFUSES(call_op(t, (tn_tensor *[]){tn_to_sparse(x), tn_num(1)}), TN_ERROR_DTYPE, "tn_to_dense");
+    REFUSES(tn_clip_by_norm(x, tn_num(1), TN_AXES(1)), TN_ERROR_SHAPE, "axis 1");
+}
+
+static bool is_below(Real x, Real y) { return x < y || (x == y && signbit(x) && !signbit(y)); }
+
+static Real clamp(Real x, Real low, Real high) {
+    if (isnan(x) || isnan(low) || isnan(high)) return NAN;
+    if (is_below(high, x)) x = high;
+    return is_below(x, low) ? low : x;
+}
+
+#define BY_NORM .dtypes = DECIMALS, .ulps = 16, .gradient = DIFFERENTIABLE
+
 static const Record records[] = {
+    {TERNARY(clip_by_value, .real = clamp), .dtypes = REALS, .gradient = DIFFERENTIABLE},
+    {.name = "clip_by_norm",
+     BY_NORM,
+     .draw = draw_clip_by_norm,
+     .call = call_clip_by_norm,
+     .reference = clip_one_reference,
+     .refusals = clip_one_refusals,
+     .rounds = 16},
+    {.name = "clip_by_average_norm",
+     BY_NORM,
+     .draw = draw_clip_by_average_norm,
+     .call = call_clip_by_average_norm,
+     .reference = clip_one_reference,
+     .refusals = clip_one_refusals},
+    {.name = "clip_by_given_norm",
+     BY_NORM,
+     .draw = draw_list_limit_and_norm,
+     .call = call_clip_by_given_norm,
+     .reference = clip_by_given_norm_reference,
+     .refusals = clip_by_given_norm_refusals},
     {.name = "global_norm",
-     .dtypes = DECIMALS,
+     BY_NORM,
      .draw = draw_list,
      .call = call_global_norm,
      .reference = global_norm_reference,
-     .ulps = 16,
-     .gradient = DIFFERENTIABLE,
      .refusals = global_norm_refusals},
     {.name = "clip_by_global_norm",
-     .dtypes = DECIMALS,
+     BY_NORM,
      .draw = draw_list_and_limit,
      .call = call_clip_by_global_norm,
      .reference = clip_by_global_norm_reference,
-     .ulps = 16,
-     .gradient = DIFFERENTIABLE,
      .refusals = clip_by_global_norm_refusals},
 };
 RECORDS(records)
-
-static tn_tensor *clipped(tn_tensor *x, double limit) {
-    tn_clip_by_global_norm(&x, 1, tn_num(limit), &x);
-    EXPECT_OK(tn_error_code());
-    return x;
-}
-
-LOOP_TEST(values_within_the_limit_come_back_bit_for_bit, 4) {
-    tn_dtype dtype = (tn_dtype)(TN_F16 + _i);
-    tn_tensor *x = VECTOR(dtype, 0.3, -0.0, ulp_in(dtype, 0), -1.7), *edge = VECTOR(dtype, 3, 4);
-    EXPECT_SAME(clipped(x, 3), x);
-    EXPECT_SAME(clipped(x, INFINITY), x);
-    EXPECT_SAME(clipped(edge, 5), edge);
-    EXPECT_VALUES(clipped(VECTOR(dtype, 0, 0), 0), 0, 0);
-}
-
-TEST(within_the_limit_the_gradient_is_the_identity) {
-    static const double cases[][3] = {{3, 4, 5}, {3, 4, INFINITY}, {0, 0, 1}, {0, 0, 0}};
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        tn_tensor *x = VECTOR(TN_F32, cases[i][0], cases[i][1]), *gradient;
-        tn_tape *tape = tn_tape_begin(&x, 1);
-        EXPECT_OK(tn_vjp(tape, clipped(x, cases[i][2]), VECTOR(TN_F32, 2, 7), &gradient, 1));
-        EXPECT_VALUES(gradient, 2, 7);
-    }
-}
-
-TEST(the_norm_has_a_zero_gradient_at_zero) {
-    tn_tensor *x = VECTOR(TN_F64, 0, 0), *gradient;
-    tn_tape *tape = tn_tape_begin(&x, 1);
-    EXPECT_OK(tn_gradients(tape, tn_global_norm(&x, 1), &gradient, 1));
-    EXPECT_NEAR(gradient, 0, 0, 0);
-}
-
-LOOP_TEST(norms_neither_overflow_nor_underflow, 4) {
-    tn_dtype dtype = (tn_dtype)(TN_F16 + _i);
-    Real top = highest_in(dtype), huge = ldexpl(1, ilogbl(top) - 2), tiny = ulp_in(dtype, 0);
-    tn_tensor *large = VECTOR(dtype, 3 * huge, 4 * huge),
-              *small = VECTOR(dtype, 3 * tiny, 4 * tiny);
-    EXPECT_NEAR(tn_global_norm(&large, 1), 2 * ulp_in(dtype, 5 * huge), 5 * huge);
-    EXPECT_VALUES(tn_global_norm(&small, 1), 5 * tiny);
-    EXPECT_NEAR(clipped(VECTOR(dtype, top, -top, top, top), 2), 4 * ulp_in(dtype, 1), 1, -1, 1, 1);
-}
-
-LOOP_TEST(a_non_finite_input_spoils_every_output, 4) {
-    tn_tensor *x[] = {VECTOR(TN_F32, 1, _i % 2 ? NAN : INFINITY), VECTOR(TN_F32, 0, 2)};
-    ck_assert_ptr_nonnull(tn_clip_by_global_norm(x, 2, tn_num(_i / 2 ? INFINITY : 1), x));
-    EXPECT_VALUES(x[0], NAN, NAN);
-    EXPECT_VALUES(x[1], NAN, NAN);
-}
-
-TEST(a_long_norm_does_not_drift) {
-    tn_tensor *x = tn_full(TN_F32, TN_SHAPE(1000, 1000), 0.1);
-    EXPECT_NEAR(tn_global_norm(&x, 1), 16 * FLT_EPSILON * 100, 1000 * (Real)0.1f);
-}

@@ -1,0 +1,176 @@
+/* The two products behind sparse matmul and its gradients. Each output element is summed by one
+ * task, in the order of the entries, so the thread count changes no bit. */
+#include <string.h>
+
+#include "runtime/layouts.h"
+#include "runtime/move.h"
+#include "runtime/ops/sparse.h"
+#include "runtime/pool.h"
+
+enum { TASKS_PER_WORKER = 8, WORK_PER_ENTRY = 16 };
+
+/* The value operands and the result, contiguous and in the computing dtype. */
+typedef struct {
+    tn_tensor *first, *dense, *out;
+    const sparse_kernels *kernels;
+    size_t width;
+    bool is_complex;
+    int workers;
+    int64_t tasks;
+} workspace;
+
+static tn_status run_widened(const op_call *call, tn_tensor *result,
+                             tn_status (*run)(const op_call *call, const workspace *w)) {
+    if (!call->inputs[0]->count || !call->inputs[3]->count || !result->count) {
+        zero_tensor(result);
+        return TN_OK;
+    }
+    thread_state *thread = call->thread;
+    const tn_dtype wide = computing_dtype(call->dtype);
+    workspace w = {.first = contiguous_as(thread, call->inputs[0], wide, call->name),
+                   .dense = contiguous_as(thread, call->inputs[3], wide, call->name),
+                   .out = wide == call->dtype
+                              ? tensor_retain(result)
+                              : tensor_new(thread, wide, &result->shape, call->name),
+                   .kernels = &sparse_slots[part_dtype(wide)],
+                   .is_complex = dtype_in(wide, DTYPES_COMPLEX)};
+    w.width = (size_t)call->inputs[3]->shape.dims[1] * (w.is_complex ? 2 : 1);
+    w.workers = pool_workers((double)result->count +
+                             (double)call->inputs[1]->count * (double)(w.width + WORK_PER_ENTRY));
+    w.tasks = w.workers > 1 ? w.workers * TASKS_PER_WORKER : 1;
+    const tn_status status = w.first && w.dense && w.out ? run(call, &w) : thread->error;
+    if (!status && w.out != result) convert_tensor(result, w.out);
+    tensor_drop(thread, w.first);
+    tensor_drop(thread, w.dense);
+    tensor_drop(thread, w.out);
+    return status;
+}
+
+typedef struct {
+    const workspace *w;
+    compressed_product product;
+} product_job;
+
+/* Tasks get equal shares of the rows and entries together. */
+static int64_t first_row_of(const product_job *job, int64_t task) {
+    const int64_t *starts = job->product.starts;
+    int64_t low = 0;
+    int64_t high = job->w->out->shape.dims[0];
+    const int64_t before = divide_up(high + starts[high], job->w->tasks) * task;
+    while (low < high) {
+        const int64_t middle = low + (high - low) / 2;
+        if (middle + starts[middle] < before)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void multiply_rows(void *context, int64_t task, int worker) {
+    (void)worker;
+    const product_job *job = context;
+    job->w->kernels->multiply(&job->product, first_row_of(job, task), first_row_of(job, task + 1));
+}
+
+/* Sets starts[i] to the number of entries above row i, up to i = height. Returns whether the
+ * entries are in that order already. */
+static bool find_starts(const tn_tensor *rows, int64_t height, int64_t *starts) {
+    const int64_t *row = rows->data;
+    bool sorted = true;
+    memset(starts, 0, (size_t)(height + 1) * sizeof *starts);
+    for (int64_t e = 0, previous = 0; e < rows->count; previous = row[e++]) {
+        starts[row[e] + 1]++;
+        sorted &= row[e] >= previous;
+    }
+    for (int64_t i = 0; i < height; i++) starts[i + 1] += starts[i];
+    return sorted;
+}
+
+/* A stable counting sort of the entries by row, into a block that the caller frees. */
+static void *sort_entries(const op_call *call, const workspace *w, int64_t *starts,
+                          compressed_product *product) {
+    const size_t count = (size_t)w->first->count;
+    const size_t size = dtype_size(w->first->dtype);
+    int64_t *order =
+        memory_allocate_array(call->thread, count, 2 * sizeof *order + size, call->name);
+    if (!order) return NULL;
+    int64_t *columns = order + count;
+    const int64_t *rows = call->inputs[1]->data;
+    for (size_t e = 0; e < count; e++) order[starts[rows[e]]++] = (int64_t)e;
+    memmove(starts + 1, starts, (size_t)w->out->shape.dims[0] * sizeof *starts);
+    starts[0] = 0;
+    for (size_t e = 0; e < count; e++) columns[e] = product->columns[order[e]];
+    index_slots[TN_U8].gather(&(indexed_rows){columns + count, product->values, (ptrdiff_t)size,
+                                              (ptrdiff_t)size, order, count, size});
+    product->columns = columns;
+    product->values = columns + count;
+    return order;
+}
+
+static tn_status multiply(const op_call *call, const workspace *w) {
+    const int64_t height = w->out->shape.dims[0];
+    int64_t *starts =
+        memory_allocate_array(call->thread, (size_t)height + 1, sizeof *starts, call->name);
+    if (!starts) return TN_ERROR_MEMORY;
+    product_job job = {w,
+                       {w->out->data, w->first->data, w->dense->data, starts, call->inputs[2]->data,
+                        w->width, w->is_complex}};
+    const bool in_order = find_starts(call->inputs[1], height, starts);
+    void *sorted = in_order ? NULL : sort_entries(call, w, starts, &job.product);
+    if (in_order || sorted) pool_run(w->workers, w->tasks, multiply_rows, &job);
+    memory_free(call->thread, sorted);
+    memory_free(call->thread, starts);
+    return in_order || sorted ? TN_OK : TN_ERROR_MEMORY;
+}
+
+typedef struct {
+    const workspace *w;
+    product_samples samples;
+} sample_job;
+
+static void sample_share(void *context, int64_t task, int worker) {
+    (void)worker;
+    const sample_job *job = context;
+    const int64_t count = job->w->out->count;
+    const int64_t share = divide_up(count, job->w->tasks);
+    job->w->kernels->sample(&job->samples, task * share, least((task + 1) * share, count));
+}
+
+static tn_status sample(const op_call *call, const workspace *w) {
+    sample_job job = {w,
+                      {w->out->data, w->first->data, w->dense->data, call->inputs[1]->data,
+                       call->inputs[2]->data, w->width, w->is_complex}};
+    pool_run(w->workers, w->tasks, sample_share, &job);
+    return TN_OK;
+}
+
+static tn_status infer_sparse_product(const op_call *call, op_result *result) {
+    result->shape = TN_SHAPE(*(const int64_t *)call->attributes, call->inputs[3]->shape.dims[1]);
+    return TN_OK;
+}
+
+static tn_status infer_sampled_product(const op_call *call, op_result *result) {
+    result->shape = call->inputs[1]->shape;
+    return TN_OK;
+}
+
+static tn_status run_sparse_product(const op_call *call, tn_tensor *result) {
+    return run_widened(call, result, multiply);
+}
+
+static tn_status run_sampled_product(const op_call *call, tn_tensor *result) {
+    return run_widened(call, result, sample);
+}
+
+const op_form sparse_product_form = {infer_sparse_product, run_sparse_product, sizeof(int64_t)};
+const op_form sampled_product_form = {infer_sampled_product, run_sampled_product, 0};
+
+tn_tensor *sparse_product(tn_tensor *values, tn_tensor *rows, tn_tensor *columns, tn_tensor *dense,
+                          int64_t height) {
+    return DISPATCH(OP_sparse_product, &height, values, rows, columns, dense);
+}
+
+tn_tensor *sampled_product(tn_tensor *a, tn_tensor *rows, tn_tensor *columns, tn_tensor *b) {
+    return DISPATCH(OP_sampled_product, NULL, a, rows, columns, b);
+}

@@ -30,7 +30,7 @@ typedef enum {
 } tn_pad_mode;
 
 /* Adds before.dims[i] and after.dims[i] elements, 0 or more, at the ends of each axis i. Only
- * TN_PAD_CONSTANT reads `value`, which it takes as tn_full does. */
+ * TN_PAD_CONSTANT reads `value`, which it takes as tn_full does, or quantizes into x's range. */
 tn_tensor *tn_pad(tn_tensor *x, tn_shape before, tn_shape after, tn_pad_mode mode, double value);
 
 TN_END_API

@@ -5,6 +5,7 @@
 #include "runtime/element.h"
 #include "runtime/move.h"
 #include "runtime/ops/join.h"
+#include "runtime/ops/quantize.h"
 
 static tn_status infer_pad(const op_call *call, op_result *result) {
     const pad_attributes *pad = call->attributes;
@@ -30,8 +31,10 @@ static tn_status infer_pad(const op_call *call, op_result *result) {
 }
 
 static tn_status constant_of(const op_call *call, double value, any_element *constant) {
-    tn_status status = check_dtype(call->name, "operands", call->dtype, DTYPES_PLAIN);
-    return status ? status : element_from_number(call->name, call->dtype, value, constant);
+    if (!dtype_in(call->dtype, DTYPES_QUANTIZED))
+        return element_from_number(call->name, call->dtype, value, constant);
+    return element_from_number(call->name, computing_dtype(call->dtype),
+                               code_of(encoding_of(call->inputs[0]), value), constant);
 }
 
 /* The part of the result that has been written. */

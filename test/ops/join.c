@@ -152,10 +152,11 @@ static void tile_refusals(Trial *t) {
     REFUSES(tn_tile(x, TN_SHAPE(1, INT64_MAX)), TN_ERROR_SHAPE, "limit");
 }
 
-/* `shape` holds the counts before, `ints` those after, and `flags` the mode. */
+/* `shape` holds the counts before, `ints` those after, and `flags` the mode. A quantized constant
+ * has a test of its own. */
 static void draw_pad(Trial *t) {
     const tn_shape shape = draw_operand(t, t->dtype, draw_shape(t, 0, 3))->shape;
-    t->flags = (unsigned)draw_integer(t, t->dtype >= TN_QI8, TN_PAD_SYMMETRIC);
+    t->flags = (unsigned)draw_integer(t, among(t->dtype, QUANTIZED), TN_PAD_SYMMETRIC);
     t->shape = shape;
     for (int i = 0; i < shape.rank; i++) {
         int64_t widest = t->flags == TN_PAD_CONSTANT ? 2 : shape.dims[i];
@@ -235,6 +236,21 @@ TEST(pads_as_the_header_shows) {
     EXPECT_VALUES(tn_pad(x, two, two, TN_PAD_CONSTANT, 9), 9, 9, 1, 2, 3, 9, 9);
     EXPECT_VALUES(tn_pad(x, two, two, TN_PAD_REFLECT, 9), 3, 2, 1, 2, 3, 2, 1);
     EXPECT_VALUES(tn_pad(x, two, two, TN_PAD_SYMMETRIC, 9), 2, 1, 1, 2, 3, 3, 2);
+}
+
+LOOP_TEST(a_quantized_border_holds_the_code_of_the_value, TN_QI32 - TN_QI8 + 1) {
+    const tn_dtype dtype = (tn_dtype)(TN_QI8 + _i);
+    tn_tensor *x = tn_quantize(VECTOR(TN_F64, 2), dtype, -1, 3);
+    tn_tensor *zeros = tn_pad(x, TN_SHAPE(1), TN_SHAPE(0), TN_PAD_CONSTANT, 0);
+    EXPECT_SAME(tn_pad(zeros, TN_SHAPE(0), TN_SHAPE(1), TN_PAD_CONSTANT, 99),
+                tn_quantize(VECTOR(TN_F64, 0, 2, 99), dtype, -1, 3));
+}
+
+TEST(quantized_ranges_must_be_equal) {
+    tn_tensor *x[] = {tn_quantize(ONES(TN_F32, 2), TN_QU8, 0, 1),
+                      tn_quantize(ONES(TN_F32, 2), TN_QU8, 0, 2)};
+    REFUSES(tn_concat(x, 2, 0), TN_ERROR_DTYPE, "ranges");
+    REFUSES(tn_stack(x, 2, 0), TN_ERROR_DTYPE, "ranges");
 }
 
 TEST(tiles_every_axis_of_the_highest_rank) {

@@ -106,8 +106,15 @@ INLINE void sort_in_rows(lane *keys, size_t count, int rows) {
     }
 }
 
+/* GCC's early scheduling pass spills registers here, which can double the time. */
+#if __has_attribute(optimize)
+#define IN_WRITTEN_ORDER __attribute__((noinline, optimize("no-schedule-insns")))
+#else
+#define IN_WRITTEN_ORDER __attribute__((noinline))
+#endif
+
 /* For up to NETWORK_KEYS keys. */
-static __attribute__((noinline)) void sort_by_network(lane *keys, size_t count) {
+static IN_WRITTEN_ORDER void sort_by_network(lane *keys, size_t count) {
     if (count > NETWORK_KEYS / 2) {
         sort_in_rows(keys, count, NETWORK_ROWS);
     } else if (count > NETWORK_KEYS / 4) {

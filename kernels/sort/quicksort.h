@@ -5,7 +5,7 @@
 #include "kernels/sort/network.h"
 #include "kernels/sort/slots.h"
 
-enum { BATCH = 4, BATCH_KEYS = BATCH * LANES };
+enum { BATCH = 8, BATCH_KEYS = BATCH * LANES };
 
 /* Keys up to the pivot collect before `left`, and the others from `right` on. */
 typedef struct {
@@ -22,7 +22,7 @@ INLINE void place(gap *g, vec x, lane pivot, size_t count) {
 
 /* Moves the keys up to the pivot to the front, and returns their number. A batch from each end is
  * set aside, and reading on at the end with less room then keeps a batch's room at both. */
-static __attribute__((noinline)) size_t partition(lane *keys, size_t count, lane pivot) {
+static IN_WRITTEN_ORDER size_t partition(lane *keys, size_t count, lane pivot) {
     lane aside[3 * BATCH_KEYS];
     gap g = {keys, keys + count};
     const lane *unread = keys + BATCH_KEYS;

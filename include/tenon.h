@@ -2,7 +2,9 @@
 #ifndef TENON_H
 #define TENON_H
 
+#include "tenon/activation.h"
 #include "tenon/arithmetic.h"
+#include "tenon/attention.h"
 #include "tenon/base.h"
 #include "tenon/cast.h"
 #include "tenon/clip.h"
@@ -21,10 +23,11 @@
 #include "tenon/index.h"
 #include "tenon/join.h"
 #include "tenon/logic.h"
+#include "tenon/loss.h"
 #include "tenon/matmul.h"
 #include "tenon/matrix.h"
 #include "tenon/memory.h"
-#include "tenon/nn.h"
+#include "tenon/normalize.h"
 #include "tenon/optimizer.h"
 #include "tenon/print.h"
 #include "tenon/profile.h"

@@ -3,7 +3,9 @@
 #ifndef KERNELS_KERNELS_H
 #define KERNELS_KERNELS_H
 
+#include "kernels/activation/slots.h"
 #include "kernels/arithmetic/slots.h"
+#include "kernels/attention/slots.h"
 #include "kernels/cast/slots.h"
 #include "kernels/clip/slots.h"
 #include "kernels/compare/slots.h"
@@ -16,9 +18,10 @@
 #include "kernels/index/slots.h"
 #include "kernels/join/slots.h"
 #include "kernels/logic/slots.h"
+#include "kernels/loss/slots.h"
 #include "kernels/matmul/slots.h"
 #include "kernels/matrix/slots.h"
-#include "kernels/nn/slots.h"
+#include "kernels/normalize/slots.h"
 #include "kernels/optimizer/slots.h"
 #include "kernels/quantize/slots.h"
 #include "kernels/random/slots.h"

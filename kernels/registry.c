@@ -3,7 +3,9 @@
 
 #include "kernels/kernels.h"
 
+activation_kernels activation_slots[DTYPE_COUNT];
 arithmetic_kernels arithmetic_slots[DTYPE_COUNT];
+attention_kernels attention_slots[DTYPE_COUNT];
 cast_kernels cast_slots[DTYPE_COUNT];
 clip_kernels clip_slots[DTYPE_COUNT];
 compare_kernels compare_slots[DTYPE_COUNT];
@@ -16,9 +18,10 @@ hyperbolic_kernels hyperbolic_slots[DTYPE_COUNT];
 index_kernels index_slots[DTYPE_COUNT];
 join_kernels join_slots[DTYPE_COUNT];
 logic_kernels logic_slots[DTYPE_COUNT];
+loss_kernels loss_slots[DTYPE_COUNT];
 matmul_kernels matmul_slots[DTYPE_COUNT];
 matrix_kernels matrix_slots[DTYPE_COUNT];
-nn_kernels nn_slots[DTYPE_COUNT];
+normalize_kernels normalize_slots[DTYPE_COUNT];
 optimizer_kernels optimizer_slots[DTYPE_COUNT];
 quantize_kernels quantize_slots[DTYPE_COUNT];
 random_kernels random_slots[DTYPE_COUNT];

@@ -30,7 +30,8 @@ enum {
     TN_TRANSPOSE_B = 16, /* products: those of the second */
     TN_CONJUGATE_A = 32, /* products: conjugate the first operand */
     TN_CONJUGATE_B = 64, /* products: the second */
-    TN_DESCENDING = 128  /* sorts: put the largest first */
+    TN_DESCENDING = 128, /* sorts: put the largest first */
+    TN_CAUSAL = 256      /* attention: hide later keys from each query */
 };
 
 /* TN_SHAPE(2, 3) and TN_AXES(0, -1) take 1 to TN_MAX_RANK integers; more do not compile. */

@@ -2,7 +2,9 @@
 #ifndef RUNTIME_OPS_PRIMITIVES_H
 #define RUNTIME_OPS_PRIMITIVES_H
 
+#include "runtime/ops/activation.h"
 #include "runtime/ops/arithmetic.h"
+#include "runtime/ops/attention.h"
 #include "runtime/ops/cast.h"
 #include "runtime/ops/clip.h"
 #include "runtime/ops/compare.h"
@@ -15,9 +17,10 @@
 #include "runtime/ops/index.h"
 #include "runtime/ops/join.h"
 #include "runtime/ops/logic.h"
+#include "runtime/ops/loss.h"
 #include "runtime/ops/matmul.h"
 #include "runtime/ops/matrix.h"
-#include "runtime/ops/nn.h"
+#include "runtime/ops/normalize.h"
 #include "runtime/ops/quantize.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/rounding.h"

@@ -1,16 +1,10 @@
-/* Layers and losses, for decimal dtypes. */
-#ifndef TENON_NN_H
-#define TENON_NN_H
+/* Losses, for decimal dtypes. */
+#ifndef TENON_LOSS_H
+#define TENON_LOSS_H
 
 #include "base.h"
 
 TN_BEGIN_API
-
-/* max(x, 0), keeping NaN. Its derivative at 0 is 0. */
-tn_tensor *tn_relu(tn_tensor *x);
-
-/* x @ weights + bias in one pass, for x [..., in], weights [in, out] and bias [out]. */
-tn_tensor *tn_linear(tn_tensor *x, tn_tensor *weights, tn_tensor *bias);
 
 /* The mean of -log softmax(logits)[label], for logits [..., classes] and i32 or i64 labels [...].
  * A label outside [0, classes) is TN_ERROR_RANGE. */

@@ -1,5 +1,5 @@
-#ifndef KERNELS_NN_SLOTS_H
-#define KERNELS_NN_SLOTS_H
+#ifndef KERNELS_LOSS_SLOTS_H
+#define KERNELS_LOSS_SLOTS_H
 
 #include "kernels/signatures.h"
 
@@ -13,14 +13,12 @@ typedef struct {
 } labelled_rows;
 
 typedef struct {
-    map_kernel *relu;
-    map_kernel *relu_backward; /* 0 where y <= 0, else x */
     /* out[row] = log(sum(exp(logits[row]))) - logits[row][label] */
     void (*cross_entropy)(const labelled_rows *batch);
     /* out[row] = (softmax(logits[row]) - one_hot(label)) * gradients[row] */
     void (*cross_entropy_backward)(const labelled_rows *batch);
-} nn_kernels;
+} loss_kernels;
 
-extern nn_kernels nn_slots[DTYPE_COUNT];
+extern loss_kernels loss_slots[DTYPE_COUNT];
 
 #endif

@@ -2,7 +2,7 @@
  * short rows overlap and one vector holds a statistic of them all. */
 #include "kernels/exponential/log.h"
 #include "kernels/loops/fold.h"
-#include "kernels/nn/slots.h"
+#include "kernels/loss/slots.h"
 #include "kernels/reduce/extreme.h"
 
 typedef struct {
@@ -79,6 +79,6 @@ static void cross_entropy_backward(const labelled_rows *batch) {
 }
 
 PROVIDE_KERNELS(dtype) {
-    nn_slots[dtype].cross_entropy = cross_entropy;
-    nn_slots[dtype].cross_entropy_backward = cross_entropy_backward;
+    loss_slots[dtype].cross_entropy = cross_entropy;
+    loss_slots[dtype].cross_entropy_backward = cross_entropy_backward;
 }

@@ -1,4 +1,4 @@
-#include "runtime/ops/nn.h"
+#include "runtime/ops/loss.h"
 
 #include "runtime/elementwise.h"
 #include "runtime/indices.h"
@@ -7,11 +7,6 @@
 #include "runtime/pool.h"
 
 enum { TASK_LOGITS = 1 << 13 };
-
-tn_tensor *tn_relu(tn_tensor *x) { return apply_unary(OP_relu, x); }
-tn_tensor *relu_backward(tn_tensor *gradient, tn_tensor *y) {
-    return apply_binary(OP_relu_backward, gradient, y);
-}
 
 /* The forward primitive gives a loss for each row. With a third operand it is the backward one. */
 static tn_status infer_row_entropy(const op_call *call, op_result *result) {

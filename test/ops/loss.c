@@ -1,4 +1,4 @@
-/* Records for tenon/nn.h. */
+/* Records for tenon/loss.h. */
 #include "test/harness/harness.h"
 
 static Real rectified(Real x) { return x < 0 ? 0 : x; }

@@ -1,0 +1,10 @@
+/* Internal primitives of the loss family. */
+#ifndef RUNTIME_OPS_LOSS_H
+#define RUNTIME_OPS_LOSS_H
+
+#include "runtime/dims.h"
+
+/* (softmax(logits) - one_hot(labels)) * gradient, with one gradient for each row. */
+tn_tensor *row_entropy_backward(tn_tensor *logits, tn_tensor *labels, tn_tensor *gradient);
+
+#endif

@@ -19,7 +19,7 @@ typedef struct memory_block {
 /* Four classes to each doubling, so that less than a fifth of a block is wasted. */
 static inline size_t size_class_of(size_t bytes) {
     size_t last = bytes < 256 ? 255 : bytes - 1;
-    if (last < 512) return last / 64 - 3; /* the same, sooner */
+    if (last < 512) return last / 64; /* the same, sooner */
     size_t exponent = 63 ^ (size_t)__builtin_clzll(last);
     return (exponent - 7) * 4 + (last >> (exponent - 2) & 3);
 }

@@ -14,7 +14,7 @@ enum {
     WANTED_TASKS = 64,
     SHORTEST_SPLIT = 128,
     /* The least contiguous extents that are worth reducing where they lie. */
-    LONG_ROW = 32,
+    LONG_ROW = 64,
     WIDE_COLUMNS = 8,
 };
 
@@ -112,8 +112,9 @@ static void sort_axes(plan *p) {
 static void choose_blocks(plan *p) {
     const loop_axis kept = p->kept.inner;
     const loop_axis reduced = p->reduced.inner;
-    const bool good_rows = (reduced.stride == 1 && reduced.size >= LONG_ROW) ||
-                           (p->likes_thin_blocks && is_flat(&reduced, &kept));
+    const bool good_rows =
+        (reduced.stride == 1 && reduced.size >= (p->likes_thin_blocks ? WIDE_COLUMNS : LONG_ROW)) ||
+        (p->likes_thin_blocks && is_flat(&reduced, &kept));
     const bool good_columns = (kept.stride == 1 && kept.size >= WIDE_COLUMNS) ||
                               (p->likes_thin_blocks && is_flat(&kept, &reduced));
     p->by_rows = good_rows || (!good_columns && reduced.size > kept.size);

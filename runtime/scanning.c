@@ -93,8 +93,7 @@ static void leave_room_for_leading(plan *p) {
 static void choose_blocks(plan *p) {
     const bool is_last_axis = p->along.strides[SCAN_OUT] == 1;
     const int64_t length = most(p->along.size, 1);
-    p->by_rows = p->job->scanner->rows && is_last_axis &&
-                 (length >= LONG_ROW || p->across.size < WIDE_COLUMNS);
+    p->by_rows = p->job->scanner->rows && is_last_axis;
     const loop_axis *contiguous = p->by_rows ? &p->along : &p->across;
     bool staged = false;
     for (int k = 0; k < p->operand_count; k++)

@@ -1,5 +1,5 @@
 /* argmax and argmin. The state is each output's best key, and then each one's index. */
-#include "kernels/loops/fold.h"
+#include "kernels/reduce/blocks.h"
 #include "kernels/reduce/extreme.h"
 #include "kernels/reduce/order.h"
 #include "kernels/reduce/slots.h"
@@ -15,9 +15,12 @@ typedef struct {
 
 INLINE i64 *indices_of(reduce_state state) { return (i64 *)state.data + state.capacity; }
 
+/* A key keeps its bits unless it is beaten: any NaN that max_or_nan takes in has all of them set.
+ */
 INLINE leaders challenge(leaders best, vec later, ivec step) {
-    mask better = ~((mask)(later <= best.key) | is_nan(best.key));
-    return (leaders){max_or_nan(best.key, later), (ivec)choose(better, (vec)step, (vec)best.step)};
+    const vec key = max_or_nan(best.key, later);
+    const mask stays = (ivec)key == (ivec)best.key;
+    return (leaders){key, (best.step & stays) | (step & ~stays)};
 }
 
 static void start(reduce_state state, size_t count) {
@@ -35,35 +38,54 @@ INLINE vec load_keys(const lane *from, size_t count, vec order) {
     return in_order(load_first(from, smaller(LANES, count), *from), order);
 }
 
-INLINE leaders lead_run(const lane *from, size_t count, vec order) {
+/* With a step for each vector. */
+INLINE leaders lead_vectors(const lane *from, size_t count, vec order) {
     leaders best = {splat(LANE_LOWEST), {0}};
     ivec step = {0};
-    size_t i = 0;
-    for (; i + FOLD_STEP <= count; i += FOLD_STEP, step += 1) {
-        vec keys[FOLD_CHAINS];
-        UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) keys[j] =
-            in_order(load(from + i + j * LANES), order);
-        best = challenge(best, fold_vectors(keys, FOLD_CHAINS, max_or_nan), step);
-    }
-    for (; i < count; i += LANES)
+    for (size_t i = 0; i < count; i += LANES, step += 1)
         best = challenge(best, load_keys(from + i, count - i, order), step);
     return best;
 }
 
-INLINE vec earlier(vec a, vec b) { return choose((ivec)a < (ivec)b, a, b); }
-
-/* Only the first step that holds the best key is searched for it. */
-INLINE size_t search_run(const lane *from, size_t count, vec order, lane *key) {
-    const leaders best = lead_run(from, count, order);
-    *key = fold_lanes(best.key, max_or_nan);
-    vec steps =
-        choose(is_tied(best.key, splat(*key)), (vec)best.step, (vec)((ivec){0} + PASS_STEPS));
-    UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) steps =
-        earlier(steps, swap_lanes(steps, distance));
-    for (size_t i = (size_t)((uvec)steps)[0] * FOLD_STEP;; i += LANES) {
-        mask found = is_tied(load_keys(from + i, count - i, order), splat(*key));
-        if (any(found)) return i + first_set(found);
+/* With a step for each FOLD_STEP, of which there is at least one. The last may overlap. */
+INLINE leaders lead_steps(const lane *from, size_t count, vec order) {
+    leaders best = {splat(LANE_LOWEST), {0}};
+    ivec step = {0};
+    for (size_t i = 0; i < count; i += FOLD_STEP, step += 1) {
+        const lane *at = from + smaller(i, count - FOLD_STEP);
+        best = challenge(best, greatest_of_step(at, order), step);
     }
+    return best;
+}
+
+typedef struct {
+    lane key;
+    size_t step, position; /* the first step that has the key, and its first lane that does */
+} winner;
+
+INLINE winner winner_of(leaders best) {
+    const lane key = fold_lanes(best.key, max_or_nan);
+    const mask tied = is_tied(best.key, splat(key));
+    const ivec steps = (best.step & tied) | (PASS_STEPS & ~tied);
+    signed_lane each[LANES];
+    memcpy(each, &steps, sizeof each);
+    signed_lane step = PASS_STEPS;
+    _Pragma("GCC unroll 1") for (size_t i = 0; i < LANES; i++) step =
+        each[i] < step ? each[i] : step;
+    return (winner){key, (size_t)step, first_set(steps == step)};
+}
+
+/* Only the first step that holds the best key is searched for it. No branch depends on the data. */
+INLINE size_t search_run(const lane *from, size_t count, vec order, lane *key) {
+    size_t first = 0;
+    if (count > 2 * FOLD_STEP) {
+        first =
+            smaller(winner_of(lead_steps(from, count, order)).step * FOLD_STEP, count - FOLD_STEP);
+        count = FOLD_STEP;
+    }
+    const winner found = winner_of(lead_vectors(from + first, count, order));
+    *key = found.key;
+    return first + found.step * LANES + found.position;
 }
 
 SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) {

@@ -6,6 +6,8 @@
 #include "kernels/loops/fold.h"
 #include "kernels/simd/transpose.h"
 
+#define SHARED_LOOP static __attribute__((noinline))
+
 /* What elements contribute. */
 typedef vec term_fn(vec x, vec parameter);
 /* The terms of `count` contiguous elements, combined down to one vector. */
@@ -14,6 +16,9 @@ typedef vec run_fn(const lane *from, size_t count, vec parameter);
 typedef void update_fn(reduce_state state, size_t output, vec part, combine_fn *combine);
 
 enum { ROWS_AT_ONCE = LANES < 8 ? LANES : 8 };
+
+/* From this length on, a run is read as several streams, which memory serves faster than one. */
+enum { STREAMS = FOLD_CHAINS / 2, STREAMED_RUN = (128 << 10) / sizeof(lane) };
 
 INLINE vec plain_term(vec x, vec parameter) {
     (void)parameter;
@@ -39,28 +44,40 @@ INLINE run_end end_of_run(size_t count) {
     return (run_end){whole, count - LANES, ~first_lanes(whole + LANES - count)};
 }
 
+/* The elements of a run after its last whole FOLD_STEP. */
+INLINE vec combine_rest(const lane *from, size_t count, lane identity, vec parameter, term_fn *term,
+                        combine_fn *combine) {
+    if (count % FOLD_STEP == 0) return splat(identity);
+    const run_end end = end_of_run(count);
+    const vec last = load_first(from + end.offset, smaller(count, LANES), 0);
+    vec rest = choose(end.wanted, term(last, parameter), splat(identity));
+    for (size_t i = count / FOLD_STEP * FOLD_STEP; i < end.whole; i += LANES)
+        rest = combine(rest, term(load(from + i), parameter));
+    return rest;
+}
+
+/* Steps `first` to `end` of a run of `count`. Each takes a pair of vectors into every chain. */
+INLINE vec combine_steps(const lane *from, size_t count, size_t first, size_t end, vec so_far,
+                         lane identity, vec parameter, term_fn *term, combine_fn *combine) {
+    if (first == end) return so_far;
+    const bool streamed = count >= STREAMED_RUN;
+    const size_t gap = 2 * LANES * (streamed ? count / FOLD_STEP : 1);
+    const size_t advance = streamed ? 2 * LANES : FOLD_STEP;
+    vec chains[STREAMS];
+    UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] = splat(identity);
+    for (const lane *at = from + first * advance; at < from + end * advance; at += advance) {
+        UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] =
+            combine(chains[j], combine(term(load(at + j * gap), parameter),
+                                       term(load(at + j * gap + LANES), parameter)));
+    }
+    return combine(fold_vectors(chains, STREAMS, combine), so_far);
+}
+
 INLINE vec combine_run(const lane *from, size_t count, lane identity, vec parameter, term_fn *term,
                        combine_fn *combine) {
-    vec rest = splat(identity);
-    const size_t stepped = count / FOLD_STEP * FOLD_STEP;
-    if (stepped < count) {
-        const run_end end = end_of_run(count);
-        vec last = load_first(from + end.offset, smaller(count, LANES), 0);
-        rest = choose(end.wanted, term(last, parameter), rest);
-        for (size_t i = stepped; i < end.whole; i += LANES)
-            rest = combine(rest, term(load(from + i), parameter));
-    }
-    if (stepped == 0) return rest;
-    vec chains[FOLD_CHAINS / 2];
-    UNROLLED for (size_t j = 0; j < FOLD_CHAINS / 2; j++) chains[j] = splat(identity);
-    for (size_t i = 0; i < stepped; i += FOLD_STEP) {
-        UNROLLED for (size_t j = 0; j < FOLD_CHAINS / 2; j++) {
-            const lane *pair = from + i + 2 * j * LANES;
-            chains[j] = combine(chains[j], combine(term(load(pair), parameter),
-                                                   term(load(pair + LANES), parameter)));
-        }
-    }
-    return combine(fold_vectors(chains, FOLD_CHAINS / 2, combine), rest);
+    const vec rest = combine_rest(from, count, identity, parameter, term, combine);
+    return combine_steps(from, count, 0, count / FOLD_STEP, rest, identity, parameter, term,
+                         combine);
 }
 
 /* Lane i of the result combines the lanes of parts[i]: a transposition whose every round combines
@@ -120,8 +137,18 @@ INLINE void combine_rows(reduce_state state, const reduce_block *given, lane ide
 }
 
 INLINE void combine_columns(reduce_state state, const reduce_block *given, vec parameter,
-                            term_fn *term, combine_fn *combine, update_fn *update) {
+                            term_fn *term, combine_fn *combine, run_fn *run, update_fn *update) {
     const reduce_block block = *given;
+    const bool divides_vector = block.columns <= LANES && !(block.columns & (block.columns - 1));
+    if (divides_vector && may_read_ahead(&block, 0)) {
+        /* In one run over the whole block, each lane keeps to one column. */
+        vec part = run(block.data, block.rows * block.columns, parameter);
+        UNROLLED for (size_t distance = LANES / 2; distance > 0; distance /= 2) {
+            if (distance >= block.columns) part = combine(part, swap_lanes(part, (int)distance));
+        }
+        update(state, 0, part, combine);
+        return;
+    }
     for (size_t top = 0; top < block.rows; top += FOLD_ROWS) {
         const lane *from = block_row(&block, top);
         const ptrdiff_t height = (ptrdiff_t)smaller(FOLD_ROWS, block.rows - top);

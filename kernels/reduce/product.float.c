@@ -46,7 +46,7 @@ INLINE scaled multiplied(scaled product, const cvec *factors, int count, int par
     return (scaled){part, product.exponent + ((vec)fields - offset)};
 }
 
-INLINE scaled joined(scaled a, scaled b, int parts) {
+static scaled joined(scaled a, scaled b, int parts) {
     a.exponent += b.exponent;
     return multiplied(a, &b.significand, 1, parts);
 }
@@ -113,7 +113,7 @@ INLINE void columns(reduce_state state, const reduce_block *block, int parts) {
     }
 }
 
-INLINE void merge(reduce_state state, reduce_state later, size_t count, int parts) {
+static void merge(reduce_state state, reduce_state later, size_t count, int parts) {
     scaled *products = state.data;
     for (size_t i = 0; i * LANES < count; i++)
         products[i] = joined(products[i], ((const scaled *)later.data)[i], parts);
@@ -124,7 +124,7 @@ INLINE vec power_of_two(vec exponent) {
 }
 
 /* The power is applied in two halves, so that only the last product rounds. */
-INLINE void finish(lane *out, reduce_state state, size_t count, int parts) {
+static void finish(lane *out, reduce_state state, size_t count, int parts) {
     const vec limit = splat(2 * (EXPONENT_BIAS - 1));
     for (size_t i = 0; i < count; i += LANES) {
         const scaled product = ((const scaled *)state.data)[i / LANES];

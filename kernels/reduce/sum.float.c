@@ -4,22 +4,22 @@
 #include "kernels/reduce/slots.h"
 #include "kernels/reduce/total.h"
 
-enum { RUN_BLOCK = 16 * FOLD_STEP };
+enum { BLOCK_STEPS = 16 };
 
 static void start(reduce_state state, size_t count) {
     totals *sums = state.data;
     for (size_t i = 0; i * LANES < count; i++) sums[i] = (totals){{0}, {0}};
 }
 
-INLINE vec sum_run(const lane *from, size_t count, vec unused) {
+SHARED_LOOP vec sum_run(const lane *from, size_t count, vec unused) {
+    const size_t steps = count / FOLD_STEP;
+    if (steps <= BLOCK_STEPS) return combine_run(from, count, 0, unused, plain_term, plus);
     totals sum = {{0}, {0}};
-    for (size_t i = 0; i < count; i += RUN_BLOCK) {
-        vec part =
-            combine_run(from + i, smaller(RUN_BLOCK, count - i), 0, unused, plain_term, plus);
-        if (count <= RUN_BLOCK) return part;
-        sum = add_to_totals(sum, part);
-    }
-    return totals_value(sum);
+    for (size_t first = 0; first < steps; first += BLOCK_STEPS)
+        sum = add_to_totals(sum,
+                            combine_steps(from, count, first, smaller(first + BLOCK_STEPS, steps),
+                                          -splat(0), 0, unused, plain_term, plus));
+    return totals_value(add_to_totals(sum, combine_rest(from, count, 0, unused, plain_term, plus)));
 }
 
 INLINE void update(reduce_state state, size_t column, vec part, combine_fn *combine) {
@@ -33,7 +33,7 @@ static void rows(reduce_state state, const reduce_block *block) {
 }
 
 static void columns(reduce_state state, const reduce_block *block) {
-    combine_columns(state, block, splat(0), plain_term, plus, update);
+    combine_columns(state, block, splat(0), plain_term, plus, sum_run, update);
 }
 
 static void merge(reduce_state state, reduce_state later, size_t count) {

@@ -22,11 +22,18 @@ typedef carry settle_fn(carry so_far);
 INLINE lane *first_parts(reduce_state state) { return state.data; }
 INLINE lane *second_parts(reduce_state state) { return first_parts(state) + state.capacity; }
 
+INLINE carry load_carry(reduce_state state, size_t at) {
+    return (carry){load(first_parts(state) + at), load(second_parts(state) + at)};
+}
+
+INLINE void store_carry(reduce_state state, size_t at, carry so_far) {
+    store(first_parts(state) + at, so_far.first);
+    store(second_parts(state) + at, so_far.second);
+}
+
 INLINE void start_carries(reduce_state state, size_t count, lane first) {
-    for (size_t i = 0; i < count; i += LANES) {
-        store(first_parts(state) + i, splat(first));
-        store(second_parts(state) + i, splat(0));
-    }
+    for (size_t i = 0; i < count; i += LANES)
+        store_carry(state, i, (carry){splat(first), splat(0)});
 }
 
 /* `parts` is the lanes in a number. `settle`, if any, ends each pass. */
@@ -47,7 +54,7 @@ INLINE void scan_columns(reduce_state state, const scan_block *block, ptrdiff_t 
         for (size_t i = 0; i < columns; i += LANES) {
             const size_t width = smaller(LANES, columns - i);
             const ptrdiff_t left = (ptrdiff_t)i * parts;
-            carry so_far = {load(first_parts(state) + i), load(second_parts(state) + i)};
+            carry so_far = load_carry(state, i);
             for (ptrdiff_t row = top; row < end; row++) {
                 lane *out = data[SCAN_OUT] + row * strides[SCAN_OUT] + left;
                 const lane *terms = data[SCAN_TERMS] + row * strides[SCAN_TERMS] + left;
@@ -55,9 +62,7 @@ INLINE void scan_columns(reduce_state state, const scan_block *block, ptrdiff_t 
                 so_far = width == LANES ? step(so_far, out, terms, factors, LANES)
                                         : step(so_far, out, terms, factors, width);
             }
-            if (settle) so_far = settle(so_far);
-            store(first_parts(state) + i, so_far.first);
-            store(second_parts(state) + i, so_far.second);
+            store_carry(state, i, settle ? settle(so_far) : so_far);
         }
     }
 }

@@ -4,7 +4,7 @@
 
 typedef enum { SUM, PRODUCT } operation;
 
-enum { RUN_BLOCK = 16 * LANES };
+enum { RUN_BLOCK = 16 * LANES, SHORT_ROW = 15, SUM_UNROLL = 4 };
 
 INLINE lane identity_of(operation op) { return op == PRODUCT; }
 INLINE vec combine(vec a, vec b, operation op) { return op == PRODUCT ? a * b : a + b; }
@@ -68,29 +68,49 @@ INLINE bool has_extreme_factor(vec x) {
 #endif
 }
 
-/* Every lane of the carry is the same. */
+INLINE vec in_travel_order(vec x, bool reverse) { return reverse ? SHUFFLE(x, x, REVERSED) : x; }
+
+/* The results for a vector whose lanes are scanned. Every lane of the carry is the same. */
+INLINE vec carry_through(carry *so_far, vec own, operation op) {
+    const vec results = value_of(combine(so_far->first, own, op), so_far->second, op);
+    so_far->first = combine(so_far->first, SHUFFLE(own, own, LAST_LANE), op);
+    return results;
+}
+
 INLINE void scan_vector(carry *so_far, lane *out, const lane *from, size_t count, bool reverse,
                         operation op) {
-    vec x = load_first(from, count, identity_of(op));
-    if (reverse) x = SHUFFLE(x, x, REVERSED);
+    vec x = in_travel_order(load_first(from, count, identity_of(op)), reverse);
     if (op == PRODUCT && RARELY(has_extreme_factor(x))) {
         lane each[LANES];
         store(each, x);
         for (size_t i = 0; i < LANES; i++) each[i] = (so_far->first *= each[i])[0];
         x = load(each);
     } else {
-        const vec own = scan_lanes(x, op);
-        x = value_of(combine(so_far->first, own, op), so_far->second, op);
-        so_far->first = combine(so_far->first, SHUFFLE(own, own, LAST_LANE), op);
+        x = carry_through(so_far, scan_lanes(x, op), op);
     }
-    store_first(out, reverse ? SHUFFLE(x, x, REVERSED) : x, count);
+    store_first(out, in_travel_order(x, reverse), count);
+}
+
+/* Several vectors at once, since the additions of one alone wait on each other. */
+INLINE void sum_vectors(carry *so_far, lane *out, const lane *from, bool reverse) {
+    const ptrdiff_t step = reverse ? -LANES : LANES;
+    vec own[SUM_UNROLL];
+    UNROLLED for (ptrdiff_t j = 0; j < SUM_UNROLL; j++) own[j] =
+        scan_lanes(in_travel_order(load(from + j * step), reverse), SUM);
+    UNROLLED for (ptrdiff_t j = 0; j < SUM_UNROLL; j++)
+        store(out + j * step, in_travel_order(carry_through(so_far, own[j], SUM), reverse));
 }
 
 INLINE carry scan_run(carry so_far, lane *out, const lane *from, size_t count, bool reverse,
                       operation op) {
     const size_t whole = count / LANES * LANES;
     for (size_t done = 0; done < count;) {
-        for (const size_t end = smaller(done + RUN_BLOCK, whole); done < end; done += LANES) {
+        const size_t end = smaller(done + RUN_BLOCK, whole);
+        for (; has_two_parts(op) && done + SUM_UNROLL * LANES <= end; done += SUM_UNROLL * LANES) {
+            const size_t at = reverse ? count - LANES - done : done;
+            sum_vectors(&so_far, out + at, from + at, reverse);
+        }
+        for (; done < end; done += LANES) {
             const size_t at = reverse ? count - LANES - done : done;
             scan_vector(&so_far, out + at, from + at, LANES, reverse, op);
         }
@@ -104,8 +124,34 @@ INLINE carry scan_run(carry so_far, lane *out, const lane *from, size_t count, b
     return so_far;
 }
 
+/* Element by element, which beats partial vectors. */
+INLINE void scan_short_rows(reduce_state state, scan_block block, operation op) {
+    const matrix out = block.operands[SCAN_OUT];
+    const matrix terms = block.operands[SCAN_TERMS];
+    const ptrdiff_t first = block.reverse ? (ptrdiff_t)block.columns - 1 : 0;
+    const ptrdiff_t step = block.reverse ? -1 : 1;
+    const ptrdiff_t end = first + step * (ptrdiff_t)block.columns;
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)block.rows; row++) {
+        lane *to = (lane *)out.data + row * out.row_stride;
+        const lane *from = (const lane *)terms.data + row * terms.row_stride;
+        const lane settled = second_parts(state)[row];
+        lane recent = first_parts(state)[row];
+        for (ptrdiff_t i = first; i != end; i += step) {
+            recent = op == SUM ? recent + from[i] : 1U * recent * from[i];
+            to[i] = has_two_parts(op) ? settled + recent : recent;
+        }
+        first_parts(state)[row] = recent;
+    }
+    for (size_t i = 0; has_two_parts(op) && i < block.rows; i += LANES)
+        store_carry(state, i, settle_sum(load_carry(state, i)));
+}
+
 INLINE void scan_rows(reduce_state state, const scan_block *given, operation op) {
     const scan_block block = *given;
+    if (block.columns <= SHORT_ROW) {
+        scan_short_rows(state, block, op);
+        return;
+    }
     const matrix out = block.operands[SCAN_OUT];
     const matrix terms = block.operands[SCAN_TERMS];
     for (ptrdiff_t row = 0; row < (ptrdiff_t)block.rows; row++) {

@@ -158,8 +158,9 @@ static tn_tensor *call_variance(Trial *t, tn_tensor **x) {
     return tn_variance(x[0], t->axes, t->reals[0], t->flags);
 }
 static tn_tensor *call_zeros_fraction(Trial *t, tn_tensor **x) {
-    (void)t;
-    return tn_zeros_fraction(x[0]);
+    tn_tensor *fraction = tn_zeros_fraction(x[0]);
+    return t->to == TN_F64 ? tn_cast(fraction, TN_F64)
+                           : fraction; /* the gradient test widens `to` */
 }
 static tn_tensor *call_argmax(Trial *t, tn_tensor **x) { return tn_argmax(x[0], t->axis, t->to); }
 static tn_tensor *call_argmin(Trial *t, tn_tensor **x) { return tn_argmin(x[0], t->axis, t->to); }
@@ -190,6 +191,7 @@ static void draw_variance(Trial *t) {
 static void draw_whole_tensor(Trial *t) {
     draw_operand(t, t->dtype, draw_shape(t, 0, 4));
     t->axes = TN_ALL_AXES;
+    t->to = TN_F32;
 }
 
 static void draw_search(Trial *t) {

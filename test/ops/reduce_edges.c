@@ -68,6 +68,19 @@ LOOP_TEST(nan_wins_and_the_first_extreme_counts, 4) {
     expect_first_wins(dtype, 200001, 77777, 5);
 }
 
+/* Long runs are read as several streams, and searched in two stages. */
+LOOP_TEST(an_extreme_is_found_anywhere_in_a_long_row, 3) {
+    const tn_dtype dtypes[] = {TN_I8, TN_F32, TN_F64};
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int length = 1001; length < 200000; length *= 12) {
+            for (int position = 0; position < length; position += length / 9) {
+                expect_first_wins(dtypes[_i], length, position, 5);
+                if (_i) expect_first_wins(dtypes[_i], length, position, NAN);
+            }
+        }
+    }
+}
+
 TEST(reductions_over_nothing_give_their_identity) {
     tn_tensor *decimals = ONES(TN_F32, 0), *integers = ONES(TN_I16, 0);
     EXPECT_VALUES(tn_sum(decimals, TN_ALL_AXES, 0), 0);

@@ -48,37 +48,6 @@ INLINE lane fold_run(const lane *from, size_t count, lane identity, combine_fn *
     return fold_run_with(from, count, identity, identity, combine, combine);
 }
 
-/* Combines `count` lanes at `column` over up to FOLD_ROWS rows. */
-INLINE vec fold_down(const lane *top, ptrdiff_t stride, size_t rows, size_t count,
-                     combine_fn *combine) {
-    if (rows == FOLD_ROWS && count == LANES) {
-        vec parts[FOLD_ROWS];
-        UNROLLED for (ptrdiff_t j = 0; j < FOLD_ROWS; j++) parts[j] = load(top + j * stride);
-        return fold_vectors(parts, FOLD_ROWS, combine);
-    }
-    vec total = load_first(top, count, 0);
-    for (ptrdiff_t j = 1; j < (ptrdiff_t)rows; j++)
-        total = combine(total, load_first(top + j * stride, count, 0));
-    return total;
-}
-
-/* Combines the block a few rows at a time, and hands each vector of columns to `update`. */
-INLINE void fold_columns_with(reduce_state state, const reduce_block *block, combine_fn *combine,
-                              void (*update)(reduce_state state, size_t column, vec part,
-                                             combine_fn *combine)) {
-    const reduce_block local = *block;
-    for (size_t row = 0; row < local.rows; row += FOLD_ROWS) {
-        const lane *top = block_row(&local, row);
-        size_t rows = smaller(FOLD_ROWS, local.rows - row);
-        size_t i = 0;
-        for (; i + LANES <= local.columns; i += LANES)
-            update(state, i, fold_down(top + i, local.row_stride, rows, LANES, combine), combine);
-        if (i < local.columns)
-            update(state, i, fold_down(top + i, local.row_stride, rows, local.columns - i, combine),
-                   combine);
-    }
-}
-
 INLINE void update_lanes(reduce_state state, size_t column, vec part, combine_fn *combine) {
     lane *results = (lane *)state.data + column;
     store(results, combine(load(results), part));
@@ -86,19 +55,6 @@ INLINE void update_lanes(reduce_state state, size_t column, vec part, combine_fn
 
 INLINE void fold_start(reduce_state state, size_t count, lane identity) {
     for (size_t i = 0; i < count; i += LANES) store((lane *)state.data + i, splat(identity));
-}
-
-INLINE void fold_rows(reduce_state state, const reduce_block *block, lane identity,
-                      combine_fn *combine) {
-    lane *results = state.data;
-    for (size_t row = 0; row < block->rows; row++) {
-        lane part = fold_run(block_row(block, row), block->columns, identity, combine);
-        results[row] = combine(splat(results[row]), splat(part))[0];
-    }
-}
-
-INLINE void fold_columns(reduce_state state, const reduce_block *block, combine_fn *combine) {
-    fold_columns_with(state, block, combine, update_lanes);
 }
 
 INLINE void fold_merge(reduce_state state, reduce_state later, size_t count, combine_fn *combine) {

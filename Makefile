@@ -16,16 +16,19 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .SECONDARY:
 
 # `setup` and `clean` change what the other goals see, so those run afterwards, in a fresh make.
-FIRST_GOALS := $(filter setup setup-lint clean,$(MAKECMDGOALS))
+FIRST_GOALS := $(filter setup setup-test setup-lint clean,$(MAKECMDGOALS))
 LATER_GOALS := $(filter-out $(FIRST_GOALS),$(MAKECMDGOALS))
 
 .DEFAULT_GOAL := all
-.PHONY: setup setup-lint clean
+.PHONY: setup setup-test setup-lint clean
 
 setup: ## install what building, testing and the examples need (Debian and Ubuntu)
 	@.mk/setup.sh build
 
-setup-lint: | $(filter setup,$(MAKECMDGOALS)) ## install what `make lint` needs
+setup-test: | $(filter setup,$(MAKECMDGOALS)) ## install what `make test-install` needs
+	@.mk/setup.sh test
+
+setup-lint: | $(filter setup setup-test,$(MAKECMDGOALS)) ## install what `make lint` needs
 	@.mk/setup.sh lint
 
 clean: ## remove the build folder
@@ -37,7 +40,7 @@ $(LATER_GOALS): later-goals ; @:
 later-goals: $(FIRST_GOALS)
 	@$(MAKE) $(LATER_GOALS)
 else
-include .mk/library.mk .mk/programs.mk .mk/accuracy.mk .mk/install.mk .mk/lint.mk
+include .mk/library.mk .mk/io.mk .mk/programs.mk .mk/accuracy.mk .mk/install.mk .mk/lint.mk
 
 .PHONY: help
 help: ## list the targets

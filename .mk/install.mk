@@ -2,21 +2,35 @@
 
 PREFIX ?= /usr/local
 ROOT = $(DESTDIR)$(abspath $(PREFIX))
-INSTALLED = bin/tenon-bench include/tenon.h include/tenon lib/pkgconfig/tenon.pc \
-    $(addprefix lib/,libtenon.a libtenon.so $(SONAME) libtenon.so.$(VERSION))
+INSTALLED = bin/tenon-bench include/tenon.h include/tenon $(addprefix lib/,cmake/Tenon \
+    pkgconfig/tenon.pc libtenon.a libtenon.so $(SONAME) libtenon.so.$(VERSION) \
+    pkgconfig/tenon-io.pc libtenon_io.a libtenon_io.so $(IO_SONAME) libtenon_io.so.$(VERSION))
+
+# $1: the library, $2: its soname
+define install_library
+install -m 644 $(BUILD)/$1.a '$(ROOT)/lib'
+install -m 755 $(BUILD)/$1.so '$(ROOT)/lib/$1.so.$(VERSION)'
+ln -sf $1.so.$(VERSION) '$(ROOT)/lib/$2'
+ln -sf $2 '$(ROOT)/lib/$1.so'
+endef
+
+# $1: the folder under lib/, $2: a file that has a template in .mk/
+install_template = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@VERSION@|$(VERSION)|' \
+    -e 's|@LIBS@|$(DEPENDENCY_LIBS)|' -e 's|@IO_LIBS@|$(IO_LIBS)|' -e 's|@SONAME@|$(SONAME)|' \
+    -e 's|@IO_SONAME@|$(IO_SONAME)|' .mk/$2.in >'$(ROOT)/lib/$1/$2'
 
 .PHONY: install uninstall test-install
-install: all $(BUILD)/tenon-bench ## install headers, libraries, tenon.pc and tenon-bench under PREFIX
-	install -d '$(ROOT)/bin' '$(ROOT)/include/tenon' '$(ROOT)/lib/pkgconfig'
+install: all $(BUILD)/tenon-bench ## install headers, libraries, package files and tenon-bench under PREFIX
+	install -d '$(ROOT)/bin' '$(ROOT)/include/tenon' '$(ROOT)/lib/pkgconfig' '$(ROOT)/lib/cmake/Tenon'
 	install -m 644 include/tenon.h '$(ROOT)/include'
 	install -m 644 include/tenon/*.h '$(ROOT)/include/tenon'
-	install -m 644 $(BUILD)/libtenon.a '$(ROOT)/lib'
-	install -m 755 $(BUILD)/libtenon.so '$(ROOT)/lib/libtenon.so.$(VERSION)'
-	ln -sf libtenon.so.$(VERSION) '$(ROOT)/lib/$(SONAME)'
-	ln -sf $(SONAME) '$(ROOT)/lib/libtenon.so'
+	$(call install_library,libtenon,$(SONAME))
+	$(call install_library,libtenon_io,$(IO_SONAME))
 	install -m 755 $(BUILD)/tenon-bench '$(ROOT)/bin'
-	sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@VERSION@|$(VERSION)|' \
-	    -e 's|@LIBS@|$(DEPENDENCY_LIBS)|' .mk/tenon.pc.in >'$(ROOT)/lib/pkgconfig/tenon.pc'
+	$(call install_template,pkgconfig,tenon.pc)
+	$(call install_template,pkgconfig,tenon-io.pc)
+	$(call install_template,cmake/Tenon,TenonConfig.cmake)
+	$(call install_template,cmake/Tenon,TenonConfigVersion.cmake)
 
 uninstall: ## remove what `make install` put there
 	rm -rf $(foreach path,$(INSTALLED),'$(ROOT)/$(path)')

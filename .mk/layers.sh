@@ -19,8 +19,11 @@ forbid "the runtime sees kernels through one header, and no tape" \
     '#include "(kernels|autodiff)/' 'kernels/kernels.h' runtime
 forbid "autodiff sees the runtime through one header" \
     '#include "(kernels|runtime)/' 'runtime/(observer.h|table/all.def)' autodiff
+forbid "libtenon_io uses the public headers alone" "$inner" '"runtime/io/' runtime/io
+forbid "the core needs nothing of libtenon_io" '#include ["<](runtime/io/|zip|jansson)' \
+    '^runtime/io/' kernels runtime autodiff
 forbid "ISA conditionals belong in kernels/simd" \
     '#.*(TARGET_|__AVX|__SSE|__ARM_NEON|__x86_64__|__aarch64__)' '^kernels/simd/' kernels runtime autodiff
 forbid "memory has one entry point" '\b(malloc|calloc|realloc|aligned_alloc|posix_memalign)\(' \
-    '^runtime/memory.c' kernels runtime autodiff
+    '^runtime/(memory.c|io/)' kernels runtime autodiff
 exit $status

@@ -52,8 +52,9 @@ $(FLAGS_STAMP):
 	@mkdir -p $(@D) && echo '$(ALL_FLAGS)' >$@
 
 KERNEL_TEMPLATES := $(wildcard kernels/*/*.*.c)
-PLAIN_SOURCES := $(filter-out $(KERNEL_TEMPLATES),$(wildcard kernels/*.c kernels/*/*.c \
-    runtime/*.c runtime/*/*.c autodiff/*.c autodiff/*/*.c))
+IO_SOURCES := $(wildcard runtime/io/*.c)
+PLAIN_SOURCES := $(filter-out $(KERNEL_TEMPLATES) $(IO_SOURCES),$(wildcard kernels/*.c \
+    kernels/*/*.c runtime/*.c runtime/*/*.c autodiff/*.c autodiff/*/*.c))
 LIBRARY_OBJECTS := $(PLAIN_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)

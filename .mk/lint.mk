@@ -4,8 +4,10 @@ C_FILES := $(shell find include kernels runtime autodiff bench test examples -na
 SHELL_FILES := .ci/run $(shell find .mk bench test -name '*.sh')
 PYTHON_FILES := $(shell find kernels bench -name '*.py')
 PROGRAM_SOURCES := $(filter bench/%.c test/%.c examples/%.c,$(C_FILES))
+TIDY_SOURCES := $(PLAIN_SOURCES) $(IO_SOURCES) $(PROGRAM_SOURCES)
 HEADERS := $(filter %.h,$(C_FILES)) $(wildcard runtime/table/*.def)
-LINT_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -Werror -Wno-psabi -DPROBE_NAME=probe_portable -DTENON_INCLUDE_DIR='"include"'
+LINT_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) $(IO_CFLAGS) -Werror -Wno-psabi -DPROBE_NAME=probe_portable \
+    -DTENON_INCLUDE_DIR='"include"' -DTENON_SAMPLES_DIR='"samples"'
 
 .PHONY: lint lint-format lint-scripts lint-layers lint-tidy format
 lint: lint-format lint-scripts lint-layers lint-tidy ## run the formatters' checks and the linters
@@ -27,14 +29,14 @@ lint-layers:
 
 # clang-tidy also reports Clang's own warnings. It sees a kernel file in the first and the last lane
 # type of its group; Clang alone then compiles the file for the other ISAs.
-lint-tidy: $(patsubst %,$(BUILD)/lint/%.ok,$(PLAIN_SOURCES) $(PROGRAM_SOURCES) $(KERNEL_TEMPLATES))
+lint-tidy: $(patsubst %,$(BUILD)/lint/%.ok,$(TIDY_SOURCES) $(KERNEL_TEMPLATES))
 
 tidy = { clang-tidy --quiet $< -- $(LINT_FLAGS) $1 2>$@.log || { cat $@.log; exit 1; }; }
 group_of = $(subst .,,$(suffix $(basename $1)))
 end_lanes = $(sort $(firstword $(LANES_$(call group_of,$1))) $(lastword $(LANES_$(call group_of,$1))))
 lane_flags = -DSERVED=SERVED_$(call group_name,$(call group_of,$1)) -DLANE=$2
 
-$(patsubst %,$(BUILD)/lint/%.ok,$(PLAIN_SOURCES) $(PROGRAM_SOURCES)): $(BUILD)/lint/%.ok: % $(HEADERS) .clang-tidy
+$(patsubst %,$(BUILD)/lint/%.ok,$(TIDY_SOURCES)): $(BUILD)/lint/%.ok: % $(HEADERS) .clang-tidy
 	$(call announce,TIDY)
 	$(QUIET)$(call tidy) && touch $@
 

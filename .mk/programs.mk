@@ -2,6 +2,7 @@
 
 PROGRAM_FLAGS := $(BASE_FLAGS)
 $(BUILD)/obj/test/harness/records.o: PROGRAM_FLAGS += -DTENON_INCLUDE_DIR='"$(CURDIR)/include"'
+$(BUILD)/obj/test/io/%.o: PROGRAM_FLAGS += $(IO_CFLAGS) -DTENON_SAMPLES_DIR='"$(CURDIR)/test/io/samples"'
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 link = $(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $1 -o $@
 SHARED_LINK := -L$(BUILD) -ltenon -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..:$$ORIGIN/../lib' -lm
@@ -10,7 +11,7 @@ EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 SUPPORT_OBJECTS := $(call objects_of,examples/support/*.c)
 SUITES ?= *
 TEST_OBJECTS := $(call objects_of,test/*.c test/harness/*.c \
-    $(foreach suite,$(SUITES),$(addsuffix /$(suite).c,test/ops test/runtime test/autodiff)))
+    $(foreach suite,$(SUITES),$(addsuffix /$(suite).c,test/ops test/runtime test/autodiff test/io)))
 BENCH_OBJECTS := $(filter-out %.isa.o,$(call objects_of,bench/*.c))
 PROBE_OBJECTS := $(ISAS:%=$(BUILD)/obj/bench/probe.%.o)
 PROGRAM_OBJECTS := $(call objects_of,examples/*.c) $(SUPPORT_OBJECTS) $(TEST_OBJECTS) $(BENCH_OBJECTS)
@@ -32,9 +33,9 @@ $(BUILD)/tenon-bench: $(BENCH_OBJECTS) $(PROBE_OBJECTS) $(BUILD)/libtenon.so
 	$(call link,$(SHARED_LINK) -pthread $(call package_flags,--libs jansson))
 
 # Linked with the objects, since a few tests look at the op table.
-$(BUILD)/tenon-test: $(TEST_OBJECTS) $(BUILD)/obj/whole.o
+$(BUILD)/tenon-test: $(TEST_OBJECTS) $(BUILD)/obj/whole.o $(BUILD)/obj/tenon_io.o
 	$(call announce,LD)
-	$(call link,$(DEPENDENCY_LIBS) $(call package_flags,--libs check jansson) -lmpfr)
+	$(call link,$(DEPENDENCY_LIBS) $(IO_LIBS) $(call package_flags,--libs check jansson) -lmpfr)
 
 .PHONY: examples run test test-programs test-sanitize bench bench-peers
 examples: $(EXAMPLES) ## build the examples

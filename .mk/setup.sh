@@ -15,8 +15,10 @@ build  libsleef-dev           library:sleef
 build  zlib1g-dev             library:zlib
 build  dataset-fashion-mnist  data:/usr/share/datasets/fashion-mnist
 build  libjansson-dev         library:jansson
+build  libzip-dev             library:libzip
 build  check                  library:check
 build  libmpfr-dev            library:mpfr
+test   cmake                  command:cmake
 lint   clang                  command:clang
 lint   clang-format           command:clang-format
 lint   clang-tidy             command:clang-tidy

@@ -21,6 +21,7 @@
 #include "tenon/histogram.h"
 #include "tenon/hyperbolic.h"
 #include "tenon/index.h"
+#include "tenon/io.h"
 #include "tenon/join.h"
 #include "tenon/logic.h"
 #include "tenon/loss.h"

@@ -2,8 +2,15 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "runtime/thread.h"
+
+static tn_status announce_error(thread_state *thread, tn_status code) {
+    thread->error = code;
+    if (thread->error_callback) thread->error_callback(code, thread->message, thread->error_user);
+    return code;
+}
 
 tn_status fail(const char *function, tn_status code, const char *format, ...) {
     thread_state *thread = current_thread();
@@ -14,9 +21,21 @@ tn_status fail(const char *function, tn_status code, const char *format, ...) {
     va_end(arguments);
     (void)snprintf(thread->message, sizeof thread->message, "%.60s: %s",
                    thread->entry ? thread->entry : function, facts);
-    thread->error = code;
-    if (thread->error_callback) thread->error_callback(code, thread->message, thread->error_user);
-    return code;
+    return announce_error(thread, code);
+}
+
+tn_status tn_set_error(tn_status code, const char *format, ...) {
+    if (code <= TN_OK || code > TN_ERROR_FORMAT)
+        return fail("set_error", TN_ERROR_ARGUMENT, "%d is no error code", (int)code);
+    if (!format) return fail("set_error", TN_ERROR_ARGUMENT, "the format is NULL");
+    thread_state *thread = current_thread();
+    char message[ERROR_MESSAGE_BYTES] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    memcpy(thread->message, message, sizeof message);
+    return announce_error(thread, code);
 }
 
 tn_status fail_null(const char *function) {

@@ -29,6 +29,12 @@ const char *tn_error_message(void);
 
 void tn_error_clear(void);
 
+/* Fails on behalf of code outside the library, such as a custom op: sets this thread's error, runs
+ * its callback, and returns `code`, which is not TN_OK. The message is printf's text, cut at 1023
+ * bytes, and by custom starts with a function's name and a colon. It may quote the old message. */
+__attribute__((format(printf, 2, 3))) tn_status tn_set_error(tn_status code, const char *format,
+                                                             ...);
+
 typedef void (*tn_error_fn)(tn_status code, const char *message, void *user);
 
 /* Has `callback` run once for each new failure on this thread, before the failing call returns.

@@ -12,17 +12,30 @@ die() {
 
 $MAKE install PREFIX="$prefix" DESTDIR="$work/staging" >/dev/null
 mv "$work/staging$prefix" "$prefix"
-cp test/install/program.c "$work"
+cp test/install/{program.c,files.c,CMakeLists.txt} "$work"
 export PKG_CONFIG_PATH=$prefix/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
-read -ra cflags <<<"$(pkg-config --cflags tenon) -Wall -Wextra -Wpedantic -Werror"
-read -ra shared <<<"$(pkg-config --libs tenon) -Wl,-rpath,$prefix/lib"
-read -ra static <<<"$(pkg-config --static --libs tenon | sed 's/-ltenon/-l:libtenon.a/')"
 
-$CC -std=c11 "${cflags[@]}" "$work/program.c" "${shared[@]}" -o "$work/shared"
-$CC -std=c11 "${cflags[@]}" "$work/program.c" "${static[@]}" -o "$work/static"
-$CXX -std=c++11 "${cflags[@]}" -x c++ "$work/program.c" "${shared[@]}" -o "$work/c++"
-for program in shared static c++; do
-    [[ $("$work/$program") == $'[[2. 4.]\n [6. 8.]]' ]] || die "the $program program is wrong"
+# $1: the pkg-config module, $2: the program
+build_three_ways() {
+    local cflags shared static
+    read -ra cflags <<<"$(pkg-config --cflags "$1") -Wall -Wextra -Wpedantic -Werror"
+    read -ra shared <<<"$(pkg-config --libs "$1") -Wl,-rpath,$prefix/lib"
+    read -ra static <<<"$(pkg-config --static --libs "$1" | sed -E 's/-l(tenon\w*)/-l:lib\1.a/g')"
+    mkdir -p "$work"/{shared,static,c++}
+    $CC -std=c11 "${cflags[@]}" "$work/$2.c" "${shared[@]}" -o "$work/shared/$2"
+    $CC -std=c11 "${cflags[@]}" "$work/$2.c" "${static[@]}" -o "$work/static/$2"
+    $CXX -std=c++11 "${cflags[@]}" -x c++ "$work/$2.c" "${shared[@]}" -o "$work/c++/$2"
+}
+
+build_three_ways tenon program
+build_three_ways tenon-io files
+cmake -S "$work" -B "$work/cmake" -DCMAKE_PREFIX_PATH="$prefix" \
+    -DWANTED="$(pkg-config --modversion tenon)" >/dev/null
+MAKEFLAGS='' cmake --build "$work/cmake" >/dev/null
+for way in shared static c++ cmake; do
+    [[ $("$work/$way/program") == $'[[2. 4.]\n [6. 8.]]' ]] || die "the $way program is wrong"
+    [[ $("$work/$way/files" "$work"/x.{npy,npz,safetensors}) == $'[1 2 3]\n[1 2 3]\n[1 2 3]' ]] ||
+        die "the $way program reads its files back wrong"
 done
 
 for compiler in "$CC -x c" "$CXX -x c++"; do
@@ -36,12 +49,22 @@ for compiler in "$CC -x c" "$CXX -x c++"; do
     done
 done
 
-[[ $(readelf -d "$prefix/lib/libtenon.so") == *'[libtenon.so.0]'* ]] || die "there is no soname"
-declared=$($CC -E -P "$prefix/include/tenon.h" | grep -o '\btn_[a-z0-9_]*(' | tr -d '(' | sort -u)
-for symbols in "nm -D $prefix/lib/libtenon.so" "nm -g $prefix/lib/libtenon.a"; do
-    diff <(echo "$declared") <($symbols --defined-only | awk 'NF == 3 { print $3 }' | sort) ||
-        die "the headers (<) and the exported symbols (>) differ"
-done
+declared_in() { $CC -E -P "$prefix/include/$1" | grep -o '\btn_[a-z0-9_]*(' | tr -d '(' | sort -u; }
+
+# $1: the library, $2: the functions that it should export
+check_library() {
+    [[ $(readelf -d "$prefix/lib/$1.so") == *"soname: [$1.so.0]"* ]] || die "$1 has no soname"
+    for symbols in "nm -D $prefix/lib/$1.so" "nm -g $prefix/lib/$1.a"; do
+        diff <(echo "$2") <($symbols --defined-only | awk 'NF == 3 { print $3 }' | sort) ||
+            die "the headers (<) and the symbols that $1 exports (>) differ"
+    done
+}
+
+io_functions=$(comm -23 <(declared_in tenon/io.h) <(declared_in tenon/error.h))
+check_library libtenon_io "$io_functions"
+check_library libtenon "$(comm -23 <(declared_in tenon.h) <(echo "$io_functions"))"
+[[ $(readelf -d "$prefix/lib/libtenon.so") != *@(libzip|libjansson)* ]] ||
+    die "the core needs a library of libtenon_io's"
 
 "$prefix/bin/tenon-bench" --list >/dev/null || die "tenon-bench does not run"
 $MAKE uninstall PREFIX="$prefix" >/dev/null

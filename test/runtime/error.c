@@ -44,6 +44,20 @@ TEST(the_callback_runs_once_for_each_new_failure) {
     tn_error_clear();
 }
 
+TEST(other_code_can_set_the_error) {
+    int count = 0;
+    bad_product();
+    tn_set_error_callback(count_failure, &count);
+    ck_assert_int_eq(tn_set_error(TN_ERROR_SHAPE, "layer %d: %s", 2, tn_error_message()),
+                     TN_ERROR_SHAPE);
+    tn_set_error_callback(NULL, NULL);
+    ck_assert_int_eq(count, 1);
+    EXPECT_ERROR(TN_ERROR_SHAPE, "layer 2: matmul: [2, 3] by [4, 5]");
+    tn_set_error(TN_ERROR_IO, "%2000d", 1);
+    ck_assert_uint_eq(strlen(tn_error_message()), 1023);
+    REFUSES(tn_set_error(TN_OK, "fine"), TN_ERROR_ARGUMENT, "0 is no error code");
+}
+
 static void *fail_elsewhere(void *unused) {
     ck_assert_int_eq(tn_error_code(), TN_OK);
     REFUSES(tn_exp(NULL), TN_ERROR_ARGUMENT, "");

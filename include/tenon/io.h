@@ -1,0 +1,62 @@
+/* Files: .npy, .npz and .safetensors. The extension, in any letter case, picks the format. These
+ * functions are in libtenon_io (pkg-config: tenon-io).
+ *
+ * TN_ERROR_IO means that the system refused, and TN_ERROR_FORMAT that a file is truncated, damaged
+ * or past a limit. A NULL bundle, like a NULL tensor, fails the call and keeps the pending error.
+ */
+#ifndef TENON_IO_H
+#define TENON_IO_H
+
+#include "error.h"
+
+TN_BEGIN_API
+
+/* An open file of named tensors. No scope owns it, and any number of threads may read it. The
+ * strings that it gives out are valid until it is freed. */
+typedef struct tn_bundle tn_bundle;
+
+/* Opens a file and checks its index, but reads no tensor yet. A .npy file has one entry, named like
+ * the file without its folder and extension. */
+tn_bundle *tn_bundle_load(const char *path);
+
+/* The entries' names, in the file's order. An index past the count is TN_ERROR_RANGE. */
+size_t tn_bundle_count(const tn_bundle *bundle);
+const char *tn_bundle_name(const tn_bundle *bundle, size_t index);
+
+/* A row-major tensor that outlives the bundle. Writing to it changes neither the file nor any other
+ * tensor. A name that is absent is TN_ERROR_ARGUMENT, a type that Tenon lacks TN_ERROR_DTYPE, and a
+ * rank past TN_MAX_RANK TN_ERROR_SHAPE; the other entries stay readable.
+ *
+ * Large safetensors entries are memory-mapped. While such a tensor lives, its file may be removed
+ * or replaced, as tn_save does, but must not be rewritten in place. tn_copy cuts the tie. */
+tn_tensor *tn_bundle_get(const tn_bundle *bundle, const char *name);
+
+/* The keys of a safetensors file's metadata, but for Tenon's own, which start with "tenon.". The
+ * other formats have none. An index past the count is TN_ERROR_RANGE. */
+size_t tn_bundle_metadata_count(const tn_bundle *bundle);
+const char *tn_bundle_metadata_key(const tn_bundle *bundle, size_t index);
+
+/* The value of one of those keys. For any other key it is NULL, without an error. */
+const char *tn_bundle_metadata(const tn_bundle *bundle, const char *key);
+
+/* NULL is allowed. */
+void tn_bundle_free(tn_bundle *bundle);
+
+/* Writes dense tensors, with any strides, under distinct UTF-8 names. A .npy file takes exactly
+ * one, and drops its name. A dtype that the format cannot hold is TN_ERROR_DTYPE: bf16 and
+ * quantized ones in .npy and .npz, and c128 in .safetensors.
+ *
+ * The file is replaced atomically: after a failure, a kill or a power cut, it is the old one or the
+ * new one, whole. It keeps its permissions, and symbolic links are followed. */
+tn_status tn_save(const char *path, const char *const *names, tn_tensor *const *tensors,
+                  size_t count);
+
+/* tn_save with pairs of UTF-8 strings, which only .safetensors can hold. Keys are distinct, and do
+ * not start with "tenon.". */
+tn_status tn_save_with_metadata(const char *path, const char *const *names,
+                                tn_tensor *const *tensors, size_t count, const char *const *keys,
+                                const char *const *values, size_t metadata_count);
+
+TN_END_API
+
+#endif

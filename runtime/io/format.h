@@ -1,0 +1,46 @@
+/* What a file format provides, and what it is given. */
+#ifndef RUNTIME_IO_FORMAT_H
+#define RUNTIME_IO_FORMAT_H
+
+#include <stdio.h>
+
+#include "runtime/io/names.h"
+
+typedef struct file_format file_format;
+
+struct tn_bundle {
+    const file_format *format;
+    char *path;
+    int file; /* -1 once the format has taken it over */
+    uint64_t file_bytes;
+    name_list names;
+    name_list keys, values; /* of the metadata, side by side */
+    void *state;            /* the format's own */
+};
+
+/* The arguments of a save, checked: no NULL, no repeated name, and only dense tensors. */
+typedef struct {
+    const char *const *names;
+    tn_tensor *const *tensors;
+    size_t count;
+    const char *const *keys, *const *values;
+    size_t metadata_count;
+} contents;
+
+struct file_format {
+    const char *extension;
+    bool has_names, has_metadata;
+    bool (*holds)(tn_dtype dtype);
+    /* Fills in the names, the metadata and the state. `close` follows even if it fails. */
+    tn_status (*open)(const place *at, tn_bundle *bundle);
+    tn_tensor *(*get)(const place *at, const tn_bundle *bundle, size_t index);
+    void (*close)(void *state);
+    tn_status (*write)(const place *at, FILE *file, const contents *saved);
+};
+
+extern const file_format npy_format, npz_format, safetensors_format;
+
+/* The format that the path's extension names, or NULL after an error. */
+const file_format *format_of(const place *at);
+
+#endif

@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.13)
+project(uses_tenon C)
+
+find_package(Tenon 999 QUIET)
+if(Tenon_FOUND)
+  message(FATAL_ERROR "Tenon claims a version that it does not have")
+endif()
+find_package(Tenon ${WANTED} EXACT REQUIRED)
+find_package(Tenon 0.0.1 REQUIRED)
+find_package(Tenon REQUIRED)
+
+add_executable(program program.c)
+target_link_libraries(program Tenon::tenon)
+add_executable(files files.c)
+target_link_libraries(files Tenon::io)

@@ -31,8 +31,8 @@ typedef struct {
 } segment_results;
 
 /* Short segments take `fold` alone. Anything else keeps a running total for each element: `start`,
- * then any number of `add` or `scatter` and `merge`, then `finish`. The lengths may be NULL if the
- * results do not depend on them. */
+ * then any number of `add` or `scatter` and `merge`, then `finish`, which uses them up. The lengths
+ * may be NULL if the results do not depend on them. */
 typedef struct {
     size_t total_size;
     /* Segment s has the positions from starts[s] - starts[0] to starts[s + 1] - starts[0], at most
@@ -46,7 +46,7 @@ typedef struct {
     void (*scatter)(void *totals, int64_t *lengths, const segment_rows *rows, const int64_t *ids,
                     size_t count);
     void (*merge)(void *totals, const void *later, size_t count);
-    void (*finish)(const segment_results *results, const void *totals, const int64_t *lengths,
+    void (*finish)(const segment_results *results, void *totals, const int64_t *lengths,
                    size_t segments, size_t width);
 } segment_reducer;
 

@@ -24,7 +24,8 @@ INLINE f64 divisor_of(segment_scaling scaling, int64_t length) {
     return scaling == SEGMENT_BY_LENGTH ? (f64)length : sqrt((f64)length);
 }
 
-INLINE void absorb_row(total *restrict totals, const element *restrict row, size_t width) {
+static __attribute__((noinline)) void absorb_row(total *restrict totals,
+                                                 const element *restrict row, size_t width) {
     for (size_t i = 0; i < width; i++) totals[i] = absorbed(totals[i], row[i]);
 }
 
@@ -67,20 +68,20 @@ static void merge(void *totals, const void *later, size_t count) {
     for (size_t i = 0; i < count; i++) to[i] = merged(to[i], from[i]);
 }
 
-static void finish(const segment_results *results, const void *totals, const int64_t *lengths,
+static void finish(const segment_results *results, void *totals, const int64_t *lengths,
                    size_t segments, size_t width) {
     const segment_results local = *results;
     for (size_t s = 0; s < segments; s++) {
         element *restrict to = (element *)local.data + (ptrdiff_t)s * local.stride;
-        const total *restrict from = (const total *)totals + s * width;
+        total *restrict from = (total *)totals + s * width;
         const int64_t length = lengths ? lengths[s] : 1;
         const f64 divisor = divisor_of(local.scaling, length);
-        if (length == 0)
+        if (length == 0) {
             fill_empty(to, local.empty, width);
-        else if (local.empty)
-            for (size_t i = 0; i < width; i++) to[i] = finished(from[i], length, divisor);
-        else
-            for (size_t i = 0; i < width; i++) to[i] = finished(absorbed(from[i], to[i]), 1, 1);
+            continue;
+        }
+        if (!local.empty) absorb_row(from, to, width);
+        for (size_t i = 0; i < width; i++) to[i] = finished(from[i], length, divisor);
     }
 }
 

@@ -49,7 +49,7 @@ void close_results(const segment_plan *plan, const panel *at, int64_t first, int
 }
 
 void finish_segments(const segment_plan *plan, const panel *at, int64_t first, int64_t count,
-                     const char *totals, const int64_t *lengths) {
+                     char *totals, const int64_t *lengths) {
     const size_t width = (size_t)(at->width * plan->parts);
     segment_tile tile;
     for (int64_t done = 0, step = 0; done < count; done += step) {

@@ -42,7 +42,7 @@ void close_results(const segment_plan *plan, const panel *at, int64_t first, int
 
 /* Turns the totals of `count` segments from `first` on into their results. */
 void finish_segments(const segment_plan *plan, const panel *at, int64_t first, int64_t count,
-                     const char *totals, const int64_t *lengths);
+                     char *totals, const int64_t *lengths);
 
 tn_status reduce_grouped(segment_plan *plan);
 tn_status reduce_scattered(const segment_plan *plan);

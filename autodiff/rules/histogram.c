@@ -12,5 +12,6 @@ static tn_tensor *weights_gradient(const backward *b) {
 }
 
 const rule bin_count_rule = NO_GRADIENT;
+const rule few_bins_rule = NO_GRADIENT;
 const rule bin_count_weighted_rule = {{{NULL, 0}, {weights_gradient, READS_X}}};
 const rule bucketize_rule = NO_GRADIENT;

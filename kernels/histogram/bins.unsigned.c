@@ -19,8 +19,8 @@ static void cap(void *to, const void *ids, size_t count, uint64_t highest) {
 }
 
 /* Neighbours go to different tables, so that equal ids do not wait for each other's stores. */
-static void count_ids(const binning *job) {
-    enum { STEP = 2 * COUNT_TABLES };
+static bool count_ids(const binning *job, uint64_t refused) {
+    enum { STEP = 4 * LANES };
     const lane *ids = job->ids;
     const size_t count = job->count;
     u32 *tables[COUNT_TABLES];
@@ -28,9 +28,13 @@ static void count_ids(const binning *job) {
         (u32 *)job->tables + j * job->stride;
     size_t i = 0;
     for (; i + STEP <= count; i += STEP) {
+        vec bits = {0};
+        UNROLLED for (size_t j = 0; j < STEP; j += LANES) bits |= load(ids + i + j);
+        if (RARELY(any((mask)((bits & (lane)refused) != 0)))) return false;
         UNROLLED for (size_t j = 0; j < STEP; j++) tables[j % COUNT_TABLES][ids[i + j]]++;
     }
-    for (; i < count; i++) tables[0][ids[i]]++;
+    for (; i < count && !(ids[i] & refused); i++) tables[0][ids[i]]++;
+    return i == count;
 }
 
 static void add_integers(const binning *job, const void *weights) {

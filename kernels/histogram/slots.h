@@ -26,8 +26,8 @@ typedef struct {
     uint64_t (*largest)(const void *ids, size_t count);
     void (*cap)(void *to, const void *ids, size_t count, uint64_t highest);
     /* Spreads u32 counts over COUNT_TABLES tables, which are one and the same if the stride is 0.
-     */
-    void (*count)(const binning *job);
+     * It gives up at an id, negative or not, that has any of the `refused` bits. */
+    bool (*count)(const binning *job, uint64_t refused);
     void (*add_integers)(const binning *job, const void *u64_weights);
     void (*add_doubles)(const binning *job, const void *f64_weights);
     /* The second table collects the rounding errors of the first. */

@@ -20,6 +20,4 @@ static inline double code_of(encoding e, double value) {
     return code < e.highest ? code : e.highest;
 }
 
-static inline double value_of(encoding e, double code) { return (code - e.zero) / e.scale; }
-
 #endif

@@ -11,12 +11,13 @@ enum {
     TILE_VECTORS = 2,
     PANEL_WIDTH = TILE_VECTORS * LANES,
     BLOCK_DEPTH = 1024,
-    BAND_DEPTH = 64, /* of the part of b that is staged at a time */
+    ROW_STRIDE = BLOCK_DEPTH + 32, /* so that the rows fall into different cache sets */
+    BAND_DEPTH = 64,               /* of the part of b that is staged at a time */
 };
 
 typedef struct {
     lane panels[BLOCK_DEPTH / 2 * CODE_PRODUCT_WIDTH];
-    i16 rows[TILE_ROWS][BLOCK_DEPTH];
+    i16 rows[TILE_ROWS * ROW_STRIDE];
     u8 staged[BAND_DEPTH * CODE_PRODUCT_WIDTH];
 } workspace;
 _Static_assert(sizeof(workspace) <= CODE_PRODUCT_SCRATCH_BYTES, "the scratch holds a workspace");
@@ -67,7 +68,7 @@ static void pack_rows(workspace *space, code_matrix a, size_t rows, size_t depth
     if (a.bytes.column_stride != 1) a.bytes = stage(space, a.bytes, rows, depth, BLOCK_DEPTH);
     for (size_t row = 0; row < rows; row++) {
         const u8 *restrict from = byte_at(a.bytes, row, 0);
-        i16 *restrict to = space->rows[row];
+        i16 *restrict to = space->rows + row * ROW_STRIDE;
         for (size_t i = 0; i < depth; i++) to[i] = (i16)((u8)(from[i] ^ a.flip) - a.zero);
         if (depth % 2) to[depth] = 0;
     }
@@ -94,14 +95,16 @@ static void store_tile(const tile *t, vec totals[][TILE_VECTORS], size_t rows) {
 
 INLINE void multiply_rows(const workspace *space, const tile *t, size_t rows) {
     pair_sums sums[TILE_ROWS][TILE_VECTORS];
-    memset(sums, 0, sizeof sums);
+    UNROLLED for (size_t i = 0; i < rows; i++) {
+        UNROLLED for (size_t j = 0; j < TILE_VECTORS; j++) sums[i][j] = (pair_sums){0};
+    }
     const lane *b = t->panel;
     const lane *a = (const lane *)space->rows;
     for (const lane *end = a + t->pairs; a < end; a++, b += PANEL_WIDTH) {
         i16v across[TILE_VECTORS];
         UNROLLED for (size_t j = 0; j < TILE_VECTORS; j++) across[j] = (i16v)load(b + j * LANES);
         UNROLLED for (size_t i = 0; i < rows; i++) {
-            const i16v pair = (i16v)splat(a[i * (BLOCK_DEPTH / 2)]);
+            const i16v pair = (i16v)splat(a[i * (ROW_STRIDE / 2)]);
             UNROLLED for (size_t j = 0; j < TILE_VECTORS; j++) sums[i][j] =
                 add_pair_products(sums[i][j], pair, across[j]);
         }

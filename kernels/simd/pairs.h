@@ -29,7 +29,11 @@ INLINE pair_sums add_pair_products(pair_sums sums, i16v a, i16v b) {
 #if defined(TARGET_avx512)
     return sums + (i32v)_mm512_madd_epi16((__m512i)a, (__m512i)b);
 #elif defined(TARGET_avx2)
-    return sums + (i32v)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+    sums += (i32v)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+    /* A tile leaves one register for products. This keeps GCC from starting several, and spilling.
+     */
+    __asm__ volatile("" : "+x"(sums));
+    return sums;
 #else
     return sums + ((i32v)((u32v)a << 16) >> 16) * ((i32v)((u32v)b << 16) >> 16) +
            ((i32v)a >> 16) * ((i32v)b >> 16);

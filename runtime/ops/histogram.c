@@ -1,5 +1,7 @@
 /* Bin counts. One pass finds the length. In a second, each part of the ids fills tables of its own,
- * which are then summed. A table ends in a spare bin, for the ids that max_length drops. */
+ * which are then summed. A table ends in a spare bin, for the ids that max_length drops.
+ *
+ * Most histograms have few bins. Long ones first try that, which saves the first pass. */
 #include "runtime/ops/histogram.h"
 
 #include <inttypes.h>
@@ -11,9 +13,10 @@
 #include "runtime/reduction.h"
 
 enum {
-    BLOCK = 1024,    /* of ids that are capped, or whose weights are widened, at a time */
-    FEW_BINS = 2048, /* COUNT_TABLES tables of these stay in L1 */
-    IDS_PER_BIN = 8, /* that pay for clearing and summing a table */
+    BLOCK = 1024,       /* of ids that are capped, or whose weights are widened, at a time */
+    FEW_BINS = 2048,    /* COUNT_TABLES tables of these stay in L1 */
+    IDS_PER_BIN = 8,    /* that pay for clearing and summing a table */
+    MANY_IDS = 1 << 17, /* that pay for tables of FEW_BINS */
     LEAST_PART = 1 << 14,
     MOST_WEIGHTED_PARTS = 16,
 };
@@ -52,8 +55,13 @@ static int64_t largest_id(const char *function, const tn_tensor *ids) {
     return -1;
 }
 
+/* No tensor has INT64_MAX elements either, so the length may stop there. */
+static int64_t length_for(const bin_attributes *bins, int64_t largest) {
+    const int64_t length = most(least(largest, INT64_MAX - 1) + 1, bins->min_length);
+    return bins->max_length < 0 ? length : least(length, bins->max_length);
+}
+
 static tn_status find_length(const op_call *call, int64_t *length) {
-    const bin_attributes *bins = call->attributes;
     tn_tensor *x = call->inputs[0];
     int64_t largest = -1;
     if (x->count) {
@@ -62,9 +70,7 @@ static tn_status find_length(const op_call *call, int64_t *length) {
         tensor_drop(call->thread, ids);
         if (largest < 0) return call->thread->error;
     }
-    /* No tensor has INT64_MAX elements either, so the length may stop there. */
-    *length = most(least(largest, INT64_MAX - 1) + 1, bins->min_length);
-    if (bins->max_length >= 0) *length = least(*length, bins->max_length);
+    *length = length_for(call->attributes, largest);
     return TN_OK;
 }
 
@@ -87,7 +93,8 @@ static tn_status infer_bin_count(const op_call *call, op_result *result) {
 typedef struct {
     const tn_tensor *ids, *weights; /* contiguous; there may be no weights */
     int64_t length;
-    bool drops; /* whether ids may lie past the length */
+    bool drops;       /* whether ids may lie past the length */
+    uint64_t refused; /* bits of an id at which a part gives up, and sets its last bin */
     int64_t share, tables_per_part;
     tn_tensor *tables;
 } bin_job;
@@ -141,10 +148,12 @@ static void bin_task(void *context, int64_t task, int worker) {
             kernels->cap(buffers.ids, block.ids, block.count, (uint64_t)job->length);
             block.ids = buffers.ids;
         }
-        if (job->weights)
+        if (job->weights) {
             add_weights(job, &block, first, &buffers);
-        else
-            kernels->count(&block);
+        } else if (!kernels->count(&block, job->refused)) {
+            ((uint32_t *)block.tables)[job->length - 1] = 1;
+            return;
+        }
     }
 }
 
@@ -160,7 +169,8 @@ static tn_dtype plan_parts(bin_job *job, int workers) {
         return dtype_in(job->weights->dtype, DTYPES_DECIMAL) ? TN_F64 : TN_U64;
     }
     job->share = least(divide_up(count, least(affordable, workers)), UINT32_MAX);
-    job->tables_per_part = job->length <= FEW_BINS && affordable >= COUNT_TABLES ? COUNT_TABLES : 1;
+    job->tables_per_part =
+        job->length <= FEW_BINS + 1 && affordable >= COUNT_TABLES ? COUNT_TABLES : 1;
     return TN_U32;
 }
 
@@ -204,7 +214,8 @@ static tn_status fill_bins(const op_call *call, const tn_tensor *ids, const tn_t
     bin_job job = {.ids = ids,
                    .weights = weights,
                    .length = result->count,
-                   .drops = result->count == bins->max_length};
+                   .drops = bins && result->count == bins->max_length,
+                   .refused = bins ? 0 : -(uint64_t)FEW_BINS};
     const tn_dtype dtype = plan_parts(&job, workers);
     const int64_t parts = divide_up(ids->count, job.share);
     /* Whole cache lines, so that threads share none. */
@@ -235,11 +246,35 @@ static tn_status run_bin_count(const op_call *call, tn_tensor *result) {
     return status;
 }
 
+/* The counts of the ids below FEW_BINS, then a bin that is 0 only if there are no others. */
+static tn_status infer_few_bins(const op_call *call, op_result *result) {
+    (void)call;
+    result->dtype = TN_U64;
+    result->shape = TN_SHAPE(FEW_BINS + 1);
+    return TN_OK;
+}
+
+const op_form few_bins_form = {infer_few_bins, run_bin_count, 0};
 const op_form bin_count_form = {infer_bin_count, run_bin_count, sizeof(bin_attributes)};
+
+static tn_tensor *count_hoping_for_few_bins(tn_tensor *x, const bin_attributes *bins) {
+    tn_tensor *few = DISPATCH(OP_few_bins, NULL, x);
+    if (!few) return NULL;
+    const uint64_t *counts = few->data;
+    int64_t largest = FEW_BINS;
+    while (!counts[largest]) largest--;
+    if (largest == FEW_BINS) return DISPATCH(OP_bin_count, bins, x);
+    return tn_cast(tn_slice(few, 0, 0, length_for(bins, largest), 1), bins->dtype);
+}
 
 tn_tensor *tn_bin_count(tn_tensor *x, tn_dtype dtype, int64_t min_length, int64_t max_length) {
     const bin_attributes bins = {min_length, max_length, dtype};
-    return DISPATCH(OP_bin_count, &bins, x);
+    if (!x || x->count < MANY_IDS || min_length < 0 || min_length > FEW_BINS ||
+        !dtype_in(dtype, DTYPES_REAL))
+        return DISPATCH(OP_bin_count, &bins, x);
+    composite c;
+    composite_begin(&c, "bin_count");
+    return composite_end(&c, count_hoping_for_few_bins(x, &bins));
 }
 
 tn_tensor *tn_bin_count_weighted(tn_tensor *x, tn_tensor *weights, int64_t min_length,

@@ -151,6 +151,22 @@ TEST(max_length_drops_even_the_largest_id) {
     EXPECT_VALUES(tn_bin_count(VECTOR(TN_I64, 1, INT64_MAX, 0x1p32), TN_I32, 0, 2), 0, 1);
 }
 
+/* Long inputs are first counted as if their ids were below 2048. */
+LOOP_TEST(one_odd_id_among_many_is_seen, 6) {
+    enum { COUNT = (1 << 17) + 1 };
+    const int64_t positions[] = {0, COUNT / 2 + 13, COUNT - 1};
+    Array ids = host_array(_i % 2 ? TN_I32 : TN_I64, TN_SHAPE(COUNT));
+    tn_set_threads(2);
+    for (int id = 2047; id <= 2048; id++) {
+        ids.at[positions[_i / 2]] = id;
+        tn_tensor *counts = tn_bin_count(tensor_of(&ids), TN_I32, 0, -1);
+        EXPECT_TYPE(counts, TN_I32, TN_SHAPE(id + 1));
+        EXPECT_VALUES(tn_slice(counts, 0, 0, id + 1, id), COUNT - 1, 1);
+    }
+    ids.at[positions[_i / 2]] = lowest_in(ids.dtype);
+    REFUSES(tn_bin_count(tensor_of(&ids), TN_I32, 0, 1), TN_ERROR_RANGE, "negative");
+}
+
 LOOP_TEST(weights_do_not_drift, 4) {
     const tn_dtype dtype = TN_F16 + _i;
     const tn_shape shape = TN_SHAPE(1 << 19);

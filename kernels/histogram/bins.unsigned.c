@@ -37,6 +37,15 @@ static bool count_ids(const binning *job, uint64_t refused) {
     return i == count;
 }
 
+static void merge_counts(u32 *restrict counts, const binning *job) {
+    const u32 *restrict tables = job->tables;
+    for (size_t i = 0, stride = job->stride; i < stride; i++) {
+        u32 sum = 0;
+        UNROLLED for (size_t j = 0; j < COUNT_TABLES; j++) sum += tables[j * stride + i];
+        counts[i] = sum;
+    }
+}
+
 static void add_integers(const binning *job, const void *weights) {
     const lane *ids = job->ids;
     u64 *sums = job->tables;
@@ -73,6 +82,7 @@ PROVIDE_KERNELS(dtype) {
     histogram_slots[dtype].largest = largest;
     histogram_slots[dtype].cap = cap;
     histogram_slots[dtype].count = count_ids;
+    histogram_slots[dtype].merge_counts = merge_counts;
     histogram_slots[dtype].add_integers = add_integers;
     histogram_slots[dtype].add_doubles = add_doubles;
     histogram_slots[dtype].add_compensated = add_compensated;

@@ -28,6 +28,8 @@ typedef struct {
     /* Spreads u32 counts over COUNT_TABLES tables, which are one and the same if the stride is 0.
      * It gives up at an id, negative or not, that has any of the `refused` bits. */
     bool (*count)(const binning *job, uint64_t refused);
+    /* Sets `stride` counts to the sums of the tables. */
+    void (*merge_counts)(uint32_t *counts, const binning *job);
     void (*add_integers)(const binning *job, const void *u64_weights);
     void (*add_doubles)(const binning *job, const void *f64_weights);
     /* The second table collects the rounding errors of the first. */

@@ -13,8 +13,9 @@
 #include "runtime/reduction.h"
 
 enum {
-    BLOCK = 1024,       /* of ids that are capped, or whose weights are widened, at a time */
-    FEW_BINS = 2048,    /* COUNT_TABLES tables of these stay in L1 */
+    BLOCK = 1024,    /* of ids that are capped, or whose weights are widened, at a time */
+    FEW_BINS = 2048, /* COUNT_TABLES tables of these stay in L1 */
+    BINS_PER_LINE = 16,
     IDS_PER_BIN = 8,    /* that pay for clearing and summing a table */
     MANY_IDS = 1 << 17, /* that pay for tables of FEW_BINS */
     LEAST_PART = 1 << 14,
@@ -99,29 +100,24 @@ typedef struct {
     tn_tensor *tables;
 } bin_job;
 
-typedef struct {
-    _Alignas(64) uint64_t ids[BLOCK];
-    float singles[BLOCK];
-    uint64_t weights[BLOCK];
-} block_buffers;
-
 static const void *convert_block(map_kernel *kernel, void *to, const void *from, size_t count) {
     kernel(&(map_run){.out = to, .in = {from}, .count = count});
     return to;
 }
 
 /* f64 has no wider type to be summed in, and is compensated instead. */
-static void add_weights(const bin_job *job, const binning *block, int64_t first,
-                        block_buffers *buffers) {
+static void add_weights(const bin_job *job, const binning *block, int64_t first) {
+    _Alignas(64) float singles[BLOCK];
+    _Alignas(64) uint64_t widened[BLOCK];
     const histogram_kernels *kernels = &histogram_slots[job->ids->dtype];
     const tn_dtype dtype = job->weights->dtype;
     const tn_dtype wide = job->tables->dtype;
     const void *weights = element_at(job->weights, first);
     if (widening_kernel(dtype))
-        weights = convert_block(widening_kernel(dtype), buffers->singles, weights, block->count);
+        weights = convert_block(widening_kernel(dtype), singles, weights, block->count);
     if (dtype_size(dtype) < dtype_size(wide))
-        weights = convert_block(cast_slots[computing_dtype(dtype)].to[wide], buffers->weights,
-                                weights, block->count);
+        weights = convert_block(cast_slots[computing_dtype(dtype)].to[wide], widened, weights,
+                                block->count);
     if (dtype == TN_F64)
         kernels->add_compensated(block, weights);
     else if (wide == TN_F64)
@@ -130,31 +126,46 @@ static void add_weights(const bin_job *job, const binning *block, int64_t first,
         kernels->add_integers(block, weights);
 }
 
-static void bin_task(void *context, int64_t task, int worker) {
-    (void)worker;
-    const bin_job *job = context;
+/* Adds a part's ids to the tables of `block`. False if it gave up. */
+static bool bin_part(const bin_job *job, int64_t part, binning block) {
     const histogram_kernels *kernels = &histogram_slots[job->ids->dtype];
-    const int64_t stride = job->tables->strides[0];
-    binning block = {.tables = element_at(job->tables, task * job->tables_per_part * stride),
-                     .stride = job->tables_per_part > 1 ? (size_t)stride : 0};
-    memset(block.tables, 0,
-           (size_t)(job->tables_per_part * stride) * dtype_size(job->tables->dtype));
-    block_buffers buffers;
-    const int64_t end = least((task + 1) * job->share, job->ids->count);
-    for (int64_t first = task * job->share; first < end; first += BLOCK) {
+    _Alignas(64) uint64_t capped[BLOCK];
+    const int64_t end = least((part + 1) * job->share, job->ids->count);
+    for (int64_t first = part * job->share; first < end; first += BLOCK) {
         block.ids = element_at(job->ids, first);
         block.count = (size_t)least(BLOCK, end - first);
         if (job->drops) {
-            kernels->cap(buffers.ids, block.ids, block.count, (uint64_t)job->length);
-            block.ids = buffers.ids;
+            kernels->cap(capped, block.ids, block.count, (uint64_t)job->length);
+            block.ids = capped;
         }
-        if (job->weights) {
-            add_weights(job, &block, first, &buffers);
-        } else if (!kernels->count(&block, job->refused)) {
-            ((uint32_t *)block.tables)[job->length - 1] = 1;
-            return;
-        }
+        if (job->weights)
+            add_weights(job, &block, first);
+        else if (!kernels->count(&block, job->refused))
+            return false;
     }
+    return true;
+}
+
+static void direct_task(void *context, int64_t part, int worker) {
+    (void)worker;
+    const bin_job *job = context;
+    const int64_t stride = job->tables->strides[0];
+    const int64_t bins = job->tables_per_part * stride;
+    void *tables = element_at(job->tables, part * bins);
+    memset(tables, 0, (size_t)bins * dtype_size(job->tables->dtype));
+    bin_part(job, part, (binning){.tables = tables, .stride = job->weights ? (size_t)stride : 0});
+}
+
+/* Counts into COUNT_TABLES tables that no other core ever reads. */
+static void spread_task(void *context, int64_t part, int worker) {
+    (void)worker;
+    const bin_job *job = context;
+    _Alignas(64) uint32_t tables[COUNT_TABLES * (FEW_BINS + BINS_PER_LINE)];
+    const binning block = {.tables = tables, .stride = (size_t)job->tables->strides[0]};
+    memset(tables, 0, COUNT_TABLES * block.stride * sizeof *tables);
+    if (!bin_part(job, part, block)) tables[job->length - 1] = 1;
+    histogram_slots[job->ids->dtype].merge_counts(
+        element_at(job->tables, part * job->tables->strides[0]), &block);
 }
 
 /* Cuts the ids into parts, and returns the tables' dtype. Counts are exact, so their parts follow
@@ -169,8 +180,7 @@ static tn_dtype plan_parts(bin_job *job, int workers) {
         return dtype_in(job->weights->dtype, DTYPES_DECIMAL) ? TN_F64 : TN_U64;
     }
     job->share = least(divide_up(count, least(affordable, workers)), UINT32_MAX);
-    job->tables_per_part =
-        job->length <= FEW_BINS + 1 && affordable >= COUNT_TABLES ? COUNT_TABLES : 1;
+    job->tables_per_part = 1;
     return TN_U32;
 }
 
@@ -219,10 +229,13 @@ static tn_status fill_bins(const op_call *call, const tn_tensor *ids, const tn_t
     const tn_dtype dtype = plan_parts(&job, workers);
     const int64_t parts = divide_up(ids->count, job.share);
     /* Whole cache lines, so that threads share none. */
-    const tn_shape shape = TN_SHAPE(parts * job.tables_per_part, round_up(job.length + 1, 16));
+    const tn_shape shape =
+        TN_SHAPE(parts * job.tables_per_part, round_up(job.length + 1, BINS_PER_LINE));
     job.tables = tensor_new(call->thread, dtype, &shape, call->name);
     if (!job.tables) return call->thread->error;
-    pool_run(workers, parts, bin_task, &job);
+    const bool spreads = job.refused || (!weights && job.length <= FEW_BINS &&
+                                         job.share >= COUNT_TABLES * IDS_PER_BIN * job.length);
+    pool_run(workers, parts, spreads ? spread_task : direct_task, &job);
     const tn_status status = sum_tables(call, job.tables, result);
     tensor_drop(call->thread, job.tables);
     return status;

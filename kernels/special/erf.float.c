@@ -1,7 +1,6 @@
 /* erf, erfc and their derivative. Each table is a minimax fit (fit.py). */
 #include "kernels/exponential/exp.h"
 #include "kernels/loops/map.h"
-#include "kernels/simd/lookup.h"
 #include "kernels/special/slots.h"
 
 #if LANE_BITS == 32
@@ -56,50 +55,38 @@ INLINE vec erfc_of_size(vec size) {
 
 #if LANE_BITS == 32
 
-/* Column k holds a polynomial in t = x - k ERF_PIECE_WIDTH, for the x nearest to that centre. The
- * first is of erf(t) - t, so that its leading term is exact. */
-#define ERF_PIECE_WIDTH (293.0F / 256)
-static const lane erf_pieces[][4] = {
-    {0x0p+0F, 0x1.c9f7dcp-1F, 0x1.ff61ccp-1F, 0x1.ffffd8p-1F},
-    {0x1.06eba8p-3F, 0x1.37c808p-2F, 0x1.8806e2p-8F, 0x1.1f1e24p-17F},
-    {0x1.adf0cep-26F, -0x1.64d83cp-2F, -0x1.c0afdp-7F, -0x1.ecd8fap-16F},
-    {-0x1.812794p-2F, 0x1.50b492p-3F, 0x1.35af98p-6F, 0x1.0e206ap-14F},
-    {0x1.55ce08p-16F, 0x1.6a2454p-6F, -0x1.17aae8p-6F, -0x1.a72442p-14F},
-    {0x1.cd72d8p-4F, -0x1.e6ed1ep-5F, 0x1.46699p-7F, 0x1.f3611ep-14F},
-    {0x1.cdc4a2p-11F, 0x1.0f1d8cp-6F, -0x1.8f59ecp-9F, -0x1.c6c946p-14F},
-    {-0x1.e0f53cp-6F, 0x1.1def82p-7F, -0x1.9f0acap-12F, 0x1.4bd122p-14F},
-    {0x1.00774ap-8F, -0x1.564338p-8F, 0x1.c92a4ep-11F, -0x1.92328cp-15F},
-    {0x1.39af28p-9F, -0x1.513f74p-12F, -0x1.4d2f1p-12F, 0x1.31e18ap-16F}};
+static const lane erf_tail[] = {0x1.06eba2p-3F,  -0x1.812678p-2F, 0x1.ce09a8p-4F,
+                                -0x1.b5a802p-6F, 0x1.425ca8p-8F,  -0x1.27865ap-11F};
+static const lane erfc_root[] = {0x1.3f1e66p-1F,  -0x1.a9484p-2F,  0x1.b8f56cp-8F,
+                                 0x1.9cd262p-5F,  -0x1.e32f6cp-9F, -0x1.8a9268p-8F,
+                                 0x1.dac4d8p-10F, -0x1.497212p-13F};
+#define ROOT_ORIGIN (65.0F / 64)
 
-INLINE vec erf_of_size(vec size) {
-    vec x = lesser(splat(4), size); /* erf(4) rounds to 1; NaN passes */
-    vec shifted = vfma(x, splat(1 / ERF_PIECE_WIDTH), splat(ROUNDING_SHIFT));
-    vec t = vfma(shifted - ROUNDING_SHIFT, splat(-ERF_PIECE_WIDTH), x);
-    uvec piece = (uvec)shifted;
-    vec sum = lookup_of_four(erf_pieces[COUNT_OF(erf_pieces) - 1], piece);
-    UNROLLED for (size_t i = COUNT_OF(erf_pieces) - 2; i > 0; i--) sum =
-        vfma(sum, t, lookup_of_four(erf_pieces[i], piece));
-    /* t exceeds the constant term in the first piece alone. */
-    return vfma(sum, t, greater(lookup_of_four(erf_pieces[0], piece), t));
+/* erf(x) = 1 - P(x - ROOT_ORIGIN)^4 from 1 on. The fourth root of erfc is flat enough for a short
+ * polynomial, which spares the exponential and the divisions. */
+INLINE vec erf_from_one(vec x) {
+    vec root = POLYNOMIAL(x - ROOT_ORIGIN, erfc_root), square = root * root;
+    return vfma(-square, square, splat(1));
 }
 
 #else
 
-/* Below 1, erf(x) = x + x P(x^2). */
 static const lane erf_tail[] = {
-    0x1.06eba8214db68p-3,  -0x1.812746b0379c2p-2,  0x1.ce2f21a041078p-4,  -0x1.b82ce31207c97p-6,
-    0x1.565bccfad3111p-8,  -0x1.c02db07bdc773p-11, 0x1.f9a2c05144df4p-14, -0x1.f4caa242433a3p-17,
-    0x1.b98304a627b7ap-20, -0x1.5c1a39680e35bp-23, 0x1.d79bdfeb67e8bp-27, -0x1.ad25e40d853c5p-31};
+    0x1.06eba8214db68p-3,  -0x1.812746b0379bdp-2,  0x1.ce2f21a040d16p-4,  -0x1.b82ce311fa941p-6,
+    0x1.565bccf92b36fp-8,  -0x1.c02db03dd84e6p-11, 0x1.f9a2baa91cc66p-14, -0x1.f4ca4d7119e2cp-17,
+    0x1.b97fd3ec66bdcp-20, -0x1.5c07276610949p-23, 0x1.d71b12577151p-27,  -0x1.abae52e61f53dp-31};
 
-INLINE vec erf_of_size(vec size) {
-    vec x = lesser(splat(6), size); /* erf(6) rounds to 1; NaN passes */
-    vec near = vfma(POLYNOMIAL(x * x, erf_tail), x, x);
-    return choose((mask)(x < 1), near, 1 - erfc_of_size(x));
-}
+INLINE vec erf_from_one(vec x) { return 1 - erfc_of_size(x); }
 
 #endif
 
-INLINE vec error_function(operands in) { return flip_sign(erf_of_size(vabs(in.x)), in.x); }
+/* Below 1, erf(x) = x + x P(x^2). */
+INLINE vec error_function(operands in) {
+    vec x =
+        lesser(splat(BY_PRECISION(4.25F, 6)), vabs(in.x)); /* erf rounds to 1 there; NaN passes */
+    vec near = vfma(POLYNOMIAL(x * x, erf_tail), x, x);
+    return flip_sign(choose((mask)(x < 1), near, erf_from_one(x)), in.x);
+}
 
 INLINE vec complementary_error_function(operands in) {
     vec tail = erfc_of_size(vabs(in.x));

@@ -4,25 +4,15 @@ from collections.abc import Iterable
 
 import mpmath as mp
 
-from kernels.fit.remez import fit, show
+from kernels.fit.remez import show
 
-ERF_PIECE_WIDTH = mp.mpf(293) / 256  # makes erf at each centre nearly an f32
-ERF_PIECE_TERMS = 10
+ROOT_ORIGIN = 65 / 64  # around which the coefficients lose least by rounding
 QUADRATURE_NODES = 24
 
 
-def braced(values: Iterable[mp.mpf], suffix: str = "") -> str:
+def braced(values: Iterable[mp.mpf]) -> str:
     parts = (float(value).hex().split("p") for value in values)
-    return "{" + ", ".join(f"{m.rstrip('0').rstrip('.')}p{e}{suffix}" for m, e in parts) + "}"
-
-
-def erf_piece(index: int) -> list[mp.mpf]:
-    """erf around index * ERF_PIECE_WIDTH. The first piece is of erf(t) - t."""
-    centre, half = index * ERF_PIECE_WIDTH, ERF_PIECE_WIDTH / 2
-    if index > 0:
-        return fit(lambda t: mp.erf(centre + t), unweighted, -half, half, ERF_PIECE_TERMS, 24)[0]
-    tail = fit(lambda t: mp.erf(t) / t - 1, unweighted, 0, half, ERF_PIECE_TERMS - 1, 24)[0]
-    return [mp.mpf(0), *tail]
+    return "{" + ", ".join(f"{m.rstrip('0').rstrip('.')}p{e}" for m, e in parts) + "}"
 
 
 def unweighted(_: mp.mpf) -> mp.mpf:
@@ -53,6 +43,15 @@ def stirling_tail(z: mp.mpf) -> mp.mpf:
     return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
 
 
+def cotangent_tail(z: mp.mpf) -> mp.mpf:
+    f = mp.sqrt(z)
+    return (mp.pi * mp.cot(mp.pi * f) - 1 / f) / f
+
+
+def atanh_tail(z: mp.mpf) -> mp.mpf:
+    return (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
+
+
 def show_gamma_tables(terms: tuple[int, int, int, int], bits: int) -> None:
     tables = [
         ("log_gamma_near_two", lambda u: mp.loggamma(2 + u) / u, -0.5, 1),
@@ -72,14 +71,32 @@ def show_gauss_legendre(count: int) -> None:
     print(f"static const double quadrature_weights[] = {braced(weights)};")
 
 
-powers = ", ".join(braced(row, "F") for row in zip(*map(erf_piece, range(4))))
-print(f"static const lane erf_pieces[][4] = {{{powers}}};")
-show("erf_tail", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, unweighted, 0, 1, 12, 53)
+for erf_terms, erf_bits in [(6, 24), (12, 53)]:
+    show(
+        "erf_tail",
+        lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
+        lambda z: mp.sqrt(z) / mp.erf(mp.sqrt(z)),
+        0,
+        1,
+        erf_terms,
+        erf_bits,
+    )
+show(
+    "erfc_root",
+    lambda t: mp.erfc(ROOT_ORIGIN + t) ** 0.25,
+    lambda t: 4 * mp.erfc(ROOT_ORIGIN + t) ** 0.75,
+    1 - ROOT_ORIGIN,
+    4 - ROOT_ORIGIN,
+    8,
+    24,
+)
 show_erfc_tail(2, 10.1, 11, 24)
 show_erfc_tail(3, 27.3, 24, 53)
 show_gamma_tables((10, 3, 8, 8), 24)
 show_gamma_tables((20, 10, 22, 22), 53)
-show("atanh_tail", lambda z: (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z, unweighted, 0, 0.25, 14, 53)
+show("sinc_of_square", lambda z: mp.sincpi(mp.sqrt(z)), unweighted, 0, 0.25, 9, 53)
+show("cotangent_tail", cotangent_tail, unweighted, 0, 0.25, 14, 53)
+show("atanh_tail", atanh_tail, unweighted, 0, 0.25, 14, 53)
 show("exp_excess", lambda s: (mp.expm1(s) - s) / s**2, unweighted, -2.25, 1.5, 16, 53)
 show("log_gamma_near_one", lambda a: mp.loggamma(1 + a) / a, unweighted, 0, 0.5, 16, 53)
 show_gauss_legendre(QUADRATURE_NODES)

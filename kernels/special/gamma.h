@@ -49,19 +49,23 @@ INLINE vec stirling_remainder(vec x) {
     return r * POLYNOMIAL(r * r, stirling_tail);
 }
 
+/* log Gamma(x) from log x, for x >= 3. */
+INLINE vec stirling_formula(vec x, vec log_x) {
+    const lane constant = (lane)0.41893853320467274178; /* (log(2 pi) - 1) / 2 */
+    return vfma(x - (lane)0.5, log_x - 1, constant + stirling_remainder(x));
+}
+
 /* Stirling's formula from 3 on. Below, log Gamma(2 + u) = u P(u) for u in [-1/2, 1], and
  * Gamma(x + 1) = x Gamma(x) leads there. So the roots at 1 and 2 are exact, and one logarithm
  * serves both ranges. */
 INLINE vec log_gamma_in_range(vec x) {
-    const lane half = (lane)0.5, stirling_constant = (lane)0.41893853320467274178;
     mask is_large = (mask)(x >= 3);
     vec steps = lesser(vround(x), splat(2));
     vec u = x - steps;
     vec rising = choose((mask)(steps == 0), vfma(x, x, x), x);
     vec logarithm = log_in_range(choose((mask)(steps == 2) & ~is_large, splat(1), rising));
     vec near = vfma(u, POLYNOMIAL(u, log_gamma_near_two), 0 - logarithm);
-    vec far = vfma(x - half, logarithm - 1, stirling_constant + stirling_remainder(x));
-    return choose(is_large, far, near);
+    return choose(is_large, stirling_formula(x, logarithm), near);
 }
 
 /* log x - digamma(x), for x >= 1. */

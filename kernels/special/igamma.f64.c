@@ -57,10 +57,10 @@ INLINE vec for_moderate_a(vec a, vec x, dual factor, mask active, lane tolerance
 INLINE void incomplete_gamma(const tile *in, lane *out, quantity wanted) {
     dual factors[TILE / LANES];
     _Pragma("GCC unroll 2") for (size_t i = 0; i < in->count; i += LANES) {
-        dual exponent = log_poisson(load(in->a + i), lesser(load(in->x + i), splat(VANISHING_X)));
-        vec factor = exp_with_headroom(exponent.value);
-        factors[i / LANES] =
-            (dual){factor, wanted == LOWER_SLOPE ? factor * exponent.slope : factor};
+        vec a = load(in->a + i), x = lesser(load(in->x + i), splat(VANISHING_X));
+        dual factor =
+            dual_product(exp_with_headroom(poisson_exponent(a, x)), poisson_multiplier(a));
+        factors[i / LANES] = (dual){factor.value, wanted == LOWER_SLOPE ? factor.slope : splat(0)};
     }
     for (size_t i = 0; i < in->count; i += LANES) {
         vec a = load(in->a + i), x = load(in->x + i);
@@ -87,7 +87,7 @@ static void slope_tile(const tile *in, lane *out) { incomplete_gamma(in, out, LO
 static void density_tile(const tile *in, lane *out) {
     for (size_t i = 0; i < in->count; i += LANES) {
         vec a = load(in->a + i), x = load(in->x + i);
-        vec exponent = log_poisson(a, x).value + log_anywhere(a);
+        vec exponent = poisson_exponent(a, x).value + log_anywhere(a * poisson_multiplier(a).value);
         mask large = (mask)(a >= LARGE_A);
         if (any(large))
             exponent =

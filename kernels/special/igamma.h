@@ -26,7 +26,8 @@ static const lane log_gamma_near_one[] = {
     -0x1.c769be69ee2p-4,   0x1.96bad782bbdbfp-4, -0x1.676b9ff43e79ep-4, 0x1.2db754b5fc1fcp-4,
     -0x1.bfbd4275aaad2p-5, 0x1.08000c2fd6adbp-5, -0x1.a6b18f0e0d7fbp-7, 0x1.4e59b8e2d613ep-9};
 
-/* The least a for quadrature. Below it, the terms of `log_poisson` are too small to cancel much. */
+/* The least a for quadrature. Below it, the terms of `poisson_exponent` are too small to cancel
+ * much. */
 #define LARGE_A 32.0
 
 /* Tails are computed 2^HEADROOM times too large, so that only the last product can underflow. */
@@ -58,16 +59,21 @@ INLINE dual dual_quotient(dual a, dual b) {
 }
 
 /* 2^HEADROOM exp(x), or 0 where no tail that has this factor can reach the subnormals. */
-INLINE vec exp_with_headroom(vec x) {
-    exp_reduction reduced = reduce_by_ln2(x);
+INLINE dual exp_with_headroom(dual x) {
+    exp_reduction reduced = reduce_by_ln2(x.value);
     vec power = add_to_exponent(exp_of_reduced(reduced.r), (uvec)reduced.shifted_n + HEADROOM);
-    return zero_unless((mask)(x > -780), power);
+    power = zero_unless((mask)(x.value > -780), power);
+    return (dual){power, power * x.slope};
 }
 
-/* log(x^a exp(-x) / Gamma(a + 1)), for a < LARGE_A. */
-INLINE dual log_poisson(vec a, vec x) {
-    vec log_x = log_anywhere(x);
-    return (dual){vfma(a, log_x, -x) - log_gamma_in_range(a + 1), log_x - digamma_in_range(a + 1)};
+/* x^a exp(-x) / Gamma(a + 1) = poisson_multiplier(a) exp(poisson_exponent(a, x)), for a < LARGE_A.
+ * Going up to Gamma(a + 3) puts every a within reach of Stirling's formula. */
+INLINE dual poisson_multiplier(vec a) { return (dual){(a + 1) * (a + 2), 2 * a + 3}; }
+
+INLINE dual poisson_exponent(vec a, vec x) {
+    vec log_x = log_anywhere(x), raised = a + 3, log_raised = log_in_range(raised);
+    return (dual){vfma(a, log_x, -x) - stirling_formula(raised, log_raised),
+                  log_x - log_raised + digamma_deficit(raised)};
 }
 
 /* P over that factor: the sum of x^n / ((a + 1) ... (a + n)). It is kept as one fraction, which
@@ -161,16 +167,20 @@ INLINE dual tail_by_quadrature(vec a, vec x, mask upper) {
     vec root = vsqrt(vfma(linear, linear, vfma(bend, distance, x) * (2 * TAIL_DEPTH * 0x1p-8)));
     vec reach = 2 * TAIL_DEPTH * 0x1p-4 / (linear + root);
     vec end = choose(upper, reach, -reach);
-    dual integral = {splat(0), splat(0)};
+    vec falls[QUADRATURE_NODES]; /* two loops of short chains overlap better than one of long ones
+                                  */
     _Pragma("GCC unroll 4") for (int i = 0; i < QUADRATURE_NODES; i++) {
         vec s = end * quadrature_nodes[i];
-        vec term = quadrature_weights[i] *
-                   exp_in_range(-s * vfma(x * s, POLYNOMIAL(s, exp_excess), excess));
-        integral = (dual){integral.value + term, vfma(term, s, integral.slope)};
+        falls[i] = -s * vfma(x * s, POLYNOMIAL(s, exp_excess), excess);
     }
-    dual exponent = log_height(a, x);
-    vec factor = exp_with_headroom(exponent.value) * (height_scale(a) * reach);
-    return dual_product((dual){factor, factor * exponent.slope}, integral);
+    dual sum = {splat(0), splat(0)};
+    _Pragma("GCC unroll 4") for (int i = 0; i < QUADRATURE_NODES; i++) {
+        vec term = quadrature_weights[i] * exp_in_range(falls[i]);
+        sum = (dual){sum.value + term, sum.slope + term * quadrature_nodes[i]};
+    }
+    vec scale = height_scale(a) * reach;
+    dual integral = {scale * sum.value, scale * end * sum.slope};
+    return dual_product(exp_with_headroom(log_height(a, x)), integral);
 }
 
 #endif

@@ -2,7 +2,6 @@
 #ifndef KERNELS_SPECIAL_SCALAR_H
 #define KERNELS_SPECIAL_SCALAR_H
 
-double scalar_log_gamma(double x);
 double scalar_digamma(double x);
 double scalar_polygamma(double n, double x);
 double scalar_zeta(double s, double q);

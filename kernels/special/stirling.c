@@ -13,11 +13,6 @@ static double stirling_coefficient(int k) {
     return even_bernoulli[k] / ((2 * k + 1) * (2 * k + 2));
 }
 
-double scalar_log_gamma(double x) {
-    int sign; /* plain lgamma would write it to a global */
-    return lgamma_r(x, &sign);
-}
-
 double scalar_digamma(double x) {
     if (x == 0) return -1 / x;
     if (x < 0) {

@@ -188,6 +188,17 @@ TEST(gradients_at_the_ends_of_the_domain) {
     EXPECT_VALUES(gradient_of(in_x, tn_incomplete_beta(a, tn_num(3), x)), INFINITY, 3, 0);
 }
 
+LOOP_TEST(digamma_has_a_gradient_across_the_poles, 2) {
+    const tn_dtype dtype = _i ? TN_F64 : TN_F32;
+    const double points[] = {-1000.25, -7.5, -1 - 0x1p-20, -0.375, -0x1p-40, 0x1p-40, 1.5, 0x1p100};
+    for (int i = 0; i < COUNT_OF(points); i++) {
+        tn_tensor *x = SCALAR(dtype, points[i]);
+        tn_tape *tape = tn_tape_begin(&x, 1);
+        expect_relative(gradient_of(tape, tn_digamma(x)), reference_polygamma(1, points[i]),
+                        _i ? 1e-12 : 1e-6);
+    }
+}
+
 TEST(a_zero_gradient_stays_zero_at_a_pole) {
     tn_tensor *x = VECTOR(TN_F32, 0, -1), *zeros = VECTOR(TN_F32, 0, 0), *gradient;
     tn_tape *tape = tn_tape_begin(&x, 1);

@@ -77,7 +77,10 @@ static double weighted_difference(double n, double excess, double above, double 
         const double third = weighted_zeta(n, excess + 3, 0.5) / 6;
         return -2 * s * offset * (first + (s + 1) * offset * (s + 2) * offset * third);
     }
-    const double difference = weighted_zeta(n, excess, above) - weighted_zeta(n, excess, below);
+    /* `above` may have been rounded, which the cancellation would magnify. */
+    const double correction = exp(-s * (1 - above - below) / above);
+    const double difference =
+        weighted_zeta(n, excess, above) * correction - weighted_zeta(n, excess, below);
     return isnan(difference) ? copysign(INFINITY, -offset) : difference;
 }
 

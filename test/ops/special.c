@@ -103,6 +103,11 @@ TEST(zeta_of_negative_q_is_the_plain_sum) {
     }
 }
 
+TEST(zeta_survives_the_rounding_of_q_plus_one) {
+    const double q = -0.49999525620380053;
+    expect_relative(tn_zeta(F64(87), F64(q)), powl(q, -87) + powl(1.0L + q, -87), 1e-12);
+}
+
 /* The values are mpmath's. The factorial and the power are each far out of range. */
 TEST(polygamma_of_huge_order) {
     expect_relative(tn_polygamma(F64(500), F64(200)), -2.030813624949106692e-19L, 1e-12);

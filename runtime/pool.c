@@ -84,7 +84,9 @@ static void *worker_main(void *own_share) {
 static void reset_in_child(void) {
     pthread_mutex_init(&pool.lock, NULL);
     pthread_cond_init(&pool.opened, NULL);
-    pool.started = pool.inside = pool.sleepers = 0;
+    pool.started = 0;
+    pool.inside = 0;
+    pool.sleepers = 0;
     pool.gate = 0;
     pool.taken = false;
 }

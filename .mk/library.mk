@@ -18,10 +18,11 @@ LANES_wrapping := $(LANES_unsigned) $(LANES_float)
 LANES_bits := $(LANES_unsigned)
 LANES_complex := $(LANES_float)
 LANES_half := f32
+LANES_halves := u16
 LANES_c128 := f64
 $(foreach lane,$(LANES_real),$(eval LANES_$(lane) := $(lane)))
-GROUPS := float unsigned integer real wrapping bits complex half c128 $(LANES_real)
-group_name = $(if $(filter $1,$(LANES_real)),one,$(patsubst c128,complex,$1))
+GROUPS := float unsigned integer real wrapping bits complex half halves c128 $(LANES_real)
+group_name = $(if $(filter $1,$(LANES_real)),one,$(patsubst halves,half,$(patsubst c128,complex,$1)))
 
 IS_CLANG := $(findstring clang,$(shell $(CC) --version))
 package_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors $1))

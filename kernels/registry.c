@@ -16,7 +16,6 @@ exponential_kernels exponential_slots[DTYPE_COUNT];
 histogram_kernels histogram_slots[DTYPE_COUNT];
 hyperbolic_kernels hyperbolic_slots[DTYPE_COUNT];
 index_kernels index_slots[DTYPE_COUNT];
-join_kernels join_slots[DTYPE_COUNT];
 logic_kernels logic_slots[DTYPE_COUNT];
 loss_kernels loss_slots[DTYPE_COUNT];
 matmul_kernels matmul_slots[DTYPE_COUNT];

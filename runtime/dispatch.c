@@ -115,9 +115,7 @@ static tn_tensor *execute_with_numbers(op_id id, const op_call *call, quantized_
     for (const char *role = call->op->operands; ready < call->count;
          ready++, role = next_role(role)) {
         tn_tensor *x = call->inputs[ready];
-        tn_dtype dtype = *role == 'v'   ? call->dtype
-                         : *role == 'w' ? computing_dtype(call->dtype)
-                                        : x->dtype;
+        tn_dtype dtype = *role == 'v' ? call->dtype : x->dtype;
         inputs[ready] = x->is_number ? number_as(call->thread, x, dtype, call->name) : x;
         if (!inputs[ready]) break;
     }

@@ -1,7 +1,7 @@
 /* Axes are merged, and two of them chosen as the rows and columns of tiles. An operand whose rows
  * are contiguous, or one repeated element, is used where it is; any other is staged. Short rows are
- * staged end to end, so that one kernel call covers many, and a transposed operand gets square
- * tiles. Elementwise results do not depend on the tiling, so it may follow the thread count. */
+ * staged end to end, so that one kernel call covers many, and a transposed operand is turned a tile
+ * at a time. Elementwise results do not depend on the tiling, so it may follow the thread count. */
 #include "runtime/iterator.h"
 
 #include "runtime/pool.h"
@@ -9,7 +9,7 @@
 enum {
     STAGING_BYTES = 24 << 10, /* for all operands together, so that they stay in L1 */
     SHORT_ROW = 64,
-    TRANSPOSED_ROWS = 64,
+    LINE_BYTES = 64,
     TASKS_PER_WORKER = 8,
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
 };
@@ -113,7 +113,11 @@ static void choose_tiles(plan *p, int64_t count, int workers) {
     int64_t room =
         workers > 1 ? round_up(divide_up(count, (int64_t)workers * TASKS_PER_WORKER), 256) : count;
     if (staging_bytes) room = least(room, STAGING_BYTES / staging_bytes / 64 * 64);
-    const int64_t least_rows = transposed >= 0 ? least(p->rows.size, TRANSPOSED_ROWS) : 1;
+    /* A transposed operand gives whole cache lines, and the others keep runs long enough to
+     * prefetch. */
+    const int64_t line =
+        most(LINE_BYTES / (int64_t)dtype_size(p->job->operands[1].staging.stored), 16);
+    const int64_t least_rows = transposed >= 0 ? least(p->rows.size, line) : 1;
     p->tile_columns = least(p->columns.size, most(room / least_rows / SHORT_ROW, 1) * SHORT_ROW);
     if (room >= p->columns.size * least_rows) p->tile_columns = p->columns.size;
     p->tile_rows = least(p->rows.size, most(room / p->tile_columns, 1));

@@ -7,21 +7,24 @@
 
 #include "runtime/error.h"
 
-enum { HUGE_PAGE = 2 << 20, DEFAULT_CACHE_BYTES = 1 << 30 };
+enum { HUGE_PAGE = 2 << 20, COLOURS = 11, COLOUR_BYTES = 89 * 64, DEFAULT_CACHE_BYTES = 1 << 30 };
 
 static void *system_allocate(size_t bytes, void *user) {
     (void)user;
+    static atomic_size_t large_blocks;
+    /* Buffers at one offset in their huge pages would meet in the same cache sets. */
+    const size_t shift = bytes < HUGE_PAGE ? 0 : large_blocks++ % COLOURS * COLOUR_BYTES;
     void *memory = NULL;
-    if (posix_memalign(&memory, bytes < HUGE_PAGE ? MEMORY_ALIGNMENT : HUGE_PAGE, bytes))
+    if (posix_memalign(&memory, bytes < HUGE_PAGE ? MEMORY_ALIGNMENT : HUGE_PAGE, bytes + shift))
         return NULL;
-    if (bytes >= HUGE_PAGE) (void)madvise(memory, bytes, MADV_HUGEPAGE);
-    return memory;
+    if (bytes < HUGE_PAGE) return memory;
+    (void)madvise(memory, bytes + shift, MADV_HUGEPAGE);
+    return (char *)memory + shift;
 }
 
 static void system_release(void *memory, size_t bytes, void *user) {
-    (void)bytes;
     (void)user;
-    free(memory);
+    free((char *)memory - (bytes < HUGE_PAGE ? 0 : (uintptr_t)memory % HUGE_PAGE));
 }
 
 static const tn_allocator system_allocator = {system_allocate, system_release, NULL};

@@ -134,10 +134,17 @@ static void run_tiles(void *context, int64_t task, int worker) {
     const plan *p = context;
     const tn_dtype dtype = p->job->dtype;
     char *scratch = p->scratch + (size_t)worker * p->scratch_bytes;
-    for (int64_t i = task * p->tiles_per_task; i < least((task + 1) * p->tiles_per_task, p->tiles);
-         i++) {
+    const int64_t end = least((task + 1) * p->tiles_per_task, p->tiles);
+    const bool whole = p->tiles_down * p->tiles_across == 1 && !p->staged && !p->blas;
+    const batch_axis last =
+        p->job->batch_rank ? p->job->batch[p->job->batch_rank - 1] : (batch_axis){1, 0, 0};
+    for (int64_t i = task * p->tiles_per_task, count = 1; i < end; i += count) {
         const matrix_product t = locate_tile(p, i);
-        if (p->staged)
+        if (whole) count = least(end - i, i ? last.size - i % last.size : last.size);
+        if (whole)
+            matmul_slots[dtype].multiply_batch(&t, (size_t)count, last.a_stride, last.b_stride,
+                                               scratch);
+        else if (p->staged)
             multiply_staged(p->job, &t, scratch);
         else if (p->blas)
             blas_multiply(dtype, &t);

@@ -5,8 +5,8 @@
  * id        gives the constant OP_<id>, and names the gradient rule <id>_rule
  * name      the public function without tn_, for messages
  * form      <form>_form infers and runs it
- * operands  a letter for each: v a value, b bools, i indices, w a value in the computing dtype,
- *           a anything; a last * allows any number more of the one before
+ * operands  a letter for each: v a value, b bools, i indices, a anything;
+ *           a last * allows any number more of the one before
  * dtypes    DTYPES_<dtypes> are accepted for the values, which all share one
  * result    RESULT_<result> is the dtype that the form starts from
  * kernel    SLOT(family, member), or NO_SLOT if it has none of its own

@@ -18,13 +18,6 @@ const rule real_divide_rule = {{{over_y, READS_Y}, {divisor, READS_Y | READS_RES
 const rule add_n_rule = {{{pass_through, 0}}};
 const rule negate_rule = {{{negated, 0}}};
 
-static tn_tensor *scaled(const backward *b) {
-    return operand_dtype(b, 0) == operand_dtype(b, 1) ? times_y(b) : scale(b->gradient, b->y);
-}
-static tn_tensor *factor(const backward *b) { return chain(widened(b->gradient), widened(b->x)); }
-
-const rule scale_rule = {{{scaled, READS_Y}, {factor, READS_X}}};
-
 /* The guard is no part of the function: these are the rules of x conj(y) and x / conj(y). A `where`
  * on x would lose the second derivative wherever the first is 0. */
 static tn_tensor *chain_x(const backward *b) { return chain(b->gradient, conjugated(b->y)); }

@@ -1,4 +1,5 @@
 /* Between f32 and the two half types. */
+#include "kernels/cast/bf16.h"
 #include "kernels/cast/slots.h"
 #include "kernels/simd/vector.h"
 
@@ -35,12 +36,6 @@ static const char *bf16_to_f32(const map_run *run) {
     u32 *restrict out = run->out;
     for (size_t i = 0, count = run->count; i < count; i++) out[i] = (u32)in[i] << 16;
     return NULL;
-}
-
-/* The upper halves round to nearest even; a NaN stays one. */
-INLINE uvec round_to_bf16(vec x) {
-    uvec nearest_even = (uvec)x + 0x7fff + ((uvec)x >> 16 & 1);
-    return (uvec)choose(is_nan(x), (vec)((uvec)x | 0x400000), (vec)nearest_even);
 }
 
 static const char *f32_to_bf16(const map_run *run) {

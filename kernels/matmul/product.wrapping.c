@@ -50,6 +50,11 @@ INLINE matrix pack_rows(lane *packed, matrix a, size_t depth) {
     return (matrix){packed, 1, TILE_ROWS};
 }
 
+/* Two even strips beat a full one and a sliver. */
+INLINE size_t strip_rows(size_t remaining) {
+    return remaining <= TILE_ROWS ? remaining : smaller(TILE_ROWS, (remaining + 1) / 2);
+}
+
 /* A product whose b is one block, in panels `panel_stride` apart. */
 static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, ptrdiff_t b_ahead,
                             lane *packed_a) {
@@ -65,9 +70,8 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, ptr
                .addend_stride = p->accumulate ? p->c.row_stride : 0,
                .b_ahead = b_ahead};
     for (size_t top = 0, rows = 0; top < p->m; top += rows) {
-        /* Two even strips beat a full one and a sliver. */
         size_t remaining = p->m - top;
-        rows = remaining <= TILE_ROWS ? remaining : smaller(TILE_ROWS, (remaining + 1) / 2);
+        rows = strip_rows(remaining);
         matrix a = from_corner(p->a, top, 0);
         if (pack_a && rows == TILE_ROWS) a = pack_rows(packed_a, a, p->k);
         s.a = a.data;
@@ -160,7 +164,7 @@ static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
     }
 }
 
-enum { DOT_ROWS = 4 };
+enum { DOT_ROWS = 4, FEW_DOTS = 4 };
 
 /* Dot products of `count` contiguous rows with one contiguous vector. */
 INLINE void dot_rows(lane *out, const lane *rows, ptrdiff_t stride, int count, const lane *vector,
@@ -210,7 +214,7 @@ static void multiply_by_rows(const matrix_product *p, lane *scratch) {
 }
 
 static void multiply(const matrix_product *p, void *scratch) {
-    enum { FEW_DOTS = 4 };
+
     const bool dots_fit = p->a.column_stride == 1 && p->b.row_stride == 1 && p->k >= LANES;
     const matrix addend = p->accumulate ? p->c : (matrix){(void *)p->bias, 0, 1};
     /* c' = b' a' */
@@ -226,4 +230,37 @@ static void multiply(const matrix_product *p, void *scratch) {
         multiply_by_rows(p, scratch);
 }
 
-PROVIDE_KERNELS(dtype) { matmul_slots[dtype].multiply = multiply; }
+/* Small products that need no packing are decided on once, and go straight to their strips. */
+static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t a_stride,
+                           ptrdiff_t b_stride, void *scratch) {
+    matrix_product p = *first;
+    const bool direct = is_small(&p) && p.k <= BLOCK_DEPTH && p.b.column_stride == 1 &&
+                        p.b.row_stride != 1 && p.n % LANES == 0 && !p.accumulate;
+    strip s = {.depth = p.k,
+               .columns = p.n,
+               .addend = p.bias,
+               .a_row_stride = p.a.row_stride,
+               .a_column_stride = p.a.column_stride,
+               .b_stride = p.b.row_stride,
+               .panel_stride = PANEL_WIDTH,
+               .c_stride = p.c.row_stride,
+               .b_ahead = b_stride};
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
+        p.a.data = (lane *)first->a.data + i * a_stride;
+        p.b.data = (lane *)first->b.data + i * b_stride;
+        p.c.data = at(first->c, (size_t)i * p.m, 0);
+        if (!direct) multiply(&p, scratch);
+        s.b = p.b.data;
+        for (size_t top = 0, rows = 0; direct && top < p.m; top += rows) {
+            rows = strip_rows(p.m - top);
+            s.a = at(p.a, top, 0);
+            s.c = at(p.c, top, 0);
+            strip_of_rows[rows](&s);
+        }
+    }
+}
+
+PROVIDE_KERNELS(dtype) {
+    matmul_slots[dtype].multiply = multiply;
+    matmul_slots[dtype].multiply_batch = multiply_batch;
+}

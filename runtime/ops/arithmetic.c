@@ -39,4 +39,3 @@ tn_tensor *chain(tn_tensor *gradient, tn_tensor *derivative) {
 tn_tensor *chain_divide(tn_tensor *gradient, tn_tensor *divisor) {
     return apply_binary(OP_chain_divide, gradient, divisor);
 }
-tn_tensor *scale(tn_tensor *x, tn_tensor *factor) { return apply_binary(OP_scale, x, factor); }

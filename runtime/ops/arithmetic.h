@@ -9,7 +9,4 @@
 tn_tensor *chain(tn_tensor *gradient, tn_tensor *derivative);
 tn_tensor *chain_divide(tn_tensor *gradient, tn_tensor *divisor);
 
-/* x * factor, where the factor of a half is f32, so that the product rounds once. */
-tn_tensor *scale(tn_tensor *x, tn_tensor *factor);
-
 #endif

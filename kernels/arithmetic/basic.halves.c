@@ -1,0 +1,48 @@
+/* The cheapest ops on f16 and bf16, for which staging through f32 would cost more than the op. */
+#include "kernels/arithmetic/slots.h"
+#include "kernels/cast/bf16.h"
+#include "kernels/loops/map.h"
+#include "kernels/simd/half.h"
+
+typedef f32v wide_fn(f32v x, f32v y);
+
+INLINE vec in_f16(operands in, wide_fn *function) {
+    return join_as_f16(function(low_f16(in.x), low_f16(in.y)),
+                       function(high_f16(in.x), high_f16(in.y)));
+}
+
+/* Even and odd lanes become f32 where they are, with no shuffle. */
+INLINE vec in_bf16(operands in, wide_fn *function) {
+    const u32 upper = 0xffff0000;
+    u32v even = round_to_bf16(function((f32v)((u32v)in.x << 16), (f32v)((u32v)in.y << 16)));
+    u32v odd = round_to_bf16(function((f32v)((u32v)in.x & upper), (f32v)((u32v)in.y & upper)));
+    return (vec)(even >> 16 | (odd & upper));
+}
+
+INLINE f32v sum(f32v x, f32v y) { return x + y; }
+INLINE f32v difference(f32v x, f32v y) { return x - y; }
+INLINE f32v product(f32v x, f32v y) { return x * y; }
+
+INLINE vec add_f16(operands in) { return in_f16(in, sum); }
+INLINE vec subtract_f16(operands in) { return in_f16(in, difference); }
+INLINE vec multiply_f16(operands in) { return in_f16(in, product); }
+INLINE vec add_bf16(operands in) { return in_bf16(in, sum); }
+INLINE vec subtract_bf16(operands in) { return in_bf16(in, difference); }
+INLINE vec multiply_bf16(operands in) { return in_bf16(in, product); }
+INLINE vec negate(operands in) { return in.x ^ 0x8000; }
+
+static const char *run_add_f16(const map_run *run) { return map(run, 2, add_f16); }
+static const char *run_subtract_f16(const map_run *run) { return map(run, 2, subtract_f16); }
+static const char *run_multiply_f16(const map_run *run) { return map(run, 2, multiply_f16); }
+static const char *run_add_bf16(const map_run *run) { return map(run, 2, add_bf16); }
+static const char *run_subtract_bf16(const map_run *run) { return map(run, 2, subtract_bf16); }
+static const char *run_multiply_bf16(const map_run *run) { return map(run, 2, multiply_bf16); }
+static const char *run_negate(const map_run *run) { return map(run, 1, negate); }
+
+PROVIDE_KERNELS(dtype) {
+    const bool f16 = dtype == TN_F16;
+    arithmetic_slots[dtype].add = f16 ? run_add_f16 : run_add_bf16;
+    arithmetic_slots[dtype].subtract = f16 ? run_subtract_f16 : run_subtract_bf16;
+    arithmetic_slots[dtype].multiply = f16 ? run_multiply_f16 : run_multiply_bf16;
+    arithmetic_slots[dtype].negate = run_negate;
+}

@@ -1,4 +1,0 @@
-#ifndef RUNTIME_OPS_COMPARE_H
-#define RUNTIME_OPS_COMPARE_H
-
-#endif

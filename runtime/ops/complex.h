@@ -1,4 +1,0 @@
-#ifndef RUNTIME_OPS_COMPLEX_H
-#define RUNTIME_OPS_COMPLEX_H
-
-#endif

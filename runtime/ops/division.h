@@ -1,4 +1,0 @@
-#ifndef RUNTIME_OPS_DIVISION_H
-#define RUNTIME_OPS_DIVISION_H
-
-#endif

@@ -1,4 +1,0 @@
-#ifndef RUNTIME_OPS_MATMUL_H
-#define RUNTIME_OPS_MATMUL_H
-
-#endif

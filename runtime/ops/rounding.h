@@ -1,4 +1,0 @@
-#ifndef RUNTIME_OPS_ROUNDING_H
-#define RUNTIME_OPS_ROUNDING_H
-
-#endif

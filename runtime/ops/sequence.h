@@ -1,4 +1,0 @@
-#ifndef RUNTIME_OPS_SEQUENCE_H
-#define RUNTIME_OPS_SEQUENCE_H
-
-#endif

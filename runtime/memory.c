@@ -100,10 +100,6 @@ void memory_flush_thread(thread_state *thread) {
     thread->cached_bytes = 0;
 }
 
-static size_t class_bytes(size_t size_class) {
-    return (size_t)(5 + size_class % 4) << (size_class / 4 + 5);
-}
-
 void *memory_allocate_shared(thread_state *thread, size_t bytes, const char *function) {
     size_t total =
         (bytes + 2 * sizeof(memory_block) - 1) / sizeof(memory_block) * sizeof(memory_block);

@@ -24,6 +24,11 @@ static inline size_t size_class_of(size_t bytes) {
     return (exponent - 7) * 4 + (last >> (exponent - 2) & 3);
 }
 
+/* The largest size in a class, which is what its blocks hold. */
+static inline size_t class_bytes(size_t size_class) {
+    return (size_t)(5 + size_class % 4) << (size_class / 4 + 5);
+}
+
 extern _Atomic size_t thread_cache_limit;
 
 void *memory_allocate_shared(thread_state *thread, size_t bytes, const char *function);

@@ -1,4 +1,6 @@
 /* Counts, limits, the allocator hook and the cache. */
+#include "runtime/memory.h"
+
 #include "test/harness/harness.h"
 
 enum { MEBIBYTE = 1 << 20, PARAMETERS = 4 };
@@ -53,6 +55,20 @@ TEST(the_cache_reuses_buffers_until_it_is_trimmed) {
     tn_trim_cache();
     ck_assert_int_eq(heap.blocks, 0);
     tn_set_allocator(NULL);
+}
+
+static void expect_class_holds(size_t bytes) {
+    size_t size_class = size_class_of(bytes), held = class_bytes(size_class);
+    if (size_class >= UNCACHED_CLASS || held < bytes || size_class_of(held) != size_class)
+        ck_abort_msg("%zu bytes map to class %zu, of %zu bytes", bytes, size_class, held);
+}
+
+TEST(a_size_class_holds_every_size_that_maps_to_it) {
+    for (size_t bytes = 0; bytes <= MEBIBYTE; bytes++) expect_class_holds(bytes);
+    /* Above that, each side of every sixteenth of a doubling, which takes in each class's ends. */
+    for (size_t step = MEBIBYTE / 16; step <= PTRDIFF_MAX / 16; step *= 2)
+        for (size_t edge = 16 * step; edge <= 32 * step; edge += step)
+            for (size_t bytes = edge - 1; bytes <= edge + 1; bytes++) expect_class_holds(bytes);
 }
 
 TEST(a_block_returns_to_its_own_allocator) {

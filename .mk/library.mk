@@ -35,8 +35,9 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I. -ffp-contract=off -pthread $(
 LIBRARY_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -fPIC -fvisibility=hidden \
     -fno-semantic-interposition -fno-plt -fno-math-errno -fno-strict-aliasing
 # The loop drivers rely on inlining, so kernels are optimised whatever CFLAGS says.
-KERNEL_FLAGS := -O2 -fno-trapping-math -ftree-vectorize -Wno-psabi \
-    $(if $(IS_CLANG),-Wno-pass-failed,-fvect-cost-model=dynamic -fschedule-insns -fsched-pressure)
+KERNEL_OPTIMISATION := -O2 -ftree-vectorize \
+    $(if $(IS_CLANG),,-fvect-cost-model=dynamic -fschedule-insns -fsched-pressure)
+KERNEL_FLAGS := $(KERNEL_OPTIMISATION) -fno-trapping-math -Wno-psabi $(if $(IS_CLANG),-Wno-pass-failed)
 
 QUIET := $(if $(V),,@)
 announce = $(QUIET)mkdir -p $(@D) $(if $(V),,&& echo '  $1 $(patsubst $(BUILD)/%,%,$@)')

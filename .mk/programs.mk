@@ -51,8 +51,14 @@ test-programs: $(EXAMPLES) $(BUILD)/tenon-bench ## try the examples and tenon-be
 	@test/bench.sh $(BUILD)
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-test-sanitize: ## run them under AddressSanitizer and UndefinedBehaviorSanitizer
-	@$(MAKE) test BUILD=$(BUILD)/sanitize CFLAGS='-O1 $(SANITIZERS)'
+NATIVE_MACROS = $(shell $(CC) -march=native -dM -E -x c /dev/null)
+NATIVE_ISA = $(lastword portable $(if $(filter __aarch64__,$(NATIVE_MACROS)),neon) \
+    $(if $(filter __AVX2__,$(NATIVE_MACROS)),avx2) $(if $(filter __AVX512VL__,$(NATIVE_MACROS)),avx512))
+
+# Instrumented kernels are slow to compile, so this builds one ISA and optimises it little.
+test-sanitize: ## run the Check suites under AddressSanitizer and UndefinedBehaviorSanitizer
+	@$(MAKE) test BUILD=$(BUILD)/sanitize ISAS=$(NATIVE_ISA) CFLAGS='-O1 $(SANITIZERS)' \
+	    KERNEL_OPTIMISATION=$(if $(IS_CLANG),-O0,-O1)
 
 bench: $(BUILD)/tenon-bench ## time the reference workloads
 	@$< $(ARGS)

@@ -17,8 +17,15 @@ TEST(settings_are_checked) {
 
     const char *first = tn_isa();
     REFUSES(tn_set_isa("mmx"), TN_ERROR_ARGUMENT, "mmx");
-    EXPECT_OK(tn_set_isa("portable"));
-    ck_assert_str_eq(tn_isa(), "portable");
+    ck_assert_str_eq(tn_isa(), first);
+    static const char *const names[] = {"avx512", "avx2", "neon", "portable"};
+    const char *chosen = NULL; /* a build may leave out any of them */
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        if (tn_set_isa(names[i]) == TN_OK) chosen = names[i];
+        tn_error_clear();
+        ck_assert_str_eq(tn_isa(), chosen ? chosen : first);
+    }
+    ck_assert_ptr_nonnull(chosen);
     EXPECT_OK(tn_set_isa(NULL));
     ck_assert_str_eq(tn_isa(), first);
 }

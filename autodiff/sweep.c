@@ -184,14 +184,15 @@ static tn_status run_backward(const char *function, tn_tape *handle, tn_tensor *
     return done ? TN_OK : c.thread->error;
 }
 
-tn_status tn_gradients(tn_tape *handle, tn_tensor *target, tn_tensor **gradients, size_t count) {
-    return run_backward("gradients", handle, target, NULL, gradients, count);
+tn_status tn_gradients(tn_tape *tape_handle, tn_tensor *target, tn_tensor **gradients,
+                       size_t count) {
+    return run_backward("gradients", tape_handle, target, NULL, gradients, count);
 }
 
-tn_status tn_vjp(tn_tape *handle, tn_tensor *target, tn_tensor *seed, tn_tensor **gradients,
+tn_status tn_vjp(tn_tape *tape_handle, tn_tensor *target, tn_tensor *seed, tn_tensor **gradients,
                  size_t count) {
     tn_status status = check_dense("vjp", seed);
-    if (!status) return run_backward("vjp", handle, target, seed, gradients, count);
+    if (!status) return run_backward("vjp", tape_handle, target, seed, gradients, count);
     deliver_results(NULL, count, NULL, gradients);
     return status;
 }

@@ -186,7 +186,7 @@ tape *find_tape(thread_state *thread, tn_tape *handle, const char *function) {
     return REFUSE(function, TN_ERROR_STATE, "the tape has ended, or belongs to another thread");
 }
 
-void tn_tape_end(tn_tape *handle) {
-    tape *t = handle ? find_tape(current_thread(), handle, "tape_end") : NULL;
+void tn_tape_end(tn_tape *tape_handle) {
+    tape *t = tape_handle ? find_tape(current_thread(), tape_handle, "tape_end") : NULL;
     if (t) close_tape(&t->observer);
 }

@@ -20,7 +20,10 @@ timing measure(double (*run)(void *context, long count), void *context, double s
     long count = 1;
     run(context, 1);
     double time = run(context, count);
-    for (; time < batch_time / 4; time = run(context, count)) count *= 4;
+    while (time < batch_time / 4) {
+        count *= 4;
+        time = run(context, count);
+    }
     const double step = time / (double)count;
     count = step < batch_time ? (long)(batch_time / step) : 1;
 

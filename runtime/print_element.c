@@ -85,7 +85,7 @@ static void put_places(text_sink *out, const decimal_digits *number, int highest
     for (int place = highest; place >= lowest; place--) {
         int index = number->exponent - place;
         bool significant = index >= 0 && index < number->count;
-        text_repeat(out, significant ? number->digits[index] : '0', 1);
+        text_repeat(out, (char)(significant ? number->digits[index] : '0'), 1);
     }
 }
 

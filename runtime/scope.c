@@ -51,17 +51,18 @@ tn_scope tn_scope_begin(void) {
     return scope->id;
 }
 
-void tn_scope_end(tn_scope id) {
+void tn_scope_end(tn_scope scope) {
     thread_state *thread = current_thread();
     /* A callback cannot reach past the library function that called it. */
-    const scope_frame *scope = thread->scope;
-    while (scope && scope->id && scope->id != id) scope = scope->outer;
-    if (!scope || !scope->id) {
-        if (id || thread->error == TN_OK)
-            fail("scope_end", TN_ERROR_STATE, "scope %" PRId64 " is not open on this thread", id);
+    const scope_frame *frame = thread->scope;
+    while (frame && frame->id && frame->id != scope) frame = frame->outer;
+    if (!frame || !frame->id) {
+        if (scope || thread->error == TN_OK)
+            fail("scope_end", TN_ERROR_STATE, "scope %" PRId64 " is not open on this thread",
+                 scope);
         return;
     }
-    for (const scope_frame *outer = scope->outer; thread->scope != outer;) close_innermost(thread);
+    for (const scope_frame *outer = frame->outer; thread->scope != outer;) close_innermost(thread);
 }
 
 tn_tensor *tn_keep(tn_tensor *x) {

@@ -137,14 +137,14 @@ INLINE mask is_nan(vec x) { return (mask)x & 0; }
 INLINE vec lesser(vec a, vec b) {
     if (LANE_BITS == 64) return choose((mask)(a < b), a, b);
     vec result = a;
-    for (int i = 0; i < LANES; i++) result[i] = a[i] < b[i] ? a[i] : b[i];
+    for (int i = 0; i < LANES; i++) result[i] = (lane)(a[i] < b[i] ? a[i] : b[i]);
     return result;
 }
 
 INLINE vec greater(vec a, vec b) {
     if (LANE_BITS == 64) return choose((mask)(a > b), a, b);
     vec result = a;
-    for (int i = 0; i < LANES; i++) result[i] = a[i] > b[i] ? a[i] : b[i];
+    for (int i = 0; i < LANES; i++) result[i] = (lane)(a[i] > b[i] ? a[i] : b[i]);
     return result;
 }
 

@@ -88,8 +88,9 @@ tn_status reduce_segments(const op_call *call, const segment_job *job, tn_tensor
     plan.stages_rows = plan.stages_results || panels->column_stride != 1;
     plan.most_rows = plan.stages_rows ? tile_rows : INT64_MAX;
     plan.most_results = plan.stages_results ? tile_rows : INT64_MAX;
+    const int64_t row_cost = panels->width * size / 4 + ROW_COST;
     plan.workers =
-        pool_workers((double)panels->count * (double)(panels->width * size / 4 + ROW_COST) *
+        pool_workers((double)panels->count * (double)row_cost *
                      ((double)plan.positions + (double)panels->result_rows) * call->op->cost);
 
     /* Sorting narrow rows would cost more than reducing them. */

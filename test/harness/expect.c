@@ -15,7 +15,7 @@ void fail_from(Origin origin, const char *format, ...) {
     vfprintf(stream, format, arguments);
     va_end(arguments);
     describe_trial(stream);
-    fclose(stream);
+    (void)fclose(stream);
     _ck_assert_failed(origin.file, origin.line, "", "%s", message);
     abort();
 }

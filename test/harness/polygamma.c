@@ -28,10 +28,11 @@ Real reference_digamma(Real x) {
 /* exp(log_weight) zeta(s, q), for q > 0. */
 static Real positive_zeta(Real s, Real q, Real log_weight) {
     Real sum = 0;
-    for (; q < 2 * s + 16; q++) {
+    while (q < 2 * s + 16) {
         Real term = expl(log_weight - s * logl(q));
         sum += term;
         if (term * (1 + q / (s - 1)) <= 1e-22L * sum) return sum;
+        q++;
     }
     Real rest = q / (s - 1) + 0.5L, factor = s / (2 * q);
     for (int k = 0; k < CORRECTIONS; k++) {
@@ -41,8 +42,8 @@ static Real positive_zeta(Real s, Real q, Real log_weight) {
     return sum + rest * expl(log_weight - s * logl(q));
 }
 
-/* The same for zeta(s, q + step) - zeta(s, q), for a small step: term by term, and for the far terms
- * by the derivative. */
+/* The same for zeta(s, q + step) - zeta(s, q), for a small step: term by term, and for the far
+ * terms by the derivative. */
 static Real zeta_change(Real s, Real q, Real step, Real log_weight) {
     if (step == 0) return 0;
     Real sum = 0;
@@ -71,7 +72,7 @@ static int parity_sign(Real n) { return is_whole(n / 2) ? 1 : -1; }
 Real reference_zeta(Real s, Real q) {
     if (isnan(s) || isnan(q) || s < 1) return NAN;
     if (s == 1) return INFINITY;
-    if (isinf(s)) return q <= 0 ? NAN : q < 1 ? INFINITY : q == 1;
+    if (isinf(s)) return q <= 0 ? NAN : q < 1 ? INFINITY : (Real)(q == 1);
     return weighted_zeta(s, q, 0, parity_sign(s));
 }
 

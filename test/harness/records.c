@@ -75,7 +75,7 @@ static int scan_header(const char *path, FILE *missing) {
         declared++;
         if (!is_tested(name)) fprintf(missing, " tn_%s", name);
     }
-    fclose(header);
+    (void)fclose(header);
     return declared;
 }
 
@@ -88,7 +88,7 @@ TEST(every_op_is_tested) {
     int declared = 0;
     for (size_t i = 0; i < headers.gl_pathc; i++)
         declared += scan_header(headers.gl_pathv[i], missing);
-    fclose(missing);
+    (void)fclose(missing);
     globfree(&headers);
     ck_assert_int_gt(declared, 0);
     ck_assert_msg(!names[0], "neither a record nor COVERS for:%s", names);

@@ -31,10 +31,12 @@ LOOP_TEST(polar_parts_hold_over_the_whole_range, 2) {
     const tn_dtype dtype = _i ? TN_C128 : TN_C64, part = part_dtype(dtype);
     const Real least = ulp_in(part, 0), ratio = highest_in(part) / 2 / least;
     Array z = host_array(dtype, TN_SHAPE(SIZES, SIZES));
-    for (int i = 0; i < z.count; i++)
+    for (int i = 0; i < z.count; i++) {
+        int row = i / SIZES, column = i % SIZES;
         z.at[i] = round_in(
-            dtype, complex_value((i % 2 ? -least : least) * powl(ratio, i / SIZES / (SIZES - 1.0L)),
-                                 least * powl(ratio, i % SIZES / (SIZES - 1.0L))));
+            dtype, complex_value((i % 2 ? -least : least) * powl(ratio, row / (SIZES - 1.0L)),
+                                 least * powl(ratio, column / (SIZES - 1.0L))));
+    }
     for (int isa = 0; use_nth_isa(isa); isa++) {
         Array sizes = array_of(tn_magnitude(tensor_of(&z))),
               angles = array_of(tn_angle(tensor_of(&z)));

@@ -120,7 +120,7 @@ RECORDS(records)
 static int8_t *small_integers(int64_t count, uint32_t state) {
     int8_t *values = host_alloc((size_t)count);
     for (int64_t i = 0; i < count; i++)
-        values[i] = (int8_t)((state = state * 1664525 + 1013904223) >> 29) - 4;
+        values[i] = (int8_t)((int)((state = state * 1664525 + 1013904223) >> 29) - 4);
     return values;
 }
 

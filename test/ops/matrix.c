@@ -145,7 +145,7 @@ static void refuse_vectors(Trial *t) {
 }
 
 #define RECORD(op, drawn_by)                                                                       \
-    .name = #op, .draw = drawn_by, .call = call_##op, .reference = op##_reference,                 \
+    .name = #op, .draw = (drawn_by), .call = call_##op, .reference = op##_reference,               \
     .gradient = DIFFERENTIABLE
 
 static const Record records[] = {

@@ -89,7 +89,8 @@ static Value mean_of(Group group) {
     if (among(group.dtype, FLOATS)) return sum_of(group) / (Real)group.count;
     Integer sum = 0;
     for (int64_t i = 0; i < group.count; i++) sum += (Integer)creall(group.at[i]);
-    return group.count ? (Real)(sum / group.count) : 0;
+    Integer truncated = group.count ? sum / group.count : 0;
+    return (Real)truncated;
 }
 
 /* The first NaN, or else the first element that is greatest when multiplied by `sign`. */
@@ -131,14 +132,14 @@ static void variance_reference(Trial *t) {
     reduce_groups(t, t->dtype, squared_deviations_of, NULL);
     Array *y = &t->out[0];
     for (int64_t i = 0; i < y->count; i++)
-        y->at[i] = creall(y->at[i]) / fmaxl(t->in[0].count / y->count - t->reals[0], 0);
+        y->at[i] = creall(y->at[i]) / fmaxl((Real)t->in[0].count / (Real)y->count - t->reals[0], 0);
 }
 
 static void mean_reference(Trial *t) {
     reduce_groups(t, t->dtype, mean_of, sum_of_magnitudes);
     Array *y = &t->out[0];
     for (int64_t i = 0; t->in[0].count && i < y->count; i++)
-        y->magnitude[i] /= t->in[0].count / y->count;
+        y->magnitude[i] /= (Real)t->in[0].count / (Real)y->count;
 }
 
 static tn_tensor *call_sum(Trial *t, tn_tensor **x) { return tn_sum(x[0], t->axes, t->flags); }
@@ -185,7 +186,7 @@ static void draw_bools(Trial *t) {
 
 static void draw_variance(Trial *t) {
     draw_reduction(t);
-    t->reals[0] = draw_integer(t, 0, t->size == TINY ? 1 : 3) / 2.0;
+    t->reals[0] = (double)draw_integer(t, 0, t->size == TINY ? 1 : 3) / 2;
 }
 
 static void draw_whole_tensor(Trial *t) {
@@ -235,8 +236,8 @@ static void search_refusals(Trial *t) {
 }
 
 #define DRAWN(op, drawing, refusing)                                                               \
-    .name = #op, .draw = drawing, .call = call_##op, .reference = op##_reference,                  \
-    .refusals = refusing, .any_zero_sign = true, .rounds = 16
+    .name = #op, .draw = (drawing), .call = call_##op, .reference = op##_reference,                \
+    .refusals = (refusing), .any_zero_sign = true, .rounds = 16
 #define REDUCTION(op) DRAWN(op, draw_reduction, reduction_refusals)
 #define SEARCH(op)                                                                                 \
     .name = #op, .draw = draw_search, .call = call_##op, .reference = op##_reference,              \

@@ -130,7 +130,8 @@ static void segments_reference(Trial *t) {
             y->at[at] = empty_value(t, reduction);
             continue;
         }
-        y->at[at] = is_integer_mean ? (Real)(exact[at] / length) : y->at[at] / divisor;
+        Integer truncated = exact[at] / length;
+        y->at[at] = is_integer_mean ? (Real)truncated : y->at[at] / divisor;
         y->magnitude[at] /= divisor;
     }
 }

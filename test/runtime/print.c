@@ -63,9 +63,9 @@ TEST(positional_decimals) {
          "[0.33333333 0.3        1.        ]"},
         {TN_F32,
          {1, {3}},
-         (float[]){0.1, 12.3456, 1.0 / 3},
+         (float[]){0.1f, 12.3456f, 1.0f / 3},
          "[ 0.1        12.3456      0.33333334]"},
-        {TN_F32, {1, {1}}, (float[]){1e-4}, "[0.0001]"},
+        {TN_F32, {1, {1}}, (float[]){1e-4f}, "[0.0001]"},
         {TN_F64, {1, {2}}, (double[]){1, 1000}, "[   1. 1000.]"},
         {TN_F32, {1, {1}}, (float[]){999999}, "[999999.]"},
         {TN_F64, {1, {1}}, (double[]){99999999}, "[99999999.]"},
@@ -80,7 +80,7 @@ TEST(scientific_decimals) {
     const example examples[] = {
         {TN_F64, {1, {2}}, (double[]){1, 1001}, "[1.000e+00 1.001e+03]"},
         {TN_F64, {1, {2}}, (double[]){9e-5, 0}, "[9.e-05 0.e+00]"},
-        {TN_F32, {1, {1}}, (float[]){1e6}, "[1.e+06]"},
+        {TN_F32, {1, {1}}, (float[]){1e6f}, "[1.e+06]"},
         {TN_F64, {1, {1}}, (double[]){1e8}, "[1.e+08]"},
         {TN_F16, {1, {2}}, (uint16_t[]){0x7bff, 0x0001}, "[6.55e+04 5.96e-08]"},
         {TN_F64, {1, {3}}, (double[]){-1.5e-300, 2, NAN}, "[-1.5e-300  2.0e+000       nan]"},
@@ -88,14 +88,14 @@ TEST(scientific_decimals) {
          {1, {2}},
          (double[]){1e10 / 3, 9.9999999999e99},
          "[3.33333333e+009 1.00000000e+100]"},
-        {TN_F32, {1, {2}}, (float[]){1e-5, 1.0 / 3}, "[9.9999997e-06 3.3333334e-01]"},
+        {TN_F32, {1, {2}}, (float[]){1e-5f, 1.0f / 3}, "[9.9999997e-06 3.3333334e-01]"},
     };
     assert_examples(examples, COUNT_OF(examples));
 }
 
 TEST(complex_numbers) {
     const example examples[] = {
-        {TN_C64, {1, {2}}, (float[]){1, 2.5, -0.25, -10}, "[ 1.   +2.5j -0.25-10.j ]"},
+        {TN_C64, {1, {2}}, (float[]){1, 2.5f, -0.25f, -10}, "[ 1.   +2.5j -0.25-10.j ]"},
         {TN_C128, {1, {2}}, (double[]){1e-9, 1, 2, -1.5}, "[1.e-09+1.j  2.e+00-1.5j]"},
         {TN_C128, {1, {2}}, (double[]){NAN, INFINITY, 1.5, NAN}, "[nan+infj 1.5+nanj]"},
     };
@@ -114,11 +114,11 @@ TEST(scalars) {
         {TN_F64, {0, {0}}, (double[]){1e23}, "1e+23"},
         {TN_F64, {0, {0}}, (double[]){5e-324}, "5e-324"},
         {TN_F64, {0, {0}}, (double[]){1.0 / 16777216}, "5.960464477539063e-08"},
-        {TN_F32, {0, {0}}, (float[]){1e-4}, "1e-04"},
+        {TN_F32, {0, {0}}, (float[]){1e-4f}, "1e-04"},
         {TN_F32, {0, {0}}, (uint32_t[]){0x15ae43fd}, "7.038531e-26"},
         {TN_F32, {0, {0}}, (float[]){-INFINITY}, "-inf"},
         {TN_F16, {0, {0}}, (uint16_t[]){0x7bff}, "6.55e+04"},
-        {TN_C64, {0, {0}}, (float[]){1, -2.5}, "(1-2.5j)"},
+        {TN_C64, {0, {0}}, (float[]){1, -2.5f}, "(1-2.5j)"},
         {TN_C128, {0, {0}}, (double[]){0, 1e20}, "1e+20j"},
         {TN_C128, {0, {0}}, (double[]){-0.0, NAN}, "(-0+nanj)"},
     };
@@ -216,12 +216,12 @@ TEST(streams_get_a_line_or_an_error) {
     char text[16] = "";
     FILE *writable = fmemopen(text, sizeof text, "w");
     ck_assert_int_eq(tn_fprint(writable, x), TN_OK);
-    fclose(writable);
+    (void)fclose(writable);
     ck_assert_str_eq(text, "[0 1 2]\n");
 
     FILE *read_only = fmemopen(text, sizeof text, "r");
     ck_assert_int_eq(tn_fprint(read_only, x), TN_ERROR_IO);
-    fclose(read_only);
+    (void)fclose(read_only);
     ck_assert_int_eq(tn_print(NULL), TN_ERROR_IO); /* the pending error stays */
     ck_assert_int_eq(tn_fprint(NULL, x), TN_ERROR_ARGUMENT);
     tn_error_clear();

@@ -33,6 +33,25 @@ tn_tensor *zero_gradient(const backward *b) {
     return tn_zeros(operand_dtype(b, b->operand), operand_shape(b, b->operand));
 }
 
+tn_tensor *joint_gradient(const backward *b, gradient_fn *all) {
+    if (!b->cursor->joint) {
+        tn_tensor *joint = all(b);
+        if (!joint) return NULL;
+        b->cursor->joint = tensor_retain(joint);
+    }
+    int64_t offset = 0;
+    for (size_t i = 0; i < b->operand; i++) {
+        const tn_shape earlier = operand_shape(b, i);
+        offset += dims_product(&earlier, 0, earlier.rank);
+    }
+    return joint_part(b->cursor->joint, offset, operand_shape(b, b->operand));
+}
+
+tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape) {
+    const int64_t count = dims_product(&shape, 0, shape.rank);
+    return tn_reshape(tn_slice(joint, 0, offset, offset + count, 1), shape);
+}
+
 tn_tensor *conjugated(tn_tensor *x) {
     return x && !dtype_in(x->dtype, DTYPES_COMPLEX) ? x : tn_conjugate(x);
 }

@@ -12,6 +12,7 @@ enum { RULE_OPERANDS = 4 };
 typedef struct {
     size_t operand;
     int64_t offset;
+    tn_tensor *joint; /* a reference, once joint_gradient has made it */
 } operand_cursor;
 
 /* One recorded call, on the way back. */
@@ -72,6 +73,14 @@ tn_tensor *pass_through(const backward *b);
 
 /* The mark of an operand with a zero gradient, which is then neither recorded nor computed. */
 tn_tensor *zero_gradient(const backward *b);
+
+/* For a fused backward primitive, whose result is joint: one vector with the gradients of the
+ * first operands, end to end. This gives the wanted operand's part, and calls `all` once for each
+ * recorded call. */
+tn_tensor *joint_gradient(const backward *b, gradient_fn *all);
+
+/* A view of the part of a joint vector that starts at `offset`. */
+tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape);
 
 /* conj(x), or `x` itself if it is real. */
 tn_tensor *conjugated(tn_tensor *x);

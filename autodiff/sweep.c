@@ -58,7 +58,8 @@ static bool refuse_stale(const char *function) {
     return false;
 }
 
-static bool pull_back(thread_state *thread, const record *r, const char *function) {
+static bool pull_back(thread_state *thread, const record *r, operand_cursor *cursor,
+                      const char *function) {
     tn_tensor *first[RULE_OPERANDS] = {NULL};
     bool written = was_written(&r->result);
     for (size_t i = 0; i < r->count; i++) {
@@ -66,17 +67,8 @@ static bool pull_back(thread_state *thread, const record *r, const char *functio
         if (i < RULE_OPERANDS) first[i] = r->operands[i].saved;
     }
     if (written) return refuse_stale(function);
-    backward b = {r->gradient,
-                  first[0],
-                  first[1],
-                  first[2],
-                  first[3],
-                  r->result.saved,
-                  r->attributes,
-                  0,
-                  r->count,
-                  r,
-                  &(operand_cursor){0, 0}};
+    backward b = {r->gradient,   first[0], first[1], first[2], first[3], r->result.saved,
+                  r->attributes, 0,        r->count, r,        cursor};
     for (; b.operand < r->count; b.operand++) {
         const value *operand = &r->operands[b.operand];
         if (!operand->origin) continue;
@@ -104,7 +96,9 @@ static bool sweep(thread_state *thread, record *last, const char *function) {
     for (record *r = last; r && r->count; r = r->earlier) {
         if (!r->gradient) continue;
         span_begin(thread);
-        going = going && pull_back(thread, r, function);
+        operand_cursor cursor = {0, 0, NULL};
+        going = going && pull_back(thread, r, &cursor, function);
+        tensor_drop(thread, cursor.joint);
         backward_span_end(thread, op_table[r->op].name);
         tensor_drop(thread, r->gradient);
         r->gradient = NULL;

@@ -37,6 +37,25 @@ static tn_tensor *random_normal(trial *t) {
     return tn_random_normal(&t->rng, t->dtype, tn_shape_of(t->in[0]), 0, 1);
 }
 
+static tn_tensor *fake_quantize(trial *t) { return tn_fake_quantize(t->in[0], TN_QU8, -8, 8); }
+static tn_tensor *leaky_relu(trial *t) { return tn_leaky_relu(t->in[0], 0.01); }
+static tn_tensor *softmax(trial *t) { return tn_softmax(t->in[0], one_axis(t)); }
+static tn_tensor *log_softmax(trial *t) { return tn_log_softmax(t->in[0], one_axis(t)); }
+static tn_tensor *dropout(trial *t) { return tn_dropout(t->in[0], 0.1, &t->rng); }
+static tn_tensor *huber_loss(trial *t) { return tn_huber_loss(t->in[0], t->in[1], 1); }
+static tn_tensor *layer_norm(trial *t) { return tn_layer_norm(t->in[0], t->in[1], t->in[2], 1e-5); }
+static tn_tensor *rms_norm(trial *t) { return tn_rms_norm(t->in[0], t->in[1], 1e-5); }
+static tn_tensor *batch_norm(trial *t) {
+    return tn_batch_norm(t->in[0], t->in[1], t->in[2], t->in[3], t->in[4], 0.1, 1e-5);
+}
+static tn_tensor *batch_norm_inference(trial *t) {
+    return tn_batch_norm_inference(t->in[0], t->in[1], t->in[2], t->in[3], t->in[4], 1e-5);
+}
+static tn_tensor *attention(trial *t) { return tn_attention(t->in[0], t->in[1], t->in[2], 0); }
+static tn_tensor *causal_attention(trial *t) {
+    return tn_attention(t->in[0], t->in[1], t->in[2], TN_CAUSAL);
+}
+
 static tn_tensor *top_k(trial *t) {
     tn_tensor *indices = NULL;
     return tn_top_k(t->in[0], 5, one_axis(t), &indices);
@@ -94,6 +113,11 @@ const catalog_op catalog[] = {
     {PUBLIC(unary, bitwise_invert), .operands = "x"},
     {PUBLIC(unary, population_count), .operands = "x"},
     {PUBLIC(unary, relu), .operands = "x"},
+    {PUBLIC(unary, relu6), .operands = "x"},
+    {PUBLIC(unary, gelu), .operands = "x"},
+    {PUBLIC(unary, gelu_tanh), .operands = "x"},
+    {PUBLIC(unary, silu), .operands = "x"},
+    {PUBLIC(unary, softplus), .operands = "x"},
     {PUBLIC(unary, copy), .operands = "x"},
     {PUBLIC(unary, zeros_fraction), .operands = "x"},
     {PUBLIC(unary, trace), .operands = "x"},
@@ -159,6 +183,7 @@ const catalog_op catalog[] = {
     {PUBLIC(binary, segment_min), .operands = "xs"},
     {PUBLIC(binary, segment_max), .operands = "xs"},
     {PUBLIC(binary, cross_entropy), .operands = "xl"},
+    {PUBLIC(binary, binary_cross_entropy), .operands = "xu"},
     {PUBLIC(ternary, incomplete_beta), .operands = "ppu"},
     {PUBLIC(ternary, select), .operands = "bxx"},
     {PUBLIC(ternary, where), .operands = "bxx"},
@@ -208,6 +233,18 @@ const catalog_op catalog[] = {
     {WRAPPED(clip_by_average_norm), .operands = "x"},
     {WRAPPED(clip_by_global_norm), .operands = "x*"},
     {WRAPPED(quantize), .operands = "x"},
+    {WRAPPED(fake_quantize), .operands = "x"},
+    {WRAPPED(leaky_relu), .operands = "x"},
+    {WRAPPED(softmax), .operands = "x"},
+    {WRAPPED(log_softmax), .operands = "x"},
+    {WRAPPED(dropout), .operands = "x"},
+    {WRAPPED(huber_loss), .operands = "xx"},
+    {WRAPPED(layer_norm), .operands = "xxx"},
+    {WRAPPED(rms_norm), .operands = "xx"},
+    {WRAPPED(batch_norm), .operands = "xxxxp"},
+    {WRAPPED(batch_norm_inference), .operands = "xxxxp"},
+    {WRAPPED(attention), .operands = "xxx"},
+    {WRAPPED(causal_attention), .operands = "xxx"},
     {WRAPPED(quantized_relu_x), .operands = "x"},
     {WRAPPED(random_uniform), .operands = "x"},
     {WRAPPED(random_normal), .operands = "x"},

@@ -6,22 +6,42 @@ static tn_tensor *row_entropy_gradient(const backward *b) {
 
 const rule row_entropy_rule = {{{row_entropy_gradient, READS_X | READS_Y}}};
 
-static tn_tensor *row_sums(tn_tensor *x, unsigned flags) { return tn_sum(x, TN_AXES(-1), flags); }
-
-/* With p = softmax(x), the Jacobian of p takes h to p (h - sum(p h)). */
 static tn_tensor *entropy_backward_logits(const backward *b) {
-    tn_tensor *terms =
-        tn_exp(tn_subtract(b->x, tn_max(tn_stop_gradient(b->x), TN_AXES(-1), TN_KEEP_DIMS)));
-    tn_tensor *p = tn_divide(terms, row_sums(terms, TN_KEEP_DIMS));
     tn_tensor *h = tn_multiply(b->gradient, tn_expand_dims(b->z, -1));
-    return tn_multiply(p, tn_subtract(h, row_sums(tn_multiply(p, h), TN_KEEP_DIMS)));
+    return softmax_backward(h, tn_softmax(b->x, -1), -1);
 }
 
 static tn_tensor *entropy_backward_weights(const backward *b) {
     tn_tensor *ones = tn_full(operand_dtype(b, 2), operand_shape(b, 2), 1);
-    return row_sums(chain(b->gradient, row_entropy_backward(b->x, b->y, ones)), 0);
+    return tn_sum(chain(b->gradient, row_entropy_backward(b->x, b->y, ones)), TN_AXES(-1), 0);
 }
 
 const rule row_entropy_backward_rule = {{{entropy_backward_logits, READS_X | READS_Z},
                                          {NULL, 0},
                                          {entropy_backward_weights, READS_X | READS_Y}}};
+
+static tn_tensor *binary_logits(const backward *b) {
+    return binary_entropy_backward(b->gradient, b->x, b->y);
+}
+static tn_tensor *against_x(const backward *b) { return tn_negate(chain(b->gradient, b->x)); }
+
+const rule binary_entropy_rule = {{{binary_logits, READS_X | READS_Y}, {against_x, READS_X}}};
+
+/* The rules of x (sigmoid(y) - z). */
+static tn_tensor *binary_backward_x(const backward *b) {
+    return binary_entropy_backward(b->gradient, b->y, b->z);
+}
+static tn_tensor *binary_backward_y(const backward *b) {
+    return sigmoid_backward(chain(b->gradient, b->x), b->y);
+}
+
+const rule binary_entropy_backward_rule = {{{binary_backward_x, READS_Y | READS_Z},
+                                            {binary_backward_y, READS_X | READS_Y},
+                                            {against_x, READS_X}}};
+
+static tn_tensor *huber_gradient(const backward *b) {
+    tn_tensor *error = b->operand == 0 ? tn_subtract(b->x, b->y) : tn_subtract(b->y, b->x);
+    return chain(b->gradient, tn_clip_by_value(error, tn_negate(b->z), b->z));
+}
+
+const rule huber_rule = {{{huber_gradient, READS_ALL}, {huber_gradient, READS_ALL}, {NULL, 0}}};

@@ -14,6 +14,15 @@ tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *labels);
  * against [n] is rarely meant; `targets` may also be a scalar. */
 tn_tensor *tn_mean_squared_error(tn_tensor *predictions, tn_tensor *targets);
 
+/* The mean of -t log(sigmoid(x)) - (1 - t) log(sigmoid(-x)), for logits x and targets t, which are
+ * shaped as for tn_mean_squared_error. A side with no weight adds nothing, even at an infinity. */
+tn_tensor *tn_binary_cross_entropy(tn_tensor *logits, tn_tensor *targets);
+
+/* With e = predictions - targets, the mean of e^2 / 2 where |e| <= delta, and of
+ * delta (|e| - delta / 2) elsewhere. The shapes are as for tn_mean_squared_error. `delta` is
+ * positive, and finite in f32. */
+tn_tensor *tn_huber_loss(tn_tensor *predictions, tn_tensor *targets, double delta);
+
 TN_END_API
 
 #endif

@@ -28,6 +28,10 @@ tn_tensor *tn_quantize(tn_tensor *x, tn_dtype dtype, float min, float max);
 /* value(x), rounded to f32. */
 tn_tensor *tn_dequantize(tn_tensor *x);
 
+/* tn_dequantize(tn_quantize(x, dtype, min, max)) in the dtype of x, for training a model that is to
+ * be quantized. The gradient passes straight through where x is in [min, max], and is 0 outside. */
+tn_tensor *tn_fake_quantize(tn_tensor *x, tn_dtype dtype, float min, float max);
+
 /* min(max(features, 0), max_value), for a positive and finite `max_value`. Into the features' own
  * dtype, it clamps the codes to [code(0), code(max_value)] and keeps the range. Into another, or if
  * the range lies wholly outside [0, max_value], it requantizes onto [0, max_value]. */

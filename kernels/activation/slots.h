@@ -3,9 +3,40 @@
 
 #include "kernels/signatures.h"
 
+/* gelu_tanh(x) = x sigmoid(GELU_LINEAR x + GELU_CUBIC x^3) */
+#define GELU_LINEAR 1.5957691216057307118 /* 2 sqrt(2 / pi) */
+#define GELU_CUBIC (0.044715 * GELU_LINEAR)
+
+/* `count` matrices of `length` rows that are `stride` apart, end to end. Each of the first
+ * `columns` columns is one distribution. No size is 0, and `out` may be an input. */
 typedef struct {
-    map_kernel *relu;
-    map_kernel *relu_backward; /* 0 where y <= 0, else x */
+    void *out;
+    const void *x; /* the logits; going backward, the gradient */
+    const void *y; /* backward only: the forward result */
+    size_t count, length, columns, stride;
+    double scale; /* positive; the logits are multiplied by it */
+} softmax_block;
+
+typedef void softmax_kernel(const softmax_block *block);
+
+/* out = x * scale where the upper 31 of its random bits reach `threshold`, and 0 elsewhere. */
+typedef struct {
+    void *out;
+    const void *x;
+    const uint32_t *bits;
+    size_t count;
+    uint32_t threshold;
+    double scale;
+} dropout_run;
+
+/* An elementwise backward kernel gives x f'(y), and 0 where x is 0. */
+typedef struct {
+    map_kernel *relu, *relu_backward, *relu6, *relu6_backward;
+    map_kernel *leaky_relu, *leaky_relu_backward; /* the attributes are the slope, a double */
+    map_kernel *gelu, *gelu_backward, *gelu_tanh, *gelu_tanh_backward;
+    map_kernel *silu, *silu_backward, *softplus, *softplus_backward;
+    softmax_kernel *softmax, *softmax_backward, *log_softmax, *log_softmax_backward;
+    void (*dropout)(const dropout_run *run);
 } activation_kernels;
 
 extern activation_kernels activation_slots[DTYPE_COUNT];

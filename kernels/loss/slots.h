@@ -17,6 +17,10 @@ typedef struct {
     void (*cross_entropy)(const labelled_rows *batch);
     /* out[row] = (softmax(logits[row]) - one_hot(label)) * gradients[row] */
     void (*cross_entropy_backward)(const labelled_rows *batch);
+    /* Of logits and targets. Going backward, the gradient comes first, and that of the logits
+     * results. */
+    map_kernel *binary_entropy, *binary_entropy_backward;
+    map_kernel *huber; /* of predictions, targets and delta */
 } loss_kernels;
 
 extern loss_kernels loss_slots[DTYPE_COUNT];

@@ -34,6 +34,8 @@ typedef struct {
     map_kernel *encode;
     /* Of i32: codes to f32. */
     map_kernel *decode;
+    /* Of f32 and f64: values to codes and back, by way of f32. */
+    map_kernel *round_trip;
     /* Of integers: to between to.lowest and to.highest. */
     map_kernel *clamp;
     /* Of i32. `scratch` is aligned to 64. */

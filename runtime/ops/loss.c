@@ -1,5 +1,7 @@
 #include "runtime/ops/loss.h"
 
+#include <float.h>
+
 #include "runtime/elementwise.h"
 #include "runtime/indices.h"
 #include "runtime/move.h"
@@ -73,6 +75,10 @@ tn_tensor *row_entropy_backward(tn_tensor *logits, tn_tensor *labels, tn_tensor 
     return DISPATCH(OP_row_entropy_backward, NULL, logits, labels, gradient);
 }
 
+static tn_tensor *mean_as(tn_tensor *losses, tn_dtype dtype) {
+    return cast_if_needed(tn_mean(losses, TN_ALL_AXES, 0), dtype);
+}
+
 tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *labels) {
     if (check_dense("cross_entropy", logits) ||
         check_dtype("cross_entropy", "logits", logits->dtype, DTYPES_DECIMAL))
@@ -80,21 +86,51 @@ tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *labels) {
     composite c;
     composite_begin(&c, "cross_entropy");
     tn_tensor *losses = DISPATCH(OP_row_entropy, NULL, widened(logits), labels);
-    return composite_end(&c, cast_if_needed(tn_mean(losses, TN_ALL_AXES, 0), logits->dtype));
+    return composite_end(&c, mean_as(losses, logits->dtype));
+}
+
+/* `role` says what `x` holds. */
+static bool fits_targets(const char *name, const char *role, tn_tensor *x, tn_tensor *targets) {
+    if (check_dense(name, x) || check_dense(name, targets) ||
+        check_dtype(name, role, x->dtype, DTYPES_DECIMAL) ||
+        (!targets->is_number && check_same_values(name, x, targets)))
+        return false;
+    if (!targets->shape.rank || same_shape(&x->shape, &targets->shape)) return true;
+    fail(name, TN_ERROR_SHAPE, "%s %s and targets %s differ", role, SHAPE_TEXT(x->shape),
+         SHAPE_TEXT(targets->shape));
+    return false;
 }
 
 tn_tensor *tn_mean_squared_error(tn_tensor *predictions, tn_tensor *targets) {
     const char *name = "mean_squared_error";
-    if (check_dense(name, predictions) || check_dense(name, targets) ||
-        check_dtype(name, "predictions", predictions->dtype, DTYPES_DECIMAL))
-        return NULL;
-    if (!targets->is_number && check_same_values(name, predictions, targets)) return NULL;
-    if (targets->shape.rank && !same_shape(&predictions->shape, &targets->shape))
-        return REFUSE(name, TN_ERROR_SHAPE, "predictions %s and targets %s differ",
-                      SHAPE_TEXT(predictions->shape), SHAPE_TEXT(targets->shape));
+    if (!fits_targets(name, "predictions", predictions, targets)) return NULL;
     composite c;
     composite_begin(&c, name);
     tn_tensor *error = tn_subtract(widened(predictions), widened(targets));
-    return composite_end(
-        &c, cast_if_needed(tn_mean(tn_multiply(error, error), TN_ALL_AXES, 0), predictions->dtype));
+    return composite_end(&c, mean_as(tn_multiply(error, error), predictions->dtype));
+}
+
+tn_tensor *tn_binary_cross_entropy(tn_tensor *logits, tn_tensor *targets) {
+    const char *name = "binary_cross_entropy";
+    if (!fits_targets(name, "logits", logits, targets)) return NULL;
+    composite c;
+    composite_begin(&c, name);
+    tn_tensor *losses = apply_binary(OP_binary_entropy, widened(logits), widened(targets));
+    return composite_end(&c, mean_as(losses, logits->dtype));
+}
+
+tn_tensor *binary_entropy_backward(tn_tensor *gradient, tn_tensor *logits, tn_tensor *targets) {
+    return DISPATCH(OP_binary_entropy_backward, NULL, gradient, logits, targets);
+}
+
+tn_tensor *tn_huber_loss(tn_tensor *predictions, tn_tensor *targets, double delta) {
+    const char *name = "huber_loss";
+    if (!fits_targets(name, "predictions", predictions, targets)) return NULL;
+    if (!(delta > 0 && delta <= FLT_MAX))
+        return REFUSE(name, TN_ERROR_RANGE, "delta is %g, not positive and finite in f32", delta);
+    composite c;
+    composite_begin(&c, name);
+    tn_tensor *losses =
+        DISPATCH(OP_huber, NULL, widened(predictions), widened(targets), tn_num(delta));
+    return composite_end(&c, mean_as(losses, predictions->dtype));
 }

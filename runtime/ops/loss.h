@@ -7,4 +7,7 @@
 /* (softmax(logits) - one_hot(labels)) * gradient, with one gradient for each row. */
 tn_tensor *row_entropy_backward(tn_tensor *logits, tn_tensor *labels, tn_tensor *gradient);
 
+/* (sigmoid(logits) - targets) * gradient */
+tn_tensor *binary_entropy_backward(tn_tensor *gradient, tn_tensor *logits, tn_tensor *targets);
+
 #endif

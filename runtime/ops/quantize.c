@@ -5,19 +5,15 @@
 #include "runtime/iterator.h"
 #include "runtime/make.h"
 
-/* Of the codes asked for. */
-typedef struct {
-    tn_dtype dtype;
-    quantized_range range;
-} quantize_attributes;
-
-encoding encoding_of(const tn_tensor *x) {
-    const double codes = (double)((int64_t)1 << 8 * dtype_size(x->dtype));
-    const double lowest = dtype_in(computing_dtype(x->dtype), DTYPES_SIGNED) ? -codes / 2 : 0;
-    const double scale = (codes - 1) / (x->range.max - x->range.min);
-    return (encoding){scale, lowest - round_half_away(x->range.min * scale), lowest,
+static encoding encoding_for(tn_dtype dtype, quantized_range range) {
+    const double codes = (double)((int64_t)1 << 8 * dtype_size(dtype));
+    const double lowest = dtype_in(computing_dtype(dtype), DTYPES_SIGNED) ? -codes / 2 : 0;
+    const double scale = (codes - 1) / (range.max - range.min);
+    return (encoding){scale, lowest - round_half_away(range.min * scale), lowest,
                       lowest + codes - 1};
 }
+
+encoding encoding_of(const tn_tensor *x) { return encoding_for(x->dtype, x->range); }
 
 static tn_status check_encoding(const char *function, tn_dtype dtype, quantized_range range) {
     if (check_dtype(function, "the codes", dtype, DTYPES_QUANTIZED)) return TN_ERROR_DTYPE;
@@ -78,6 +74,20 @@ static tn_status run_dequantize(const op_call *call, tn_tensor *result) {
                   whole_tensor(result, staging_as_is(TN_F32)), codes_in(x));
 }
 
+static tn_status infer_fake_quantize(const op_call *call, op_result *result) {
+    const tn_status status = infer_quantize(call, result);
+    result->dtype = call->dtype;
+    return status;
+}
+
+static tn_status run_fake_quantize(const op_call *call, tn_tensor *result) {
+    const quantize_attributes *wanted = call->attributes;
+    const encoding codes = encoding_for(wanted->dtype, wanted->range);
+    return recode(quantize_slots[computing_dtype(call->dtype)].round_trip, call->op->cost,
+                  (recoding){codes, codes}, whole_tensor(result, staging_out(call->dtype)),
+                  whole_tensor(call->inputs[0], staging_in(call->dtype)));
+}
+
 static bool keeps_range(const op_call *call) {
     const quantize_attributes *wanted = call->attributes;
     const quantized_range own = call->inputs[0]->range;
@@ -110,6 +120,8 @@ static tn_status run_relu_x(const op_call *call, tn_tensor *result) {
 
 const op_form quantize_form = {infer_quantize, run_quantize, sizeof(quantize_attributes)};
 const op_form dequantize_form = {infer_dequantize, run_dequantize, 0};
+const op_form fake_quantize_form = {infer_fake_quantize, run_fake_quantize,
+                                    sizeof(quantize_attributes)};
 const op_form quantized_relu_x_form = {infer_relu_x, run_relu_x, sizeof(quantize_attributes)};
 
 tn_tensor *tn_from_quantized(tn_dtype dtype, tn_shape shape, const void *codes, float min,
@@ -139,6 +151,11 @@ tn_tensor *tn_quantize(tn_tensor *x, tn_dtype dtype, float min, float max) {
 }
 
 tn_tensor *tn_dequantize(tn_tensor *x) { return DISPATCH(OP_dequantize, NULL, x); }
+
+tn_tensor *tn_fake_quantize(tn_tensor *x, tn_dtype dtype, float min, float max) {
+    const quantize_attributes wanted = {dtype, {min, max}};
+    return DISPATCH(OP_fake_quantize, &wanted, x);
+}
 
 tn_tensor *tn_quantized_relu_x(tn_tensor *features, float max_value, tn_dtype dtype) {
     const quantize_attributes wanted = {dtype, {0, max_value}};

@@ -4,6 +4,12 @@
 
 #include "runtime/tensor.h"
 
+/* Of the codes asked for. */
+typedef struct {
+    tn_dtype dtype;
+    quantized_range range;
+} quantize_attributes;
+
 /* The encoding of a quantized tensor. */
 encoding encoding_of(const tn_tensor *x);
 

@@ -1,47 +1,6 @@
 /* Records for tenon/loss.h. */
 #include "test/harness/harness.h"
 
-static Real rectified(Real x) { return x < 0 ? 0 : x; }
-
-static void draw_linear(Trial *t) {
-    tn_shape shape = t->size == LARGE ? TN_SHAPE(3, 43, 100) : draw_shape(t, 1, 3);
-    int64_t outputs = t->size == LARGE ? 75 : draw_integer(t, 1, t->size == TINY ? 3 : 35);
-    draw_operand(t, t->dtype, shape);
-    draw_operand(t, t->dtype, TN_SHAPE(shape.dims[shape.rank - 1], outputs));
-    draw_operand(t, t->dtype, TN_SHAPE(outputs));
-}
-
-static tn_tensor *call_linear(Trial *t, tn_tensor **x) {
-    (void)t;
-    return tn_linear(x[0], x[1], x[2]);
-}
-
-static void linear_reference(Trial *t) {
-    const Array *x = &t->in[0], *weights = &t->in[1], *bias = &t->in[2];
-    int64_t inputs = weights->shape.dims[0], outputs = bias->count;
-    tn_shape batch = dims_between(x->shape, 0, x->shape.rank - 1);
-    Array *y = add_summed_result(t, t->dtype, joined_dims(batch, bias->shape));
-    for (int64_t i = 0; i < y->count; i++) {
-        const Value *row = x->at + i / outputs * inputs, *column = weights->at + i % outputs;
-        Real sum = creall(bias->at[i % outputs]), magnitude = fabsl(sum);
-        for (int64_t k = 0; k < inputs; k++) {
-            Real term = creall(row[k]) * creall(column[k * outputs]);
-            sum += term;
-            magnitude += fabsl(term);
-        }
-        y->at[i] = sum;
-        y->magnitude[i] = magnitude;
-    }
-}
-
-static void linear_refusals(Trial *t) {
-    tn_tensor *x = ONES(t->dtype, 2, 3), *weights = ONES(t->dtype, 3, 4), *bias = ONES(t->dtype, 4);
-    REFUSES(tn_linear(x, ONES(t->dtype, 5, 4), bias), TN_ERROR_SHAPE, "[5, 4]");
-    REFUSES(tn_linear(x, ONES(t->dtype, 1, 3, 4), bias), TN_ERROR_SHAPE, "[1, 3, 4]");
-    REFUSES(tn_linear(x, weights, ONES(t->dtype, 7)), TN_ERROR_SHAPE, "[7]");
-    REFUSES(tn_linear(x, weights, ONES(TN_F64, 4)), TN_ERROR_DTYPE, "f64");
-}
-
 static void draw_cross_entropy(Trial *t) {
     tn_shape shape = draw_operand(t, t->dtype, draw_filled_shape(t, 1, 3))->shape;
     draw_indices(t, dims_between(shape, 0, shape.rank - 1), shape.dims[shape.rank - 1]);
@@ -73,51 +32,75 @@ static void cross_entropy_refusals(Trial *t) {
     REFUSES(tn_cross_entropy(SCALAR(t->dtype, 1), SCALAR(TN_I32, 0)), TN_ERROR_SHAPE, "");
 }
 
-static void draw_mean_squared_error(Trial *t) {
-    tn_shape shape = draw_operand(t, t->dtype, draw_shape(t, 0, 3))->shape;
+/* The mean of nothing is NaN, which has no finite differences. */
+static void draw_with_targets(Trial *t) {
+    tn_shape shape = (t->size == TINY ? draw_filled_shape : draw_shape)(t, 0, 3);
+    draw_operand(t, t->dtype, shape);
     draw_operand(t, t->dtype, one_in(t, 4) ? TN_SCALAR : shape);
+    t->reals[0] = (float)draw_real(t, 0.5, 4);
 }
+
+static void mean_of_terms(Trial *t, Real (*term)(Real x, Real target, Real delta)) {
+    const Array *x = &t->in[0], *targets = &t->in[1];
+    Real sum = 0;
+    for (int64_t i = 0; i < x->count; i++)
+        sum +=
+            term(creall(x->at[i]), creall(targets->at[targets->shape.rank ? i : 0]), t->reals[0]);
+    add_result(t, t->dtype, TN_SCALAR)->at[0] = sum / x->count;
+}
+
+static Real squared_error(Real x, Real target, Real delta) {
+    (void)delta;
+    return (x - target) * (x - target);
+}
+
+static Real binary_entropy(Real x, Real target, Real delta) {
+    (void)delta;
+    return target * log1pl(expl(-x)) + (1 - target) * log1pl(expl(x));
+}
+
+static Real huber(Real x, Real target, Real delta) {
+    Real size = fabsl(x - target);
+    return size <= delta ? size * size / 2 : delta * (size - delta / 2);
+}
+
+static void mean_squared_error_reference(Trial *t) { mean_of_terms(t, squared_error); }
+static void binary_cross_entropy_reference(Trial *t) { mean_of_terms(t, binary_entropy); }
+static void huber_loss_reference(Trial *t) { mean_of_terms(t, huber); }
 
 static tn_tensor *call_mean_squared_error(Trial *t, tn_tensor **x) {
     (void)t;
     return tn_mean_squared_error(x[0], x[1]);
 }
 
-static void mean_squared_error_reference(Trial *t) {
-    const Array *predictions = &t->in[0], *targets = &t->in[1];
-    Real sum = 0;
-    for (int64_t i = 0; i < predictions->count; i++) {
-        Real error = creall(predictions->at[i] - targets->at[targets->shape.rank ? i : 0]);
-        sum += error * error;
-    }
-    add_result(t, t->dtype, TN_SCALAR)->at[0] = sum / predictions->count;
+static tn_tensor *call_binary_cross_entropy(Trial *t, tn_tensor **x) {
+    (void)t;
+    return tn_binary_cross_entropy(x[0], x[1]);
 }
 
-static void mean_squared_error_refusals(Trial *t) {
+static tn_tensor *call_huber_loss(Trial *t, tn_tensor **x) {
+    return tn_huber_loss(x[0], x[1], t->reals[0]);
+}
+
+static void target_refusals(Trial *t) {
     tn_tensor *column = ONES(t->dtype, 3, 1);
-    REFUSES(tn_mean_squared_error(column, ONES(t->dtype, 3)), TN_ERROR_SHAPE, "[3, 1]");
-    REFUSES(tn_mean_squared_error(column, ONES(TN_F64, 3, 1)), TN_ERROR_DTYPE, "f64");
+    REFUSES(call_op(t, (tn_tensor *[]){column, ONES(t->dtype, 3)}), TN_ERROR_SHAPE, "[3, 1]");
+    REFUSES(call_op(t, (tn_tensor *[]){column, ONES(TN_F64, 3, 1)}), TN_ERROR_DTYPE, "f64");
 }
 
-#define LAYER(op)                                                                                  \
-    .name = #op, .dtypes = DECIMALS, .draw = draw_##op, .call = call_##op,                         \
-    .reference = op##_reference, .refusals = op##_refusals, .ulps = 16, .gradient = DIFFERENTIABLE
+#define LOSS(op)                                                                                   \
+    .name = #op, .dtypes = DECIMALS, .call = call_##op, .reference = op##_reference, .ulps = 16,   \
+    .gradient = DIFFERENTIABLE
+#define WITH_TARGETS .draw = draw_with_targets, .refusals = target_refusals
 
 static const Record records[] = {
-    {UNARY(relu, .real = rectified), .dtypes = DECIMALS, .any_zero_sign = true,
-     .gradient = DIFFERENTIABLE},
-    {LAYER(linear)},
-    {LAYER(cross_entropy), .least_magnitude = 1, .any_zero_sign = true},
-    {LAYER(mean_squared_error)},
+    {LOSS(cross_entropy), .draw = draw_cross_entropy, .refusals = cross_entropy_refusals,
+     .least_magnitude = 1, .any_zero_sign = true},
+    {LOSS(mean_squared_error), WITH_TARGETS},
+    {LOSS(binary_cross_entropy), WITH_TARGETS, .domain[1] = {.low = 0, .high = 1}},
+    {LOSS(huber_loss), WITH_TARGETS},
 };
 RECORDS(records)
-
-TEST(relu_has_a_zero_derivative_at_zero) {
-    tn_tensor *x = VECTOR(TN_F32, -1, -0.0, 0, 2), *gradient;
-    tn_tape *tape = tn_tape_begin(&x, 1);
-    EXPECT_OK(tn_gradients(tape, tn_relu(x), &gradient, 1));
-    EXPECT_VALUES(gradient, 0, 0, 0, 1);
-}
 
 TEST(cross_entropy_takes_huge_and_masked_logits) {
     tn_tensor *logits = TENSOR(TN_F32, TN_SHAPE(2, 3), 1e4, 0, -1e4, -INFINITY, -1e30, -1e30),
@@ -127,4 +110,19 @@ TEST(cross_entropy_takes_huge_and_masked_logits) {
     EXPECT_NEAR(loss, 1e-3, (1e4 + logl(2)) / 2);
     EXPECT_OK(tn_gradients(tape, loss, &gradient, 1));
     EXPECT_NEAR(gradient, FLT_EPSILON, 0.5, -0.5, 0, 0, 0.25, -0.25);
+}
+
+TEST(binary_cross_entropy_takes_confident_logits) {
+    tn_tensor *logits = VECTOR(TN_F32, INFINITY, -INFINITY, 1e4, 40), *gradient;
+    tn_tape *tape = tn_tape_begin(&logits, 1);
+    tn_tensor *loss = tn_binary_cross_entropy(logits, VECTOR(TN_F32, 1, 0, 0, 1));
+    EXPECT_VALUES(loss, 2500);
+    EXPECT_OK(tn_gradients(tape, loss, &gradient, 1));
+    EXPECT_NEAR(gradient, 1e-24, 0, 0, 0.25, -expl(-40) / 4);
+    EXPECT_VALUES(tn_binary_cross_entropy(VECTOR(TN_F32, NAN), tn_num(0)), NAN);
+}
+
+TEST(huber_loss_needs_a_positive_delta) {
+    REFUSES(tn_huber_loss(ONES(TN_F32, 2), tn_num(0), 0), TN_ERROR_RANGE, "delta is 0");
+    REFUSES(tn_huber_loss(ONES(TN_F32, 2), tn_num(0), NAN), TN_ERROR_RANGE, "nan");
 }

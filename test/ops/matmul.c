@@ -113,8 +113,57 @@ static void matmul_with_refusals(Trial *t) {
     .reference = matmul_reference, .refusals = op##_refusals, .ulps = 16,                          \
     .gradient = DIFFERENTIABLE
 
-static const Record records[] = {{PRODUCT(matmul), .rounds = 20},
-                                 {PRODUCT(matmul_with), .rounds = 12}};
+static void draw_linear(Trial *t) {
+    tn_shape shape = t->size == LARGE ? TN_SHAPE(3, 43, 100) : draw_shape(t, 1, 3);
+    int64_t outputs = t->size == LARGE ? 75 : draw_integer(t, 1, t->size == TINY ? 3 : 35);
+    draw_operand(t, t->dtype, shape);
+    draw_operand(t, t->dtype, TN_SHAPE(shape.dims[shape.rank - 1], outputs));
+    draw_operand(t, t->dtype, TN_SHAPE(outputs));
+}
+
+static tn_tensor *call_linear(Trial *t, tn_tensor **x) {
+    (void)t;
+    return tn_linear(x[0], x[1], x[2]);
+}
+
+static void linear_reference(Trial *t) {
+    const Array *x = &t->in[0], *weights = &t->in[1], *bias = &t->in[2];
+    int64_t inputs = weights->shape.dims[0], outputs = bias->count;
+    tn_shape batch = dims_between(x->shape, 0, x->shape.rank - 1);
+    Array *y = add_summed_result(t, t->dtype, joined_dims(batch, bias->shape));
+    for (int64_t i = 0; i < y->count; i++) {
+        const Value *row = x->at + i / outputs * inputs, *column = weights->at + i % outputs;
+        Real sum = creall(bias->at[i % outputs]), magnitude = fabsl(sum);
+        for (int64_t k = 0; k < inputs; k++) {
+            Real term = creall(row[k]) * creall(column[k * outputs]);
+            sum += term;
+            magnitude += fabsl(term);
+        }
+        y->at[i] = sum;
+        y->magnitude[i] = magnitude;
+    }
+}
+
+static void linear_refusals(Trial *t) {
+    tn_tensor *x = ONES(t->dtype, 2, 3), *weights = ONES(t->dtype, 3, 4), *bias = ONES(t->dtype, 4);
+    REFUSES(tn_linear(x, ONES(t->dtype, 5, 4), bias), TN_ERROR_SHAPE, "[5, 4]");
+    REFUSES(tn_linear(x, ONES(t->dtype, 1, 3, 4), bias), TN_ERROR_SHAPE, "[1, 3, 4]");
+    REFUSES(tn_linear(x, weights, ONES(t->dtype, 7)), TN_ERROR_SHAPE, "[7]");
+    REFUSES(tn_linear(x, weights, ONES(TN_F64, 4)), TN_ERROR_DTYPE, "f64");
+}
+
+static const Record records[] = {
+    {PRODUCT(matmul), .rounds = 20},
+    {PRODUCT(matmul_with), .rounds = 12},
+    {.name = "linear",
+     .dtypes = DECIMALS,
+     .draw = draw_linear,
+     .call = call_linear,
+     .reference = linear_reference,
+     .refusals = linear_refusals,
+     .ulps = 16,
+     .gradient = DIFFERENTIABLE},
+};
 RECORDS(records)
 
 static int8_t *small_integers(int64_t count, uint32_t state) {

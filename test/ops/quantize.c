@@ -2,6 +2,7 @@
 #include "test/harness/harness.h"
 
 COVERS(from_quantized)
+COVERS(fake_quantize)
 
 enum { CODE_DTYPES = 5, BYTE_CODES = ONLY(TN_QI8) | ONLY(TN_QU8) };
 
@@ -292,4 +293,29 @@ TEST(linear_and_relu_x_make_a_layer) {
                                           VECTOR(TN_F32, 0.4, 1, 4));
     EXPECT_NEAR(tn_dequantize(sums), 1e-5, 2.4, -2, 7);
     EXPECT_VALUES(tn_quantized_relu_x(sums, 6, TN_QU8), 102, 0, 255);
+}
+
+/* Its gradient is not its slope, so it has no record. */
+LOOP_TEST(fake_quantize_is_a_round_trip, CODE_DTYPES) {
+    tn_rng rng = tn_rng_from_seed(1);
+    for (tn_dtype dtype = TN_F16; dtype <= TN_F64; dtype++) {
+        tn_tensor *x = tn_transpose(tn_random_normal(&rng, dtype, TN_SHAPE(301, 77), 0, 2));
+        for (int isa = 0; use_nth_isa(isa); isa++)
+            EXPECT_SAME(tn_fake_quantize(x, TN_QI8 + _i, -1, 3),
+                        tn_cast(tn_dequantize(tn_quantize(x, TN_QI8 + _i, -1, 3)), dtype));
+    }
+    REFUSES(tn_fake_quantize(ONES(TN_F32, 2), TN_I8, 0, 1), TN_ERROR_DTYPE, "i8");
+    REFUSES(tn_fake_quantize(ONES(TN_I32, 2), TN_QI8, 0, 1), TN_ERROR_DTYPE, "i32");
+    REFUSES(tn_fake_quantize(ONES(TN_F32, 2), TN_QI8, 1, 1), TN_ERROR_RANGE, "[1, 1]");
+    REFUSES(tn_fake_quantize(NULL, TN_QI8, 0, 1), TN_ERROR_ARGUMENT, "");
+}
+
+TEST(fake_quantize_passes_gradients_inside_its_range) {
+    for (tn_dtype dtype = TN_F16; dtype <= TN_F64; dtype++) {
+        tn_tensor *x = VECTOR(dtype, -2, -1, 0.3, 3, 4), *gradient;
+        tn_tape *tape = tn_tape_begin(&x, 1);
+        EXPECT_OK(tn_vjp(tape, tn_fake_quantize(x, TN_QU8, -1, 3), VECTOR(dtype, 1, 2, 3, 4, 5),
+                         &gradient, 1));
+        EXPECT_VALUES(gradient, 0, 2, 3, 4, 0);
+    }
 }

@@ -1,0 +1,133 @@
+#include "autodiff/rule.h"
+
+/* The statistics of a training batch are functions of x. The backward primitive allows for that,
+ * and its own rule measures them again, so they need no gradient of their own. */
+static tn_tensor *all_gradients(const backward *b) {
+    return normalize_backward(b->x, b->y, b->gradient, b->w, b->attributes);
+}
+static tn_tensor *own_gradient(const backward *b) { return joint_gradient(b, all_gradients); }
+
+enum { READS = READS_X | READS_Y, BATCH_READS = READS | READS_W };
+
+const rule layer_norm_rule = {
+    {{own_gradient, READS}, {own_gradient, READS}, {own_gradient, READS}}};
+const rule rms_norm_rule = {{{own_gradient, READS}, {own_gradient, READS}}};
+const rule batch_norm_rule = {{{own_gradient, BATCH_READS},
+                               {own_gradient, BATCH_READS},
+                               {own_gradient, BATCH_READS},
+                               {zero_gradient, 0}}};
+
+/* The rules of (x - mean) inverse gain + bias, with given statistics. */
+
+static tn_tensor *statistic(const backward *b, int64_t row) {
+    return tn_squeeze(tn_slice(b->w, 0, row, row + 1, 1), TN_AXES(0));
+}
+
+static tn_tensor *slope(const backward *b) { return tn_multiply(widened(b->y), statistic(b, 1)); }
+
+/* The axes of x that the gain does not span. */
+static axis_set leading_axes(const backward *b) {
+    return ((axis_set)1 << (operand_shape(b, 0).rank - operand_shape(b, 1).rank)) - 1;
+}
+
+static tn_tensor *channel_sums(const backward *b, tn_tensor *x) {
+    return tn_sum(x, axes_of_set(leading_axes(b)), 0);
+}
+
+/* The gradient of the slope. */
+static tn_tensor *moment(const backward *b) {
+    return channel_sums(b,
+                        chain(widened(b->gradient), tn_subtract(widened(b->x), statistic(b, 0))));
+}
+
+static tn_tensor *inference_x(const backward *b) {
+    return cast_if_needed(chain(widened(b->gradient), slope(b)), operand_dtype(b, 0));
+}
+static tn_tensor *inference_gain(const backward *b) {
+    return cast_if_needed(chain(moment(b), statistic(b, 1)), operand_dtype(b, 1));
+}
+static tn_tensor *inference_statistics(const backward *b) {
+    tn_tensor *rows[] = {tn_negate(chain(channel_sums(b, widened(b->gradient)), slope(b))),
+                         chain(moment(b), widened(b->y))};
+    return tn_stack(rows, 2, 0);
+}
+
+const rule batch_norm_inference_rule = {{{inference_x, READS_Y | READS_W},
+                                         {inference_gain, READS_X | READS_W},
+                                         {pass_through, 0},
+                                         {inference_statistics, BATCH_READS}}};
+
+/* The rules of the backward primitives. With n the normalized x, r its inverse deviation, and
+ * J(v) = r (v - mean(v) - n mean(n v)) the symmetric Jacobian of n, they differentiate
+ * <g, gain J(u) + v n + w>, where u, v and w come back for the three gradients. */
+typedef struct {
+    tn_axes axes;
+    bool centred;
+    tn_tensor *n, *r;
+    tn_tensor *gain, *g, *u, *v, *w; /* all in the computing dtype */
+} expansion;
+
+static tn_tensor *mean_of(const expansion *e, tn_tensor *x) {
+    return tn_mean(x, e->axes, TN_KEEP_DIMS);
+}
+
+static tn_tensor *centre(const expansion *e, tn_tensor *x) {
+    return e->centred ? tn_subtract(x, mean_of(e, x)) : x;
+}
+
+static tn_tensor *tilt(const expansion *e, tn_tensor *x) {
+    return mean_of(e, tn_multiply(e->n, x));
+}
+
+static tn_tensor *jacobian(const expansion *e, tn_tensor *x) {
+    return tn_multiply(e->r, tn_subtract(centre(e, x), tn_multiply(e->n, tilt(e, x))));
+}
+
+static expansion expand(const backward *b) {
+    const normalize_attributes *how = b->attributes;
+    const bool of_batch = b->count == 4;
+    const axis_set all = ((axis_set)1 << b->x->shape.rank) - 1;
+    expansion e = {.axes = axes_of_set(of_batch ? leading_axes(b) : all & ~leading_axes(b)),
+                   .centred = how->centred,
+                   .gain = widened(b->y),
+                   .g = widened(b->z)};
+    tn_tensor *deviations = centre(&e, widened(b->x));
+    e.r = tn_rsqrt(tn_add(mean_of(&e, tn_square(deviations)), tn_num(how->epsilon)));
+    e.n = tn_multiply(deviations, e.r);
+    tn_tensor *joint = widened(b->gradient);
+    e.u = joint_part(joint, 0, b->x->shape);
+    e.v = joint_part(joint, b->x->count, b->y->shape);
+    e.w = e.centred ? joint_part(joint, b->x->count + b->y->count, b->y->shape) : tn_num(0);
+    return e;
+}
+
+/* J(g v) - r (n mean(h J(u)) + mean(n u) J(h) + mean(n h) J(u)), with h = g gain. */
+static tn_tensor *backward_x(const backward *b) {
+    const expansion e = expand(b);
+    tn_tensor *h = tn_multiply(e.g, e.gain);
+    tn_tensor *moved = jacobian(&e, e.u);
+    tn_tensor *terms[] = {tn_multiply(e.n, mean_of(&e, tn_multiply(h, moved))),
+                          tn_multiply(tilt(&e, e.u), jacobian(&e, h)),
+                          tn_multiply(tilt(&e, h), moved)};
+    tn_tensor *bend = tn_multiply(e.r, tn_add_n(terms, 3));
+    return cast_if_needed(tn_subtract(jacobian(&e, tn_multiply(e.g, e.v)), bend), b->x->dtype);
+}
+
+static tn_tensor *backward_gain(const backward *b) {
+    const expansion e = expand(b);
+    return cast_if_needed(channel_sums(b, tn_multiply(e.g, jacobian(&e, e.u))), b->x->dtype);
+}
+
+static tn_tensor *backward_gradient(const backward *b) {
+    const expansion e = expand(b);
+    tn_tensor *by_parameters = tn_add(tn_multiply(e.v, e.n), e.w);
+    return cast_if_needed(tn_add(tn_multiply(e.gain, jacobian(&e, e.u)), by_parameters),
+                          b->x->dtype);
+}
+
+const rule row_norm_backward_rule = {
+    {{backward_x, READS_ALL}, {backward_gain, READS_ALL}, {backward_gradient, READS_ALL}}};
+const rule batch_norm_backward_rule = {{{backward_x, READS_ALL},
+                                        {backward_gain, READS_ALL},
+                                        {backward_gradient, READS_ALL},
+                                        {zero_gradient, 0}}};

@@ -1,0 +1,97 @@
+/* The loop of kernels that pass over the same elements several times, as a softmax does. A line is
+ * one contiguous row, or up to LANES columns side by side. */
+#ifndef KERNELS_LOOPS_LINE_H
+#define KERNELS_LOOPS_LINE_H
+
+#include "kernels/reduce/total.h"
+
+typedef struct {
+    size_t vectors, step;
+    size_t whole, tail; /* after `whole` full vectors, each has `tail` lanes */
+    bool is_row;
+} line;
+
+INLINE line row_line(size_t length) {
+    return (line){(length + LANES - 1) / LANES, LANES, length / LANES, length % LANES, true};
+}
+
+/* Takes the first LANES columns, if there are more. */
+INLINE line column_line(size_t rows, size_t columns, size_t stride) {
+    return (line){rows, stride, columns < LANES ? 0 : rows, smaller(LANES, columns), false};
+}
+
+/* Up to three arrays that are laid out alike, and values that hold along the line. */
+typedef struct {
+    int arity;
+    const lane *from[3];
+    const void *constants;
+} line_inputs;
+
+typedef struct {
+    vec x, y, z;
+} line_values;
+
+typedef vec line_fn(line_values in, const void *constants);
+
+INLINE vec apply_at(line_inputs inputs, size_t at, size_t count, line_fn *function) {
+    vec in[3] = {{0}};
+    UNROLLED for (int k = 0; k < inputs.arity; k++) in[k] =
+        load_first(inputs.from[k] + at, count, 0);
+    return function((line_values){in[0], in[1], in[2]}, inputs.constants);
+}
+
+/* Applies `function` to vectors [first, end), four at a time to hide latency, and adds them up. */
+INLINE vec pass_block(line l, size_t first, size_t end, line_inputs inputs, line_fn *function,
+                      bool stores, lane *out) {
+    vec sum = {0};
+    size_t i = first;
+    for (; i + 4 <= smaller(end, l.whole); i += 4) {
+        vec results[4];
+        UNROLLED for (size_t j = 0; j < 4; j++) results[j] =
+            apply_at(inputs, (i + j) * l.step, LANES, function);
+        UNROLLED for (size_t j = 0; stores && j < 4; j++) store(out + (i + j) * l.step, results[j]);
+        sum += (results[0] + results[1]) + (results[2] + results[3]);
+    }
+    for (; i < end; i++) {
+        const size_t count = i < l.whole ? LANES : l.tail;
+        const vec result = apply_at(inputs, i * l.step, count, function);
+        if (stores) store_first(out + i * l.step, result, count);
+        sum += zero_unless(first_lanes(count), result);
+    }
+    return sum;
+}
+
+INLINE vec pass_and_sum(line l, line_inputs inputs, line_fn *function, bool stores, lane *out) {
+    enum { BLOCK = 32 }; /* short enough not to drift */
+    totals total = {{0}, {0}};
+    vec sum = {0};
+    for (size_t first = 0; first < l.vectors; first += BLOCK) {
+        sum =
+            pass_block(l, first, smaller(l.vectors, first + BLOCK), inputs, function, stores, out);
+        if (l.vectors <= BLOCK) break;
+        total = add_to_totals(total, sum);
+        sum = totals_value(total);
+    }
+    return l.is_row ? splat(sum_lanes(sum)) : sum;
+}
+
+/* out = function(inputs), where `out` may be an input. */
+INLINE void map_line(line l, lane *out, line_inputs inputs, line_fn *function) {
+    pass_block(l, 0, l.vectors, inputs, function, true, out);
+}
+
+/* The sum of function(inputs): of each column in its lane, or of a row in every lane. */
+INLINE vec sum_line(line l, line_inputs inputs, line_fn *function) {
+    return pass_and_sum(l, inputs, function, false, NULL);
+}
+
+INLINE vec map_and_sum_line(line l, lane *out, line_inputs inputs, line_fn *function) {
+    return pass_and_sum(l, inputs, function, true, out);
+}
+
+INLINE vec first_input(line_values in, const void *constants) {
+    (void)constants;
+    return in.x;
+}
+
+#endif

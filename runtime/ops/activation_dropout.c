@@ -1,0 +1,63 @@
+/* Element i takes the 32 random bits at its own position after the counter, in any dtype. */
+#include <math.h>
+
+#include "runtime/ops/activation.h"
+#include "runtime/pool.h"
+#include "runtime/widening.h"
+
+enum { TASK_ELEMENTS = 2048 };
+
+typedef struct {
+    const op_call *call;
+    tn_tensor *result;
+} dropout_job;
+
+static uint64_t blocks_for(int64_t count) {
+    return (uint64_t)round_up(count, RANDOM_GROUP) / (RANDOM_BLOCK_BYTES / sizeof(uint32_t));
+}
+
+static tn_status infer_dropout(const op_call *call, op_result *result) {
+    const double probability = ((const dropout_attributes *)call->attributes)->probability;
+    result->shape = call->inputs[0]->shape;
+    if (probability >= 0 && probability <= 1) return TN_OK;
+    return fail(call->name, TN_ERROR_RANGE, "the probability %g is not in [0, 1]", probability);
+}
+
+static void dropout_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const dropout_job *job = context;
+    const dropout_attributes *how = job->call->attributes;
+    const int64_t first = task * TASK_ELEMENTS;
+    const int64_t count = least(TASK_ELEMENTS, job->result->count - first);
+    _Alignas(64) uint32_t bits[TASK_ELEMENTS];
+    random_slots[TN_U64].bits(bits, blocks_for(count), how->rng.seed,
+                              how->rng.counter + blocks_for(first));
+    activation_slots[job->call->dtype].dropout(
+        &(dropout_run){.out = element_at(job->result, first),
+                       .x = element_at(job->call->inputs[0], first),
+                       .bits = bits,
+                       .count = (size_t)count,
+                       .threshold = (uint32_t)round(how->probability * 0x1p31),
+                       .scale = how->probability < 1 ? 1 / (1 - how->probability) : 0});
+}
+
+static tn_status drop_elements(const op_call *call, tn_tensor *result) {
+    pool_run(pool_workers((double)result->count * call->op->cost),
+             divide_up(result->count, TASK_ELEMENTS), dropout_task, &(dropout_job){call, result});
+    return TN_OK;
+}
+
+static tn_status run_dropout(const op_call *call, tn_tensor *result) {
+    return run_widened(call, result, CONTIGUOUS_INPUTS, drop_elements);
+}
+
+const op_form dropout_form = {infer_dropout, run_dropout, sizeof(dropout_attributes)};
+
+tn_tensor *tn_dropout(tn_tensor *x, double probability, tn_rng *rng) {
+    if (check_dense("dropout", x)) return NULL;
+    if (!rng) return REFUSE("dropout", TN_ERROR_ARGUMENT, "the stream is NULL");
+    const dropout_attributes how = {*rng, probability};
+    tn_tensor *result = DISPATCH(OP_dropout, &how, x);
+    if (result) rng->counter += blocks_for(result->count);
+    return result;
+}

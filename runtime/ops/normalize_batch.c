@@ -1,0 +1,90 @@
+/* Batch normalization: its statistics, and their running averages. */
+#include "runtime/dispatch.h"
+#include "runtime/move.h"
+#include "runtime/observer.h"
+#include "runtime/overlap.h"
+
+enum { X, GAIN, BIAS, MEAN, VARIANCE, OPERANDS };
+
+static tn_status check_operands(const char *name, tn_tensor *const *in) {
+    static const char *const roles[] = {"x", "the gain", "the bias", "the mean", "the variance"};
+    tn_status status = TN_OK;
+    for (int i = X; !status && i < OPERANDS; i++) status = check_dense(name, in[i]);
+    if (!status) status = check_dtype(name, "operands", in[X]->dtype, DTYPES_DECIMAL);
+    for (int i = GAIN; !status && i < OPERANDS; i++) {
+        const tn_shape *x = &in[X]->shape;
+        if (!x->rank || !same_shape(&in[i]->shape, &TN_SHAPE(x->dims[x->rank - 1])))
+            return fail(name, TN_ERROR_SHAPE, "%s %s is not the last axis of %s", roles[i],
+                        SHAPE_TEXT(in[i]->shape), SHAPE_TEXT(*x));
+        status = check_same_values(name, in[X], in[i]);
+    }
+    return status;
+}
+
+static tn_status check_training(const char *name, tn_tensor *const *in, int64_t rows,
+                                double momentum) {
+    if (rows < 2)
+        return fail(name, TN_ERROR_SHAPE, "%s has fewer than two values for each channel",
+                    SHAPE_TEXT(in[X]->shape));
+    if (!(momentum >= 0 && momentum <= 1))
+        return fail(name, TN_ERROR_RANGE, "the momentum %g is not in [0, 1]", momentum);
+    if (in[MEAN]->count && in[MEAN]->data == in[VARIANCE]->data)
+        return fail(name, TN_ERROR_ARGUMENT, "the running mean and variance are the same elements");
+    const tn_status status = check_writable(name, "the running mean", in[MEAN]);
+    return status ? status : check_writable(name, "the running variance", in[VARIANCE]);
+}
+
+static tn_tensor *normalize_with(op_id id, tn_tensor *const *in, tn_tensor *mean,
+                                 tn_tensor *variance, double epsilon) {
+    const normalize_attributes how = {epsilon, true};
+    tn_tensor *rows[] = {mean, tn_rsqrt(tn_add(variance, tn_num(epsilon)))};
+    return DISPATCH(id, &how, in[X], in[GAIN], in[BIAS], tn_stack(rows, 2, 0));
+}
+
+/* kept running + added batch, in the dtype of `running`. */
+static tn_tensor *blend(tn_tensor *running, double kept, tn_tensor *batch, double added) {
+    tn_tensor *old = chain(tn_num(kept), widened(tn_stop_gradient(running)));
+    return cast_if_needed(tn_add(old, chain(tn_num(added), batch)), running->dtype);
+}
+
+static void overwrite(thread_state *thread, tn_tensor *running, const tn_tensor *values) {
+    announce_write(thread, running);
+    convert_tensor(running, values);
+}
+
+tn_tensor *tn_batch_norm(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, tn_tensor *running_mean,
+                         tn_tensor *running_variance, double momentum, double epsilon) {
+    const char *name = "batch_norm";
+    tn_tensor *const in[] = {x, gain, bias, running_mean, running_variance};
+    if (check_operands(name, in)) return NULL;
+    const int64_t rows = dims_product(&x->shape, 0, x->shape.rank - 1);
+    if (check_training(name, in, rows, momentum)) return NULL;
+    composite c;
+    composite_begin(&c, name);
+    const tn_axes leading = axes_of_set(((axis_set)1 << (x->shape.rank - 1)) - 1);
+    tn_tensor *values = widened(tn_stop_gradient(x));
+    tn_tensor *mean = tn_mean(values, leading, 0);
+    tn_tensor *variance = tn_variance(values, leading, 0, 0);
+    tn_tensor *next_mean = blend(running_mean, 1 - momentum, mean, momentum);
+    tn_tensor *next_variance = blend(running_variance, 1 - momentum, variance,
+                                     momentum * (double)rows / (double)(rows - 1));
+    tn_tensor *result = next_mean && next_variance
+                            ? normalize_with(OP_batch_norm, in, mean, variance, epsilon)
+                            : NULL;
+    if (result) {
+        overwrite(c.thread, running_mean, next_mean);
+        overwrite(c.thread, running_variance, next_variance);
+    }
+    return composite_end(&c, result);
+}
+
+tn_tensor *tn_batch_norm_inference(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, tn_tensor *mean,
+                                   tn_tensor *variance, double epsilon) {
+    const char *name = "batch_norm_inference";
+    tn_tensor *const in[] = {x, gain, bias, mean, variance};
+    if (check_operands(name, in)) return NULL;
+    composite c;
+    composite_begin(&c, name);
+    return composite_end(
+        &c, normalize_with(OP_batch_norm_inference, in, widened(mean), widened(variance), epsilon));
+}

@@ -14,7 +14,12 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
+/* For a loop whose count is a constant after inlining. Given a factor, Clang would unroll before. */
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 64")
+#endif
 #define RARELY(condition) __builtin_expect((condition), 0)
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 #define JOIN_EXPANDED(a, b) a##b

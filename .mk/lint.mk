@@ -5,6 +5,7 @@ SHELL_FILES := .ci/run $(shell find .mk bench test -name '*.sh')
 PYTHON_FILES := $(shell find kernels bench -name '*.py')
 PROGRAM_SOURCES := $(filter bench/%.c test/%.c examples/%.c,$(C_FILES))
 TIDY_SOURCES := $(PLAIN_SOURCES) $(IO_SOURCES) $(PROGRAM_SOURCES)
+TIDY_CONFIGS := .clang-tidy kernels/.clang-tidy
 HEADERS := $(filter %.h,$(C_FILES)) $(wildcard runtime/table/*.def)
 LINT_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) $(IO_CFLAGS) -Werror -Wno-psabi -DPROBE_NAME=probe_portable \
     -DTENON_INCLUDE_DIR='"include"' -DTENON_SAMPLES_DIR='"samples"'
@@ -36,7 +37,7 @@ group_of = $(subst .,,$(suffix $(basename $1)))
 end_lanes = $(sort $(firstword $(LANES_$(call group_of,$1))) $(lastword $(LANES_$(call group_of,$1))))
 lane_flags = -DSERVED=SERVED_$(call group_name,$(call group_of,$1)) -DLANE=$2
 
-$(patsubst %,$(BUILD)/lint/%.ok,$(TIDY_SOURCES)): $(BUILD)/lint/%.ok: % $(HEADERS) .clang-tidy
+$(patsubst %,$(BUILD)/lint/%.ok,$(TIDY_SOURCES)): $(BUILD)/lint/%.ok: % $(HEADERS) $(TIDY_CONFIGS)
 	$(call announce,TIDY)
 	$(QUIET)$(call tidy) && touch $@
 
@@ -45,7 +46,7 @@ $(BUILD)/lint/%.pch: $(addprefix kernels/simd/,isa.h narrow.h %.h)
 	$(QUIET)clang $(BASE_FLAGS) $(ISA_FLAGS_$*) -DTARGET_$* -x c-header kernels/simd/isa.h -o $@
 
 WIDE_ISAS := $(filter-out portable,$(ISAS))
-$(KERNEL_TEMPLATES:%=$(BUILD)/lint/%.ok): $(BUILD)/lint/%.ok: % $(HEADERS) .clang-tidy $(WIDE_ISAS:%=$(BUILD)/lint/%.pch)
+$(KERNEL_TEMPLATES:%=$(BUILD)/lint/%.ok): $(BUILD)/lint/%.ok: % $(HEADERS) $(TIDY_CONFIGS) $(WIDE_ISAS:%=$(BUILD)/lint/%.pch)
 	$(call announce,TIDY)
 	$(QUIET)$(foreach lane,$(call end_lanes,$<),$(call tidy,$(call lane_flags,$<,$(lane))) && \
 	    $(foreach isa,$(WIDE_ISAS),clang -fsyntax-only $(LINT_FLAGS) $(call lane_flags,$<,$(lane)) \

@@ -27,9 +27,8 @@ typedef struct {
 
 /* A prefetch may point anywhere, which pointer arithmetic may not. */
 INLINE void prefetch(const lane *near, ptrdiff_t offset) {
-    __builtin_prefetch(
-        (const void *)((uintptr_t)near +
-                       (uintptr_t)offset * sizeof(lane))); /* NOLINT(performance-no-int-to-ptr) */
+    const uintptr_t address = (uintptr_t)near + (uintptr_t)offset * sizeof(lane);
+    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 INLINE void multiply_tile(const strip *s, const lane *b, int rows, int vectors,

@@ -8,8 +8,9 @@ static void fill(void *out, const progression *terms, int64_t first, size_t coun
     const f64 unit = terms->decimal.unit;
     const vec offsets = __builtin_convertvector(lane_indices(), vec);
     vec indices = offsets + (f64)first;
+    const size_t lanes = LANES;
     size_t i = 0;
-    for (; i + LANES <= count; i += LANES, indices += LANES)
+    for (; i + lanes <= count; i += lanes, indices += (f64)lanes)
         store((lane *)out + i, (start + indices * step) * unit);
     if (i < count) store_first((lane *)out + i, (start + indices * step) * unit, count - i);
 }

@@ -28,7 +28,7 @@ setup: ## install what building, testing and the examples need (Debian and Ubunt
 setup-test: | $(filter setup,$(MAKECMDGOALS)) ## install what `make test-install` needs
 	@.mk/setup.sh test
 
-setup-lint: | $(filter setup setup-test,$(MAKECMDGOALS)) ## install what `make lint` needs
+setup-lint: | $(filter setup setup-test,$(MAKECMDGOALS)) ## install the linters, and Clang with its sanitizers
 	@.mk/setup.sh lint
 
 clean: ## remove the build folder

@@ -20,6 +20,7 @@ build  check                  library:check
 build  libmpfr-dev            library:mpfr
 test   cmake                  command:cmake
 lint   clang                  command:clang
+lint   libclang-rt-dev        command:clang
 lint   clang-format           command:clang-format
 lint   clang-tidy             command:clang-tidy
 lint   shellcheck             command:shellcheck

@@ -15,7 +15,7 @@ INLINE f32v sqrt_f32(f32v x) { return _mm256_sqrt_ps(x); }
 INLINE f64v sqrt_f64(f64v x) { return _mm256_sqrt_pd(x); }
 
 INLINE u8v blend(u8v mask, u8v a, u8v b) {
-    #ifdef __clang__
+#ifdef __clang__
     return (u8v)_mm256_blendv_epi8((__m256i)b, (__m256i)a, (__m256i)mask);
 #else
     /* GCC would compare the mask with 0 before the intrinsic. */

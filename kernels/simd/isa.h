@@ -14,7 +14,7 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
-/* For a loop whose count is a constant after inlining. Given a factor, Clang would unroll before. */
+/* For a loop whose count is constant after inlining. Given a factor, Clang would unroll before. */
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else

@@ -82,11 +82,20 @@ endef
 $(foreach isa,$(ISAS),$(foreach group,$(GROUPS),$(foreach lane,$(LANES_$(group)), \
     $(eval $(call kernel_rule,$(isa),$(group),$(lane))))))
 
+# The library is linked again when an ISA or a file comes or goes, which no time stamp shows.
+CONTENTS := $(sort $(ISAS) $(KERNEL_TEMPLATES) $(PLAIN_SOURCES))
+CONTENTS_STAMP := $(BUILD)/contents
+ifneq ($(CONTENTS),$(strip $(file <$(CONTENTS_STAMP))))
+.PHONY: $(CONTENTS_STAMP)
+endif
+$(CONTENTS_STAMP): | $(FLAGS_STAMP)
+	@echo $(CONTENTS) >$@
+
 # One object with only the tn_ symbols global, so that a static link takes every kernel file and
 # clashes with no name of the host's.
-$(BUILD)/obj/whole.o: $(LIBRARY_OBJECTS)
+$(BUILD)/obj/whole.o: $(LIBRARY_OBJECTS) $(CONTENTS_STAMP)
 	$(call announce,LD)
-	$(QUIET)$(CC) -r -nostdlib $^ -o $@
+	$(QUIET)$(CC) -r -nostdlib $(LIBRARY_OBJECTS) -o $@
 
 $(BUILD)/libtenon.a: $(BUILD)/obj/whole.o
 	$(call announce,AR)

@@ -18,7 +18,7 @@ static bool is_not_six(tn_dtype dtype, Value x) {
 
 static void draw_leaky_relu(Trial *t) {
     draw_operand(t, t->dtype, draw_shape(t, 0, 4));
-    t->reals[0] = (Real)draw_integer(t, -8, 24) / 16;
+    t->reals[0] = (double)draw_integer(t, -8, 24) / 16;
 }
 static tn_tensor *call_leaky_relu(Trial *t, tn_tensor **x) {
     return tn_leaky_relu(x[0], t->reals[0]);
@@ -144,7 +144,8 @@ LOOP_TEST(smooth_rectifiers_have_the_slopes_of_relu_far_out, 4) {
 TEST(gelu_keeps_its_tail) {
     for (tn_dtype dtype = TN_F32; dtype <= TN_F64; dtype++) {
         for (int isa = 0; use_nth_isa(isa); isa++) {
-            for (Real step = -40; step < -1; step += 0.0317L) {
+            for (int i = 0; -40 + i * 0.0317L < -1; i++) {
+                const Real step = -40 + i * 0.0317L;
                 const Real x = creall(round_in(dtype, step)), exact = gelu(x), near = gelu_tanh(x);
                 EXPECT_NEAR(tn_gelu(SCALAR(dtype, x)), 8 * ulp_in(dtype, exact), exact);
                 EXPECT_NEAR(tn_gelu_tanh(SCALAR(dtype, x)),

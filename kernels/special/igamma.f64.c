@@ -1,6 +1,7 @@
 /* igamma, igammac and their derivatives. f32 is computed in f64 too, with shorter series: a tail is
  * the exponential of a sum of large terms, whose rounding errors become its relative error. */
 #include "kernels/special/igamma.h"
+#include "kernels/special/short_series.h"
 #include "kernels/special/slots.h"
 
 enum { TILE = 128 };
@@ -10,7 +11,7 @@ enum { TILE = 128 };
 
 typedef enum { LOWER, UPPER, LOWER_SLOPE } quantity;
 
-/* Operands, padded to whole vectors. */
+/* Operands, padded to whole groups. */
 typedef struct {
     lane a[TILE], x[TILE];
     size_t count;
@@ -83,6 +84,66 @@ static void lower_tile(const tile *in, lane *out) { incomplete_gamma(in, out, LO
 static void upper_tile(const tile *in, lane *out) { incomplete_gamma(in, out, UPPER); }
 static void slope_tile(const tile *in, lane *out) { incomplete_gamma(in, out, LOWER_SLOPE); }
 
+static void pad(lane *operand, size_t count) {
+    for (size_t i = count; i % GROUP; i++) operand[i] = 1;
+}
+
+/* Replaces the results that are negative. Their operands are packed, to fill the vectors. */
+static void settle(const tile *in, lane *out, tile_fn *function) {
+    tile rest;
+    size_t places[TILE], count = 0;
+    for (size_t i = 0; i < in->count; i++) {
+        rest.a[count] = in->a[i];
+        rest.x[count] = in->x[i];
+        places[count] = i;
+        count += out[i] < 0;
+    }
+    rest.count = count;
+    rest.tolerance = in->tolerance;
+    pad(rest.a, count);
+    pad(rest.x, count);
+    lane results[TILE];
+    function(&rest, results);
+    for (size_t i = 0; i < count; i++) out[places[i]] = results[i];
+}
+
+/* For f32. Each pass has chains short enough to overlap. */
+INLINE void short_series_first(const tile *in, lane *out, quantity wanted, tile_fn *otherwise) {
+    const size_t count = in->count;
+    size_t first = 0;
+    while (first < count && !any(short_series_reaches(load(in->a + first), load(in->x + first))))
+        first += LANES;
+    if (first >= count) {
+        otherwise(in, out);
+        return;
+    }
+    lane sums[TILE];
+    for (size_t i = 0; i < count; i += LANES) store(out + i, log_in_range(load(in->x + i)));
+    for (size_t i = 0; i < count; i += LANES)
+        store(out + i, short_series_exponent(load(in->a + i), load(in->x + i), load(out + i)));
+    for (size_t i = 0; i < count; i += LANES) store(out + i, exp_in_range(load(out + i)));
+    for (size_t i = 0; i < count; i += GROUP) short_series_sums(in->a + i, in->x + i, sums + i);
+    mask unsettled = {0};
+    for (size_t i = 0; i < count; i += LANES) {
+        vec a = load(in->a + i), x = load(in->x + i);
+        vec factor = load(out + i), lower = factor * load(sums + i);
+        mask settled = short_series_reaches(a, x);
+        if (wanted == UPPER)
+            settled &= (mask)(short_series_error(x, factor) < 0x1p-25 * (1 - lower));
+        store(out + i, choose(settled, wanted == UPPER ? 1 - lower : lower, splat(-1)));
+        unsettled |= ~settled;
+    }
+    if (any(unsettled)) settle(in, out, otherwise);
+}
+
+static void short_lower_tile(const tile *in, lane *out) {
+    short_series_first(in, out, LOWER, lower_tile);
+}
+
+static void short_upper_tile(const tile *in, lane *out) {
+    short_series_first(in, out, UPPER, upper_tile);
+}
+
 /* x^(a - 1) exp(-x) / Gamma(a) */
 static void density_tile(const tile *in, lane *out) {
     for (size_t i = 0; i < in->count; i += LANES) {
@@ -111,7 +172,7 @@ static void read_operand(lane *to, const map_run *run, int input, size_t at, siz
     } else {
         memcpy(to, doubles + at, count * sizeof *to);
     }
-    for (size_t i = count; i % LANES; i++) to[i] = 1;
+    pad(to, count);
 }
 
 static __attribute__((noinline)) const char *map_tiles(const map_run *run, tn_dtype dtype,
@@ -120,21 +181,27 @@ static __attribute__((noinline)) const char *map_tiles(const map_run *run, tn_dt
     in.tolerance = dtype == TN_F32 ? 0x1p-31 : 0x1p-54;
     for (size_t at = 0; at < run->count; at += TILE) {
         lane results[TILE];
-        in.count = smaller(TILE, run->count - at);
-        read_operand(in.a, run, 0, at, in.count, dtype);
-        read_operand(in.x, run, 1, at, in.count, dtype);
+        const size_t count = smaller(TILE, run->count - at);
+        char *out = (char *)run->out + at * (dtype == TN_F32 ? sizeof(f32) : sizeof(f64));
+        in.count = count;
+        read_operand(in.a, run, 0, at, count, dtype);
+        read_operand(in.x, run, 1, at, count, dtype);
         function(&in, results);
         if (dtype == TN_F32)
-            for (size_t i = 0; i < in.count; i++) ((f32 *)run->out)[at + i] = (f32)results[i];
+            for (size_t i = 0; i < count; i++) ((f32 *)out)[i] = (f32)results[i];
         else
-            memcpy((f64 *)run->out + at, results, in.count * sizeof *results);
+            memcpy(out, results, count * sizeof *results);
     }
     return NULL;
 }
 
-static const char *lower_f32(const map_run *run) { return map_tiles(run, TN_F32, lower_tile); }
+static const char *lower_f32(const map_run *run) {
+    return map_tiles(run, TN_F32, short_lower_tile);
+}
 static const char *lower_f64(const map_run *run) { return map_tiles(run, TN_F64, lower_tile); }
-static const char *upper_f32(const map_run *run) { return map_tiles(run, TN_F32, upper_tile); }
+static const char *upper_f32(const map_run *run) {
+    return map_tiles(run, TN_F32, short_upper_tile);
+}
 static const char *upper_f64(const map_run *run) { return map_tiles(run, TN_F64, upper_tile); }
 static const char *slope_f32(const map_run *run) { return map_tiles(run, TN_F32, slope_tile); }
 static const char *slope_f64(const map_run *run) { return map_tiles(run, TN_F64, slope_tile); }

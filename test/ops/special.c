@@ -137,6 +137,23 @@ TEST(incomplete_gamma_at_every_scale) {
     }
 }
 
+/* f32 has a series of fixed length, which gives way to the other methods near x = 12 + a / 2. */
+LOOP_TEST(incomplete_gamma_around_the_short_series, 8) {
+    enum { COUNT = 141 };
+    const float a = (float[]){1e-6F, 0.1F, 1, 2.5F, 9, 20, 31.9F, 32}[_i];
+    float x[COUNT], lower[COUNT], upper[COUNT];
+    for (int i = 0; i < COUNT; i++) x[i] = (float)(i * 37 % COUNT + 8) / 4;
+    tn_tensor *shape = VECTOR(TN_F32, a), *limits = tn_from_data(TN_F32, TN_SHAPE(COUNT), x);
+    EXPECT_OK(tn_read(tn_igamma(shape, limits), lower, sizeof lower));
+    EXPECT_OK(tn_read(tn_igammac(shape, limits), upper, sizeof upper));
+    for (int i = 0; i < COUNT; i++) {
+        expect_relative(F64(lower[i]), reference_igamma(a, x[i]), 2e-7);
+        expect_relative(F64(upper[i]), reference_igammac(a, x[i]), 2e-7);
+        EXPECT_SAME(tn_igamma(shape, VECTOR(TN_F32, x[i])), VECTOR(TN_F32, lower[i]));
+        EXPECT_SAME(tn_igammac(shape, VECTOR(TN_F32, x[i])), VECTOR(TN_F32, upper[i]));
+    }
+}
+
 LOOP_TEST(incomplete_beta_at_every_scale, COUNT_OF(parameters)) {
     for (int j = 0; j < COUNT_OF(parameters); j++) {
         const double a = parameters[_i], b = parameters[j], mean = (a + 0.1) / (a + b + 0.2);

@@ -1,10 +1,11 @@
 /* A binary search in every lane at once, without branches. The top levels of the tree fit in a few
- * vectors, and are looked up by permuting them. */
+ * vectors, and are looked up by permuting them. Deep trees are searched only where a grid fails. */
+#include "kernels/histogram/grid.h"
 #include "kernels/histogram/slots.h"
 #include "kernels/simd/pick.h"
 
 /* Searches in flight, to hide the latency of each level. */
-enum { CHAINS = 4, STEP = CHAINS * LANES };
+enum { CHAINS = 4, STEP = CHAINS * LANES, BLOCK = 512 };
 
 /* The least lane value that is not below the boundary, so that comparing with it is exact. */
 INLINE lane threshold_of(f64 boundary) {
@@ -21,6 +22,28 @@ INLINE bool is_reachable(f64 boundary) {
     return LANE_IS_FLOAT || ceil(boundary) < (f64)LANE_HIGHEST + 1;
 }
 
+static void plant_grid(search_tree *tree, const double *boundaries) {
+    size_t first = 0, end = tree->count;
+    while (first < end && boundaries[first] <= -FLT_MAX) first++;
+    while (first < end && boundaries[end - 1] >= FLT_MAX) end--;
+    if (end - first < 2 * LANES ||
+        !span_grid(tree, threshold_of(boundaries[first]), threshold_of(boundaries[end - 1]))) {
+        tree->cell_count = 0;
+        return;
+    }
+    cell *cells = tree->cells;
+    size_t filled = 0;
+    for (size_t i = 0; i < tree->count; i++) {
+        const lane threshold = threshold_of(boundaries[i]);
+        const size_t at = (size_t)cell_of(tree, threshold);
+        while (filled < at) cells[filled++] = (cell){LANE_LOWEST, (signed_lane)i};
+        cells[at] = (cell){threshold, filled > at ? CROWDED : (signed_lane)i + 1};
+        filled = at + 1;
+    }
+    while (filled < tree->cell_count)
+        cells[filled++] = (cell){LANE_LOWEST, (signed_lane)tree->count};
+}
+
 static void plant(search_tree *tree, const double *boundaries) {
     while (tree->count && !is_reachable(boundaries[tree->count - 1])) tree->count--;
     lane *nodes = tree->nodes;
@@ -28,6 +51,13 @@ static void plant(search_tree *tree, const double *boundaries) {
     for (size_t rank = 1; rank < leaves; rank++)
         nodes[(leaves + rank) >> (__builtin_ctzll(rank) + 1)] =
             rank <= tree->count ? threshold_of(boundaries[rank - 1]) : LANE_HIGHEST;
+    if (tree->cell_count) plant_grid(tree, boundaries);
+}
+
+INLINE void store_buckets(i32 *out, ivec buckets) {
+    typedef i32 narrowed __attribute__((vector_size(LANES * sizeof(i32))));
+    const narrowed found = __builtin_convertvector(buckets, narrowed);
+    memcpy(out, &found, sizeof found);
 }
 
 /* From a level of 1, 2 or 4 vectors, or of any size if `vectors` is 0. */
@@ -57,25 +87,45 @@ static void search_step(const search_tree *tree, const lane *x, i32 *out) {
     if (leaves > 4 * LANES) descend(nodes + 4 * LANES, x, at, 4);
     for (size = 8 * LANES; size < leaves; size *= 2) descend(nodes + size, x, at, 0);
 
-    typedef i32 buckets __attribute__((vector_size(LANES * sizeof(i32))));
     const ivec last = (ivec){0} + (signed_lane)tree->count;
-    UNROLLED for (size_t j = 0; j < CHAINS; j++) {
-        const ivec capped = (ivec)choose(at[j] > last, (vec)last, (vec)at[j]);
-        const buckets found = __builtin_convertvector(capped, buckets);
-        memcpy(out + j * LANES, &found, sizeof found);
+    UNROLLED for (size_t j = 0; j < CHAINS; j++)
+        store_buckets(out + j * LANES, (ivec)choose(at[j] > last, (vec)last, (vec)at[j]));
+}
+
+/* Whole steps, up to a block. From the first that meets a crowded cell, the tree takes over. */
+static void search_block(const search_tree *tree, const lane *x, i32 *out, size_t count) {
+    const cell *cells = tree->cells;
+    u32 at[BLOCK];
+    _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) at[i] = (u32)cell_of(tree, x[i]);
+    size_t i = 0;
+    for (; i < count; i += STEP) {
+        ivec signs = {0};
+        UNROLLED for (size_t j = 0; j < STEP; j += LANES) {
+            const ivec buckets = buckets_in_cells(cells, at + i + j, load(x + i + j));
+            store_buckets(out + i + j, buckets);
+            signs |= buckets;
+        }
+        if (RARELY(any(signs < 0))) break;
     }
+    for (; i < count; i += STEP) search_step(tree, x + i, out + i);
 }
 
 static const char *search(const map_run *run) {
     const lane *in = run->in[0];
     i32 *out = run->out;
+    const search_tree *tree = run->attributes;
     size_t i = 0;
-    for (; i + STEP <= run->count; i += STEP) search_step(run->attributes, in + i, out + i);
+    while (tree->cell_count && i + STEP <= run->count) {
+        const size_t count = smaller(BLOCK, (run->count - i) / STEP * STEP);
+        search_block(tree, in + i, out + i, count);
+        i += count;
+    }
+    for (; i + STEP <= run->count; i += STEP) search_step(tree, in + i, out + i);
     if (i == run->count) return NULL;
     lane rest[STEP] = {0};
     i32 found[STEP];
     memcpy(rest, in + i, (run->count - i) * sizeof *rest);
-    search_step(run->attributes, rest, found);
+    search_step(tree, rest, found);
     memcpy(out + i, found, (run->count - i) * sizeof *found);
     return NULL;
 }

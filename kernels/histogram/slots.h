@@ -14,11 +14,15 @@ typedef struct {
 } binning;
 
 /* Boundaries in the searched dtype, as a full binary tree: level i starts at node 2^i. Zeros follow
- * for SEARCH_TREE_PADDING bytes. */
+ * for SEARCH_TREE_PADDING bytes. An even grid over the boundaries may spare the search: x lies in
+ * cell (x - origin) scale, and each cell takes two elements. */
 typedef struct {
     void *nodes;
     int depth;
     size_t count; /* of the boundaries that the dtype can reach; below 2^depth */
+    void *cells;
+    size_t cell_count; /* 0 for no grid */
+    float origin, scale;
 } search_tree;
 
 typedef struct {
@@ -36,7 +40,8 @@ typedef struct {
     void (*add_compensated)(const binning *job, const void *f64_weights);
 
     /* Of real dtypes of 32 bits or more. `plant` fills a zeroed tree from `count` sorted
-     * boundaries, and lowers that count; `search` has the tree as its attributes, and gives i32. */
+     * boundaries, lowers that count, and may decline the grid; `search` has the tree as its
+     * attributes, and gives i32. */
     void (*plant)(search_tree *tree, const double *boundaries);
     map_kernel *search;
 } histogram_kernels;

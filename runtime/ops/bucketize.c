@@ -34,15 +34,26 @@ static tn_dtype searched_dtype(tn_dtype dtype) {
     return dtype_size(dtype) >= 4 ? dtype : dtype_in(dtype, DTYPES_HALF) ? TN_F32 : TN_I32;
 }
 
+/* At 16 cells for each leaf, few boundaries share one. The grid must cost little beside the search,
+ * and stay in the cache. */
+static size_t grid_cells(int depth, size_t elements) {
+    enum { MOST_CELLS = 1 << 16 };
+    const size_t cells = (size_t)16 << depth;
+    return cells <= MOST_CELLS && cells <= elements / 4 ? cells : 0;
+}
+
 static tn_status run_bucketize(const op_call *call, tn_tensor *result) {
     const boundary_list *list = call->attributes;
     const tn_dtype searched = searched_dtype(call->dtype);
     search_tree tree = {.depth = 1, .count = list->count};
     while (list->count >> tree.depth) tree.depth++;
+    tree.cell_count = grid_cells(tree.depth, (size_t)result->count);
+    const size_t grid_bytes = 2 * dtype_size(searched) * tree.cell_count;
     const size_t bytes = (dtype_size(searched) << tree.depth) + SEARCH_TREE_PADDING;
-    tree.nodes = memory_allocate(call->thread, bytes, call->name);
+    tree.nodes = memory_allocate(call->thread, bytes + grid_bytes, call->name);
     if (!tree.nodes) return TN_ERROR_MEMORY;
     memset(tree.nodes, 0, bytes);
+    tree.cells = (char *)tree.nodes + bytes;
     histogram_slots[searched].plant(&tree, list->at);
 
     const staging widening = {call->dtype, dtype_size(searched),

@@ -183,6 +183,33 @@ TEST(compensation_keeps_infinities) {
                   NAN, 2);
 }
 
+/* Long inputs go through a grid. The boundaries are even, then have a crowded cell and infinite
+ * ends, then cluster. */
+LOOP_TEST(long_inputs_find_the_same_buckets, 3 * 6) {
+    enum { COUNT = 9001, EDGES = 100 };
+    const tn_dtype dtypes[] = {TN_F32, TN_F64, TN_F16, TN_I32, TN_U32, TN_I64};
+    const int kind = _i / 6;
+    double edges[EDGES];
+    for (int i = 0; i < EDGES; i++) edges[i] = kind == 2 ? pow(1.1, i) : 7.5 * i - 100.25 * kind;
+    if (kind == 1) {
+        edges[0] = -INFINITY;
+        edges[50] = edges[51];
+        edges[EDGES - 1] = INFINITY;
+    }
+    Array x = host_array(dtypes[_i % 6], TN_SHAPE(COUNT));
+    Array expected = host_array(TN_I32, TN_SHAPE(COUNT));
+    const bool is_float = _i % 6 < 3;
+    const Real ends[] = {lowest_in(x.dtype), highest_in(x.dtype), is_float ? NAN : 0};
+    for (int i = 0; i < COUNT; i++) {
+        const Real step = is_float ? i / 8.0L - 150 : i / 8 - 150;
+        x.at[i] = round_in(x.dtype, i % 97 < 3 ? ends[i % 97] : fmaxl(step, ends[0]));
+        int below = 0;
+        while (below < EDGES && !(creall(x.at[i]) < edges[below])) below++;
+        expected.at[i] = below;
+    }
+    EXPECT_SAME(tn_bucketize(tensor_of(&x), edges, EDGES), tensor_of(&expected));
+}
+
 TEST(boundaries_compare_exactly) {
     EXPECT_VALUES(tn_bucketize(VECTOR(TN_F32, 0.7, NAN, 1), (double[]){0.7}, 1), 0, 1, 1);
     EXPECT_VALUES(tn_bucketize(VECTOR(TN_I64, 0x1p62L - 1, 0x1p62L, INT64_MAX),

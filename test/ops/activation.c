@@ -144,7 +144,7 @@ LOOP_TEST(smooth_rectifiers_have_the_slopes_of_relu_far_out, 4) {
 TEST(gelu_keeps_its_tail) {
     for (tn_dtype dtype = TN_F32; dtype <= TN_F64; dtype++) {
         for (int isa = 0; use_nth_isa(isa); isa++) {
-            for (int i = 0; -40 + i * 0.0317L < -1; i++) {
+            for (int i = 0; i * 0.0317L < 39; i++) {
                 const Real step = -40 + i * 0.0317L;
                 const Real x = creall(round_in(dtype, step)), exact = gelu(x), near = gelu_tanh(x);
                 EXPECT_NEAR(tn_gelu(SCALAR(dtype, x)), 8 * ulp_in(dtype, exact), exact);

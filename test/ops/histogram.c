@@ -201,7 +201,7 @@ LOOP_TEST(long_inputs_find_the_same_buckets, 3 * 6) {
     const bool is_float = _i % 6 < 3;
     const Real ends[] = {lowest_in(x.dtype), highest_in(x.dtype), is_float ? NAN : 0};
     for (int i = 0; i < COUNT; i++) {
-        const Real step = is_float ? i / 8.0L - 150 : i / 8 - 150;
+        const Real fine = i / 8.0L - 150, step = is_float ? fine : floorl(fine);
         x.at[i] = round_in(x.dtype, i % 97 < 3 ? ends[i % 97] : fmaxl(step, ends[0]));
         int below = 0;
         while (below < EDGES && !(creall(x.at[i]) < edges[below])) below++;

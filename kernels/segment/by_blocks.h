@@ -90,6 +90,21 @@ static __attribute__((noinline)) void fold_blocks(const blocks *b) {
         fold_strip(*b, column, 1, smaller(LANES, width - column));
 }
 
+INLINE lane *result_at(const segment_results *results, size_t segment) {
+    return (lane *)results->data + (ptrdiff_t)segment * results->stride;
+}
+
+INLINE void settle_row(const segment_results *results, size_t segment, int64_t length,
+                       size_t width) {
+    lane *to = result_at(results, segment);
+    if (length == 0) {
+        fill_empty(to, results->empty, width);
+    } else if (LANE_IS_FLOAT && results->scaling != SEGMENT_UNSCALED) {
+        const lane divisor = (lane)divisor_of(results->scaling, length);
+        for (size_t i = 0; i < width; i++) to[i] /= divisor;
+    }
+}
+
 static void fold(const segment_results *results, const segment_rows *rows, const int64_t *starts,
                  size_t segments) {
     const segment_results local = *results;
@@ -98,19 +113,47 @@ static void fold(const segment_results *results, const segment_rows *rows, const
     for (size_t done = 0; done < segments; done += BLOCKS_AT_ONCE) {
         b.starts = starts + done;
         b.count = smaller(BLOCKS_AT_ONCE, segments - done);
-        b.to = (lane *)local.data + (ptrdiff_t)done * local.stride;
+        b.to = result_at(&local, done);
         fold_blocks(&b);
-        for (size_t s = 0; s < b.count; s++) {
-            lane *to = b.to + (ptrdiff_t)s * local.stride;
-            const int64_t length = b.starts[s + 1] - b.starts[s];
-            if (length == 0) {
-                fill_empty(to, local.empty, width);
-            } else if (LANE_IS_FLOAT && local.scaling != SEGMENT_UNSCALED) {
-                const lane divisor = (lane)divisor_of(local.scaling, length);
-                for (size_t i = 0; i < width; i++) to[i] /= divisor;
-            }
-        }
+        for (size_t s = 0; s < b.count; s++)
+            settle_row(&local, done + s, b.starts[s + 1] - b.starts[s], width);
     }
+}
+
+static void clear(const segment_results *results, size_t segments, size_t width) {
+    for (size_t s = 0; s < segments; s++)
+        fill_empty(result_at(results, s), &(lane){IDENTITY}, width);
+}
+
+/* A row's last vector may overlap the one before, so it is read first and written last. */
+static void stream(const segment_results *results, const segment_rows *rows, const int64_t *ids,
+                   size_t count) {
+    const segment_results into = *results;
+    const segment_rows from = *rows;
+    const size_t last_count = smaller(from.width, LANES);
+    const size_t last = from.width - last_count;
+    for (size_t i = 0; i < count; i++) {
+        const size_t ahead = smaller(i + ROWS_AHEAD, count - 1);
+        const lane *row = row_at(&from, i);
+        const lane *row_ahead = row_at(&from, ahead);
+        lane *to = result_at(&into, (size_t)ids[i]);
+        const lane *to_ahead = result_at(&into, (size_t)ids[ahead]);
+        for (size_t j = 0; j < from.width; j += LINE_BYTES / sizeof(lane)) {
+            __builtin_prefetch(row_ahead + j);
+            __builtin_prefetch(to_ahead + j);
+        }
+        const vec end =
+            combine(load_first(to + last, last_count, 0), load_first(row + last, last_count, 0));
+        for (size_t j = 0; j < last; j += LANES)
+            store(to + j, combine(load(to + j), load(row + j)));
+        store_first(to + last, end, last_count);
+    }
+}
+
+static void settle(const segment_results *results, const int64_t *lengths, size_t segments,
+                   size_t width) {
+    const segment_results local = *results;
+    for (size_t s = 0; s < segments; s++) settle_row(&local, s, lengths[s], width);
 }
 
 static void add(void *totals, const segment_rows *rows, size_t count) {
@@ -129,7 +172,7 @@ static void add(void *totals, const segment_rows *rows, size_t count) {
     }
 }
 
-static const segment_reducer this_reducer = {sizeof(total), fold,  start, add,
-                                             scatter,       merge, finish};
+static const segment_reducer this_reducer = {sizeof(total), fold, clear,   stream, settle,
+                                             start,         add,  scatter, merge,  finish};
 
 #endif

@@ -15,7 +15,11 @@ static void add(void *totals, const segment_rows *rows, size_t count) {
     *(total *)totals = running;
 }
 
-static const segment_reducer this_reducer = {sizeof(total), NULL,  start, add,
-                                             scatter,       merge, finish};
+static const segment_reducer this_reducer = {.total_size = sizeof(total),
+                                             .start = start,
+                                             .add = add,
+                                             .scatter = scatter,
+                                             .merge = merge,
+                                             .finish = finish};
 
 #endif

@@ -30,15 +30,23 @@ typedef struct {
     const void *empty; /* the element of an empty segment; NULL to reduce onto what is there */
 } segment_results;
 
-/* Short segments take `fold` alone. Anything else keeps a running total for each element: `start`,
- * then any number of `add` or `scatter` and `merge`, then `finish`, which uses them up. The lengths
- * may be NULL if the results do not depend on them. */
+/* Short segments take `fold` alone, or in any order `clear`, `stream` and `settle`. Anything else
+ * keeps a running total for each element: `start`, then any number of `add` or `scatter` and
+ * `merge`, then `finish`, which uses them up. Their lengths may be NULL if the results do not
+ * depend on them. */
 typedef struct {
     size_t total_size;
     /* Segment s has the positions from starts[s] - starts[0] to starts[s + 1] - starts[0], at most
      * SHORT_SEGMENT of them. NULL where even short segments need totals. */
     void (*fold)(const segment_results *results, const segment_rows *rows, const int64_t *starts,
                  size_t segments);
+    /* These three are NULL where `fold` is. Results become the identity; position i joins result
+     * ids[i]; results are scaled, and the empty ones filled. */
+    void (*clear)(const segment_results *results, size_t segments, size_t width);
+    void (*stream)(const segment_results *results, const segment_rows *rows, const int64_t *ids,
+                   size_t count);
+    void (*settle)(const segment_results *results, const int64_t *lengths, size_t segments,
+                   size_t width);
     void (*start)(void *totals, size_t count);
     /* The first `count` positions into one row of totals. */
     void (*add)(void *totals, const segment_rows *rows, size_t count);

@@ -149,7 +149,7 @@ static tn_status reduce_groups(const segment_plan *plan, const int64_t *starts) 
 tn_status reduce_grouped(segment_plan *plan) {
     const op_call *call = plan->call;
     const int64_t segments = plan->panels.result_rows;
-    const int64_t *ids = plan->job->ids->data;
+    const int64_t *ids = plan->ids;
     const bool sorted = plan->job->sorted;
     int64_t *starts =
         memory_allocate_array(call->thread, (size_t)(segments + 1 + (sorted ? 0 : plan->positions)),

@@ -76,6 +76,7 @@ tn_status reduce_segments(const op_call *call, const segment_job *job, tn_tensor
                          .reducer = reducer_for(call, by_parts ? part_dtype(computing) : computing),
                          .parts = by_parts ? 2 : 1,
                          .picks = job->picks ? job->picks->data : NULL,
+                         .ids = job->ids->data,
                          .positions = job->ids->count};
     const panel_set *panels = &plan.panels;
     tn_status status = cut_into_panels(call->thread, &plan.panels, job->data, job->first_axis,
@@ -94,8 +95,12 @@ tn_status reduce_segments(const op_call *call, const segment_job *job, tn_tensor
                      ((double)plan.positions + (double)panels->result_rows) * call->op->cost);
 
     /* Sorting narrow rows would cost more than reducing them. */
-    const bool scatters = !job->sorted && panels->width * plan.parts <= SCATTERED_WIDTH;
-    status = scatters ? reduce_scattered(&plan) : reduce_grouped(&plan);
+    if (!job->sorted && panels->width * plan.parts <= SCATTERED_WIDTH)
+        status = reduce_scattered(&plan);
+    else if (!job->sorted && suits_streaming(&plan))
+        status = reduce_streamed(&plan);
+    else
+        status = reduce_grouped(&plan);
     tensor_drop(call->thread, panels->source);
     return status;
 }

@@ -1,4 +1,4 @@
-/* What the two ways of reducing segments share. */
+/* What the three ways of reducing segments share. */
 #ifndef RUNTIME_SEGMENTS_PLAN_H
 #define RUNTIME_SEGMENTS_PLAN_H
 
@@ -19,6 +19,7 @@ typedef struct {
     panel_set panels;
     int64_t parts;        /* kernel elements in one of the tensor: 2 for a complex sum */
     const int64_t *picks; /* the row at each position, or NULL for the position itself */
+    const int64_t *ids;   /* the segment at each position */
     int64_t positions;
     bool stages_rows, stages_results;
     int64_t most_rows, most_results; /* that one call of rows_at or open_results may ask for */
@@ -46,5 +47,8 @@ void finish_segments(const segment_plan *plan, const panel *at, int64_t first, i
 
 tn_status reduce_grouped(segment_plan *plan);
 tn_status reduce_scattered(const segment_plan *plan);
+
+bool suits_streaming(const segment_plan *plan);
+tn_status reduce_streamed(const segment_plan *plan);
 
 #endif

@@ -31,7 +31,7 @@ static totals_table table_at(const scattering *s, int64_t index) {
 static void fill_table(const segment_plan *plan, const panel *at, totals_table table, int64_t first,
                        int64_t last) {
     const int64_t segments = plan->panels.result_rows;
-    const int64_t *ids = plan->job->ids->data;
+    const int64_t *ids = plan->ids;
     segment_tile tile;
     plan->reducer->start(table.totals, (size_t)(segments * at->width * plan->parts));
     if (table.lengths) memset(table.lengths, 0, (size_t)segments * sizeof(int64_t));

@@ -257,6 +257,37 @@ TEST(every_row_counts_once_at_any_length) {
                 expected);
 }
 
+/* Megabytes of short segments, and an empty one. Every other row goes to a long segment, is
+ * dropped, or is like the rest. */
+LOOP_TEST(many_short_segments_in_any_order, 6) {
+    static const tn_dtype dtypes[] = {TN_F32, TN_F64, TN_I32};
+    const tn_dtype dtype = dtypes[_i / 2];
+    const int64_t width = _i % 2 ? 257 : 67, rows = 1700000 / width, count = rows / 8;
+    Array ids = host_array(TN_I32, TN_SHAPE(rows)), x = host_array(dtype, TN_SHAPE(rows));
+    Array sums = host_array(dtype, TN_SHAPE(count)), values = host_array(dtype, TN_SHAPE(count));
+    for (int64_t row = 0; row < rows; row++) {
+        const int64_t id = row % 2 && _i % 3 < 2 ? -(_i % 3) : 2 + row / 2 % (count - 2);
+        ids.at[row] = id;
+        x.at[row] = -2 - id;
+        if (id >= 0) sums.at[id] += values.at[id] = x.at[row];
+    }
+    Array factors = host_array(dtype, TN_SHAPE(width));
+    for (int64_t i = 0; i < width; i++) factors.at[i] = 1 + i % 7;
+    tn_tensor *by = tensor_of(&ids), *columns = tensor_of(&factors);
+    tn_tensor *data = tn_multiply(rows_of(tensor_of(&x), width), columns);
+    tn_tensor *total = tn_multiply(rows_of(tensor_of(&sums), width), columns);
+    tn_tensor *each = tn_multiply(rows_of(tensor_of(&values), width), columns);
+    tn_tensor *lowest = tn_unsorted_segment_max(ONES(dtype, 1), VECTOR(TN_I32, -1), 1);
+    tn_tensor *largest = tn_where(tn_equal(each, SCALAR(dtype, 0)), lowest, each);
+    for (int threads = 1; threads <= 5; threads += 4) {
+        tn_set_threads(threads);
+        EXPECT_SAME(tn_unsorted_segment_sum(data, by, count), total);
+        EXPECT_SAME(tn_unsorted_segment_mean(data, by, count), each);
+        EXPECT_SAME(tn_unsorted_segment_max(data, by, count), largest);
+        if (_i % 3 != 1) EXPECT_SAME(tn_scatter_add(total, by, data, 0), tn_add(total, total));
+    }
+}
+
 LOOP_TEST(nan_wins_and_infinities_stay, COUNT_OF(path_widths)) {
     const int64_t width = path_widths[_i];
     tn_tensor *x = rows_of(VECTOR(TN_F64, 1, NAN, 2, -INFINITY, INFINITY, 3), width);

@@ -75,17 +75,27 @@ INLINE winner winner_of(leaders best) {
     return (winner){key, (size_t)step, first_set(steps == step)};
 }
 
+/* The first of FOLD_STEP elements that is the extreme. */
+INLINE size_t search_step(const lane *from, vec extreme) {
+    unsigned holders = 0;
+    UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) holders |=
+        (unsigned)any(is_tied(load(from + j * LANES), extreme)) << j;
+    const size_t first = (size_t)__builtin_ctz(holders | 1U << (FOLD_CHAINS - 1)) * LANES;
+    return first + first_set(is_tied(load(from + first), extreme));
+}
+
 /* Only the first step that holds the best key is searched for it. No branch depends on the data. */
 INLINE size_t search_run(const lane *from, size_t count, vec order, lane *key) {
-    size_t first = 0;
-    if (count > 2 * FOLD_STEP) {
-        first =
-            smaller(winner_of(lead_steps(from, count, order)).step * FOLD_STEP, count - FOLD_STEP);
-        count = FOLD_STEP;
+    if (count < FOLD_STEP) {
+        const winner found = winner_of(lead_vectors(from, count, order));
+        *key = found.key;
+        return found.step * LANES + found.position;
     }
-    const winner found = winner_of(lead_vectors(from + first, count, order));
+    const winner found = winner_of(is_descending(order) ? lead_steps(from, count, descending())
+                                                        : lead_steps(from, count, ascending()));
+    const size_t first = smaller(found.step * FOLD_STEP, count - FOLD_STEP);
     *key = found.key;
-    return first + found.step * LANES + found.position;
+    return first + search_step(from + first, in_order(splat(found.key), order));
 }
 
 SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) {

@@ -3,6 +3,7 @@
 #ifndef KERNELS_REDUCE_BLOCKS_H
 #define KERNELS_REDUCE_BLOCKS_H
 
+#include "kernels/loops/ahead.h"
 #include "kernels/loops/fold.h"
 #include "kernels/simd/transpose.h"
 
@@ -66,6 +67,7 @@ INLINE vec combine_steps(const lane *from, size_t count, size_t first, size_t en
     vec chains[STREAMS];
     UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] = splat(identity);
     for (const lane *at = from + first * advance; at < from + end * advance; at += advance) {
+        if (!streamed) prefetch_span(at, LOOK_AHEAD, FOLD_STEP);
         UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] =
             combine(chains[j], combine(term(load(at + j * gap), parameter),
                                        term(load(at + j * gap + LANES), parameter)));
@@ -85,7 +87,7 @@ INLINE vec combine_run(const lane *from, size_t count, lane identity, vec parame
 INLINE vec combine_each(const vec parts[LANES], combine_fn *combine) {
     enum { GROUPS = LANES / GROUP_LANES };
     vec groups[GROUPS];
-    for (size_t group = 0; group < GROUPS; group++) {
+    UNROLLED for (size_t group = 0; group < GROUPS; group++) {
         vec p[GROUP_LANES];
         UNROLLED for (size_t j = 0; j < GROUP_LANES; j++) p[j] = parts[group * GROUP_LANES + j];
         UNROLLED for (size_t half = GROUP_LANES / 2; half > 0; half /= 2) {
@@ -106,9 +108,11 @@ INLINE vec combine_each(const vec parts[LANES], combine_fn *combine) {
 INLINE void combine_short_rows(vec *parts, const lane *from, ptrdiff_t stride, run_end end,
                                lane identity, vec parameter, term_fn *term, combine_fn *combine) {
     vec own[ROWS_AT_ONCE];
+    prefetch_span(from, LOOK_AHEAD + (ptrdiff_t)end.whole * ROWS_AT_ONCE, ROWS_AT_ONCE * LANES);
     UNROLLED for (ptrdiff_t j = 0; j < ROWS_AT_ONCE; j++) own[j] =
         choose(end.wanted, term(load(from + j * stride + end.offset), parameter), splat(identity));
     for (size_t i = 0; i < end.whole; i += LANES) {
+        prefetch_span(from, LOOK_AHEAD + (ptrdiff_t)i * ROWS_AT_ONCE, ROWS_AT_ONCE * LANES);
         UNROLLED for (ptrdiff_t j = 0; j < ROWS_AT_ONCE; j++) own[j] =
             combine(own[j], term(load(from + j * stride + i), parameter));
     }
@@ -120,20 +124,40 @@ INLINE void combine_rows(reduce_state state, const reduce_block *given, lane ide
                          update_fn *update) {
     const reduce_block block = *given;
     const run_end end = end_of_run(block.columns);
-    for (size_t top = 0; top < block.rows; top += LANES) {
-        vec parts[LANES];
-        if (block.columns <= FOLD_STEP && top + LANES <= block.rows &&
-            (block.columns >= LANES || may_read_ahead(&block, top + LANES))) {
+    size_t top = 0;
+    if (block.columns <= FOLD_STEP && (block.columns >= LANES || may_read_ahead(&block, 0))) {
+        /* Rows narrower than a vector are read on into those that follow. */
+        const size_t spare = block.columns < LANES ? (LANES - 1) / block.columns : 0;
+        for (; top + LANES + spare <= block.rows; top += LANES) {
+            vec parts[LANES];
             for (size_t row = 0; row < LANES; row += ROWS_AT_ONCE)
                 combine_short_rows(parts + row, block_row(&block, top + row), block.row_stride, end,
                                    identity, parameter, term, combine);
-        } else {
-            _Pragma("GCC unroll 1") for (size_t row = 0; row < LANES; row++) parts[row] =
-                top + row < block.rows ? run(block_row(&block, top + row), block.columns, parameter)
-                                       : splat(identity);
+            update(state, top, combine_each(parts, combine), combine);
         }
+    }
+    for (; top < block.rows; top += LANES) {
+        vec parts[LANES];
+        _Pragma("GCC unroll 1") for (size_t row = 0; row < LANES; row++) parts[row] =
+            top + row < block.rows ? run(block_row(&block, top + row), block.columns, parameter)
+                                   : splat(identity);
         update(state, top, combine_each(parts, combine), combine);
     }
+}
+
+/* Two vectors of FOLD_ROWS rows. At some strides, a cache line would not last until a second visit.
+ */
+INLINE void combine_down(vec pair[2], const lane *from, ptrdiff_t stride, vec parameter,
+                         term_fn *term, combine_fn *combine) {
+    vec parts[2][FOLD_ROWS / 2];
+    UNROLLED for (ptrdiff_t j = 0; j < FOLD_ROWS / 2; j++) {
+        const lane *row = from + 2 * j * stride;
+        UNROLLED for (size_t k = 0; k < 2; k++) parts[k][j] =
+            combine(term(load(row + k * LANES), parameter),
+                    term(load(row + stride + k * LANES), parameter));
+    }
+    UNROLLED for (size_t k = 0; k < 2; k++) pair[k] =
+        fold_vectors(parts[k], FOLD_ROWS / 2, combine);
 }
 
 INLINE void combine_columns(reduce_state state, const reduce_block *given, vec parameter,
@@ -156,6 +180,11 @@ INLINE void combine_columns(reduce_state state, const reduce_block *given, vec p
         const size_t readable =
             block.columns + (may_read_ahead(&block, top + (size_t)height) ? LANES - 1 : 0);
         size_t i = 0;
+        for (; height == FOLD_ROWS && i + 2 * LANES <= readable; i += 2 * LANES) {
+            vec pair[2];
+            combine_down(pair, from + i, block.row_stride, parameter, term, combine);
+            UNROLLED for (size_t k = 0; k < 2; k++) update(state, i + k * LANES, pair[k], combine);
+        }
         for (; height == FOLD_ROWS && i + LANES <= readable; i += LANES) {
             vec parts[FOLD_ROWS];
             UNROLLED for (ptrdiff_t j = 0; j < FOLD_ROWS; j++) parts[j] =

@@ -6,14 +6,8 @@
 
 static void start(reduce_state state, size_t count) { fold_start(state, count, LANE_LOWEST); }
 
-/* Seeing an element twice does no harm, so the last step may overlap the one before. */
 SHARED_LOOP vec greatest_keys(const lane *from, size_t count, vec order) {
-    if (count < FOLD_STEP || count >= STREAMED_RUN)
-        return combine_run(from, count, LANE_LOWEST, order, in_order, max_or_nan);
-    vec best = splat(LANE_LOWEST);
-    for (size_t i = 0; i < count; i += FOLD_STEP)
-        best = max_or_nan(best, greatest_of_step(from + smaller(i, count - FOLD_STEP), order));
-    return best;
+    return greatest_of_run(from, count, order);
 }
 
 SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) {

@@ -4,10 +4,11 @@
 #include "kernels/exponential/log.h"
 #include "kernels/reduce/blocks.h"
 #include "kernels/reduce/extreme.h"
+#include "kernels/reduce/order.h"
 #include "kernels/reduce/slots.h"
 #include "kernels/reduce/total.h"
 
-enum { CHAINS = 4, RUN_BLOCK = 32 * CHAINS * LANES, PASS_ROWS = 16, CACHE_LINE = 64 };
+enum { CHAINS = 4, RUN_BLOCK = 32 * CHAINS * LANES, PASS_ROWS = 16 };
 
 typedef struct {
     vec greatest;
@@ -55,10 +56,9 @@ INLINE terms terms_of_run(const lane *from, size_t count, vec greatest, ptrdiff_
     size_t i = 0;
     for (; i + CHAINS * LANES <= count; i += CHAINS * LANES) {
         terms step = {-splat(0), sum.ties};
-        UNROLLED for (size_t j = 0; j < CHAINS * LANES; j += LANES) {
-            if (j * sizeof(lane) % CACHE_LINE == 0) __builtin_prefetch(from + i + j + ahead);
-            step = add_terms(step, load(from + i + j), greatest);
-        }
+        prefetch_span(from + i, ahead, CHAINS * LANES);
+        UNROLLED for (size_t j = 0; j < CHAINS * LANES; j += LANES) step =
+            add_terms(step, load(from + i + j), greatest);
         sum = (terms){sum.below + step.below, step.ties};
     }
     for (; i < count; i += LANES)
@@ -77,9 +77,8 @@ static void rows(reduce_state state, const reduce_block *block) {
             for (size_t row = height; row < LANES; row++) below[row] = ties[row] = splat(0);
             for (size_t row = 0; row < height; row++) {
                 const lane *from = block_row(block, top + row) + left;
-                const vec own = splat(fold_lanes(
-                    combine_run(from, count, -INFINITY, splat(0), plain_term, max_or_nan),
-                    max_or_nan));
+                const vec own =
+                    splat(fold_lanes(greatest_of_run(from, count, ascending()), max_or_nan));
                 const ptrdiff_t ahead = top + row + 1 < block->rows          ? block->row_stride
                                         : left + 2 * count <= block->columns ? (ptrdiff_t)count
                                                                              : 0;

@@ -3,11 +3,13 @@
 #ifndef KERNELS_REDUCE_ORDER_H
 #define KERNELS_REDUCE_ORDER_H
 
-#include "kernels/loops/fold.h"
+#include "kernels/reduce/blocks.h"
+#include "kernels/reduce/extreme.h"
 #include "kernels/simd/unordered.h"
 
 INLINE vec ascending(void) { return (vec){0}; }
 INLINE vec descending(void) { return LANE_IS_FLOAT ? -(vec){0} : (vec) ~(uvec){0}; }
+INLINE bool is_descending(vec order) { return ((uvec)order)[0] != 0; }
 
 /* Takes elements to keys, and keys back to elements. */
 INLINE vec in_order(vec x, vec order) { return (vec)((uvec)x ^ (uvec)order); }
@@ -16,15 +18,32 @@ INLINE vec plain_max(vec a, vec b) { return greater(a, b); }
 INLINE vec plain_min(vec a, vec b) { return lesser(a, b); }
 
 /* The greatest keys among FOLD_CHAINS vectors, or NaNs with all bits set. Flipping and looking for
- * NaNs stay out of the tree, which halves its cost. */
+ * NaNs stay out of the tree, which halves its cost. `order` should be a constant, or compilers work
+ * out both trees. */
 INLINE vec greatest_of_step(const lane *from, vec order) {
     vec x[FOLD_CHAINS];
     mask nans = {0};
+    prefetch_span(from, LOOK_AHEAD, FOLD_STEP);
     UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) x[j] = load(from + j * LANES);
     UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j += 2) nans |= either_is_nan(x[j], x[j + 1]);
-    const vec extreme = ((uvec)order)[0] ? fold_vectors(x, FOLD_CHAINS, plain_min)
-                                         : fold_vectors(x, FOLD_CHAINS, plain_max);
+    const vec extreme = is_descending(order) ? fold_vectors(x, FOLD_CHAINS, plain_min)
+                                             : fold_vectors(x, FOLD_CHAINS, plain_max);
     return (vec)((mask)in_order(extreme, order) | nans);
+}
+
+/* For at least FOLD_STEP elements. Seeing one twice does no harm, so the last step may overlap. */
+INLINE vec greatest_of_steps(const lane *from, size_t count, vec order) {
+    vec best = splat(LANE_LOWEST);
+    for (size_t i = 0; i < count; i += FOLD_STEP)
+        best = max_or_nan(best, greatest_of_step(from + smaller(i, count - FOLD_STEP), order));
+    return best;
+}
+
+INLINE vec greatest_of_run(const lane *from, size_t count, vec order) {
+    if (count < FOLD_STEP || count >= STREAMED_RUN)
+        return combine_run(from, count, LANE_LOWEST, order, in_order, max_or_nan);
+    return is_descending(order) ? greatest_of_steps(from, count, descending())
+                                : greatest_of_steps(from, count, ascending());
 }
 
 /* Where `x` is the extreme `best`. If there is a NaN, `best` is one too. */

@@ -21,8 +21,19 @@ static tn_tensor *sum_to_operand(tn_tensor *gradient, const value *operand) {
     return stretched ? tn_reshape(sum, shape_of_value(operand)) : sum;
 }
 
+/* From its second term on, the gradient of a half is summed in f32, and rounds once when it is
+ * used. */
 static bool adds_in_place(const thread_state *thread, const record *into) {
-    return into->gradient && is_sole_owner(into->gradient) && !is_observed(thread);
+    return into->gradient && !dtype_in(into->gradient->dtype, DTYPES_HALF) &&
+           is_sole_owner(into->gradient) && !is_observed(thread);
+}
+
+static bool round_gradient(thread_state *thread, record *r) {
+    if (LIKELY(r->gradient->dtype == r->result.dtype)) return true;
+    tn_tensor *rounded = tn_persist(tn_cast(r->gradient, r->result.dtype));
+    tensor_drop(thread, r->gradient);
+    r->gradient = rounded;
+    return rounded;
 }
 
 /* Adds to the slice's place alone, so that n slices of a tensor do not cost n times its size. */
@@ -30,17 +41,19 @@ static bool accumulate_slice(record *into, const backward *b) {
     const slice_attributes *slice = b->attributes;
     tn_tensor *place =
         tn_slice(into->gradient, slice->axis, slice->start, slice->stop, slice->step);
-    if (place) add_in_place(place, b->gradient);
-    return place;
+    tn_tensor *term = place ? widened(b->gradient) : NULL;
+    if (term) add_in_place(place, term);
+    return term;
 }
 
 static bool accumulate(thread_state *thread, record *into, tn_tensor *gradient) {
+    if (into->gradient) gradient = widened(gradient);
     if (!gradient) return false;
     if (adds_in_place(thread, into)) {
         add_in_place(into->gradient, gradient);
         return true;
     }
-    tn_tensor *total = into->gradient ? tn_add(into->gradient, gradient) : gradient;
+    tn_tensor *total = into->gradient ? tn_add(widened(into->gradient), gradient) : gradient;
     if (!total) return false;
     tensor_retain(total);
     tensor_drop(thread, into->gradient);
@@ -97,7 +110,7 @@ static bool sweep(thread_state *thread, record *last, const char *function) {
         if (!r->gradient) continue;
         span_begin(thread);
         operand_cursor cursor = {0, 0, NULL};
-        going = going && pull_back(thread, r, &cursor, function);
+        going = going && round_gradient(thread, r) && pull_back(thread, r, &cursor, function);
         tensor_drop(thread, cursor.joint);
         backward_span_end(thread, op_table[r->op].name);
         tensor_drop(thread, r->gradient);
@@ -107,8 +120,9 @@ static bool sweep(thread_state *thread, record *last, const char *function) {
 }
 
 /* A handle on a source's gradient that shares storage with nothing else. */
-static tn_tensor *hand_out(thread_state *thread, const record *source) {
+static tn_tensor *hand_out(thread_state *thread, record *source) {
     if (!source->gradient) return tn_zeros(source->result.dtype, shape_of_value(&source->result));
+    if (!round_gradient(thread, source)) return NULL;
     if (!is_sole_owner(source->gradient)) return tn_copy(source->gradient);
     return adopt(thread, tensor_retain(source->gradient));
 }
@@ -146,9 +160,7 @@ static tn_tensor *prepare_seed(tn_tensor *target, tn_tensor *seed, const char *f
 
 static bool check_request(const tape *t, const tn_tensor *target, size_t count,
                           const char *function) {
-    if (check_dense(function, target) ||
-        check_dtype(function, "the target", target->dtype, DTYPES_INEXACT))
-        return false;
+    if (check_dtype(function, "the target", target->dtype, DTYPES_INEXACT)) return false;
     if (count != t->source_count) {
         fail(function, TN_ERROR_ARGUMENT, "room for %zu gradients, and the tape has %zu sources",
              count, t->source_count);
@@ -165,7 +177,7 @@ static tn_status run_backward(const char *function, tn_tape *handle, tn_tensor *
         return fail(function, TN_ERROR_ARGUMENT, "the array of gradients is NULL");
     composite c;
     composite_begin(&c, function);
-    tape *t = find_tape(c.thread, handle, function);
+    tape *t = check_dense(function, target) ? NULL : find_tape(c.thread, handle, function);
     bool done = false;
     if (t && check_request(t, target, count, function)) {
         t->observer.paused = true;

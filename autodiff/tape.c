@@ -179,9 +179,9 @@ tape *find_tape(thread_state *thread, tn_tape *handle, const char *function) {
         return thread->error ? NULL : REFUSE(function, TN_ERROR_ARGUMENT, "the tape is NULL");
     for (observer *watcher = thread->observers; watcher; watcher = watcher->next) {
         if (watcher->id != (uintptr_t)handle) continue;
-        return watcher->paused
-                   ? REFUSE(function, TN_ERROR_STATE, "the tape is in its backward pass")
-                   : (tape *)watcher;
+        return watcher->paused ? REFUSE(function, TN_ERROR_STATE,
+                                        "the tape is busy with a backward pass or a custom op")
+                               : (tape *)watcher;
     }
     return REFUSE(function, TN_ERROR_STATE, "the tape has ended, or belongs to another thread");
 }

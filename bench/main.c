@@ -42,7 +42,7 @@ static double run_steps(void *context, long count) {
 static void write_trace(const char *path, const tn_profile *profile) {
     FILE *file = fopen(path, "w");
     if (!file) usage_error("%s: %s", path, strerror(errno));
-    if (tn_profile_write_trace(profile, file)) usage_error("%s", tn_error_message());
+    if (tn_profile_write_trace(file, profile)) usage_error("%s", tn_error_message());
     if (fclose(file)) usage_error("%s: %s", path, strerror(errno));
 }
 
@@ -56,7 +56,7 @@ static void look_inside(const options *o, trial *t, const timing *time) {
     tn_profile *totals =
         o->profile ? profile_steps(t, 1 + (long)(o->seconds * 1e9 / time->median), 0) : NULL;
     tn_profile *events = o->trace ? profile_steps(t, 1, TRACE_EVENTS) : NULL;
-    if (totals) tn_profile_print(totals, stderr);
+    if (totals) tn_profile_fprint(stderr, totals);
     if (events) write_trace(o->trace, events);
     tn_profile_free(totals);
     tn_profile_free(events);

@@ -21,7 +21,8 @@ static tn_status refuse_rank(const char *function, int64_t rank) {
 
 int64_t count_elements(const char *function, const tn_shape *shape, size_t element_size) {
     if (shape->rank < 0 || shape->rank > TN_MAX_RANK) {
-        refuse_rank(function, shape->rank);
+        /* What tn_shape_of gives for NULL keeps the pending error, as NULL itself does. */
+        if (shape->rank != TN_UNKNOWN || !tn_error_code()) refuse_rank(function, shape->rank);
         return -1;
     }
     int64_t count = 1;

@@ -12,9 +12,11 @@ static const char *next_role(const char *role) { return role[1] == '*' ? role : 
 
 tn_status check_same_values(const char *name, const tn_tensor *first, const tn_tensor *x) {
     if (x->dtype != first->dtype)
-        return fail(name, TN_ERROR_DTYPE,
-                    "%s and %s: operands share one dtype; convert with tn_cast",
-                    dtypes[first->dtype].name, dtypes[x->dtype].name);
+        return fail(name, TN_ERROR_DTYPE, "%s and %s: operands share one dtype; convert with %s",
+                    dtypes[first->dtype].name, dtypes[x->dtype].name,
+                    (DTYPE_BIT(first->dtype) | DTYPE_BIT(x->dtype)) & DTYPES_QUANTIZED
+                        ? "tn_quantize or tn_dequantize"
+                        : "tn_cast");
     if (x->range.min == first->range.min && x->range.max == first->range.max) return TN_OK;
     return fail(name, TN_ERROR_DTYPE,
                 "quantized ranges [%g, %g] and [%g, %g] differ; convert with tn_dequantize",
@@ -92,7 +94,9 @@ static tn_tensor *execute(op_id id, const op_call *call, quantized_range range) 
 tn_tensor *number_as(thread_state *thread, const tn_tensor *x, tn_dtype dtype,
                      const char *function) {
     if (!dtype_in(dtype, DTYPES_NUMBER))
-        return REFUSE(function, TN_ERROR_DTYPE, "a number scalar cannot be %s", dtypes[dtype].name);
+        return REFUSE(function, TN_ERROR_DTYPE, "a number scalar cannot be %s%s",
+                      dtypes[dtype].name,
+                      dtype == TN_BOOL ? "" : "; convert with tn_quantize or tn_dequantize");
     const any_element *given = x->data;
     any_element value;
     if (element_from_number(function, dtype,

@@ -24,6 +24,8 @@ size_t tn_dtype_size(tn_dtype dtype) { return dtype_in(dtype, DTYPES_ANY) ? dtyp
 
 tn_status check_dtype(const char *function, const char *role, tn_dtype dtype, dtype_set accepted) {
     if (dtype_in(dtype, accepted)) return TN_OK;
+    /* What tn_dtype_of gives for NULL keeps the pending error, as NULL itself does. */
+    if (dtype == TN_NO_DTYPE && tn_error_code()) return tn_error_code();
     if (!dtype_in(dtype, DTYPES_ANY))
         return fail(function, TN_ERROR_DTYPE, "%d is not a dtype", (int)dtype);
     if (dtype_in(dtype, DTYPES_QUANTIZED) && !(accepted & DTYPES_QUANTIZED))

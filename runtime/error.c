@@ -6,9 +6,21 @@
 
 #include "runtime/thread.h"
 
+/* Whatever the callback does, the failing call still finds its own error afterwards. */
+static void run_callback(thread_state *thread) {
+    const tn_status code = thread->error;
+    char message[ERROR_MESSAGE_BYTES];
+    memcpy(message, thread->message, sizeof message);
+    thread->in_error_callback = true;
+    thread->error_callback(code, message, thread->error_user);
+    thread->in_error_callback = false;
+    thread->error = code;
+    memcpy(thread->message, message, sizeof message);
+}
+
 static tn_status announce_error(thread_state *thread, tn_status code) {
     thread->error = code;
-    if (thread->error_callback) thread->error_callback(code, thread->message, thread->error_user);
+    if (thread->error_callback && !thread->in_error_callback) run_callback(thread);
     return code;
 }
 

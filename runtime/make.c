@@ -85,10 +85,12 @@ tn_tensor *make_filled(const char *function, tn_dtype dtype, const tn_shape *sha
         element_from_number(function, dtype, value, &element))
         return NULL;
     tn_tensor *x = tensor_new(thread, dtype, shape, function);
+    span_begin(thread);
     if (x && x->count == 1)
         memcpy(x->data, &element, dtype_size(dtype));
     else if (x)
         fill_tensor(x, &element);
+    span_end(thread, function, x ? tensor_bytes(x) : 0);
     return adopt(thread, x);
 }
 

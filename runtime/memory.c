@@ -151,7 +151,7 @@ void memory_start(void) {
     set_limit_and_unlock(address_sanitizer ? 0 : DEFAULT_CACHE_BYTES);
 }
 
-void tn_set_cache_limit(size_t bytes) {
+void tn_set_cache_capacity(size_t bytes) {
     memory_flush_thread(current_thread());
     lock_cache();
     set_limit_and_unlock(bytes);

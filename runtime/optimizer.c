@@ -23,6 +23,12 @@ struct tn_optimizer {
     slot slots[];
 };
 
+static bool may_share_memory(const tn_tensor *a, const tn_tensor *b) {
+    return a == b ||
+           ((a->base == b->base || a->base->storage.borrowed || b->base->storage.borrowed) &&
+            may_overlap(a, b));
+}
+
 static tn_status check_parameters(const char *name, tn_tensor *const *parameters, size_t count) {
     tn_status status = check_list(name, parameters, count);
     for (size_t i = 0; !status && i < count; i++) {
@@ -30,8 +36,10 @@ static tn_status check_parameters(const char *name, tn_tensor *const *parameters
         if (!status)
             status = check_dtype(name, "a parameter", parameters[i]->dtype, DTYPES_DECIMAL);
         for (size_t j = 0; !status && j < i; j++)
-            if (parameters[i] == parameters[j] || may_overlap(parameters[i], parameters[j]))
-                status = fail(name, TN_ERROR_ARGUMENT, "parameters %zu and %zu share memory", j, i);
+            if (may_share_memory(parameters[i], parameters[j]))
+                status = fail(
+                    name, TN_ERROR_ARGUMENT,
+                    "parameters %zu and %zu may share memory: their address ranges overlap", j, i);
     }
     return status;
 }
@@ -46,8 +54,8 @@ static tn_tensor *zeroed_moment(thread_state *thread, const tn_tensor *parameter
 
 tn_optimizer *tn_adam(tn_tensor *const *parameters, size_t count, double learning_rate) {
     if (check_parameters("adam", parameters, count)) return NULL;
-    if (!(learning_rate >= 0 && isfinite(learning_rate)))
-        return REFUSE("adam", TN_ERROR_RANGE, "the learning rate is %g, not finite and 0 or more",
+    if (!(learning_rate >= 0 && learning_rate <= 1e30)) /* so that a step size fits f32 */
+        return REFUSE("adam", TN_ERROR_RANGE, "the learning rate is %g, not from 0 to 1e30",
                       learning_rate);
     thread_state *thread = current_thread();
     tn_optimizer *adam = memory_allocate(thread, sizeof *adam + count * sizeof(slot), "adam");

@@ -23,6 +23,12 @@ bool may_overlap(const tn_tensor *a, const tn_tensor *b) {
     return first.first < second.end && second.first < first.end;
 }
 
+bool may_overlap_buffer(const tn_tensor *x, const void *buffer, size_t bytes) {
+    if (!x->count) return false;
+    address_range own = addresses_of(x);
+    return own.first < (uintptr_t)buffer + bytes && (uintptr_t)buffer < own.end;
+}
+
 /* Elements are surely distinct if each stride passes the reach of all the smaller ones. Every view
  * of distinct elements is like that; only tn_wrap can interleave axes, which counts as overlap. */
 static bool overlaps_itself(const tn_tensor *x) {

@@ -7,6 +7,9 @@
 /* Whether the address ranges of two dense tensors meet; interleaved tensors count as meeting. */
 bool may_overlap(const tn_tensor *a, const tn_tensor *b);
 
+/* The same for a tensor and a buffer. */
+bool may_overlap_buffer(const tn_tensor *x, const void *buffer, size_t bytes);
+
 /* Fails unless `x` can be written: dense, no number scalar, and no two elements at one address.
  * `role` names it in the message. */
 tn_status check_writable(const char *function, const char *role, const tn_tensor *x);

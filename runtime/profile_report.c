@@ -24,8 +24,8 @@ const tn_profile_row *tn_profile_rows(const tn_profile *profile, size_t *count) 
     return check_arguments("profile_rows", profile, count) ? NULL : profile->rows;
 }
 
-tn_status tn_profile_print(const tn_profile *profile, FILE *stream) {
-    tn_status status = check_arguments("profile_print", profile, stream);
+tn_status tn_profile_fprint(FILE *stream, const tn_profile *profile) {
+    tn_status status = check_arguments("profile_fprint", profile, stream);
     if (status) return status;
     (void)fprintf(stream, "%-26s %-8s %10s %10s %6s %10s %10s %7s\n", "op", "pass", "calls",
                   "total ms", "share", "us a call", "MB", "GB/s");
@@ -38,12 +38,12 @@ tn_status tn_profile_print(const tn_profile *profile, FILE *stream) {
                       time / 1e3 / (double)row->calls, (double)row->bytes / 1e6,
                       (double)row->bytes / time);
     }
-    return finish_writing("profile_print", stream);
+    return finish_writing("profile_fprint", stream);
 }
 
 /* Times are microseconds, written from integers so that no locale can put a comma in them. Names
  * are identifiers, and need no escapes. */
-tn_status tn_profile_write_trace(const tn_profile *profile, FILE *stream) {
+tn_status tn_profile_write_trace(FILE *stream, const tn_profile *profile) {
     tn_status status = check_arguments("profile_write_trace", profile, stream);
     if (status) return status;
     (void)fprintf(

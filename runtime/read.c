@@ -5,6 +5,7 @@
 
 #include "runtime/element.h"
 #include "runtime/move.h"
+#include "runtime/overlap.h"
 
 static bool present(const tn_tensor *x, const char *function) {
     if (!x) fail_null(function);
@@ -41,7 +42,8 @@ tn_status tn_read(tn_tensor *x, void *buffer, size_t bytes) {
                     dtypes[x->dtype].name, SHAPE_TEXT(x->shape), tensor_bytes(x),
                     buffer ? bytes : 0);
     thread_state *thread = current_thread();
-    if (!x->contiguous && (uintptr_t)buffer % dtype_size(part_dtype(x->dtype)) == 0) {
+    if (!x->contiguous && (uintptr_t)buffer % dtype_size(part_dtype(x->dtype)) == 0 &&
+        !may_overlap_buffer(x, buffer, tensor_bytes(x))) {
         int64_t strides[TN_MAX_RANK];
         for (int64_t i = 0; i < x->shape.rank; i++)
             strides[i] = dims_product(&x->shape, i + 1, x->shape.rank);

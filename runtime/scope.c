@@ -24,6 +24,8 @@ static void close_observers(thread_state *thread, const scope_frame *scope) {
 
 static void close_innermost(thread_state *thread) {
     scope_frame *scope = thread->scope;
+    const bool is_users = scope->id;
+    scope->id = 0; /* so that a release callback cannot end it again */
     if (thread->observers) close_observers(thread, scope);
     while (scope->tensors) {
         tn_tensor *x = scope->tensors;
@@ -31,7 +33,7 @@ static void close_innermost(thread_state *thread) {
         tensor_drop(thread, x);
     }
     thread->scope = scope->outer;
-    if (scope->id && --thread->scope_depth >= INLINE_SCOPES) memory_free(thread, scope);
+    if (is_users && --thread->scope_depth >= INLINE_SCOPES) memory_free(thread, scope);
 }
 
 void close_all_scopes(thread_state *thread) {

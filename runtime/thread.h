@@ -35,6 +35,7 @@ typedef struct thread_state {
     tn_status error;
     tn_error_fn error_callback;
     void *error_user;
+    bool in_error_callback;
     char message[ERROR_MESSAGE_BYTES];
 
     struct thread_state *next; /* among the started threads */

@@ -8,6 +8,7 @@
 /* Checks a write, and gives a reference to the source in a form that the write cannot change. */
 static tn_tensor *prepare_source(thread_state *thread, const char *function, tn_tensor *destination,
                                  tn_tensor *source) {
+    if (!destination) return (void)fail_null(function), NULL;
     if (check_dense(function, source) || check_writable(function, "the destination", destination))
         return NULL;
     if (source->is_number) return number_as(thread, source, destination->dtype, function);
@@ -24,7 +25,9 @@ tn_status tn_assign(tn_tensor *destination, tn_tensor *source) {
     tn_tensor *values = prepare_source(thread, "assign", destination, source);
     if (!values) return thread->error;
     announce_write(thread, destination);
+    span_begin(thread);
     convert_tensor(destination, values);
+    span_end(thread, "assign", tensor_bytes(destination) + tensor_bytes(values));
     tensor_drop(thread, values);
     return TN_OK;
 }
@@ -52,7 +55,9 @@ static tn_status accumulate(const char *function, op_id id, tn_tensor *destinati
     tn_tensor *values = prepare_source(thread, function, destination, source);
     if (!values) return thread->error;
     announce_write(thread, destination);
+    span_begin(thread);
     combine_in_place(id, destination, values);
+    span_end(thread, function, 2 * tensor_bytes(destination) + tensor_bytes(values));
     tensor_drop(thread, values);
     return TN_OK;
 }

@@ -38,7 +38,8 @@ __attribute__((format(printf, 2, 3))) tn_status tn_set_error(tn_status code, con
 typedef void (*tn_error_fn)(tn_status code, const char *message, void *user);
 
 /* Has `callback` run once for each new failure on this thread, before the failing call returns.
- * It may log, trap or exit, but not longjmp or throw. NULL removes it. */
+ * It may log, trap or exit, but not longjmp or throw. Failures inside it are not reported to it,
+ * and the error is the same afterwards. NULL removes it. */
 void tn_set_error_callback(tn_error_fn callback, void *user);
 
 TN_END_API

@@ -22,7 +22,7 @@ tn_status tn_set_memory_limit(size_t bytes);
 
 /* Caps the shared cache of free buffers, 1 GiB by default. Each thread also keeps up to 4 MiB of
  * small ones. 0 turns both off, which is the default in a program that runs AddressSanitizer. */
-void tn_set_cache_limit(size_t bytes);
+void tn_set_cache_capacity(size_t bytes);
 
 /* Returns the shared cache and this thread's own to the allocator. */
 void tn_trim_cache(void);
@@ -35,7 +35,9 @@ typedef struct {
 } tn_allocator;
 
 /* Takes new memory from a copy of `allocator`, whose functions any thread may call; NULL restores
- * the default. Trims the cache. A block always goes back to the allocator that it came from. */
+ * the default. Trims the cache. A block always goes back to the allocator that it came from,
+ * but may be reused first: to be done with one, release its tensors and then call tn_trim_cache
+ * on each thread that did. */
 tn_status tn_set_allocator(const tn_allocator *allocator);
 
 TN_END_API

@@ -30,11 +30,11 @@ tn_profile *tn_profile_stop(void);
 const tn_profile_row *tn_profile_rows(const tn_profile *profile, size_t *count);
 
 /* Writes the rows as a table. */
-tn_status tn_profile_print(const tn_profile *profile, FILE *stream);
+tn_status tn_profile_fprint(FILE *stream, const tn_profile *profile);
 
 /* Writes the events as a Chrome trace, which Perfetto opens. Inside a composite or a backward step
  * it shows the ops that those are made of. */
-tn_status tn_profile_write_trace(const tn_profile *profile, FILE *stream);
+tn_status tn_profile_write_trace(FILE *stream, const tn_profile *profile);
 
 /* NULL is allowed. */
 void tn_profile_free(tn_profile *profile);

@@ -15,13 +15,14 @@ tn_tensor *tn_from_data(tn_dtype dtype, tn_shape shape, const void *data);
 
 /* Borrows `data`, aligned for its dtype, without copying. `strides` count elements and may be zero
  * or negative; NULL means row-major. `release`, unless NULL, runs once when the last view is gone,
- * and not at all if this call fails. */
+ * and not at all if this call fails. Bools must be 0 or 1. */
 tn_tensor *tn_wrap(tn_dtype dtype, tn_shape shape, const int64_t *strides, void *data,
                    void (*release)(void *user), void *user);
 
 /* Number scalars take the dtype of the call's other value operands; where there are none, f64, or
- * i64 if all come from tn_int. The call fails if that dtype is bool or quantized, or cannot hold
- * the value. A number scalar is no tape source, parameter or destination. */
+ * i64 if all come from tn_int. The call fails if that dtype is bool or quantized, if the value
+ * overflows it, or if it is an integer type and the value is no integer. A number scalar is no tape
+ * source, parameter or destination. */
 tn_tensor *tn_num(double value);
 tn_tensor *tn_int(int64_t value);
 

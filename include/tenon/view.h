@@ -13,7 +13,7 @@ tn_tensor *tn_reshape(tn_tensor *x, tn_shape shape);
 /* Swaps the last two axes. */
 tn_tensor *tn_transpose(tn_tensor *x);
 
-/* Axis i of the result is axis order[i] of `x`. */
+/* Axis i of the result is axis order[i] of `x`. TN_ALL_AXES keeps their order. */
 tn_tensor *tn_permute(tn_tensor *x, tn_axes order);
 
 /* Repeats `x` by NumPy's broadcasting rules. */

@@ -107,23 +107,30 @@ INLINE bool is_small(const matrix_product *p) {
     return p->k * p->whole_n * sizeof(lane) <= SMALL_MATRIX_BYTES;
 }
 
+static void deliver_sums(matrix c, matrix sums, matrix addend, size_t rows, size_t columns) {
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t i = 0; i < columns; i += LANES) {
+            const size_t count = smaller(LANES, columns - i);
+            vec sum = load(at(sums, row, 0) + i);
+            if (addend.data) sum += load_first(at(addend, row, 0) + i, count, 0);
+            store_first(at(c, row, 0) + i, sum, count);
+        }
+    }
+}
+
 static void multiply_in_bands(const matrix_product *p, lane *scratch) {
     /* The sums have an odd number of cache lines to a row, so that they spread over L1's sets. */
     const size_t most_width =
         smaller(p->n, SUM_BYTES / sizeof(lane) / p->m / LINE_LANES * LINE_LANES);
     const matrix sums = {
         scratch, (ptrdiff_t)((most_width + LINE_LANES - 1) / LINE_LANES | 1) * LINE_LANES, 1};
-    const copy_kernels *copy = &copy_slots[LANE_DTYPE];
-    static const lane zero = 0;
+
     for (size_t left = 0; left < p->n; left += most_width) {
         band s = {.b_stride = p->b.row_stride,
                   .c_stride = sums.row_stride,
                   .columns = smaller(most_width, p->n - left)};
         const matrix c = from_corner(p->c, 0, left);
-        const matrix addend = p->accumulate ? c
-                              : p->bias     ? (matrix){(lane *)p->bias + left, 0, 1}
-                                            : (matrix){(lane *)&zero, 0, 0};
-        copy->tile(&sums, &addend, p->m, s.columns);
+        memset(scratch, 0, p->m * (size_t)sums.row_stride * sizeof(lane));
         for (size_t deep = 0, depth = 0; deep < p->k; deep += depth) {
             depth = p->k - deep >= BAND_DEPTH ? BAND_DEPTH : 1;
             s.b = at(p->b, deep, left);
@@ -136,7 +143,9 @@ static void multiply_in_bands(const matrix_product *p, lane *scratch) {
                 (depth == 1 ? add_row_to_row : band_of_rows[rows])(&s);
             }
         }
-        copy->tile(&c, &sums, p->m, s.columns);
+        const matrix addend =
+            p->accumulate ? c : (matrix){p->bias ? (lane *)p->bias + left : NULL, 0, 1};
+        deliver_sums(c, sums, addend, p->m, s.columns);
     }
 }
 
@@ -188,7 +197,7 @@ INLINE void dot_rows(lane *out, const lane *rows, ptrdiff_t stride, int count, c
 }
 
 /* c = a b + addend by dot products, for a few columns of b. Both run contiguously in depth. */
-static void multiply_by_dots(const matrix_product *p, matrix addend) {
+static void add_dots(const matrix_product *p, matrix addend) {
     for (size_t top = 0, rows = 0; top < p->m; top += rows) {
         rows = p->m - top >= DOT_ROWS ? DOT_ROWS : 1;
         for (size_t column = 0; column < p->n; column++) {
@@ -205,12 +214,25 @@ static void multiply_by_dots(const matrix_product *p, matrix addend) {
     }
 }
 
+static void multiply_by_dots(const matrix_product *p, matrix addend) {
+    enum { DOT_DEPTH = BLOCK_DEPTH * LANES };
+    for (size_t deep = 0; deep < p->k; deep += DOT_DEPTH) {
+        const matrix_product block = block_of(p, deep, smaller(DOT_DEPTH, p->k - deep), 0, p->n);
+        add_dots(&block, deep ? p->c : addend);
+    }
+}
+
 static void multiply_by_rows(const matrix_product *p, lane *scratch) {
-    if (p->whole_m <= FEW_ROWS && p->b.column_stride == 1 && p->whole_n >= 4 * PANEL_WIDTH &&
-        !is_small(p))
-        multiply_in_bands(p, scratch);
-    else
+    if (p->whole_m > FEW_ROWS || p->b.column_stride != 1 || p->whole_n < 4 * PANEL_WIDTH ||
+        is_small(p)) {
         multiply_in_blocks(p, scratch);
+        return;
+    }
+    /* Sums restart with each block of depth, as in the tiles, or a long one would drift. */
+    for (size_t deep = 0; deep < p->k; deep += BLOCK_DEPTH) {
+        const matrix_product block = block_of(p, deep, smaller(BLOCK_DEPTH, p->k - deep), 0, p->n);
+        multiply_in_bands(&block, scratch);
+    }
 }
 
 static void multiply(const matrix_product *p, void *scratch) {

@@ -8,7 +8,7 @@ INLINE vec flush_tiny(vec x) {
 }
 
 typedef struct {
-    vec mean_rate, beta2, square_rate, step_size, epsilon;
+    vec beta1, mean_rate, beta2, square_rate, step_size, epsilon;
 } constants;
 
 INLINE void adam_step(const adam_run *run, const constants *c, size_t at, size_t count) {
@@ -17,7 +17,7 @@ INLINE void adam_step(const adam_run *run, const constants *c, size_t at, size_t
     lane *mean_square = (lane *)run->mean_square + at;
     vec g = load_first((const lane *)run->gradient + at, count, 0);
     vec m = load_first(mean, count, 0);
-    m = flush_tiny(vfma(g - m, c->mean_rate, m));
+    m = flush_tiny(vfma(g, c->mean_rate, m * c->beta1));
     vec v = flush_tiny(vfma(g * c->square_rate, g, load_first(mean_square, count, 0) * c->beta2));
     store_first(mean, m, count);
     store_first(mean_square, v, count);
@@ -27,12 +27,11 @@ INLINE void adam_step(const adam_run *run, const constants *c, size_t at, size_t
 
 static void adam(const adam_run *run, const adam_settings *settings) {
     const adam_run local = *run;
-    const constants c = {splat((lane)(1 - settings->beta1)), splat((lane)settings->beta2),
-                         splat((lane)(1 - settings->beta2)), splat((lane)settings->step_size),
-                         splat((lane)settings->epsilon)};
+    const constants c = {splat((lane)settings->beta1),     splat((lane)(1 - settings->beta1)),
+                         splat((lane)settings->beta2),     splat((lane)(1 - settings->beta2)),
+                         splat((lane)settings->step_size), splat((lane)settings->epsilon)};
     size_t i = 0;
-    _Pragma("GCC unroll 2") for (; i + LANES <= local.count; i += LANES)
-        adam_step(&local, &c, i, LANES);
+    for (; i + LANES <= local.count; i += LANES) adam_step(&local, &c, i, LANES);
     if (i < local.count) adam_step(&local, &c, i, local.count - i);
 }
 

@@ -20,10 +20,10 @@ static void normal(void *values, size_t count, double mean, double deviation) {
     enum { HALF = RANDOM_GROUP / 2 };
     for (lane *group = values; group < (lane *)values + count; group += RANDOM_GROUP) {
         for (lane *at = group; at < group + HALF; at += LANES) {
-            vec radius = vsqrt(-2 * log_in_range(1 - unit_interval(at))) * (lane)deviation;
+            vec radius = vsqrt(-2 * log_in_range(1 - unit_interval(at)));
             vec angle = unit_interval(at + HALF) * (lane)6.283185307179586;
-            store(at, radius * SLEEF(cos, u35)(angle) + (lane)mean);
-            store(at + HALF, radius * SLEEF(sin, u35)(angle) + (lane)mean);
+            store(at, radius * SLEEF(cos, u35)(angle) * (lane)deviation + (lane)mean);
+            store(at + HALF, radius * SLEEF(sin, u35)(angle) * (lane)deviation + (lane)mean);
         }
     }
 }

@@ -231,3 +231,12 @@ TEST(a_zero_does_not_hide_an_infinity) {
 TEST(an_inner_size_of_zero_gives_zeros) {
     EXPECT_VALUES(tn_matmul(ONES(TN_F32, 2, 0), ONES(TN_F32, 0, 2)), 0, 0, 0, 0);
 }
+
+LOOP_TEST(long_skinny_products_sum_in_blocks, 2) {
+    const int64_t depth = 1 << 15;
+    tn_tensor *product =
+        tn_matmul(tn_full(TN_F32, TN_SHAPE(depth), 0.1), ONES(TN_F32, depth, _i ? 256 : 1));
+    /* 256 additions in a block and 128 of blocks, each off by half an eps at most. */
+    const double exact = (double)depth * 0.1F;
+    ck_assert_double_eq_tol(tn_item(tn_max(product, TN_ALL_AXES, 0)), exact, exact * 384 * 0x1p-24);
+}

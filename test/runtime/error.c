@@ -73,3 +73,11 @@ TEST(errors_and_callbacks_belong_to_their_thread) {
     ck_assert_int_eq(count, 1);
     EXPECT_ERROR(TN_ERROR_SHAPE, "matmul:");
 }
+
+TEST(the_dtype_and_shape_of_null_keep_the_first_error) {
+    tn_tensor *bad = tn_matmul(ONES(TN_F32, 2, 3), ONES(TN_F32, 2, 3));
+    ck_assert_ptr_null(tn_zeros(tn_dtype_of(bad), tn_shape_of(bad)));
+    ck_assert_ptr_null(tn_reshape(ONES(TN_F32, 2), tn_shape_of(bad)));
+    ck_assert_str_eq(tn_error_message(), "matmul: [2, 3] by [2, 3]: inner sizes differ");
+    tn_error_clear();
+}

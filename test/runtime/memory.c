@@ -21,7 +21,7 @@ static void release_counted(void *block, size_t bytes, void *user) {
 }
 
 static void count_allocations(size_t cache_limit) {
-    tn_set_cache_limit(cache_limit);
+    tn_set_cache_capacity(cache_limit);
     EXPECT_OK(tn_set_allocator(&(tn_allocator){allocate_counted, release_counted, &heap}));
 }
 

@@ -25,11 +25,11 @@ static tn_profile_row row_of(const tn_profile *profile, const char *name, bool b
     return (tn_profile_row){0};
 }
 
-static char *text_of(const tn_profile *profile, tn_status (*write)(const tn_profile *, FILE *)) {
+static char *text_of(const tn_profile *profile, tn_status (*write)(FILE *, const tn_profile *)) {
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
-    EXPECT_OK(write(profile, stream));
+    EXPECT_OK(write(stream, profile));
     ck_assert_int_eq(fclose(stream), 0);
     return text;
 }
@@ -48,7 +48,7 @@ TEST(rows_keep_forward_and_backward_apart) {
     for (size_t i = 1; i < count; i++)
         ck_assert_int_ge(rows[i - 1].nanoseconds, rows[i].nanoseconds);
     ck_assert_int_ge(rows[count - 1].nanoseconds, 0);
-    char *table = text_of(profile, tn_profile_print);
+    char *table = text_of(profile, tn_profile_fprint);
     ck_assert_ptr_nonnull(strstr(table, "matmul                     backward          2"));
     free(table);
     tn_profile_free(profile);
@@ -92,13 +92,13 @@ TEST(misuse_is_refused) {
     ck_assert_ptr_null(tn_profile_stop());
     expect_failure(tn_error_code(), TN_ERROR_STATE);
     expect_failure(tn_profile_start(SIZE_MAX), TN_ERROR_MEMORY);
-    expect_failure(tn_profile_print(NULL, stdout), TN_ERROR_ARGUMENT);
+    expect_failure(tn_profile_fprint(stdout, NULL), TN_ERROR_ARGUMENT);
     EXPECT_OK(tn_profile_start(1));
     expect_failure(tn_profile_start(1), TN_ERROR_STATE);
     tn_profile *profile = tn_profile_stop();
-    expect_failure(tn_profile_write_trace(profile, NULL), TN_ERROR_ARGUMENT);
+    expect_failure(tn_profile_write_trace(NULL, profile), TN_ERROR_ARGUMENT);
     FILE *full = fopen("/dev/full", "w");
-    expect_failure(tn_profile_print(profile, full), TN_ERROR_IO);
+    expect_failure(tn_profile_fprint(full, profile), TN_ERROR_IO);
     (void)fclose(full);
     tn_profile_free(profile);
 }

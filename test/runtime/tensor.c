@@ -178,3 +178,14 @@ LOOP_TEST(every_kind_of_write_makes_a_tape_stale, 3) {
         EXPECT_OK((_i == 1 ? tn_assign_add : tn_assign_subtract)(x, gradient));
     REFUSES(tn_gradients(tape, y, &gradient, 1), TN_ERROR_STATE, "written");
 }
+
+TEST(reading_a_view_into_its_own_memory) {
+    enum { SIDE = 200 };
+    static int32_t values[SIDE * SIDE];
+    for (int i = 0; i < SIDE * SIDE; i++) values[i] = i;
+    tn_tensor *x = tn_wrap(TN_I32, TN_SHAPE(SIDE, SIDE), NULL, values, NULL, NULL);
+    EXPECT_OK(tn_read(tn_transpose(x), values, sizeof values));
+    int wrong = 0;
+    for (int i = 0; i < SIDE * SIDE; i++) wrong += values[i] != i % SIDE * SIDE + i / SIDE;
+    ck_assert_int_eq(wrong, 0);
+}

@@ -125,6 +125,17 @@ TEST(a_steady_training_loop_allocates_nothing) {
     tn_set_allocator(NULL);
 }
 
+TEST(a_784_256_10_step_peaks_below_8_megabytes) {
+    const tn_shape shapes[] = {TN_SHAPE(784, 256), TN_SHAPE(256), TN_SHAPE(256, 10), TN_SHAPE(10)};
+    Model model = {.inputs = ONES(TN_F32, 128, 784), .labels = ONES(TN_I64, 128)};
+    for (int i = 0; i < PARAMETERS; i++) model.parameters[i] = tn_full(TN_F32, shapes[i], 0.01);
+    tn_optimizer *adam = tn_adam(model.parameters, PARAMETERS, 0.01);
+    tn_reset_peak_bytes();
+    train(&model, adam);
+    ck_assert_uint_lt(tn_peak_bytes(), 8000000);
+    tn_optimizer_free(adam);
+}
+
 typedef struct {
     Model start, stepped;
 } StepCheck;

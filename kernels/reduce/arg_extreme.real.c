@@ -86,7 +86,7 @@ INLINE size_t search_step(const lane *from, vec extreme) {
 
 /* Only the first step that holds the best key is searched for it. No branch depends on the data. */
 INLINE size_t search_run(const lane *from, size_t count, vec order, lane *key) {
-    if (count < FOLD_STEP) {
+    if (count < 2 * FOLD_STEP) {
         const winner found = winner_of(lead_vectors(from, count, order));
         *key = found.key;
         return found.step * LANES + found.position;

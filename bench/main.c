@@ -109,6 +109,8 @@ static void run_all(const options *o) {
     session s = {.o = o};
     for_each_request(o, count_request, &s);
     if (s.total == 0) usage_error("the filter matches nothing");
+    /* Some ops, such as diag, square the size that suits the others. */
+    if (o->all_ops) tn_set_memory_limit((size_t)2 << 30);
     begin_report(&s.report, o, s.name_width);
     for_each_request(o, run_request, &s);
     if (s.measured == 0) usage_error("%s", s.last_problem);

@@ -17,16 +17,16 @@ typedef struct {
     report report;
     int total, done, measured, name_width;
     char last_problem[1024];
-} session;
+} progress;
 
 static void count_request(const request *r, void *context) {
-    session *s = context;
+    progress *s = context;
     s->total += s->o->thread_counts;
     if ((int)strlen(r->name) > s->name_width) s->name_width = (int)strlen(r->name);
 }
 
 /* On a terminal only. NULL clears the line. */
-static void show_progress(const session *s, const char *name) {
+static void show_progress(const progress *s, const char *name) {
     if (!isatty(STDERR_FILENO)) return;
     (void)fputs("\r\033[K", stderr);
     if (name) (void)fprintf(stderr, "[%d/%d] %.60s", s->done + 1, s->total, name);
@@ -62,7 +62,7 @@ static void look_inside(const options *o, trial *t, const timing *time) {
     tn_profile_free(events);
 }
 
-static void time_trial(session *s, const request *r, trial *t) {
+static void time_trial(progress *s, const request *r, trial *t) {
     result row = {.name = r->name,
                   .threads = tn_threads(),
                   .bytes = t->read_bytes + t->written_bytes,
@@ -76,7 +76,7 @@ static void time_trial(session *s, const request *r, trial *t) {
 }
 
 static void run_request(const request *r, void *context) {
-    session *s = context;
+    progress *s = context;
     const options *o = s->o;
     for (int i = 0; i < o->thread_counts; i++, s->done++) {
         show_progress(s, r->name);
@@ -106,7 +106,7 @@ static void list_names(void) {
 }
 
 static void run_all(const options *o) {
-    session s = {.o = o};
+    progress s = {.o = o};
     for_each_request(o, count_request, &s);
     if (s.total == 0) usage_error("the filter matches nothing");
     /* Some ops, such as diag, square the size that suits the others. */

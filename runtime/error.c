@@ -60,6 +60,15 @@ tn_status check_flags(const char *function, unsigned flags, unsigned allowed) {
     return fail(function, TN_ERROR_ARGUMENT, "flag value %u does not apply", flags & ~allowed);
 }
 
+tn_status check_reserved(const char *function, void *const *reserved, size_t bytes) {
+    for (size_t i = 0; i < bytes / sizeof *reserved; i++)
+        if (reserved[i])
+            return fail(function, TN_ERROR_ARGUMENT,
+                        "the reserved field is not zeros: the struct is uninitialized, or is for a "
+                        "version after " TN_VERSION);
+    return TN_OK;
+}
+
 tn_status tn_error_code(void) { return this_thread.error; }
 const char *tn_error_message(void) { return this_thread.message; }
 

@@ -18,4 +18,7 @@ __attribute__((cold)) tn_status fail_null(const char *function);
 /* Fails unless `flags` is a subset of `allowed`. */
 tn_status check_flags(const char *function, unsigned flags, unsigned allowed);
 
+/* Fails unless a public struct's room for later versions is zeros. */
+tn_status check_reserved(const char *function, void *const *reserved, size_t bytes);
+
 #endif

@@ -27,7 +27,8 @@ static void system_release(void *memory, size_t bytes, void *user) {
     free((char *)memory - (bytes < HUGE_PAGE ? 0 : (uintptr_t)memory % HUGE_PAGE));
 }
 
-static const tn_allocator system_allocator = {system_allocate, system_release, NULL};
+static const tn_allocator system_allocator = {.allocate = system_allocate,
+                                              .release = system_release};
 
 /* A cached block is in its class's list, and in one list by age from which the oldest is evicted.
  */
@@ -166,6 +167,9 @@ void tn_trim_cache(void) {
 tn_status tn_set_allocator(const tn_allocator *allocator) {
     if (allocator && !(allocator->allocate && allocator->release))
         return fail("set_allocator", TN_ERROR_ARGUMENT, "allocate or release is NULL");
+    if (allocator &&
+        check_reserved("set_allocator", allocator->reserved, sizeof allocator->reserved))
+        return TN_ERROR_ARGUMENT;
     memory_flush_thread(current_thread());
     lock_cache();
     cache.allocator = allocator ? *allocator : system_allocator;

@@ -6,11 +6,14 @@
 #include "runtime/error.h"
 #include "runtime/profile.h"
 
+static tn_status fail_null_profile(const char *function) {
+    const tn_status pending = tn_error_code();
+    return pending ? pending : fail(function, TN_ERROR_ARGUMENT, "the profile is NULL");
+}
+
 static tn_status check_arguments(const char *function, const tn_profile *profile,
                                  const void *output) {
-    if (!profile)
-        return tn_error_code() ? tn_error_code()
-                               : fail(function, TN_ERROR_ARGUMENT, "the profile is NULL");
+    if (!profile) return fail_null_profile(function);
     return output ? TN_OK : fail(function, TN_ERROR_ARGUMENT, "the output is NULL");
 }
 
@@ -19,9 +22,16 @@ static tn_status finish_writing(const char *function, FILE *stream) {
     return fail(function, TN_ERROR_IO, "cannot write: %s", strerror(errno));
 }
 
-const tn_profile_row *tn_profile_rows(const tn_profile *profile, size_t *count) {
-    if (count) *count = profile ? profile->row_count : 0;
-    return check_arguments("profile_rows", profile, count) ? NULL : profile->rows;
+size_t tn_profile_row_count(const tn_profile *profile) {
+    if (!profile) fail_null_profile("profile_row_count");
+    return profile ? profile->row_count : 0;
+}
+
+const tn_profile_row *tn_profile_row_at(const tn_profile *profile, size_t index) {
+    if (!profile) return (void)fail_null_profile("profile_row_at"), NULL;
+    if (index < profile->row_count) return &profile->rows[index];
+    return REFUSE("profile_row_at", TN_ERROR_RANGE, "index %zu is not below the count of %zu",
+                  index, profile->row_count);
 }
 
 tn_status tn_profile_fprint(FILE *stream, const tn_profile *profile) {

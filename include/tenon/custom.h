@@ -35,6 +35,8 @@ typedef struct {
     tn_backward_fn backward;
     /* Goes to both callbacks, and must outlast every backward pass through the call. */
     void *user;
+    /* Room for later versions. It must be zeros, as an initializer leaves it. */
+    void *reserved[4];
 } tn_custom_op;
 
 /* Applies `op`, which is copied, to one or more dense tensors of any dtypes. Every tensor that the

@@ -32,6 +32,8 @@ typedef struct {
     void *(*allocate)(size_t bytes, void *user);
     void (*release)(void *block, size_t bytes, void *user);
     void *user;
+    /* Room for later versions. It must be zeros, as an initializer leaves it. */
+    void *reserved[4];
 } tn_allocator;
 
 /* Takes new memory from a copy of `allocator`, whose functions any thread may call; NULL restores

@@ -11,6 +11,7 @@ TN_BEGIN_API
 
 typedef struct tn_profile tn_profile;
 
+/* Only the library makes these, and may add fields at the end. */
 typedef struct {
     const char *name; /* the function without tn_; valid for ever */
     bool backward;    /* the work of differentiating calls of it */
@@ -26,8 +27,10 @@ tn_status tn_profile_start(size_t trace_events);
 /* Stops, and returns what was measured. The caller frees it. TN_ERROR_STATE if it was off. */
 tn_profile *tn_profile_stop(void);
 
-/* The rows, the longest time first, which live as long as the profile. Sets `count`. */
-const tn_profile_row *tn_profile_rows(const tn_profile *profile, size_t *count);
+/* The rows, the longest time first, which live as long as the profile. An index past the count is
+ * TN_ERROR_RANGE. */
+size_t tn_profile_row_count(const tn_profile *profile);
+const tn_profile_row *tn_profile_row_at(const tn_profile *profile, size_t index);
 
 /* Writes the rows as a table. */
 tn_status tn_profile_fprint(FILE *stream, const tn_profile *profile);

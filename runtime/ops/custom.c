@@ -49,6 +49,7 @@ tn_tensor *tn_custom(tn_tensor *const *inputs, size_t count, const tn_custom_op 
                       !op         ? "op"
                       : !op->name ? "op's name"
                                   : "op's forward callback");
+    if (check_reserved("custom", op->reserved, sizeof op->reserved)) return NULL;
     composite c;
     composite_begin(&c, "custom");
     tn_tensor **packed = memory_allocate_array(c.thread, count, sizeof(tn_tensor *), "custom");

@@ -50,7 +50,7 @@ static bool run_attempt(bool (*attempt)(void *), void *context, int first, int l
 
 int fail_each_allocation(bool (*attempt)(void *context), void *context) {
     tn_set_cache_capacity(0);
-    tn_set_allocator(&(tn_allocator){allocate_or_refuse, release_counted, NULL});
+    tn_set_allocator(&(tn_allocator){.allocate = allocate_or_refuse, .release = release_counted});
     /* An undisturbed run makes what the library keeps for the life of the thread. */
     run_attempt(attempt, context, 0, -1);
     int lasting = heap.blocks, point = 0;

@@ -12,7 +12,8 @@ static tn_tensor *product_backward(const tn_backward_call *call, void *user) {
     return tn_multiply(call->gradient, tn_conjugate(call->inputs[1 - call->operand]));
 }
 
-static const tn_custom_op product = {"product", product_forward, product_backward, NULL};
+static const tn_custom_op product = {
+    .name = "product", .forward = product_forward, .backward = product_backward};
 
 static void draw_custom(Trial *t) {
     draw_operand(t, t->dtype, draw_operand(t, t->dtype, draw_shape(t, 0, 3))->shape);
@@ -33,7 +34,9 @@ static tn_tensor *reversed_backward(const tn_backward_call *call, void *user) {
 
 static tn_tensor *call_custom(Trial *t, tn_tensor **x) {
     return tn_custom(x, (size_t)t->count,
-                     &(tn_custom_op){"reversed", reversed_forward, reversed_backward, NULL});
+                     &(tn_custom_op){.name = "reversed",
+                                     .forward = reversed_forward,
+                                     .backward = reversed_backward});
 }
 
 static void custom_reference(Trial *t) {
@@ -45,6 +48,9 @@ static void custom_refusals(Trial *t) {
     tn_tensor *x = ONES(t->dtype, 2);
     REFUSES(tn_custom(&x, 0, &product), TN_ERROR_ARGUMENT, "empty");
     REFUSES(tn_custom(&x, 1, NULL), TN_ERROR_ARGUMENT, "op is NULL");
+    tn_custom_op later = product;
+    later.reserved[3] = &later;
+    REFUSES(tn_custom(&x, 1, &later), TN_ERROR_ARGUMENT, "reserved");
     REFUSES(tn_custom(&x, 1, &(tn_custom_op){.name = "f"}), TN_ERROR_ARGUMENT, "forward");
     REFUSES(tn_custom(&x, 1, &(tn_custom_op){.forward = product_forward}), TN_ERROR_ARGUMENT,
             "name");
@@ -97,8 +103,11 @@ static tn_tensor *scale_backward(const tn_backward_call *call, void *user) {
 TEST(callbacks_work_through_pointers) {
     tn_tensor *x = tn_flip(VECTOR(TN_F64, 1, 2, 3), TN_ALL_AXES);
     tn_tape *tape = tn_tape_begin(&x, 1);
-    tn_tensor *y =
-        tn_custom(&x, 1, &(tn_custom_op){"scale", scale_forward, scale_backward, &(double){5}});
+    tn_tensor *y = tn_custom(&x, 1,
+                             &(tn_custom_op){.name = "scale",
+                                             .forward = scale_forward,
+                                             .backward = scale_backward,
+                                             .user = &(double){5}});
     EXPECT_VALUES(y, 15, 10, 5);
     EXPECT_VALUES(gradient_of(tape, y), 5, 5, 5);
 }
@@ -115,7 +124,8 @@ static tn_tensor *give_backward(const tn_backward_call *call, void *user) {
 
 TEST(what_a_callback_returns_is_not_shared) {
     tn_tensor *x = VECTOR(TN_F32, 1, 2), *given = VECTOR(TN_F32, 7, 8);
-    const tn_custom_op op = {"give", give_forward, give_backward, given};
+    const tn_custom_op op = {
+        .name = "give", .forward = give_forward, .backward = give_backward, .user = given};
     tn_tape *tape = tn_tape_begin(&x, 1);
     tn_tensor *y = tn_custom(&x, 1, &op), *once = gradient_of(tape, y);
     EXPECT_VALUES(gradient_of(tape, tn_add(y, tn_custom(&x, 1, &op))), 14, 16);
@@ -136,15 +146,16 @@ static tn_tensor *untidy_forward(tn_tensor *const *inputs, size_t count, void *u
 TEST(the_forward_callback_is_hidden_from_outer_tapes) {
     tn_tensor *x = VECTOR(TN_F32, 1, 2), *captured = VECTOR(TN_F32, 3, 4);
     tn_tape *tape = tn_tape_begin(&captured, 1);
-    tn_tensor *y = tn_custom(&x, 1, &(tn_custom_op){"untidy", untidy_forward, NULL, captured});
+    tn_tensor *y = tn_custom(
+        &x, 1, &(tn_custom_op){.name = "untidy", .forward = untidy_forward, .user = captured});
     EXPECT_VALUES(y, 6, 16);
     EXPECT_VALUES(gradient_of(tape, tn_add(y, captured)), 1, 1);
 }
 
 TEST(bad_callbacks_get_clear_errors) {
     tn_tensor *x = VECTOR(TN_F32, 1, 2), *gradient;
-    REFUSES(tn_custom(&x, 1, &(tn_custom_op){"give", give_forward, NULL, NULL}), TN_ERROR_ARGUMENT,
-            "the forward callback of give returned NULL");
+    REFUSES(tn_custom(&x, 1, &(tn_custom_op){.name = "give", .forward = give_forward}),
+            TN_ERROR_ARGUMENT, "the forward callback of give returned NULL");
     ck_assert_ptr_null(tn_custom((tn_tensor *[]){x, ONES(TN_F32, 3)}, 2, &product));
     EXPECT_ERROR(TN_ERROR_SHAPE, "multiply: [2] and [3]");
 
@@ -161,7 +172,10 @@ TEST(bad_callbacks_get_clear_errors) {
         {give_backward, ONES(TN_F64, 2), TN_ERROR_DTYPE, "f64 [2] for input 0, which is f32 [2]"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
-        const tn_custom_op op = {"square", product_forward, cases[i].backward, cases[i].given};
+        const tn_custom_op op = {.name = "square",
+                                 .forward = product_forward,
+                                 .backward = cases[i].backward,
+                                 .user = cases[i].given};
         tn_tensor *y = tn_custom(&x, 1, &op);
         REFUSES(tn_gradients(tape, y, &gradient, 1), cases[i].status, cases[i].fragment);
     }

@@ -22,7 +22,8 @@ static void release_counted(void *block, size_t bytes, void *user) {
 
 static void count_allocations(size_t cache_limit) {
     tn_set_cache_capacity(cache_limit);
-    EXPECT_OK(tn_set_allocator(&(tn_allocator){allocate_counted, release_counted, &heap}));
+    EXPECT_OK(tn_set_allocator(
+        &(tn_allocator){.allocate = allocate_counted, .release = release_counted, .user = &heap}));
 }
 
 static tn_tensor *mebibytes(int count) { return tn_zeros(TN_U8, TN_SHAPE(count, MEBIBYTE)); }
@@ -81,6 +82,8 @@ TEST(a_block_returns_to_its_own_allocator) {
     tn_release(during);
     ck_assert_int_eq(heap.blocks, 0);
     REFUSES(tn_set_allocator(&(tn_allocator){0}), TN_ERROR_ARGUMENT, "");
+    const tn_allocator later = {allocate_counted, release_counted, &heap, {&heap}};
+    REFUSES(tn_set_allocator(&later), TN_ERROR_ARGUMENT, "reserved");
 }
 
 typedef struct {

@@ -18,10 +18,10 @@ static tn_profile *profile_a_step(size_t events) {
 }
 
 static tn_profile_row row_of(const tn_profile *profile, const char *name, bool backward) {
-    size_t count = 0;
-    const tn_profile_row *rows = tn_profile_rows(profile, &count);
-    for (size_t i = 0; i < count; i++)
-        if (rows[i].backward == backward && strcmp(rows[i].name, name) == 0) return rows[i];
+    for (size_t i = 0; i < tn_profile_row_count(profile); i++) {
+        const tn_profile_row *row = tn_profile_row_at(profile, i);
+        if (row->backward == backward && strcmp(row->name, name) == 0) return *row;
+    }
     return (tn_profile_row){0};
 }
 
@@ -43,11 +43,15 @@ TEST(rows_keep_forward_and_backward_apart) {
     ck_assert_int_ge(row_of(profile, "matmul", true).bytes, 3 * product_bytes);
     ck_assert_int_eq(row_of(profile, "mean_squared_error", false).calls, 1);
     ck_assert_int_eq(row_of(profile, "subtract", false).calls, 0);
-    size_t count = 0;
-    const tn_profile_row *rows = tn_profile_rows(profile, &count);
+    const size_t count = tn_profile_row_count(profile);
     for (size_t i = 1; i < count; i++)
-        ck_assert_int_ge(rows[i - 1].nanoseconds, rows[i].nanoseconds);
-    ck_assert_int_ge(rows[count - 1].nanoseconds, 0);
+        ck_assert_int_ge(tn_profile_row_at(profile, i - 1)->nanoseconds,
+                         tn_profile_row_at(profile, i)->nanoseconds);
+    ck_assert_int_ge(tn_profile_row_at(profile, count - 1)->nanoseconds, 0);
+    REFUSES(tn_profile_row_at(profile, count), TN_ERROR_RANGE, "not below the count");
+    REFUSES(tn_profile_row_at(NULL, 0), TN_ERROR_ARGUMENT, "NULL");
+    ck_assert_uint_eq(tn_profile_row_count(NULL), 0);
+    EXPECT_ERROR(TN_ERROR_ARGUMENT, "profile_row_count");
     char *table = text_of(profile, tn_profile_fprint);
     ck_assert_ptr_nonnull(strstr(table, "matmul                     backward          2"));
     free(table);

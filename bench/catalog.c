@@ -56,6 +56,19 @@ static tn_tensor *causal_attention(trial *t) {
     return tn_attention(t->in[0], t->in[1], t->in[2], TN_CAUSAL);
 }
 
+/* Padded to keep the images' size, in as many groups as the weights imply. */
+static tn_tensor *conv2d(trial *t) {
+    const tn_shape x = tn_shape_of(t->in[0]), weights = tn_shape_of(t->in[1]);
+    tn_convolution geometry = {0};
+    if (x.rank == 4 && weights.rank == 4 && weights.dims[2]) {
+        for (int i = 0; i < 2; i++) geometry.padding[i] = (int32_t)(weights.dims[i] / 2);
+        geometry.groups = (int32_t)(x.dims[3] / weights.dims[2]);
+    }
+    return tn_conv2d(t->in[0], t->in[1], t->in[2], geometry);
+}
+static tn_tensor *max_pool2d(trial *t) { return tn_max_pool2d(t->in[0], TN_POOLING(2)); }
+static tn_tensor *average_pool2d(trial *t) { return tn_average_pool2d(t->in[0], TN_POOLING(2)); }
+
 static tn_tensor *top_k(trial *t) {
     tn_tensor *indices = NULL;
     return tn_top_k(t->in[0], 5, one_axis(t), &indices);
@@ -243,6 +256,9 @@ const catalog_op catalog[] = {
     {WRAPPED(rms_norm), .operands = "xx"},
     {WRAPPED(batch_norm), .operands = "xxxxp"},
     {WRAPPED(batch_norm_inference), .operands = "xxxxp"},
+    {WRAPPED(conv2d), .operands = "xxx"},
+    {WRAPPED(max_pool2d), .operands = "x"},
+    {WRAPPED(average_pool2d), .operands = "x"},
     {WRAPPED(attention), .operands = "xxx"},
     {WRAPPED(causal_attention), .operands = "xxx"},
     {WRAPPED(quantized_relu_x), .operands = "x"},

@@ -1,0 +1,31 @@
+#ifndef KERNELS_CONVOLUTION_SLOTS_H
+#define KERNELS_CONVOLUTION_SLOTS_H
+
+#include "kernels/signatures.h"
+
+/* c = a b + bias, for a [m, k] and b [k, n] with no size 0, where a is never laid out: its element
+ * (i, j) is a[a_rows[i] + a_columns[j]]. With the offsets of windows and of their taps, in either
+ * order, that is a convolution or the gradient of its weights. The order of additions follows from
+ * k alone. */
+typedef struct {
+    size_t m, n, k;
+    const void *a, *b;
+    void *c;
+    const ptrdiff_t *a_rows, *a_columns, *c_rows; /* rows of b and c are contiguous */
+    ptrdiff_t b_stride;
+    const void *bias; /* n contiguous elements, or NULL */
+    bool accumulate;  /* add to c, in place of a bias */
+    /* Each column of c has an a of its own, one element after that of the column before. These are
+     * read in whole vectors, so a must go on to the next multiple of WIDEST_VECTOR_BYTES. */
+    bool depthwise;
+} indirect_product;
+
+enum { WIDEST_VECTOR_BYTES = 64, INDIRECT_SCRATCH_BYTES = 64 << 10 };
+
+typedef struct {
+    void (*multiply)(const indirect_product *product, void *scratch);
+} convolution_kernels;
+
+extern convolution_kernels convolution_slots[DTYPE_COUNT];
+
+#endif

@@ -1,0 +1,178 @@
+/* A task takes a run of blocks and a part of the output channels. For the weights' gradient each
+ * run has sums of its own, which merge in order; so there the blocks and runs follow from the
+ * shapes alone. Parts never affect the order of additions. */
+#include "runtime/correlation.h"
+
+#include "runtime/dtype.h"
+#include "runtime/memory.h"
+#include "runtime/patches.h"
+#include "runtime/pool.h"
+
+enum {
+    BLOCK_WINDOWS = 256,
+    NARROW_BLOCK_BYTES = 64 << 10, /* windows of few channels come more to a block */
+    MOST_BLOCK_WINDOWS = 1024,
+    PART_STEP = 64, /* channels: whole panels on any ISA */
+    MOST_RUNS = 32,
+    RUN_WINDOWS = 512, /* at least, to pay for the merge */
+    ALL_SUMS_BYTES = 4 << 20,
+    MERGE_ELEMENTS = 2048,
+};
+
+typedef struct {
+    const correlation *c;
+    bool for_weights;
+    patch_layout layout;
+    int64_t depth; /* rows of the weights */
+    int64_t runs, parts, part_channels;
+    ptrdiff_t *window_offsets, *y_offsets, *tap_offsets, *weight_offsets;
+    char *later_sums; /* of the runs after the first, whose own are the weights */
+    char *scratch;
+    size_t scratch_bytes; /* of each worker */
+} plan;
+
+static char *shifted(const plan *p, const void *data, int64_t elements) {
+    return (char *)data + elements * (int64_t)dtype_size(p->c->dtype);
+}
+
+static int64_t weight_count(const plan *p) { return p->depth * p->c->outputs; }
+
+static char *sums_of_run(const plan *p, int64_t run) {
+    return run ? shifted(p, p->later_sums, (run - 1) * weight_count(p)) : p->c->weights;
+}
+
+/* Over all output channels, as though they were one group. */
+static indirect_product product_of(const plan *p, window_block block, int64_t run) {
+    const correlation *c = p->c;
+    char *y = shifted(p, c->y, block.y_offset);
+    if (p->for_weights)
+        return (indirect_product){.m = (size_t)p->depth,
+                                  .k = (size_t)block.windows,
+                                  .a_rows = p->tap_offsets,
+                                  .a_columns = p->window_offsets,
+                                  .b = y,
+                                  .c = sums_of_run(p, run),
+                                  .c_rows = p->weight_offsets};
+    return (indirect_product){.m = (size_t)block.windows,
+                              .k = (size_t)p->depth,
+                              .a_rows = p->window_offsets,
+                              .a_columns = p->tap_offsets,
+                              .b = c->weights,
+                              .c = y,
+                              .c_rows = p->y_offsets};
+}
+
+static void correlation_task(void *context, int64_t task, int worker) {
+    const plan *p = context;
+    const correlation *c = p->c;
+    char *scratch = p->scratch + (size_t)worker * p->scratch_bytes;
+    const int64_t run = task / p->parts;
+    const int64_t first_channel = task % p->parts * p->part_channels;
+    const int64_t end_channel = least(first_channel + p->part_channels, c->outputs);
+    const int64_t group_outputs = c->outputs / c->groups;
+    const int64_t each = p->layout.blocks / p->runs;
+    const int64_t longer = p->layout.blocks % p->runs;
+    const int64_t first = run * each + least(run, longer);
+    for (int64_t index = first; index < first + each + (run < longer); index++) {
+        const window_block block = fetch_block(&p->layout, index, scratch + INDIRECT_SCRATCH_BYTES);
+        for (int64_t channel = first_channel, end; channel < end_channel; channel = end) {
+            const int64_t group = channel / group_outputs;
+            end = is_depthwise(c) ? end_channel : least(end_channel, (group + 1) * group_outputs);
+            indirect_product product = product_of(p, block, run);
+            product.n = (size_t)(end - channel);
+            product.a = shifted(p, block.patch, group * (c->inputs / c->groups));
+            product.b = shifted(p, product.b, channel);
+            product.b_stride = c->outputs;
+            product.c = shifted(p, product.c, channel);
+            product.bias = c->bias ? shifted(p, c->bias, channel) : NULL;
+            product.accumulate = p->for_weights && index > first;
+            product.depthwise = is_depthwise(c);
+            convolution_slots[c->dtype].multiply(&product, scratch);
+        }
+    }
+}
+
+static void merge_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const plan *p = context;
+    const int64_t first = task * MERGE_ELEMENTS;
+    char *total = shifted(p, p->c->weights, first);
+    for (int64_t run = 1; run < p->runs; run++)
+        arithmetic_slots[p->c->dtype].add(
+            &(map_run){.out = total,
+                       .in = {total, shifted(p, sums_of_run(p, run), first)},
+                       .count = (size_t)least(MERGE_ELEMENTS, weight_count(p) - first)});
+}
+
+/* A power of two, so that the runs divide evenly among threads. */
+static int64_t count_runs(const plan *p) {
+    const int64_t bytes = weight_count(p) * (int64_t)dtype_size(p->c->dtype);
+    const int64_t worthwhile = p->layout.blocks * p->layout.windows / RUN_WINDOWS;
+    const int64_t limit =
+        least(least(MOST_RUNS, p->layout.blocks), least(worthwhile, ALL_SUMS_BYTES / bytes));
+    int64_t runs = 1;
+    while (2 * runs <= limit) runs *= 2;
+    return runs;
+}
+
+static void cut_work(plan *p, int64_t windows, int workers) {
+    const correlation *c = p->c;
+    const int64_t bytes = most(c->inputs, c->outputs) * (int64_t)dtype_size(c->dtype);
+    int64_t limit = least(most(BLOCK_WINDOWS, NARROW_BLOCK_BYTES / bytes), MOST_BLOCK_WINDOWS);
+    const int64_t most_parts = divide_up(c->outputs, PART_STEP);
+    if (!p->for_weights && most_parts < workers) limit = least(limit, divide_up(windows, workers));
+    p->layout = lay_out_patches(c, limit);
+    p->runs = p->for_weights ? count_runs(p) : p->layout.blocks;
+    const bool divides_well = p->runs % workers == 0 || p->runs >= 4 * (int64_t)workers;
+    p->part_channels = divides_well ? c->outputs : divide_up(most_parts, workers) * PART_STEP;
+    p->parts = divide_up(c->outputs, p->part_channels);
+}
+
+/* Carves the plan's buffers from one block. Its size is at most a few thousand times that of the
+ * weights, which are in memory. */
+static void *allocate_buffers(thread_state *thread, plan *p, int workers, const char *function) {
+    const size_t sums =
+        p->for_weights ? (size_t)((p->runs - 1) * weight_count(p)) * dtype_size(p->c->dtype) : 0;
+    const size_t offsets = 2 * (size_t)(p->layout.windows + p->depth);
+    p->scratch_bytes = INDIRECT_SCRATCH_BYTES + p->layout.bytes;
+    const size_t scratch = (size_t)workers * p->scratch_bytes;
+    const size_t tables =
+        (size_t)round_up((int64_t)(offsets * sizeof(ptrdiff_t)), MEMORY_ALIGNMENT);
+    ptrdiff_t *block = memory_allocate(thread, tables + scratch + sums, function);
+    if (!block) return NULL;
+    p->window_offsets = block;
+    p->y_offsets = p->window_offsets + p->layout.windows;
+    p->tap_offsets = p->y_offsets + p->layout.windows;
+    p->weight_offsets = p->tap_offsets + p->depth;
+    p->scratch = (char *)block + tables;
+    p->later_sums = p->scratch + scratch;
+    return block;
+}
+
+static tn_status run_plan(thread_state *thread, plan *p, const char *function) {
+    const correlation *c = p->c;
+    p->depth = c->down.taps * c->across.taps * (c->inputs / c->groups);
+    const int64_t windows = c->images * c->down.count * c->across.count;
+    /* Five multiplies take about one unit, and so does storing a sum. */
+    int workers = pool_workers((double)(windows * c->outputs) * ((double)p->depth / 5 + 1));
+    cut_work(p, windows, workers);
+    workers = (int)least(workers, p->runs * p->parts);
+    void *buffers = allocate_buffers(thread, p, workers, function);
+    if (!buffers) return thread->error;
+    list_windows(&p->layout, p->window_offsets, p->y_offsets);
+    list_taps(&p->layout, p->tap_offsets, p->weight_offsets);
+    pool_run(workers, p->runs * p->parts, correlation_task, p);
+    if (p->for_weights)
+        pool_run(pool_workers((double)((p->runs - 1) * weight_count(p))),
+                 divide_up(weight_count(p), MERGE_ELEMENTS), merge_task, p);
+    memory_free(thread, buffers);
+    return TN_OK;
+}
+
+tn_status correlate(thread_state *thread, const correlation *c, const char *function) {
+    return run_plan(thread, &(plan){.c = c}, function);
+}
+
+tn_status correlate_for_weights(thread_state *thread, const correlation *c, const char *function) {
+    return run_plan(thread, &(plan){.c = c, .for_weights = true}, function);
+}

@@ -1,0 +1,19 @@
+/* Internal primitives of the convolution family. */
+#ifndef RUNTIME_OPS_CONVOLUTION_H
+#define RUNTIME_OPS_CONVOLUTION_H
+
+#include "runtime/dims.h"
+
+typedef struct {
+    tn_convolution geometry; /* with its defaults filled in */
+    int64_t result_dims[4];  /* of a gradient, whose operands do not determine them */
+} convolution_attributes;
+
+/* The derivatives of <gradient, conv2d(x, weights)> in each of its three arguments. */
+tn_tensor *convolve(tn_tensor *x, tn_tensor *weights, tn_convolution geometry);
+tn_tensor *conv2d_image_gradient(tn_tensor *gradient, tn_tensor *weights, tn_convolution geometry,
+                                 tn_shape of_x);
+tn_tensor *conv2d_weights_gradient(tn_tensor *x, tn_tensor *gradient, tn_convolution geometry,
+                                   tn_shape of_weights);
+
+#endif

@@ -27,6 +27,14 @@ tn_tensor *tn_random_normal(tn_rng *rng, tn_dtype dtype, tn_shape shape, double 
 /* The numbers from 0 to count - 1 in random order, as an i64 vector. */
 tn_tensor *tn_random_permutation(tn_rng *rng, int64_t count);
 
+/* Initial weights of shape [in, out], as for tn_linear, or [..., in, out], as for a convolution.
+ * The fan-in and fan-out are `in` and `out` times the product of the leading sizes. The mean is 0.
+ * Glorot's variance is 2 / (fan-in + fan-out), and He's, for layers before a ReLU, 2 / fan-in. */
+tn_tensor *tn_glorot_uniform(tn_rng *rng, tn_dtype dtype, tn_shape shape);
+tn_tensor *tn_glorot_normal(tn_rng *rng, tn_dtype dtype, tn_shape shape);
+tn_tensor *tn_he_uniform(tn_rng *rng, tn_dtype dtype, tn_shape shape);
+tn_tensor *tn_he_normal(tn_rng *rng, tn_dtype dtype, tn_shape shape);
+
 TN_END_API
 
 #endif

@@ -87,3 +87,30 @@ TEST(a_refused_draw_leaves_the_stream_alone) {
     REFUSES(tn_random_permutation(&rng, -1), TN_ERROR_ARGUMENT, "-1");
     ck_assert_uint_eq(rng.counter, start.counter);
 }
+
+COVERS(glorot_uniform)
+COVERS(glorot_normal)
+COVERS(he_uniform)
+COVERS(he_normal)
+
+/* Fans of 8 and 24 either way: variances of 1/16 and 1/4. */
+LOOP_TEST(initial_weights_are_scaled_by_their_fans, 2) {
+    const tn_shape shape = _i ? TN_SHAPE(1, 4, 2, 6) : TN_SHAPE(8, 24);
+    tn_rng rng = tn_rng_from_seed(5), twin = rng;
+    EXPECT_SAME(tn_glorot_normal(&rng, TN_F32, shape),
+                tn_random_normal(&twin, TN_F32, shape, 0, 0.25));
+    EXPECT_SAME(tn_he_normal(&rng, TN_F64, shape), tn_random_normal(&twin, TN_F64, shape, 0, 0.5));
+    EXPECT_SAME(tn_glorot_uniform(&rng, TN_F16, shape),
+                tn_random_uniform(&twin, TN_F16, shape, -sqrt(3) / 4, sqrt(3) / 4));
+    EXPECT_SAME(tn_he_uniform(&rng, TN_F32, shape),
+                tn_random_uniform(&twin, TN_F32, shape, -sqrt(3) / 2, sqrt(3) / 2));
+}
+
+TEST(initial_weights_need_two_axes) {
+    tn_rng rng = tn_rng_from_seed(5);
+    EXPECT_TYPE(tn_he_uniform(&rng, TN_F32, TN_SHAPE(0, 3)), TN_F32, TN_SHAPE(0, 3));
+    REFUSES(tn_he_normal(&rng, TN_F32, TN_SHAPE(3)), TN_ERROR_SHAPE, "[3]");
+    REFUSES(tn_he_uniform(&rng, TN_F32, TN_SHAPE(TN_UNKNOWN, 3)), TN_ERROR_SHAPE, "");
+    REFUSES(tn_glorot_normal(&rng, TN_I32, TN_SHAPE(3, 3)), TN_ERROR_DTYPE, "i32");
+    REFUSES(tn_glorot_uniform(NULL, TN_F32, TN_SHAPE(3, 3)), TN_ERROR_ARGUMENT, "NULL");
+}

@@ -8,6 +8,8 @@
 #define TENON_IO_H
 
 #include "error.h"
+#include "optimizer.h"
+#include "random.h"
 
 TN_BEGIN_API
 
@@ -56,6 +58,35 @@ tn_status tn_save(const char *path, const char *const *names, tn_tensor *const *
 tn_status tn_save_with_metadata(const char *path, const char *const *names,
                                 tn_tensor *const *tensors, size_t count, const char *const *keys,
                                 const char *const *values, size_t metadata_count);
+
+/* What a training run needs in order to resume. Any count may be 0. Whatever else the run depends
+ * on, such as a batch norm's statistics or the order of the data, goes among the tensors. */
+typedef struct {
+    const char *const *names; /* distinct; none starts with "tenon." */
+    tn_tensor *const *tensors;
+    size_t count;
+    tn_optimizer *const *optimizers; /* whose parameters are among the tensors */
+    size_t optimizer_count;
+    tn_rng *rngs;
+    size_t rng_count;
+    int64_t step;                            /* the caller's own count */
+    const char *const *keys, *const *values; /* only saved: tn_bundle_metadata reads them */
+    size_t metadata_count;
+} tn_checkpoint;
+
+/* Writes all of it to a .safetensors file, atomically as tn_save does, with checksums. The tensors
+ * keep their names. docs/files.md has the layout, which every later release will open. */
+tn_status tn_checkpoint_save(const char *path, const tn_checkpoint *checkpoint);
+
+/* Overwrites the tensors, the optimizers' state and settings, the streams and the step. On the same
+ * ISA and release, the run then goes on bit for bit as the saved one did. With no optimizers or no
+ * streams, the saved ones are skipped; with neither, any file of the right tensors will do, and one
+ * that is no checkpoint gives step 0.
+ *
+ * It is all or nothing. Other names, counts or kinds of optimizer than the file's are
+ * TN_ERROR_ARGUMENT, other shapes TN_ERROR_SHAPE, other dtypes or quantized ranges TN_ERROR_DTYPE,
+ * and damage is TN_ERROR_FORMAT. */
+tn_status tn_checkpoint_restore(const char *path, tn_checkpoint *checkpoint);
 
 TN_END_API
 

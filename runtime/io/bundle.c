@@ -19,20 +19,23 @@ static tn_status open_file(const place *at, tn_bundle *bundle) {
     return bundle->path ? TN_OK : report_no_memory(at);
 }
 
-tn_bundle *tn_bundle_load(const char *path) {
-    const place at = {"bundle_load", path, NULL};
-    const file_format *format = format_of(&at);
+tn_bundle *open_bundle(const place *at) {
+    const file_format *format = format_of(at);
     if (!format) return NULL;
     tn_bundle *bundle = calloc(1, sizeof *bundle);
-    if (!bundle) return REFUSE(&at, TN_ERROR_MEMORY, "out of memory");
+    if (!bundle) return REFUSE(at, TN_ERROR_MEMORY, "out of memory");
     bundle->format = format;
-    if (open_file(&at, bundle) || format->open(&at, bundle) ||
-        names_sort(&at, &bundle->names, TN_ERROR_FORMAT) ||
-        names_sort(&at, &bundle->keys, TN_ERROR_FORMAT)) {
+    if (open_file(at, bundle) || format->open(at, bundle) ||
+        names_sort(at, &bundle->names, TN_ERROR_FORMAT) ||
+        names_sort(at, &bundle->keys, TN_ERROR_FORMAT)) {
         tn_bundle_free(bundle);
         return NULL;
     }
     return bundle;
+}
+
+tn_bundle *tn_bundle_load(const char *path) {
+    return open_bundle(&(place){"bundle_load", path, NULL});
 }
 
 void tn_bundle_free(tn_bundle *bundle) {

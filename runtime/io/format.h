@@ -15,6 +15,7 @@ struct tn_bundle {
     uint64_t file_bytes;
     name_list names;
     name_list keys, values; /* of the metadata, side by side */
+    const char *manifest;   /* of a checkpoint, or NULL; the state holds it */
     void *state;            /* the format's own */
 };
 
@@ -25,6 +26,7 @@ typedef struct {
     size_t count;
     const char *const *keys, *const *values;
     size_t metadata_count;
+    const char *manifest; /* of a checkpoint, or NULL */
 } contents;
 
 struct file_format {
@@ -42,5 +44,12 @@ extern const file_format npy_format, npz_format, safetensors_format;
 
 /* The format that the path's extension names, or NULL after an error. */
 const file_format *format_of(const place *at);
+
+/* tn_bundle_load and tn_save_with_metadata, in the name of any function. */
+tn_bundle *open_bundle(const place *at);
+tn_status save_contents(const place *at, const contents *saved);
+
+/* Fails for NULL, and for a layout that no file holds. */
+tn_status check_stored_tensor(const place *at, tn_tensor *x);
 
 #endif

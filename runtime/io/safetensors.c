@@ -115,6 +115,7 @@ static tn_status parse_metadata(const place *at, json_t *metadata, tn_bundle *bu
     json_object_foreach(metadata, key, value) {
         if (!json_is_string(value))
             return report(at, TN_ERROR_FORMAT, "the metadata under '%.160s' is no string", key);
+        if (strcmp(key, CHECKPOINT_KEY) == 0) bundle->manifest = json_string_value(value);
         if (is_reserved_key(key)) continue;
         if (names_add(at, &bundle->keys, key, strlen(key)) ||
             names_add(at, &bundle->values, json_string_value(value), json_string_length(value)))

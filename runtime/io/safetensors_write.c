@@ -11,7 +11,7 @@ enum { DATA_ALIGNMENT = 64, WIDEST = 8 };
 static size_t width_of(tn_tensor *x) { return tn_dtype_size(tn_dtype_of(x)); }
 
 /* Jansson refuses text that is not UTF-8 in the same way as it runs out of memory, but for this. */
-static tn_status check_text(const place *at, const char *what, const char *text) {
+tn_status check_text(const place *at, const char *what, const char *text) {
     json_error_t error;
     json_t *string = json_pack_ex(&error, 0, "s", text);
     const bool valid = string;
@@ -30,6 +30,9 @@ static tn_status add_metadata(const place *at, json_t *metadata, const contents 
         if (check_text(at, "key", key) || check_text(at, "value", value)) return tn_error_code();
         if (json_object_set_new(metadata, key, json_string(value))) return report_no_memory(at);
     }
+    if (saved->manifest &&
+        json_object_set_new(metadata, CHECKPOINT_KEY, json_string(saved->manifest)))
+        return report_no_memory(at);
     return TN_OK;
 }
 

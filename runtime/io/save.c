@@ -22,10 +22,16 @@ static tn_status check_distinct(const place *at, const char *const *names, size_
     return status;
 }
 
-static tn_status check_tensor(const place *at, const file_format *format, tn_tensor *x) {
+tn_status check_stored_tensor(const place *at, tn_tensor *x) {
     if (!x) return report_null(at, "the tensor");
     if (tn_layout_of(x) != TN_DENSE)
         return report(at, TN_ERROR_DTYPE, "files hold only dense tensors; use tn_to_dense");
+    return TN_OK;
+}
+
+static tn_status check_tensor(const place *at, const file_format *format, tn_tensor *x) {
+    const tn_status status = check_stored_tensor(at, x);
+    if (status) return status;
     const tn_dtype dtype = tn_dtype_of(x);
     if (format->holds(dtype)) return TN_OK;
     const file_format *other = safetensors_format.holds(dtype) ? &safetensors_format : &npz_format;
@@ -55,26 +61,26 @@ static tn_status check_contents(const place *at, const file_format *format, cons
     return status ? status : check_distinct(at, saved->keys, saved->metadata_count);
 }
 
-static tn_status save(const char *function, const char *path, const contents *saved) {
-    const place at = {function, path, NULL};
-    const file_format *format = format_of(&at);
-    if (!format || check_contents(&at, format, saved)) return tn_error_code();
+tn_status save_contents(const place *at, const contents *saved) {
+    const file_format *format = format_of(at);
+    if (!format || check_contents(at, format, saved)) return tn_error_code();
     replacement next;
-    tn_status status = replacement_begin(&at, &next);
-    if (!status) status = format->write(&at, next.file, saved);
-    if (!status) status = replacement_commit(&at, &next);
+    tn_status status = replacement_begin(at, &next);
+    if (!status) status = format->write(at, next.file, saved);
+    if (!status) status = replacement_commit(at, &next);
     replacement_end(&next);
     return status;
 }
 
 tn_status tn_save(const char *path, const char *const *names, tn_tensor *const *tensors,
                   size_t count) {
-    return save("save", path, &(contents){names, tensors, count, NULL, NULL, 0});
+    return save_contents(&(place){"save", path, NULL},
+                         &(contents){names, tensors, count, NULL, NULL, 0, NULL});
 }
 
 tn_status tn_save_with_metadata(const char *path, const char *const *names,
                                 tn_tensor *const *tensors, size_t count, const char *const *keys,
                                 const char *const *values, size_t metadata_count) {
-    return save("save_with_metadata", path,
-                &(contents){names, tensors, count, keys, values, metadata_count});
+    return save_contents(&(place){"save_with_metadata", path, NULL},
+                         &(contents){names, tensors, count, keys, values, metadata_count, NULL});
 }

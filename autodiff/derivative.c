@@ -46,6 +46,18 @@ static tn_status finish(user_function *f, bool done, tn_tensor *const *kept, tn_
     return done ? TN_OK : tn_error_code();
 }
 
+/* Replaces outputs that are indexed slices by their dense equivalents. */
+static bool make_outputs_dense(const user_function *f) {
+    for (size_t i = 0; i < f->count; i++) {
+        tn_tensor *gradient = f->outputs[i];
+        if (gradient->layout == TN_DENSE) continue;
+        f->outputs[i] = tn_to_dense(gradient);
+        tn_release(gradient);
+        if (!f->outputs[i]) return false;
+    }
+    return true;
+}
+
 /* rows[i * n + j] receives the gradient of element j of n in input i. Each seed is a window on one
  * vector of zeros with a 1 in its middle. */
 static bool find_rows(const user_function *f, tn_tape *tape, tn_tensor *target, tn_tensor **rows) {
@@ -56,7 +68,8 @@ static bool find_rows(const user_function *f, tn_tape *tape, tn_tensor *target, 
     for (int64_t j = 0; j < n; j++) {
         tn_tensor *window = tn_slice(spike, 0, n - 1 - j, 2 * n - 1 - j, 1);
         tn_tensor *seed = tn_reshape(window, target->shape);
-        if (tn_vjp(tape, target, seed, f->outputs, f->count)) return false;
+        if (tn_vjp(tape, target, seed, f->outputs, f->count) || !make_outputs_dense(f))
+            return false;
         tn_release(window);
         tn_release(seed);
         for (size_t i = 0; i < f->count; i++) rows[(int64_t)i * n + j] = f->outputs[i];
@@ -120,6 +133,7 @@ static tn_status check_vectors(const user_function *f, tn_tensor *const *vectors
 /* The real inner product of `outputs` and the vectors, whose gradient in each output is its vector.
  */
 static tn_tensor *pair_with(const user_function *f, tn_tensor *const *vectors) {
+    if (!make_outputs_dense(f)) return NULL;
     tn_tensor *total = NULL;
     for (size_t i = 0; i < f->count; i++) {
         tn_tensor *products = tn_multiply(f->outputs[i], conjugated(vectors[i]));
@@ -157,7 +171,8 @@ static bool multiply_by_hessian(const user_function *f, tn_tensor *const *vector
     tn_tape *inner = outer ? tn_tape_begin(f->inputs, f->count) : NULL;
     if (!inner || tn_gradients(inner, evaluate(f), f->outputs, f->count)) return false;
     tn_tape_end(inner);
-    return !tn_gradients(outer, pair_with(f, vectors), f->outputs, f->count);
+    return !tn_gradients(outer, pair_with(f, vectors), f->outputs, f->count) &&
+           make_outputs_dense(f);
 }
 
 tn_status tn_hessian_vector_product(tn_tensor *const *inputs, tn_tensor *const *vectors,

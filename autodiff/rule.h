@@ -33,7 +33,8 @@ tn_shape operand_shape(const backward *b, size_t index);
 tn_dtype operand_dtype(const backward *b, size_t index);
 
 /* Returns the operand's gradient, or NULL after an error. It runs in a scope of its own, may return
- * a tensor that it was given, and may leave axes along which the operand was broadcast. */
+ * a tensor that it was given, and may leave axes along which the operand was broadcast. It may also
+ * return indexed slices of the operand's shape; the gradient that it is given is always dense. */
 typedef tn_tensor *gradient_fn(const backward *b);
 
 enum {

@@ -1,6 +1,6 @@
 /* The backward sweep: visits records from the target to the sources, and frees each gradient as it
  * passes. It is made of ordinary ops, so that other tapes can record it. */
-#include "autodiff/tape.h"
+#include "autodiff/slices.h"
 
 static bool has_shape(const tn_tensor *x, const value *v) {
     if (x->shape.rank != v->rank) return false;
@@ -28,13 +28,23 @@ static bool adds_in_place(const thread_state *thread, const record *into) {
            is_sole_owner(into->gradient) && !is_observed(thread);
 }
 
-static bool round_gradient(thread_state *thread, record *r) {
+/* Makes one tensor of the result's dtype out of the terms. */
+static bool settle_gradient(thread_state *thread, record *r) {
+    if (UNLIKELY(r->slices) && !add_deferred_slices(thread, r)) return false;
     if (LIKELY(r->gradient->dtype == r->result.dtype)) return true;
     tn_tensor *rounded = tn_persist(tn_cast(r->gradient, r->result.dtype));
     tensor_drop(thread, r->gradient);
     r->gradient = rounded;
     return rounded;
 }
+
+static void forget_gradient(thread_state *thread, record *r) {
+    if (UNLIKELY(r->slices)) drop_deferred_slices(thread, r);
+    tensor_drop(thread, r->gradient);
+    r->gradient = NULL;
+}
+
+static bool has_gradient(const record *r) { return r->gradient || r->slices; }
 
 /* Adds to the slice's place alone, so that n slices of a tensor do not cost n times its size. */
 static bool accumulate_slice(record *into, const backward *b) {
@@ -47,6 +57,8 @@ static bool accumulate_slice(record *into, const backward *b) {
 }
 
 static bool accumulate(thread_state *thread, record *into, tn_tensor *gradient) {
+    if (UNLIKELY(gradient && gradient->layout != TN_DENSE))
+        return defer_slices(thread, into, gradient);
     if (into->gradient) gradient = widened(gradient);
     if (!gradient) return false;
     if (adds_in_place(thread, into)) {
@@ -107,24 +119,26 @@ static bool pull_back(thread_state *thread, const record *r, operand_cursor *cur
 static bool sweep(thread_state *thread, record *last, const char *function) {
     bool going = true;
     for (record *r = last; r && r->count; r = r->earlier) {
-        if (!r->gradient) continue;
+        if (!has_gradient(r)) continue;
         span_begin(thread);
         operand_cursor cursor = {0, 0, NULL};
-        going = going && round_gradient(thread, r) && pull_back(thread, r, &cursor, function);
+        going = going && settle_gradient(thread, r) && pull_back(thread, r, &cursor, function);
         tensor_drop(thread, cursor.joint);
         backward_span_end(thread, op_table[r->op].name);
-        tensor_drop(thread, r->gradient);
-        r->gradient = NULL;
+        forget_gradient(thread, r);
     }
     return going;
 }
 
 /* A handle on a source's gradient that shares storage with nothing else. */
 static tn_tensor *hand_out(thread_state *thread, record *source) {
-    if (!source->gradient) return tn_zeros(source->result.dtype, shape_of_value(&source->result));
-    if (!round_gradient(thread, source)) return NULL;
-    if (!is_sole_owner(source->gradient)) return tn_copy(source->gradient);
-    return adopt(thread, tensor_retain(source->gradient));
+    if (!has_gradient(source))
+        return tn_zeros(source->result.dtype, shape_of_value(&source->result));
+    if (!settle_gradient(thread, source)) return NULL;
+    tn_tensor *gradient = source->gradient;
+    const bool is_private =
+        gradient->layout == TN_DENSE ? is_sole_owner(gradient) : has_one_reference(gradient);
+    return is_private ? adopt(thread, tensor_retain(gradient)) : tn_copy(gradient);
 }
 
 static bool differentiate(tape *t, tn_tensor *target, tn_tensor *seed, tn_tensor **results,
@@ -137,10 +151,7 @@ static bool differentiate(tape *t, tn_tensor *target, tn_tensor *seed, tn_tensor
         results[i] = hand_out(thread, t->sources[i]);
         going = results[i];
     }
-    for (size_t i = 0; i < t->source_count; i++) {
-        tensor_drop(thread, t->sources[i]->gradient);
-        t->sources[i]->gradient = NULL;
-    }
+    for (size_t i = 0; i < t->source_count; i++) forget_gradient(thread, t->sources[i]);
     return going;
 }
 

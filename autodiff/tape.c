@@ -77,6 +77,7 @@ static record *append(tape *t, const observed_call *call, record *const *origins
     if (!r) return NULL;
     r->earlier = t->latest;
     r->gradient = NULL;
+    r->slices = NULL;
     r->op = call->op;
     r->count = call->count;
     int64_t *space =

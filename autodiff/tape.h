@@ -18,7 +18,8 @@ typedef struct {
 /* A call, or with no operands a source. */
 typedef struct record {
     struct record *earlier;
-    tn_tensor *gradient; /* of the result, during a sweep */
+    tn_tensor *gradient;   /* of the result, during a sweep */
+    struct slices *slices; /* the terms of that gradient that are indexed slices */
     const void *attributes;
     op_id op;
     size_t count;

@@ -13,6 +13,7 @@ static tn_tensor *approximately_equal(trial *t) {
     return tn_approximately_equal(t->in[0], t->in[1], 1);
 }
 static tn_tensor *gather(trial *t) { return tn_gather(t->in[0], t->in[1], 0); }
+static tn_tensor *embedding(trial *t) { return tn_embedding(t->in[0], t->in[1]); }
 static tn_tensor *scatter_add(trial *t) { return tn_scatter_add(t->in[0], t->in[1], t->in[0], 0); }
 static tn_tensor *concat(trial *t) { return tn_concat(t->in, t->count, one_axis(t)); }
 static tn_tensor *stack(trial *t) { return tn_stack(t->in, t->count, one_axis(t)); }
@@ -234,6 +235,7 @@ const catalog_op catalog[] = {
     {WRAPPED(cast), .operands = "x"},
     {WRAPPED(approximately_equal), .operands = "xx"},
     {WRAPPED(gather), .operands = "xr"},
+    {WRAPPED(embedding), .operands = "xr"},
     {WRAPPED(scatter_add), .operands = "xr"},
     {WRAPPED(concat), .operands = "xx*"},
     {WRAPPED(stack), .operands = "xx*"},

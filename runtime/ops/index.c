@@ -175,6 +175,10 @@ tn_tensor *tn_gather(tn_tensor *x, tn_tensor *indices, int axis) {
     return DISPATCH(OP_gather, &axis, x, indices);
 }
 
+tn_tensor *tn_embedding(tn_tensor *table, tn_tensor *ids) {
+    return DISPATCH(OP_embedding, &(int){0}, table, ids);
+}
+
 tn_tensor *tn_scatter_add(tn_tensor *x, tn_tensor *indices, tn_tensor *updates, int axis) {
     return DISPATCH(OP_scatter_add, &axis, x, indices, updates);
 }

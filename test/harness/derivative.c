@@ -58,6 +58,7 @@ static bool pull_back(const Function *f, tn_tape *tape, tn_tensor **targets, tn_
             return false;
         for (int i = 0; i < f->output_count; i++) {
             expect_type(ORIGIN("a gradient"), terms[i], f->outputs[i].dtype, f->outputs[i].shape);
+            if (tn_layout_of(terms[i]) != TN_DENSE) terms[i] = tn_to_dense(terms[i]);
             sums[i] = sums[i] ? tn_add(sums[i], terms[i]) : terms[i];
             if (!sums[i]) return false;
         }

@@ -16,13 +16,32 @@ static int64_t source_position(const Trial *t, AxisSplit split, int64_t position
     return (row / indices->count * split.length + index) * split.inner + position % split.inner;
 }
 
-static void draw_gather(Trial *t) {
-    tn_shape shape = draw_operand(t, t->dtype, draw_shape(t, 1, 3))->shape;
-    t->axis = draw_axis(t, shape);
-    int64_t length = split_at(shape, t->axis).length;
+static void draw_picks(Trial *t, int64_t length) {
     int64_t count = t->size == LARGE ? length : length ? draw_integer(t, 0, length + 2) : 0;
     tn_shape picks = one_in(t, 3) ? TN_SHAPE(2, count / 2) : TN_SHAPE(count);
     draw_indices(t, t->size != LARGE && length && one_in(t, 5) ? TN_SCALAR : picks, length);
+}
+
+static void draw_gather(Trial *t) {
+    tn_shape shape = draw_operand(t, t->dtype, draw_shape(t, 1, 3))->shape;
+    t->axis = draw_axis(t, shape);
+    draw_picks(t, split_at(shape, t->axis).length);
+}
+
+static void draw_embedding(Trial *t) {
+    t->axis = 0;
+    draw_picks(t, draw_operand(t, t->dtype, draw_shape(t, 1, 3))->shape.dims[0]);
+}
+
+static tn_tensor *call_embedding(Trial *t, tn_tensor **x) {
+    (void)t;
+    return tn_embedding(x[0], x[1]);
+}
+
+static void embedding_refusals(Trial *t) {
+    REFUSES(tn_embedding(ONES(t->dtype, 3, 2), VECTOR(TN_I32, 0, 3)), TN_ERROR_RANGE, "3");
+    REFUSES(tn_embedding(ONES(t->dtype, 3, 2), VECTOR(TN_I64, -1)), TN_ERROR_RANGE, "-1");
+    REFUSES(tn_embedding(SCALAR(t->dtype, 1), VECTOR(TN_I32, 0)), TN_ERROR_SHAPE, "axis 0");
 }
 
 static tn_tensor *call_gather(Trial *t, tn_tensor **x) { return tn_gather(x[0], x[1], t->axis); }
@@ -106,6 +125,13 @@ static const Record records[] = {
      .reference = gather_reference,
      .gradient = DIFFERENTIABLE,
      .refusals = index_refusals},
+    {.name = "embedding",
+     .dtypes = ANYTHING,
+     .draw = draw_embedding,
+     .call = call_embedding,
+     .reference = gather_reference,
+     .gradient = DIFFERENTIABLE,
+     .refusals = embedding_refusals},
     {.name = "scatter_add",
      .dtypes = NUMBERS,
      .draw = draw_scatter_add,

@@ -12,15 +12,57 @@ enum {
     /* Halves and complex numbers are staged as reals, in square blocks of this side. */
     STAGED_SIDE = 128,
     STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
+    MOST_SLICES = 16,
+    SLICED_ELEMENTS = 32 << 10, /* in the results of all slices together */
+
 };
 
 typedef struct {
     const product_batch *job;
     bool staged, blas;
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
+    int64_t slices, slice_depth;
+    char *later_results; /* of the slices after the first */
     char *scratch;
     size_t scratch_bytes; /* for each worker */
 } plan;
+
+/* A deep product with a small result has few tiles, and they would all read the same large operand.
+ * It is cut in depth as well, into slices whose results are added in order. Slices across the rows
+ * of b may be thin; along rows they must leave runs that are worth prefetching. */
+static int64_t count_slices(const matrix_product *p, double work) {
+    const size_t least_depth = p->b.column_stride == 1 && p->n > 4 ? 256 : 4096;
+    size_t slices = 1;
+    while (slices < MOST_SLICES && p->k >= 2 * slices * least_depth &&
+           p->m * p->n <= SLICED_ELEMENTS / (2 * slices) &&
+           work >= (double)(2 * slices * WORK_PER_THREAD))
+        slices *= 2;
+    return (int64_t)slices;
+}
+
+static size_t result_bytes(const product_batch *job) {
+    return job->first.m * job->first.n * dtype_size(job->dtype);
+}
+
+static void narrow_to_slice(const plan *p, matrix_product *t, int64_t slice) {
+    const size_t size = dtype_size(p->job->dtype);
+    const int64_t deep = slice * p->slice_depth;
+    t->a = submatrix(t->a, 0, deep, size);
+    t->b = submatrix(t->b, deep, 0, size);
+    t->k = (size_t)least(p->slice_depth, (int64_t)t->k - deep);
+    if (slice == 0) return;
+    t->c.data = p->later_results + (size_t)(slice - 1) * result_bytes(p->job);
+    t->bias = NULL;
+}
+
+static void add_later_slices(const plan *p) {
+    const matrix_product *whole = &p->job->first;
+    for (int64_t slice = 1; slice < p->slices; slice++)
+        arithmetic_slots[p->job->dtype].add(&(map_run){
+            .out = whole->c.data,
+            .in = {whole->c.data, p->later_results + (size_t)(slice - 1) * result_bytes(p->job)},
+            .count = whole->m * whole->n});
+}
 
 /* Cuts a product into at least `wanted` tiles, if it can. Tiles one above the other each pack the
  * same b, so columns are cut first, while they stay wide enough to pay for reading a again. */
@@ -40,7 +82,7 @@ static int64_t even_side(int64_t size, int64_t longest) {
 static void choose_tiles(plan *p, int64_t products, int workers) {
     const int64_t m = (int64_t)p->job->first.m;
     const int64_t n = (int64_t)p->job->first.n;
-    const double depth = (double)p->job->first.k;
+    const double depth = (double)p->slice_depth;
     p->tile_rows = m;
     p->tile_columns = n;
     if (p->staged || p->blas) {
@@ -49,8 +91,8 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
     } else if (workers > 1 && products < 4 * (int64_t)workers) {
         /* Long jobs get spare tiles, in case one thread is held up. */
         bool is_long = (double)(m * n) * depth > (double)workers * 256 * TASK_MULTIPLIES;
-        cut_for_threads(p,
-                        divide_up((int64_t)workers * (is_long || products > 1 ? 2 : 1), products));
+        const bool is_uneven = products > 1 && products % workers;
+        cut_for_threads(p, divide_up((int64_t)workers * (is_long || is_uneven ? 2 : 1), products));
     }
     p->tiles_down = p->tile_rows == m ? 1 : divide_up(m, p->tile_rows);
     p->tiles_across = p->tile_columns == n ? 1 : divide_up(n, p->tile_columns);
@@ -73,6 +115,10 @@ static matrix_product locate_tile(const plan *p, int64_t index) {
         left = index % p->tiles_across * p->tile_columns;
         top = index / p->tiles_across % p->tiles_down * p->tile_rows;
         index /= p->tiles_across * p->tiles_down;
+    }
+    if (p->slices > 1) {
+        narrow_to_slice(p, &t, index);
+        index = 0;
     }
     t.a = submatrix(t.a, top, 0, size);
     t.b = submatrix(t.b, 0, left, size);
@@ -135,7 +181,7 @@ static void run_tiles(void *context, int64_t task, int worker) {
     const tn_dtype dtype = p->job->dtype;
     char *scratch = p->scratch + (size_t)worker * p->scratch_bytes;
     const int64_t end = least((task + 1) * p->tiles_per_task, p->tiles);
-    const bool whole = p->tiles_down * p->tiles_across == 1 && !p->staged && !p->blas;
+    const bool whole = p->tiles_down * p->tiles_across * p->slices == 1 && !p->staged && !p->blas;
     const batch_axis last =
         p->job->batch_rank ? p->job->batch[p->job->batch_rank - 1] : (batch_axis){1, 0, 0};
     for (int64_t i = task * p->tiles_per_task, count = 1; i < end; i += count) {
@@ -167,14 +213,21 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     const double each =
         (double)first->k * ((double)(first->m * first->n) / 5 + (double)(first->m + first->n));
     int workers = pool_workers((double)products * each);
-    choose_tiles(&p, products, workers);
+    p.slices = products > 1 || p.staged ? 1 : count_slices(first, each);
+    p.slice_depth =
+        p.slices == 1 ? (int64_t)first->k : round_up(divide_up((int64_t)first->k, p.slices), 16);
+    choose_tiles(&p, products * p.slices, workers);
     const int64_t tasks = p.tiles == 1 ? 1 : divide_up(p.tiles, p.tiles_per_task);
     workers = (int)least(workers, tasks);
     p.scratch_bytes = p.staged ? PRODUCT_SCRATCH_BYTES + 4 * STAGED_BLOCK_BYTES
                                : product_scratch_bytes(first, dtype_size(job->dtype));
-    p.scratch = memory_allocate(thread, (size_t)workers * p.scratch_bytes, function);
+    const size_t all_scratch = (size_t)workers * p.scratch_bytes;
+    p.scratch =
+        memory_allocate(thread, all_scratch + (size_t)(p.slices - 1) * result_bytes(job), function);
     if (!p.scratch) return TN_ERROR_MEMORY;
+    p.later_results = p.scratch + all_scratch;
     pool_run(workers, tasks, run_tiles, &p);
+    add_later_slices(&p);
     memory_free(thread, p.scratch);
     return TN_OK;
 }

@@ -1,5 +1,5 @@
-/* Runs a batch of matrix products. Each tile of a result is computed whole by one thread, in an
- * order that the tiling does not affect. */
+/* Runs a batch of matrix products. Threads share out tiles of the results, in which the order of
+ * additions does not depend on the tiling. */
 #ifndef RUNTIME_PRODUCTS_H
 #define RUNTIME_PRODUCTS_H
 

@@ -5,13 +5,18 @@
 
 #include "kernels/simd/vector.h"
 
-enum { CACHE_LINE_BYTES = 64, LOOK_AHEAD = 2048 / sizeof(lane) };
+enum { LINE_LANES = 64 / sizeof(lane), LOOK_AHEAD = 2048 / sizeof(lane) };
 
-/* A constant `count` of elements, `offset` on from `near`. They need not exist. */
+/* The cache line of the element `offset` on from `near`, which need not exist. */
+INLINE void prefetch(const lane *near, ptrdiff_t offset) {
+    const uintptr_t address = (uintptr_t)near + (uintptr_t)offset * sizeof(lane);
+    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* The same for a constant `count` of elements. */
 INLINE void prefetch_span(const lane *near, ptrdiff_t offset, size_t count) {
-    const uintptr_t first = (uintptr_t)near + (uintptr_t)offset * sizeof(lane);
-    UNROLLED for (size_t at = 0; at < count * sizeof(lane); at += CACHE_LINE_BYTES)
-        __builtin_prefetch((const void *)(first + at)); /* NOLINT(performance-no-int-to-ptr) */
+    UNROLLED for (size_t at = 0; at < count; at += LINE_LANES)
+        prefetch(near, offset + (ptrdiff_t)at);
 }
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "kernels/matmul/tile.h"
 
-enum { BAND_DEPTH = 4, BAND_ROWS = 3 };
+enum { BAND_DEPTH = 4, BAND_ROWS = LANE_BITS >= 32 ? 3 : 1 };
 
 /* c += a b, for `rows` rows of a and `depth` contiguous rows of b. */
 typedef struct {
@@ -48,12 +48,11 @@ INLINE void add_band(const band *given, int rows, int depth) {
         add_band_columns(&s, factors, rows, depth, left, smaller(LANES, s.columns - left));
 }
 
-static void add_band_to_1_row(const band *s) { add_band(s, 1, BAND_DEPTH); }
-static void add_band_to_2_rows(const band *s) { add_band(s, 2, BAND_DEPTH); }
-static void add_band_to_3_rows(const band *s) { add_band(s, 3, BAND_DEPTH); }
 static void add_row_to_row(const band *s) { add_band(s, 1, 1); }
 
-static void (*const band_of_rows[BAND_ROWS + 1])(const band *) = {
-    NULL, add_band_to_1_row, add_band_to_2_rows, add_band_to_3_rows};
+static __attribute__((noinline)) void add_band_to_rows(const band *s, size_t rows) {
+    UNROLLED for (int count = 1; count <= BAND_ROWS; count++) if (rows == (size_t)count)
+        add_band(s, count, BAND_DEPTH);
+}
 
 #endif

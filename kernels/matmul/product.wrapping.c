@@ -10,7 +10,6 @@ enum {
     FEW_ROWS = 20, /* for which b is not worth packing */
     AHEAD_ROWS = 8,
     SUM_BYTES = 16 << 10,
-
 };
 _Static_assert(BLOCK_DEPTH *(BLOCK_WIDTH * sizeof(lane) + 64) <= PRODUCT_SCRATCH_BYTES, "scratch");
 
@@ -48,11 +47,6 @@ INLINE matrix pack_rows(lane *packed, matrix a, size_t depth) {
     for (size_t i = 0; i < depth; i++)
         memcpy(packed + i * TILE_ROWS, at(a, 0, i), TILE_ROWS * sizeof(lane));
     return (matrix){packed, 1, TILE_ROWS};
-}
-
-/* Two even strips beat a full one and a sliver. */
-INLINE size_t strip_rows(size_t remaining) {
-    return remaining <= TILE_ROWS ? remaining : smaller(TILE_ROWS, (remaining + 1) / 2);
 }
 
 /* A product whose b is one block, in panels `panel_stride` apart. */
@@ -140,7 +134,10 @@ static void multiply_in_bands(const matrix_product *p, lane *scratch) {
                 s.c = at(sums, top, 0);
                 s.ahead = at(
                     p->b, smaller(deep + BAND_DEPTH + (top + rows < p->m ? 0 : 2), p->k - 1), left);
-                (depth == 1 ? add_row_to_row : band_of_rows[rows])(&s);
+                if (depth == 1)
+                    add_row_to_row(&s);
+                else
+                    add_band_to_rows(&s, rows);
             }
         }
         const matrix addend =
@@ -150,7 +147,6 @@ static void multiply_in_bands(const matrix_product *p, lane *scratch) {
 }
 
 static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
-
     const bool in_place = p->b.column_stride == 1 && is_small(p);
 
     size_t depth = p->k;
@@ -236,7 +232,6 @@ static void multiply_by_rows(const matrix_product *p, lane *scratch) {
 }
 
 static void multiply(const matrix_product *p, void *scratch) {
-
     const bool dots_fit = p->a.column_stride == 1 && p->b.row_stride == 1 && p->k >= LANES;
     const matrix addend = p->accumulate ? p->c : (matrix){(void *)p->bias, 0, 1};
     /* c' = b' a' */

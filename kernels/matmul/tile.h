@@ -2,11 +2,10 @@
 #ifndef KERNELS_MATMUL_TILE_H
 #define KERNELS_MATMUL_TILE_H
 
-#include "kernels/simd/vector.h"
+#include "kernels/loops/ahead.h"
 
 /* The sums, one row of b and one element of a fill the registers. */
 enum { TILE_ROWS = 6, TILE_VECTORS = VECTOR_REGISTERS / 8, PANEL_WIDTH = TILE_VECTORS * LANES };
-enum { LINE_LANES = 64 / sizeof(lane) };
 
 #if LANE_IS_FLOAT
 #define multiply_add vfma
@@ -24,12 +23,6 @@ typedef struct {
     ptrdiff_t b_ahead;  /* from a row of b to one that is needed soon */
     const lane *next_a; /* contiguous rows that the next strip needs, or NULL */
 } strip;
-
-/* A prefetch may point anywhere, which pointer arithmetic may not. */
-INLINE void prefetch(const lane *near, ptrdiff_t offset) {
-    const uintptr_t address = (uintptr_t)near + (uintptr_t)offset * sizeof(lane);
-    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
-}
 
 INLINE void multiply_tile(const strip *s, const lane *b, int rows, int vectors,
                           vec sums[TILE_ROWS][TILE_VECTORS]) {
@@ -121,18 +114,32 @@ INLINE void multiply_strip(const strip *s, int rows) {
 }
 
 static void multiply_1_row(const strip *s) { multiply_strip(s, 1); }
+static void multiply_6_rows(const strip *s) { multiply_strip(s, 6); }
+
+#if LANE_IS_FLOAT
+
 static void multiply_2_rows(const strip *s) { multiply_strip(s, 2); }
 static void multiply_3_rows(const strip *s) { multiply_strip(s, 3); }
 static void multiply_4_rows(const strip *s) { multiply_strip(s, 4); }
 static void multiply_5_rows(const strip *s) { multiply_strip(s, 5); }
-static void multiply_6_rows(const strip *s) { multiply_strip(s, 6); }
 
-static void (*const strip_of_rows[TILE_ROWS + 1])(const strip *) = {NULL,
-                                                                    multiply_1_row,
-                                                                    multiply_2_rows,
-                                                                    multiply_3_rows,
-                                                                    multiply_4_rows,
-                                                                    multiply_5_rows,
-                                                                    multiply_6_rows};
+static void (*const strip_of_rows[TILE_ROWS + 1])(const strip *) = {
+    [1] = multiply_1_row,  [2] = multiply_2_rows, [3] = multiply_3_rows,
+    [4] = multiply_4_rows, [5] = multiply_5_rows, [6] = multiply_6_rows};
+
+/* Two even strips beat a full one and a sliver. */
+INLINE size_t strip_rows(size_t remaining) {
+    return remaining <= TILE_ROWS ? remaining : smaller(TILE_ROWS, (remaining + 1) / 2);
+}
+
+#else
+
+/* Integer sums wait on no multiplication, so the rows left over go one by one. */
+static void (*const strip_of_rows[TILE_ROWS + 1])(const strip *) = {
+    [1] = multiply_1_row, [6] = multiply_6_rows};
+
+INLINE size_t strip_rows(size_t remaining) { return remaining < TILE_ROWS ? 1 : TILE_ROWS; }
+
+#endif
 
 #endif

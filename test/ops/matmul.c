@@ -204,6 +204,10 @@ static const struct {
                       {TN_F64, 8, 259, 1021},
                       {TN_I32, 20, 67, 777},
                       {TN_F32, 5001, 70, 1},
+                      /* slices of depth */
+                      {TN_F32, 33, 9001, 70},
+                      {TN_F64, 2, 70001, 3},
+                      {TN_I32, 5, 4100, 130},
                       {TN_F32, 1537, 1540, 1543}};
 
 LOOP_TEST(large_products_are_exact_on_small_integers, COUNT_OF(large_products)) {

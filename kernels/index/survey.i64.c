@@ -1,22 +1,36 @@
 #include "kernels/index/slots.h"
-#include "kernels/simd/vector.h"
+#include "kernels/loops/ahead.h"
+
+typedef struct {
+    vec signs;
+    mask too_large, descends;
+} findings;
+
+INLINE void inspect(findings *found, vec x, vec successors, int64_t size) {
+    found->signs |= x;
+    found->too_large |= (mask)(x > size - 1);
+    found->descends |= (mask)(x > successors);
+}
 
 static unsigned survey(const int64_t *indices, size_t count, int64_t size) {
     if (count == 0) return 0;
     /* Each step takes an index with its successor; the last index pads both. */
     const lane last = indices[count - 1];
-    vec signs = splat(last);
-    mask too_large = (mask)(signs >= size);
-    mask descends = {0};
-    for (size_t i = 0; i + 1 < count; i += LANES) {
-        const size_t pairs = smaller(LANES, count - 1 - i);
-        const vec x = load_first(indices + i, pairs, last);
-        signs |= x;
-        too_large |= (mask)(x >= size);
-        descends |= (mask)(x > load_first(indices + i + 1, pairs, last));
+    findings found = {{0}, {0}, {0}};
+    inspect(&found, splat(last), splat(last), size);
+    size_t i = 0;
+    for (; i + LINE_LANES < count; i += LINE_LANES) {
+        prefetch(indices + i, LOOK_AHEAD);
+        UNROLLED for (size_t j = 0; j < LINE_LANES; j += LANES)
+            inspect(&found, load(indices + i + j), load(indices + i + j + 1), size);
     }
-    return (any((mask)(signs < 0)) ? INDEX_NEGATIVE : 0) | (any(too_large) ? INDEX_TOO_LARGE : 0) |
-           (any(descends) ? INDEX_DESCENT : 0);
+    for (; i + 1 < count; i += LANES) {
+        const size_t pairs = smaller(LANES, count - 1 - i);
+        inspect(&found, load_first(indices + i, pairs, last),
+                load_first(indices + i + 1, pairs, last), size);
+    }
+    return (any((mask)(found.signs < 0)) ? INDEX_NEGATIVE : 0) |
+           (any(found.too_large) ? INDEX_TOO_LARGE : 0) | (any(found.descends) ? INDEX_DESCENT : 0);
 }
 
 PROVIDE_KERNELS(dtype) { index_slots[dtype].survey = survey; }

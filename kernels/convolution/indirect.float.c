@@ -1,7 +1,7 @@
 /* The matrix product through tables of offsets. A panel of b stays in L1 while tiles of a few rows
  * run down it, with their sums in registers. */
 #include "kernels/convolution/slots.h"
-#include "kernels/simd/vector.h"
+#include "kernels/loops/ahead.h"
 
 enum {
     TALL = 6, /* rows of a tile */
@@ -31,8 +31,11 @@ INLINE void sum_tile(const indirect_product *p, const size_t *row_of, int rows, 
     do {
         vec row[MOST_VECTORS];
         UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) row[j] = load(b + j * LANES);
+        const ptrdiff_t offset = *column;
         UNROLLED for (int i = 0; i < rows; i++) {
-            const lane *from = a[i] + *column;
+            /* Left to itself, GCC loads the factors of several rows ahead, and spills sums. */
+            __asm__ volatile("" : "+r"(a[i]));
+            const lane *from = a[i] + offset;
             UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) sums[i][j] =
                 vfma(depthwise ? load(from + j * LANES) : splat(*from), row[j], sums[i][j]);
         }
@@ -121,6 +124,7 @@ static void pack_panel(indirect_product *p, lane *packed) {
     const size_t columns = p->n;
     const lane *b = p->b;
     for (size_t row = 0; row < p->k; row++, b += p->b_stride) {
+        prefetch_span(b, MOST_VECTORS * LANES, MOST_VECTORS * LANES); /* the next panel */
         for (size_t left = 0; left < columns; left += LANES)
             store(packed + row * width + left,
                   load_first(b + left, smaller(LANES, columns - left), 0));

@@ -1,9 +1,8 @@
 /* Pooling, with channels along the lanes. Going backward, a band visits every window that reaches
  * it, in order, and writes its own rows alone. So its bounds do not affect the sums. */
+#include "kernels/loops/ahead.h"
 #include "kernels/pooling/slots.h"
 #include "kernels/reduce/total.h"
-
-#define IN_PAIRS _Pragma("GCC unroll 2")
 
 /* A sum of this many taps does not drift. */
 enum { FEW_TAPS = 16 };
@@ -12,6 +11,7 @@ enum { FEW_TAPS = 16 };
 typedef struct {
     int64_t first, taps;
     int64_t counted; /* in an average */
+    int64_t alike;   /* windows from this one on that differ only in their place */
 } reach;
 
 static __attribute__((noinline)) reach clipped(const window_axis *axis, int64_t start,
@@ -20,14 +20,15 @@ static __attribute__((noinline)) reach clipped(const window_axis *axis, int64_t 
     const int64_t until = (axis->size - start + axis->dilation - 1) / axis->dilation;
     const int64_t taps = (int64_t)smaller((size_t)until, (size_t)axis->taps) - before;
     const size_t padded = smaller((size_t)axis->taps, (size_t)(axis->size + axis->padding - start));
-    return (reach){start + before * axis->dilation, taps, exclude_padding ? taps : (int64_t)padded};
+    return (reach){start + before * axis->dilation, taps, exclude_padding ? taps : (int64_t)padded,
+                   1};
 }
 
 INLINE reach reach_of(const window_axis *axis, int64_t index, bool exclude_padding) {
     const int64_t start = index * axis->stride - axis->padding;
-    if (RARELY(start < 0 || start + (axis->taps - 1) * axis->dilation >= axis->size))
-        return clipped(axis, start, exclude_padding);
-    return (reach){start, axis->taps, axis->taps};
+    const int64_t slack = axis->size - 1 - start - (axis->taps - 1) * axis->dilation;
+    if (start < 0 || slack < 0) return clipped(axis, start, exclude_padding);
+    return (reach){start, axis->taps, axis->taps, slack / axis->stride + 1};
 }
 
 /* Up to a vector of channels of one window. */
@@ -37,13 +38,42 @@ typedef struct {
     size_t lanes;
     ptrdiff_t own, corner; /* its offset among the windows, and its first tap's among the pixels */
     ptrdiff_t rows, columns, row_step, column_step;
+    ptrdiff_t side;  /* as a constant, where rows and columns are both that; else 0 */
+    ptrdiff_t below; /* from a tap to that of the next row of windows */
     lane divisor;
     ptrdiff_t band_start, band_end; /* backward: the offsets that may be written */
     bool tiles;                     /* backward: each pixel is in exactly one window */
 } window;
 
-INLINE ptrdiff_t tap_at(const window *w, ptrdiff_t row, ptrdiff_t column) {
-    return w->corner + row * w->row_step + column * w->column_step;
+typedef struct {
+    ptrdiff_t offset;
+    signed_lane number; /* in row-major order */
+} tap;
+
+/* What is known of a window after some of its taps. */
+typedef struct {
+    vec best, value;
+    ivec winner;
+    totals total;
+} tally;
+
+typedef void tap_step(const window *w, tap at, tally *t);
+
+INLINE tap tap_at(const window *w, ptrdiff_t row, ptrdiff_t column) {
+    return (tap){w->corner + row * w->row_step + column * w->column_step,
+                 (signed_lane)(row * w->columns + column)};
+}
+
+INLINE void each_tap(const window *w, tap_step *step, tally *t) {
+    UNROLLED for (ptrdiff_t i = 0; i < w->side * w->side; i++)
+        step(w, tap_at(w, i / w->side, i % w->side), t);
+    for (ptrdiff_t i = 0; !w->side && i < w->rows; i++)
+        for (ptrdiff_t j = 0; j < w->columns; j++) step(w, tap_at(w, i, j), t);
+}
+
+/* Several short rows at once are more than the hardware's prefetching follows. */
+INLINE void look_below(const window *w, const lane *image, tap at) {
+    prefetch_span(image, at.offset + w->below, 1);
 }
 
 INLINE vec load_at(const window *w, const lane *image, ptrdiff_t offset) {
@@ -51,90 +81,110 @@ INLINE vec load_at(const window *w, const lane *image, ptrdiff_t offset) {
 }
 
 /* Where the tap beats the best so far, which it then replaces. */
-INLINE mask takes_lead(const window *w, ptrdiff_t tap, vec *best) {
-    const vec x = load_at(w, w->ranked, tap);
-    const mask wins = (mask)(x > *best) | is_nan(x);
-    *best = choose(wins, x, *best);
+INLINE mask takes_lead(const window *w, tap at, tally *t) {
+    look_below(w, w->ranked, at);
+    const vec x = load_at(w, w->ranked, at.offset);
+    const mask wins = at.number ? (mask)(x > t->best) | is_nan(x) : ~(mask){0};
+    t->best = at.number ? choose(wins, x, t->best) : x;
     return wins;
 }
 
+INLINE void keep_value(const window *w, tap at, tally *t) {
+    t->value = choose(takes_lead(w, at, t), load_at(w, w->in, at.offset), t->value);
+}
+
+INLINE void keep_number(const window *w, tap at, tally *t) {
+    t->winner = (ivec)choose(takes_lead(w, at, t), (vec)((ivec){0} + at.number), (vec)t->winner);
+}
+
+INLINE void add_to_value(const window *w, tap at, tally *t) {
+    look_below(w, w->in, at);
+    t->value += load_at(w, w->in, at.offset);
+}
+
+INLINE void add_to_total(const window *w, tap at, tally *t) {
+    t->total = add_to_totals(t->total, load_at(w, w->in, at.offset));
+}
+
+/* A window with a `side` lies wholly in the band. */
+INLINE void give(const window *w, tap at, vec share) {
+    if (!w->side && (at.offset < w->band_start || at.offset >= w->band_end)) return;
+    look_below(w, w->out, at);
+    if (!w->tiles) share += load_at(w, w->out, at.offset);
+    store_first(w->out + at.offset, share, w->lanes);
+}
+
+INLINE void give_to_each(const window *w, tap at, tally *t) { give(w, at, t->value); }
+
+INLINE void give_to_winner(const window *w, tap at, tally *t) {
+    give(w, at, zero_unless((mask)(t->winner == at.number), t->value));
+}
+
 INLINE void pick_largest(const window *w) {
-    vec best = load_at(w, w->ranked, w->corner);
-    vec picked = load_at(w, w->in, w->corner);
-    IN_PAIRS for (ptrdiff_t i = 0; i < w->rows; i++) {
-        IN_PAIRS for (ptrdiff_t j = 0; j < w->columns; j++) {
-            const ptrdiff_t tap = tap_at(w, i, j);
-            if (i || j) picked = choose(takes_lead(w, tap, &best), load_at(w, w->in, tap), picked);
-        }
-    }
-    store_first(w->out + w->own, picked, w->lanes);
-}
-
-INLINE void take_mean(const window *w) {
-    vec sum = {0};
-    totals total = {{0}, {0}};
-    const bool is_short = w->rows * w->columns <= FEW_TAPS;
-    for (ptrdiff_t i = 0; i < w->rows; i++) {
-        for (ptrdiff_t j = 0; j < w->columns; j++) {
-            const vec x = load_at(w, w->in, tap_at(w, i, j));
-            if (is_short)
-                sum += x;
-            else
-                total = add_to_totals(total, x);
-        }
-    }
-    store_first(w->out + w->own, is_short ? sum / w->divisor : totals_over(total, w->divisor),
-                w->lanes);
-}
-
-/* Gives `share` to the tap that `winner` numbers, or with `to_all`, to each. */
-INLINE void hand_out(const window *w, vec share, ivec winner, bool to_all) {
-    IN_PAIRS for (ptrdiff_t i = 0; i < w->rows; i++) {
-        if (tap_at(w, i, 0) < w->band_start || tap_at(w, i, 0) >= w->band_end) continue;
-        IN_PAIRS for (ptrdiff_t j = 0; j < w->columns; j++) {
-            vec x = to_all
-                        ? share
-                        : zero_unless((mask)(winner == (signed_lane)(i * w->columns + j)), share);
-            if (!w->tiles) x += load_at(w, w->out, tap_at(w, i, j));
-            store_first(w->out + tap_at(w, i, j), x, w->lanes);
-        }
-    }
+    tally t = {.value = {0}};
+    each_tap(w, keep_value, &t);
+    store_first(w->out + w->own, t.value, w->lanes);
 }
 
 INLINE void credit_largest(const window *w) {
-    vec best = load_at(w, w->ranked, w->corner);
-    ivec winner = {0};
-    IN_PAIRS for (ptrdiff_t i = 0; i < w->rows; i++) {
-        IN_PAIRS for (ptrdiff_t j = 0; j < w->columns; j++) {
-            const ivec number = (ivec){0} + (signed_lane)(i * w->columns + j);
-            if (i || j)
-                winner =
-                    (ivec)choose(takes_lead(w, tap_at(w, i, j), &best), (vec)number, (vec)winner);
-        }
+    tally t = {.value = load_at(w, w->in, w->own)};
+    each_tap(w, keep_number, &t);
+    each_tap(w, give_to_winner, &t);
+}
+
+INLINE void take_mean(const window *w) {
+    tally t = {.value = {0}};
+    if (w->rows * w->columns <= FEW_TAPS) {
+        each_tap(w, add_to_value, &t);
+        store_first(w->out + w->own, t.value / w->divisor, w->lanes);
+    } else {
+        each_tap(w, add_to_total, &t);
+        store_first(w->out + w->own, totals_over(t.total, w->divisor), w->lanes);
     }
-    hand_out(w, load_at(w, w->in, w->own), winner, false);
 }
 
 INLINE void spread_mean(const window *w) {
-    hand_out(w, load_at(w, w->in, w->own) / w->divisor, (ivec){0}, true);
+    each_tap(w, give_to_each, &(tally){.value = load_at(w, w->in, w->own) / w->divisor});
 }
 
-/* Whole vectors of the common 2 by 2 window get code of their own. */
-INLINE void visit_channels(window w, ptrdiff_t channels, void (*visit)(const window *)) {
-    const ptrdiff_t end = w.own + channels;
-    if (w.rows == 2 && w.columns == 2) {
-        w.rows = w.columns = 2;
-        for (w.lanes = LANES; w.own + LANES <= end; w.own += LANES, w.corner += LANES) visit(&w);
+/* Windows side by side, all of one shape. */
+typedef struct {
+    ptrdiff_t count, channels, step;
+} window_run;
+
+/* Channels [first, end) of each window. With a `side`, they are whole vectors. */
+INLINE void visit_channels(window w, window_run run, ptrdiff_t first, ptrdiff_t end, ptrdiff_t side,
+                           void (*visit)(const window *)) {
+    w.side = side;
+    if (side) w.rows = w.columns = side;
+    for (; run.count; run.count--, w.own += run.channels, w.corner += run.step) {
+        for (ptrdiff_t channel = first; channel < end; channel += LANES) {
+            window part = w;
+            part.own += channel;
+            part.corner += channel;
+            part.lanes = side ? LANES : smaller(LANES, (size_t)(end - channel));
+            visit(&part);
+        }
     }
-    for (; w.own < end; w.own += LANES, w.corner += LANES) {
-        w.lanes = smaller(LANES, (size_t)(end - w.own));
-        visit(&w);
+}
+
+/* In f32, the common 2 by 2 and 3 by 3 windows get code of their own. */
+INLINE void visit_run(window w, window_run run, bool backward, void (*visit)(const window *)) {
+    const bool in_band =
+        !backward || (w.corner >= w.band_start && tap_at(&w, w.rows - 1, 0).offset < w.band_end);
+    const bool is_common =
+        LANE_BITS == 32 && in_band && w.rows == w.columns && (w.rows == 2 || w.rows == 3);
+    const ptrdiff_t whole = is_common ? run.channels - run.channels % LANES : 0;
+    UNROLLED for (ptrdiff_t side = 2; side <= 3; side++) {
+        if (whole && w.rows == side) visit_channels(w, run, 0, whole, side, visit);
     }
+    if (whole < run.channels) visit_channels(w, run, whole, run.channels, 0, visit);
 }
 
 /* Dilation can leave a window with padding alone. */
-static __attribute__((noinline)) void fill_empty(const pooling_band *band, ptrdiff_t own) {
-    for (int64_t i = 0; i < band->channels; i++)
+static __attribute__((noinline)) void fill_empty(const pooling_band *band, ptrdiff_t own,
+                                                 int64_t windows) {
+    for (int64_t i = 0; i < windows * band->channels; i++)
         ((lane *)band->out)[own + i] = (lane)band->of_nothing;
 }
 
@@ -143,16 +193,23 @@ INLINE bool tiles_axis(const window_axis *axis) {
            axis->count * axis->stride - axis->padding >= axis->size;
 }
 
+/* A step that leaves the image is never taken, and its offset could overflow. */
+INLINE int64_t within(const window_axis *axis, int64_t step) {
+    return step < axis->size ? step : 0;
+}
+
 INLINE void visit_windows(const pooling_band *band, bool backward, void (*visit)(const window *)) {
     const window_axis *down = &band->down;
     const window_axis *across = &band->across;
     const ptrdiff_t channels = band->channels;
     const ptrdiff_t pitch = across->size * channels;
+    const ptrdiff_t step = within(across, across->stride) * channels;
     window w = {.ranked = band->ranked,
                 .in = band->in,
                 .out = band->out,
-                .row_step = down->dilation < down->size ? down->dilation * pitch : 0,
-                .column_step = across->dilation < across->size ? across->dilation * channels : 0};
+                .row_step = within(down, down->dilation) * pitch,
+                .column_step = within(across, across->dilation) * channels,
+                .below = within(down, down->stride) * pitch};
     int64_t first = band->first;
     int64_t end = band->end;
     if (backward) {
@@ -167,18 +224,19 @@ INLINE void visit_windows(const pooling_band *band, bool backward, void (*visit)
     }
     for (int64_t row = first; row < end && row < down->count; row++) {
         const reach rows = reach_of(down, row, band->exclude_padding);
-        for (int64_t column = 0; column < across->count; column++) {
-            const reach columns = reach_of(across, column, band->exclude_padding);
+        reach columns;
+        for (int64_t column = 0; column < across->count; column += columns.alike) {
+            columns = reach_of(across, column, band->exclude_padding);
             w.own = (row * across->count + column) * channels;
             if (RARELY(rows.taps < 1 || columns.taps < 1)) {
-                if (!backward) fill_empty(band, w.own);
+                if (!backward) fill_empty(band, w.own, columns.alike);
                 continue;
             }
             w.corner = rows.first * pitch + columns.first * channels;
             w.rows = rows.taps;
             w.columns = columns.taps;
             w.divisor = (lane)(rows.counted * columns.counted);
-            visit_channels(w, channels, visit);
+            visit_run(w, (window_run){columns.alike, channels, step}, backward, visit);
         }
     }
 }

@@ -104,3 +104,28 @@ void prepare_gnn(trial *t) {
     add_parameter(t, TN_SHAPE(64, 16));
     t->step = gnn_step;
 }
+
+/* The network of examples/cnn.c. */
+static tn_tensor *convolve_and_halve(tn_tensor *x, tn_tensor *weights, tn_tensor *bias) {
+    return tn_relu(tn_max_pool2d(tn_conv2d(x, weights, bias, TN_CONVOLUTION(1, 1)), TN_POOLING(2)));
+}
+
+static tn_tensor *cnn_loss(tn_tensor **in, tn_tensor **p) {
+    tn_tensor *maps = convolve_and_halve(convolve_and_halve(in[0], p[0], p[1]), p[2], p[3]);
+    tn_tensor *hidden = tn_relu(tn_linear(tn_reshape(maps, TN_SHAPE(64, -1)), p[4], p[5]));
+    return tn_cross_entropy(tn_linear(hidden, p[6], p[7]), in[1]);
+}
+
+static void cnn_step(trial *t) { train(t, cnn_loss); }
+
+void prepare_cnn(trial *t) {
+    t->in[0] = normal(t, TN_SHAPE(64, 28, 28, 1));
+    t->in[1] = random_indices(t, 64, 10, false);
+    add_parameter(t, TN_SHAPE(3, 3, 1, 16));
+    add_parameter(t, TN_SHAPE(16));
+    add_parameter(t, TN_SHAPE(3, 3, 16, 32));
+    add_parameter(t, TN_SHAPE(32));
+    add_layer(t, 7 * 7 * 32, 64);
+    add_layer(t, 64, 10);
+    t->step = cnn_step;
+}

@@ -9,5 +9,6 @@ void prepare_chain(trial *t);
 void prepare_tiny_mlp(trial *t);
 void prepare_mlp(trial *t);
 void prepare_gnn(trial *t);
+void prepare_cnn(trial *t);
 
 #endif

@@ -58,5 +58,6 @@ const request workloads[] = {
     {"train/tiny_mlp", .prepare_program = prepare_tiny_mlp},
     {"train/mlp", .prepare_program = prepare_mlp},
     {"train/gnn", .prepare_program = prepare_gnn},
+    {"train/cnn", .prepare_program = prepare_cnn},
 };
 const size_t workload_count = COUNT_OF(workloads);

@@ -20,9 +20,9 @@ $(PROGRAM_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
 	$(call announce,CC)
 	$(QUIET)$(CC) $(PROGRAM_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-$(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(BUILD)/libtenon.so
+$(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(BUILD)/libtenon_io.so
 	$(call announce,LD)
-	$(call link,$(SHARED_LINK) -lz)
+	$(call link,-ltenon_io $(SHARED_LINK) -lz)
 
 $(PROBE_OBJECTS): $(BUILD)/obj/bench/probe.%.o: bench/probe.isa.c bench/probe.h $(FLAGS_STAMP)
 	$(call announce,CC)
@@ -46,9 +46,11 @@ run: $(BUILD)/examples/fashion_mnist ## train a 784-256-10 network on Fashion-MN
 test: $(BUILD)/tenon-test ## run the Check suites; CK_RUN_SUITE=reduce picks one
 	@$<
 
-test-programs: $(EXAMPLES) $(BUILD)/tenon-bench ## try the examples and tenon-bench as a user would
-	@test/examples.sh $(BUILD)
+test-programs: $(EXAMPLES:$(BUILD)/examples/%=test-example-%) $(BUILD)/tenon-bench ## try the examples and tenon-bench as a user would
 	@test/bench.sh $(BUILD)
+
+test-example-%: $(BUILD)/examples/% test/examples/%.sh
+	@test/examples/$*.sh $(BUILD)/examples
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 NATIVE_MACROS = $(shell $(CC) -march=native -dM -E -x c /dev/null)

@@ -6,14 +6,14 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include <tenon.h>
 
 #include "support/dataset.h"
+#include "support/options.h"
 #include "support/progress.h"
 
-enum { HIDDEN = 256, BATCH = 128, DEFAULT_EPOCHS = 12, MAX_EPOCHS = 10000, SEED = 1 };
+enum { HIDDEN = 256, BATCH = 128, SEED = 1 };
 static const double learning_rate = 1e-3, max_gradient_norm = 1;
 
 /* Over all pixels of the training set, which run from 0 to 255. */
@@ -111,60 +111,20 @@ static bool train_and_test(dataset train, dataset test, int epochs) {
     return true;
 }
 
-/* The command line. */
-
-enum { EXIT_USAGE = 2 };
-static const char usage[] = "usage: fashion_mnist [--epochs N] [--data DIR] [--help]";
-
-typedef struct {
-    int epochs;
-    const char *directory;
-} options;
-
-static _Noreturn void exit_with_help(void) {
-    printf("%s\n\nTrains a small network on Fashion-MNIST and prints its test accuracy.\n\n"
-           "  --epochs N  passes over the training set, 1 to %d (default %d)\n"
-           "  --data DIR  holds the four IDX files, gzipped or plain (default %s)\n",
-           usage, MAX_EPOCHS, DEFAULT_EPOCHS, DATASET_DIRECTORY);
-    exit(EXIT_SUCCESS);
-}
-
-static _Noreturn void exit_with_usage(const char *problem, const char *argument) {
-    fprintf(stderr, "fashion_mnist: %s '%s'\n%s\n", problem, argument, usage);
-    exit(EXIT_USAGE);
-}
-
-static int parse_epochs(const char *text) {
-    char *end;
-    long epochs = strtol(text, &end, 10);
-    if (*end != '\0' || epochs < 1 || epochs > MAX_EPOCHS)
-        exit_with_usage("--epochs takes a whole number from 1 to 10000, not", text);
-    return (int)epochs;
-}
-
-static options parse_options(int argc, char **argv) {
-    options chosen = {DEFAULT_EPOCHS, DATASET_DIRECTORY};
-    for (int i = 1; i < argc; i += 2) {
-        const char *name = argv[i], *value = argv[i + 1];
-        bool is_epochs = strcmp(name, "--epochs") == 0;
-        if (strcmp(name, "--help") == 0) exit_with_help();
-        if (!is_epochs && strcmp(name, "--data") != 0) exit_with_usage("unknown argument", name);
-        if (!value || *value == '\0') exit_with_usage("no value for", name);
-        if (is_epochs)
-            chosen.epochs = parse_epochs(value);
-        else
-            chosen.directory = value;
-    }
-    return chosen;
-}
-
 int main(int argc, char **argv) {
-    options chosen = parse_options(argc, argv);
+    int epochs = 12;
+    const char *directory = DATASET_DIRECTORY;
+    const option options[] = {
+        {"--epochs", "N", "passes over the training set", .number = &epochs, 1, 10000},
+        {"--data", "DIR", "holds the four IDX files", .text = &directory},
+        {0}};
+    options_parse(argc, argv, "fashion_mnist",
+                  "Trains a small network on Fashion-MNIST and prints its test accuracy.", options);
+
     tn_scope scope = tn_scope_begin();
     dataset train, test;
-    bool succeeded = dataset_load(chosen.directory, "train", &train) &&
-                     dataset_load(chosen.directory, "t10k", &test) &&
-                     train_and_test(train, test, chosen.epochs);
+    bool succeeded = dataset_load(directory, "train", &train) &&
+                     dataset_load(directory, "t10k", &test) && train_and_test(train, test, epochs);
     tn_scope_end(scope);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

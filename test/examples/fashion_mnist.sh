@@ -1,68 +1,12 @@
 #!/bin/sh
-# Runs the Fashion-MNIST example as a user would: on the real data, on damaged files and with bad
-# arguments. Ends with the line "N passed, N failed".
-set -eu
-
-if [ $# -ne 1 ] || [ ! -x "$1/examples/fashion_mnist" ]; then
-    echo "usage: $0 BUILD_DIR (which holds examples/fashion_mnist)" >&2
-    exit 2
-fi
-program=$1/examples/fashion_mnist
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-trap 'exit 1' HUP INT TERM
-data=$work/data
+# The MLP: on a tiny data set, on the real one, on damaged files and with bad arguments.
+# shellcheck source=test/examples/support/common.sh
+. "$(dirname "$0")/support/common.sh"
 images=$data/train-images-idx3-ubyte
 labels=$data/train-labels-idx1-ubyte
-passed=0
-failed=0
 
-# run ARGUMENT...: leaves the exit status in $status, and the output in $work/out and $work/err.
-run() {
-    status=0
-    "$program" "$@" >"$work/out" 2>"$work/err" || status=$?
-}
-
-# check NAME COMMAND...: counts a test of the last run, which passes if the command succeeds.
-check() {
-    name=$1
-    shift
-    if "$@"; then
-        passed=$((passed + 1))
-    else
-        failed=$((failed + 1))
-        echo "FAILED: $name (exit status $status)"
-        cat "$work/out" "$work/err"
-    fi
-}
-
-printed() { [ "$status" -eq 0 ] && [ ! -s "$work/err" ] && grep -Eq -- "$1" "$work/out"; }
-complained() { [ "$status" -eq "$1" ] && [ ! -s "$work/out" ] && grep -Fq -- "$2" "$work/err"; }
-ended_with() { printed . && tail -n 1 "$work/out" | grep -Eqx -- "$1"; }
 drew_no_bar() { printed . && ! grep -q "$(printf '\r')" "$work/out"; }
 advised() { complained 1 "$1" && complained 1 "make setup"; }
-showed_usage() { complained 2 "$1" && complained 2 "usage: fashion_mnist"; }
-
-# numbers N...: writes each as 32 bits, big-endian.
-numbers() {
-    for number; do
-        for bits in 24 16 8 0; do
-            printf '%b' "\\0$(printf '%o' $((number >> bits & 255)))"
-        done
-    done
-}
-
-zeros() { head -c "$1" /dev/zero; }
-
-# Three black images of class 0 in each split, as plain files.
-make_data() {
-    rm -rf "$data"
-    mkdir "$data"
-    for split in train t10k; do
-        { numbers 2051 3 28 28 && zeros 2352; } >"$data/$split-images-idx3-ubyte"
-        { numbers 2049 3 && zeros 3; } >"$data/$split-labels-idx1-ubyte"
-    done
-}
 
 # drop_last FILE BYTES
 drop_last() {
@@ -77,23 +21,16 @@ refuses_data() {
     make_data
 }
 
-# refuses_arguments MESSAGE ARGUMENT...
-refuses_arguments() {
-    message=$1
-    shift
-    run "$@"
-    check "$message" showed_usage "$message"
-}
+make_data
+run --epochs 30 --data "$data"
+check "learns from plain files smaller than a batch" ended_with 'test accuracy 100\.0%'
+finish_if_brief
 
 run --epochs 1
 check "one epoch reaches 80%" ended_with 'test accuracy [89][0-9]\.[0-9]%'
 check "names the ISA and threads" printed 'ISA (avx512|avx2|neon|portable), threads [1-9]'
 check "reports the epoch" printed '^epoch +1/1  loss 0\.[0-9]+  [0-9.]+ s$'
 check "draws no bar in a file" drew_no_bar
-
-make_data
-run --epochs 30 --data "$data"
-check "learns from plain files smaller than a batch" ended_with 'test accuracy 100\.0%'
 
 rm -r "$data"
 refuses_data "$images.gz: cannot open"
@@ -138,5 +75,4 @@ for epochs in 0 -1 2x 1.5 10001 99999999999999999999; do
     refuses_arguments "from 1 to 10000, not '$epochs'" --epochs "$epochs"
 done
 
-echo "$passed passed, $failed failed"
-[ "$failed" -eq 0 ]
+finish

@@ -10,7 +10,7 @@ INLINE vec flush_below(vec x, lane least) { return zero_unless((mask)(vabs(x) >=
 
 typedef struct {
     vec descent, decay, shrink, momentum, mean_weight, smoothing, square_weight, epsilon;
-    bool decays, shrinks, has_momentum, nesterov;
+    bool has_momentum, nesterov;
 } constants;
 
 /* An infinite constant would turn the zeros that it multiplies into NaN. */
@@ -25,8 +25,6 @@ INLINE constants constants_of(const update_settings *s) {
                        .smoothing = splat((lane)s->smoothing),
                        .square_weight = splat((lane)(1 - s->smoothing)),
                        .epsilon = splat((lane)s->epsilon),
-                       .decays = s->decay != 0,
-                       .shrinks = s->shrink != 0,
                        .has_momentum = s->momentum != 0,
                        .nesterov = s->nesterov};
 }
@@ -72,22 +70,32 @@ INLINE vec adam_direction(piece here, const constants *c, vec g) {
     return advance_mean(here, c, g * c->mean_weight) / spread;
 }
 
-INLINE void move(piece here, const constants *c, direction_fn *direction) {
+INLINE void move(piece here, const constants *c, direction_fn *direction, bool decays) {
     lane *parameter = (lane *)here.run->parameter + here.at;
     vec p = load_first(parameter, here.count, 0);
     vec g = load_first((const lane *)here.run->gradient + here.at, here.count, 0);
-    if (c->decays) g = vfma(p, c->decay, g);
-    if (c->shrinks) p = vfma(-p, c->shrink, p);
+    if (decays) {
+        g = vfma(p, c->decay, g);
+        p = vfma(-p, c->shrink, p);
+    }
     store_first(parameter, vfma(direction(here, c, g), c->descent, p), here.count);
 }
 
+/* A square root and a division set the pace, as long as the loop has no branch to wait for. */
 INLINE void update(const update_run *run, const update_settings *settings,
                    direction_fn *direction) {
     const update_run local = *run;
     const constants c = constants_of(settings);
-    size_t i = 0;
-    for (; i + LANES <= local.count; i += LANES) move((piece){&local, i, LANES}, &c, direction);
-    if (i < local.count) move((piece){&local, i, local.count - i}, &c, direction);
+    const bool decays = settings->decay != 0 || settings->shrink != 0;
+    const size_t whole = local.count - local.count % LANES;
+    if (decays)
+        for (size_t i = 0; i < whole; i += LANES)
+            move((piece){&local, i, LANES}, &c, direction, true);
+    else
+        for (size_t i = 0; i < whole; i += LANES)
+            move((piece){&local, i, LANES}, &c, direction, false);
+    if (whole < local.count)
+        move((piece){&local, whole, local.count - whole}, &c, direction, decays);
 }
 
 static void sgd(const update_run *run, const update_settings *settings) {

@@ -72,6 +72,8 @@ typedef struct {
     int64_t step;                            /* the caller's own count */
     const char *const *keys, *const *values; /* only saved: tn_bundle_metadata reads them */
     size_t metadata_count;
+    /* Room for later versions. It must be zeros, as an initializer leaves it. */
+    void *reserved[4];
 } tn_checkpoint;
 
 /* Writes all of it to a .safetensors file, atomically as tn_save does, with checksums. The tensors

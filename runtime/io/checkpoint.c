@@ -17,6 +17,11 @@ static tn_status check_arguments(const place *at, const tn_checkpoint *run) {
                           : run->rng_count && !run->rngs             ? "the array of streams"
                                                                      : NULL;
     if (missing) return report(at, TN_ERROR_ARGUMENT, "%s is NULL", missing);
+    for (size_t i = 0; i < sizeof run->reserved / sizeof run->reserved[0]; i++)
+        if (run->reserved[i])
+            return report(at, TN_ERROR_ARGUMENT,
+                          "the reserved field is not zeros: the struct is uninitialized, or is for "
+                          "a version after " TN_VERSION);
     for (size_t i = 0; i < run->count; i++) {
         if (!run->names[i]) return report(at, TN_ERROR_ARGUMENT, "name %zu is NULL", i);
         const place entry = entry_of(at, run->names[i]);

@@ -180,6 +180,8 @@ TEST(saving_refuses_what_could_not_resume) {
     begin_run(&run, &recipes[0], TN_F32, 1);
     REFUSES(tn_checkpoint_save("run.npz", &run.checkpoint), TN_ERROR_ARGUMENT, ".safetensors");
     REFUSES(tn_checkpoint_save(PATH, NULL), TN_ERROR_ARGUMENT, "NULL");
+    REFUSES(tn_checkpoint_save(PATH, &(tn_checkpoint){.reserved[3] = &run}), TN_ERROR_ARGUMENT,
+            "reserved");
     const char *names[] = {"tenon.step", "table", "\xff", NULL};
     const char *causes[] = {"reserved", "table", "UTF-8", "NULL"};
     for (int i = 0; i < COUNT_OF(names); i++) {

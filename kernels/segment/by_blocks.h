@@ -3,13 +3,14 @@
 #ifndef KERNELS_SEGMENT_BY_BLOCKS_H
 #define KERNELS_SEGMENT_BY_BLOCKS_H
 
+#include "kernels/loops/ahead.h"
 #include "kernels/segment/totals.h"
 
 enum {
     WIDEST_STRIP = LANE_IS_FLOAT ? 8 : 4, /* vectors */
     BLOCKS_AT_ONCE = 16,                  /* whose rows stay in the cache from strip to strip */
     ROWS_AHEAD = 16,
-    LINE_BYTES = 64,
+
     COLUMN_VECTORS = (SHORT_SEGMENT + LANES - 1) / LANES
 };
 
@@ -29,6 +30,8 @@ typedef struct {
 
 /* `vectors` side by side from `column` on, of `count` lanes each. */
 INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
+    /* Memory that is read straight through is left to the processor's own prefetching. */
+    const bool skips = b.rows.picks || b.rows.stride > (ptrdiff_t)(vectors * LANES);
     b.rows.data = (const lane *)b.rows.data + column;
     for (size_t s = 0, i = (size_t)(b.starts[0] - b.origin); s < b.count; s++) {
         const size_t last = (size_t)(b.starts[s + 1] - b.origin);
@@ -39,11 +42,11 @@ INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
             b.onto ? load_first(to + k * LANES, count, 0) : splat(IDENTITY);
         for (; i < last; i++) {
             const lane *row = row_at(&b.rows, i);
-            const lane *ahead = row_at(&b.rows, smaller(i + ROWS_AHEAD, b.rows.reach - 1));
-            UNROLLED for (size_t k = 0; k < vectors; k++) {
-                if (k * VECTOR_BYTES % LINE_BYTES == 0) __builtin_prefetch(ahead + k * LANES);
-                running[k] = combine(running[k], load_first(row + k * LANES, count, 0));
-            }
+            if (skips)
+                prefetch_span(row_at(&b.rows, smaller(i + ROWS_AHEAD, b.rows.reach - 1)), 0,
+                              vectors * LANES);
+            UNROLLED for (size_t k = 0; k < vectors; k++) running[k] =
+                combine(running[k], load_first(row + k * LANES, count, 0));
         }
         UNROLLED for (size_t k = 0; k < vectors; k++)
             store_first(to + k * LANES, running[k], count);
@@ -138,7 +141,7 @@ static void stream(const segment_results *results, const segment_rows *rows, con
         const lane *row_ahead = row_at(&from, ahead);
         lane *to = result_at(&into, (size_t)ids[i]);
         const lane *to_ahead = result_at(&into, (size_t)ids[ahead]);
-        for (size_t j = 0; j < from.width; j += LINE_BYTES / sizeof(lane)) {
+        for (size_t j = 0; j < from.width; j += LINE_LANES) {
             __builtin_prefetch(row_ahead + j);
             __builtin_prefetch(to_ahead + j);
         }

@@ -49,6 +49,11 @@ test: $(BUILD)/tenon-test ## run the Check suites; CK_RUN_SUITE=reduce picks one
 test-programs: $(EXAMPLES:$(BUILD)/examples/%=test-example-%) $(BUILD)/tenon-bench ## try the examples and tenon-bench as a user would
 	@test/bench.sh $(BUILD)
 
+.PHONY: test-docs
+test-programs: test-docs
+test-docs: $(BUILD)/libtenon_io.so ## build and run the C blocks of the README and the guides
+	@test/docs.sh $(BUILD) $(CC) $(CFLAGS) $(LDFLAGS)
+
 test-example-%: $(BUILD)/examples/% test/examples/%.sh
 	@test/examples/$*.sh $(BUILD)/examples
 

@@ -49,8 +49,36 @@ INLINE matrix pack_rows(lane *packed, matrix a, size_t depth) {
     return (matrix){packed, 1, TILE_ROWS};
 }
 
-/* A product whose b is one block, in panels `panel_stride` apart. */
-static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, ptrdiff_t b_ahead,
+typedef struct {
+    const lane *start;
+    size_t count;
+} span;
+
+/* Where the next block of depth lies in b and in a, so that it is fetched while this one runs. */
+typedef struct {
+    span parts[2];
+} next_block;
+
+/* `count` rows from `first` on, or nothing unless at least half of what they span is theirs. */
+INLINE span span_of_rows(matrix m, size_t first, size_t count, size_t width) {
+    if (!count || m.column_stride != 1 || (size_t)m.row_stride > 2 * width) return (span){NULL, 0};
+    return (span){at(m, first, 0), count * (size_t)m.row_stride};
+}
+
+/* A strip's prefetches run through as much memory as its packed panels do. This points them at
+ * what is left of the next block, if anything is. */
+INLINE ptrdiff_t ahead_of_panels(const matrix_product *p, next_block *next) {
+    span *part = &next->parts[next->parts[0].count ? 0 : 1];
+    if (!part->count) return AHEAD_ROWS * PANEL_WIDTH;
+    const ptrdiff_t ahead = ((intptr_t)part->start - (intptr_t)p->b.data) / (ptrdiff_t)sizeof(lane);
+    part->count -= smaller(part->count, p->k * p->n);
+    if (part->count) part->start += p->k * p->n;
+    return ahead;
+}
+
+/* A product whose b is one block, in panels `panel_stride` apart. `next` is NULL unless they are
+ * packed. */
+static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, next_block *next,
                             lane *packed_a) {
     const bool pack_a =
         p->a.row_stride == 1 && p->a.column_stride > 2 * TILE_ROWS && p->n >= 4 * PANEL_WIDTH;
@@ -62,7 +90,7 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, ptr
                .panel_stride = panel_stride,
                .c_stride = p->c.row_stride,
                .addend_stride = p->accumulate ? p->c.row_stride : 0,
-               .b_ahead = b_ahead};
+               .b_ahead = (ptrdiff_t)p->k * p->b.row_stride};
     for (size_t top = 0, rows = 0; top < p->m; top += rows) {
         size_t remaining = p->m - top;
         rows = strip_rows(remaining);
@@ -74,6 +102,7 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, ptr
         s.next_a = a.column_stride == 1 && rows < remaining ? at(a, rows, 0) : NULL;
         s.c = at(p->c, top, 0);
         if (p->accumulate) s.addend = s.c;
+        if (next) s.b_ahead = ahead_of_panels(p, next);
         strip_of_rows[rows](&s);
     }
 }
@@ -90,11 +119,11 @@ INLINE matrix_product block_of(const matrix_product *p, size_t deep, size_t dept
                             .accumulate = p->accumulate || deep > 0};
 }
 
-static void multiply_packed(matrix_product block, lane *scratch) {
+static void multiply_packed(matrix_product block, next_block next, lane *scratch) {
     lane *panels = scratch + block.k * LINE_LANES; /* after a cache line for each column of a */
     pack_panels(panels, block.b, block.k, block.n);
     block.b = (matrix){panels, PANEL_WIDTH, 1};
-    multiply_strips(&block, (ptrdiff_t)block.k * PANEL_WIDTH, AHEAD_ROWS * PANEL_WIDTH, scratch);
+    multiply_strips(&block, (ptrdiff_t)block.k * PANEL_WIDTH, &next, scratch);
 }
 
 INLINE bool is_small(const matrix_product *p) {
@@ -161,10 +190,13 @@ static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
         for (size_t deep = 0; deep < p->k; deep += depth) {
             const size_t rows = smaller(depth, p->k - deep);
             const matrix_product block = block_of(p, deep, rows, left, direct);
-            if (direct)
-                multiply_strips(&block, PANEL_WIDTH, (ptrdiff_t)depth * p->b.row_stride, scratch);
-            if (direct < width)
-                multiply_packed(block_of(p, deep, rows, left + direct, width - direct), scratch);
+            if (direct) multiply_strips(&block, PANEL_WIDTH, NULL, scratch);
+            if (direct == width) continue;
+            const size_t later = smaller(depth, p->k - deep - rows);
+            const next_block next = {
+                {span_of_rows(from_corner(p->b, 0, left), deep + rows, later, width),
+                 span_of_rows(turned(p->a), deep + rows, later, p->m)}};
+            multiply_packed(block_of(p, deep, rows, left + direct, width - direct), next, scratch);
         }
     }
 }

@@ -12,11 +12,19 @@ const rule expm1_rule = {{{expm1_gradient, READS_X}}};
 const rule log_rule = {{{log_gradient, READS_X}}};
 const rule log1p_rule = {{{log1p_gradient, READS_X}}};
 
-/* x y, but 0 wherever x is 0. */
-static tn_tensor *guarded_product(tn_tensor *x, tn_tensor *y) { return chain(x, conjugated(y)); }
+/* The product is 0 wherever the factor is, and where a real power vanishes against an infinite
+ * factor, since the power gets there faster. */
+static tn_tensor *times_power(tn_tensor *factor, tn_tensor *power) {
+    if (!factor || !power) return NULL;
+    if (dtype_in(power->dtype, DTYPES_DECIMAL)) {
+        tn_tensor *vanishes = tn_logical_and(tn_is_inf(factor), tn_equal(power, tn_num(0)));
+        factor = tn_where(vanishes, power, factor);
+    }
+    return chain(factor, conjugated(power));
+}
 
 static tn_tensor *pow_base(const backward *b) {
-    return chain(b->gradient, guarded_product(b->y, tn_pow(b->x, tn_subtract(b->y, tn_num(1)))));
+    return chain(b->gradient, times_power(b->y, tn_pow(b->x, tn_subtract(b->y, tn_num(1)))));
 }
 
 /* A base without a logarithm counts as 1. */
@@ -24,7 +32,7 @@ static tn_tensor *pow_exponent(const backward *b) {
     bool is_complex = dtype_in(operand_dtype(b, 0), DTYPES_COMPLEX);
     tn_tensor *lacks_log = (is_complex ? tn_equal : tn_less_equal)(b->x, tn_num(0));
     tn_tensor *logarithm = tn_log(tn_where(lacks_log, tn_num(1), b->x));
-    return chain(b->gradient, guarded_product(logarithm, b->result));
+    return chain(b->gradient, times_power(logarithm, b->result));
 }
 
 const rule pow_rule = {{{pow_base, READS_X | READS_Y}, {pow_exponent, READS_X | READS_RESULT}}};

@@ -29,12 +29,16 @@ const rule asin_rule = {{{asin_gradient, READS_X}}};
 const rule acos_rule = {{{acos_gradient, READS_X}}};
 const rule atan_rule = {{{atan_gradient, READS_X}}};
 
-/* The first operand, b->x, is the ordinate. */
+/* side / (x^2 + y^2), which tends to 0 at every infinity. The first operand is the ordinate. */
+static tn_tensor *over_squared_radius(const backward *b, tn_tensor *side) {
+    tn_tensor *radius = hypotenuse(b->x, b->y);
+    return over_square(tn_where(tn_is_inf(radius), tn_num(0), side), radius);
+}
 static tn_tensor *atan2_ordinate(const backward *b) {
-    return chain(b->gradient, over_square(b->y, hypotenuse(b->x, b->y)));
+    return chain(b->gradient, over_squared_radius(b, b->y));
 }
 static tn_tensor *atan2_abscissa(const backward *b) {
-    return chain(b->gradient, over_square(tn_negate(b->x), hypotenuse(b->x, b->y)));
+    return chain(b->gradient, over_squared_radius(b, tn_negate(b->x)));
 }
 
 const rule atan2_rule = {

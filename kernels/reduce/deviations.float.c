@@ -25,8 +25,18 @@ INLINE void join(moments *a, moments b) {
 /* From the sums of the deviations from `center`, and of their squares. */
 INLINE moments moments_about(f64 center, f64 count, f64 sum, f64 squares) {
     const f64 offset = sum / count;
-    const f64 about_mean = isinf(squares) ? squares : squares - sum * offset;
+    const f64 about_mean = squares - sum * offset;
     return (moments){count, center, offset, about_mean < 0 ? 0 : about_mean};
+}
+
+/* For a block whose sums overflow the lane type. */
+static moments moments_carefully(const lane *from, size_t count, ptrdiff_t stride) {
+    moments all = {0};
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
+        const f64 x = from[i * stride];
+        join(&all, (moments){1, x, 0, isfinite(x) ? 0 : NAN});
+    }
+    return all;
 }
 
 INLINE vec deviation(vec x, vec center) { return x - center; }
@@ -46,10 +56,12 @@ static void rows(reduce_state state, const reduce_block *block) {
             const lane *from = block_row(block, row) + left;
             const size_t count = smaller(RUN_BLOCK, block->columns - left);
             const lane center = *from + sum_deviations(from, count, *from) / (lane)count;
-            const vec squares = combine_run(from, count, 0, splat(center), squared_deviation, plus);
+            const lane squares =
+                sum_lanes(combine_run(from, count, 0, splat(center), squared_deviation, plus));
             join((moments *)state.data + row,
-                 moments_about(center, (f64)count, sum_deviations(from, count, center),
-                               sum_lanes(squares)));
+                 isfinite(squares) ? moments_about(center, (f64)count,
+                                                   sum_deviations(from, count, center), squares)
+                                   : moments_carefully(from, count, 1));
         }
     }
 }
@@ -70,7 +82,9 @@ INLINE void join_down(moments *totals, const lane *from, ptrdiff_t stride, ptrdi
         squares += squared_deviation(x[row], center);
     }
     for (size_t i = 0; i < width; i++)
-        join(totals + i, moments_about(center[i], (f64)height, sum[i], squares[i]));
+        join(totals + i, isfinite(squares[i])
+                             ? moments_about(center[i], (f64)height, sum[i], squares[i])
+                             : moments_carefully(from + i, (size_t)height, stride));
 }
 
 static void columns(reduce_state state, const reduce_block *block) {

@@ -119,3 +119,13 @@ TEST(pow_keeps_its_mixed_derivative_at_exponent_zero) {
     EXPECT_OK(tn_gradients(tape, partial_of(tn_pow, 0, SCALAR(TN_F64, 4), y), &mixed, 1));
     EXPECT_VALUES(mixed, 0.25);
 }
+
+TEST(a_power_that_vanishes_at_infinity_is_flat) {
+    tn_tensor *operands[] = {VECTOR(TN_F32, 0.5, 2, INFINITY),
+                             VECTOR(TN_F32, INFINITY, -INFINITY, -1)};
+    tn_tensor *gradients[2];
+    tn_tape *tape = tn_tape_begin(operands, 2);
+    tn_gradients(tape, tn_pow(operands[0], operands[1]), gradients, 2);
+    EXPECT_VALUES(tn_abs(gradients[0]), 0, 0, 0);
+    EXPECT_VALUES(tn_abs(gradients[1]), 0, 0, 0);
+}

@@ -203,3 +203,12 @@ TEST(minus_zero_is_zero_and_nan_is_not) {
     }
     EXPECT_VALUES(tn_count_non_zero(ONES(TN_BOOL, 70000), TN_ALL_AXES, 0), 70000);
 }
+
+TEST(a_variance_that_fits_does_not_overflow) {
+    tn_tensor *pair = VECTOR(TN_F32, 0x1p63, -0x1p63);
+    EXPECT_VALUES(tn_variance(tn_tile(pair, TN_SHAPE(64)), TN_ALL_AXES, 0, 0), 0x1p126);
+    tn_tensor *columns = tn_tile(tn_expand_dims(pair, 1), TN_SHAPE(64, 40));
+    EXPECT_VALUES(tn_max(tn_variance(columns, TN_AXES(0), 0, 0), TN_ALL_AXES, 0), 0x1p126);
+    EXPECT_VALUES(tn_variance(VECTOR(TN_F32, 3e38, -3e38), TN_ALL_AXES, 0, 0), INFINITY);
+    EXPECT_VALUES(tn_variance(VECTOR(TN_F32, 1, INFINITY), TN_ALL_AXES, 0, 0), NAN);
+}

@@ -65,3 +65,13 @@ TEST(slopes_on_a_branch_cut_follow_the_sign_of_zero) {
         }
     }
 }
+
+TEST(atan2_is_flat_at_infinity) {
+    tn_tensor *operands[] = {VECTOR(TN_F32, INFINITY, 2, -INFINITY),
+                             VECTOR(TN_F32, 3, -INFINITY, INFINITY)};
+    tn_tensor *gradients[2];
+    tn_tape *tape = tn_tape_begin(operands, 2);
+    tn_gradients(tape, tn_atan2(operands[0], operands[1]), gradients, 2);
+    EXPECT_VALUES(tn_abs(gradients[0]), 0, 0, 0);
+    EXPECT_VALUES(tn_abs(gradients[1]), 0, 0, 0);
+}

@@ -16,6 +16,7 @@
 #include "tenon/derivative.h"
 #include "tenon/dims.h"
 #include "tenon/division.h"
+#include "tenon/dlpack.h"
 #include "tenon/dtype.h"
 #include "tenon/error.h"
 #include "tenon/exponential.h"

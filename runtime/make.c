@@ -38,31 +38,38 @@ static bool strides_fit(const tn_shape *shape, const int64_t *strides, size_t si
     return span * (double)size <= 0x1p62;
 }
 
+tn_tensor *borrow(thread_state *thread, tn_dtype dtype, const tn_shape *shape, const loan *memory,
+                  const char *function) {
+    int64_t count = count_elements(function, shape, dtype_size(dtype));
+    if (count < 0) return NULL;
+    const size_t alignment = dtype_size(part_dtype(dtype));
+    if (count && !memory->data)
+        return REFUSE(function, TN_ERROR_ARGUMENT, "the data of %s is NULL", SHAPE_TEXT(*shape));
+    if (count && (uintptr_t)memory->data % alignment)
+        return REFUSE(function, TN_ERROR_ARGUMENT,
+                      "%s data must be aligned to %zu bytes; tn_from_data copies from anywhere",
+                      dtypes[dtype].name, alignment);
+    if (count && memory->strides && !strides_fit(shape, memory->strides, dtype_size(dtype)))
+        return REFUSE(function, TN_ERROR_SHAPE,
+                      "%s: the strides span more than the limit of 2^62 bytes", SHAPE_TEXT(*shape));
+
+    tn_tensor *x = tensor_allocate(thread, dtype, shape, 0, function);
+    if (!x) return NULL;
+    if (count) x->data = memory->data;
+    x->storage.borrowed = true;
+    x->storage.read_only = memory->read_only;
+    x->storage.release = memory->release;
+    x->storage.user = memory->user;
+    if (memory->strides) tensor_set_strides(x, memory->strides);
+    return x;
+}
+
 tn_tensor *tn_wrap(tn_dtype dtype, tn_shape shape, const int64_t *strides, void *data,
                    void (*release)(void *user), void *user) {
     if (check_dtype("wrap", "the dtype", dtype, DTYPES_PLAIN)) return NULL;
-    int64_t count = count_elements("wrap", &shape, dtype_size(dtype));
-    if (count < 0) return NULL;
-    const size_t alignment = dtype_size(part_dtype(dtype));
-    if (count && !data)
-        return REFUSE("wrap", TN_ERROR_ARGUMENT, "the data of %s is NULL", SHAPE_TEXT(shape));
-    if (count && (uintptr_t)data % alignment)
-        return REFUSE("wrap", TN_ERROR_ARGUMENT,
-                      "%s data must be aligned to %zu bytes; tn_from_data copies from anywhere",
-                      dtypes[dtype].name, alignment);
-    if (count && strides && !strides_fit(&shape, strides, dtype_size(dtype)))
-        return REFUSE("wrap", TN_ERROR_SHAPE,
-                      "%s: the strides span more than the limit of 2^62 bytes", SHAPE_TEXT(shape));
-
+    const loan memory = {.data = data, .strides = strides, .release = release, .user = user};
     thread_state *thread = current_thread();
-    tn_tensor *x = tensor_allocate(thread, dtype, &shape, 0, "wrap");
-    if (!x) return NULL;
-    if (count) x->data = data;
-    x->storage.borrowed = true;
-    x->storage.release = release;
-    x->storage.user = user;
-    if (strides) tensor_set_strides(x, strides);
-    return adopt(thread, x);
+    return adopt(thread, borrow(thread, dtype, &shape, &memory, "wrap"));
 }
 
 static tn_tensor *number(tn_dtype dtype, any_element value, const char *function) {

@@ -43,14 +43,23 @@ static bool overlaps_itself(const tn_tensor *x) {
     return false;
 }
 
+static bool is_read_only(const tn_tensor *x) {
+    return x->base->storage.borrowed && x->base->storage.read_only;
+}
+
+bool is_writable(const tn_tensor *x) {
+    return !x->is_number && !is_read_only(x) && !overlaps_itself(x);
+}
+
 tn_status check_writable(const char *function, const char *role, const tn_tensor *x) {
     tn_status status = check_dense(function, x);
-    if (status) return status;
+    if (status || is_writable(x)) return status;
     if (x->is_number)
         return fail(function, TN_ERROR_ARGUMENT,
                     "%s cannot be a number scalar; make one with tn_full", role);
-    if (overlaps_itself(x))
-        return fail(function, TN_ERROR_ARGUMENT, "%s %s overlaps itself", role,
+    if (is_read_only(x))
+        return fail(function, TN_ERROR_ARGUMENT,
+                    "%s %s was imported read-only; tn_copy makes a writable one", role,
                     SHAPE_TEXT(x->shape));
-    return TN_OK;
+    return fail(function, TN_ERROR_ARGUMENT, "%s %s overlaps itself", role, SHAPE_TEXT(x->shape));
 }

@@ -10,8 +10,11 @@ bool may_overlap(const tn_tensor *a, const tn_tensor *b);
 /* The same for a tensor and a buffer. */
 bool may_overlap_buffer(const tn_tensor *x, const void *buffer, size_t bytes);
 
-/* Fails unless `x` can be written: dense, no number scalar, and no two elements at one address.
- * `role` names it in the message. */
+/* Whether a dense tensor is no number scalar, not read-only, and has no two elements at one
+ * address. */
+bool is_writable(const tn_tensor *x);
+
+/* Fails unless `x` is dense and writable. `role` names it in the message. */
 tn_status check_writable(const char *function, const char *role, const tn_tensor *x);
 
 #endif

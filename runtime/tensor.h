@@ -18,7 +18,8 @@ typedef struct {
     size_t bytes;             /* counted as live; 0 for borrowed memory */
     _Atomic uint64_t version; /* the number of writes */
     atomic_bool observed;     /* whether an observer wants to hear of them */
-    bool borrowed;
+    bool borrowed;            /* if not, the fields below are undefined */
+    bool read_only;
     void (*release)(void *user);
     void *user;
 } storage;

@@ -74,8 +74,8 @@ double tn_item(tn_tensor *x);
 tn_tensor *tn_copy(tn_tensor *x);
 
 /* Writes `source`, broadcast, into `destination` and so into all views of it. The two may overlap,
- * but a destination that overlaps itself is refused. No tape records a write, and one that has
- * seen the destination's storage goes stale. */
+ * but a destination that overlaps itself or was imported read-only is refused. No tape records a
+ * write, and one that has seen the destination's storage goes stale. */
 tn_status tn_assign(tn_tensor *destination, tn_tensor *source);
 
 /* destination += source and destination -= source, for numbers, with the rules of tn_assign. */

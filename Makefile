@@ -25,8 +25,10 @@ LATER_GOALS := $(filter-out $(FIRST_GOALS),$(MAKECMDGOALS))
 setup: ## install what building, testing and the examples need (Debian and Ubuntu)
 	@.mk/setup.sh build
 
-setup-test: | $(filter setup,$(MAKECMDGOALS)) ## install what `make test-install` needs
+setup-test: | $(filter setup,$(MAKECMDGOALS)) ## install what `make test-programs test-install` needs
 	@.mk/setup.sh test
+	@[ -d $(BUILD)/python/numpy ] || python3 -m pip install --quiet --disable-pip-version-check \
+	    --no-compile --only-binary :all: --target $(BUILD)/python 'numpy>=2.1'
 
 setup-lint: | $(filter setup setup-test,$(MAKECMDGOALS)) ## install the linters, and Clang with its sanitizers
 	@.mk/setup.sh lint

@@ -35,5 +35,6 @@ install: all $(BUILD)/tenon-bench ## install headers, libraries, package files a
 uninstall: ## remove what `make install` put there
 	rm -rf $(foreach path,$(INSTALLED),'$(ROOT)/$(path)')
 
-test-install: all $(BUILD)/tenon-bench ## build C and C++ programs against a temporary install
-	+@MAKE='$(MAKE)' CC='$(CC)' CXX='$(CXX)' test/install/run.sh
+test-install: all $(BUILD)/tenon-bench ## build the examples, and C++ and CMake programs, against a temporary install
+	+@MAKE='$(MAKE)' CC='$(CC)' CXX='$(CXX)' MPI_FLAGS='$(MPI_CFLAGS) $(MPI_LIBS)' \
+	    $(EXAMPLE_ENVIRONMENT) test/install/run.sh

@@ -7,7 +7,21 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 link = $(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $1 -o $@
 SHARED_LINK := -L$(BUILD) -ltenon -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..:$$ORIGIN/../lib' -lm
 
-EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+# Open MPI is optional. Without it, the example that needs it is left out.
+mpi_flags = $(or $(call package_flags,--$1 ompi-c), \
+    $(patsubst -I%,-isystem %,$(shell mpicc --showme:$2 2>/dev/null)))
+MPI_CFLAGS := $(call mpi_flags,cflags,compile)
+MPI_LIBS := $(call mpi_flags,libs,link)
+UNBUILDABLE := $(if $(strip $(MPI_LIBS)),,examples/data_parallel.c)
+$(BUILD)/obj/examples/data_parallel.o: PROGRAM_FLAGS += $(MPI_CFLAGS)
+$(BUILD)/examples/data_parallel: EXAMPLE_LIBS := $(MPI_LIBS)
+
+EXAMPLE_SOURCES := $(wildcard examples/*.c examples/*.py)
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(filter-out $(UNBUILDABLE) %.py,$(EXAMPLE_SOURCES)))
+PYTHON_EXAMPLES := $(addprefix $(BUILD)/,$(filter %.py,$(EXAMPLE_SOURCES)))
+EXAMPLE_TESTS := $(patsubst examples/%,test-example-%,$(basename $(EXAMPLE_SOURCES)))
+# What the examples' scripts need besides the library. `make setup-test` fills the folder.
+EXAMPLE_ENVIRONMENT := PYTHONPATH='$(abspath $(BUILD))/python'
 SUPPORT_OBJECTS := $(call objects_of,examples/support/*.c)
 SUITES ?= *
 TEST_OBJECTS := $(call objects_of,test/*.c test/harness/*.c \
@@ -22,7 +36,10 @@ $(PROGRAM_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
 
 $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(BUILD)/libtenon_io.so
 	$(call announce,LD)
-	$(call link,-ltenon_io $(SHARED_LINK) -lz)
+	$(call link,-ltenon_io $(SHARED_LINK) -lz $(EXAMPLE_LIBS))
+
+$(PYTHON_EXAMPLES): $(BUILD)/%: % $(BUILD)/libtenon.so
+	$(QUIET)install -D $< $@
 
 $(PROBE_OBJECTS): $(BUILD)/obj/bench/probe.%.o: bench/probe.isa.c bench/probe.h $(FLAGS_STAMP)
 	$(call announce,CC)
@@ -37,8 +54,8 @@ $(BUILD)/tenon-test: $(TEST_OBJECTS) $(BUILD)/obj/whole.o $(BUILD)/obj/tenon_io.
 	$(call announce,LD)
 	$(call link,$(DEPENDENCY_LIBS) $(IO_LIBS) $(call package_flags,--libs check jansson) -lmpfr)
 
-.PHONY: examples run test test-programs test-sanitize bench bench-peers
-examples: $(EXAMPLES) ## build the examples
+.PHONY: $(EXAMPLE_TESTS) examples run test test-programs test-sanitize bench bench-peers
+examples: $(EXAMPLES) $(PYTHON_EXAMPLES) ## build the examples
 
 run: $(BUILD)/examples/fashion_mnist ## train a 784-256-10 network on Fashion-MNIST
 	@$< $(ARGS)
@@ -46,7 +63,7 @@ run: $(BUILD)/examples/fashion_mnist ## train a 784-256-10 network on Fashion-MN
 test: $(BUILD)/tenon-test ## run the Check suites; CK_RUN_SUITE=reduce picks one
 	@$<
 
-test-programs: $(EXAMPLES:$(BUILD)/examples/%=test-example-%) $(BUILD)/tenon-bench ## try the examples and tenon-bench as a user would
+test-programs: $(EXAMPLE_TESTS) $(BUILD)/tenon-bench ## try the examples and tenon-bench as a user would
 	@test/bench.sh $(BUILD)
 
 .PHONY: test-docs
@@ -54,8 +71,8 @@ test-programs: test-docs
 test-docs: $(BUILD)/libtenon_io.so ## build and run the C blocks of the README and the guides
 	@test/docs.sh $(BUILD) $(CC) $(CFLAGS) $(LDFLAGS)
 
-test-example-%: $(BUILD)/examples/% test/examples/%.sh
-	@test/examples/$*.sh $(BUILD)/examples
+$(EXAMPLE_TESTS): test-example-%: examples
+	@$(EXAMPLE_ENVIRONMENT) LIBRARY_DIR=$(BUILD) test/examples/$*.sh $(BUILD)/examples
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 NATIVE_MACROS = $(shell $(CC) -march=native -dM -E -x c /dev/null)

@@ -19,6 +19,9 @@ build  libzip-dev             library:libzip
 build  check                  library:check
 build  libmpfr-dev            library:mpfr
 test   cmake                  command:cmake
+test   libopenmpi-dev         library:ompi-c
+test   openmpi-bin            command:mpirun
+test   python3-pip            command:pip3
 lint   clang                  command:clang
 lint   libclang-rt-dev        command:clang
 lint   clang-format           command:clang-format

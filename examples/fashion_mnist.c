@@ -3,7 +3,6 @@
  *
  * No call is checked on its own: a failure gives NULL, which fails every call that it reaches and
  * keeps the first error. Nor is any tensor freed on its own: each belongs to the open scope. */
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,30 +15,21 @@
 enum { HIDDEN = 256, BATCH = 128, SEED = 1 };
 static const double learning_rate = 1e-3, max_gradient_norm = 1;
 
-/* Over all pixels of the training set, which run from 0 to 255. */
-static const double pixel_mean = 73, pixel_deviation = 90;
-
 /* The model: two layers, each with weights and a bias. */
 
 enum { W1, B1, W2, B2, PARAMS };
-
-/* He's variance of 2 / inputs keeps the signal's size steady from one ReLU to the next. */
-static tn_tensor *random_weights(tn_rng *rng, int inputs, int outputs) {
-    return tn_random_normal(rng, TN_F32, TN_SHAPE(inputs, outputs), 0, sqrt(2.0 / inputs));
-}
+static const char *const names[PARAMS] = {"w1", "b1", "w2", "b2"};
 
 static void initialize(tn_tensor *params[PARAMS], tn_rng *rng) {
-    params[W1] = random_weights(rng, PIXELS, HIDDEN);
+    params[W1] = tn_he_normal(rng, TN_F32, TN_SHAPE(PIXELS, HIDDEN));
     params[B1] = tn_zeros(TN_F32, TN_SHAPE(HIDDEN));
-    params[W2] = random_weights(rng, HIDDEN, CLASSES);
+    params[W2] = tn_he_normal(rng, TN_F32, TN_SHAPE(HIDDEN, CLASSES));
     params[B2] = tn_zeros(TN_F32, TN_SHAPE(CLASSES));
 }
 
 /* From u8 images [n, PIXELS] to logits [n, CLASSES]. */
 static tn_tensor *forward(tn_tensor *params[PARAMS], tn_tensor *images) {
-    tn_tensor *centered = tn_subtract(tn_cast(images, TN_F32), tn_num(pixel_mean));
-    tn_tensor *inputs = tn_multiply(centered, tn_num(1 / pixel_deviation));
-    tn_tensor *hidden = tn_relu(tn_linear(inputs, params[W1], params[B1]));
+    tn_tensor *hidden = tn_relu(tn_linear(dataset_standardize(images), params[W1], params[B1]));
     return tn_linear(hidden, params[W2], params[B2]);
 }
 
@@ -72,17 +62,7 @@ static double train_epoch(tn_tensor *params[PARAMS], tn_optimizer *adam, dataset
     return total_loss / (double)train.count;
 }
 
-/* The share of examples whose largest logit is their label's. */
-static double accuracy(tn_tensor *params[PARAMS], dataset test) {
-    tn_scope scope = tn_scope_begin();
-    tn_tensor *guesses = tn_argmax(forward(params, test.images), 1, TN_I32);
-    tn_tensor *correct = tn_cast(tn_equal(guesses, test.labels), TN_F64);
-    double share = tn_item(tn_mean(correct, TN_ALL_AXES, 0));
-    tn_scope_end(scope);
-    return share;
-}
-
-static bool train_and_test(dataset train, dataset test, int epochs) {
+static bool train_and_test(dataset train, dataset test, int epochs, const char *path) {
     printf("Fashion-MNIST: %d training and %d test images\n", (int)train.count, (int)test.count);
     printf("network %d-%d-%d, batch %d, ISA %s, threads %d\n", PIXELS, HIDDEN, CLASSES, BATCH,
            tn_isa(), tn_threads());
@@ -102,7 +82,8 @@ static bool train_and_test(dataset train, dataset test, int epochs) {
     }
     tn_optimizer_free(adam);
 
-    double share = accuracy(params, test);
+    if (path && tn_error_code() == TN_OK) tn_save(path, names, params, PARAMS);
+    double share = dataset_accuracy(forward(params, test.images), test.labels);
     if (tn_error_code() != TN_OK) {
         fprintf(stderr, "fashion_mnist: %s\n", tn_error_message());
         return false;
@@ -113,10 +94,11 @@ static bool train_and_test(dataset train, dataset test, int epochs) {
 
 int main(int argc, char **argv) {
     int epochs = 12;
-    const char *directory = DATASET_DIRECTORY;
+    const char *directory = DATASET_DIRECTORY, *path = NULL;
     const option options[] = {
         {"--epochs", "N", "passes over the training set", .number = &epochs, 1, 10000},
         {"--data", "DIR", "holds the four IDX files", .text = &directory},
+        {"--save", "FILE", "gets the weights, as .safetensors or .npz", .text = &path},
         {0}};
     options_parse(argc, argv, "fashion_mnist",
                   "Trains a small network on Fashion-MNIST and prints its test accuracy.", options);
@@ -124,7 +106,8 @@ int main(int argc, char **argv) {
     tn_scope scope = tn_scope_begin();
     dataset train, test;
     bool succeeded = dataset_load(directory, "train", &train) &&
-                     dataset_load(directory, "t10k", &test) && train_and_test(train, test, epochs);
+                     dataset_load(directory, "t10k", &test) &&
+                     train_and_test(train, test, epochs, path);
     tn_scope_end(scope);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -128,3 +128,13 @@ bool dataset_load(const char *directory, const char *split, dataset *data) {
     close_file(&labels);
     return loaded;
 }
+
+tn_tensor *dataset_standardize(tn_tensor *images) {
+    const double mean = 73, deviation = 90; /* of the pixels, which run from 0 to 255 */
+    return tn_multiply(tn_subtract(tn_cast(images, TN_F32), tn_num(mean)), tn_num(1 / deviation));
+}
+
+double dataset_accuracy(tn_tensor *logits, tn_tensor *labels) {
+    tn_tensor *correct = tn_equal(tn_argmax(logits, 1, TN_I32), labels);
+    return tn_item(tn_mean(tn_cast(correct, TN_F64), TN_ALL_AXES, 0));
+}

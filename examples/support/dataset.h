@@ -25,4 +25,10 @@ typedef struct {
  * wrong, why, and how to get the data. */
 bool dataset_load(const char *directory, const char *split, dataset *data);
 
+/* u8 images as f32, with the mean 0 and the variance 1 over the training set. */
+tn_tensor *dataset_standardize(tn_tensor *images);
+
+/* The share of examples whose largest logit is their label's. */
+double dataset_accuracy(tn_tensor *logits, tn_tensor *labels);
+
 #endif

@@ -6,7 +6,7 @@
 
 enum { CELLS = 30, LINE_WIDTH = CELLS + sizeof "[] 100%" - 1 };
 
-static double seconds_now(void) {
+double seconds_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;

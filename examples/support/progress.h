@@ -9,8 +9,11 @@ typedef struct {
     bool visible;
     int64_t total;
     int percent;    /* as last drawn */
-    double started; /* seconds on the monotonic clock */
+    double started; /* by seconds_now */
 } progress_bar;
+
+/* On the monotonic clock. */
+double seconds_now(void);
 
 /* `total` is positive. */
 progress_bar progress_begin(int64_t total);

@@ -8,12 +8,6 @@ labels=$data/train-labels-idx1-ubyte
 drew_no_bar() { printed . && ! grep -q "$(printf '\r')" "$work/out"; }
 advised() { complained 1 "$1" && complained 1 "make setup"; }
 
-# drop_last FILE BYTES
-drop_last() {
-    head -c $(($(wc -c <"$1") - $2)) "$1" >"$work/shorter"
-    mv "$work/shorter" "$1"
-}
-
 # refuses_data MESSAGE: runs on the damaged data, then restores it.
 refuses_data() {
     run --epochs 1 --data "$data"
@@ -65,6 +59,9 @@ refuses_data "$images: declares an image side of 4294967295, expected 28"
 refuses_data "$labels: 2 labels for the 3 images of $images"
 { numbers 2049 3 && printf '\011\012\000'; } >"$labels"
 refuses_data "$labels: example 1 has label 10, expected 0 to 9"
+
+run --epochs 1 --data "$data" --save "$work/none/mlp.npz"
+check "reports a failed save" failed_with "$work/none/mlp.npz"
 
 run --help
 check "--help" printed '^usage: fashion_mnist'

@@ -47,7 +47,13 @@ for compiler in "$CC -x c" "$CXX -x c++"; do
         compiles "$(seq -s, 12)" || die "$macro refuses 12 arguments under $compiler"
         ! compiles "$(seq -s, 13)" || die "$macro takes 13 arguments under $compiler"
     done
+    for order in -DTENON_FIRST -UTENON_FIRST; do
+        $compiler $order -I"$prefix/include" -Wall -Wpedantic -Werror -fsyntax-only \
+            test/install/dlpack.c || die "tenon.h clashes with dlpack.h under $compiler $order"
+    done
 done
+
+test/install/examples.sh "$work/examples" || die "an example fails"
 
 declared_in() { $CC -E -P "$prefix/include/$1" | grep -o '\btn_[a-z0-9_]*(' | tr -d '(' | sort -u; }
 

@@ -52,6 +52,12 @@ finish_if_brief() {
     exit
 }
 
+# skip REASON
+skip() {
+    echo "$example: skipped, as $1: run \`make setup-test\`"
+    exit
+}
+
 # Tests of the last run.
 
 # printed REGEX
@@ -62,6 +68,9 @@ ended_with() { printed . && tail -n 1 "$work/out" | grep -Eqx -- "$1"; }
 
 # complained STATUS TEXT
 complained() { [ "$status" -eq "$1" ] && [ ! -s "$work/out" ] && grep -Fq -- "$2" "$work/err"; }
+
+# failed_with TEXT: whatever it printed before.
+failed_with() { [ "$status" -eq 1 ] && grep -Fq -- "$1" "$work/err"; }
 
 showed_usage() { complained 2 "$1" && complained 2 "usage: $example"; }
 
@@ -85,6 +94,12 @@ numbers() {
 }
 
 zeros() { head -c "$1" /dev/zero; }
+
+# drop_last FILE BYTES
+drop_last() {
+    head -c $(($(wc -c <"$1") - $2)) "$1" >"$work/shorter"
+    mv "$work/shorter" "$1"
+}
 
 # Fills $data with plain files. Each split has three images, of classes 0, 1 and 2, which are black
 # but for a white band at the top, in the middle and at the bottom.

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Builds a copy of the examples against the Tenon that pkg-config finds, and runs each one briefly.
+#   examples.sh NEW_FOLDER
+set -euo pipefail
+scripts=$PWD/test/examples
+cp -r examples "$1"
+cd "$1"
+
+LIBRARY_DIR=$(pkg-config --variable=libdir tenon)
+export LIBRARY_DIR
+read -ra cflags <<<"$(pkg-config --cflags tenon-io zlib) -Wall -Wextra -Werror"
+read -ra libs <<<"$(pkg-config --libs tenon-io zlib) -lm -Wl,-rpath,$LIBRARY_DIR"
+read -ra mpi <<<"$MPI_FLAGS"
+
+$CC "${cflags[@]}" -c support/*.c
+for source in *.c; do
+    if ! grep -q '<mpi.h>' "$source"; then
+        $CC "${cflags[@]}" "$source" ./*.o "${libs[@]}" -o "${source%.c}"
+    elif ((${#mpi[@]})); then
+        $CC "${cflags[@]}" "$source" ./*.o "${libs[@]}" "${mpi[@]}" -o "${source%.c}"
+    fi
+done
+for source in *.c *.py; do "$scripts/${source%.*}.sh" . --brief; done

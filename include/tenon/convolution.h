@@ -25,6 +25,10 @@ typedef struct {
  * and likewise across. At least one window must fit. The zeros of the padding multiply like any
  * others, so an infinite weight makes NaN there.
  *
+ * Large 3 by 3 convolutions at stride 1 may use Winograd's algorithm, except in f64. Its rounding
+ * errors scale with a window's largest pixel times its largest weight, even where those two do not
+ * meet. If a result is not finite, the plain sums are taken instead.
+ *
  * tn_permute(weights, TN_AXES(2, 3, 1, 0)) turns PyTorch's weights into these. Operands other than
  * contiguous f32 and f64 cost a copy. */
 tn_tensor *tn_conv2d(tn_tensor *x, tn_tensor *weights, tn_tensor *bias, tn_convolution geometry);

@@ -22,8 +22,32 @@ typedef struct {
 
 enum { WIDEST_VECTOR_BYTES = 64, INDIRECT_SCRATCH_BYTES = 64 << 10 };
 
+/* Square tiles of 4, 3 or 2 pixels a side, and their images under Winograd's transforms: 16 planes,
+ * each [count, channels]. The channels fill whole vectors of WIDEST_VECTOR_BYTES. */
+typedef struct {
+    int64_t count, channels;
+    void *pixels;
+    const ptrdiff_t *offsets; /* of each tile's corner */
+    ptrdiff_t row_stride, column_stride;
+    void *planes;
+    ptrdiff_t plane_stride;
+    /* Tiles of results come in grids of `down` by `across`, cut to `height` by `width` pixels. */
+    int64_t down, across, height, width;
+    const void *bias; /* added to what is collected, or NULL */
+} winograd_tiles;
+
+/* Spreading fills the planes. Collecting reads them, and returns whether its sums are finite. */
+typedef struct {
+    void (*spread_pixels)(const winograd_tiles *tiles);
+    void (*spread_weights)(const winograd_tiles *tiles);
+    void (*spread_results)(const winograd_tiles *tiles);
+    bool (*collect_weights)(const winograd_tiles *tiles);
+    bool (*collect_results)(const winograd_tiles *tiles);
+} winograd_kernels;
+
 typedef struct {
     void (*multiply)(const indirect_product *product, void *scratch);
+    winograd_kernels winograd; /* for f32 */
 } convolution_kernels;
 
 extern convolution_kernels convolution_slots[DTYPE_COUNT];

@@ -1,4 +1,6 @@
 /* The record for tenon/convolution.h. */
+#include <float.h>
+
 #include "test/harness/harness.h"
 
 /* Attributes: two strides, two paddings and two dilations, where 0 is the default; the groups. */
@@ -152,6 +154,11 @@ static const struct {
     {{1, 2, 2500, 5}, 2, 3, 7, {{1, 1}, {0, 2}, {1, 2}, 1, {0}}},   /* several blocks to a row */
     {{2, 30, 31, 4}, 3, 3, 8, {{2, 4}, {40, 9}, {44, 6}, 1, {0}}},  /* patches by tap */
     {{3, 21, 20, 48}, 3, 3, 48, {{1, 1}, {0, 0}, {1, 1}, 48, {0}}}, /* depthwise, in place */
+    {{5, 13, 14, 16}, 3, 3, 32, {{1, 1}, {1, 1}, {1, 1}, 1, {0}}},  /* Winograd's, odd down */
+    {{1, 6, 231, 16}, 3, 3, 16, {{1, 1}, {3, 0}, {1, 1}, 1, {0}}},  /* odd across, in blocks */
+    {{1, 22, 22, 128}, 3, 3, 80, {{1, 1}, {0, 0}, {1, 1}, 1, {0}}}, /* in parts */
+    {{3, 42, 38, 16}, 3, 3, 16, {{1, 1}, {0, 0}, {1, 1}, 1, {0}}},  /* in place, in runs */
+    {{2, 30, 30, 16}, 6, 5, 16, {{2, 2}, {2, 2}, {1, 1}, 1, {0}}},  /* in some phases */
     {{1, 15, 14, 139}, 3, 3, 139, {{2, 1}, {1, 1}, {1, 2}, 139, {0}}},
     {{1, 12, 13, 30}, 2, 2, 135, {{1, 1}, {1, 1}, {1, 1}, 3, {0}}}, /* parts that cut groups */
 };
@@ -201,6 +208,52 @@ LOOP_TEST(gradients_have_equal_bits_on_any_threads, COUNT_OF(layers)) {
         differentiate(_i, TN_F32, 0.37, false, threads == 1 ? expected : got);
         if (threads > 1) expect_equal(got, expected);
     }
+}
+
+/* These shapes take Winograd's algorithm in f32, and the plain sum in f64. */
+static void convolve_threes(tn_tensor *x, tn_dtype dtype, tn_tensor *out[3]) {
+    tn_rng rng = tn_rng_from_seed(2);
+    tn_tensor *weights = tn_random_uniform(&rng, TN_F32, TN_SHAPE(3, 3, 32, 16), 0, 0.01);
+    tn_tensor *bias = tn_random_uniform(&rng, TN_F32, TN_SHAPE(16), 0, 1);
+    tn_tensor *seed = tn_random_uniform(&rng, TN_F32, TN_SHAPE(2, 15, 15, 16), 0, 0.01);
+    tn_tensor *in[] = {tn_cast(x, dtype), tn_cast(weights, dtype)};
+    tn_tape *tape = tn_tape_begin(in, 2);
+    out[2] = tn_conv2d(in[0], in[1], tn_cast(bias, dtype), TN_CONVOLUTION(1, 1));
+    EXPECT_OK(tn_vjp(tape, out[2], tn_cast(seed, dtype), out, 2));
+    tn_tape_end(tape);
+}
+
+/* Ordinary pixels; some so large that their sums overflow; and some infinite. */
+LOOP_TEST(winograds_algorithm_is_accurate_and_keeps_infinities, 3) {
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *x = tn_random_uniform(&rng, TN_F32, TN_SHAPE(2, 15, 15, 32), 0, 1);
+    if (_i)
+        x = tn_where(tn_less(x, tn_num(_i == 1 ? 0.1 : 0.001)), tn_num(_i == 1 ? 3e38 : INFINITY),
+                     x);
+    tn_tensor *got[3], *wide[3];
+    convolve_threes(x, TN_F32, got);
+    convolve_threes(x, TN_F64, wide);
+    for (int i = 0; i < 3; i++) {
+        tn_tensor *expected = tn_cast(wide[i], TN_F32);
+        tn_tensor *error = tn_abs(tn_subtract(tn_divide(got[i], expected), tn_num(1)));
+        error = tn_where(tn_equal(got[i], expected), tn_num(0), error);
+        EXPECT_NEAR(tn_max(error, TN_ALL_AXES, 0), 16 * FLT_EPSILON, 0);
+    }
+}
+
+static bool try_winograds_algorithm(void *context) {
+    tn_tensor **in = context, *gradients[2];
+    tn_tape *tape = tn_tape_begin(in, 2);
+    tn_tensor *y = tn_conv2d(in[0], in[1], in[2], TN_CONVOLUTION(1, 0));
+    if (tn_gradients(tape, y, gradients, 2) != TN_OK) return false;
+    stop_failing_allocations();
+    EXPECT_SAME(gradients[1], tn_full(TN_F32, tn_shape_of(in[1]), 400));
+    return true;
+}
+
+TEST(winograds_algorithm_survives_failed_allocations) {
+    tn_tensor *in[] = {ONES(TN_F32, 1, 22, 22, 16), ONES(TN_F32, 3, 3, 16, 16), ONES(TN_F32, 16)};
+    ck_assert_int_gt(fail_each_allocation(try_winograds_algorithm, in), 0);
 }
 
 TEST(an_empty_factor_leaves_the_bias) {

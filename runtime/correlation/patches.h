@@ -1,8 +1,8 @@
 /* A correlation goes by blocks of consecutive windows. A block reads a patch of x, which is copied
  * if it needs padding. Then each tap of each window lies at the sum of two offsets, and those are
  * the same for every block. */
-#ifndef RUNTIME_PATCHES_H
-#define RUNTIME_PATCHES_H
+#ifndef RUNTIME_CORRELATION_PATCHES_H
+#define RUNTIME_CORRELATION_PATCHES_H
 
 #include "runtime/correlation.h"
 
@@ -25,6 +25,7 @@ typedef struct {
 /* A block that is not whole has the first windows of one that is. */
 typedef struct {
     const void *patch;
+    int64_t row, column; /* of its first window */
     int64_t windows, y_offset;
 } window_block;
 

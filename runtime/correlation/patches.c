@@ -1,4 +1,4 @@
-#include "runtime/patches.h"
+#include "runtime/correlation/patches.h"
 
 #include <string.h>
 
@@ -116,6 +116,8 @@ window_block fetch_block(const patch_layout *l, int64_t index, char *room) {
     const int64_t image = index / l->across.blocks / l->down.blocks * l->images.windows;
     const int64_t images = least(l->images.windows, c->images - image);
     window_block block = {.patch = room,
+                          .row = row,
+                          .column = column,
                           .windows = images * least(l->down.windows, c->down.count - row) *
                                      least(l->across.windows, c->across.count - column),
                           .y_offset = image * c->y_strides[0] + row * c->y_strides[1] +

@@ -13,11 +13,11 @@ static void add_layer(trial *t, int64_t inputs, int64_t outputs) {
     add_parameter(t, TN_SHAPE(outputs));
 }
 
-/* One step: loss, gradients, clipping to a global norm of 1, an Adam update. */
+/* One step: loss, gradients, clipping to a global norm of 1, an update (Adam's by default). */
 static void train(trial *t, tn_tensor *(*loss)(tn_tensor **in, tn_tensor **p)) {
     const size_t count = t->watched_count;
     if (!t->optimizer) t->optimizer = tn_adam(t->watched, count, 1e-3);
-    tn_tensor *gradients[MAX_TENSORS];
+    tn_tensor *gradients[MAX_WATCHED];
     tn_scope scope = tn_scope_begin();
     tn_tape *tape = tn_tape_begin(t->watched, count);
     tn_gradients(tape, loss(t->in, t->watched), gradients, count);
@@ -128,4 +128,58 @@ void prepare_cnn(trial *t) {
     add_layer(t, 7 * 7 * 32, 64);
     add_layer(t, 64, 10);
     t->step = cnn_step;
+}
+
+/* The model of examples/transformer.c, on an alphabet the size of Shakespeare's. */
+enum { WINDOWS = 12, CONTEXT = 64, WIDTH = 128, HEADS = 4, BLOCKS = 4, ALPHABET = 65 };
+
+static tn_tensor *linear(tn_tensor *x, tn_tensor **p) { return tn_linear(x, p[0], p[1]); }
+static tn_tensor *norm(tn_tensor *x, tn_tensor **p) { return tn_layer_norm(x, p[0], p[1], 1e-5); }
+
+static tn_tensor *heads(tn_tensor *qkv, int64_t part) {
+    return tn_permute(tn_slice(qkv, 2, part * HEADS, (part + 1) * HEADS, 1), TN_AXES(0, 2, 1, 3));
+}
+
+static tn_tensor *attend(tn_tensor *qkv) {
+    qkv = tn_reshape(qkv, TN_SHAPE(WINDOWS, CONTEXT, TN_UNKNOWN, WIDTH / HEADS));
+    tn_tensor *mixed = tn_attention(heads(qkv, 0), heads(qkv, 1), heads(qkv, 2), TN_CAUSAL);
+    return tn_reshape(tn_permute(mixed, TN_AXES(0, 2, 1, 3)), TN_SHAPE(WINDOWS, CONTEXT, WIDTH));
+}
+
+static tn_tensor *transformer_loss(tn_tensor **in, tn_tensor **p) {
+    tn_tensor *x = tn_add(tn_embedding(p[0], in[0]), p[1]);
+    p += 2;
+    for (int i = 0; i < BLOCKS; i++, p += 12) {
+        x = tn_add(x, linear(attend(linear(norm(x, p), p + 2)), p + 4));
+        x = tn_add(x, linear(tn_gelu(linear(norm(x, p + 6), p + 8)), p + 10));
+    }
+    return tn_cross_entropy(linear(norm(x, p), p + 2), in[1]);
+}
+
+static void transformer_step(trial *t) { train(t, transformer_loss); }
+
+static void add_norm(trial *t) {
+    t->watched[t->watched_count++] = tn_full(TN_F32, TN_SHAPE(WIDTH), 1);
+    add_parameter(t, TN_SHAPE(WIDTH));
+}
+
+void prepare_transformer(trial *t) {
+    const int64_t width = WIDTH;
+    for (int i = 0; i < 2; i++)
+        t->in[i] = tn_reshape(random_indices(t, (int64_t)WINDOWS * CONTEXT, ALPHABET, false),
+                              TN_SHAPE(WINDOWS, CONTEXT));
+    add_parameter(t, TN_SHAPE(ALPHABET, width));
+    add_parameter(t, TN_SHAPE(CONTEXT, width));
+    for (int i = 0; i < BLOCKS; i++) {
+        add_norm(t);
+        add_layer(t, width, 3 * width);
+        add_layer(t, width, width);
+        add_norm(t);
+        add_layer(t, width, 4 * width);
+        add_layer(t, 4 * width, width);
+    }
+    add_norm(t);
+    add_layer(t, width, ALPHABET);
+    t->optimizer = tn_adamw(t->watched, t->watched_count, 1e-3);
+    t->step = transformer_step;
 }

@@ -10,5 +10,6 @@ void prepare_tiny_mlp(trial *t);
 void prepare_mlp(trial *t);
 void prepare_gnn(trial *t);
 void prepare_cnn(trial *t);
+void prepare_transformer(trial *t);
 
 #endif

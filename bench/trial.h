@@ -6,7 +6,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-enum { MAX_TENSORS = 32, NAME_BYTES = 160 };
+enum { MAX_TENSORS = 32, MAX_WATCHED = 64, NAME_BYTES = 160 };
 
 typedef struct trial trial;
 struct trial {
@@ -17,7 +17,7 @@ struct trial {
     tn_rng rng;
     tn_tensor *in[MAX_TENSORS];
     size_t count;
-    tn_tensor *watched[MAX_TENSORS]; /* parameters, or the inputs of a backward pass */
+    tn_tensor *watched[MAX_WATCHED]; /* parameters, or the inputs of a backward pass */
     size_t watched_count;
     tn_optimizer *optimizer;
 

@@ -59,5 +59,6 @@ const request workloads[] = {
     {"train/mlp", .prepare_program = prepare_mlp},
     {"train/gnn", .prepare_program = prepare_gnn},
     {"train/cnn", .prepare_program = prepare_cnn},
+    {"train/transformer", .prepare_program = prepare_transformer},
 };
 const size_t workload_count = COUNT_OF(workloads);

@@ -69,8 +69,9 @@ INLINE vec exp_anywhere(vec x) { return scaled_exp(x, 0); }
 
 /* For x <= 0 or NaN, as in a softmax. Results below the normal range are 0. */
 INLINE vec exp_of_negative(vec x) {
-    mask vanishes = (mask)(x < -EXP_NORMAL_LIMIT);
-    return (vec)((mask)zero_unless(~vanishes, exp_in_range(zero_unless(~vanishes, x))) | is_nan(x));
+    const exp_reduction reduced = reduce_by_ln2(x);
+    const vec power = add_to_exponent(splat(1), (uvec)reduced.shifted_n);
+    return zero_unless(~(mask)(x < -EXP_NORMAL_LIMIT), exp_of_reduced(reduced.r) * power);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* For ops whose kernels take whole tensors of f32 or f64. */
+/* For ops whose kernels take f32 or f64 alone. */
 #ifndef RUNTIME_WIDENING_H
 #define RUNTIME_WIDENING_H
 
@@ -12,5 +12,29 @@ typedef enum { CONTIGUOUS_INPUTS, STRIDED_INPUTS } input_layout;
  * It copies only operands that need it, and skips an empty result. */
 tn_status run_widened(const op_call *call, tn_tensor *result, input_layout layout,
                       tn_status (*run)(const op_call *call, tn_tensor *result));
+
+/* The same without full-size temporaries. Bit i of `in_parts` leaves operand i in its dtype, as the
+ * result is: tasks convert their parts of those. All operands are contiguous. */
+enum { ALL_INPUTS = (1 << WIDENED_MAX_INPUTS) - 1 };
+tn_status run_in_parts(const op_call *call, tn_tensor *result, unsigned in_parts,
+                       tn_status (*run)(const op_call *call, tn_tensor *result));
+
+/* Buffers of the computing dtype, `each` for every worker. All zero bits are none. The caller
+ * frees `data`. */
+typedef struct {
+    char *data;
+    size_t each, bytes;
+} rooms;
+
+tn_status open_rooms(const op_call *call, int workers, size_t each, int64_t elements, rooms *r);
+
+static inline void *room_of(const rooms *r, int worker, size_t index) {
+    return r->data ? r->data + ((size_t)worker * r->each + index) * r->bytes : NULL;
+}
+
+/* Elements of a contiguous half from `first` on, widened into `room` or narrowed out of it. For
+ * other dtypes `room` is NULL, and kernels work in place. */
+const void *widen_part(const tn_tensor *x, int64_t first, int64_t count, void *room);
+void narrow_part(tn_tensor *result, int64_t first, int64_t count, const void *room);
 
 #endif

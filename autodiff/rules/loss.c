@@ -7,13 +7,14 @@ static tn_tensor *row_entropy_gradient(const backward *b) {
 const rule row_entropy_rule = {{{row_entropy_gradient, READS_X | READS_Y}}};
 
 static tn_tensor *entropy_backward_logits(const backward *b) {
-    tn_tensor *h = tn_multiply(b->gradient, tn_expand_dims(b->z, -1));
-    return softmax_backward(h, tn_softmax(b->x, -1), -1);
+    tn_tensor *h = tn_multiply(widened(b->gradient), tn_expand_dims(b->z, -1));
+    return cast_if_needed(softmax_backward(h, tn_softmax(widened(b->x), -1), -1), b->x->dtype);
 }
 
 static tn_tensor *entropy_backward_weights(const backward *b) {
     tn_tensor *ones = tn_full(operand_dtype(b, 2), operand_shape(b, 2), 1);
-    return tn_sum(chain(b->gradient, row_entropy_backward(b->x, b->y, ones)), TN_AXES(-1), 0);
+    return tn_sum(chain(widened(b->gradient), row_entropy_backward(widened(b->x), b->y, ones)),
+                  TN_AXES(-1), 0);
 }
 
 const rule row_entropy_backward_rule = {{{entropy_backward_logits, READS_X | READS_Z},
@@ -40,8 +41,23 @@ const rule binary_entropy_backward_rule = {{{binary_backward_x, READS_Y | READS_
                                             {against_x, READS_X}}};
 
 static tn_tensor *huber_gradient(const backward *b) {
-    tn_tensor *error = b->operand == 0 ? tn_subtract(b->x, b->y) : tn_subtract(b->y, b->x);
-    return chain(b->gradient, tn_clip_by_value(error, tn_negate(b->z), b->z));
+    return b->operand == 0 ? huber_backward(b->gradient, b->x, b->y, b->z)
+                           : huber_backward(b->gradient, b->y, b->x, b->z);
 }
 
 const rule huber_rule = {{{huber_gradient, READS_ALL}, {huber_gradient, READS_ALL}, {NULL, 0}}};
+
+/* The rules of x clip(y - z, -w, w). */
+static tn_tensor *huber_backward_x(const backward *b) {
+    return huber_backward(b->gradient, b->y, b->z, b->w);
+}
+static tn_tensor *huber_curvature(const backward *b) {
+    tn_tensor *is_inside = tn_less_equal(tn_abs(tn_subtract(b->y, b->z)), b->w);
+    tn_tensor *slope = tn_where(is_inside, chain(b->gradient, b->x), tn_num(0));
+    return b->operand == 1 ? slope : tn_negate(slope);
+}
+
+const rule huber_backward_rule = {{{huber_backward_x, READS_Y | READS_Z | READS_W},
+                                   {huber_curvature, READS_ALL},
+                                   {huber_curvature, READS_ALL},
+                                   {NULL, 0}}};

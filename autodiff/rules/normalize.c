@@ -17,6 +17,8 @@ const rule batch_norm_rule = {{{own_gradient, BATCH_READS},
                                {own_gradient, BATCH_READS},
                                {zero_gradient, 0}}};
 
+const rule batch_moments_rule = {{{zero_gradient, 0}, {zero_gradient, 0}}};
+
 /* The rules of (x - mean) inverse gain + bias, with given statistics. */
 
 static tn_tensor *statistic(const backward *b, int64_t row) {

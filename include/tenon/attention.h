@@ -11,7 +11,7 @@ TN_BEGIN_API
  * 0. No keys give zeros. With TN_CAUSAL, query i sees keys 0 to i alone; the hidden ones must still
  * be finite, and so must their values.
  *
- * Permuted and broadcast views of f32 and f64 cost no copy. Neither it nor its gradient holds an
+ * Permuted and broadcast views cost no copy. Neither it nor its gradient holds an
  * [m, n] matrix; second derivatives do. */
 tn_tensor *tn_attention(tn_tensor *queries, tn_tensor *keys, tn_tensor *values, unsigned flags);
 

@@ -1,37 +1,124 @@
 /* Softmax and its logarithm, from logits less their peak. A NaN reaches every result of its line
- * through the sum. */
+ * through the sum. Lines go in groups, stage by stage: the latencies of short rows then overlap,
+ * and columns are read a few whole rows at a time. */
 #include "kernels/activation/slots.h"
 #include "kernels/exponential/log.h"
 #include "kernels/loops/fold.h"
 #include "kernels/loops/line.h"
 
+enum { GROUP_LINES = 32, GROUP_BYTES = 2 << 10 };
+
+typedef struct {
+    line shape;
+    size_t count, apart;
+    size_t last_whole, last_tail; /* the last line may have fewer columns */
+    size_t piece;                 /* vectors to take of each line in turn */
+} lines;
+
+INLINE line line_of(const lines *all, size_t i) {
+    line l = all->shape;
+    if (i + 1 < all->count) return l;
+    l.whole = all->last_whole;
+    l.tail = all->last_tail;
+    return l;
+}
+
+typedef struct {
+    lane *out;
+    const lane *x, *y;
+    lines all;
+    lane scale;
+    vec peak[GROUP_LINES], total[GROUP_LINES];
+    totals running[GROUP_LINES];
+} group;
+
 typedef struct {
     vec peak, scale, total;
 } statistics;
 
-typedef void line_kernel(line l, lane *out, const lane *x, const lane *y, vec scale);
-
 INLINE vec larger(vec a, vec b) { return greater(a, b); }
 
-INLINE vec peak_of(line l, const lane *x) {
-    if (l.is_row) return splat(fold_run(x, l.whole * LANES + l.tail, -INFINITY, larger));
-    vec peak = splat(-INFINITY);
-    for (size_t i = 0; i < l.vectors; i++)
-        peak = greater(peak, load_first(x + i * l.step, l.tail, 0));
+INLINE vec peak_of_piece(line l, size_t first, size_t end, const lane *x, vec peak) {
+    size_t i = first;
+    for (; i + 4 <= smaller(end, l.whole); i += 4) {
+        const lane *at = x + i * l.step;
+        peak = greater(peak, greater(greater(load(at), load(at + l.step)),
+                                     greater(load(at + 2 * l.step), load(at + 3 * l.step))));
+    }
+    for (; i < end; i++)
+        peak = greater(peak, load_first(x + i * l.step, i < l.whole ? LANES : l.tail, -INFINITY));
     return peak;
+}
+
+static void find_peaks(group *g) {
+    const lines all = g->all;
+    const size_t vectors = all.shape.vectors;
+    if (all.shape.is_row) {
+        for (size_t i = 0; i < all.count; i++)
+            g->peak[i] = splat(fold_run(g->x + i * all.apart, all.apart, -INFINITY, larger));
+        return;
+    }
+    for (size_t first = 0; first < vectors; first += all.piece)
+        for (size_t i = 0; i < all.count; i++)
+            g->peak[i] = peak_of_piece(line_of(&all, i), first, smaller(vectors, first + all.piece),
+                                       g->x + i * all.apart, first ? g->peak[i] : splat(-INFINITY));
+}
+
+static void finish_totals(group *g) {
+    for (size_t i = 0; g->all.shape.vectors > g->all.piece && i < g->all.count; i++)
+        g->total[i] = totals_value(g->running[i]);
+    for (size_t i = 0; g->all.shape.is_row && i < g->all.count; i++)
+        g->total[i] = splat(sum_lanes(g->total[i]));
+}
+
+enum { STORES = 1, SUMS = 2 };
+
+/* Applies `function` to `x`, and to y if the arity is 2. Results go to `out`, `total` or both. */
+INLINE void sweep(group *g, lines all, int arity, const lane *x, line_fn *function, unsigned use) {
+    const lane *y = g->y;
+    lane *out = g->out;
+    const size_t vectors = all.shape.vectors;
+    const size_t piece = use & SUMS || !all.shape.is_row ? all.piece : vectors;
+    for (size_t first = 0; first < vectors; first += piece) {
+        const size_t end = smaller(vectors, first + piece);
+        for (size_t i = 0, at = 0; i < all.count; i++, at += all.apart) {
+            const statistics s = {g->peak[i], splat(g->scale), g->total[i]};
+            const vec sum =
+                pass_block(line_of(&all, i), first, end, (line_inputs){arity, {x + at, y + at}, &s},
+                           function, use & STORES, out + at);
+            if (!(use & SUMS)) continue;
+            if (vectors <= piece)
+                g->total[i] = sum;
+            else
+                g->running[i] = add_to_totals(first ? g->running[i] : (totals){{0}, {0}}, sum);
+        }
+    }
+    if (use & SUMS) finish_totals(g);
+}
+
+/* For functions so cheap that rows deserve a loop of their own, with a constant step. */
+INLINE void sweep_quickly(group *g, int arity, const lane *x, line_fn *function, unsigned use) {
+    const line row = row_line(g->all.apart);
+    if (g->all.shape.is_row)
+        sweep(g, (lines){row, g->all.count, g->all.apart, row.whole, row.tail, LINE_BLOCK}, arity,
+              x, function, use);
+    else
+        sweep(g, g->all, arity, x, function, use);
 }
 
 INLINE vec exponent(vec x, const statistics *s) { return (x - s->peak) * s->scale; }
 
 INLINE vec term(line_values in, const void *s) { return exp_of_negative(exponent(in.x, s)); }
 
-INLINE vec times(line_values in, const void *factor) { return in.x * *(const vec *)factor; }
+INLINE vec times_total(line_values in, const void *s) {
+    return in.x * ((const statistics *)s)->total;
+}
 
-INLINE void softmax(line l, lane *out, const lane *x, const lane *y, vec scale) {
-    (void)y;
-    const statistics s = {.peak = peak_of(l, x), .scale = scale};
-    const vec inverse = 1 / map_and_sum_line(l, out, (line_inputs){1, {x}, &s}, term);
-    map_line(l, out, (line_inputs){1, {out}, &inverse}, times);
+static void softmax(group *g) {
+    find_peaks(g);
+    sweep(g, g->all, 1, g->x, term, STORES | SUMS);
+    for (size_t i = 0; i < g->all.count; i++) g->total[i] = 1 / g->total[i];
+    sweep_quickly(g, 1, g->out, times_total, STORES);
 }
 
 INLINE vec log_probability(line_values in, const void *constants) {
@@ -39,12 +126,12 @@ INLINE vec log_probability(line_values in, const void *constants) {
     return exponent(in.x, s) - s->total;
 }
 
-INLINE void log_softmax(line l, lane *out, const lane *x, const lane *y, vec scale) {
-    (void)y;
-    statistics s = {.peak = peak_of(l, x), .scale = scale};
-    const vec sum = sum_line(l, (line_inputs){1, {x}, &s}, term);
-    s.total = choose(is_nan(sum), sum, log_in_range(sum));
-    map_line(l, out, (line_inputs){1, {x}, &s}, log_probability);
+static void log_softmax(group *g) {
+    find_peaks(g);
+    sweep(g, g->all, 1, g->x, term, SUMS);
+    for (size_t i = 0; i < g->all.count; i++)
+        g->total[i] = choose(is_nan(g->total[i]), g->total[i], log_in_range(g->total[i]));
+    sweep(g, g->all, 1, g->x, log_probability, STORES);
 }
 
 INLINE vec product(line_values in, const void *constants) {
@@ -57,11 +144,10 @@ INLINE vec softmax_slope(line_values in, const void *constants) {
     return (in.x - s->total) * in.y * s->scale;
 }
 
-/* y (g - sum(g y)) */
-INLINE void softmax_backward(line l, lane *out, const lane *g, const lane *y, vec scale) {
-    const statistics s = {.scale = scale,
-                          .total = sum_line(l, (line_inputs){2, {g, y}, NULL}, product)};
-    map_line(l, out, (line_inputs){2, {g, y}, &s}, softmax_slope);
+/* y (x - sum(x y)) */
+static void softmax_backward(group *g) {
+    sweep_quickly(g, 2, g->x, product, SUMS);
+    sweep_quickly(g, 2, g->x, softmax_slope, STORES);
 }
 
 INLINE vec log_softmax_slope(line_values in, const void *constants) {
@@ -69,35 +155,53 @@ INLINE vec log_softmax_slope(line_values in, const void *constants) {
     return vfma(exp_of_negative(in.y), -s->total, in.x) * s->scale;
 }
 
-/* g - exp(y) sum(g) */
-INLINE void log_softmax_backward(line l, lane *out, const lane *g, const lane *y, vec scale) {
-    const statistics s = {.scale = scale,
-                          .total = sum_line(l, (line_inputs){1, {g}, NULL}, first_input)};
-    map_line(l, out, (line_inputs){2, {g, y}, &s}, log_softmax_slope);
+/* x - exp(y) sum(x) */
+static void log_softmax_backward(group *g) {
+    sweep(g, g->all, 1, g->x, first_input, SUMS);
+    sweep(g, g->all, 2, g->x, log_softmax_slope, STORES);
 }
 
-INLINE void each_line(const softmax_block *block, line_kernel *kernel) {
-    const softmax_block b = *block;
-    lane *out = b.out;
-    const lane *x = b.x;
-    const lane *y = b.y ? b.y : x;
-    const vec scale = splat((lane)b.scale);
-    const size_t size = b.length * b.stride;
-    for (size_t first = 0; first < b.count * size; first += size) {
-        if (b.stride == 1) {
-            kernel(row_line(b.length), out + first, x + first, y + first, scale);
-            continue;
+static void start_group(group *g, const softmax_block *b, size_t at, size_t count, line last) {
+    g->out = (lane *)b->out + at;
+    g->x = (const lane *)b->x + at;
+    g->y = b->y ? (const lane *)b->y + at : g->x;
+    g->all.count = count;
+    g->all.last_whole = last.whole;
+    g->all.last_tail = last.tail;
+}
+
+static __attribute__((noinline)) void each_group(const softmax_block *b, void (*kernel)(group *)) {
+    group g;
+    g.scale = (lane)b->scale;
+    g.all.piece = rows_at_a_time(b->stride);
+    if (b->stride == 1) {
+        const size_t most = smaller(GROUP_LINES, (GROUP_BYTES / sizeof(lane) - 1) / b->length + 1);
+        g.all.apart = b->length;
+        g.all.shape = row_line(b->length);
+        for (size_t row = 0; row < b->count; row += most) {
+            start_group(&g, b, row * b->length, smaller(most, b->count - row), g.all.shape);
+            kernel(&g);
         }
-        for (size_t at = first; at < first + b.columns; at += LANES)
-            kernel(column_line(b.length, first + b.columns - at, b.stride), out + at, x + at,
-                   y + at, scale);
+        return;
+    }
+    g.all.apart = LANES;
+    g.all.shape = column_line(b->length, LANES, b->stride);
+    for (size_t i = 0; i < b->count; i++) {
+        for (size_t left = 0; left < b->columns; left += g.all.count * LANES) {
+            const size_t others = smaller(GROUP_LINES - 1, (b->columns - left - 1) / LANES);
+            start_group(&g, b, i * b->length * b->stride + left, others + 1,
+                        column_line(b->length, b->columns - left - others * LANES, b->stride));
+            kernel(&g);
+        }
     }
 }
 
-static void run_softmax(const softmax_block *b) { each_line(b, softmax); }
-static void run_softmax_backward(const softmax_block *b) { each_line(b, softmax_backward); }
-static void run_log_softmax(const softmax_block *b) { each_line(b, log_softmax); }
-static void run_log_softmax_backward(const softmax_block *b) { each_line(b, log_softmax_backward); }
+static void run_softmax(const softmax_block *b) { each_group(b, softmax); }
+static void run_softmax_backward(const softmax_block *b) { each_group(b, softmax_backward); }
+static void run_log_softmax(const softmax_block *b) { each_group(b, log_softmax); }
+static void run_log_softmax_backward(const softmax_block *b) {
+    each_group(b, log_softmax_backward);
+}
 
 PROVIDE_KERNELS(dtype) {
     activation_slots[dtype].softmax = run_softmax;

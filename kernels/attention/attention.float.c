@@ -7,7 +7,8 @@
 #include "kernels/simd/vector.h"
 
 typedef struct {
-    size_t first, queries, keys;
+    size_t first, row; /* in the head, and in the run */
+    size_t queries, keys;
     void *product_scratch;
     matrix weights, slopes; /* [keys, queries]; the second is the gradient of the first */
     lane *turned_rows;
@@ -30,6 +31,7 @@ static block block_at(const attention_head *head, size_t first, void *scratch) {
     const size_t keys = head->causal ? smaller(head->key_count, first + queries) : head->key_count;
     lane *room = (lane *)((char *)scratch + PRODUCT_SCRATCH_BYTES);
     return (block){first,
+                   first - head->first,
                    queries,
                    keys,
                    scratch,
@@ -46,7 +48,7 @@ static void multiply(const block *b, matrix_product p) {
 
 /* out[key, query] = <of_keys[key], of_queries[query]> */
 static void compare(const block *b, matrix out, matrix of_keys, matrix of_queries, size_t depth) {
-    const matrix source = turned(from_row(of_queries, b->first));
+    const matrix source = turned(from_row(of_queries, b->row));
     const matrix columns = {b->turned_rows, (ptrdiff_t)b->queries, 1};
     copy_slots[LANE_DTYPE].tile(&columns, &source, depth, b->queries);
     multiply(b,
@@ -61,7 +63,7 @@ static void mix_keys(const block *b, void *out, matrix factors, matrix of_keys, 
                                  .k = b->keys,
                                  .a = turned(factors),
                                  .b = of_keys,
-                                 .c = from_row(rows_of(out, width), b->first)});
+                                 .c = from_row(rows_of(out, width), b->row)});
 }
 
 /* out[key] += the sum of factors[key, query] of_queries[query] */
@@ -71,7 +73,7 @@ static void add_queries(const block *b, void *out, matrix factors, matrix of_que
                                  .n = width,
                                  .k = b->queries,
                                  .a = factors,
-                                 .b = from_row(of_queries, b->first),
+                                 .b = from_row(of_queries, b->row),
                                  .c = rows_of(out, width),
                                  .accumulate = true});
 }
@@ -80,8 +82,9 @@ static void hide_later_keys(const block *b) {
     for (size_t key = b->first + 1; key < b->keys; key++) {
         lane *row = from_row(b->weights, key).data;
         const size_t hidden = key - b->first;
+        /* A last vector may reach into what follows in the scratch memory, and leaves it as is. */
         for (size_t i = 0; i < hidden; i += LANES)
-            store_first(row + i, splat(-INFINITY), smaller(LANES, hidden - i));
+            store(row + i, choose(first_lanes(hidden - i), splat(-INFINITY), load(row + i)));
     }
 }
 

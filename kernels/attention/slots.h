@@ -6,10 +6,12 @@
 /* Queries go at most this many at a time. */
 enum { QUERY_BLOCK = 64 };
 
-/* One head. No size is 0. The inputs have any strides, and the outputs are contiguous. */
+/* A run of one head's queries; backward, all. No size is 0. The inputs have any strides, and the
+ * outputs are contiguous. */
 typedef struct {
-    size_t query_count, key_count, depth, width;
-    size_t first, end; /* the queries to take: from a multiple of QUERY_BLOCK; backward, all */
+    size_t query_count, key_count, depth, width; /* of the head */
+    size_t first,
+        end; /* the run, from a multiple of QUERY_BLOCK; `queries` and `out` start there */
     bool causal;
     matrix queries, keys, values;
     matrix gradient; /* backward only */

@@ -20,6 +20,14 @@ INLINE line column_line(size_t rows, size_t columns, size_t stride) {
     return (line){rows, stride, columns < LANES ? 0 : rows, smaller(LANES, columns), false};
 }
 
+enum { LINE_BLOCK = 32 }; /* vectors whose plain sum does not drift */
+
+/* How many rows to take down each line of columns before the next. More long ones would evict each
+ * other from L1, and outnumber the streams that the processor prefetches. */
+INLINE size_t rows_at_a_time(size_t stride) {
+    return stride * sizeof(lane) < 1024 ? LINE_BLOCK : 4;
+}
+
 /* Up to three arrays that are laid out alike, and values that hold along the line. */
 typedef struct {
     int arity;
@@ -61,32 +69,21 @@ INLINE vec pass_block(line l, size_t first, size_t end, line_inputs inputs, line
     return sum;
 }
 
-INLINE vec pass_and_sum(line l, line_inputs inputs, line_fn *function, bool stores, lane *out) {
-    enum { BLOCK = 32 }; /* short enough not to drift */
+/* The sum of function(inputs) in each lane. */
+INLINE vec sum_line(line l, line_inputs inputs, line_fn *function) {
     totals total = {{0}, {0}};
-    vec sum = {0};
-    for (size_t first = 0; first < l.vectors; first += BLOCK) {
-        sum =
-            pass_block(l, first, smaller(l.vectors, first + BLOCK), inputs, function, stores, out);
-        if (l.vectors <= BLOCK) break;
+    for (size_t first = 0;; first += LINE_BLOCK) {
+        const size_t end = smaller(l.vectors, first + LINE_BLOCK);
+        const vec sum = pass_block(l, first, end, inputs, function, false, NULL);
+        if (l.vectors <= LINE_BLOCK) return sum;
         total = add_to_totals(total, sum);
-        sum = totals_value(total);
+        if (end == l.vectors) return totals_value(total);
     }
-    return l.is_row ? splat(sum_lanes(sum)) : sum;
 }
 
 /* out = function(inputs), where `out` may be an input. */
 INLINE void map_line(line l, lane *out, line_inputs inputs, line_fn *function) {
     pass_block(l, 0, l.vectors, inputs, function, true, out);
-}
-
-/* The sum of function(inputs): of each column in its lane, or of a row in every lane. */
-INLINE vec sum_line(line l, line_inputs inputs, line_fn *function) {
-    return pass_and_sum(l, inputs, function, false, NULL);
-}
-
-INLINE vec map_and_sum_line(line l, lane *out, line_inputs inputs, line_fn *function) {
-    return pass_and_sum(l, inputs, function, true, out);
 }
 
 INLINE vec first_input(line_values in, const void *constants) {

@@ -3,7 +3,7 @@
 
 #include "kernels/signatures.h"
 
-/* Contiguous rows of logits, each with a valid label. */
+/* Contiguous rows of logits, each with a valid label. Going backward, `out` may be the logits. */
 typedef struct {
     void *out;
     const void *logits;
@@ -20,7 +20,7 @@ typedef struct {
     /* Of logits and targets. Going backward, the gradient comes first, and that of the logits
      * results. */
     map_kernel *binary_entropy, *binary_entropy_backward;
-    map_kernel *huber; /* of predictions, targets and delta */
+    map_kernel *huber, *huber_backward; /* likewise, with delta last, which may be infinite */
 } loss_kernels;
 
 extern loss_kernels loss_slots[DTYPE_COUNT];

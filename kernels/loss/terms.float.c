@@ -23,7 +23,12 @@ INLINE vec binary_entropy_backward(operands in) {
 INLINE vec huber(operands in) {
     const vec size = vabs(in.x - in.y);
     const vec clipped = lesser(in.z, size);
-    return clipped * vfma(clipped, splat((lane)-0.5), size);
+    /* The second is no greater, but stands in for inf - inf. */
+    return clipped * greater(vfma(clipped, splat((lane)-0.5), size), clipped / 2);
+}
+
+INLINE vec huber_backward(operands in) {
+    return zero_unless((mask)(in.x != 0), in.x * lesser(in.w, greater(-in.w, in.y - in.z)));
 }
 
 static const char *run_binary_entropy(const map_run *run) { return map(run, 2, binary_entropy); }
@@ -31,9 +36,11 @@ static const char *run_binary_entropy_backward(const map_run *run) {
     return map(run, 3, binary_entropy_backward);
 }
 static const char *run_huber(const map_run *run) { return map(run, 3, huber); }
+static const char *run_huber_backward(const map_run *run) { return map(run, 4, huber_backward); }
 
 PROVIDE_KERNELS(dtype) {
     loss_slots[dtype].binary_entropy = run_binary_entropy;
     loss_slots[dtype].binary_entropy_backward = run_binary_entropy_backward;
     loss_slots[dtype].huber = run_huber;
+    loss_slots[dtype].huber_backward = run_huber_backward;
 }

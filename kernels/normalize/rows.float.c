@@ -1,16 +1,50 @@
-/* Layer and RMS normalization. Rows go a few at a time, stage by stage, so that their latencies
- * overlap. Going backward, the statistics are measured again while the row is in the cache. */
+/* Layer and RMS normalization. Up to LANES rows go at a time, stage by stage, so that one vector
+ * holds a statistic of them all. Going backward, the statistics are measured again while the rows
+ * are in the cache. */
+#include "kernels/loops/fold.h"
 #include "kernels/loops/line.h"
 #include "kernels/normalize/slots.h"
+#include "kernels/simd/transpose.h"
 
-enum { GROUP = 4 };
+enum { GROUP_BYTES = 4 << 10 };
 
-/* The normalized value is n = (x unit - mean) inverse. */
+/* The normalized value is n = (x unit - mean) inverse. A group has one row in each lane, and a row
+ * its own values in all. */
 typedef struct {
     vec unit; /* 1, or a power of two that brings the squares into range */
     vec mean, inverse;
     vec drift, tilt; /* backward: the means of h and h n, with h = gradient gain */
 } statistics;
+
+INLINE vec spread(const vec *v, size_t i) { return splat(((const lane *)v)[i]); }
+
+INLINE statistics of_row(const statistics *group, size_t i) {
+    return (statistics){spread(&group->unit, i), spread(&group->mean, i),
+                        spread(&group->inverse, i), spread(&group->drift, i),
+                        spread(&group->tilt, i)};
+}
+
+INLINE size_t group_rows(size_t width) {
+    return smaller(LANES, (GROUP_BYTES / sizeof(lane) - 1) / width + 1);
+}
+
+/* In each row's lane, the mean of function(x, gradient, gain). */
+INLINE vec row_means(const normalize_block *b, size_t at, size_t rows, int arity,
+                     const statistics *group, line_fn *function) {
+    const size_t width = b->width;
+    vec parts[LANES];
+    UNROLLED for (size_t i = 0; i < LANES; i++) parts[i] = splat(0);
+    for (size_t i = 0; i < rows; i++, at += width) {
+        const statistics s = of_row(group, i);
+        const lane *g = arity > 1 ? (const lane *)b->gradient + at : NULL;
+        const line_inputs in = {arity, {(const lane *)b->x + at, g, b->gain}, &s};
+        parts[i] = sum_line(row_line(width), in, function);
+    }
+    vec turned_parts[LANES];
+    UNROLLED for (size_t i = 0; i < LANES; i++) turned_parts[i] = parts[i];
+    transpose(turned_parts);
+    return fold_vectors(turned_parts, LANES, plus) / (lane)width;
+}
 
 INLINE vec deviation(line_values in, const void *constants) {
     const statistics *s = constants;
@@ -23,38 +57,40 @@ INLINE vec squared_deviation(line_values in, const void *s) {
 
 INLINE vec normalized(line_values in, const statistics *s) { return deviation(in, s) * s->inverse; }
 
-/* Summing distances from the first element keeps a large mean accurate. */
-INLINE statistics centre(const lane *x, size_t width, bool centred, lane unit) {
-    statistics s = {.unit = splat(unit), .mean = splat(centred ? x[0] * unit : 0)};
-    if (centred)
-        s.mean += sum_line(row_line(width), (line_inputs){1, {x}, &s}, deviation) / (lane)width;
-    return s;
-}
-
-INLINE lane variance_of(const lane *x, size_t width, const statistics *s) {
-    return sum_line(row_line(width), (line_inputs){1, {x}, s}, squared_deviation)[0] / (lane)width;
-}
-
-static __attribute__((noinline, cold)) statistics measure_rescaled(const normalize_block *b,
-                                                                   const lane *x, bool is_tiny) {
-    const lane far = BY_PRECISION(0x1p90F, 0x1p700);
-    const lane unit = is_tiny ? far : 1 / far;
-    statistics s = centre(x, b->width, b->centred, unit);
-    lane epsilon = (lane)(b->epsilon * unit * unit);
-    if (b->epsilon > 0 && epsilon < LANE_SMALLEST_NORMAL) epsilon = LANE_SMALLEST_NORMAL;
-    s.inverse = 1 / vsqrt(splat(variance_of(x, b->width, &s) + epsilon));
-    return s;
-}
-
-static void measure(const normalize_block *b, const lane *x, size_t rows, statistics *s) {
-    const size_t width = b->width;
-    for (size_t i = 0; i < rows; i++) s[i] = centre(x + i * width, width, b->centred, 1);
-    for (size_t i = 0; i < rows; i++) {
-        const lane variance = variance_of(x + i * width, width, &s[i]) + (lane)b->epsilon;
-        s[i].inverse = splat(1 / BY_PRECISION(sqrtf, sqrt)(variance));
-        if (RARELY(!(variance >= LANE_SMALLEST_NORMAL && variance <= LANE_LARGEST)))
-            s[i] = measure_rescaled(b, x + i * width, variance < 1);
+/* Sets the means, and returns the variances. Summing distances from the first element keeps a
+ * large mean accurate. */
+static __attribute__((noinline)) vec centre(const normalize_block *b, size_t at, size_t rows,
+                                            statistics *s) {
+    s->mean = splat(0);
+    if (b->centred) {
+        for (size_t i = 0; i < rows; i++)
+            s->mean[i] = ((const lane *)b->x)[at + i * b->width] * s->unit[i];
+        const vec shift = row_means(b, at, rows, 1, s, deviation);
+        s->mean += shift;
     }
+    return row_means(b, at, rows, 1, s, squared_deviation);
+}
+
+static __attribute__((noinline, cold)) vec rescale(const normalize_block *b, size_t at, size_t rows,
+                                                   statistics *s, vec variance, mask in_range) {
+    const lane far = BY_PRECISION(0x1p90F, 0x1p700);
+    s->unit = choose(in_range, splat(1), choose((mask)(variance < 1), splat(far), splat(1 / far)));
+    variance = centre(b, at, rows, s);
+    for (size_t i = 0; i < rows; i++) {
+        const lane epsilon = (lane)(b->epsilon * s->unit[i] * s->unit[i]);
+        const bool vanishes = !in_range[i] && b->epsilon > 0 && epsilon < LANE_SMALLEST_NORMAL;
+        variance[i] += vanishes ? LANE_SMALLEST_NORMAL : epsilon;
+    }
+    return variance;
+}
+
+static void measure(const normalize_block *b, size_t at, size_t rows, statistics *s) {
+    s->unit = splat(1);
+    vec variance = centre(b, at, rows, s) + (lane)b->epsilon;
+    const mask in_range = (mask)(variance >= LANE_SMALLEST_NORMAL) & is_finite(variance);
+    if (RARELY(any(~in_range & first_lanes(rows))))
+        variance = rescale(b, at, rows, s, variance, in_range);
+    s->inverse = 1 / vsqrt(variance);
 }
 
 INLINE vec scaled(line_values in, const void *s) { return normalized(in, s) * in.y; }
@@ -63,14 +99,15 @@ INLINE vec shifted(line_values in, const void *s) { return vfma(normalized(in, s
 static void rows_forward(const normalize_block *block) {
     const normalize_block b = *block;
     const line l = row_line(b.width);
+    const size_t most = group_rows(b.width);
     const lane *x = b.x;
     lane *out = b.out;
-    for (size_t first = 0; first < b.rows; first += GROUP) {
-        const size_t rows = smaller(GROUP, b.rows - first);
-        statistics group[GROUP];
-        measure(block, x, rows, group);
+    statistics group = {0};
+    for (size_t first = 0; first < b.rows; first += most) {
+        const size_t rows = smaller(most, b.rows - first);
+        measure(block, first * b.width, rows, &group);
         for (size_t i = 0; i < rows; i++, x += b.width, out += b.width) {
-            const statistics s = group[i];
+            const statistics s = of_row(&group, i);
             if (b.centred)
                 map_line(l, out, (line_inputs){3, {x, b.gain, b.bias}, &s}, shifted);
             else
@@ -81,46 +118,41 @@ static void rows_forward(const normalize_block *block) {
 
 INLINE vec pulled(line_values in, const void *constants) {
     (void)constants;
-    return in.x * in.y;
+    return in.y * in.z;
 }
-INLINE vec tilted(line_values in, const void *s) { return normalized(in, s) * (in.y * in.z); }
+INLINE vec tilted(line_values in, const void *s) { return normalized(in, s) * pulled(in, s); }
 
-/* (h - mean(h) - n mean(h n)) / deviation */
-INLINE vec input_gradient(line_values in, const void *constants) {
-    const statistics *s = constants;
-    return vfma(normalized(in, s), -s->tilt, vfma(in.y, in.z, -s->drift)) * (s->inverse * s->unit);
-}
-
-INLINE vec added(line_values in, const void *constants) {
-    (void)constants;
-    return in.x + in.y;
+/* For `count` columns from `left` of the row at `at`. The gradient of x is
+ * (h - mean(h) - n mean(h n)) / deviation. */
+INLINE void pull_back(const normalize_block *b, size_t at, size_t left, size_t count,
+                      const statistics *s) {
+    const vec g = load_first((const lane *)b->gradient + at + left, count, 0);
+    const vec gain = load_first((const lane *)b->gain + left, count, 0);
+    const vec n =
+        normalized((line_values){.x = load_first((const lane *)b->x + at + left, count, 0)}, s);
+    lane *sums = (lane *)b->sums + left;
+    store(sums, vfma(n, g, load(sums)));
+    sums += sums_stride(b->width);
+    store(sums, g + load(sums));
+    store_first((lane *)b->out + at + left,
+                vfma(n, -s->tilt, vfma(g, gain, -s->drift)) * (s->inverse * s->unit), count);
 }
 
 static void rows_backward(const normalize_block *block) {
     const normalize_block b = *block;
-    const line l = row_line(b.width);
-    const lane share = 1 / (lane)b.width;
-    lane *gain_sums = b.sums;
-    lane *bias_sums = gain_sums + b.width;
-    memset(b.sums, 0, (1 + b.centred) * b.width * sizeof(lane));
-    for (size_t first = 0; first < b.rows; first += GROUP) {
-        const size_t rows = smaller(GROUP, b.rows - first);
-        const lane *x = (const lane *)b.x + first * b.width;
-        const lane *g = (const lane *)b.gradient + first * b.width;
-        lane *out = (lane *)b.out + first * b.width;
-        statistics group[GROUP];
-        measure(block, x, rows, group);
-        for (size_t i = 0, at = 0; i < rows; i++, at += b.width) {
-            statistics *s = &group[i];
-            s->tilt = sum_line(l, (line_inputs){3, {x + at, g + at, b.gain}, s}, tilted) * share;
-            if (b.centred)
-                s->drift = sum_line(l, (line_inputs){2, {g + at, b.gain}, NULL}, pulled) * share;
-        }
-        for (size_t i = 0; i < rows; i++, x += b.width, g += b.width, out += b.width) {
-            const statistics s = group[i];
-            map_line(l, out, (line_inputs){3, {x, g, b.gain}, &s}, input_gradient);
-            map_line(l, gain_sums, (line_inputs){3, {x, g, gain_sums}, &s}, shifted);
-            if (b.centred) map_line(l, bias_sums, (line_inputs){2, {g, bias_sums}, NULL}, added);
+    const size_t most = group_rows(b.width);
+    memset(b.sums, 0, 2 * sums_stride(b.width) * sizeof(lane));
+    statistics group = {0};
+    for (size_t first = 0, at = 0; first < b.rows; first += most) {
+        const size_t rows = smaller(most, b.rows - first);
+        measure(block, at, rows, &group);
+        group.tilt = row_means(&b, at, rows, 3, &group, tilted);
+        if (b.centred) group.drift = row_means(&b, at, rows, 3, &group, pulled);
+        for (size_t i = 0; i < rows; i++, at += b.width) {
+            const statistics s = of_row(&group, i);
+            size_t left = 0;
+            for (; left + LANES <= b.width; left += LANES) pull_back(&b, at, left, LANES, &s);
+            if (left < b.width) pull_back(&b, at, left, b.width - left, &s);
         }
     }
 }

@@ -32,13 +32,16 @@ static void dropout_task(void *context, int64_t task, int worker) {
     _Alignas(64) uint32_t bits[TASK_ELEMENTS];
     random_slots[TN_U64].bits(bits, blocks_for(count), how->rng.seed,
                               how->rng.counter + blocks_for(first));
+    _Alignas(64) float wide[TASK_ELEMENTS];
+    void *room = job->result->dtype == job->call->dtype ? NULL : wide;
     activation_slots[job->call->dtype].dropout(
-        &(dropout_run){.out = element_at(job->result, first),
-                       .x = element_at(job->call->inputs[0], first),
+        &(dropout_run){.out = room ? room : element_at(job->result, first),
+                       .x = widen_part(job->call->inputs[0], first, count, room),
                        .bits = bits,
                        .count = (size_t)count,
                        .threshold = (uint32_t)round(how->probability * 0x1p31),
                        .scale = how->probability < 1 ? 1 / (1 - how->probability) : 0});
+    narrow_part(job->result, first, count, room);
 }
 
 static tn_status drop_elements(const op_call *call, tn_tensor *result) {
@@ -48,7 +51,7 @@ static tn_status drop_elements(const op_call *call, tn_tensor *result) {
 }
 
 static tn_status run_dropout(const op_call *call, tn_tensor *result) {
-    return run_widened(call, result, CONTIGUOUS_INPUTS, drop_elements);
+    return run_in_parts(call, result, ALL_INPUTS, drop_elements);
 }
 
 const op_form dropout_form = {infer_dropout, run_dropout, sizeof(dropout_attributes)};

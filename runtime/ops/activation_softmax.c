@@ -1,17 +1,21 @@
 /* Softmax sees its operand as (outer, length, inner). A task takes whole lines. */
 #include "runtime/ops/activation.h"
 #include "runtime/pool.h"
+#include "runtime/staging.h"
 #include "runtime/widening.h"
 
-enum { TASK_ELEMENTS = 1 << 13, TASK_COLUMNS = 32, CACHE_WAYS = 8 };
+enum { TASK_ELEMENTS = 1 << 13, NARROW_STRIP = 128, WIDE_STRIP = 256 };
+
+/* Rows shorter than this are turned into columns, so many at a time, to fill the vectors. */
+enum { SHORT_ROW = 32, TURNED_ROWS = 240 };
 
 typedef struct {
     const op_call *call;
     tn_tensor *result;
     int64_t outer, length, inner;
-    int64_t outer_step, strips; /* a task has that many matrices, and one strip of their columns */
-    char *strips_room;          /* a strip of each input for each worker, or NULL */
-    size_t strip_bytes;
+    int64_t outer_step, strip, strips; /* a task has that many matrices, and a strip of columns */
+    bool turns;
+    rooms staged; /* for halves and turned rows */
 } softmax_job;
 
 static tn_status infer_softmax(const op_call *call, op_result *result) {
@@ -20,31 +24,36 @@ static tn_status infer_softmax(const op_call *call, op_result *result) {
     return axis < 0 ? TN_ERROR_SHAPE : TN_OK;
 }
 
-/* Rows that are far apart would evict each other, so the kernel gets a compact copy. */
-static void run_on_copy(const softmax_job *job, softmax_kernel *kernel, softmax_block strip,
-                        int worker) {
-    const copy_kernels *copy = &copy_slots[job->call->dtype];
-    const ptrdiff_t stride = (ptrdiff_t)strip.stride;
-    char *room = job->strips_room + (size_t)worker * job->call->count * job->strip_bytes;
-    const matrix out = {strip.out, stride, 1};
-    const matrix x = {room, TASK_COLUMNS, 1};
-    const matrix y = {room + job->strip_bytes, TASK_COLUMNS, 1};
-    copy->tile(&x, &(matrix){(void *)strip.x, stride, 1}, strip.length, strip.columns);
-    if (strip.y) {
-        copy->tile(&y, &(matrix){(void *)strip.y, stride, 1}, strip.length, strip.columns);
-        strip.y = y.data;
+static void run_staged(const softmax_job *job, softmax_kernel *kernel, softmax_block block,
+                       int worker) {
+    const staging in = staging_in(job->result->dtype);
+    const staging out = staging_out(job->result->dtype);
+    matrix stored = {NULL, (ptrdiff_t)block.stride, 1};
+    if (job->turns) {
+        stored = (matrix){NULL, 1, (ptrdiff_t)block.length};
+        block.columns = block.count;
+        block.count = 1;
     }
-    strip.x = strip.out = x.data;
-    strip.stride = TASK_COLUMNS;
-    kernel(&strip);
-    copy->tile(&out, &x, strip.length, strip.columns);
+    block.stride = block.columns;
+    const size_t rows = block.count * block.length;
+    const void **inputs[] = {&block.x, &block.y};
+    for (size_t i = 0; i < (block.y ? 2 : 1); i++) {
+        const matrix room = {room_of(&job->staged, worker, i), (ptrdiff_t)block.stride, 1};
+        stored.data = (void *)*inputs[i];
+        stage_in(&in, &room, &stored, rows, block.columns);
+        *inputs[i] = room.data;
+    }
+    stored.data = block.out;
+    block.out = room_of(&job->staged, worker, 0);
+    kernel(&block);
+    stage_out(&out, &stored, &(matrix){block.out, (ptrdiff_t)block.stride, 1}, rows, block.columns);
 }
 
 static void softmax_task(void *context, int64_t task, int worker) {
     const softmax_job *job = context;
     const op_call *call = job->call;
     const int64_t first = task / job->strips * job->outer_step;
-    const int64_t left = task % job->strips * TASK_COLUMNS;
+    const int64_t left = task % job->strips * job->strip;
     const int64_t offset = first * job->length * job->inner + left;
     softmax_kernel *kernel = *(softmax_kernel *const *)kernel_slot(call->op, call->dtype);
     const softmax_block block = {.out = element_at(job->result, offset),
@@ -52,11 +61,11 @@ static void softmax_task(void *context, int64_t task, int worker) {
                                  .y = call->count > 1 ? element_at(call->inputs[1], offset) : NULL,
                                  .count = (size_t)least(job->outer_step, job->outer - first),
                                  .length = (size_t)job->length,
-                                 .columns = (size_t)least(TASK_COLUMNS, job->inner - left),
+                                 .columns = (size_t)least(job->strip, job->inner - left),
                                  .stride = (size_t)job->inner,
                                  .scale = 1};
-    if (job->strips_room)
-        run_on_copy(job, kernel, block, worker);
+    if (job->staged.data)
+        run_staged(job, kernel, block, worker);
     else
         kernel(&block);
 }
@@ -69,23 +78,25 @@ static tn_status share_out_lines(const op_call *call, tn_tensor *result) {
                        .outer = dims_product(shape, 0, axis),
                        .length = shape->dims[axis],
                        .inner = dims_product(shape, axis + 1, shape->rank)};
-    job.outer_step = divide_up(TASK_ELEMENTS, job.length * job.inner);
-    job.strips = divide_up(job.inner, TASK_COLUMNS);
+    job.turns = job.inner == 1 && job.length < SHORT_ROW && job.outer >= SHORT_ROW;
+    job.outer_step = job.turns ? TURNED_ROWS : divide_up(TASK_ELEMENTS, job.length * job.inner);
+    const bool is_half = result->dtype != call->dtype;
+    const bool is_wide = job.outer * job.inner > WIDE_STRIP && !(is_half && job.length > SHORT_ROW);
+    job.strip = least(job.inner, is_wide ? WIDE_STRIP : NARROW_STRIP);
+    job.strips = divide_up(job.inner, job.strip);
     const int64_t tasks = divide_up(job.outer, job.outer_step) * job.strips;
     const int workers = (int)least(tasks, pool_workers((double)result->count * call->op->cost));
-    if (job.outer_step == 1 && job.strips > 4 && job.length > CACHE_WAYS) {
-        job.strip_bytes = (size_t)job.length * TASK_COLUMNS * dtype_size(call->dtype);
-        job.strips_room = memory_allocate_array(call->thread, (size_t)workers * call->count,
-                                                job.strip_bytes, call->name);
-        if (!job.strips_room) return call->thread->error;
-    }
+    const int64_t task_elements = least(job.outer, job.outer_step) * job.length * job.strip;
+    if ((job.turns || is_half) &&
+        open_rooms(call, workers, call->count, task_elements, &job.staged))
+        return call->thread->error;
     pool_run(workers, tasks, softmax_task, &job);
-    memory_free(call->thread, job.strips_room);
+    memory_free(call->thread, job.staged.data);
     return TN_OK;
 }
 
 static tn_status run_softmax(const op_call *call, tn_tensor *result) {
-    return run_widened(call, result, CONTIGUOUS_INPUTS, share_out_lines);
+    return run_in_parts(call, result, ALL_INPUTS, share_out_lines);
 }
 
 const op_form softmax_form = {infer_softmax, run_softmax, sizeof(int)};

@@ -4,6 +4,7 @@
 
 #include "runtime/move.h"
 #include "runtime/pool.h"
+#include "runtime/staging.h"
 #include "runtime/widening.h"
 
 enum { QUERIES, KEYS, VALUES, GRADIENT };
@@ -15,6 +16,7 @@ typedef struct {
     int64_t task_queries, runs; /* of each head */
     char *scratch;
     size_t scratch_bytes; /* of each worker */
+    rooms wide;           /* for halves: the inputs of a task, then its outputs */
 } attention_job;
 
 static bool is_backward(const op_call *call) { return call->count > GRADIENT; }
@@ -53,14 +55,29 @@ static tn_status infer_attention(const op_call *call, op_result *result) {
     return check_flags(call->name, *(const unsigned *)call->attributes, TN_CAUSAL);
 }
 
-static matrix head_of(const tn_tensor *x, int64_t head) {
+/* From row `first` on. */
+static matrix head_of(const tn_tensor *x, int64_t head, int64_t first) {
     const int64_t rank = x->shape.rank;
-    int64_t offset = 0;
+    int64_t offset = first * x->strides[rank - 2];
     for (int64_t i = rank - 3; i >= 0; i--) {
         offset += head % x->shape.dims[i] * x->strides[i];
         head /= x->shape.dims[i];
     }
     return (matrix){element_at(x, offset), x->strides[rank - 2], x->strides[rank - 1]};
+}
+
+static bool is_half(const tn_tensor *x) { return dtype_in(x->dtype, DTYPES_HALF); }
+
+/* Rows [first, end) of an operand's head, in the computing dtype. */
+static matrix rows_for_kernel(const attention_job *job, int worker, size_t operand, int64_t head,
+                              int64_t first, int64_t end) {
+    const tn_tensor *x = job->call->inputs[operand];
+    const matrix stored = head_of(x, head, first);
+    if (!is_half(x)) return stored;
+    const matrix wide = {room_of(&job->wide, worker, operand), columns_of(x), 1};
+    const staging how = staging_in(x->dtype);
+    stage_in(&how, &wide, &stored, (size_t)(end - first), (size_t)columns_of(x));
+    return wide;
 }
 
 static void attention_task(void *context, int64_t task, int worker) {
@@ -69,27 +86,50 @@ static void attention_task(void *context, int64_t task, int worker) {
     tn_tensor *const *in = call->inputs;
     const int64_t index = task / job->runs;
     const int64_t first = task % job->runs * job->task_queries;
+    const int64_t end = least(rows_of(in[QUERIES]), first + job->task_queries);
+    const int64_t keys = rows_of(in[KEYS]);
+    const int64_t seen = job->sizes.causal ? least(keys, end) : keys;
     attention_head head = job->sizes;
     head.first = (size_t)first;
-    head.end = (size_t)least(rows_of(in[QUERIES]), first + job->task_queries);
-    head.queries = head_of(in[QUERIES], index);
-    head.keys = head_of(in[KEYS], index);
-    head.values = head_of(in[VALUES], index);
+    head.end = (size_t)end;
+    head.queries = rows_for_kernel(job, worker, QUERIES, index, first, end);
+    head.keys = rows_for_kernel(job, worker, KEYS, index, 0, seen);
+    head.values = rows_for_kernel(job, worker, VALUES, index, 0, seen);
+    if (is_backward(call)) head.gradient = rows_for_kernel(job, worker, GRADIENT, index, 0, end);
+
     const int64_t out_columns = columns_of(in[is_backward(call) ? QUERIES : VALUES]);
-    head.out = element_at(job->result, index * rows_of(in[QUERIES]) * out_columns);
+    const int64_t counts[] = {(end - first) * out_columns, keys * columns_of(in[KEYS]),
+                              keys * columns_of(in[VALUES])};
+    int64_t starts[] = {(index * rows_of(in[QUERIES]) + first) * out_columns, 0, 0};
     if (is_backward(call)) {
-        const int64_t earlier_keys = index * rows_of(in[KEYS]);
-        head.gradient = head_of(in[GRADIENT], index);
-        head.key_gradient =
-            element_at(job->result, in[QUERIES]->count + earlier_keys * columns_of(in[KEYS]));
-        head.value_gradient = element_at(job->result, in[QUERIES]->count + in[KEYS]->count +
-                                                          earlier_keys * columns_of(in[VALUES]));
+        starts[KEYS] = in[QUERIES]->count + index * counts[KEYS];
+        starts[VALUES] = in[QUERIES]->count + in[KEYS]->count + index * counts[VALUES];
     }
-    attention_kernel *kernel = *(attention_kernel *const *)kernel_slot(call->op, call->dtype);
+    void **outputs[] = {&head.out, &head.key_gradient, &head.value_gradient};
+    const size_t output_count = is_backward(call) ? 3 : 1;
+    for (size_t i = 0; i < output_count; i++)
+        *outputs[i] = is_half(job->result) ? room_of(&job->wide, worker, call->count + i)
+                                           : element_at(job->result, starts[i]);
+    attention_kernel *kernel =
+        *(attention_kernel *const *)kernel_slot(call->op, computing_dtype(call->dtype));
     kernel(&head, job->scratch + (size_t)worker * job->scratch_bytes);
+    for (size_t i = 0; is_half(job->result) && i < output_count; i++)
+        narrow_part(job->result, starts[i], counts[i], *outputs[i]);
 }
 
-static tn_status attend(const op_call *call, tn_tensor *result) {
+static tn_status open_staging(attention_job *job, int workers) {
+    const op_call *call = job->call;
+    const tn_tensor *queries = call->inputs[QUERIES];
+    const tn_tensor *values = call->inputs[VALUES];
+    if (!is_half(queries)) return TN_OK;
+    /* This is at most the count of an operand or the result. */
+    const int64_t rows = most(least(rows_of(queries), job->task_queries), rows_of(values));
+    const int64_t largest = rows * most(columns_of(queries), columns_of(values));
+    return open_rooms(call, workers, call->count + (is_backward(call) ? 3 : 1), largest,
+                      &job->wide);
+}
+
+static tn_status run_attention(const op_call *call, tn_tensor *result) {
     const tn_tensor *q = call->inputs[QUERIES];
     const tn_tensor *v = call->inputs[VALUES];
     if (!q->count || !v->count) {
@@ -110,19 +150,18 @@ static tn_status attend(const op_call *call, tn_tensor *result) {
     const int workers = (int)least(tasks, pool_workers(work));
     /* A size that overflows stays at the limit, which the allocator refuses. */
     if (__builtin_mul_overflow(attention_scratch_rows(&job.sizes),
-                               QUERY_BLOCK * dtype_size(call->dtype), &job.scratch_bytes) ||
+                               QUERY_BLOCK * dtype_size(computing_dtype(call->dtype)),
+                               &job.scratch_bytes) ||
         __builtin_add_overflow(job.scratch_bytes, PRODUCT_SCRATCH_BYTES, &job.scratch_bytes))
         job.scratch_bytes = SIZE_MAX;
     job.scratch =
         memory_allocate_array(call->thread, (size_t)workers, job.scratch_bytes, call->name);
     if (!job.scratch) return call->thread->error;
-    pool_run(workers, tasks, attention_task, &job);
+    const tn_status status = open_staging(&job, workers);
+    if (!status) pool_run(workers, tasks, attention_task, &job);
     memory_free(call->thread, job.scratch);
-    return TN_OK;
-}
-
-static tn_status run_attention(const op_call *call, tn_tensor *result) {
-    return run_widened(call, result, STRIDED_INPUTS, attend);
+    memory_free(call->thread, job.wide.data);
+    return status;
 }
 
 const op_form attention_form = {infer_attention, run_attention, sizeof(unsigned)};

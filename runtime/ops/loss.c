@@ -1,16 +1,19 @@
 #include "runtime/ops/loss.h"
 
 #include <float.h>
+#include <math.h>
 
 #include "runtime/elementwise.h"
 #include "runtime/indices.h"
 #include "runtime/move.h"
 #include "runtime/ops/cast.h"
 #include "runtime/pool.h"
+#include "runtime/widening.h"
 
 enum { TASK_LOGITS = 1 << 13 };
 
-/* The forward primitive gives a loss for each row. With a third operand it is the backward one. */
+/* The forward primitive gives a loss for each row, in the computing dtype. With a third operand it
+ * is the backward one. */
 static tn_status infer_row_entropy(const op_call *call, op_result *result) {
     const tn_shape *logits = &call->inputs[0]->shape;
     const tn_shape *labels = &call->inputs[1]->shape;
@@ -20,53 +23,67 @@ static tn_status infer_row_entropy(const op_call *call, op_result *result) {
         return fail(call->name, TN_ERROR_SHAPE,
                     "logits %s and labels %s: each row of logits needs one label",
                     SHAPE_TEXT(*logits), SHAPE_TEXT(*labels));
-    if (call->count == 3) result->shape.rank++;
+    if (call->count == 3)
+        result->shape.rank++;
+    else
+        result->dtype = computing_dtype(call->dtype);
     return TN_OK;
 }
 
 typedef struct {
     void (*kernel)(const labelled_rows *batch);
-    labelled_rows all;
-    size_t rows_per_task, size;
+    tn_tensor *result, *logits, *labels, *gradients;
+    int64_t classes, task_rows;
+    rooms wide;
 } entropy_job;
 
 static void entropy_task(void *context, int64_t task, int worker) {
-    (void)worker;
     const entropy_job *job = context;
-    labelled_rows part = job->all;
-    const size_t first = (size_t)task * job->rows_per_task;
-    part.out = (char *)part.out + first * job->size * (part.gradients ? part.classes : 1);
-    part.logits = (const char *)part.logits + first * job->size * part.classes;
-    part.labels += first;
-    if (part.gradients) part.gradients = (const char *)part.gradients + first * job->size;
-    part.rows = (size_t)least((int64_t)job->rows_per_task, (int64_t)(part.rows - first));
+    const int64_t top = task * job->task_rows;
+    const int64_t rows = least(job->task_rows, job->labels->count - top);
+    const int64_t first = top * job->classes;
+    void *room = room_of(&job->wide, worker, 0);
+    labelled_rows part = {element_at(job->result, job->gradients ? first : top),
+                          widen_part(job->logits, first, rows * job->classes, room),
+                          element_at(job->labels, top),
+                          (size_t)rows,
+                          (size_t)job->classes,
+                          job->gradients ? element_at(job->gradients, top) : NULL};
+    if (job->gradients && room) part.out = room;
     job->kernel(&part);
+    if (job->gradients) narrow_part(job->result, first, rows * job->classes, room);
+}
+
+static tn_status share_out_rows(const op_call *call, entropy_job *job) {
+    if (!job->labels->count) return TN_OK;
+    const tn_dtype wide = computing_dtype(call->dtype);
+    job->kernel = *(void (*const *)(const labelled_rows *))kernel_slot(call->op, wide);
+    job->task_rows = divide_up(TASK_LOGITS, job->classes);
+    const int64_t tasks = divide_up(job->labels->count, job->task_rows);
+    const int workers =
+        (int)least(tasks, pool_workers((double)job->logits->count * call->op->cost));
+    if (wide != call->dtype &&
+        open_rooms(call, workers, 1, job->task_rows * job->classes, &job->wide))
+        return call->thread->error;
+    pool_run(workers, tasks, entropy_task, job);
+    memory_free(call->thread, job->wide.data);
+    return TN_OK;
 }
 
 static tn_status run_row_entropy(const op_call *call, tn_tensor *result) {
-    const tn_shape *shape = &call->inputs[0]->shape;
-    const int64_t classes = shape->dims[shape->rank - 1];
-    tn_tensor *labels = checked_indices(call, call->inputs[1], classes, "label");
-    tn_tensor *logits =
-        labels ? contiguous_as(call->thread, call->inputs[0], call->dtype, call->name) : NULL;
-    tn_tensor *gradients = logits && call->count == 3 ? contiguous_as(call->thread, call->inputs[2],
-                                                                      call->dtype, call->name)
-                                                      : NULL;
-    const bool ready = call->count == 3 ? gradients : logits;
-    if (ready && labels->count) {
-        entropy_job job = {
-            *(void (*const *)(const labelled_rows *))kernel_slot(call->op, call->dtype),
-            {result->data, logits->data, labels->data, (size_t)labels->count, (size_t)classes,
-             gradients ? gradients->data : NULL},
-            (size_t)divide_up(TASK_LOGITS, classes),
-            dtype_size(call->dtype)};
-        pool_run(pool_workers((double)logits->count * call->op->cost),
-                 divide_up(labels->count, (int64_t)job.rows_per_task), entropy_task, &job);
-    }
-    tensor_drop(call->thread, labels);
-    tensor_drop(call->thread, logits);
-    tensor_drop(call->thread, gradients);
-    return ready ? TN_OK : call->thread->error;
+    tn_tensor *const *in = call->inputs;
+    entropy_job job = {.result = result, .classes = in[0]->shape.dims[in[0]->shape.rank - 1]};
+    job.labels = checked_indices(call, in[1], job.classes, "label");
+    if (job.labels) job.logits = contiguous_as(call->thread, in[0], call->dtype, call->name);
+    if (job.logits && call->count == 3)
+        job.gradients =
+            contiguous_as(call->thread, in[2], computing_dtype(call->dtype), call->name);
+    const bool ready = call->count == 3 ? job.gradients : job.logits;
+    const tn_status status = ready ? share_out_rows(call, &job) : call->thread->error;
+    tensor_drop(call->thread, job.labels);
+    tensor_drop(call->thread, job.logits);
+    tensor_drop(call->thread, job.gradients);
+    return status;
 }
 
 const op_form row_entropy_form = {infer_row_entropy, run_row_entropy, 0};
@@ -85,7 +102,7 @@ tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *labels) {
         return NULL;
     composite c;
     composite_begin(&c, "cross_entropy");
-    tn_tensor *losses = DISPATCH(OP_row_entropy, NULL, widened(logits), labels);
+    tn_tensor *losses = DISPATCH(OP_row_entropy, NULL, logits, labels);
     return composite_end(&c, mean_as(losses, logits->dtype));
 }
 
@@ -106,8 +123,11 @@ tn_tensor *tn_mean_squared_error(tn_tensor *predictions, tn_tensor *targets) {
     if (!fits_targets(name, "predictions", predictions, targets)) return NULL;
     composite c;
     composite_begin(&c, name);
-    tn_tensor *error = tn_subtract(widened(predictions), widened(targets));
-    return composite_end(&c, mean_as(tn_multiply(error, error), predictions->dtype));
+    /* Twice the Huber loss without a limit. */
+    tn_tensor *halves =
+        DISPATCH(OP_huber, NULL, widened(predictions), widened(targets), tn_num(INFINITY));
+    tn_tensor *half = tn_mean(halves, TN_ALL_AXES, 0);
+    return composite_end(&c, cast_if_needed(tn_add(half, half), predictions->dtype));
 }
 
 tn_tensor *tn_binary_cross_entropy(tn_tensor *logits, tn_tensor *targets) {
@@ -133,4 +153,9 @@ tn_tensor *tn_huber_loss(tn_tensor *predictions, tn_tensor *targets, double delt
     tn_tensor *losses =
         DISPATCH(OP_huber, NULL, widened(predictions), widened(targets), tn_num(delta));
     return composite_end(&c, mean_as(losses, predictions->dtype));
+}
+
+tn_tensor *huber_backward(tn_tensor *gradient, tn_tensor *predictions, tn_tensor *targets,
+                          tn_tensor *delta) {
+    return DISPATCH(OP_huber_backward, NULL, gradient, predictions, targets, delta);
 }

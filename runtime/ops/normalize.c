@@ -3,17 +3,25 @@
 #include "runtime/ops/normalize.h"
 
 #include <float.h>
+#include <string.h>
 
 #include "runtime/pool.h"
 #include "runtime/widening.h"
 
-enum { TASK_ELEMENTS = 4096, FEW_ROWS = 16, ACCUMULATED_ROWS = 32, STATISTICS = 3 };
+enum { TASK_ELEMENTS = 4096, BAND_ROWS = 4, SUMMED_ROWS = 32, BANDED_ROWS = 512 };
+enum { X, GAIN, BIAS, GRADIENT = BIAS, STATISTICS };
 
 typedef struct {
+    const op_call *call;
+    tn_tensor *result;
     normalize_kernel *kernel;
     normalize_block all;
-    size_t size, task_rows;
+    bool backward;
+    bool writes; /* a result of the shape of x */
+    int64_t task_rows, tasks;
+    int workers;
     size_t sums_step; /* bytes from one task's sums to the next one's */
+    rooms wide;
 } normalize_job;
 
 static tn_status infer_normalize(const op_call *call, op_result *result) {
@@ -36,60 +44,74 @@ static tn_status infer_normalize(const op_call *call, op_result *result) {
 }
 
 static void normalize_task(void *context, int64_t task, int worker) {
-    (void)worker;
     const normalize_job *job = context;
+    tn_tensor *const *in = job->call->inputs;
     normalize_block part = job->all;
-    const size_t first = (size_t)task * job->task_rows;
-    const size_t offset = first * part.width * job->size;
-    part.out = (char *)part.out + offset;
-    part.x = (const char *)part.x + offset;
-    part.rows = (size_t)least((int64_t)job->task_rows, (int64_t)(part.rows - first));
-    if (part.gradient) {
-        part.gradient = (const char *)part.gradient + offset;
-        part.sums = (char *)part.sums + (size_t)task * job->sums_step;
-    }
+    const int64_t top = task * job->task_rows;
+    part.rows = (size_t)least(job->task_rows, (int64_t)part.all_rows - top);
+    const int64_t first = top * in[GAIN]->count;
+    const int64_t count = (int64_t)(part.rows * part.width);
+    void *room = room_of(&job->wide, worker, 0);
+    part.x = widen_part(in[X], first, count, room);
+    if (job->writes) part.out = room ? room : element_at(job->result, first);
+    if (job->backward)
+        part.gradient = widen_part(in[GRADIENT], first, count, room_of(&job->wide, worker, 1));
+    if (part.sums) part.sums = (char *)part.sums + (size_t)task * job->sums_step;
     job->kernel(&part);
+    if (job->writes) narrow_part(job->result, first, count, room);
+}
+
+typedef enum { NORMALIZING, DIFFERENTIATING, MEASURING } purpose;
+
+/* Sums down the rows must not drift. A batch's kernels add a band at a time, so they take more. */
+static int64_t rows_per_task(purpose why, bool of_batch, int64_t width) {
+    const int64_t enough = TASK_ELEMENTS / width;
+    if (why == NORMALIZING) return most(of_batch ? BAND_ROWS : 1, enough);
+    return of_batch ? most(SUMMED_ROWS, least(enough, BANDED_ROWS)) : SUMMED_ROWS;
 }
 
 /* For a gain that is not empty. */
-static normalize_job plan(const op_call *call, tn_tensor *result) {
+static tn_status plan(const op_call *call, tn_tensor *result, purpose why, normalize_job *job) {
     const normalize_attributes *how = call->attributes;
-    const int64_t width = call->inputs[1]->count;
-    const size_t rows = (size_t)(call->inputs[0]->count / width);
-    const bool of_batch = call->count > STATISTICS;
-    return (normalize_job){.kernel = *(normalize_kernel *const *)kernel_slot(call->op, call->dtype),
-                           .all = {.out = result->data,
-                                   .x = call->inputs[0]->data,
-                                   .gain = call->inputs[1]->data,
-                                   .rows = rows,
+    const tn_tensor *x = call->inputs[X];
+    const int64_t width = call->inputs[GAIN]->count;
+    const int64_t rows = x->count / width;
+    const void *statistics = call->count > STATISTICS ? call->inputs[STATISTICS]->data : NULL;
+    const bool of_batch = statistics || why == MEASURING;
+    *job = (normalize_job){.call = call,
+                           .result = result,
+                           .kernel = *(normalize_kernel *const *)kernel_slot(call->op, call->dtype),
+                           .all = {.gain = call->inputs[GAIN]->data,
                                    .width = (size_t)width,
                                    .centred = how->centred,
                                    .epsilon = how->epsilon,
-                                   .statistics = of_batch ? call->inputs[STATISTICS]->data : NULL,
-                                   .all_rows = rows},
-                           .size = dtype_size(call->dtype),
-                           .task_rows = of_batch ? (size_t)most(FEW_ROWS, TASK_ELEMENTS / width)
-                                                 : ACCUMULATED_ROWS};
+                                   .statistics = statistics,
+                                   .all_rows = (size_t)rows},
+                           .backward = why == DIFFERENTIATING,
+                           .writes = why == NORMALIZING || !of_batch,
+                           .task_rows = rows_per_task(why, of_batch, width)};
+    job->tasks = divide_up(rows, job->task_rows);
+    job->workers = (int)most(1, least(job->tasks, pool_workers((double)x->count * call->op->cost)));
+    if (x->dtype == call->dtype || !rows) return TN_OK;
+    return open_rooms(call, job->workers, 1 + job->backward, least(rows, job->task_rows) * width,
+                      &job->wide);
 }
 
-static int64_t task_count(const normalize_job *job) {
-    return divide_up((int64_t)job->all.rows, (int64_t)job->task_rows);
-}
-
-static void run_tasks(const op_call *call, normalize_job *job) {
-    pool_run(pool_workers((double)call->inputs[0]->count * call->op->cost), task_count(job),
-             normalize_task, job);
+static void run_tasks(normalize_job *job) {
+    pool_run(job->workers, job->tasks, normalize_task, job);
 }
 
 static tn_status normalize(const op_call *call, tn_tensor *result) {
-    normalize_job job = plan(call, result);
-    if (job.all.centred) job.all.bias = call->inputs[2]->data;
-    run_tasks(call, &job);
+    normalize_job job;
+    if (plan(call, result, NORMALIZING, &job)) return call->thread->error;
+    if (job.all.centred) job.all.bias = call->inputs[BIAS]->data;
+    run_tasks(&job);
+    memory_free(call->thread, job.wide.data);
     return TN_OK;
 }
 
 static tn_status run_normalize(const op_call *call, tn_tensor *result) {
-    return run_widened(call, result, CONTIGUOUS_INPUTS, normalize);
+    return run_in_parts(call, result, 1 << X, normalize);
 }
 
 static tn_status infer_backward(const op_call *call, op_result *result) {
@@ -98,31 +120,68 @@ static tn_status infer_backward(const op_call *call, op_result *result) {
     return TN_OK;
 }
 
-static tn_status differentiate(const op_call *call, tn_tensor *result) {
-    normalize_job job = plan(call, result);
+/* The sums end the result. */
+static void deliver_sums(const normalize_job *job) {
+    const int64_t width = (int64_t)job->all.width;
+    for (int64_t i = 0; i <= job->all.centred; i++) {
+        const char *sums = (const char *)job->all.sums + (size_t)i * job->sums_step / 2;
+        const int64_t first = job->result->count - (1 + job->all.centred - i) * width;
+        if (job->result->dtype == job->call->dtype)
+            memcpy(element_at(job->result, first), sums,
+                   job->all.width * dtype_size(job->call->dtype));
+        else
+            narrow_part(job->result, first, width, sums);
+    }
+}
+
+static tn_status sum_tasks(const op_call *call, tn_tensor *result, purpose why) {
+    normalize_job job;
+    if (plan(call, result, why, &job)) return call->thread->error;
     const normalize_kernels *kernels = &normalize_slots[call->dtype];
-    const size_t sum_count = (1 + job.all.centred) * job.all.width;
-    const size_t tasks = (size_t)task_count(&job);
-    job.sums_step = sum_count * job.size;
-    void *parts = memory_allocate_array(call->thread, tasks, job.sums_step, call->name);
-    if (!parts) return TN_ERROR_MEMORY;
-    job.all.gradient = call->inputs[2]->data;
-    job.all.sums = parts;
-    run_tasks(call, &job);
-    job.all.sums = element_at(result, call->inputs[0]->count);
-    kernels->add_rows(job.all.sums, parts, tasks, sum_count);
-    memory_free(call->thread, parts);
-    if (!job.all.statistics) return TN_OK;
-    job.kernel = kernels->columns_backward;
-    job.sums_step = 0;
-    run_tasks(call, &job);
-    return TN_OK;
+    const size_t sum_count = 2 * sums_stride(job.all.width);
+    job.sums_step = sum_count * dtype_size(call->dtype);
+    void *sums =
+        memory_allocate_array(call->thread, (size_t)most(job.tasks, 1), job.sums_step, call->name);
+    if (sums) {
+        job.all.sums = sums;
+        run_tasks(&job);
+        kernels->add_rows(sums, sums, (size_t)job.tasks, sum_count);
+        deliver_sums(&job);
+    }
+    if (sums && job.all.statistics) {
+        job.kernel = kernels->columns_backward;
+        job.writes = true;
+        job.sums_step = 0;
+        run_tasks(&job);
+    }
+    memory_free(call->thread, sums);
+    memory_free(call->thread, job.wide.data);
+    return sums ? TN_OK : TN_ERROR_MEMORY;
+}
+
+static tn_status differentiate(const op_call *call, tn_tensor *result) {
+    return sum_tasks(call, result, DIFFERENTIATING);
 }
 
 static tn_status run_backward(const op_call *call, tn_tensor *result) {
-    return run_widened(call, result, CONTIGUOUS_INPUTS, differentiate);
+    return run_in_parts(call, result, 1 << X | 1 << GRADIENT, differentiate);
 }
 
+static tn_status infer_moments(const op_call *call, op_result *result) {
+    result->dtype = computing_dtype(call->dtype);
+    result->shape = TN_SHAPE(2, call->inputs[GAIN]->count);
+    return TN_OK;
+}
+
+static tn_status measure(const op_call *call, tn_tensor *result) {
+    return sum_tasks(call, result, MEASURING);
+}
+
+static tn_status run_moments(const op_call *call, tn_tensor *result) {
+    return run_in_parts(call, result, 1 << X, measure);
+}
+
+const op_form moments_form = {infer_moments, run_moments, sizeof(normalize_attributes)};
 const op_form normalize_form = {infer_normalize, run_normalize, sizeof(normalize_attributes)};
 const op_form normalize_backward_form = {infer_backward, run_backward,
                                          sizeof(normalize_attributes)};

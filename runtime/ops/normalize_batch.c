@@ -41,6 +41,34 @@ static tn_tensor *normalize_with(op_id id, tn_tensor *const *in, tn_tensor *mean
     return DISPATCH(id, &how, in[X], in[GAIN], in[BIAS], tn_stack(rows, 2, 0));
 }
 
+typedef struct {
+    tn_tensor *mean, *variance, *shift;
+} moments;
+
+/* From the sums of x - pivot and of its square, in one pass. `shift` is mean - pivot. */
+static moments moments_about(tn_tensor *x, tn_tensor *pivot, int64_t rows) {
+    const normalize_attributes how = {0, true};
+    tn_tensor *means = tn_divide(DISPATCH(OP_batch_moments, &how, x, pivot), tn_num((double)rows));
+    tn_tensor *shift = tn_squeeze(tn_slice(means, 0, 0, 1, 1), TN_AXES(0));
+    tn_tensor *square = tn_squeeze(tn_slice(means, 0, 1, 2, 1), TN_AXES(0));
+    return (moments){tn_add(pivot, shift),
+                     tn_maximum(tn_subtract(square, tn_square(shift)), tn_num(0)), shift};
+}
+
+/* Little cancels if the pivot is within half a deviation of the mean. The mean of a sample nearly
+ * always is; where not, the first result is the pivot of a second. */
+static moments measure_batch(tn_tensor *x, int64_t rows) {
+    enum { SAMPLE_ROWS = 128 };
+    x = tn_reshape(tn_stop_gradient(x), TN_SHAPE(rows, x->shape.dims[x->shape.rank - 1]));
+    /* An odd step does not keep to one column of an image. */
+    tn_tensor *sample = widened(tn_slice(x, 0, 0, rows, rows / SAMPLE_ROWS | 1));
+    const moments first = moments_about(x, tn_mean(sample, TN_AXES(0), 0), rows);
+    tn_tensor *is_far = tn_greater(tn_square(tn_add(first.shift, first.shift)), first.variance);
+    tn_tensor *any_far = tn_any(is_far, TN_ALL_AXES, 0);
+    if (!any_far) return (moments){0};
+    return *(const bool *)any_far->data ? moments_about(x, first.mean, rows) : first;
+}
+
 /* kept running + added batch, in the dtype of `running`. */
 static tn_tensor *blend(tn_tensor *running, double kept, tn_tensor *batch, double added) {
     tn_tensor *old = chain(tn_num(kept), widened(tn_stop_gradient(running)));
@@ -61,15 +89,12 @@ tn_tensor *tn_batch_norm(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, tn_tens
     if (check_training(name, in, rows, momentum)) return NULL;
     composite c;
     composite_begin(&c, name);
-    const tn_axes leading = axes_of_set(((axis_set)1 << (x->shape.rank - 1)) - 1);
-    tn_tensor *values = widened(tn_stop_gradient(x));
-    tn_tensor *mean = tn_mean(values, leading, 0);
-    tn_tensor *variance = tn_variance(values, leading, 0, 0);
-    tn_tensor *next_mean = blend(running_mean, 1 - momentum, mean, momentum);
-    tn_tensor *next_variance = blend(running_variance, 1 - momentum, variance,
+    const moments batch = measure_batch(x, rows);
+    tn_tensor *next_mean = blend(running_mean, 1 - momentum, batch.mean, momentum);
+    tn_tensor *next_variance = blend(running_variance, 1 - momentum, batch.variance,
                                      momentum * (double)rows / (double)(rows - 1));
     tn_tensor *result = next_mean && next_variance
-                            ? normalize_with(OP_batch_norm, in, mean, variance, epsilon)
+                            ? normalize_with(OP_batch_norm, in, batch.mean, batch.variance, epsilon)
                             : NULL;
     if (result) {
         overwrite(c.thread, running_mean, next_mean);

@@ -172,10 +172,11 @@ TEST(dropout_advances_the_stream) {
     EXPECT_NEAR(tn_zeros_fraction(tn_add(first, second)), 0.01, 0.09);
 }
 
-LOOP_TEST(softmax_down_wide_columns_matches_that_along_rows, 2) {
-    tn_tensor *(*const function)(tn_tensor *, int) = _i ? tn_log_softmax : tn_softmax;
+/* Short rows are turned, and long ones are not. */
+LOOP_TEST(softmax_down_wide_columns_matches_that_along_rows, 4) {
+    tn_tensor *(*const function)(tn_tensor *, int) = _i % 2 ? tn_log_softmax : tn_softmax;
     tn_rng rng = tn_rng_from_seed(1);
-    tn_tensor *x = tn_random_normal(&rng, TN_F64, TN_SHAPE(2, 70, 201), 0, 1);
+    tn_tensor *x = tn_random_normal(&rng, TN_F64, TN_SHAPE(2, _i / 2 ? 70 : 11, 301), 0, 1);
     tn_tensor *seed = tn_random_normal(&rng, TN_F64, tn_shape_of(x), 0, 1), *got, *expected;
     tn_tape *tape = tn_tape_begin(&x, 1);
     EXPECT_OK(tn_vjp(tape, function(x, 1), seed, &got, 1));

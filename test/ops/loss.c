@@ -126,3 +126,12 @@ TEST(huber_loss_needs_a_positive_delta) {
     REFUSES(tn_huber_loss(ONES(TN_F32, 2), tn_num(0), 0), TN_ERROR_RANGE, "delta is 0");
     REFUSES(tn_huber_loss(ONES(TN_F32, 2), tn_num(0), NAN), TN_ERROR_RANGE, "nan");
 }
+
+TEST(mean_squared_error_passes_on_an_infinite_error) {
+    tn_tensor *x = VECTOR(TN_F32, -INFINITY, 3), *gradient;
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    tn_tensor *loss = tn_mean_squared_error(x, tn_num(1));
+    EXPECT_VALUES(loss, INFINITY);
+    EXPECT_OK(tn_gradients(tape, loss, &gradient, 1));
+    EXPECT_VALUES(gradient, -INFINITY, 2);
+}

@@ -166,3 +166,15 @@ TEST(batch_norm_updates_all_or_nothing) {
     REFUSES(tn_batch_norm(row, row, row, mean, row, 0.1, 0), TN_ERROR_SHAPE, "two values");
     EXPECT_VALUES(mean, 0, 0, 0);
 }
+
+/* The sample that the statistics start from sees only the rows of 1000. */
+TEST(batch_norm_is_accurate_after_a_misleading_sample) {
+    enum { ROWS = 128 * 1001 };
+    tn_tensor *x = tn_zeros(TN_F32, TN_SHAPE(ROWS, 1)), *one = ONES(TN_F32, 1);
+    EXPECT_OK(tn_assign(tn_slice(x, 0, 0, ROWS, 1001), tn_num(1000.1F)));
+    tn_tensor *mean = VECTOR(TN_F32, 0), *variance = VECTOR(TN_F32, 0);
+    ck_assert(tn_batch_norm(x, one, one, mean, variance, 1, 0));
+    const Real exact = (Real)1000.1F / 1001, spread = exact * exact * 1000 * ROWS / (ROWS - 1);
+    EXPECT_NEAR(mean, 16 * FLT_EPSILON * exact, exact);
+    EXPECT_NEAR(variance, 16 * FLT_EPSILON * spread, spread);
+}

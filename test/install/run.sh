@@ -55,7 +55,8 @@ done
 
 test/install/examples.sh "$work/examples" || die "an example fails"
 
-declared_in() { $CC -E -P "$prefix/include/$1" | grep -o '\btn_[a-z0-9_]*(' | tr -d '(' | sort -u; }
+# The functions that the header on stdin declares.
+declared() { $CC -E -P -I"$prefix/include" - | grep -o '\btn_[a-z0-9_]*(' | tr -d '(' | sort -u; }
 
 # $1: the library, $2: the functions that it should export
 check_library() {
@@ -66,9 +67,9 @@ check_library() {
     done
 }
 
-io_functions=$(comm -23 <(declared_in tenon/io.h) <(declared_in tenon/error.h))
+io_functions=$(grep -v '^#include' "$prefix/include/tenon/io.h" | declared)
 check_library libtenon_io "$io_functions"
-check_library libtenon "$(comm -23 <(declared_in tenon.h) <(echo "$io_functions"))"
+check_library libtenon "$(comm -23 <(declared <"$prefix/include/tenon.h") <(echo "$io_functions"))"
 [[ $(readelf -d "$prefix/lib/libtenon.so") != *@(libzip|libjansson)* ]] ||
     die "the core needs a library of libtenon_io's"
 

@@ -99,7 +99,7 @@ INLINE void multiply_tiles(const indirect_product *p, size_t top, size_t end, in
 }
 
 INLINE void multiply_panel(const indirect_product *p, int vectors) {
-    if (p->depthwise) {
+    if (p->kind == INDIRECT_DEPTHWISE) {
         multiply_tiles(p, 0, p->m, SHORT, vectors, true);
         return;
     }
@@ -139,7 +139,7 @@ static void multiply_block(const indirect_product *block, lane *scratch) {
     for (size_t left = 0; left < block->n;) {
         indirect_product panel = *block;
         panel.n = smaller(panel_vectors(block->n - left) * LANES, block->n - left);
-        if (block->depthwise) panel.a = (const lane *)block->a + left;
+        if (block->kind == INDIRECT_DEPTHWISE) panel.a = (const lane *)block->a + left;
         panel.b = (const lane *)block->b + left;
         panel.c = (lane *)block->c + left;
         if (block->bias) panel.bias = (const lane *)block->bias + left;
@@ -149,11 +149,41 @@ static void multiply_block(const indirect_product *block, lane *scratch) {
     }
 }
 
+/* One column of c, with the lanes along the depth. b is contiguous. */
+static void add_dots(const indirect_product *p, const lane *b, size_t column) {
+    for (size_t top = 0; top < p->m; top += TALL) {
+        const lane *a[TALL];
+        vec sums[TALL] = {{0}};
+        UNROLLED for (size_t i = 0; i < TALL; i++) a[i] =
+            (const lane *)p->a + p->a_rows[smaller(top + i, p->m - 1)];
+        for (size_t deep = 0; deep < p->k; deep += LANES) {
+            UNROLLED for (int i = 0; i < TALL; i++) sums[i] =
+                vfma(load(a[i] + p->a_columns[deep]), load(b + deep), sums[i]);
+        }
+        lane dots[TALL];
+        UNROLLED for (int i = 0; i < TALL; i++) dots[i] = sum_lanes(sums[i]);
+        for (size_t i = 0; i < smaller(TALL, p->m - top); i++) {
+            lane *c = (lane *)p->c + p->c_rows[top + i];
+            const lane *addend = p->accumulate ? c : p->bias;
+            c[column] = addend ? dots[i] + addend[column] : dots[i];
+        }
+    }
+}
+
+static void multiply_by_dots(const indirect_product *block, lane *scratch) {
+    for (size_t column = 0; column < block->n; column++) {
+        for (size_t row = 0; row < block->k; row++)
+            scratch[row] = ((const lane *)block->b + column)[(ptrdiff_t)row * block->b_stride];
+        add_dots(block, scratch, column);
+    }
+}
+
 /* Sums restart with each block of depth, or a long one would drift. */
 static void multiply(const indirect_product *p, void *scratch) {
     const size_t blocks = (p->k + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
-    const size_t depth = (p->k + blocks - 1) / blocks;
-    const size_t rows = p->depthwise ? DEPTHWISE_BLOCK_ROWS : BLOCK_ROWS;
+    const bool by_dots = p->kind == INDIRECT_DOTS;
+    const size_t depth = by_dots ? BLOCK_DEPTH * LANES : (p->k + blocks - 1) / blocks;
+    const size_t rows = p->kind == INDIRECT_DEPTHWISE ? DEPTHWISE_BLOCK_ROWS : BLOCK_ROWS;
     for (size_t top = 0; top < p->m; top += rows) {
         for (size_t deep = 0; deep < p->k; deep += depth) {
             indirect_product block = *p;
@@ -164,7 +194,7 @@ static void multiply(const indirect_product *p, void *scratch) {
             block.a_columns += deep;
             block.b = (const lane *)p->b + (ptrdiff_t)deep * p->b_stride;
             block.accumulate |= deep > 0;
-            multiply_block(&block, scratch);
+            (by_dots ? multiply_by_dots : multiply_block)(&block, scratch);
         }
     }
 }

@@ -3,10 +3,19 @@
 
 #include "kernels/signatures.h"
 
+typedef enum {
+    INDIRECT_PLAIN,
+    /* Each column of c has an a of its own, one element after that of the column before. These are
+     * read in whole vectors, so a must go on to the next multiple of WIDEST_VECTOR_BYTES. */
+    INDIRECT_DEPTHWISE,
+    /* For a c too narrow to fill a vector. A row of a lies in runs of WIDEST_VECTOR_BYTES. */
+    INDIRECT_DOTS
+} indirect_kind;
+
 /* c = a b + bias, for a [m, k] and b [k, n] with no size 0, where a is never laid out: its element
  * (i, j) is a[a_rows[i] + a_columns[j]]. With the offsets of windows and of their taps, in either
  * order, that is a convolution or the gradient of its weights. The order of additions follows from
- * k alone. */
+ * k and the kind alone. */
 typedef struct {
     size_t m, n, k;
     const void *a, *b;
@@ -15,9 +24,7 @@ typedef struct {
     ptrdiff_t b_stride;
     const void *bias; /* n contiguous elements, or NULL */
     bool accumulate;  /* add to c, in place of a bias */
-    /* Each column of c has an a of its own, one element after that of the column before. These are
-     * read in whole vectors, so a must go on to the next multiple of WIDEST_VECTOR_BYTES. */
-    bool depthwise;
+    indirect_kind kind;
 } indirect_product;
 
 enum { WIDEST_VECTOR_BYTES = 64, INDIRECT_SCRATCH_BYTES = 64 << 10 };

@@ -48,6 +48,7 @@ typedef struct {
 typedef struct {
     ptrdiff_t offset;
     signed_lane number; /* in row-major order */
+    bool is_late;       /* in the last two rows and columns, which reach every pixel at stride 2 */
 } tap;
 
 /* What is known of a window after some of its taps. */
@@ -55,13 +56,15 @@ typedef struct {
     vec best, value;
     ivec winner;
     totals total;
+    vec earlier[3 * 3]; /* backward, with a side: what the taps held */
 } tally;
 
 typedef void tap_step(const window *w, tap at, tally *t);
 
 INLINE tap tap_at(const window *w, ptrdiff_t row, ptrdiff_t column) {
     return (tap){w->corner + row * w->row_step + column * w->column_step,
-                 (signed_lane)(row * w->columns + column)};
+                 (signed_lane)(row * w->columns + column),
+                 row + 2 >= w->rows && column + 2 >= w->columns};
 }
 
 INLINE void each_tap(const window *w, tap_step *step, tally *t) {
@@ -73,7 +76,7 @@ INLINE void each_tap(const window *w, tap_step *step, tally *t) {
 
 /* Several short rows at once are more than the hardware's prefetching follows. */
 INLINE void look_below(const window *w, const lane *image, tap at) {
-    prefetch_span(image, at.offset + w->below, 1);
+    if (at.is_late) prefetch_span(image, at.offset + w->below, 1);
 }
 
 INLINE vec load_at(const window *w, const lane *image, ptrdiff_t offset) {
@@ -106,18 +109,25 @@ INLINE void add_to_total(const window *w, tap at, tally *t) {
     t->total = add_to_totals(t->total, load_at(w, w->in, at.offset));
 }
 
-/* A window with a `side` lies wholly in the band. */
-INLINE void give(const window *w, tap at, vec share) {
-    if (!w->side && (at.offset < w->band_start || at.offset >= w->band_end)) return;
+/* Rows often lie a multiple of 4 KiB apart, where a load would wait for the store before it. */
+INLINE void fetch_earlier(const window *w, tap at, tally *t) {
     look_below(w, w->out, at);
-    if (!w->tiles) share += load_at(w, w->out, at.offset);
-    store_first(w->out + at.offset, share, w->lanes);
+    t->earlier[at.number] = w->tiles ? (vec){0} : load(w->out + at.offset);
 }
 
-INLINE void give_to_each(const window *w, tap at, tally *t) { give(w, at, t->value); }
+/* A window with a side lies wholly in the band. */
+INLINE void give(const window *w, tap at, const tally *t, vec share) {
+    if (!w->side && (at.offset < w->band_start || at.offset >= w->band_end)) return;
+    const vec earlier = w->side    ? t->earlier[at.number]
+                        : w->tiles ? (vec){0}
+                                   : load_at(w, w->out, at.offset);
+    store_first(w->out + at.offset, earlier + share, w->lanes);
+}
+
+INLINE void give_to_each(const window *w, tap at, tally *t) { give(w, at, t, t->value); }
 
 INLINE void give_to_winner(const window *w, tap at, tally *t) {
-    give(w, at, zero_unless((mask)(t->winner == at.number), t->value));
+    give(w, at, t, zero_unless((mask)(t->winner == at.number), t->value));
 }
 
 INLINE void pick_largest(const window *w) {
@@ -129,6 +139,7 @@ INLINE void pick_largest(const window *w) {
 INLINE void credit_largest(const window *w) {
     tally t = {.value = load_at(w, w->in, w->own)};
     each_tap(w, keep_number, &t);
+    if (w->side) each_tap(w, fetch_earlier, &t);
     each_tap(w, give_to_winner, &t);
 }
 
@@ -144,7 +155,9 @@ INLINE void take_mean(const window *w) {
 }
 
 INLINE void spread_mean(const window *w) {
-    each_tap(w, give_to_each, &(tally){.value = load_at(w, w->in, w->own) / w->divisor});
+    tally t = {.value = load_at(w, w->in, w->own) / w->divisor};
+    if (w->side) each_tap(w, fetch_earlier, &t);
+    each_tap(w, give_to_each, &t);
 }
 
 /* Windows side by side, all of one shape. */
@@ -188,6 +201,13 @@ static __attribute__((noinline)) void fill_empty(const pooling_band *band, ptrdi
         ((lane *)band->out)[own + i] = (lane)band->of_nothing;
 }
 
+/* Zeros the band's rows from `cleared` up to `end`, just before they are needed. */
+static void clear_rows(const pooling_band *band, int64_t *cleared, int64_t end) {
+    const int64_t pitch = band->across.size * band->channels;
+    for (; *cleared < end && *cleared < band->end; ++*cleared)
+        memset((lane *)band->out + *cleared * pitch, 0, (size_t)pitch * sizeof(lane));
+}
+
 INLINE bool tiles_axis(const window_axis *axis) {
     return axis->stride == axis->taps && axis->dilation == 1 &&
            axis->count * axis->stride - axis->padding >= axis->size;
@@ -212,18 +232,19 @@ INLINE void visit_windows(const pooling_band *band, bool backward, void (*visit)
                 .below = within(down, down->stride) * pitch};
     int64_t first = band->first;
     int64_t end = band->end;
+    int64_t cleared = first;
     if (backward) {
         w.band_start = first * pitch;
         w.band_end = end * pitch;
         w.tiles = tiles_axis(down) && tiles_axis(across);
-        if (!w.tiles)
-            memset(w.out + w.band_start, 0, (size_t)((end - first) * pitch) * sizeof(lane));
         const int64_t earliest = first + down->padding - (down->taps - 1) * down->dilation;
         first = earliest > 0 ? (earliest + down->stride - 1) / down->stride : 0;
         end = (end - 1 + down->padding) / down->stride + 1;
     }
     for (int64_t row = first; row < end && row < down->count; row++) {
         const reach rows = reach_of(down, row, band->exclude_padding);
+        if (backward && !w.tiles)
+            clear_rows(band, &cleared, rows.first + (rows.taps - 1) * down->dilation + 1);
         reach columns;
         for (int64_t column = 0; column < across->count; column += columns.alike) {
             columns = reach_of(across, column, band->exclude_padding);
@@ -239,6 +260,7 @@ INLINE void visit_windows(const pooling_band *band, bool backward, void (*visit)
             visit_run(w, (window_run){columns.alike, channels, step}, backward, visit);
         }
     }
+    if (backward && !w.tiles) clear_rows(band, &cleared, band->end);
 }
 
 static void max(const pooling_band *band) { visit_windows(band, false, pick_largest); }

@@ -6,7 +6,17 @@ enum {
     BLOCK_WINDOWS = 256,
     NARROW_BLOCK_BYTES = 64 << 10, /* windows of few channels come more to a block */
     MOST_BLOCK_WINDOWS = 1024,
+    FEW_OUTPUTS = 4,
 };
+
+static indirect_kind kind_of(const correlation_plan *p) {
+    const correlation *c = p->c;
+    if (is_depthwise(c)) return INDIRECT_DEPTHWISE;
+    const size_t run_bytes = (size_t)(c->inputs / c->groups) * dtype_size(c->dtype);
+    const bool is_narrow = c->outputs / c->groups <= FEW_OUTPUTS;
+    return is_narrow && !p->for_weights && run_bytes % WIDEST_VECTOR_BYTES == 0 ? INDIRECT_DOTS
+                                                                                : INDIRECT_PLAIN;
+}
 
 /* The operands start at channel 0. */
 static indirect_product product_of(const correlation_plan *p, const block_job *job) {
@@ -43,7 +53,7 @@ static void multiply_groups(const correlation_plan *p, const block_job *job) {
         product.c = shifted(c, product.c, channel);
         product.bias = c->bias ? shifted(c, c->bias, channel) : NULL;
         product.accumulate = job->accumulate;
-        product.depthwise = is_depthwise(c);
+        product.kind = kind_of(p);
         convolution_slots[c->dtype].multiply(&product, job->scratch);
     }
 }

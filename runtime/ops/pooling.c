@@ -7,7 +7,8 @@
 #include "runtime/widening.h"
 #include "runtime/windows.h"
 
-enum { BAND_ELEMENTS = 1 << 14 };
+/* Few, since going backward a window that straddles two bands is ranked in both. */
+enum { TASKS_PER_WORKER = 4 };
 
 static const pooling_attributes *attributes_of(const op_call *call) { return call->attributes; }
 
@@ -103,13 +104,11 @@ static tn_status pool_bands(const op_call *call, tn_tensor *result) {
                                     .across = windows_along(geometry, &pixels->shape, 1),
                                     .channels = pixels->shape.dims[IMAGE_CHANNELS],
                                     .exclude_padding = geometry->exclude_padding,
-                                    .of_nothing = call->count == 1 ? -INFINITY : 0},
-                       .task_rows = divide_up(BAND_ELEMENTS, most(pixels->count / rows, 1))};
-    /* Backward, each band that a window reaches goes through all of it. */
-    if (backward) job.task_rows = round_up(job.task_rows, 4 * (int64_t)geometry->size[0]);
-    const double work = (double)windows->count * geometry->size[0] * geometry->size[1];
-    pool_run(pool_workers(work * call->op->cost), divide_up(rows, job.task_rows), pooling_task,
-             &job);
+                                    .of_nothing = call->count == 1 ? -INFINITY : 0}};
+    const int workers = pool_workers((double)windows->count * geometry->size[0] *
+                                     geometry->size[1] * call->op->cost);
+    job.task_rows = divide_up(rows, workers > 1 ? workers * TASKS_PER_WORKER : 1);
+    pool_run(workers, divide_up(rows, job.task_rows), pooling_task, &job);
     return TN_OK;
 }
 

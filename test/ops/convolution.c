@@ -159,6 +159,7 @@ static const struct {
     {{1, 22, 22, 128}, 3, 3, 80, {{1, 1}, {0, 0}, {1, 1}, 1, {0}}}, /* in parts */
     {{3, 42, 38, 16}, 3, 3, 16, {{1, 1}, {0, 0}, {1, 1}, 1, {0}}},  /* in place, in runs */
     {{2, 30, 30, 16}, 6, 5, 16, {{2, 2}, {2, 2}, {1, 1}, 1, {0}}},  /* in some phases */
+    {{1, 7, 9, 544}, 3, 3, 6, {{1, 1}, {1, 0}, {1, 1}, 2, {0}}},    /* by dot products */
     {{1, 15, 14, 139}, 3, 3, 139, {{2, 1}, {1, 1}, {1, 2}, 139, {0}}},
     {{1, 12, 13, 30}, 2, 2, 135, {{1, 1}, {1, 1}, {1, 1}, 3, {0}}}, /* parts that cut groups */
 };
@@ -178,9 +179,10 @@ static void differentiate(int layer, tn_dtype dtype, double scale, bool plain, t
     tn_tensor *in[] = {whole_numbers(&rng, dtype, TN_SHAPE(dims[0], dims[1], dims[2], dims[3])),
                        whole_numbers(&rng, dtype, of_weights)};
     for (int i = 0; i < 2; i++) in[i] = tn_multiply(in[i], tn_num(scale));
+    tn_tensor *bias = whole_numbers(&rng, dtype, TN_SHAPE(outputs));
     tn_tape *tape = tn_tape_begin(in, 2);
-    out[2] = tn_conv2d(in[0], in[1], tn_zeros(dtype, TN_SHAPE(outputs)), geometry);
-    if (plain) out[2] = by_slices(in[0], in[1], geometry, tn_shape_of(out[2]));
+    out[2] = tn_conv2d(in[0], in[1], bias, geometry);
+    if (plain) out[2] = tn_add(by_slices(in[0], in[1], geometry, tn_shape_of(out[2])), bias);
     EXPECT_OK(tn_vjp(tape, out[2], whole_numbers(&rng, dtype, tn_shape_of(out[2])), out, 2));
     tn_tape_end(tape);
 }

@@ -173,7 +173,7 @@ TEST(a_large_average_does_not_drift) {
 }
 
 /* Pooling is linear in the taps that it takes, so <gradient, x> = <seed, result> in each channel
- * of each image. These images are cut into bands, which windows straddle. */
+ * of each image. Several threads cut these images into bands, which windows straddle. */
 LOOP_TEST(gradients_cross_bands, 6) {
     static const tn_pooling geometries[] = {
         {.size = {2, 2}, .padding = {1, 1}},
@@ -189,6 +189,13 @@ LOOP_TEST(gradients_cross_bands, 6) {
     tn_tensor *gap = tn_subtract(tn_sum(tn_multiply(gradient, x), TN_AXES(1, 2), 0),
                                  tn_sum(tn_multiply(seed, y), TN_AXES(1, 2), 0));
     EXPECT_NEAR(tn_max(tn_abs(gap), TN_ALL_AXES, 0), 1e-11, 0);
+    tn_tensor *narrow =
+        pooled_gradient(pool, tn_cast(x, TN_F32), geometries[_i / 2], tn_cast(seed, TN_F32));
+    EXPECT_NEAR(tn_max(tn_abs(tn_subtract(tn_cast(narrow, TN_F64), gradient)), TN_ALL_AXES, 0),
+                1e-5, 0);
     EXPECT_OK(tn_set_threads(3));
     EXPECT_SAME(pooled_gradient(pool, x, geometries[_i / 2], seed), gradient);
+    EXPECT_SAME(
+        pooled_gradient(pool, tn_cast(x, TN_F32), geometries[_i / 2], tn_cast(seed, TN_F32)),
+        narrow);
 }

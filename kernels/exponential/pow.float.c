@@ -1,5 +1,6 @@
 /* x^y as C defines it: |x|^y, and then the sign. Worst errors measured, in ULP:
- * 0.51 in f32, 0.9 in f64. */
+ * 1.1 in f32, 0.9 in f64. */
+#include "kernels/exponential/log.h"
 #include "kernels/exponential/slots.h"
 #include "kernels/loops/map.h"
 #include "kernels/simd/sleef.h"
@@ -72,7 +73,7 @@ INLINE vec first_power(operands in) { return in.x; }
 INLINE vec second_power(operands in) { return in.x * in.x; }
 
 /* It takes the first and second powers as run_pow does, so a repeated exponent changes no bit. */
-INLINE vec pow_fast(operands in) {
+INLINE vec pow_of_finite(operands in) {
     vec power = with_sign(power_of_positive(vabs(in.x), in.y), in);
     power = choose((mask)(in.y == 1), first_power(in), power);
     return choose((mask)(in.y == 2), second_power(in), power);
@@ -89,13 +90,80 @@ static vec pow_limit(operands in) {
     return with_sign(choose((mask)(in.y == 0) | (mask)(vabs(in.x) == 1), splat(1), size), in);
 }
 
+#if LANE_BITS == 32 && FMA_IS_FUSED
+
+/* For a moderate exponent and a normal result, pairs of f32 do as well as f64, with twice the
+ * lanes. log2 x = n + s (2 / ln 2 + P(s^2)), and 2^r = 1 + r ln 2 + r^2 Q(r), where P and Q make up
+ * for the rounding of the constants. */
+static const lane log2_rest[] = {0x1.fee398p-26F, 0x1.ec7124p-1F, 0x1.273698p-1F, 0x1.bc9bb6p-2F};
+static const lane exp2_rest[] = {0x1.ebfbdcp-3F, 0x1.c6afa8p-5F, 0x1.3b2ed4p-7F, 0x1.5eecb8p-10F,
+                                 0x1.402442p-13F};
+
+typedef struct {
+    vec high, low;
+} pair;
+
+INLINE pair paired_log2(vec x) {
+    const vec slope = splat(2 * LOG2_E);
+    const log_reduction m = split_off_exponent(x);
+    vec s = m.r / (2 + m.r);
+    /* s lacks the remainder of its division over 2 + r, and 2 / (2 + r) = 1 - s. */
+    vec lost = vfma(-s, m.r, m.r - (s + s)) * vfma(s, splat(-LOG2_E), splat(LOG2_E));
+    vec small = vfma(s, POLYNOMIAL(s * s, log2_rest), lost);
+    vec high = vfma(s, slope, m.n) + small;
+    return (pair){high, vfma(s, slope, m.n - high) + small};
+}
+
+INLINE vec paired_exp2(pair x) {
+    const vec ln2 = splat((lane)M_LN2);
+    vec shifted_n = x.high + ROUNDING_SHIFT;
+    vec r = x.high - (shifted_n - ROUNDING_SHIFT);
+    vec high = vfma(r, ln2, splat(1));
+    vec low = vfma(POLYNOMIAL(r, exp2_rest), r * r, vfma(r, ln2, 1 - high));
+    return add_to_exponent(high + vfma(x.low * ln2, high + low, low), (uvec)shifted_n);
+}
+
+INLINE vec pow_of_moderate(operands in) {
+    const pair log = paired_log2(vabs(in.x));
+    vec high = in.y * log.high;
+    vec size = paired_exp2((pair){high, vfma(in.y, log.low, vfma(in.y, log.high, -high))});
+    vec shifted_y = in.y + ROUNDING_SHIFT;
+    /* What a negative x adds: the sign for an odd y, and a NaN for a fractional one. */
+    uvec if_negative =
+        (uvec)shifted_y << (LANE_BITS - 1) | (uvec)(shifted_y - ROUNDING_SHIFT != in.y);
+    vec power = (vec)((uvec)size | (if_negative & (uvec)((ivec)in.x >> (LANE_BITS - 1))));
+    return choose((mask)(in.y == 2), second_power(in), power);
+}
+
+/* |log2 x| <= |n| + 1/2. Adding more keeps |y| below 32 as well. */
+INLINE mask pow_is_extreme(operands in) {
+    vec size = vabs(in.x);
+    return log_is_out_of_range(size) | exceeds(in.y * (vabs(split_off_exponent(size).n) + 4), 125);
+}
+
+static vec pow_of_any(operands in) {
+    return choose(pow_is_limit(in), pow_limit(in), pow_of_finite(in));
+}
+
+INLINE const char *map_pow(const map_run *run) {
+    return map_guarded(run, 2, pow_of_moderate, pow_is_extreme, pow_of_any);
+}
+
+#else
+
+INLINE const char *map_pow(const map_run *run) {
+    return map_guarded(run, 2, pow_of_finite, pow_is_limit, pow_limit);
+}
+
+#endif
+
 static const char *run_pow(const map_run *run) {
     if (run->scalars == 1U << 1) {
         lane exponent = *(const lane *)run->in[1];
         if (exponent == 1) return map(run, 1, first_power);
         if (exponent == 2) return map(run, 1, second_power);
     }
-    return map_guarded(run, 2, pow_fast, pow_is_limit, pow_limit);
+    return map_pow(run);
 }
 
 PROVIDE_KERNELS(dtype) { exponential_slots[dtype].pow = run_pow; }

@@ -1,4 +1,4 @@
-"""Fits the tables of sin_cos.float.c, and splits pi / 2."""
+"""Fits the tables of sin_cos.float.c, and splits pi / 2 and pi."""
 
 import mpmath as mp
 
@@ -6,16 +6,21 @@ from kernels.fit.remez import show
 
 LARGEST_SQUARE = float(mp.pi / 4 * 1.001) ** 2
 
-for sin_terms, cos_terms, bits, grids in [(3, 4, 24, [11, 24, 37]), (6, 7, 53, [32, 53, 86])]:
+
+def show_sine(name: str, largest_square: float, terms: int, precision: int) -> None:
     show(
-        "sin_tail",
+        name,
         lambda z: (mp.sinc(mp.sqrt(z)) - 1) / z,
         lambda z: z / mp.sinc(mp.sqrt(z)),
         0,
-        LARGEST_SQUARE,
-        sin_terms,
-        bits,
+        largest_square,
+        terms,
+        precision,
     )
+
+
+for sin_terms, cos_terms, bits, grids in [(3, 4, 24, [11, 24, 37]), (6, 7, 53, [32, 53, 86])]:
+    show_sine("sin_tail", LARGEST_SQUARE, sin_terms, bits)
     show(
         "cos_tail",
         lambda z: (mp.cos(mp.sqrt(z)) - 1) / z,
@@ -32,3 +37,9 @@ for sin_terms, cos_terms, bits, grids in [(3, 4, 24, [11, 24, 37]), (6, 7, 53, [
     with mp.workprec(bits):
         parts.append(+rest)
     print("half_pi:", ", ".join(float(part).hex() for part in parts))
+
+show_sine("wide_sin_tail", float(mp.pi / 2 * 1.0005) ** 2, 4, 24)
+parts = []
+for _ in range(3):  # rounded down, since a negative part would turn -0 into 0
+    parts.append(mp.fsub(mp.pi, sum(parts), prec=24, rounding="d"))
+print("pi_parts:", ", ".join(float(part).hex() for part in parts))

@@ -1,11 +1,45 @@
 /* |x| = n pi / 2 + r, with |r| <= pi / 4. By the quadrant, the result is sin(r) = r + r^3 P(r^2) or
- * cos(r) = 1 + r^2 Q(r^2), with P and Q minimax fits of the relative error (fit.py). SLEEF takes
- * arguments above REDUCTION_LIMIT, and all of tan. Worst errors measured over the whole range, in
- * ULP: sin 1.5 in f32, 1.5 in f64; cos 1.6 in f32, 1.4 in f64. */
+ * cos(r) = 1 + r^2 Q(r^2), with P and Q minimax fits of the relative error (fit.py). In f32 with
+ * fused multiply-adds, sin(r) alone is accurate enough up to pi / 2, which halves the work. SLEEF
+ * takes arguments above REDUCTION_LIMIT, and all of tan. Worst errors measured over the whole
+ * range, in ULP: sin 1.6 in f32, 1.5 in f64; cos 1.7 in f32, 1.4 in f64. */
 #include "kernels/exponential/exp.h"
 #include "kernels/loops/map.h"
 #include "kernels/simd/sleef.h"
 #include "kernels/trigonometric/slots.h"
+
+/* Up to here, n times each of the first three parts of pi / 2 is exact. */
+#define REDUCTION_LIMIT BY_PRECISION(6400.0F, 1.6e6)
+
+#if LANE_BITS == 32 && FMA_IS_FUSED
+
+/* The second term is one unit below the fit, so that no result exceeds 1. */
+static const lane wide_sin_tail[] = {-0x1.55554cp-3F, 0x1.110edap-7F, -0x1.9f70fp-13F,
+                                     0x1.5dc616p-19F};
+static const lane pi_parts[] = {0x1.921fb4p+1F, 0x1.4442dp-23F, 0x1.846988p-47F};
+
+/* sin(x - n pi), negated where `parity` is odd. The leading term of P joins last and unrounded. */
+INLINE vec sine_of_rest(vec x, vec n, uvec parity) {
+    vec r = x;
+    UNROLLED for (size_t i = 0; i < COUNT_OF(pi_parts); i++) r = vfma(n, splat(-pi_parts[i]), r);
+    vec z = r * r;
+    vec small = z * z * horner(z, wide_sin_tail + 1, COUNT_OF(wide_sin_tail) - 1);
+    vec sine = vfma(vfma(z, splat(wide_sin_tail[0]), small), r, r);
+    return (vec)((uvec)sine ^ parity << (LANE_BITS - 1));
+}
+
+INLINE vec sin_fast(operands in) {
+    vec shifted = vfma(in.x, splat((lane)M_1_PI), splat(ROUNDING_SHIFT));
+    return sine_of_rest(in.x, shifted - ROUNDING_SHIFT, (uvec)shifted);
+}
+
+INLINE vec cos_fast(operands in) {
+    vec size = vabs(in.x);
+    vec shifted = vfma(size, splat((lane)M_1_PI), splat(0.5F)) + ROUNDING_SHIFT;
+    return sine_of_rest(size, shifted - ROUNDING_SHIFT - 0.5F, (uvec)shifted);
+}
+
+#else
 
 #if LANE_BITS == 32
 static const lane sin_tail[] = {-0x1.555546p-3F, 0x1.110742p-7F, -0x1.9943d8p-13F};
@@ -26,9 +60,6 @@ static const lane half_pi[] = {0x1.921fb544p+0, 0x1.0b462p-34, -0x1.cb3b399ep-55
                                0x1.1701b839a252p-88};
 #endif
 
-/* Up to here, n times each of the first three parts of pi / 2 is exact. */
-#define REDUCTION_LIMIT BY_PRECISION(6400.0F, 1.6e6)
-
 /* sin(x + quarter_turns pi / 2), for x from 0 to REDUCTION_LIMIT. */
 INLINE vec turned_sine(vec x, int quarter_turns) {
     const lane shift = ROUNDING_SHIFT + (lane)quarter_turns;
@@ -48,6 +79,9 @@ INLINE vec turned_sine(vec x, int quarter_turns) {
 
 INLINE vec sin_fast(operands in) { return flip_sign(turned_sine(vabs(in.x), 0), in.x); }
 INLINE vec cos_fast(operands in) { return turned_sine(vabs(in.x), 1); }
+
+#endif
+
 INLINE mask is_large(operands in) { return exceeds(in.x, REDUCTION_LIMIT); }
 
 /* SLEEF 3.5 reads past a table for infinities and NaN, so those lanes never reach it. */

@@ -67,6 +67,17 @@ TEST(powers_that_fit_are_exact) {
     EXPECT_VALUES(tn_pow(VECTOR(TN_C128, I, 1 + I), VECTOR(TN_C128, 2, -4)), -1, -0.25);
 }
 
+TEST(every_small_integer_power_is_exact) {
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int y = 2; y <= 15; y++) {
+            const int64_t largest = (int64_t)pow(0x1p24, 1.0 / y);
+            tn_tensor *x = tn_range(tn_int(-largest), tn_int(largest + 1), tn_int(1));
+            EXPECT_SAME(tn_cast(tn_pow(tn_cast(x, TN_F32), tn_int(y)), TN_I64),
+                        tn_pow(x, tn_int(y)));
+        }
+    }
+}
+
 TEST(a_repeated_exponent_changes_no_bit) {
     for (tn_dtype dtype = TN_F32; dtype <= TN_F64; dtype++) {
         tn_tensor *x = VECTOR(dtype, 4097, 0.1, -0.0, -INFINITY, NAN, 1e-22, -1e30);

@@ -30,6 +30,16 @@ LOOP_TEST(roots_keep_their_relative_accuracy, 2) {
     }
 }
 
+TEST(peaks_are_one_and_nothing_exceeds_them) {
+    tn_tensor *offsets = tn_linspace(SCALAR(TN_F32, -0.002), SCALAR(TN_F32, 0.002), 100001);
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        EXPECT_VALUES(tn_max(tn_sin(tn_add(offsets, tn_num(M_PI_2))), TN_AXES(0), 0), 1);
+        EXPECT_VALUES(tn_max(tn_cos(offsets), TN_AXES(0), 0), 1);
+        EXPECT_VALUES(tn_sin(VECTOR(TN_F32, M_PI_2, -M_PI_2)), 1, -1);
+        EXPECT_VALUES(tn_cos(VECTOR(TN_F32, 0, 1e-5, M_PI)), 1, 1, -1);
+    }
+}
+
 TEST(slopes_neither_cancel_nor_overflow) {
     Real near_one = 1 - 0x1p-40L, root = sqrtl(0x1p-39L - 0x1p-80L);
     EXPECT_WITHIN(slope_of(tn_asin, SCALAR(TN_F64, near_one)), 4, 1 / root);

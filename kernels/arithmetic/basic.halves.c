@@ -6,9 +6,33 @@
 
 typedef f32v wide_fn(f32v x, f32v y);
 
-INLINE vec in_f16(operands in, wide_fn *function) {
-    return join_as_f16(function(low_f16(in.x), low_f16(in.y)),
-                       function(high_f16(in.x), high_f16(in.y)));
+INLINE vec in_f16(const lane *x, const lane *y, wide_fn *function) {
+    return join_as_f16(function(load_f16(x), load_f16(y)),
+                       function(load_f16(x + LANES / 2), load_f16(y + LANES / 2)));
+}
+
+/* As `map`, but it converts straight from memory, which is twice as fast as from a register. */
+INLINE const char *map_f16(const map_run *run, wide_fn *function) {
+    vec repeats[MAP_MAX_INPUTS][MAP_UNROLL];
+    const map_inputs inputs = open_inputs(run, 2, false, repeats);
+    lane *out = run->out;
+    const size_t count = run->count;
+    const bool stream = run->stream && (uintptr_t)out % VECTOR_BYTES == 0;
+    size_t i = 0;
+    for (; i + MAP_STEP <= count; i += MAP_STEP) {
+        const lane *x = (const lane *)inputs.data[0] + (i & inputs.index_mask[0]);
+        const lane *y = (const lane *)inputs.data[1] + (i & inputs.index_mask[1]);
+        vec results[MAP_UNROLL];
+        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) results[j] =
+            in_f16(x + j * LANES, y + j * LANES, function);
+        store_step(out + i, results, stream);
+    }
+    for (; i < count; i += LANES) {
+        const size_t lanes = smaller(LANES, count - i);
+        const operands in = load_operands(&inputs, i, 0, lanes);
+        store_first(out + i, in_f16((const lane *)&in.x, (const lane *)&in.y, function), lanes);
+    }
+    return NULL;
 }
 
 /* Even and odd lanes become f32 where they are, with no shuffle. */
@@ -23,17 +47,14 @@ INLINE f32v sum(f32v x, f32v y) { return x + y; }
 INLINE f32v difference(f32v x, f32v y) { return x - y; }
 INLINE f32v product(f32v x, f32v y) { return x * y; }
 
-INLINE vec add_f16(operands in) { return in_f16(in, sum); }
-INLINE vec subtract_f16(operands in) { return in_f16(in, difference); }
-INLINE vec multiply_f16(operands in) { return in_f16(in, product); }
 INLINE vec add_bf16(operands in) { return in_bf16(in, sum); }
 INLINE vec subtract_bf16(operands in) { return in_bf16(in, difference); }
 INLINE vec multiply_bf16(operands in) { return in_bf16(in, product); }
 INLINE vec negate(operands in) { return in.x ^ 0x8000; }
 
-static const char *run_add_f16(const map_run *run) { return map(run, 2, add_f16); }
-static const char *run_subtract_f16(const map_run *run) { return map(run, 2, subtract_f16); }
-static const char *run_multiply_f16(const map_run *run) { return map(run, 2, multiply_f16); }
+static const char *run_add_f16(const map_run *run) { return map_f16(run, sum); }
+static const char *run_subtract_f16(const map_run *run) { return map_f16(run, difference); }
+static const char *run_multiply_f16(const map_run *run) { return map_f16(run, product); }
 static const char *run_add_bf16(const map_run *run) { return map(run, 2, add_bf16); }
 static const char *run_subtract_bf16(const map_run *run) { return map(run, 2, subtract_bf16); }
 static const char *run_multiply_bf16(const map_run *run) { return map(run, 2, multiply_bf16); }

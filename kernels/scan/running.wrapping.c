@@ -4,7 +4,7 @@
 
 typedef enum { SUM, PRODUCT } operation;
 
-enum { RUN_BLOCK = 16 * LANES, SHORT_ROW = 15, SUM_UNROLL = 4 };
+enum { RUN_BLOCK = 16 * LANES, SHORT_ROW = 15, SUM_UNROLL = 8 };
 
 INLINE lane identity_of(operation op) { return op == PRODUCT; }
 INLINE vec combine(vec a, vec b, operation op) { return op == PRODUCT ? a * b : a + b; }
@@ -45,13 +45,27 @@ INLINE vec middles(vec x, int half) {
     }
 }
 
+/* The middles in the upper halves, and 0 in the lower. Lanes of 32 bits have shuffles that bring
+ * the zeros along, and that are cheaper as long as they keep to groups of four or move them whole.
+ */
+#define ZERO_OR_MIDDLE_2(i) ((i) % 4 < 2 ? (i) : LANES + MIDDLE_2(i))
+#define ZERO_OR_GROUP_BEFORE(i) ((i) % 8 < 4 ? (i) : LANES + (i)-4)
+#define LAST_OF_FOUR(i) (((i) | 3) % LANES)
+INLINE vec lower_sums(vec x, int half, mask upper) {
+    const vec zero = {0};
+    if (LANE_BITS != 32 || half > 4) return zero_unless(upper, middles(x, half));
+    if (half == 1) return (vec)((u64v)x << 32);
+    if (half == 2) return SHUFFLE(zero, x, ZERO_OR_MIDDLE_2);
+    return SHUFFLE(zero, SHUFFLE(x, x, LAST_OF_FOUR), ZERO_OR_GROUP_BEFORE);
+}
+
 /* Sklansky's scan: each upper half takes in the total of its lower half. Unlike a scan by shifts,
  * it never lets a sum of positive terms step down. */
 INLINE vec scan_lanes(vec x, operation op) {
     UNROLLED for (int half = 1; half < LANES; half *= 2) {
         const mask upper = (lane_indices() & (signed_lane)half) != 0;
-        const vec lower = middles(x, half);
-        x = op == SUM ? x + zero_unless(upper, lower) : x * choose(upper, lower, splat(1));
+        x = op == SUM ? x + lower_sums(x, half, upper)
+                      : x * choose(upper, middles(x, half), splat(1));
     }
     return x;
 }

@@ -8,6 +8,12 @@
 
 enum {
     STAGING_BYTES = 24 << 10, /* for all operands together, so that they stay in L1 */
+    /* A transposed operand of FAR_BYTES or more comes from beyond L2, and slowly unless it is read
+     * several lines at a time. Such tall tiles only fit L2. */
+    FAR_BYTES = 512 << 10,
+    TALL_STAGING_BYTES = 80 << 10,
+    TALL_LINES = 4,
+    ROWS_AHEAD = 2,
     SHORT_ROW = 64,
     LINE_BYTES = 64,
     TASKS_PER_WORKER = 8,
@@ -26,7 +32,7 @@ typedef struct {
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     unsigned staged, scalars; /* a bit for each operand */
     bool flat;                /* one kernel call takes a whole tile */
-    bool stream;
+    bool tall, stream;
     _Atomic(const char *) refusal;
 } plan;
 
@@ -112,11 +118,16 @@ static void choose_tiles(plan *p, int64_t count, int workers) {
 
     int64_t room =
         workers > 1 ? round_up(divide_up(count, (int64_t)workers * TASKS_PER_WORKER), 256) : count;
-    if (staging_bytes) room = least(room, STAGING_BYTES / staging_bytes / 64 * 64);
     /* A transposed operand gives whole cache lines, and the others keep runs long enough to
      * prefetch. */
-    const int64_t line =
-        most(LINE_BYTES / (int64_t)dtype_size(p->job->operands[1].staging.stored), 16);
+    int64_t line = most(LINE_BYTES / (int64_t)dtype_size(p->job->operands[1].staging.stored), 16);
+    p->tall = transposed >= 0 && !p->flat && p->rows.size >= TALL_LINES * line &&
+              count >= FAR_BYTES / staging_bytes &&
+              TALL_LINES * line * SHORT_ROW * staging_bytes <= TALL_STAGING_BYTES;
+    if (p->tall) line *= TALL_LINES;
+    if (staging_bytes)
+        room =
+            least(room, (p->tall ? TALL_STAGING_BYTES : STAGING_BYTES) / staging_bytes / 64 * 64);
     const int64_t least_rows = transposed >= 0 ? least(p->rows.size, line) : 1;
     p->tile_columns = least(p->columns.size, most(room / least_rows / SHORT_ROW, 1) * SHORT_ROW);
     if (room >= p->columns.size * least_rows) p->tile_columns = p->columns.size;
@@ -159,6 +170,18 @@ static void locate_tile(const plan *p, int64_t index, tile *t) {
     }
 }
 
+/* The rows of a tall tile are too short for the hardware to find. Unless this is inlined, GCC
+ * drops it as having no effect. */
+static inline __attribute__((always_inline)) void prefetch_row(const plan *p, const matrix *views,
+                                                               int64_t row, size_t columns) {
+    for (int k = p->stream; k < p->job->count; k++) {
+        if ((p->staged | p->scalars) >> k & 1) continue;
+        const size_t size = p->job->operands[k].staging.staged_size;
+        const char *first = submatrix(views[k], row, 0, size).data;
+        for (size_t at = 0; at < columns * size; at += LINE_BYTES) __builtin_prefetch(first + at);
+    }
+}
+
 static const char *run_rows(const plan *p, const matrix *views, size_t rows, size_t columns) {
     const iteration *job = p->job;
     map_run run = {.out = views[0].data,
@@ -170,6 +193,8 @@ static const char *run_rows(const plan *p, const matrix *views, size_t rows, siz
         run.out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;
         for (int k = 1; k < job->count; k++)
             run.in[k - 1] = submatrix(views[k], row, 0, job->operands[k].staging.staged_size).data;
+        if (p->tall && row + ROWS_AHEAD < (int64_t)rows)
+            prefetch_row(p, views, row + ROWS_AHEAD, columns);
         const char *refusal = job->kernel(&run);
         if (refusal) return refusal;
     }
@@ -180,7 +205,7 @@ static void run_tiles(void *context, int64_t task, int worker) {
     (void)worker;
     plan *p = context;
     const iteration *job = p->job;
-    _Alignas(64) char buffers[STAGING_BYTES + 64 * MAX_OPERANDS];
+    _Alignas(64) char buffers[TALL_STAGING_BYTES + 64 * MAX_OPERANDS];
     tile held; /* what the buffers hold: a broadcast operand is staged once */
     held.rows = held.columns = 0;
     const int64_t end = least((task + 1) * p->tiles_per_task, p->tiles);

@@ -1,5 +1,6 @@
 /* Moves elements between layouts. */
 #include "kernels/copy/slots.h"
+#include "kernels/loops/ahead.h"
 #include "kernels/loops/map.h"
 #include "kernels/simd/transpose.h"
 
@@ -62,6 +63,20 @@ INLINE void transpose_square(lane *to, ptrdiff_t to_stride, const lane *from, pt
         store(to + i * to_stride, square[i]);
 }
 
+/* A walk down one column after another, a cache line at a time. */
+typedef struct {
+    ptrdiff_t column_start, row;
+} line_walk;
+
+/* As many lines as a square takes. */
+INLINE void prefetch_square(line_walk *at, const lane *from, ptrdiff_t stride, ptrdiff_t rows) {
+    _Pragma("GCC unroll 4") for (ptrdiff_t done = 0; done < LANES * LANES; done += LINE_LANES) {
+        prefetch(from, at->column_start + at->row);
+        at->row += LINE_LANES;
+        if (at->row >= rows) *at = (line_walk){at->column_start + stride, 0};
+    }
+}
+
 /* `to` is contiguous along its rows, and `from` along its columns. */
 static void copy_transposed(const matrix *to, const matrix *from, ptrdiff_t rows,
                             ptrdiff_t columns) {
@@ -71,7 +86,11 @@ static void copy_transposed(const matrix *to, const matrix *from, ptrdiff_t rows
     const ptrdiff_t spilling_columns =
         from_stride == rows ? columns - (LANES + rows - 1) / rows : 0;
     for (ptrdiff_t column = 0; column < columns; column += LANES) {
+        /* Memory serves long columns faster one after another than side by side. */
+        const bool prefetches = rows >= 4 * LINE_LANES && column + 2 * LANES < columns;
+        line_walk ahead = {(column + 2 * LANES) * from_stride, 0};
         for (ptrdiff_t row = 0; row < rows; row += LANES) {
+            if (prefetches) prefetch_square(&ahead, from->data, from_stride, rows);
             lane *target = (lane *)to->data + row * to_stride + column;
             const lane *source = (const lane *)from->data + column * from_stride + row;
             ptrdiff_t height = (ptrdiff_t)smaller(LANES, rows - row);

@@ -145,6 +145,17 @@ static tn_tensor *zero_first(tn_tensor *x) {
     return tn_add(tn_maximum(tn_num(0), x), tn_minimum(tn_num(0), x));
 }
 
+/* Large enough for tall tiles, of which the last in each direction is cut short. */
+LOOP_TEST(large_transposed_operands_keep_their_places, 4) {
+    const tn_dtype dtype = (tn_dtype[]){TN_U8, TN_BF16, TN_F32, TN_F64}[_i];
+    tn_tensor *rows = tn_expand_dims(tn_range(tn_int(0), tn_int(811), tn_int(1)), 1);
+    tn_tensor *columns = tn_range(tn_int(0), tn_int(3 * 709), tn_int(3));
+    tn_tensor *x = tn_cast(tn_add(rows, columns), dtype);
+    tn_tensor *turned = tn_cast(tn_add(tn_transpose(rows), tn_expand_dims(columns, 1)), dtype);
+    for (int isa = 0; use_nth_isa(isa); isa++)
+        EXPECT_SAME(tn_add(x, tn_transpose(turned)), tn_add(x, x));
+}
+
 TEST(ties_credit_the_first_operand) {
     EXPECT_VALUES(gradient_of(zero_second, VECTOR(TN_F32, -1, 0, 1)), 1, 2, 1);
     EXPECT_VALUES(gradient_of(zero_first, VECTOR(TN_F32, -1, 0, 1)), 1, 0, 1);

@@ -33,8 +33,9 @@ static tn_tensor *sum_over_processes(tn_tensor *x) {
     return sum;
 }
 
+/* GELU is smooth. At a ReLU's corner, a difference in rounding could change the gradient. */
 static tn_tensor *forward(tn_tensor *params[PARAMS], tn_tensor *images) {
-    tn_tensor *hidden = tn_relu(tn_linear(dataset_standardize(images), params[W1], params[B1]));
+    tn_tensor *hidden = tn_gelu(tn_linear(dataset_standardize(images), params[W1], params[B1]));
     return tn_linear(hidden, params[W2], params[B2]);
 }
 

@@ -7,8 +7,9 @@
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 TN_THREADS=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
-export OMPI_MCA_plm_rsh_agent=false                   # there may be no ssh
+export OMPI_MCA_plm_rsh_agent=false                  # there may be no ssh
 export OMPI_MCA_btl_vader_single_copy_mechanism=none # containers forbid the others
+export OMPI_MCA_ess_base_forward_signals=none        # or a paused job remarks on it
 export OMPI_MCA_mpi_yield_when_idle=1
 
 # run_in PROCESSES ARGUMENT...

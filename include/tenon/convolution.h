@@ -35,7 +35,8 @@ tn_tensor *tn_conv2d(tn_tensor *x, tn_tensor *weights, tn_tensor *bias, tn_convo
 
 TN_END_API
 
-/* One stride and one padding for both axes: tn_conv2d(x, weights, bias, TN_CONVOLUTION(1, 1)) */
+/* One stride and one padding for both axes: tn_conv2d(x, weights, bias, TN_CONVOLUTION(1, 1)).
+ * It evaluates each argument twice. */
 #ifdef __cplusplus
 #define TN_CONVOLUTION(stride, padding)                                                            \
     (tn_convolution{{stride, stride}, {padding, padding}, {1, 1}, 1, {0}})

@@ -32,7 +32,7 @@ tn_tensor *tn_average_pool2d(tn_tensor *x, tn_pooling geometry);
 
 TN_END_API
 
-/* Square windows, side by side: tn_max_pool2d(x, TN_POOLING(2)) */
+/* Square windows, side by side: tn_max_pool2d(x, TN_POOLING(2)). It evaluates `size` twice. */
 #ifdef __cplusplus
 #define TN_POOLING(size) (tn_pooling{{size, size}, {0, 0}, {0, 0}, {0, 0}, false, false, {0}})
 #else

@@ -55,7 +55,8 @@ static void offer_sizes(const visitor *v, const char *op, tn_dtype dtype) {
 void for_each_request(const options *o, void (*visit)(const request *r, void *context),
                       void *context) {
     const visitor v = {o, visit, context};
-    for (size_t i = 0; !o->request.op && i < workload_count; i++) offer(&v, workloads[i]);
+    const size_t offered = o->has_filter ? workload_count : REFERENCE_WORKLOADS;
+    for (size_t i = 0; !o->request.op && i < offered; i++) offer(&v, workloads[i]);
     for (const catalog_op *op = catalog; o->request.op && op < catalog + catalog_size; op++) {
         if (!o->all_ops && strcmp(op->name, o->request.op) != 0) continue;
         for (tn_dtype dtype = 0; tn_dtype_size(dtype); dtype++)

@@ -32,6 +32,7 @@ for saved in saved.tsv windows.tsv saved.json; do
 done
 expect 0 '^linear +backward' --filter tiny_mlp --profile --trace "$work/trace.json"
 expect 0 '^train/gnn' --format tsv
+expect 0 '^train/cnn' --filter 'cnn|transformer' --format tsv
 expect 0 '^zeta/f64/9x3/backward' all f64 9x3 --backward --format tsv
 expect 2 'memory limit' all f32 256x256 --filter '^diag/'
 expect 0 '^add/c128/3' add all 3 --format tsv

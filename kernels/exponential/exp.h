@@ -41,8 +41,16 @@ INLINE exp_reduction reduce_by_ln2(vec x) {
     return (exp_reduction){vfma(n, splat(-LN2_LOW), vfma(n, splat(-LN2_HIGH), x)), shifted};
 }
 
+/* In f64, one chain through all terms would wait on itself, so the even and odd ones go apart. */
 INLINE vec exp_of_reduced(vec r) {
-    return vfma(vfma(POLYNOMIAL(r, exp_tail), r, splat(1)), r, splat(1));
+    if (LANE_BITS == 32) return vfma(vfma(POLYNOMIAL(r, exp_tail), r, splat(1)), r, splat(1));
+    const size_t last = COUNT_OF(exp_tail) - 1;
+    vec z = r * r, even = splat(exp_tail[last - 1]), odd = splat(exp_tail[last]);
+    UNROLLED for (size_t i = last; i > 2; i -= 2) {
+        even = vfma(even, z, splat(exp_tail[i - 3]));
+        odd = vfma(odd, z, splat(exp_tail[i - 2]));
+    }
+    return 1 + vfma(vfma(odd, r, even), z, r);
 }
 
 /* x 2^n, for a normal result; n is in the low bits. */

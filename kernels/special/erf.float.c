@@ -63,10 +63,11 @@ static const lane erfc_root[] = {0x1.3f1e66p-1F,  -0x1.a9484p-2F,  0x1.b8f56cp-8
 #define ROOT_ORIGIN (65.0F / 64)
 
 /* erf(x) = 1 - P(x - ROOT_ORIGIN)^4 from 1 on. The fourth root of erfc is flat enough for a short
- * polynomial, which spares the exponential and the divisions. */
-INLINE vec erf_from_one(vec x) {
+ * polynomial, which spares the exponential and the divisions. Outside its range, each of the two
+ * fits falls short of erf, so the greater is the right one. */
+INLINE vec erf_given(vec x, vec below_one) {
     vec root = POLYNOMIAL(x - ROOT_ORIGIN, erfc_root), square = root * root;
-    return vfma(-square, square, splat(1));
+    return greater(vfma(-square, square, splat(1)), below_one);
 }
 
 #else
@@ -76,7 +77,9 @@ static const lane erf_tail[] = {
     0x1.565bccf92b36fp-8,  -0x1.c02db03dd84e6p-11, 0x1.f9a2baa91cc66p-14, -0x1.f4ca4d7119e2cp-17,
     0x1.b97fd3ec66bdcp-20, -0x1.5c07276610949p-23, 0x1.d71b12577151p-27,  -0x1.abae52e61f53dp-31};
 
-INLINE vec erf_from_one(vec x) { return 1 - erfc_of_size(x); }
+INLINE vec erf_given(vec x, vec below_one) {
+    return choose((mask)(x < 1), below_one, 1 - erfc_of_size(x));
+}
 
 #endif
 
@@ -84,8 +87,7 @@ INLINE vec erf_from_one(vec x) { return 1 - erfc_of_size(x); }
 INLINE vec error_function(operands in) {
     vec x =
         lesser(splat(BY_PRECISION(4.25F, 6)), vabs(in.x)); /* erf rounds to 1 there; NaN passes */
-    vec near = vfma(POLYNOMIAL(x * x, erf_tail), x, x);
-    return flip_sign(choose((mask)(x < 1), near, erf_from_one(x)), in.x);
+    return flip_sign(erf_given(x, vfma(POLYNOMIAL(x * x, erf_tail), x, x)), in.x);
 }
 
 INLINE vec complementary_error_function(operands in) {

@@ -1,8 +1,10 @@
 #include "runtime/staging.h"
 
+#include <string.h>
+
 #include "runtime/dims.h"
 
-enum { SPARE_BYTES = 8 << 10, LONG_ROW = 32 };
+enum { SPARE_BYTES = 8 << 10, LONG_ROW = 32, FEW_ROWS = 8 };
 
 static bool is_flat(const matrix *m, size_t rows, size_t columns) {
     return rows == 1 || m->row_stride == (ptrdiff_t)columns;
@@ -50,8 +52,16 @@ static bool converts_in_place(const matrix *tile, size_t rows, size_t columns) {
            (columns >= LONG_ROW || is_flat(tile, rows, columns));
 }
 
+static void fill_by_doubling(char *data, size_t filled, size_t bytes) {
+    for (; filled < bytes; filled *= 2)
+        memcpy(data + filled, data, (size_t)least((int64_t)filled, (int64_t)(bytes - filled)));
+}
+
 void stage_in(const staging *how, const matrix *staged, const matrix *tile, size_t rows,
               size_t columns) {
+    const size_t wanted_rows = rows; /* of a row that is broadcast, only a few are staged */
+    if (tile->row_stride == 0 && rows > 2 * FEW_ROWS && is_flat(staged, rows, columns))
+        rows = FEW_ROWS;
     if (!how->convert)
         copy_slots[how->stored].tile(staged, tile, rows, columns);
     else if (converts_in_place(tile, rows, columns))
@@ -59,6 +69,8 @@ void stage_in(const staging *how, const matrix *staged, const matrix *tile, size
                      columns);
     else
         stage_in_pieces(how, staged, tile, (int64_t)rows, (int64_t)columns, true);
+    const size_t row_bytes = columns * how->staged_size;
+    fill_by_doubling(staged->data, rows * row_bytes, wanted_rows * row_bytes);
 }
 
 void stage_out(const staging *how, const matrix *tile, const matrix *staged, size_t rows,

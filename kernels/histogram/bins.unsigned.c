@@ -1,6 +1,6 @@
 /* Adding into bins by id. The lane is the id. */
 #include "kernels/histogram/slots.h"
-#include "kernels/simd/vector.h"
+#include "kernels/loops/ahead.h"
 
 /* This loop and the next are plain, because only the vectorizer picks the integer minimum and
  * maximum instructions. */
@@ -18,9 +18,10 @@ static void cap(void *to, const void *ids, size_t count, uint64_t highest) {
     for (size_t i = 0; i < count; i++) capped[i] = from[i] < top ? from[i] : top;
 }
 
-/* Neighbours go to different tables, so that equal ids do not wait for each other's stores. */
+/* Neighbours go to different tables, so that equal ids do not wait for each other's stores.
+ * Memory accesses are the limit, so ids are read a word at a time. */
 static bool count_ids(const binning *job, uint64_t refused) {
-    enum { STEP = 4 * LANES };
+    enum { STEP = 4 * LANES, WORD_LANES = 64 / LANE_BITS };
     const lane *ids = job->ids;
     const size_t count = job->count;
     u32 *tables[COUNT_TABLES];
@@ -31,7 +32,13 @@ static bool count_ids(const binning *job, uint64_t refused) {
         vec bits = {0};
         UNROLLED for (size_t j = 0; j < STEP; j += LANES) bits |= load(ids + i + j);
         if (RARELY(any((mask)((bits & (lane)refused) != 0)))) return false;
-        UNROLLED for (size_t j = 0; j < STEP; j++) tables[j % COUNT_TABLES][ids[i + j]]++;
+        prefetch_span(ids + i, LOOK_AHEAD, STEP);
+        UNROLLED for (size_t j = 0; j < STEP; j += WORD_LANES) {
+            u64 word;
+            memcpy(&word, ids + i + j, sizeof word);
+            UNROLLED for (size_t k = 0; k < WORD_LANES; k++)
+                tables[(j + k) % COUNT_TABLES][(lane)(word >> k * LANE_BITS)]++;
+        }
     }
     for (; i < count && !(ids[i] & refused); i++) tables[0][ids[i]]++;
     return i == count;

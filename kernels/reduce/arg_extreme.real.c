@@ -38,13 +38,14 @@ INLINE vec load_keys(const lane *from, size_t count, vec order) {
     return in_order(load_first(from, smaller(LANES, count), *from), order);
 }
 
-/* With a step for each vector. */
+/* With a step for each vector. The last may overlap. */
 INLINE leaders lead_vectors(const lane *from, size_t count, vec order) {
     leaders best = {splat(LANE_LOWEST), {0}};
     ivec step = {0};
-    for (size_t i = 0; i < count; i += LANES, step += 1)
-        best = challenge(best, load_keys(from + i, count - i, order), step);
-    return best;
+    size_t i = 0;
+    for (; i + LANES < count; i += LANES, step += 1)
+        best = challenge(best, in_order(load(from + i), order), step);
+    return challenge(best, load_keys(i ? from + count - LANES : from, count, order), step);
 }
 
 /* With a step for each FOLD_STEP, of which there is at least one. The last may overlap. */
@@ -89,7 +90,7 @@ INLINE size_t search_run(const lane *from, size_t count, vec order, lane *key) {
     if (count < 2 * FOLD_STEP) {
         const winner found = winner_of(lead_vectors(from, count, order));
         *key = found.key;
-        return found.step * LANES + found.position;
+        return smaller(found.step * LANES, count - smaller(count, LANES)) + found.position;
     }
     const winner found = winner_of(is_descending(order) ? lead_steps(from, count, descending())
                                                         : lead_steps(from, count, ascending()));

@@ -119,6 +119,21 @@ INLINE void combine_short_rows(vec *parts, const lane *from, ptrdiff_t stride, r
     UNROLLED for (size_t j = 0; j < ROWS_AT_ONCE; j++) parts[j] = own[j];
 }
 
+/* Takes LANES rows at a time from the first `rows`, and returns how many it took. */
+INLINE size_t combine_short_block(reduce_state state, const reduce_block *block, size_t rows,
+                                  run_end end, lane identity, vec parameter, term_fn *term,
+                                  combine_fn *combine, update_fn *update) {
+    size_t top = 0;
+    for (; top + LANES <= rows; top += LANES) {
+        vec parts[LANES];
+        for (size_t row = 0; row < LANES; row += ROWS_AT_ONCE)
+            combine_short_rows(parts + row, block_row(block, top + row), block->row_stride, end,
+                               identity, parameter, term, combine);
+        update(state, top, combine_each(parts, combine), combine);
+    }
+    return top;
+}
+
 INLINE void combine_rows(reduce_state state, const reduce_block *given, lane identity,
                          vec parameter, term_fn *term, combine_fn *combine, run_fn *run,
                          update_fn *update) {
@@ -128,13 +143,13 @@ INLINE void combine_rows(reduce_state state, const reduce_block *given, lane ide
     if (block.columns <= FOLD_STEP && (block.columns >= LANES || may_read_ahead(&block, 0))) {
         /* Rows narrower than a vector are read on into those that follow. */
         const size_t spare = block.columns < LANES ? (LANES - 1) / block.columns : 0;
-        for (; top + LANES + spare <= block.rows; top += LANES) {
-            vec parts[LANES];
-            for (size_t row = 0; row < LANES; row += ROWS_AT_ONCE)
-                combine_short_rows(parts + row, block_row(&block, top + row), block.row_stride, end,
-                                   identity, parameter, term, combine);
-            update(state, top, combine_each(parts, combine), combine);
-        }
+        const size_t rows = block.rows - spare;
+        /* Without the inner loop, the addresses fit in registers. */
+        top = LANE_IS_FLOAT && end.whole == 0
+                  ? combine_short_block(state, &block, rows, (run_end){0, 0, end.wanted}, identity,
+                                        parameter, term, combine, update)
+                  : combine_short_block(state, &block, rows, end, identity, parameter, term,
+                                        combine, update);
     }
     for (; top < block.rows; top += LANES) {
         vec parts[LANES];

@@ -113,9 +113,13 @@ INLINE size_t panel_vectors(size_t columns) {
 }
 
 static __attribute__((noinline)) void multiply_any_panel(const indirect_product *p) {
-    UNROLLED for (int vectors = 1; vectors <= MOST_VECTORS; vectors *= 2) {
-        if (panel_vectors(p->n) == (size_t)vectors) multiply_panel(p, vectors);
-    }
+    const size_t vectors = panel_vectors(p->n);
+    if (vectors == 1)
+        multiply_panel(p, 1);
+    else if (vectors == MOST_VECTORS)
+        multiply_panel(p, MOST_VECTORS);
+    else if (MOST_VECTORS > 2)
+        multiply_panel(p, 2);
 }
 
 /* Lays the rows of b end to end, padded with zeros to whole vectors. */

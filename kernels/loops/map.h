@@ -26,7 +26,8 @@ typedef struct {
 INLINE map_inputs open_inputs(const map_run *run, int arity, bool condition_first,
                               vec repeats[][MAP_UNROLL]) {
     map_inputs inputs = {.arity = arity, .condition_first = condition_first};
-    UNROLLED for (int k = 0; k < arity; k++) {
+    UNROLLED for (int k = 0; k < MAP_MAX_INPUTS; k++) {
+        if (k >= arity) continue;
         bool scalar = arity > 1 && (run->scalars >> k & 1);
         inputs.data[k] = scalar ? repeats[k] : run->in[k];
         inputs.index_mask[k] = scalar ? 0 : SIZE_MAX;
@@ -48,7 +49,9 @@ INLINE vec load_condition(const u8 *from, size_t count) {
 /* `count` lanes from index `step + offset`. Missing lanes are 1, which every op takes quickly. */
 INLINE operands load_operands(const map_inputs *inputs, size_t step, size_t offset, size_t count) {
     vec in[MAP_MAX_INPUTS] = {{0}};
-    UNROLLED for (int k = 0; k < inputs->arity; k++) {
+    /* Bounded by the arity, Clang would unroll this too late to keep `inputs` in registers. */
+    UNROLLED for (int k = 0; k < MAP_MAX_INPUTS; k++) {
+        if (k >= inputs->arity) continue;
         size_t at = (step & inputs->index_mask[k]) + offset;
         in[k] = inputs->condition_first && k == 0
                     ? load_condition((const u8 *)inputs->data[k] + at, count)

@@ -118,8 +118,14 @@ INLINE void multiply_rows(const workspace *space, const tile *t, size_t rows) {
 
 __attribute__((noinline)) static void multiply_tile(const workspace *space, const tile *t,
                                                     size_t rows) {
-    UNROLLED for (size_t count = 1; count <= TILE_ROWS; count++) {
-        if (rows == count) multiply_rows(space, t, count);
+    _Static_assert(TILE_ROWS == 6, "a case for each height");
+    switch (rows) {
+    case 1: multiply_rows(space, t, 1); break;
+    case 2: multiply_rows(space, t, 2); break;
+    case 3: multiply_rows(space, t, 3); break;
+    case 4: multiply_rows(space, t, 4); break;
+    case 5: multiply_rows(space, t, 5); break;
+    default: multiply_rows(space, t, TILE_ROWS);
     }
 }
 

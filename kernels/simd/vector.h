@@ -132,17 +132,23 @@ INLINE vec horner(vec x, const lane *c, size_t count) {
 
 INLINE mask is_nan(vec x) { return (mask)x & 0; }
 
-/* Compilers find the single instruction in a loop, but not in a compare and a blend. Few ISAs have
- * one for 64 bits. */
+/* GCC finds the single instruction only in a loop, and Clang only in a compare and a blend. Few
+ * ISAs have one for 64 bits. */
+#ifdef __clang__
+#define ORDERS_BY_BLEND 1
+#else
+#define ORDERS_BY_BLEND (LANE_BITS == 64)
+#endif
+
 INLINE vec lesser(vec a, vec b) {
-    if (LANE_BITS == 64) return choose((mask)(a < b), a, b);
+    if (ORDERS_BY_BLEND) return choose((mask)(a < b), a, b);
     vec result = a;
     for (int i = 0; i < LANES; i++) result[i] = (lane)(a[i] < b[i] ? a[i] : b[i]);
     return result;
 }
 
 INLINE vec greater(vec a, vec b) {
-    if (LANE_BITS == 64) return choose((mask)(a > b), a, b);
+    if (ORDERS_BY_BLEND) return choose((mask)(a > b), a, b);
     vec result = a;
     for (int i = 0; i < LANES; i++) result[i] = (lane)(a[i] > b[i] ? a[i] : b[i]);
     return result;

@@ -37,14 +37,15 @@ INLINE vec by_lane_bit(int bit, vec set, vec clear) {
 /* Compares vectors at `distance`, then half of that, and so on. */
 INLINE void merge_rows(vec *v, int rows, int distance) {
     UNROLLED for (int d = NETWORK_ROWS / 2; d > 0; d /= 2) {
-        UNROLLED for (int i = 0; i < rows; i++) if (d <= distance && !(i & d))
+        UNROLLED for (int i = 0; i < NETWORK_ROWS; i++) if (i < rows && d <= distance && !(i & d))
             order_lanes(&v[i], &v[i + d]);
     }
 }
 
 INLINE void sort_columns(vec *v, int rows) {
-    UNROLLED for (int run = 2; run <= rows; run *= 2) {
-        UNROLLED for (int i = 0; i < rows; i++) if (!(i & run / 2))
+    UNROLLED for (int run = 2; run <= NETWORK_ROWS; run *= 2) {
+        if (run > rows) continue;
+        UNROLLED for (int i = 0; i < NETWORK_ROWS; i++) if (i < rows && !(i & run / 2))
             order_lanes(&v[i], &v[i ^ (run - 1)]);
         merge_rows(v, rows, run / 4);
     }
@@ -74,7 +75,8 @@ INLINE void merge_columns(vec *v, int rows, int group) {
 INLINE void sort_vectors(vec *v, int rows) {
     sort_columns(v, rows);
     UNROLLED for (int group = 2; group <= LANES; group *= 2) merge_columns(v, rows, group);
-    UNROLLED for (int round = 1; round < rows; round *= 2) {
+    UNROLLED for (int round = 1; round < NETWORK_ROWS; round *= 2) {
+        if (round >= rows) continue;
         vec zipped[NETWORK_ROWS];
         UNROLLED for (int i = 0; i < rows / 2; i++) {
             zipped[2 * i] = SHUFFLE(v[i], v[i + rows / 2], FIRST_PAIRS);

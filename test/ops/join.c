@@ -223,6 +223,37 @@ TEST(numbers_stack) {
     EXPECT_SAME(tn_stack(x, 3, 0), VECTOR(TN_I8, 1, 2, 3));
 }
 
+static void expect_turned(tn_tensor *x) {
+    const Array given = array_of(x), turned = array_of(tn_copy(tn_transpose(x)));
+    const int64_t rows = given.shape.dims[0], columns = given.shape.dims[1];
+    int64_t wrong = 0;
+    for (int64_t i = 0; i < given.count; i++)
+        wrong += given.at[i] != turned.at[i % columns * rows + i / columns];
+    ck_assert_int_eq(wrong, 0);
+}
+
+static void expect_short_rows_move(tn_dtype dtype, int64_t width) {
+    enum { ROWS = 67 };
+    tn_rng rng = tn_rng_from_seed(0);
+    tn_tensor *x = tn_cast(tn_random_uniform(&rng, TN_F32, TN_SHAPE(ROWS, width), 1, 255), dtype);
+    expect_turned(x);
+    expect_turned(tn_reshape(x, TN_SHAPE(width, ROWS)));
+    tn_tensor *joined = tn_concat((tn_tensor *[]){x, tn_full_like(x, 0), x}, 3, 1);
+    EXPECT_SAME(tn_slice(joined, 1, 0, width, 1), x);
+    EXPECT_SAME(tn_pad(x, TN_SHAPE(0, width), TN_SHAPE(0, 0), TN_PAD_CONSTANT, 0),
+                tn_slice(joined, 1, width, 3 * width, 1));
+    tn_tensor *repeated = tn_broadcast_to(tn_slice(x, 1, 0, 1, 1), TN_SHAPE(ROWS, width));
+    EXPECT_SAME(tn_copy(repeated), repeated);
+}
+
+/* The widths lie on both sides of each piece that a short row is moved in. */
+LOOP_TEST(short_rows_move_whole, 4) {
+    static const int64_t widths[] = {1, 2, 3, 4, 5, 7, 8, 15, 16, 31, 32, 63, 65};
+    for (int isa = 0; use_nth_isa(isa); isa++)
+        for (int i = 0; i < COUNT_OF(widths); i++)
+            expect_short_rows_move((tn_dtype)(TN_U8 + _i), widths[i]);
+}
+
 TEST(splits_into_equal_parts) {
     tn_tensor *parts[2];
     EXPECT_OK(tn_split(VECTOR(TN_I32, 1, 2, 3, 4), -1, NULL, 2, parts));

@@ -5,9 +5,15 @@
 
 __extension__ typedef __int128 exact;
 
-enum { COLUMN_GROUP = 64, LONGEST_BLOCK = 1 << 30 };
+#if LANE_BITS < 32
+typedef i32 lower_sum;
+#else
+typedef i64 lower_sum;
+#endif
 
-INLINE i64 lower_part(lane x) { return LANE_BITS == 64 ? (i64)((u64)x & UINT32_MAX) : (i64)x; }
+enum { COLUMN_GROUP = 64, LONGEST_BLOCK = 1 << 15 };
+
+INLINE lower_sum lower_part(lane x) { return LANE_BITS == 64 ? (lower_sum)(u32)x : (lower_sum)x; }
 INLINE i64 upper_part(lane x) { return LANE_BITS == 64 ? (i64)(x >> (LANE_BITS / 2)) : 0; }
 INLINE exact joined(i64 lower, i64 upper) { return (exact)upper * ((exact)1 << 32) + lower; }
 
@@ -19,7 +25,7 @@ static void rows(reduce_state state, const reduce_block *block) {
     for (size_t row = 0; row < block->rows; row++) {
         const lane *from = block_row(block, row);
         for (size_t first = 0; first < block->columns; first += LONGEST_BLOCK) {
-            i64 lower = 0;
+            lower_sum lower = 0;
             i64 upper = 0;
             for (size_t i = first, last = smaller(block->columns, first + LONGEST_BLOCK); i < last;
                  i++) {
@@ -36,7 +42,7 @@ static void columns(reduce_state state, const reduce_block *block) {
     for (size_t top = 0; top < block->rows; top += ROW_GROUP) {
         for (size_t left = 0; left < block->columns; left += COLUMN_GROUP) {
             size_t width = smaller(COLUMN_GROUP, block->columns - left);
-            i64 lower[COLUMN_GROUP] = {0};
+            lower_sum lower[COLUMN_GROUP] = {0};
             i64 upper[COLUMN_GROUP] = {0};
             for (size_t row = top; row < smaller(block->rows, top + ROW_GROUP); row++) {
                 const lane *from = block_row(block, row) + left;

@@ -24,6 +24,8 @@ TEST(integer_means_are_exact) {
         Real high = highest_in(dtype), low = lowest_in(dtype);
         EXPECT_VALUES(tn_mean(VECTOR(dtype, high, high, high - 1), TN_ALL_AXES, 0), high - 1);
         EXPECT_VALUES(tn_mean(VECTOR(dtype, low, low, low + 1), TN_ALL_AXES, 0), low + (low < 0));
+        tn_tensor *many = tn_copy(tn_broadcast_to(SCALAR(dtype, high), TN_SHAPE(65536)));
+        EXPECT_VALUES(tn_mean(many, TN_ALL_AXES, 0), high);
     }
 }
 

@@ -111,31 +111,43 @@ static tn_tensor *set_positions(tn_tensor *flags) {
     if (!positions) return NULL;
     const uint8_t *set = flags->data;
     int64_t *out = positions->data;
-    for (int64_t i = 0, found = 0; found < positions->count; i++) {
-        for (uint64_t word = 0; i + 8 < flags->count; i += 8) {
-            memcpy(&word, set + i, sizeof word);
-            if (word) break;
+    const int64_t wanted = positions->count;
+    for (int64_t first = 0, found = 0; found < wanted; first += 8) {
+        uint64_t word = 1;
+        if (first + 8 <= flags->count) memcpy(&word, set + first, sizeof word);
+        for (int64_t i = first; word && i < first + 8 && found < wanted; i++) {
+            out[found] = i;
+            found += set[i] != 0;
         }
-        while (!set[i]) i++;
-        out[found++] = i;
     }
     return positions;
 }
 
-/* The coordinates in `x` of some positions within its stored values. */
+/* The coordinates in `x` of rising positions within its stored values. Each is the one before plus
+ * a carry, which seldom needs a division. */
 static tn_tensor *coordinates_of(const tn_tensor *x, const tn_tensor *positions) {
     const int64_t rank = x->shape.rank;
     const int64_t depth = indexed_axes(x);
     thread_state *thread = current_thread();
     tn_tensor *indices =
         adopt(thread, tensor_new(thread, TN_I64, &TN_SHAPE(positions->count, rank), "to_sparse"));
-    for (int64_t i = 0; indices && i < positions->count; i++) {
-        int64_t *index = (int64_t *)indices->data + i * rank;
-        int64_t rest = ((const int64_t *)positions->data)[i];
-        for (int64_t axis = rank - 1; axis >= depth; rest /= x->shape.dims[axis--])
-            index[axis] = rest % x->shape.dims[axis];
+    if (!indices) return NULL;
+    const int64_t *position = positions->data;
+    const int64_t *before = (const int64_t[TN_MAX_RANK]){0};
+    int64_t *index = indices->data;
+    for (int64_t i = 0, entry = 0, count = positions->count; i < count; i++) {
+        int64_t carry = position[i] - (i ? position[i - 1] : 0);
+        for (int64_t axis = rank - 1; axis >= depth; axis--) {
+            const int64_t sum = before[axis] + carry;
+            const int64_t size = x->shape.dims[axis];
+            carry = sum < size ? 0 : sum / size;
+            index[axis] = sum - carry * size;
+        }
+        entry += carry;
         for (int64_t axis = 0; axis < depth; axis++)
-            index[axis] = ((const int64_t *)x->indices->data)[rest * depth + axis];
+            index[axis] = ((const int64_t *)x->indices->data)[entry * depth + axis];
+        before = index;
+        index += rank;
     }
     return indices;
 }

@@ -57,6 +57,18 @@ static tn_status validate(op_call *call, quantized_range *range, bool *has_numbe
                : check_dtype(call->name, "operands", call->dtype, call->op->dtypes);
 }
 
+/* A spent operand that can become the result, or NULL. */
+static tn_tensor *reusable_operand(const op_call *call, const op_result *planned) {
+    if (call->op->form->run != run_elementwise) return NULL;
+    for (size_t i = 0; i < call->count; i++) {
+        tn_tensor *x = call->inputs[i];
+        if (x->is_spent && x->dtype == planned->dtype && same_shape(&x->shape, &planned->shape) &&
+            is_sole_owner(x) && !is_observed(call->thread))
+            return x;
+    }
+    return NULL;
+}
+
 static tn_tensor *infer_and_run(op_id id, const op_call *call, quantized_range range) {
     const op_form *form = call->op->form;
     op_result planned;
@@ -64,6 +76,12 @@ static tn_tensor *infer_and_run(op_id id, const op_call *call, quantized_range r
     planned.range = range;
     planned.offset = 0;
     if (form->infer(call, &planned)) return NULL;
+
+    tn_tensor *reused = reusable_operand(call, &planned);
+    if (reused) {
+        reused->is_spent = false;
+        return form->run(call, reused) ? NULL : reused;
+    }
 
     tn_tensor *result = form->run
                             ? tensor_new(call->thread, planned.dtype, &planned.shape, call->name)

@@ -251,6 +251,12 @@ static bool as_single_run(const iteration *job, int64_t count, map_run *run) {
     return true;
 }
 
+static bool is_in_place(const iteration *job) {
+    for (int k = 1; k < job->count; k++)
+        if (job->operands[k].data == job->operands[0].data) return true;
+    return false;
+}
+
 const char *iterate(const iteration *job) {
     const iterator_operand *out = &job->operands[0];
     const int64_t count = dims_product(out->shape, 0, out->shape->rank);
@@ -258,8 +264,8 @@ const char *iterate(const iteration *job) {
     const int64_t widest = most((int64_t)out->staging.staged_size,
                                 (int64_t)job->operands[job->count - 1].staging.staged_size);
     const int workers = pool_workers((double)count * (double)widest / 4 * job->cost);
-    const bool stream = count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES &&
-                        out->data != job->operands[1].data;
+    const bool stream =
+        count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES && !is_in_place(job);
     map_run run;
     if (workers == 1 && !stream && as_single_run(job, count, &run)) return job->kernel(&run);
 

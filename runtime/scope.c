@@ -9,6 +9,7 @@ static void scope_unlink(tn_tensor *x) {
     *x->link = x->next;
     if (x->next) x->next->link = x->link;
     x->scope = NULL;
+    x->is_spent = false;
 }
 
 static void close_observers(thread_state *thread, const scope_frame *scope) {
@@ -84,6 +85,11 @@ void tn_release(tn_tensor *x) {
     if (!x) return;
     scope_unlink(x);
     tensor_drop(current_thread(), x);
+}
+
+tn_tensor *spent(tn_tensor *x) {
+    if (x && x->scope == current_thread()->scope) x->is_spent = true;
+    return x;
 }
 
 tn_tensor *composite_end(composite *c, tn_tensor *result) {

@@ -43,6 +43,11 @@ static inline void composite_begin(composite *c, const char *function) {
     composite_begin_on(current_thread(), c, function);
 }
 
+/* Inside a composite, says that one more op will read `x`, and nothing after it. If that op is
+ * elementwise and no tape is listening, it may write its result over `x`. A tensor that this
+ * composite did not make is left alone. Returns `x`, which may be NULL. */
+tn_tensor *spent(tn_tensor *x);
+
 /* Returns `result`, which passes to the outer scope if it was made inside. */
 tn_tensor *composite_end(composite *c, tn_tensor *result);
 

@@ -31,6 +31,7 @@ struct tn_tensor {
     tn_layout layout;
     bool contiguous; /* dense and row-major without gaps */
     bool is_number;  /* from tn_num or tn_int */
+    bool is_spent;   /* see `spent` in scope.h */
     uint64_t id;
     atomic_size_t references; /* the handle's owner, views, tapes and optimizers */
     tn_tensor *base;          /* whose `storage` holds the elements: itself, unless it is a view */
@@ -75,6 +76,7 @@ tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, siz
     x->layout = TN_DENSE;
     x->contiguous = true;
     x->is_number = false;
+    x->is_spent = false;
     x->id = fresh_id(thread);
     atomic_init(&x->references, 1);
     x->base = x;

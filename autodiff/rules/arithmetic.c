@@ -7,7 +7,7 @@ static tn_tensor *over_y(const backward *b) { return chain_divide(b->gradient, b
 
 /* d(x / y) / dy = -(x / y) / y, which overflows only where it must. */
 static tn_tensor *divisor(const backward *b) {
-    return tn_negate(chain(chain_divide(b->gradient, b->y), b->result));
+    return tn_negate(spent(chain(spent(over_y(b)), b->result)));
 }
 
 const rule add_rule = {{{pass_through, 0}, {pass_through, 0}}};
@@ -35,15 +35,16 @@ const rule chain_divide_rule = {
 
 static tn_tensor *doubled(tn_tensor *x) { return tn_add(x, x); }
 
-static tn_tensor *square_gradient(const backward *b) { return doubled(times_x(b)); }
+static tn_tensor *square_gradient(const backward *b) { return doubled(spent(times_x(b))); }
 static tn_tensor *reciprocal_gradient(const backward *b) {
-    return tn_negate(chain(chain(b->gradient, b->result), b->result));
+    return tn_negate(spent(chain(spent(chain(b->gradient, b->result)), b->result)));
 }
 static tn_tensor *sqrt_gradient(const backward *b) {
-    return chain_divide(b->gradient, doubled(b->result));
+    return chain_divide(b->gradient, spent(doubled(b->result)));
 }
 static tn_tensor *rsqrt_gradient(const backward *b) {
-    return chain_divide(chain(b->gradient, tn_multiply(b->result, tn_num(-0.5))), b->x);
+    tn_tensor *factor = tn_multiply(b->result, tn_num(-0.5));
+    return chain_divide(spent(chain(b->gradient, spent(factor))), b->x);
 }
 
 const rule square_rule = {{{square_gradient, READS_X}}};
@@ -52,13 +53,14 @@ const rule sqrt_rule = {{{sqrt_gradient, READS_RESULT}}};
 const rule rsqrt_rule = {{{rsqrt_gradient, READS_X | READS_RESULT}}};
 
 static tn_tensor *abs_gradient(const backward *b) {
-    return chain(cast_if_needed(b->gradient, operand_dtype(b, 0)), conjugated(tn_sign(b->x)));
+    tn_tensor *direction = conjugated(spent(tn_sign(b->x)));
+    return chain(cast_if_needed(b->gradient, operand_dtype(b, 0)), spent(direction));
 }
 
 /* Only a step across the direction s = x / |x| turns it: i s Im(g conj(s)) / |x|. */
 static tn_tensor *complex_sign_gradient(const backward *b) {
     tn_tensor *turn = chain_divide(tn_imag(chain(b->gradient, b->result)), tn_abs(b->x));
-    return chain(tn_complex(tn_num(0), turn), tn_conjugate(b->result));
+    return chain(spent(tn_complex(tn_num(0), turn)), tn_conjugate(b->result));
 }
 
 const rule abs_rule = {{{abs_gradient, READS_X}}};
@@ -69,7 +71,8 @@ const rule complex_sign_rule = {{{complex_sign_gradient, READS_X | READS_RESULT}
 /* 2 Re(g) (own - other) */
 static tn_tensor *distance_gradient(const backward *b) {
     tn_tensor *difference = b->operand == 0 ? tn_subtract(b->x, b->y) : tn_subtract(b->y, b->x);
-    return chain(tn_add(b->gradient, conjugated(b->gradient)), conjugated(difference));
+    tn_tensor *twice_real = tn_add(b->gradient, spent(conjugated(b->gradient)));
+    return chain(spent(twice_real), conjugated(spent(difference)));
 }
 
 const rule squared_difference_rule = {

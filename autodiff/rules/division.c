@@ -6,8 +6,9 @@ const rule floor_divide_rule = {{{zero_gradient, 0}, {zero_gradient, 0}}};
 
 /* A remainder is x - n y, where the quotient n is stepwise, and may overflow a half. */
 static tn_tensor *modulus(const backward *b, tn_tensor *(*quotient)(tn_tensor *, tn_tensor *)) {
-    tn_tensor *product = chain(widened(b->gradient), quotient(widened(b->x), widened(b->y)));
-    return tn_negate(cast_if_needed(product, operand_dtype(b, 1)));
+    tn_tensor *steps = quotient(spent(widened(b->x)), widened(b->y));
+    tn_tensor *product = chain(widened(b->gradient), spent(steps));
+    return tn_negate(spent(cast_if_needed(product, operand_dtype(b, 1))));
 }
 static tn_tensor *truncated(const backward *b) { return modulus(b, tn_truncate_divide); }
 static tn_tensor *floored(const backward *b) { return modulus(b, tn_floor_divide); }

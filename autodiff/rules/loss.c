@@ -24,7 +24,9 @@ const rule row_entropy_backward_rule = {{{entropy_backward_logits, READS_X | REA
 static tn_tensor *binary_logits(const backward *b) {
     return binary_entropy_backward(b->gradient, b->x, b->y);
 }
-static tn_tensor *against_x(const backward *b) { return tn_negate(chain(b->gradient, b->x)); }
+static tn_tensor *against_x(const backward *b) {
+    return tn_negate(spent(chain(b->gradient, b->x)));
+}
 
 const rule binary_entropy_rule = {{{binary_logits, READS_X | READS_Y}, {against_x, READS_X}}};
 

@@ -34,7 +34,8 @@ static tn_tensor *times_the_others(tn_tensor *gradient, tn_tensor *x, axis_set a
     const int axis = __builtin_ctz(axes);
     const axis_set rest = axes & (axes - 1);
     if (rest) gradient = times_the_others(gradient, tn_prod(x, TN_AXES(axis), TN_KEEP_DIMS), rest);
-    return chain(chain(gradient, tn_cumprod(x, axis, TN_EXCLUSIVE)),
+    tn_tensor *before = tn_cumprod(x, axis, TN_EXCLUSIVE);
+    return chain(spent(chain(gradient, spent(before))),
                  tn_cumprod(x, axis, TN_EXCLUSIVE | TN_REVERSE));
 }
 
@@ -50,24 +51,27 @@ static tn_axes given_axes(const backward *b) {
 
 /* Ties share evenly. */
 static tn_tensor *extreme_gradient(const backward *b) {
-    tn_tensor *ties = ties_with(widened(b->x), widened(with_kept_dims(b, b->result)));
+    tn_tensor *ties = ties_with(spent(widened(b->x)), widened(with_kept_dims(b, b->result)));
     tn_tensor *share = tn_divide(widened(with_kept_dims(b, b->gradient)),
                                  tn_sum(ties, given_axes(b), TN_KEEP_DIMS));
-    return cast_if_needed(chain(ties, share), operand_dtype(b, 0));
+    return cast_if_needed(chain(spent(ties), share), operand_dtype(b, 0));
 }
 
 /* The softmax. exp(x - result) would be one too, but only as accurate as the result is small. */
 static tn_tensor *log_sum_exp_gradient(const backward *b) {
     tn_tensor *x = widened(b->x);
-    tn_tensor *weights = relative_exp(x, tn_max(x, given_axes(b), TN_KEEP_DIMS));
+    tn_tensor *highest = tn_max(x, given_axes(b), TN_KEEP_DIMS);
+    tn_tensor *weights = relative_exp(spent(x), highest);
     tn_tensor *total = tn_sum(weights, given_axes(b), TN_KEEP_DIMS);
     total = tn_where(tn_equal(total, tn_num(0)), tn_num(1), total);
     tn_tensor *share = chain_divide(widened(with_kept_dims(b, b->gradient)), total);
-    return cast_if_needed(chain(share, weights), operand_dtype(b, 0));
+    return cast_if_needed(chain(share, spent(weights)), operand_dtype(b, 0));
 }
 
+/* It spends x. */
 static tn_tensor *centered(const backward *b, tn_tensor *x) {
-    return tn_subtract(x, tn_mean(x, given_axes(b), TN_KEEP_DIMS));
+    tn_tensor *mean = tn_mean(x, given_axes(b), TN_KEEP_DIMS);
+    return tn_subtract(spent(x), mean);
 }
 
 /* Centering twice takes out the rounding of a large mean. */
@@ -75,7 +79,8 @@ static tn_tensor *squared_deviations_gradient(const backward *b) {
     const tn_dtype dtype = operand_dtype(b, 0);
     tn_tensor *twice = with_kept_dims(b, tn_multiply(b->gradient, tn_num(2)));
     tn_tensor *deviations = centered(b, centered(b, widened(b->x)));
-    return cast_if_needed(chain(cast_if_needed(twice, computing_dtype(dtype)), deviations), dtype);
+    twice = cast_if_needed(twice, computing_dtype(dtype));
+    return cast_if_needed(chain(twice, spent(deviations)), dtype);
 }
 
 static tn_tensor *relative_exp_gradient(const backward *b) { return chain(b->gradient, b->result); }

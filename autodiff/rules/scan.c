@@ -19,9 +19,9 @@ static tn_tensor *cumprod_gradient(const backward *b) {
     tn_tensor *gradient = widened(b->gradient);
     tn_tensor *after = along->flags & TN_EXCLUSIVE
                            ? adjoint(b, gradient, x)
-                           : tn_add(gradient, adjoint(b, chain(gradient, x), x));
+                           : tn_add(gradient, spent(adjoint(b, chain(gradient, x), x)));
     tn_tensor *before = tn_cumprod(x, along->axis, along->flags | TN_EXCLUSIVE);
-    return cast_if_needed(chain(after, before), operand_dtype(b, 0));
+    return cast_if_needed(chain(spent(after), before), operand_dtype(b, 0));
 }
 
 static tn_tensor *terms_gradient(const backward *b) { return adjoint(b, b->gradient, b->y); }

@@ -39,7 +39,7 @@ static tn_tensor *extreme_gradient(const backward *b) {
     tn_tensor *ties = tn_unsorted_segment_sum(marks, b->y, b->result->shape.dims[0]);
     tn_release(marks);
     tn_tensor *shares = cast_if_needed(tn_divide(widened(b->gradient), ties), dtype);
-    return tn_where(is_tied, gather_or_zero(shares, b->y), tn_num(0));
+    return tn_where(is_tied, spent(gather_or_zero(shares, b->y)), tn_num(0));
 }
 
 /* For each row of the matrix `x`, its segment's gradient times the segment's other rows. Those are
@@ -55,7 +55,8 @@ static tn_tensor *times_other_rows(tn_tensor *gradient, tn_tensor *x, tn_tensor 
         gradient = gather_or_zero(times_other_rows(gradient, products, pairs.segment), pairs.pair);
     }
     tn_tensor *is_alone = tn_expand_dims(tn_less(pairs.partner, tn_int(0)), 1);
-    return chain(gradient, tn_where(is_alone, tn_num(1), gather_or_zero(x, pairs.partner)));
+    tn_tensor *partners = tn_where(is_alone, tn_num(1), spent(gather_or_zero(x, pairs.partner)));
+    return chain(gradient, spent(partners));
 }
 
 static tn_tensor *product_gradient(const backward *b) {

@@ -2,12 +2,14 @@
 
 /* The square itself might overflow or underflow. */
 static tn_tensor *over_square(tn_tensor *gradient, tn_tensor *root) {
-    return chain_divide(chain_divide(gradient, root), root);
+    return chain_divide(spent(chain_divide(gradient, root)), root);
 }
 
-static tn_tensor *sin_gradient(const backward *b) { return chain(b->gradient, tn_cos(b->x)); }
+static tn_tensor *sin_gradient(const backward *b) {
+    return chain(b->gradient, spent(tn_cos(b->x)));
+}
 static tn_tensor *cos_gradient(const backward *b) {
-    return chain(b->gradient, tn_negate(tn_sin(b->x)));
+    return chain(b->gradient, spent(tn_negate(spent(tn_sin(b->x)))));
 }
 static tn_tensor *tan_gradient(const backward *b) { return over_square(b->gradient, tn_cos(b->x)); }
 
@@ -17,10 +19,11 @@ const rule tan_rule = {{{tan_gradient, READS_X}}};
 
 /* sqrt(1 - x^2) in factors, which do not cancel near 1. */
 static tn_tensor *asin_gradient(const backward *b) {
-    return chain_divide(b->gradient,
-                        tn_multiply(tn_sqrt(one_minus(b->x)), tn_sqrt(one_plus(b->x))));
+    tn_tensor *root_below = tn_sqrt(spent(one_minus(b->x)));
+    tn_tensor *root_above = tn_sqrt(spent(one_plus(b->x)));
+    return chain_divide(b->gradient, spent(tn_multiply(spent(root_below), root_above)));
 }
-static tn_tensor *acos_gradient(const backward *b) { return tn_negate(asin_gradient(b)); }
+static tn_tensor *acos_gradient(const backward *b) { return tn_negate(spent(asin_gradient(b))); }
 static tn_tensor *atan_gradient(const backward *b) {
     return over_square(b->gradient, hypotenuse(b->x, tn_num(1)));
 }
@@ -32,13 +35,13 @@ const rule atan_rule = {{{atan_gradient, READS_X}}};
 /* side / (x^2 + y^2), which tends to 0 at every infinity. The first operand is the ordinate. */
 static tn_tensor *over_squared_radius(const backward *b, tn_tensor *side) {
     tn_tensor *radius = hypotenuse(b->x, b->y);
-    return over_square(tn_where(tn_is_inf(radius), tn_num(0), side), radius);
+    return over_square(spent(tn_where(tn_is_inf(radius), tn_num(0), side)), radius);
 }
 static tn_tensor *atan2_ordinate(const backward *b) {
-    return chain(b->gradient, over_squared_radius(b, b->y));
+    return chain(b->gradient, spent(over_squared_radius(b, b->y)));
 }
 static tn_tensor *atan2_abscissa(const backward *b) {
-    return chain(b->gradient, over_squared_radius(b, tn_negate(b->x)));
+    return chain(b->gradient, spent(over_squared_radius(b, spent(tn_negate(b->x)))));
 }
 
 const rule atan2_rule = {

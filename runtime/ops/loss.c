@@ -125,7 +125,7 @@ tn_tensor *tn_mean_squared_error(tn_tensor *predictions, tn_tensor *targets) {
     composite_begin(&c, name);
     /* Twice the Huber loss without a limit. */
     tn_tensor *halves =
-        DISPATCH(OP_huber, NULL, widened(predictions), widened(targets), tn_num(INFINITY));
+        DISPATCH(OP_huber, NULL, spent(widened(predictions)), widened(targets), tn_num(INFINITY));
     tn_tensor *half = tn_mean(halves, TN_ALL_AXES, 0);
     return composite_end(&c, cast_if_needed(tn_add(half, half), predictions->dtype));
 }
@@ -135,7 +135,7 @@ tn_tensor *tn_binary_cross_entropy(tn_tensor *logits, tn_tensor *targets) {
     if (!fits_targets(name, "logits", logits, targets)) return NULL;
     composite c;
     composite_begin(&c, name);
-    tn_tensor *losses = apply_binary(OP_binary_entropy, widened(logits), widened(targets));
+    tn_tensor *losses = apply_binary(OP_binary_entropy, spent(widened(logits)), widened(targets));
     return composite_end(&c, mean_as(losses, logits->dtype));
 }
 
@@ -151,7 +151,7 @@ tn_tensor *tn_huber_loss(tn_tensor *predictions, tn_tensor *targets, double delt
     composite c;
     composite_begin(&c, name);
     tn_tensor *losses =
-        DISPATCH(OP_huber, NULL, widened(predictions), widened(targets), tn_num(delta));
+        DISPATCH(OP_huber, NULL, spent(widened(predictions)), widened(targets), tn_num(delta));
     return composite_end(&c, mean_as(losses, predictions->dtype));
 }
 

@@ -1,18 +1,19 @@
-/* A plain loop, because only the vectorizer picks the integer minimum and maximum instructions. */
 #include "kernels/quantize/slots.h"
 #include "kernels/simd/vector.h"
 
 static const char *clamp(const map_run *run) {
     const recoding *how = run->attributes;
-    const lane lowest = (lane)how->to.lowest;
-    const lane highest = (lane)how->to.highest;
+    const vec lowest = splat((lane)how->to.lowest);
+    const vec highest = splat((lane)how->to.highest);
     const lane *in = run->in[0];
     lane *out = run->out;
     const size_t count = run->count;
-    _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) {
-        lane code = in[i] > lowest ? in[i] : lowest;
-        out[i] = code < highest ? code : highest;
-    }
+    const size_t whole = count - count % LANES;
+    _Pragma("GCC unroll 4") for (size_t i = 0; i < whole; i += LANES)
+        store(out + i, lesser(greater(load(in + i), lowest), highest));
+    if (whole == count) return NULL;
+    const vec last = load_first(in + whole, count - whole, 0);
+    store_first(out + whole, lesser(greater(last, lowest), highest), count - whole);
     return NULL;
 }
 

@@ -5,8 +5,8 @@
 typedef tn_status run_fn(const op_call *call, tn_tensor *result);
 
 /* Bit i of `unconverted` leaves operand i in its dtype. */
-static tn_status run_on_copies(const op_call *call, tn_tensor *result, input_layout layout,
-                               unsigned unconverted, run_fn *run) {
+static tn_status run_on_copies(const op_call *call, tn_tensor *result, unsigned unconverted,
+                               run_fn *run) {
     tn_tensor *inputs[WIDENED_MAX_INPUTS] = {NULL};
     op_call wide = *call;
     wide.inputs = inputs;
@@ -15,9 +15,7 @@ static tn_status run_on_copies(const op_call *call, tn_tensor *result, input_lay
     for (size_t i = 0; ready && i < call->count; i++) {
         tn_tensor *x = call->inputs[i];
         const tn_dtype dtype = unconverted >> i & 1 ? x->dtype : wide.dtype;
-        inputs[i] = layout == STRIDED_INPUTS && x->dtype == dtype
-                        ? tensor_retain(x)
-                        : contiguous_as(call->thread, x, dtype, call->name);
+        inputs[i] = contiguous_as(call->thread, x, dtype, call->name);
         ready = inputs[i];
     }
     const tn_status status = ready ? run(&wide, result) : call->thread->error;
@@ -25,20 +23,20 @@ static tn_status run_on_copies(const op_call *call, tn_tensor *result, input_lay
     return status;
 }
 
-tn_status run_widened(const op_call *call, tn_tensor *result, input_layout layout, run_fn *run) {
+tn_status run_widened(const op_call *call, tn_tensor *result, run_fn *run) {
     if (!result->count) return TN_OK;
     const tn_dtype wide = computing_dtype(call->dtype);
     tn_tensor *out = wide == result->dtype
                          ? tensor_retain(result)
                          : tensor_new(call->thread, wide, &result->shape, call->name);
-    const tn_status status = out ? run_on_copies(call, out, layout, 0, run) : call->thread->error;
+    const tn_status status = out ? run_on_copies(call, out, 0, run) : call->thread->error;
     if (!status && out != result) convert_tensor(result, out);
     tensor_drop(call->thread, out);
     return status;
 }
 
 tn_status run_in_parts(const op_call *call, tn_tensor *result, unsigned in_parts, run_fn *run) {
-    return result->count ? run_on_copies(call, result, CONTIGUOUS_INPUTS, in_parts, run) : TN_OK;
+    return result->count ? run_on_copies(call, result, in_parts, run) : TN_OK;
 }
 
 tn_status open_rooms(const op_call *call, int workers, size_t each, int64_t elements, rooms *r) {

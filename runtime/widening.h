@@ -6,15 +6,13 @@
 
 enum { WIDENED_MAX_INPUTS = 4 };
 
-typedef enum { CONTIGUOUS_INPUTS, STRIDED_INPUTS } input_layout;
-
-/* Calls `run` with the operands and the result in the computing dtype, so that a half rounds once.
- * It copies only operands that need it, and skips an empty result. */
-tn_status run_widened(const op_call *call, tn_tensor *result, input_layout layout,
+/* Calls `run` with contiguous operands and the result in the computing dtype, so that a half rounds
+ * once. It copies only operands that need it, and skips an empty result. */
+tn_status run_widened(const op_call *call, tn_tensor *result,
                       tn_status (*run)(const op_call *call, tn_tensor *result));
 
 /* The same without full-size temporaries. Bit i of `in_parts` leaves operand i in its dtype, as the
- * result is: tasks convert their parts of those. All operands are contiguous. */
+ * result is: tasks convert their parts of those. */
 enum { ALL_INPUTS = (1 << WIDENED_MAX_INPUTS) - 1 };
 tn_status run_in_parts(const op_call *call, tn_tensor *result, unsigned in_parts,
                        tn_status (*run)(const op_call *call, tn_tensor *result));

@@ -186,8 +186,7 @@ static tn_status find_image_gradient(const op_call *call, tn_tensor *result) {
 /* With an empty factor there is nothing to add to the bias. */
 static tn_status run_product(const op_call *call, tn_tensor *result,
                              tn_status (*find)(const op_call *call, tn_tensor *result)) {
-    if (call->inputs[0]->count && call->inputs[1]->count)
-        return run_widened(call, result, CONTIGUOUS_INPUTS, find);
+    if (call->inputs[0]->count && call->inputs[1]->count) return run_widened(call, result, find);
     if (call->count > 2)
         convert_tensor(result, call->inputs[2]);
     else

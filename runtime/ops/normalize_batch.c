@@ -63,10 +63,10 @@ static moments measure_batch(tn_tensor *x, int64_t rows) {
     /* An odd step does not keep to one column of an image. */
     tn_tensor *sample = widened(tn_slice(x, 0, 0, rows, rows / SAMPLE_ROWS | 1));
     const moments first = moments_about(x, tn_mean(sample, TN_AXES(0), 0), rows);
-    tn_tensor *is_far = tn_greater(tn_square(tn_add(first.shift, first.shift)), first.variance);
-    tn_tensor *any_far = tn_any(is_far, TN_ALL_AXES, 0);
-    if (!any_far) return (moments){0};
-    return *(const bool *)any_far->data ? moments_about(x, first.mean, rows) : first;
+    tn_tensor *is_near = tn_less_equal(tn_square(tn_add(first.shift, first.shift)), first.variance);
+    tn_tensor *all_near = tn_all(is_near, TN_ALL_AXES, 0);
+    if (!all_near) return (moments){0};
+    return *(const bool *)all_near->data ? first : moments_about(x, first.mean, rows);
 }
 
 /* kept running + added batch, in the dtype of `running`. */

@@ -178,3 +178,11 @@ TEST(batch_norm_is_accurate_after_a_misleading_sample) {
     EXPECT_NEAR(mean, 16 * FLT_EPSILON * exact, exact);
     EXPECT_NEAR(variance, 16 * FLT_EPSILON * spread, spread);
 }
+
+/* An error of one unit in the mean would overflow when squared. */
+LOOP_TEST(batch_norm_finds_no_variance_in_a_huge_constant, 8) {
+    tn_tensor *x = tn_full(TN_F32, TN_SHAPE(37 + _i, 1), 1.1e30 * (1 + _i)), *one = ONES(TN_F32, 1);
+    tn_tensor *mean = VECTOR(TN_F32, 0), *variance = VECTOR(TN_F32, 1);
+    ck_assert(tn_batch_norm(x, one, one, mean, variance, 1, 1e-5));
+    EXPECT_VALUES(variance, 0);
+}

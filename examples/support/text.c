@@ -25,7 +25,7 @@ static bool read_file(const char *path, char *bytes, size_t *size) {
     if (!file) return complain(path, "%s", strerror(errno));
     *size = fread(bytes, 1, MAX_BYTES + 1, file);
     const int error = ferror(file) ? errno : 0;
-    fclose(file);
+    (void)fclose(file);
     if (error) return complain(path, "%s", strerror(error));
     return *size <= MAX_BYTES || complain(path, "larger than the limit of %d MiB", TEXT_MAX_MIB);
 }

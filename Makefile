@@ -2,8 +2,13 @@
 
 BUILD ?= build
 CFLAGS ?= -O2
+BLAS ?= openblas
 PKG_CONFIG ?= pkg-config
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+
+ifeq ($(filter openblas none,$(BLAS)),)
+$(error BLAS is openblas or none, not '$(BLAS)')
+endif
 
 VERSION := $(shell sed -n 's/.*define TN_VERSION "\(.*\)"/\1/p' include/tenon/base.h)
 SONAME := libtenon.so.0
@@ -23,7 +28,7 @@ LATER_GOALS := $(filter-out $(FIRST_GOALS),$(MAKECMDGOALS))
 .PHONY: setup setup-test setup-lint clean
 
 setup: ## install what building, testing and the examples need (Debian and Ubuntu)
-	@.mk/setup.sh build
+	@.mk/setup.sh build $(if $(filter openblas,$(BLAS)),blas)
 
 setup-test: | $(filter setup,$(MAKECMDGOALS)) ## install what `make test-programs test-install` needs
 	@.mk/setup.sh test
@@ -48,5 +53,5 @@ include .mk/library.mk .mk/io.mk .mk/programs.mk .mk/accuracy.mk .mk/install.mk 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile .mk/*.mk | \
 	    awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
-	@echo 'Variables: CC, CFLAGS, LDFLAGS, BUILD, ISAS, PREFIX, DESTDIR, ARGS, V=1'
+	@echo 'Variables: CC, CFLAGS, LDFLAGS, BUILD, ISAS, BLAS=none, PREFIX, DESTDIR, ARGS, V=1'
 endif

@@ -16,7 +16,7 @@ endef
 
 # $1: the folder under lib/, $2: a file that has a template in .mk/
 install_template = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@VERSION@|$(VERSION)|' \
-    -e 's|@LIBS@|$(DEPENDENCY_LIBS)|' -e 's|@IO_LIBS@|$(IO_LIBS)|' -e 's|@SONAME@|$(SONAME)|' \
+    -e 's|@LIBS@|$(STATIC_LIBS)|' -e 's|@IO_LIBS@|$(IO_LIBS)|' -e 's|@SONAME@|$(SONAME)|' \
     -e 's|@IO_SONAME@|$(IO_SONAME)|' .mk/$2.in >'$(ROOT)/lib/$1/$2'
 
 .PHONY: install uninstall test-install

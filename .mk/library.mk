@@ -26,8 +26,11 @@ group_name = $(if $(filter $1,$(LANES_real)),one,$(patsubst halves,half,$(patsub
 
 IS_CLANG := $(findstring clang,$(shell $(CC) --version))
 package_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors $1))
-DEPENDENCY_CFLAGS := $(call package_flags,--cflags openblas sleef)
-DEPENDENCY_LIBS := $(call package_flags,--libs openblas sleef) -lm -pthread
+# OpenBLAS is loaded at run time, not linked. The flags are the same for both settings of BLAS, so
+# that a switch compiles one file.
+DEPENDENCY_CFLAGS := $(strip $(foreach package,openblas sleef,$(call package_flags,--cflags $(package))))
+DEPENDENCY_LIBS := $(call package_flags,--libs sleef) -ldl -lm -pthread
+UNUSED_ADAPTER := kernels/matmul/$(if $(filter none,$(BLAS)),blas.c,blas_none.c)
 
 WARNINGS := -Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wshadow -Wvla $(WERROR)
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I. -ffp-contract=off -pthread $(WARNINGS)
@@ -49,14 +52,19 @@ ifneq ($(ALL_FLAGS),$(file <$(FLAGS_STAMP)))
 .PHONY: $(FLAGS_STAMP)
 endif
 $(FLAGS_STAMP):
-	@$(PKG_CONFIG) --exists openblas sleef || \
-	    { echo 'OpenBLAS or SLEEF is missing: run `make setup`' >&2; exit 1; }
+	@$(PKG_CONFIG) --exists sleef || { echo 'SLEEF is missing: run `make setup`' >&2; exit 1; }
 	@mkdir -p $(@D) && echo '$(ALL_FLAGS)' >$@
+
+.PHONY: blas-package
+$(BUILD)/obj/kernels/matmul/blas.o: | blas-package
+blas-package:
+	@$(PKG_CONFIG) --exists openblas || \
+	    { echo 'OpenBLAS is missing: run `make setup`, or build with BLAS=none' >&2; exit 1; }
 
 KERNEL_TEMPLATES := $(wildcard kernels/*/*.*.c)
 IO_SOURCES := $(wildcard runtime/io/*.c)
-PLAIN_SOURCES := $(filter-out $(KERNEL_TEMPLATES) $(IO_SOURCES),$(wildcard kernels/*.c \
-    kernels/*/*.c runtime/*.c runtime/*/*.c autodiff/*.c autodiff/*/*.c))
+PLAIN_SOURCES := $(filter-out $(KERNEL_TEMPLATES) $(IO_SOURCES) $(UNUSED_ADAPTER),$(wildcard \
+    kernels/*.c kernels/*/*.c runtime/*.c runtime/*/*.c autodiff/*.c autodiff/*/*.c))
 LIBRARY_OBJECTS := $(PLAIN_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
@@ -102,7 +110,8 @@ $(BUILD)/libtenon.a: $(BUILD)/obj/whole.o
 	$(QUIET)$(OBJCOPY) --wildcard --keep-global-symbol='tn_*' $< $(BUILD)/obj/tenon.o
 	$(QUIET)rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/tenon.o
 
-# nodelete: pool threads and thread-exit hooks outlive a dlclose.
+# nodelete: pool threads and thread-exit hooks outlive a dlclose, also of a plugin with libtenon.a.
+STATIC_LIBS := $(DEPENDENCY_LIBS) -Wl,-z,nodelete
 $(BUILD)/libtenon.so: $(BUILD)/obj/whole.o .mk/exports.map
 	$(call announce,LD)
 	$(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) -Wl,-z,nodelete \

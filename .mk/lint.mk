@@ -4,7 +4,7 @@ C_FILES := $(shell find include kernels runtime autodiff bench test examples -na
 SHELL_FILES := .ci/run $(shell find .mk bench test -name '*.sh')
 PYTHON_FILES := $(shell find kernels bench examples -name '*.py')
 PROGRAM_SOURCES := $(filter-out $(UNBUILDABLE),$(filter bench/%.c test/%.c examples/%.c,$(C_FILES)))
-TIDY_SOURCES := $(PLAIN_SOURCES) $(IO_SOURCES) $(PROGRAM_SOURCES)
+TIDY_SOURCES := $(PLAIN_SOURCES) $(UNUSED_ADAPTER) $(IO_SOURCES) $(PROGRAM_SOURCES)
 TIDY_CONFIGS := .clang-tidy kernels/.clang-tidy
 HEADERS := $(filter %.h,$(C_FILES)) $(wildcard runtime/table/*.def)
 LINT_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) $(IO_CFLAGS) $(MPI_CFLAGS) -Werror -Wno-psabi -DPROBE_NAME=probe_portable \

@@ -6,11 +6,12 @@ set -eu
 #   command:NAME   a program on the PATH
 #   library:NAME   a pkg-config module
 #   data:PATH      a directory; its absence is no failure, as the data may be kept anywhere
+#   debian:only    nothing; other systems go without it
 packages() {
     cat <<'TABLE'
 build  build-essential        command:cc
 build  pkg-config             command:pkg-config
-build  libopenblas-dev        library:openblas
+blas   libopenblas-dev        library:openblas
 build  libsleef-dev           library:sleef
 build  zlib1g-dev             library:zlib
 build  dataset-fashion-mnist  data:/usr/share/datasets/fashion-mnist
@@ -18,6 +19,7 @@ build  libjansson-dev         library:jansson
 build  libzip-dev             library:libzip
 build  check                  library:check
 build  libmpfr-dev            library:mpfr
+test   libopenblas0-serial    debian:only
 test   cmake                  command:cmake
 test   libopenmpi-dev         library:ompi-c
 test   openmpi-bin            command:mpirun
@@ -81,6 +83,7 @@ is_present() {
     command:*) has "${1#*:}" ;;
     library:*) pkg-config --exists "${1#*:}" 2>/dev/null ;;
     data:*) [ -d "${1#*:}" ] ;;
+    debian:only) true ;;
     esac
 }
 

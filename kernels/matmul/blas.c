@@ -1,59 +1,131 @@
-/* The OpenBLAS adapter. Its results depend on its thread count, and its pool would compete with
- * ours, so it runs on one thread for as long as any of our products is in flight. */
+/* The OpenBLAS adapter. It uses only a copy that it has loaded itself, without threads, when a
+ * product first needed it. Linked in the usual way, OpenBLAS would start threads before main, which
+ * spin, raise SIGINT if they cannot start, and never end under a cap on memory. Its bits also
+ * depend on its thread count, which is not ours to change in a host's copy. */
 #include <cblas.h>
+#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <strings.h>
+#include <sys/resource.h>
 
 #include "kernels/kernels.h"
+
+#define OPENBLAS_SONAME "libopenblas.so.0"
+#define FUNCTION_IN(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
 /* Each concurrent caller maps a buffer, and OpenBLAS complains on stderr past 128 of them. */
 enum { MOST_CALLERS = 48 };
 
 static struct {
-    pthread_mutex_t lock;
-    pthread_cond_t vacancy;
-    int callers, host_threads;
-} gate = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0};
+    __typeof__(cblas_sgemm) *sgemm;
+    __typeof__(cblas_dgemm) *dgemm;
+    __typeof__(openblas_get_num_threads) *threads;
+    const char *core; /* NULL unless all of them can be used */
+} blas;
 
-static void hold_gate(void) { pthread_mutex_lock(&gate.lock); }
-static void release_gate(void) { pthread_mutex_unlock(&gate.lock); }
-
-static void reset_gate_in_child(void) {
-    gate.callers = 0;
-    pthread_cond_init(&gate.vacancy, NULL);
-    release_gate();
+/* OpenBLAS starts a thread for each further processor that the loading thread may run on. */
+static void *open_without_threads(void) {
+    cpu_set_t allowed;
+    cpu_set_t current;
+    CPU_ZERO(&current);
+    CPU_SET(sched_getcpu(), &current);
+    if (sched_getaffinity(0, sizeof allowed, &allowed) ||
+        sched_setaffinity(0, sizeof current, &current))
+        return NULL;
+    void *library = dlopen(OPENBLAS_SONAME, RTLD_NOW);
+    (void)sched_setaffinity(0, sizeof allowed, &allowed);
+    return library;
 }
 
-__attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(hold_gate, release_gate, reset_gate_in_child);
+/* The serial build has no locks, and the OpenMP build takes its thread count from each caller. */
+static bool find_functions(void *library) {
+    __typeof__(openblas_get_parallel) *build = FUNCTION_IN(library, openblas_get_parallel);
+    __typeof__(openblas_get_corename) *core = FUNCTION_IN(library, openblas_get_corename);
+    blas.sgemm = FUNCTION_IN(library, cblas_sgemm);
+    blas.dgemm = FUNCTION_IN(library, cblas_dgemm);
+    blas.threads = FUNCTION_IN(library, openblas_get_num_threads);
+    if (build && core && blas.sgemm && blas.dgemm && blas.threads && build() == OPENBLAS_THREAD)
+        blas.core = core();
+    return blas.core;
 }
 
-static void enter_blas(void) {
-    const int most = openblas_get_parallel() ? MOST_CALLERS : 1; /* a serial build has no locks */
-    hold_gate();
-    while (gate.callers >= most) pthread_cond_wait(&gate.vacancy, &gate.lock);
-    if (gate.callers++ == 0) {
-        gate.host_threads = openblas_get_num_threads();
-        if (gate.host_threads > 1) openblas_set_num_threads(1);
-    }
-    release_gate();
+static void load_blas(void) {
+    static atomic_bool begun;
+    if (atomic_exchange(&begun, true)) return; /* in the child of a fork that came halfway */
+    void *hosts = dlopen(OPENBLAS_SONAME, RTLD_LAZY | RTLD_NOLOAD);
+    void *library = hosts ? hosts : open_without_threads();
+    if (library && (hosts || !find_functions(library))) dlclose(library);
 }
 
-static void leave_blas(void) {
-    hold_gate();
-    if (--gate.callers == 0 && gate.host_threads > 1) openblas_set_num_threads(gate.host_threads);
-    pthread_cond_signal(&gate.vacancy);
-    release_gate();
+/* OpenBLAS retries for ever when it cannot map a buffer. Any cap rules it out, so that no result
+ * depends on how much room is left. */
+static bool memory_is_capped(void) {
+    struct rlimit space;
+    struct rlimit data;
+    return getrlimit(RLIMIT_AS, &space) || getrlimit(RLIMIT_DATA, &data) ||
+           space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY;
 }
 
 /* On a processor newer than itself, OpenBLAS falls back to narrower kernels than ours. */
-static bool blas_keeps_up(void) {
-    const char *core = openblas_get_corename();
+static bool keeps_up(const char *core) {
     bool avx512 = !strcasecmp(core, "SkylakeX") || !strcasecmp(core, "Cooperlake") ||
                   !strcasecmp(core, "SapphireRapids");
     bool avx2 = avx512 || !strcasecmp(core, "Haswell") || !strcasecmp(core, "Zen");
     return active_isa == ISA_AVX512 ? avx512 : active_isa != ISA_AVX2 || avx2;
+}
+
+static bool blas_is_usable(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (memory_is_capped()) return false;
+    pthread_once(&once, load_blas);
+    return blas.core && blas.threads() == 1 && keeps_up(blas.core);
+}
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    int callers, waiting_forks;
+} gate = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0};
+
+static void enter_blas(void) {
+    pthread_mutex_lock(&gate.lock);
+    while (gate.callers == MOST_CALLERS || gate.waiting_forks)
+        pthread_cond_wait(&gate.changed, &gate.lock);
+    gate.callers++;
+    pthread_mutex_unlock(&gate.lock);
+}
+
+static void leave_blas(void) {
+    pthread_mutex_lock(&gate.lock);
+    gate.callers--;
+    pthread_cond_broadcast(&gate.changed);
+    pthread_mutex_unlock(&gate.lock);
+}
+
+/* A fork waits for the tiles in flight, or its child could inherit a lock that OpenBLAS holds. */
+static void close_gate(void) {
+    pthread_mutex_lock(&gate.lock);
+    gate.waiting_forks++;
+    while (gate.callers) pthread_cond_wait(&gate.changed, &gate.lock);
+}
+
+static void open_gate(void) {
+    gate.waiting_forks--;
+    pthread_cond_broadcast(&gate.changed);
+    pthread_mutex_unlock(&gate.lock);
+}
+
+static void open_gate_in_child(void) {
+    gate.waiting_forks = 0;
+    pthread_cond_init(&gate.changed, NULL);
+    pthread_mutex_unlock(&gate.lock);
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(close_gate, open_gate, open_gate_in_child);
 }
 
 typedef struct {
@@ -73,7 +145,7 @@ bool blas_takes(tn_dtype dtype, const matrix_product *problem) {
     return (dtype == TN_F32 || dtype == TN_F64) && problem->m <= INT_MAX && problem->n <= INT_MAX &&
            problem->k <= INT_MAX && layout_of(problem->a, problem->m, problem->k).leading &&
            layout_of(problem->b, problem->k, problem->n).leading &&
-           problem->c.row_stride <= INT_MAX && blas_keeps_up();
+           problem->c.row_stride <= INT_MAX && blas_is_usable();
 }
 
 void blas_multiply(tn_dtype dtype, const matrix_product *problem) {
@@ -85,12 +157,12 @@ void blas_multiply(tn_dtype dtype, const matrix_product *problem) {
         copy_slots[dtype].tile(&p.c, &(matrix){(void *)p.bias, 0, 1}, p.m, p.n);
     enter_blas();
     if (dtype == TN_F32)
-        cblas_sgemm(CblasRowMajor, a.order, b.order, (blasint)p.m, (blasint)p.n, (blasint)p.k, 1,
-                    p.a.data, (blasint)a.leading, p.b.data, (blasint)b.leading, add, p.c.data,
-                    (blasint)p.c.row_stride);
+        blas.sgemm(CblasRowMajor, a.order, b.order, (blasint)p.m, (blasint)p.n, (blasint)p.k, 1,
+                   p.a.data, (blasint)a.leading, p.b.data, (blasint)b.leading, add, p.c.data,
+                   (blasint)p.c.row_stride);
     else
-        cblas_dgemm(CblasRowMajor, a.order, b.order, (blasint)p.m, (blasint)p.n, (blasint)p.k, 1,
-                    p.a.data, (blasint)a.leading, p.b.data, (blasint)b.leading, add, p.c.data,
-                    (blasint)p.c.row_stride);
+        blas.dgemm(CblasRowMajor, a.order, b.order, (blasint)p.m, (blasint)p.n, (blasint)p.k, 1,
+                   p.a.data, (blasint)a.leading, p.b.data, (blasint)b.leading, add, p.c.data,
+                   (blasint)p.c.row_stride);
     leave_blas();
 }

@@ -24,10 +24,12 @@ static void *carve(tape *t, size_t bytes, const char *function) {
     return t->free_space - bytes;
 }
 
-/* The entry that holds `id`, or the free one where it would go. Fibonacci hashing spreads ids that
- * come at regular intervals. */
+/* Fibonacci hashing: the high bits spread ids that come at regular intervals. */
+static uint64_t hash_of(uint64_t id) { return id * 0x9E3779B97F4A7C15; }
+
+/* The entry that holds `id`, or the free one where it would go. */
 static index_entry *entry_for(index_entry *index, size_t size, uint64_t id) {
-    size_t at = id * 0x9E3779B97F4A7C15 >> (__builtin_clzll(size) + 1);
+    size_t at = hash_of(id) >> (__builtin_clzll(size) + 1);
     while (index[at].id && index[at].id != id) at = (at + 1) & (size - 1);
     return &index[at];
 }
@@ -114,12 +116,35 @@ static tn_status on_call(observer *self, const observed_call *call) {
                                                                                 : TN_ERROR_MEMORY;
 }
 
+/* The link to the value with this storage, or the empty one where it would go. The bits of the
+ * id's hash choose the branches, so the tree stays shallow without balancing. */
+static value **link_for(tape *t, uint64_t storage_id) {
+    value **link = &t->storage_tree;
+    for (uint64_t path = hash_of(storage_id); *link && (*link)->storage_id != storage_id;
+         path <<= 1)
+        link = &(*link)->branches[path >> 63];
+    return link;
+}
+
+static void plant(tape *t, value *v) {
+    value **link = link_for(t, v->storage_id);
+    v->branches[0] = v->branches[1] = NULL;
+    if (!*link) *link = v;
+}
+
+/* Visits each record once, however many writes there are, and allocates nothing. */
 static void on_write(observer *self, uint64_t storage_id) {
     tape *t = (tape *)self;
-    for (const record *r = t->latest; r && !t->stale; r = r->earlier) {
-        t->stale = r->result.storage_id == storage_id;
-        for (size_t i = 0; i < r->count; i++) t->stale |= r->operands[i].storage_id == storage_id;
+    /* The usual write is an optimizer's, to a source, and needs no tree. */
+    const record *maker = find_record(t, storage_id);
+    t->stale |= maker && maker->result.storage_id == storage_id;
+    if (t->stale) return;
+    for (record *r = t->latest; r != t->planted; r = r->earlier) {
+        plant(t, &r->result);
+        for (size_t i = 0; i < r->count; i++) plant(t, &r->operands[i]);
     }
+    t->planted = t->latest;
+    t->stale = *link_for(t, storage_id);
 }
 
 static void close_tape(observer *self) {

@@ -6,13 +6,14 @@
 #include "autodiff/rule.h"
 
 /* An operand or result of a recorded call. */
-typedef struct {
+typedef struct value {
     struct record *origin; /* the record that made it, if its gradient is wanted */
     tn_tensor *saved;      /* only if a rule reads it */
     uint64_t storage_id, version;
     tn_dtype dtype;
     int32_t rank;
     const int64_t *dims;
+    struct value *branches[2]; /* once it is in the tape's tree of storage */
 } value;
 
 /* A call, or with no operands a source. */
@@ -36,6 +37,10 @@ typedef struct {
     thread_state *thread;
     record *latest;
     bool stale; /* something that it saw has been written */
+
+    /* A digital search tree of the storage in the records up to `planted`. Only writes grow it. */
+    value *storage_tree;
+    const record *planted;
 
     index_entry *index; /* open addressing, at most half full */
     size_t index_size, indexed;

@@ -145,3 +145,20 @@ TEST(a_long_chain_needs_no_deep_stack) {
     for (int i = 0; i < 50000; i++) y = tn_add(y, x);
     EXPECT_VALUES(gradient_of(tape, y), 50001);
 }
+
+/* Only an earlier tape has seen the bystander. Each written operand comes before or after others.
+ */
+LOOP_TEST(a_write_is_noticed_among_many_that_do_not_matter, 4) {
+    tn_tensor *x = SCALAR(TN_F64, 1), *bystander = SCALAR(TN_F64, 0), *y = x, *terms[100],
+              *gradient;
+    tn_tape_end(tn_tape_begin(&bystander, 1));
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    for (int i = 0; i < COUNT_OF(terms); i++) {
+        terms[i] = SCALAR(TN_F64, i);
+        y = tn_add(y, terms[i]);
+        if (i % 3 == 1) EXPECT_OK(tn_assign(bystander, terms[i]));
+    }
+    EXPECT_VALUES(gradient_of(tape, y), 1);
+    EXPECT_OK(tn_assign(tn_expand_dims(terms[33 * _i], 0), bystander));
+    REFUSES(tn_gradients(tape, y, &gradient, 1), TN_ERROR_STATE, "written");
+}

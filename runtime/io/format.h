@@ -11,7 +11,7 @@ typedef struct file_format file_format;
 struct tn_bundle {
     const file_format *format;
     char *path;
-    int file; /* -1 once the format has taken it over */
+    int file;
     uint64_t file_bytes;
     name_list names;
     name_list keys, values; /* of the metadata, side by side */

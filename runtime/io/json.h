@@ -4,6 +4,12 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "runtime/io/source.h"
+
+/* Parses all that is left of `from`. Text that is no JSON is not a failure: `value` is then NULL,
+ * and `error` says why. */
+tn_status read_json(const source *from, json_t **value, json_error_t *error);
+
 /* Compact text to `free`, or NULL. json_dumps would use whatever allocator the host gave Jansson.
  */
 static inline char *json_text(const json_t *value) {

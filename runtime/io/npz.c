@@ -1,46 +1,84 @@
 #include "runtime/io/npz.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/io/npy_header.h"
 
 enum { MAX_DEFLATE_RATIO = 1032 }; /* at best, two bits stand for 258 bytes */
 
 typedef struct {
+    int file;
+    zip_uint64_t position, bytes;
+    zip_error_t error;
+} zip_input;
+
+typedef struct {
+    zip_input input;
     zip_t *archive;
     pthread_mutex_t lock;  /* libzip's archives are not thread-safe */
     zip_uint64_t *members; /* each entry's index in the archive, which may also list folders */
 } npz_state;
 
 tn_status report_zip(const place *at, const char *action, zip_error_t *error, tn_status otherwise) {
-    /* A seek fails where the archive gives a senseless offset. */
-    const bool from_system = zip_error_system_type(error) == ZIP_ET_SYS &&
-                             zip_error_code_system(error) &&
-                             zip_error_code_zip(error) != ZIP_ER_SEEK;
-    if (zip_error_code_zip(error) == ZIP_ER_MEMORY) return report_no_memory(at);
+    const bool from_system =
+        zip_error_system_type(error) == ZIP_ET_SYS && zip_error_code_system(error);
+    if (zip_error_code_zip(error) == ZIP_ER_MEMORY || errno == ENOMEM) return report_no_memory(at);
     return report(at, from_system ? TN_ERROR_IO : otherwise, "cannot %s: %s", action,
                   zip_error_strerror(error));
 }
 
-static tn_status open_archive(const place *at, tn_bundle *bundle, npz_state *state) {
-    FILE *file = fdopen(bundle->file, "r");
-    if (!file) return report_errno(at, "open");
-    bundle->file = -1;
+/* libzip's own source for a file would move its offset, which a forked child shares. */
+static zip_int64_t serve_input(void *user, void *data, zip_uint64_t bytes,
+                               zip_source_cmd_t command) {
+    zip_input *input = user;
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+    case ZIP_SOURCE_ERROR: return zip_error_to_data(&input->error, data, bytes);
+    case ZIP_SOURCE_TELL: return (zip_int64_t)input->position;
+    case ZIP_SOURCE_STAT: {
+        zip_stat_t *facts = data;
+        facts->size = input->bytes;
+        facts->valid |= ZIP_STAT_SIZE;
+        return sizeof *facts;
+    }
+    case ZIP_SOURCE_SEEK: {
+        const zip_int64_t target = zip_source_seek_compute_offset(input->position, input->bytes,
+                                                                  data, bytes, &input->error);
+        if (target < 0) return -1;
+        input->position = (zip_uint64_t)target;
+        return 0;
+    }
+    case ZIP_SOURCE_READ: {
+        const ssize_t got =
+            TEMP_FAILURE_RETRY(pread(input->file, data, bytes, (off_t)input->position));
+        if (got < 0)
+            zip_error_set(&input->error, ZIP_ER_READ, errno);
+        else
+            input->position += (zip_uint64_t)got;
+        return got;
+    }
+    default: return 0;
+    }
+}
+
+static tn_status open_archive(const place *at, const tn_bundle *bundle, npz_state *state) {
+    state->input = (zip_input){.file = bundle->file, .bytes = bundle->file_bytes};
+    zip_error_init(&state->input.error);
     zip_error_t error;
     zip_error_init(&error);
-    zip_source_t *whole = zip_source_filep_create(file, 0, -1, &error);
+    errno = 0;
+    zip_source_t *whole = zip_source_function_create(serve_input, &state->input, &error);
     if (whole) state->archive = zip_open_from_source(whole, ZIP_RDONLY, &error);
     tn_status status = TN_OK;
     if (!state->archive) {
         status = report_zip(at, "read the index of a truncated or damaged archive", &error,
                             TN_ERROR_FORMAT);
-        if (whole)
-            zip_source_free(whole);
-        else
-            (void)fclose(file);
+        zip_source_free(whole);
     }
     zip_error_fini(&error);
     return status;
@@ -119,6 +157,7 @@ static tn_tensor *read_member(const place *at, zip_t *archive, zip_uint64_t inde
                               uint64_t file_bytes) {
     zip_stat_t facts;
     zip_file_t *member = NULL;
+    errno = 0;
     if (zip_stat_index(archive, index, 0, &facts) == 0) {
         if (check_member(at, &facts, file_bytes)) return NULL;
         member = zip_fopen_index(archive, index, 0);

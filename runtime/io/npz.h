@@ -9,7 +9,8 @@
 tn_status write_npz(const place *at, FILE *file, const contents *saved);
 
 /* Reports libzip's error as "cannot <action>". One that is not the system's has the code
- * `otherwise`. */
+ * `otherwise`. libzip often misnames a failed allocation, so errno is cleared before it is called.
+ */
 tn_status report_zip(const place *at, const char *action, zip_error_t *error, tn_status otherwise);
 
 #endif

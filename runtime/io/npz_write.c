@@ -120,6 +120,7 @@ static tn_status add_member(const place *at, zip_t *archive, zip_member *member)
 }
 
 static tn_status write_archive(zip_output *output, zip_member *members, const contents *saved) {
+    errno = 0;
     zip_source_t *sink = zip_source_function_create(serve_output, output, &output->error);
     zip_t *archive = sink ? zip_open_from_source(sink, ZIP_CREATE, &output->error) : NULL;
     if (!archive) {

@@ -51,11 +51,14 @@ static bool is_range(double min, double max) {
 }
 
 static tn_tensor *quantized_copy(const place *at, tn_tensor *codes, const char *text) {
-    json_t *range = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
-    json_int_t version = RANGE_VERSION;
-    double min = 0, max = 0;
-    const bool complete =
-        json_unpack(range, "{s:I, s:F, s:F}", "version", &version, "min", &min, "max", &max) == 0;
+    const source from = text_source(at, text);
+    json_t *range;
+    if (read_json(&from, &range, NULL)) return NULL;
+    const json_t *stated = json_object_get(range, "version");
+    const json_t *low = json_object_get(range, "min"), *high = json_object_get(range, "max");
+    const bool complete = json_is_integer(stated) && json_is_number(low) && json_is_number(high);
+    const json_int_t version = json_is_integer(stated) ? json_integer_value(stated) : RANGE_VERSION;
+    const double min = json_number_value(low), max = json_number_value(high);
     json_decref(range);
     if (version != RANGE_VERSION)
         return REFUSE(at, TN_ERROR_FORMAT, "its quantized range has version %lld, not %d",

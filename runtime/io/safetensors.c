@@ -31,38 +31,25 @@ typedef struct {
     json_t *metadata; /* with the reserved keys; may be NULL */
 } safetensors_state;
 
-typedef struct {
-    source from;
-    tn_status status;
-} header_feed;
-
-static size_t feed_header(void *buffer, size_t bytes, void *user) {
-    header_feed *feed = user;
-    const uint64_t left = feed->from.end - feed->from.position;
-    if (bytes > left) bytes = left;
-    if (!feed->status) feed->status = source_read(&feed->from, buffer, bytes, "the header");
-    return feed->status ? (size_t)-1 : bytes;
-}
-
 /* The text is parsed as it is read, so that a damaged length allocates nothing. */
 static json_t *read_header(const place *at, const tn_bundle *bundle, uint64_t *data_offset) {
-    header_feed feed = {file_source(at, bundle->file, 0, bundle->file_bytes), TN_OK};
+    source from = file_source(at, bundle->file, 0, bundle->file_bytes);
     uint64_t length;
-    if (source_read(&feed.from, &length, sizeof length, "the header's length")) return NULL;
+    if (source_read(&from, &length, sizeof length, "the header's length")) return NULL;
     if (length > MAX_HEADER_BYTES)
         return REFUSE(at, TN_ERROR_FORMAT,
                       "damaged, or no safetensors file: a header of %" PRIu64
                       " bytes is past the limit of %d",
                       length, MAX_HEADER_BYTES);
-    if (source_require(&feed.from, length, "the header")) return NULL;
-    *data_offset = feed.from.end = sizeof length + length;
+    if (source_require(&from, length, "the header")) return NULL;
+    *data_offset = from.end = sizeof length + length;
 
     json_error_t error = {0};
-    json_t *header = json_load_callback(feed_header, &feed, JSON_REJECT_DUPLICATES, &error);
-    if (!feed.status && json_is_object(header)) return header;
-    if (!feed.status)
-        report(at, TN_ERROR_FORMAT, "the header is damaged at its byte %d: %s", error.position,
-               header ? "it is no JSON object" : error.text);
+    json_t *header;
+    if (read_json(&from, &header, &error)) return NULL;
+    if (json_is_object(header)) return header;
+    report(at, TN_ERROR_FORMAT, "the header is damaged at its byte %d: %s", error.position,
+           header ? "it is no JSON object" : error.text);
     json_decref(header);
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { MAX_FETCH_BYTES = 1 << 30 }; /* zlib counts in 32 bits */
@@ -14,6 +15,15 @@ static int64_t fetch_from_file(const source *from, void *buffer, size_t bytes) {
 
 source file_source(const place *at, int file, uint64_t begin, uint64_t end) {
     return (source){at, begin, end, fetch_from_file, {.file = file}};
+}
+
+static int64_t fetch_from_text(const source *from, void *buffer, size_t bytes) {
+    memcpy(buffer, from->text + from->position, bytes);
+    return (int64_t)bytes;
+}
+
+source text_source(const place *at, const char *text) {
+    return (source){at, 0, strlen(text), fetch_from_text, {.text = text}};
 }
 
 tn_status source_require(const source *from, uint64_t bytes, const char *what) {

@@ -1,5 +1,5 @@
-/* A run of bytes of known length, in a file or in a member of an archive, read from front to back.
- */
+/* A run of bytes of known length, in a file, a member of an archive or a string, read from front to
+ * back. */
 #ifndef RUNTIME_IO_SOURCE_H
 #define RUNTIME_IO_SOURCE_H
 
@@ -16,11 +16,14 @@ typedef struct source {
     union {
         int file;
         void *member;
+        const char *text;
     };
 } source;
 
 /* Several sources may read one file at once. */
 source file_source(const place *at, int file, uint64_t begin, uint64_t end);
+
+source text_source(const place *at, const char *text);
 
 /* Fails, as a truncation of `what`, unless that many bytes are left. */
 tn_status source_require(const source *from, uint64_t bytes, const char *what);

@@ -29,7 +29,7 @@ static tn_status validate(op_call *call, quantized_range *range, bool *has_numbe
     tn_dtype of_numbers = TN_I64;
     const char *role = call->op->operands;
     for (size_t i = 0; i < call->count; i++)
-        if (UNLIKELY(!call->inputs[i])) return fail_null(call->name);
+        if (UNLIKELY(!is_given(call->inputs[i]))) return fail_null(call->name);
     for (size_t i = 0; i < call->count; i++, role = next_role(role)) {
         const tn_tensor *x = call->inputs[i];
         tn_status status = TN_OK;
@@ -151,7 +151,7 @@ static tn_tensor *execute_with_numbers(op_id id, const op_call *call, quantized_
 }
 
 tn_tensor *dispatch(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes) {
-    if (UNLIKELY(count == 1 && inputs[0] && inputs[0]->layout != TN_DENSE) &&
+    if (UNLIKELY(count == 1 && is_given(inputs[0]) && inputs[0]->layout != TN_DENSE) &&
         op_table[id].form->infer == infer_broadcast)
         return map_stored_values(id, inputs[0], attributes);
     op_call call = {current_thread(), &op_table[id], op_table[id].name, inputs, count,
@@ -179,6 +179,6 @@ tn_status check_list(const char *function, tn_tensor *const *inputs, size_t coun
         return fail(function, TN_ERROR_ARGUMENT, "the list of tensors is %s",
                     count ? "NULL" : "empty");
     for (size_t i = 0; i < count; i++)
-        if (!inputs[i]) return fail_null(function);
+        if (!is_given(inputs[i])) return fail_null(function);
     return TN_OK;
 }

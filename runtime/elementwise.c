@@ -65,7 +65,7 @@ void find_short_paths(void) {
     }
 }
 
-static bool is_plain(const tn_tensor *x) { return x && x->contiguous && !x->is_number; }
+static bool is_plain(const tn_tensor *x) { return is_given(x) && x->contiguous && !x->is_number; }
 
 static __attribute__((noinline)) tn_tensor *take_long_path(op_id id, tn_tensor *x, tn_tensor *y,
                                                            size_t count) {

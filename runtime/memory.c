@@ -142,14 +142,15 @@ static void set_limit_and_unlock(size_t bytes) {
     shrink_and_unlock(bytes);
 }
 
-/* Defined if AddressSanitizer is in the process. A cache would hide misuse from it. */
-extern void address_sanitizer(void) __asm__("__asan_init") __attribute__((weak));
-
-void memory_start(void) {
+__attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(lock_cache, unlock_cache, unlock_cache);
+}
+
+/* A cache would hide misuse from AddressSanitizer. */
+void memory_start(void) {
     lock_cache();
     cache.allocator = system_allocator;
-    set_limit_and_unlock(address_sanitizer ? 0 : DEFAULT_CACHE_BYTES);
+    set_limit_and_unlock(sanitizer_check ? 0 : DEFAULT_CACHE_BYTES);
 }
 
 void tn_set_cache_capacity(size_t bytes) {

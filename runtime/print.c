@@ -130,7 +130,7 @@ static void put_tensor(text_sink *out, const tn_tensor *x) {
 }
 
 static tn_status print_line(const char *function, FILE *stream, const tn_tensor *x) {
-    if (!x) return fail_null(function);
+    if (!is_given(x)) return fail_null(function);
     if (!stream) return fail(function, TN_ERROR_ARGUMENT, "the stream is NULL");
     text_sink out = {.stream = stream};
     flockfile(stream);
@@ -148,7 +148,7 @@ tn_status tn_fprint(FILE *stream, tn_tensor *x) { return print_line("fprint", st
 
 size_t tn_format(tn_tensor *x, char *buffer, size_t capacity) {
     text_sink out = text_to_buffer(buffer, capacity);
-    if (!x)
+    if (!is_given(x))
         fail_null("format");
     else if (!buffer && capacity > 0)
         fail("format", TN_ERROR_ARGUMENT, "buffer is NULL for a capacity of %zu", capacity);

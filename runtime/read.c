@@ -8,7 +8,7 @@
 #include "runtime/overlap.h"
 
 static bool present(const tn_tensor *x, const char *function) {
-    if (!x) fail_null(function);
+    if (!is_given(x)) fail_null(function);
     return x;
 }
 

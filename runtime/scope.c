@@ -12,6 +12,12 @@ static void scope_unlink(tn_tensor *x) {
     x->is_spent = false;
 }
 
+static inline void end_handle(thread_state *thread, tn_tensor *x) {
+    scope_unlink(x);
+    x->is_ended = true;
+    tensor_drop(thread, x);
+}
+
 static void close_observers(thread_state *thread, const scope_frame *scope) {
     for (observer *watcher = thread->observers; watcher;) {
         if (watcher->scope != scope) {
@@ -28,11 +34,7 @@ static void close_innermost(thread_state *thread) {
     const bool is_users = scope->id;
     scope->id = 0; /* so that a release callback cannot end it again */
     if (thread->observers) close_observers(thread, scope);
-    while (scope->tensors) {
-        tn_tensor *x = scope->tensors;
-        scope_unlink(x);
-        tensor_drop(thread, x);
-    }
+    while (scope->tensors) end_handle(thread, scope->tensors);
     thread->scope = scope->outer;
     if (is_users && --thread->scope_depth >= INLINE_SCOPES) memory_free(thread, scope);
 }
@@ -69,7 +71,7 @@ void tn_scope_end(tn_scope scope) {
 }
 
 tn_tensor *tn_keep(tn_tensor *x) {
-    if (!x || !x->scope) return x;
+    if (!is_given(x) || !x->scope) return x;
     scope_frame *outer = x->scope->outer;
     scope_unlink(x);
     scope_link(outer, x);
@@ -77,14 +79,16 @@ tn_tensor *tn_keep(tn_tensor *x) {
 }
 
 tn_tensor *tn_persist(tn_tensor *x) {
-    if (x) scope_unlink(x);
+    if (is_given(x)) scope_unlink(x);
     return x;
 }
 
 void tn_release(tn_tensor *x) {
-    if (!x) return;
-    scope_unlink(x);
-    tensor_drop(current_thread(), x);
+    if (!is_given(x)) return;
+    if (UNLIKELY(x->is_ended))
+        fail("release", TN_ERROR_STATE, "the handle has been released already, or its scope ended");
+    else
+        end_handle(current_thread(), x);
 }
 
 tn_tensor *spent(tn_tensor *x) {

@@ -8,6 +8,7 @@
 /* Gives a handle without an owner to `scope`, or to the caller if that is NULL. */
 static inline void scope_link(scope_frame *scope, tn_tensor *x) {
     x->scope = scope;
+    x->is_ended = false;
     if (!scope) return;
     x->next = scope->tensors;
     x->link = &scope->tensors;

@@ -49,7 +49,7 @@ void tensor_destroy(thread_state *thread, tn_tensor *x) {
 }
 
 tn_status check_dense(const char *function, const tn_tensor *x) {
-    if (!x) return fail_null(function);
+    if (!is_given(x)) return fail_null(function);
     if (x->layout == TN_DENSE) return TN_OK;
     return fail(function, TN_ERROR_DTYPE, "takes dense tensors, not %s; convert with tn_to_dense",
                 x->layout == TN_SPARSE ? "a sparse one" : "indexed slices");

@@ -32,6 +32,7 @@ struct tn_tensor {
     bool contiguous; /* dense and row-major without gaps */
     bool is_number;  /* from tn_num or tn_int */
     bool is_spent;   /* see `spent` in scope.h */
+    bool is_ended;   /* as a handle; a view or a tape may still hold the tensor */
     uint64_t id;
     atomic_size_t references; /* the handle's owner, views, tapes and optimizers */
     tn_tensor *base;          /* whose `storage` holds the elements: itself, unless it is a view */
@@ -45,6 +46,12 @@ struct tn_tensor {
     tn_shape shape;
     int64_t strides[TN_MAX_RANK];
 };
+
+/* Whether an argument is not NULL. One that has been freed is reported, under AddressSanitizer. */
+static inline bool is_given(const tn_tensor *x) {
+    if (UNLIKELY(sanitizer_check) && x) sanitizer_check(x);
+    return x;
+}
 
 /* The makers return one reference that no scope owns, or NULL after an error. */
 
@@ -77,6 +84,7 @@ tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, siz
     x->contiguous = true;
     x->is_number = false;
     x->is_spent = false;
+    x->is_ended = false;
     x->id = fresh_id(thread);
     atomic_init(&x->references, 1);
     x->base = x;

@@ -25,11 +25,11 @@ static void thread_end(void *state) {
     thread->started = false; /* a later destructor of the host's may start it again */
 }
 
+/* The child of a fork that comes halfway through runs this again. */
 static void start_library(void) {
     has_exit_key = pthread_key_create(&exit_key, thread_end) == 0;
     cpu_start();
     memory_start();
-    usage_start();
 }
 
 void thread_start(thread_state *thread) {

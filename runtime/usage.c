@@ -89,7 +89,9 @@ static void forget_other_threads(void) {
     unlock_usage();
 }
 
-void usage_start(void) { pthread_atfork(lock_usage, unlock_usage, forget_other_threads); }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(lock_usage, unlock_usage, forget_other_threads);
+}
 
 size_t tn_live_bytes(void) {
     lock_usage();

@@ -35,7 +35,6 @@ static inline void usage_remove(thread_state *thread, size_t bytes) {
  * allocating. */
 bool usage_allows(thread_state *thread, size_t bytes, const char *function);
 
-void usage_start(void);
 void usage_join(thread_state *thread);
 void usage_leave(thread_state *thread);
 

@@ -34,7 +34,7 @@ static tn_status find_dtype(clipping *job) {
     const tn_tensor *first = NULL;
     for (size_t i = 0; i < job->count + job->scalar_count; i++) {
         const tn_tensor *x = i < job->count ? job->inputs[i] : job->scalars[i - job->count];
-        if (!x) return fail_null(job->name);
+        if (!is_given(x)) return fail_null(job->name);
         if (x->is_number) continue;
         if (!first) first = x;
         if (!dtype_in(x->dtype, DTYPES_DECIMAL))

@@ -15,7 +15,7 @@ tn_tensor *tn_where(tn_tensor *condition, tn_tensor *x, tn_tensor *y) {
 }
 
 static tn_status check_select(const tn_tensor *condition, const tn_tensor *x, const tn_tensor *y) {
-    if (!condition || !x || !y) return fail_null("select");
+    if (!is_given(condition) || !is_given(x) || !is_given(y)) return fail_null("select");
     if (!same_shape(&x->shape, &y->shape))
         return fail("select", TN_ERROR_SHAPE, "%s and %s: shapes differ; tn_where broadcasts",
                     SHAPE_TEXT(x->shape), SHAPE_TEXT(y->shape));

@@ -135,7 +135,7 @@ tn_tensor *tn_from_quantized(tn_dtype dtype, tn_shape shape, const void *codes, 
 }
 
 tn_status tn_quantized_range(tn_tensor *x, float *min, float *max) {
-    if (!x) return fail_null("quantized_range");
+    if (!is_given(x)) return fail_null("quantized_range");
     if (!min || !max)
         return fail("quantized_range", TN_ERROR_ARGUMENT, "%s is NULL", min ? "max" : "min");
     if (check_dtype("quantized_range", "the tensor", x->dtype, DTYPES_QUANTIZED))

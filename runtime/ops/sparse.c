@@ -58,7 +58,7 @@ tn_tensor *tn_indexed_slices(tn_tensor *indices, tn_tensor *values, tn_shape sha
 }
 
 static tn_tensor *copy_of_part(const char *name, tn_tensor *x, bool of_indices) {
-    if (!x) return (void)fail_null(name), NULL;
+    if (!is_given(x)) return (void)fail_null(name), NULL;
     if (x->layout == TN_DENSE)
         return REFUSE(name, TN_ERROR_DTYPE,
                       "a dense tensor has no parts; convert with tn_to_sparse");
@@ -201,7 +201,7 @@ static tn_tensor *call_back(composite *c, tn_tensor *values, tn_unary_fn functio
 
 tn_tensor *tn_apply_unary(tn_tensor *x, tn_unary_fn function, void *user) {
     const char *name = "apply_unary";
-    if (!x) return (void)fail_null(name), NULL;
+    if (!is_given(x)) return (void)fail_null(name), NULL;
     if (!function) return REFUSE(name, TN_ERROR_ARGUMENT, "the function is NULL");
     composite c;
     composite_begin(&c, name);

@@ -116,3 +116,14 @@ static bool open_deep_scopes(void *unused) {
 TEST(deep_scopes_survive_failed_allocations) {
     ck_assert_int_gt(fail_each_allocation(open_deep_scopes, NULL), 0);
 }
+
+TEST(a_second_release_cannot_take_the_reference_of_a_view) {
+    int freed = 0;
+    tn_tensor *x = tracked(&freed), *view = tn_expand_dims(x, 0);
+    tn_release(x);
+    tn_release(x);
+    EXPECT_ERROR(TN_ERROR_STATE, "released already");
+    ck_assert_int_eq(freed, 0);
+    tn_release(view);
+    ck_assert_int_eq(freed, 1);
+}

@@ -47,7 +47,7 @@ $(LATER_GOALS): later-goals ; @:
 later-goals: $(FIRST_GOALS)
 	@$(MAKE) $(LATER_GOALS)
 else
-include .mk/library.mk .mk/io.mk .mk/programs.mk .mk/accuracy.mk .mk/install.mk .mk/lint.mk
+include .mk/library.mk .mk/io.mk .mk/programs.mk .mk/accuracy.mk .mk/hosts.mk .mk/install.mk .mk/lint.mk
 
 .PHONY: help
 help: ## list the targets

@@ -1,4 +1,4 @@
-/* Large calls: right on one thread, and the same bits on two and three. */
+/* Large calls: right on one thread, and the same bits on two, three and eight. */
 #include "internal.h"
 
 static void run_large_trial(Trial *t, Layout layout) {
@@ -7,9 +7,10 @@ static void run_large_trial(Trial *t, Layout layout) {
     tn_set_threads(1);
     PackedList alone = run_op(t, &operands, layout);
     verify_results(t, &alone);
-    for (int threads = 2; threads <= 3; threads++) {
+    static const int counts[] = {2, 3, 8};
+    for (int i = 0; i < COUNT_OF(counts); i++) {
         HostBlock *mark = host_mark();
-        tn_set_threads(threads);
+        tn_set_threads(counts[i]);
         PackedList shared = run_op(t, &operands, layout);
         verify_same_bits(&alone, &shared, "thread counts");
         host_free_since(mark);

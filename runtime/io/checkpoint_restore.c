@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "runtime/io/checkpoint.h"
+#include "runtime/io/json.h"
 #include "runtime/io/quantized.h"
 #include "runtime/io/safetensors.h"
 
@@ -24,7 +25,8 @@ static tn_status read_manifest(restoring *r) {
         return report(&r->at, TN_ERROR_FORMAT,
                       "no checkpoint, so without optimizers and streams: it lacks the metadata "
                       "'" CHECKPOINT_KEY "'");
-    r->manifest = json_loads(r->bundle->manifest, JSON_REJECT_DUPLICATES, NULL);
+    const source text = text_source(&r->at, r->bundle->manifest);
+    if (read_json(&text, &r->manifest, NULL)) return tn_error_code();
     const json_t *version = json_object_get(r->manifest, "version");
     if (json_is_integer(version) && json_integer_value(version) != CHECKPOINT_VERSION)
         return report(&r->at, TN_ERROR_FORMAT,

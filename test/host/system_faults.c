@@ -102,6 +102,61 @@ TEST(inflating_survives_each_failed_malloc) {
     ck_assert_int_gt(fail_each_malloc(load_deflated, verify_deflated, &loaded), 4);
 }
 
+/* A run of one parameter, which has taken as many steps as its count says. */
+typedef struct {
+    tn_tensor *weights;
+    tn_optimizer *adam;
+    tn_rng rng;
+    tn_checkpoint checkpoint;
+} Resumable;
+
+static void take_step(Resumable *run) {
+    tn_tensor *gradient = tn_random_normal(&run->rng, TN_F32, TN_SHAPE(3), 0, 1);
+    EXPECT_OK(tn_optimizer_step(run->adam, &gradient, 1));
+    run->checkpoint.step++;
+}
+
+static void begin_run(Resumable *run, int64_t steps) {
+    run->weights = ONES(TN_F32, 3);
+    run->adam = tn_adam(&run->weights, 1, 0.1);
+    run->rng = tn_rng_from_seed(1);
+    run->checkpoint = (tn_checkpoint){.names = names + 1,
+                                      .tensors = &run->weights,
+                                      .count = 1,
+                                      .optimizers = &run->adam,
+                                      .optimizer_count = 1,
+                                      .rngs = &run->rng,
+                                      .rng_count = 1};
+    while (run->checkpoint.step < steps) take_step(run);
+}
+
+/* It saves a run of one step, and restores that into a run of more. */
+static bool save_and_restore(void *context) {
+    Resumable *runs = context;
+    return !tn_checkpoint_save(paths[2], &runs[0].checkpoint) &&
+           !tn_checkpoint_restore(paths[2], &runs[1].checkpoint);
+}
+
+/* One more step shows whether all of the state is that of the count. */
+static void verify_run(bool succeeded, void *context) {
+    Resumable *run = (Resumable *)context + 1, undisturbed;
+    ck_assert_int_eq(run->checkpoint.step, succeeded ? 1 : 2);
+    take_step(run);
+    begin_run(&undisturbed, run->checkpoint.step);
+    ck_assert_uint_eq(hash_of(run->weights), hash_of(undisturbed.weights));
+    tn_optimizer_free(undisturbed.adam);
+    if (!succeeded) EXPECT_OK(tn_checkpoint_restore("kept.safetensors", &run->checkpoint));
+}
+
+TEST(a_checkpoint_is_all_or_nothing_at_each_failed_malloc) {
+    enter_scratch_folder();
+    Resumable runs[2];
+    for (int i = 0; i < 2; i++) begin_run(&runs[i], 1 + i);
+    EXPECT_OK(tn_checkpoint_save("kept.safetensors", &runs[1].checkpoint));
+    ck_assert_int_gt(fail_each_malloc(save_and_restore, verify_run, runs), 100);
+    for (int i = 0; i < 2; i++) tn_optimizer_free(runs[i].adam);
+}
+
 typedef struct {
     Model model;
     uint64_t expected, found;

@@ -47,6 +47,13 @@ static tn_tensor *draws(void) {
     return tn_gather(tn_add(drawn[0], drawn[1]), drawn[2], 0);
 }
 
+static tn_tensor *initial_weights(void) {
+    tn_rng rng = tn_rng_from_seed(1);
+    const tn_shape shape = TN_SHAPE(4, 5);
+    tn_tensor *uniform = tn_glorot_uniform(&rng, TN_BF16, shape);
+    return tn_add(uniform, tn_he_normal(&rng, TN_BF16, shape));
+}
+
 /* From a number, from an overlapping view, and into one. A failed write changes nothing. */
 static tn_tensor *writes(void) {
     tn_tensor *x = tn_cast(sample(), TN_F32), *flipped = tn_flip(x, TN_AXES(1)), *two = tn_int(2);
@@ -97,9 +104,9 @@ static tn_tensor *nested_tapes(void) {
     return curvature;
 }
 
-static tn_tensor *(*const scenarios[])(void) = {constants, many_numbers,   borrowed, draws,
-                                                writes,    unaligned_read, layouts,  codes,
-                                                printed,   nested_tapes};
+static tn_tensor *(*const scenarios[])(void) = {
+    constants,      many_numbers, borrowed, draws,   initial_weights, writes,
+    unaligned_read, layouts,      codes,    printed, nested_tapes};
 
 typedef struct {
     tn_tensor *(*run)(void);

@@ -3,6 +3,7 @@
 
 ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine)),)
 ISAS ?= portable avx2 avx512
+CLANG_SCHEDULING := -mllvm -pre-RA-sched=list-ilp -mllvm -enable-misched=0
 else
 ISAS ?= portable neon
 endif
@@ -37,9 +38,10 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I. -ffp-contract=off -pthread $(
 # Storage is read as whichever type of its size a kernel moves, hence no strict aliasing.
 LIBRARY_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -fPIC -fvisibility=hidden \
     -fno-semantic-interposition -fno-plt -fno-math-errno -fno-strict-aliasing
-# The loop drivers rely on inlining, so kernels are optimised whatever CFLAGS says.
+# The loop drivers rely on inlining, so kernels are optimised whatever CFLAGS says. On x86-64
+# both compilers must be told to interleave the loops' independent chains of arithmetic.
 KERNEL_OPTIMISATION := -O2 -ftree-vectorize \
-    $(if $(IS_CLANG),,-fvect-cost-model=dynamic -fschedule-insns -fsched-pressure)
+    $(if $(IS_CLANG),$(CLANG_SCHEDULING),-fvect-cost-model=dynamic -fschedule-insns -fsched-pressure)
 KERNEL_FLAGS := $(KERNEL_OPTIMISATION) -fno-trapping-math -Wno-psabi $(if $(IS_CLANG),-Wno-pass-failed)
 
 QUIET := $(if $(V),,@)

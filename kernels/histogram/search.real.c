@@ -7,6 +7,9 @@
 /* Searches in flight, to hide the latency of each level. */
 enum { CHAINS = 4, STEP = CHAINS * LANES, BLOCK = 512 };
 
+/* Elements left to the tree after a block in which the grid gave up at once. */
+enum { RESPITE = 16 * BLOCK };
+
 /* The least lane value that is not below the boundary, so that comparing with it is exact. */
 INLINE lane threshold_of(f64 boundary) {
 #if LANE_IS_FLOAT
@@ -92,8 +95,9 @@ static void search_step(const search_tree *tree, const lane *x, i32 *out) {
         store_buckets(out + j * LANES, (ivec)choose(at[j] > last, (vec)last, (vec)at[j]));
 }
 
-/* Whole steps, up to a block. From the first that meets a crowded cell, the tree takes over. */
-static void search_block(const search_tree *tree, const lane *x, i32 *out, size_t count) {
+/* Whole steps, up to a block. From the first that meets a crowded cell, the tree takes over.
+ * Returns whether the grid was of any use. */
+static bool search_block(const search_tree *tree, const lane *x, i32 *out, size_t count) {
     const cell *cells = tree->cells;
     u32 at[BLOCK];
     _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) at[i] = (u32)cell_of(tree, x[i]);
@@ -107,7 +111,9 @@ static void search_block(const search_tree *tree, const lane *x, i32 *out, size_
         }
         if (RARELY(any(signs < 0))) break;
     }
+    const bool useful = i > 0;
     for (; i < count; i += STEP) search_step(tree, x + i, out + i);
+    return useful;
 }
 
 static const char *search(const map_run *run) {
@@ -117,8 +123,11 @@ static const char *search(const map_run *run) {
     size_t i = 0;
     while (tree->cell_count && i + STEP <= run->count) {
         const size_t count = smaller(BLOCK, (run->count - i) / STEP * STEP);
-        search_block(tree, in + i, out + i, count);
+        const bool useful = search_block(tree, in + i, out + i, count);
         i += count;
+        if (useful) continue;
+        for (const size_t end = smaller(i + RESPITE, run->count); i + STEP <= end; i += STEP)
+            search_step(tree, in + i, out + i);
     }
     for (; i + STEP <= run->count; i += STEP) search_step(tree, in + i, out + i);
     if (i == run->count) return NULL;

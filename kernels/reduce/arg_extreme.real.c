@@ -64,10 +64,7 @@ typedef struct {
     size_t step, position; /* the first step that has the key, and its first lane that does */
 } winner;
 
-INLINE winner winner_of(leaders best) {
-    const lane key = fold_lanes(best.key, max_or_nan);
-    const mask tied = is_tied(best.key, splat(key));
-    const ivec steps = (best.step & tied) | (PASS_STEPS & ~tied);
+INLINE winner earliest(lane key, ivec steps) {
     signed_lane each[LANES];
     memcpy(each, &steps, sizeof each);
     signed_lane step = PASS_STEPS;
@@ -76,13 +73,24 @@ INLINE winner winner_of(leaders best) {
     return (winner){key, (size_t)step, first_set(steps == step)};
 }
 
+INLINE winner winner_of(leaders best) {
+    const lane key = fold_lanes(best.key, max_or_nan);
+    const mask tied = is_tied(best.key, splat(key));
+    return earliest(key, (best.step & tied) | (PASS_STEPS & ~tied));
+}
+
 /* The first of FOLD_STEP elements that is the extreme. */
-INLINE size_t search_step(const lane *from, vec extreme) {
-    unsigned holders = 0;
-    UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) holders |=
-        (unsigned)any(is_tied(load(from + j * LANES), extreme)) << j;
-    const size_t first = (size_t)__builtin_ctz(holders | 1U << (FOLD_CHAINS - 1)) * LANES;
-    return first + first_set(is_tied(load(from + first), extreme));
+INLINE size_t search_step(const lane *from, lane extreme) {
+    size_t first = 0;
+    if (RARELY(isnan((f64)extreme))) {
+        while (!isnan((f64)from[first])) first++;
+        return first;
+    }
+    ivec steps = (ivec){0} + PASS_STEPS;
+    UNROLLED for (int j = FOLD_CHAINS - 1; j >= 0; j--) steps = (ivec)choose(
+        (mask)(load(from + j * LANES) == extreme), (vec)((ivec){0} + (signed_lane)j), (vec)steps);
+    const winner found = earliest(extreme, steps);
+    return found.step * LANES + found.position;
 }
 
 /* Only the first step that holds the best key is searched for it. No branch depends on the data. */
@@ -96,7 +104,7 @@ INLINE size_t search_run(const lane *from, size_t count, vec order, lane *key) {
                                                         : lead_steps(from, count, ascending()));
     const size_t first = smaller(found.step * FOLD_STEP, count - FOLD_STEP);
     *key = found.key;
-    return first + search_step(from + first, in_order(splat(found.key), order));
+    return first + search_step(from + first, in_order(splat(found.key), order)[0]);
 }
 
 SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) {

@@ -188,30 +188,43 @@ INLINE void combine_columns(reduce_state state, const reduce_block *given, vec p
         update(state, 0, part, combine);
         return;
     }
-    for (size_t top = 0; top < block.rows; top += FOLD_ROWS) {
-        const lane *from = block_row(&block, top);
+    /* In a large block, a full pass takes one row from each of FOLD_ROWS bands, so that memory sees
+     * long streams. */
+    const bool banded =
+        block.columns >= 4 * LINE_LANES && block.rows * block.columns > STREAMED_RUN;
+    const ptrdiff_t advance = block.row_stride * (banded ? 1 : FOLD_ROWS);
+    ptrdiff_t stride = block.row_stride * (banded ? (ptrdiff_t)(block.rows / FOLD_ROWS) : 1);
+    /* The first rows, which have a whole vector after them. */
+    const size_t followed = !banded && may_read_ahead(&block, 0)
+                                ? block.rows - (LANES + block.columns - 1) / block.columns
+                                : 0;
+    ptrdiff_t offset = 0;
+    for (size_t top = 0; top < block.rows; top += FOLD_ROWS, offset += advance) {
         const ptrdiff_t height = (ptrdiff_t)smaller(FOLD_ROWS, block.rows - top);
+        if (RARELY(height < FOLD_ROWS)) {
+            stride = block.row_stride;
+            offset = (ptrdiff_t)top * stride;
+        }
+        const lane *from = (const lane *)block.data + offset;
         /* Lanes past the last column only reach state that no output comes from. */
-        const size_t readable =
-            block.columns + (may_read_ahead(&block, top + (size_t)height) ? LANES - 1 : 0);
+        const size_t readable = block.columns + (top + (size_t)height <= followed ? LANES - 1 : 0);
         size_t i = 0;
         for (; height == FOLD_ROWS && i + 2 * LANES <= readable; i += 2 * LANES) {
             vec pair[2];
-            combine_down(pair, from + i, block.row_stride, parameter, term, combine);
+            combine_down(pair, from + i, stride, parameter, term, combine);
             UNROLLED for (size_t k = 0; k < 2; k++) update(state, i + k * LANES, pair[k], combine);
         }
         for (; height == FOLD_ROWS && i + LANES <= readable; i += LANES) {
             vec parts[FOLD_ROWS];
             UNROLLED for (ptrdiff_t j = 0; j < FOLD_ROWS; j++) parts[j] =
-                term(load(from + j * block.row_stride + i), parameter);
+                term(load(from + j * stride + i), parameter);
             update(state, i, fold_vectors(parts, FOLD_ROWS, combine), combine);
         }
         for (; i < block.columns; i += LANES) {
             const size_t width = smaller(LANES, readable - i);
             vec part = term(load_first(from + i, width, 0), parameter);
             for (ptrdiff_t j = 1; j < height; j++)
-                part = combine(
-                    part, term(load_first(from + j * block.row_stride + i, width, 0), parameter));
+                part = combine(part, term(load_first(from + j * stride + i, width, 0), parameter));
             update(state, i, part, combine);
         }
     }

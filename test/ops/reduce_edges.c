@@ -214,3 +214,16 @@ TEST(a_variance_that_fits_does_not_overflow) {
     EXPECT_VALUES(tn_variance(VECTOR(TN_F32, 3e38, -3e38), TN_ALL_AXES, 0, 0), INFINITY);
     EXPECT_VALUES(tn_variance(VECTOR(TN_F32, 1, INFINITY), TN_ALL_AXES, 0, 0), NAN);
 }
+
+/* Large enough to be read in bands, with rows and columns left over. */
+LOOP_TEST(columns_of_a_large_block_take_every_row_once, 3) {
+    const tn_dtype dtype = (tn_dtype[]){TN_I32, TN_F32, TN_F64}[_i];
+    tn_tensor *rows = tn_expand_dims(tn_range(tn_int(0), tn_int(1003), tn_int(1)), 1);
+    tn_tensor *columns = tn_range(tn_int(0), tn_int(131), tn_int(1));
+    tn_tensor *x = tn_cast(tn_add(rows, columns), dtype);
+    tn_tensor *sums = tn_add(tn_multiply(columns, tn_int(1003)), tn_int(1003 * 501));
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        EXPECT_SAME(tn_sum(x, TN_AXES(0), 0), tn_cast(sums, dtype));
+        EXPECT_SAME(tn_max(x, TN_AXES(0), 0), tn_cast(tn_add(columns, tn_int(1002)), dtype));
+    }
+}

@@ -10,8 +10,11 @@ enum {
     FEW_ROWS = 20, /* for which b is not worth packing */
     AHEAD_ROWS = 8,
     SUM_BYTES = 16 << 10,
+    PACKED_LANES = 3 * LINE_LANES, /* of each column of a */
+    PACKED_STRIPS = PACKED_LANES / TILE_ROWS,
 };
-_Static_assert(BLOCK_DEPTH *(BLOCK_WIDTH * sizeof(lane) + 64) <= PRODUCT_SCRATCH_BYTES, "scratch");
+_Static_assert(BLOCK_DEPTH *(BLOCK_WIDTH + PACKED_LANES) * sizeof(lane) <= PRODUCT_SCRATCH_BYTES,
+               "scratch");
 
 INLINE lane *at(matrix m, size_t row, size_t column) {
     return (lane *)m.data + (ptrdiff_t)row * m.row_stride + (ptrdiff_t)column * m.column_stride;
@@ -42,11 +45,16 @@ static void pack_panels(lane *panels, matrix b, size_t depth, size_t width) {
     }
 }
 
-/* Gathers TILE_ROWS rows of a transposed a, whose columns would each take a cache line. */
-INLINE matrix pack_rows(lane *packed, matrix a, size_t depth) {
-    for (size_t i = 0; i < depth; i++)
-        memcpy(packed + i * TILE_ROWS, at(a, 0, i), TILE_ROWS * sizeof(lane));
-    return (matrix){packed, 1, TILE_ROWS};
+/* Gathers whole strips of a transposed a, whose columns would each take a cache line. Several go at
+ * once, so that each of those lines is fetched about once. */
+static void pack_strips(lane *packed, matrix a, size_t strips, size_t depth) {
+    for (size_t i = 0; i < depth; i++) {
+        const lane *column = at(a, 0, i);
+        prefetch_span(column, AHEAD_ROWS * a.column_stride, PACKED_LANES);
+        for (size_t j = 0; j < strips; j++)
+            memcpy(packed + (j * depth + i) * TILE_ROWS, column + j * TILE_ROWS,
+                   TILE_ROWS * sizeof(lane));
+    }
 }
 
 typedef struct {
@@ -95,7 +103,12 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, nex
         size_t remaining = p->m - top;
         rows = strip_rows(remaining);
         matrix a = from_corner(p->a, top, 0);
-        if (pack_a && rows == TILE_ROWS) a = pack_rows(packed_a, a, p->k);
+        if (pack_a && rows == TILE_ROWS && top % TILE_ROWS == 0) {
+            const size_t place = top / TILE_ROWS % PACKED_STRIPS;
+            if (place == 0)
+                pack_strips(packed_a, a, smaller(PACKED_STRIPS, remaining / TILE_ROWS), p->k);
+            a = (matrix){packed_a + place * TILE_ROWS * p->k, 1, TILE_ROWS};
+        }
         s.a = a.data;
         s.a_row_stride = a.row_stride;
         s.a_column_stride = a.column_stride;
@@ -120,7 +133,7 @@ INLINE matrix_product block_of(const matrix_product *p, size_t deep, size_t dept
 }
 
 static void multiply_packed(matrix_product block, next_block next, lane *scratch) {
-    lane *panels = scratch + block.k * LINE_LANES; /* after a cache line for each column of a */
+    lane *panels = scratch + block.k * PACKED_LANES;
     pack_panels(panels, block.b, block.k, block.n);
     block.b = (matrix){panels, PANEL_WIDTH, 1};
     multiply_strips(&block, (ptrdiff_t)block.k * PANEL_WIDTH, &next, scratch);

@@ -15,17 +15,18 @@ typedef struct {
 } matrix_product;
 
 /* Bytes of aligned scratch memory that are enough for any product. */
-enum { PRODUCT_SCRATCH_BYTES = 272 << 10 };
+enum { PRODUCT_SCRATCH_BYTES = 304 << 10 };
 
 /* A matrix this small stays in L1 as it is. */
 enum { SMALL_MATRIX_BYTES = 16 << 10 };
 
-/* The scratch bytes that are enough for this product: k rows of b, padded, and of a strip of a. */
+/* The scratch bytes that are enough for this product: k rows of b, padded, and of some strips of a.
+ */
 static inline size_t product_scratch_bytes(const matrix_product *p, size_t element_size) {
     const size_t longer = p->m > p->n ? p->m : p->n;
     if (p->k > 64 || longer * p->k * element_size > SMALL_MATRIX_BYTES)
         return PRODUCT_SCRATCH_BYTES;
-    return p->k * (p->n * element_size / 64 + 6) * 64;
+    return p->k * (p->n * element_size / 64 + 8) * 64;
 }
 
 typedef struct {

@@ -22,7 +22,7 @@ static const char help[] =
     "  -a, --axis N         the axis of a reduction (default: all) or scan (default: the last)\n"
     "  -s, --sweep A:B[:F]  replace N in the shapes by A, A*F, ... up to B; F is 4 by default\n"
     "  -f, --filter REGEX   only the rows whose names match; it also reaches train/cnn and\n"
-    "                       train/transformer, which are not among the 50 reference workloads\n"
+    "                       the transformers, which are not among the 50 reference workloads\n"
     "  -t, --threads LIST   thread counts, such as 1,2 (default: 1); 0 is all cores\n"
     "  -i, --isa NAME       avx512, avx2, neon or portable (default: the best)\n"
     "      --time SECONDS   for each row (default: 0.1)\n"

@@ -131,7 +131,7 @@ void prepare_cnn(trial *t) {
 }
 
 /* The model of examples/transformer.c, on an alphabet the size of Shakespeare's. */
-enum { WINDOWS = 12, CONTEXT = 64, WIDTH = 128, HEADS = 4, BLOCKS = 4, ALPHABET = 65 };
+enum { WINDOWS = 12, CONTEXT = 64, HEADS = 4, BLOCKS = 4, ALPHABET = 65 };
 
 static tn_tensor *linear(tn_tensor *x, tn_tensor **p) { return tn_linear(x, p[0], p[1]); }
 static tn_tensor *norm(tn_tensor *x, tn_tensor **p) { return tn_layer_norm(x, p[0], p[1], 1e-5); }
@@ -141,9 +141,10 @@ static tn_tensor *heads(tn_tensor *qkv, int64_t part) {
 }
 
 static tn_tensor *attend(tn_tensor *qkv) {
-    qkv = tn_reshape(qkv, TN_SHAPE(WINDOWS, CONTEXT, TN_UNKNOWN, WIDTH / HEADS));
+    qkv = tn_reshape(qkv, TN_SHAPE(WINDOWS, CONTEXT, 3L * HEADS, TN_UNKNOWN));
     tn_tensor *mixed = tn_attention(heads(qkv, 0), heads(qkv, 1), heads(qkv, 2), TN_CAUSAL);
-    return tn_reshape(tn_permute(mixed, TN_AXES(0, 2, 1, 3)), TN_SHAPE(WINDOWS, CONTEXT, WIDTH));
+    return tn_reshape(tn_permute(mixed, TN_AXES(0, 2, 1, 3)),
+                      TN_SHAPE(WINDOWS, CONTEXT, TN_UNKNOWN));
 }
 
 static tn_tensor *transformer_loss(tn_tensor **in, tn_tensor **p) {
@@ -158,28 +159,30 @@ static tn_tensor *transformer_loss(tn_tensor **in, tn_tensor **p) {
 
 static void transformer_step(trial *t) { train(t, transformer_loss); }
 
-static void add_norm(trial *t) {
-    t->watched[t->watched_count++] = tn_full(TN_F32, TN_SHAPE(WIDTH), 1);
-    add_parameter(t, TN_SHAPE(WIDTH));
+static void add_norm(trial *t, int64_t width) {
+    t->watched[t->watched_count++] = tn_full(TN_F32, TN_SHAPE(width), 1);
+    add_parameter(t, TN_SHAPE(width));
 }
 
-void prepare_transformer(trial *t) {
-    const int64_t width = WIDTH;
+static void prepare_transformer_of(trial *t, int64_t width) {
     for (int i = 0; i < 2; i++)
         t->in[i] = tn_reshape(random_indices(t, (int64_t)WINDOWS * CONTEXT, ALPHABET, false),
                               TN_SHAPE(WINDOWS, CONTEXT));
     add_parameter(t, TN_SHAPE(ALPHABET, width));
     add_parameter(t, TN_SHAPE(CONTEXT, width));
     for (int i = 0; i < BLOCKS; i++) {
-        add_norm(t);
+        add_norm(t, width);
         add_layer(t, width, 3 * width);
         add_layer(t, width, width);
-        add_norm(t);
+        add_norm(t, width);
         add_layer(t, width, 4 * width);
         add_layer(t, 4 * width, width);
     }
-    add_norm(t);
+    add_norm(t, width);
     add_layer(t, width, ALPHABET);
     t->optimizer = tn_adamw(t->watched, t->watched_count, 1e-3);
     t->step = transformer_step;
 }
+
+void prepare_transformer(trial *t) { prepare_transformer_of(t, 64); }
+void prepare_wide_transformer(trial *t) { prepare_transformer_of(t, 128); }

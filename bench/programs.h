@@ -11,5 +11,6 @@ void prepare_mlp(trial *t);
 void prepare_gnn(trial *t);
 void prepare_cnn(trial *t);
 void prepare_transformer(trial *t);
+void prepare_wide_transformer(trial *t);
 
 #endif

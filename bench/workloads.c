@@ -60,5 +60,6 @@ const request workloads[] = {
     {"train/gnn", .prepare_program = prepare_gnn},
     {"train/cnn", .prepare_program = prepare_cnn},
     {"train/transformer", .prepare_program = prepare_transformer},
+    {"train/transformer_wide", .prepare_program = prepare_wide_transformer},
 };
 const size_t workload_count = COUNT_OF(workloads);

@@ -11,8 +11,7 @@
 #include "support/progress.h"
 #include "support/text.h"
 
-enum { BLOCKS = 4, HEADS = 4, WIDTH = 128, HIDDEN = 4 * WIDTH, CONTEXT = 64, BATCH = 12 };
-enum { REPORTS = 10 };
+enum { BLOCKS = 4, HEADS = 4, CONTEXT = 64, BATCH = 12, REPORTS = 10 };
 static const double peak_rate = 2e-3, last_rate = 1e-4, weight_decay = 0.1, temperature = 0.8;
 
 /* The model. */
@@ -26,6 +25,7 @@ typedef struct {
 } block;
 
 typedef struct {
+    int width;
     tn_tensor *characters, *positions;
     block blocks[BLOCKS];
     layer final_norm, head;
@@ -45,30 +45,30 @@ static layer add_linear(model *m, tn_rng *rng, int inputs, int outputs) {
 }
 
 static layer add_norm(model *m) {
-    tn_tensor *gain = add_param(m, tn_ones(TN_F32, TN_SHAPE(WIDTH)));
-    return (layer){gain, add_param(m, tn_zeros(TN_F32, TN_SHAPE(WIDTH)))};
+    tn_tensor *gain = add_param(m, tn_ones(TN_F32, TN_SHAPE(m->width)));
+    return (layer){gain, add_param(m, tn_zeros(TN_F32, TN_SHAPE(m->width)))};
 }
 
-static void initialize(model *m, tn_rng *rng, int alphabet_size) {
-    m->count = 0;
-    m->characters = add_matrix(m, rng, alphabet_size, WIDTH);
-    m->positions = add_matrix(m, rng, CONTEXT, WIDTH);
+static void initialize(model *m, tn_rng *rng, int width, int alphabet_size) {
+    *m = (model){.width = width};
+    m->characters = add_matrix(m, rng, alphabet_size, width);
+    m->positions = add_matrix(m, rng, CONTEXT, width);
     for (block *b = m->blocks; b < m->blocks + BLOCKS; b++) {
         b->attention_norm = add_norm(m);
-        b->qkv = add_linear(m, rng, WIDTH, 3 * WIDTH);
-        b->attention_out = add_linear(m, rng, WIDTH, WIDTH);
+        b->qkv = add_linear(m, rng, width, 3 * width);
+        b->attention_out = add_linear(m, rng, width, width);
         b->mlp_norm = add_norm(m);
-        b->mlp_in = add_linear(m, rng, WIDTH, HIDDEN);
-        b->mlp_out = add_linear(m, rng, HIDDEN, WIDTH);
+        b->mlp_in = add_linear(m, rng, width, 4 * width);
+        b->mlp_out = add_linear(m, rng, 4 * width, width);
     }
     m->final_norm = add_norm(m);
-    m->head = add_linear(m, rng, WIDTH, alphabet_size);
+    m->head = add_linear(m, rng, width, alphabet_size);
 }
 
 static tn_tensor *linear(layer l, tn_tensor *x) { return tn_linear(x, l.weights, l.bias); }
 static tn_tensor *norm(layer l, tn_tensor *x) { return tn_layer_norm(x, l.weights, l.bias, 1e-5); }
 
-/* The queries (part 0), keys (1) or values (2), as a view [batch, HEADS, time, WIDTH / HEADS]. */
+/* The queries (part 0), keys (1) or values (2), as a view [batch, HEADS, time, width / HEADS]. */
 static tn_tensor *heads(tn_tensor *qkv, int64_t part) {
     return tn_permute(tn_slice(qkv, 2, part * HEADS, (part + 1) * HEADS, 1), TN_AXES(0, 2, 1, 3));
 }
@@ -80,9 +80,9 @@ static tn_tensor *forward(const model *m, tn_tensor *tokens) {
         tn_add(tn_embedding(m->characters, tokens), tn_slice(m->positions, 0, 0, time, 1));
     for (const block *b = m->blocks; b < m->blocks + BLOCKS; b++) {
         tn_tensor *qkv = linear(b->qkv, norm(b->attention_norm, x));
-        qkv = tn_reshape(qkv, TN_SHAPE(batch, time, TN_UNKNOWN, WIDTH / HEADS));
+        qkv = tn_reshape(qkv, TN_SHAPE(batch, time, TN_UNKNOWN, m->width / HEADS));
         tn_tensor *mixed = tn_attention(heads(qkv, 0), heads(qkv, 1), heads(qkv, 2), TN_CAUSAL);
-        mixed = tn_reshape(tn_permute(mixed, TN_AXES(0, 2, 1, 3)), TN_SHAPE(batch, time, WIDTH));
+        mixed = tn_reshape(tn_permute(mixed, TN_AXES(0, 2, 1, 3)), TN_SHAPE(batch, time, m->width));
         x = tn_add(x, linear(b->attention_out, mixed));
         x = tn_add(x, linear(b->mlp_out, tn_gelu(linear(b->mlp_in, norm(b->mlp_norm, x)))));
     }
@@ -169,12 +169,12 @@ static void write_sample(const model *m, const text *t, tn_rng *rng, int length)
     if (length) putchar('\n');
 }
 
-static bool train_and_write(const text *t, int steps, int length, int seed) {
+static bool train_and_write(const text *t, int width, int steps, int length, int seed) {
     tn_rng rng = tn_rng_from_seed((uint64_t)seed);
     model m;
-    initialize(&m, &rng, t->alphabet_size);
+    initialize(&m, &rng, width, t->alphabet_size);
     printf("text: %d characters, %d different\n", (int)t->length, t->alphabet_size);
-    printf("%d blocks of width %d, context %d, batch %d, ISA %s, threads %d\n", BLOCKS, WIDTH,
+    printf("%d blocks of width %d, context %d, batch %d, ISA %s, threads %d\n", BLOCKS, width,
            CONTEXT, BATCH, tn_isa(), tn_threads());
     train(&m, t, &rng, steps);
     if (tn_error_code() == TN_OK) write_sample(&m, t, &rng, length);
@@ -184,10 +184,11 @@ static bool train_and_write(const text *t, int steps, int length, int seed) {
 
 int main(int argc, char **argv) {
     const char *path = NULL;
-    int steps = 2000, length = 500, seed = 1;
+    int head_width = 16, steps = 2000, length = 500, seed = 1;
     const option options[] = {
         {"--text", "FILE", "UTF-8, from 65 characters to 64 MiB, with up to 20000 different ones",
          .text = &path, .required = true},
+        {"--head-width", "N", "of each of the 4 attention heads", .number = &head_width, 1, 256},
         {"--steps", "N", "batches to train on", .number = &steps, 1, 100000000},
         {"--sample", "N", "characters to write", .number = &length, 0, 1000000},
         {"--seed", "N", "of the weights, batches and sample", .number = &seed, 0, 1000000000},
@@ -197,8 +198,8 @@ int main(int argc, char **argv) {
 
     static text t;
     tn_scope scope = tn_scope_begin();
-    const bool succeeded =
-        text_load(path, CONTEXT + 1, &t) && train_and_write(&t, steps, length, seed);
+    const bool succeeded = text_load(path, CONTEXT + 1, &t) &&
+                           train_and_write(&t, HEADS * head_width, steps, length, seed);
     tn_scope_end(scope);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

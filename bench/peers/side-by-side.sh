@@ -32,7 +32,7 @@ torch=$peers/torch steps=$out/libtorch_steps
 
 time_peers() (
     unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # they would slow a current NumPy
-    "$steps" "$1" | awk -F'\t' -v only="$only" '$1 ~ only'
+    "$steps" "$1" "$only"
     for pair in jax:numpy torch:torch tf:tf jax:jax; do
         "$peers/${pair%:*}/bin/python" "$here/peers.py" "${pair#*:}" --threads "$1" --only "$only"
     done

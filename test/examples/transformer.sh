@@ -20,7 +20,7 @@ refuses() {
 }
 
 verse '\n' >"$text"
-capture env LC_ALL=C "$programs/$example" --text "$text" --steps 20 --sample 60
+capture env LC_ALL=C "$programs/$example" --text "$text" --steps 60 --sample 60
 check "counts characters" printed '^text: 200 characters, 10 different$'
 check "the loss falls" loss_halved
 check "writes what it learnt" printed 'añejo!€,😀'

@@ -1,5 +1,5 @@
 /* x^y as C defines it: |x|^y, and then the sign. Worst errors measured, in ULP:
- * 1.1 in f32, 0.9 in f64. */
+ * 1.2 in f32, 0.9 in f64. */
 #include "kernels/exponential/log.h"
 #include "kernels/exponential/slots.h"
 #include "kernels/loops/map.h"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Checks that each layer includes only what docs/architecture.md allows it.
+# Checks that each layer includes only what docs/architecture.md allows it, and that each public
+# header compiles alone.
 set -uo pipefail
 status=0
 
@@ -26,4 +27,7 @@ forbid "ISA conditionals belong in kernels/simd" \
     '#.*(TARGET_|__AVX|__SSE|__ARM_NEON|__x86_64__|__aarch64__)' '^kernels/simd/' kernels runtime autodiff
 forbid "memory has one entry point" '\b(malloc|calloc|realloc|aligned_alloc|posix_memalign)\(' \
     '^runtime/(memory.c|io/)' kernels runtime autodiff
+for header in include/tenon/*.h; do
+    "${CC:-cc}" -std=c11 -fsyntax-only -x c "$header" || status=1
+done
 exit $status

@@ -175,11 +175,10 @@ static bool multiply_by_hessian(const user_function *f, tn_tensor *const *vector
            make_outputs_dense(f);
 }
 
-tn_status tn_hessian_vector_product(tn_tensor *const *inputs, tn_tensor *const *vectors,
-                                    size_t count, tn_tensor_fn function, void *user,
-                                    tn_tensor **products) {
+tn_status tn_hvp(tn_tensor *const *inputs, tn_tensor *const *vectors, size_t count,
+                 tn_tensor_fn function, void *user, tn_tensor **products) {
     user_function f;
-    const bool done = function_begin(&f, "hessian_vector_product", inputs, count, function, user) &&
+    const bool done = function_begin(&f, "hvp", inputs, count, function, user) &&
                       has_room(&f, products) && !check_vectors(&f, vectors) &&
                       multiply_by_hessian(&f, vectors);
     return finish(&f, done, products == vectors ? vectors : inputs, products);

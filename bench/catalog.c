@@ -72,7 +72,7 @@ static tn_tensor *average_pool2d(trial *t) { return tn_average_pool2d(t->in[0], 
 
 static tn_tensor *top_k(trial *t) {
     tn_tensor *indices = NULL;
-    return tn_top_k(t->in[0], 5, one_axis(t), &indices);
+    return tn_top_k(t->in[0], one_axis(t), 5, &indices);
 }
 
 static tn_tensor *bucketize(trial *t) {

@@ -22,10 +22,10 @@ tn_status tn_jacobian(tn_tensor *const *inputs, size_t count, tn_tensor_fn funct
 tn_tensor *tn_jvp(tn_tensor *const *inputs, tn_tensor *const *vectors, size_t count,
                   tn_tensor_fn function, void *user);
 
-/* Likewise the derivative of each gradient of the result's sum, without forming the Hessian. */
-tn_status tn_hessian_vector_product(tn_tensor *const *inputs, tn_tensor *const *vectors,
-                                    size_t count, tn_tensor_fn function, void *user,
-                                    tn_tensor **products);
+/* The Hessian-vector product: likewise the derivative of each gradient of the result's sum, without
+ * forming the Hessian. */
+tn_status tn_hvp(tn_tensor *const *inputs, tn_tensor *const *vectors, size_t count,
+                 tn_tensor_fn function, void *user, tn_tensor **products);
 
 /* Compares every entry of the Jacobians with central differences, real and imaginary parts apart.
  * Two values a and b agree if |a - b| <= tolerance * max(1, |a|, |b|); 1e-6 suits f64 and 1e-2 f32.

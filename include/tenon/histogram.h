@@ -2,14 +2,15 @@
 #ifndef TENON_HISTOGRAM_H
 #define TENON_HISTOGRAM_H
 
+#include "dims.h"
 #include "dtype.h"
 
 TN_BEGIN_API
 
 /* A vector of a real dtype, whose element i counts the i's in `x`. `x` is i32 or i64, of any shape;
  * a negative value is TN_ERROR_RANGE. The length is the largest value plus 1, raised to
- * `min_length`, then capped by `max_length` unless that is negative. Values past the end are
- * dropped. A count too large for an integer dtype wraps. */
+ * `min_length`, then capped by `max_length` unless that is TN_UNKNOWN. Neither is otherwise
+ * negative. Values past the end are dropped. A count too large for an integer dtype wraps. */
 tn_tensor *tn_bin_count(tn_tensor *x, tn_dtype dtype, int64_t min_length, int64_t max_length);
 
 /* Likewise, but sums real `weights` of the shape of `x`, in their dtype and without drift. */

@@ -3,7 +3,7 @@
 #ifndef TENON_INDEX_H
 #define TENON_INDEX_H
 
-#include "base.h"
+#include "dtype.h"
 
 TN_BEGIN_API
 

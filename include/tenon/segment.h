@@ -7,6 +7,7 @@
 #define TENON_SEGMENT_H
 
 #include "base.h"
+#include "dims.h"
 
 TN_BEGIN_API
 

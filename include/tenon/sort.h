@@ -15,7 +15,7 @@ tn_tensor *tn_argsort(tn_tensor *x, int axis, unsigned flags);
 
 /* The first `k` of a descending sort, for k from 0 to the size of the axis. Unless it is NULL,
  * `indices` receives their i64 indices, or NULL on failure. */
-tn_tensor *tn_top_k(tn_tensor *x, int64_t k, int axis, tn_tensor **indices);
+tn_tensor *tn_top_k(tn_tensor *x, int axis, int64_t k, tn_tensor **indices);
 
 TN_END_API
 

@@ -59,7 +59,7 @@ static int64_t largest_id(const char *function, const tn_tensor *ids) {
 /* No tensor has INT64_MAX elements either, so the length may stop there. */
 static int64_t length_for(const bin_attributes *bins, int64_t largest) {
     const int64_t length = most(least(largest, INT64_MAX - 1) + 1, bins->min_length);
-    return bins->max_length < 0 ? length : least(length, bins->max_length);
+    return bins->max_length == TN_UNKNOWN ? length : least(length, bins->max_length);
 }
 
 static tn_status find_length(const op_call *call, int64_t *length) {
@@ -84,6 +84,9 @@ static tn_status infer_bin_count(const op_call *call, op_result *result) {
     if (bins->min_length < 0)
         return fail(call->name, TN_ERROR_ARGUMENT, "min_length is negative: %" PRId64,
                     bins->min_length);
+    if (bins->max_length < TN_UNKNOWN)
+        return fail(call->name, TN_ERROR_ARGUMENT,
+                    "max_length is negative, and not TN_UNKNOWN: %" PRId64, bins->max_length);
     if (!same_shape(ids, weights))
         return fail(call->name, TN_ERROR_SHAPE, "the weights are %s, not %s", SHAPE_TEXT(*weights),
                     SHAPE_TEXT(*ids));
@@ -283,7 +286,7 @@ static tn_tensor *count_hoping_for_few_bins(tn_tensor *x, const bin_attributes *
 tn_tensor *tn_bin_count(tn_tensor *x, tn_dtype dtype, int64_t min_length, int64_t max_length) {
     const bin_attributes bins = {min_length, max_length, dtype};
     if (!x || x->count < MANY_IDS || min_length < 0 || min_length > FEW_BINS ||
-        !dtype_in(dtype, DTYPES_REAL))
+        max_length < TN_UNKNOWN || !dtype_in(dtype, DTYPES_REAL))
         return DISPATCH(OP_bin_count, &bins, x);
     composite c;
     composite_begin(&c, "bin_count");

@@ -208,7 +208,7 @@ tn_tensor *tn_argsort(tn_tensor *x, int axis, unsigned flags) {
     return DISPATCH(OP_argsort, &sort, x);
 }
 
-tn_tensor *tn_top_k(tn_tensor *x, int64_t k, int axis, tn_tensor **indices) {
+tn_tensor *tn_top_k(tn_tensor *x, int axis, int64_t k, tn_tensor **indices) {
     const sort_attributes sort = {axis, TN_DESCENDING, k};
     composite c;
     composite_begin(&c, "top_k");

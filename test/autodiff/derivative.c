@@ -23,7 +23,7 @@ LOOP_TEST(each_helper_gives_its_derivative, TN_C128 - TN_F16 + 1) {
     EXPECT_VALUES(found[0], 6, 0, 0, 12);
     EXPECT_VALUES(found[1], 1, 4);
     EXPECT_VALUES(tn_jvp(x, v, 2, cubic, NULL), 8, -4);
-    EXPECT_OK(tn_hessian_vector_product(x, v, 2, cubic, NULL, found));
+    EXPECT_OK(tn_hvp(x, v, 2, cubic, NULL, found));
     EXPECT_VALUES(found[0], 10, 2);
     EXPECT_VALUES(found[1], -2);
 }
@@ -33,7 +33,7 @@ TEST(complex_derivatives_follow_the_header) {
     EXPECT_OK(tn_jacobian(&z, 1, cubic, NULL, &found));
     EXPECT_VALUES(found, -6 * I);
     EXPECT_VALUES(tn_jvp(&z, &v, 1, cubic, NULL), 6 * I * (1 + 2 * I));
-    EXPECT_OK(tn_hessian_vector_product(&z, &v, 1, cubic, NULL, &found));
+    EXPECT_OK(tn_hvp(&z, &v, 1, cubic, NULL, &found));
     EXPECT_VALUES(found, (6 - 6 * I) * (1 - 2 * I));
 }
 
@@ -69,7 +69,7 @@ TEST(helpers_nest_and_are_recorded) {
     tn_tape *tape = tn_tape_begin(&x, 1);
     EXPECT_OK(tn_gradients(tape, tn_jvp(&x, &x, 1, cubic, NULL), &found, 1)); /* of 3 x^3 */
     EXPECT_VALUES(found, 9, 36);
-    EXPECT_OK(tn_hessian_vector_product(&x, &x, 1, cubic, NULL, &found));
+    EXPECT_OK(tn_hvp(&x, &x, 1, cubic, NULL, &found));
     EXPECT_OK(tn_check_gradients(&x, 1, cubic, NULL, 1e-6));
     EXPECT_OK(tn_gradients(tape, found, &found, 1)); /* of 6 x^2 */
     EXPECT_VALUES(found, 12, 24);
@@ -112,7 +112,7 @@ TEST(bad_arguments_are_refused) {
     REFUSES(tn_jacobian(&x, 1, constant, NULL, &found), TN_ERROR_ARGUMENT, "returned NULL");
     REFUSES(tn_jvp(&x, NULL, 1, cubic, NULL), TN_ERROR_ARGUMENT, "vectors");
     REFUSES(tn_jvp(&x, &ids, 1, cubic, NULL), TN_ERROR_DTYPE, "vector 0 is i32");
-    REFUSES(tn_hessian_vector_product(&x, &other, 1, cubic, NULL, &other), TN_ERROR_SHAPE, "[3]");
+    REFUSES(tn_hvp(&x, &other, 1, cubic, NULL, &other), TN_ERROR_SHAPE, "[3]");
     ck_assert_ptr_nonnull(other);
     REFUSES(tn_check_gradients(&x, 1, cubic, NULL, NAN), TN_ERROR_ARGUMENT, "tolerance");
     x = ONES(TN_F16, 2);
@@ -122,8 +122,7 @@ TEST(bad_arguments_are_refused) {
 static bool use_every_helper(void *context) {
     (void)context;
     tn_tensor *x = tn_full(TN_F64, TN_SHAPE(2), 2), *jacobian, *product;
-    if (tn_jacobian(&x, 1, cubic, NULL, &jacobian) ||
-        tn_hessian_vector_product(&x, &x, 1, cubic, NULL, &product) ||
+    if (tn_jacobian(&x, 1, cubic, NULL, &jacobian) || tn_hvp(&x, &x, 1, cubic, NULL, &product) ||
         tn_check_gradients(&x, 1, cubic, NULL, 1e-6))
         return false;
     tn_tensor *pushed = tn_jvp(&x, &x, 1, cubic, NULL);

@@ -80,7 +80,7 @@ LOOP_TEST(derivatives_of_whole_functions_are_dense, COUNT_OF(uses)) {
     for (int k = 0; k < 2; k++) {
         const tn_tensor_fn function = k ? by_gather : by_embedding;
         EXPECT_OK(tn_jacobian(&x, 1, function, &_i, &got[k][0]));
-        EXPECT_OK(tn_hessian_vector_product(&x, &v, 1, function, &_i, &got[k][1]));
+        EXPECT_OK(tn_hvp(&x, &v, 1, function, &_i, &got[k][1]));
         got[k][2] = tn_jvp(&x, &v, 1, function, &_i);
     }
     for (int i = 0; i < 3; i++) {

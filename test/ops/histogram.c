@@ -59,6 +59,9 @@ static void bin_count_refusals(Trial *t) {
     REFUSES(tn_bin_count(VECTOR(TN_I64, -0x1p63), TN_I32, 0, -1), TN_ERROR_RANGE, "negative");
     REFUSES(tn_bin_count(tn_int(INT64_MAX), TN_I32, 0, -1), TN_ERROR_SHAPE, "");
     REFUSES(tn_bin_count(x, TN_I32, -1, -1), TN_ERROR_ARGUMENT, "min_length");
+    REFUSES(tn_bin_count(x, TN_I32, 0, -2), TN_ERROR_ARGUMENT, "max_length");
+    REFUSES(tn_bin_count(tn_zeros(t->dtype, TN_SHAPE(1 << 17)), TN_I32, 0, -2), TN_ERROR_ARGUMENT,
+            "max_length");
     REFUSES(tn_bin_count(x, TN_BOOL, 0, -1), TN_ERROR_DTYPE, "bool");
 }
 

@@ -71,7 +71,7 @@ static void draw_top_k(Trial *t) {
 }
 
 static tn_tensor *call_top_k(Trial *t, tn_tensor **x) {
-    return tn_top_k(x[0], t->ints[0], t->axis, &t->more[0]);
+    return tn_top_k(x[0], t->axis, t->ints[0], &t->more[0]);
 }
 
 static void top_k_reference(Trial *t) {
@@ -83,10 +83,10 @@ static void top_k_reference(Trial *t) {
 
 static void top_k_refusals(Trial *t) {
     tn_tensor *x = ONES(t->dtype, 3), *indices = x;
-    REFUSES(tn_top_k(x, 4, 0, &indices), TN_ERROR_SHAPE, "k is 4");
+    REFUSES(tn_top_k(x, 0, 4, &indices), TN_ERROR_SHAPE, "k is 4");
     ck_assert_ptr_null(indices);
-    REFUSES(tn_top_k(x, -1, 0, NULL), TN_ERROR_ARGUMENT, "k is -1");
-    REFUSES(tn_top_k(x, 1, -2, NULL), TN_ERROR_SHAPE, "axis -2");
+    REFUSES(tn_top_k(x, 0, -1, NULL), TN_ERROR_ARGUMENT, "k is -1");
+    REFUSES(tn_top_k(x, -2, 1, NULL), TN_ERROR_SHAPE, "axis -2");
 }
 
 static const Record records[] = {
@@ -120,7 +120,7 @@ LOOP_TEST(nan_is_largest_and_zeros_tie, 4) {
     EXPECT_SAME(tn_sort(x, 0, 0), VECTOR(dtype, -INFINITY, 0, -0.0, 0, INFINITY, NAN, NAN));
     EXPECT_VALUES(tn_argsort(x, 0, 0), 5, 0, 2, 6, 3, 1, 4);
     EXPECT_VALUES(tn_argsort(x, 0, TN_DESCENDING), 1, 4, 3, 0, 2, 6, 5);
-    EXPECT_VALUES(tn_top_k(x, 3, 0, NULL), NAN, NAN, INFINITY);
+    EXPECT_VALUES(tn_top_k(x, 0, 3, NULL), NAN, NAN, INFINITY);
 }
 
 TEST(ties_pass_gradients_in_their_order) {
@@ -128,7 +128,7 @@ TEST(ties_pass_gradients_in_their_order) {
     tn_tape *tape = tn_tape_begin(&x, 1);
     EXPECT_OK(tn_vjp(tape, tn_sort(x, 0, 0), VECTOR(TN_F32, 1, 2, 3, 4), &gradient, 1));
     EXPECT_VALUES(gradient, 2, 1, 3, 4);
-    EXPECT_OK(tn_gradients(tape, tn_top_k(x, 2, 0, NULL), &gradient, 1));
+    EXPECT_OK(tn_gradients(tape, tn_top_k(x, 0, 2, NULL), &gradient, 1));
     EXPECT_VALUES(gradient, 1, 0, 1, 0);
 }
 
@@ -160,7 +160,7 @@ static void expect_sorts(const Array *x, unsigned flags, int64_t k) {
         EXPECT_SAME(tn_argsort(input, 0, flags), order);
         if (!flags) continue;
         tn_tensor *found;
-        EXPECT_SAME(tn_top_k(input, k, 0, &found), tn_slice(sorted, 0, 0, k, 1));
+        EXPECT_SAME(tn_top_k(input, 0, k, &found), tn_slice(sorted, 0, 0, k, 1));
         EXPECT_SAME(found, tn_slice(order, 0, 0, k, 1));
     }
     tn_scope_end(scope);

@@ -173,30 +173,17 @@ tn_tensor *tn_count_non_zero_sparse(tn_tensor *x) {
     return composite_end(&c, tn_count_non_zero(stored_values(merge_repeats(x)), TN_ALL_AXES, 0));
 }
 
-static bool is_inside(const scope_frame *scope, const scope_frame *outer) {
-    while (scope && scope != outer) scope = scope->outer;
-    return scope;
-}
-
 /* What the user's function makes of `values`, in a tensor that the user has no handle on. */
-static tn_tensor *call_back(composite *c, tn_tensor *values, tn_unary_fn function, void *user) {
-    const char *entry = c->thread->entry;
+static tn_tensor *apply_function(tn_tensor *values, tn_unary_fn function, void *user) {
     const tn_shape shape = values->shape;
-    composite own;
-    composite_begin(&own, entry);
-    c->thread->entry = NULL;
+    composite c;
+    callback_begin(&c);
     tn_tensor *result = function(values, user);
-    c->thread->entry = entry;
-    /* The result may lie in a scope that the function left open. */
-    while (result && is_inside(result->scope, &own.frame)) tn_keep(result);
-    composite_end(&own, NULL);
-    if (check_dense(entry, result)) return NULL;
-    if (!same_shape(&result->shape, &shape))
-        return REFUSE(entry, TN_ERROR_SHAPE, "the function turned %s into %s", SHAPE_TEXT(shape),
-                      SHAPE_TEXT(result->shape));
-    const bool is_private =
-        result->scope == &c->frame && !result->is_number && is_sole_owner(result);
-    return is_private ? result : tn_copy(result);
+    result = callback_end(&c, result, "the function", "");
+    if (result && !same_shape(&result->shape, &shape))
+        return REFUSE(c.outer_entry, TN_ERROR_SHAPE, "the function turned %s into %s",
+                      SHAPE_TEXT(shape), SHAPE_TEXT(result->shape));
+    return result && !is_sole_owner(result) ? tn_copy(result) : result;
 }
 
 tn_tensor *tn_apply_unary(tn_tensor *x, tn_unary_fn function, void *user) {
@@ -207,7 +194,7 @@ tn_tensor *tn_apply_unary(tn_tensor *x, tn_unary_fn function, void *user) {
     composite_begin(&c, name);
     const bool is_dense = x->layout == TN_DENSE;
     tn_tensor *values = is_dense ? x : tn_copy(x->values);
-    if (values) values = call_back(&c, values, function, user);
+    if (values) values = apply_function(values, function, user);
     if (values && !is_dense && check_dtype(name, "values", values->dtype, DTYPES_PLAIN))
         values = NULL;
     return composite_end(&c, with_values(x, values));

@@ -138,7 +138,7 @@ TEST(a_function_keeps_its_own_errors) {
     ck_assert_ptr_null(tn_apply_unary(x, add_user, ONES(TN_F32, 2)));
     EXPECT_ERROR(TN_ERROR_SHAPE, "add:");
     REFUSES(tn_apply_unary(x, return_user, ONES(TN_F32, 2)), TN_ERROR_SHAPE, "[3] into [2]");
-    REFUSES(tn_apply_unary(x, return_user, x), TN_ERROR_DTYPE, "sparse");
+    REFUSES(tn_apply_unary(x, return_user, x), TN_ERROR_DTYPE, "not dense");
     REFUSES(tn_apply_unary(x, return_user, NULL), TN_ERROR_ARGUMENT, "");
     REFUSES(tn_apply_unary(x, NULL, NULL), TN_ERROR_ARGUMENT, "function");
 }

@@ -16,9 +16,6 @@ enum { FILTERS1 = 16, FILTERS2 = 32, HIDDEN = 64, BATCH = 64, SEED = 1 };
 enum { FEATURES = IMAGE_SIDE / 4 * (IMAGE_SIDE / 4) * FILTERS2 };
 static const double peak_rate = 5e-3, max_gradient_norm = 1;
 
-/* Over all pixels of the training set, which run from 0 to 255. */
-static const double pixel_mean = 73, pixel_deviation = 90;
-
 /* The model: two 3 by 3 convolutions and two linear layers. Each has weights, and then a bias. */
 
 enum { CONV1 = 0, CONV2 = 2, DENSE = 4, OUTPUT = 6, PARAMS = 8 };
@@ -46,8 +43,7 @@ static tn_tensor *convolve_and_halve(tn_tensor *x, tn_tensor *layer[2]) {
 
 /* From u8 images [n, PIXELS] to logits [n, CLASSES]. */
 static tn_tensor *forward(tn_tensor *params[PARAMS], tn_tensor *images) {
-    tn_tensor *x = tn_reshape(tn_cast(images, TN_F32), TN_SHAPE(-1, IMAGE_SIDE, IMAGE_SIDE, 1));
-    x = tn_multiply(tn_subtract(x, tn_num(pixel_mean)), tn_num(1 / pixel_deviation));
+    tn_tensor *x = tn_reshape(dataset_standardize(images), TN_SHAPE(-1, IMAGE_SIDE, IMAGE_SIDE, 1));
     x = convolve_and_halve(x, params + CONV1);
     x = convolve_and_halve(x, params + CONV2);
     x = tn_reshape(x, TN_SHAPE(-1, FEATURES));

@@ -85,7 +85,8 @@ static tn_tensor *number(tn_dtype dtype, any_element value, const char *function
 tn_tensor *tn_num(double value) { return number(TN_F64, (any_element){.f64 = value}, "num"); }
 tn_tensor *tn_int(int64_t value) { return number(TN_I64, (any_element){.i64 = value}, "int"); }
 
-tn_tensor *make_filled(const char *function, tn_dtype dtype, const tn_shape *shape, double value) {
+static tn_tensor *make_filled(const char *function, tn_dtype dtype, const tn_shape *shape,
+                              double value) {
     thread_state *thread = current_thread();
     any_element element;
     if (check_dtype(function, "the dtype", dtype, DTYPES_PLAIN) ||

@@ -21,7 +21,4 @@ typedef struct {
 tn_tensor *borrow(thread_state *thread, tn_dtype dtype, const tn_shape *shape, const loan *memory,
                   const char *function);
 
-/* tn_full in the name of another function. */
-tn_tensor *make_filled(const char *function, tn_dtype dtype, const tn_shape *shape, double value);
-
 #endif

@@ -22,8 +22,8 @@ static long double squares_of_run(const tn_tensor *x) {
     return state[0];
 }
 
-tn_status add_squares(thread_state *thread, const tn_tensor *x, long double *sum,
-                      const char *function) {
+static tn_status add_squares(thread_state *thread, const tn_tensor *x, long double *sum,
+                             const char *function) {
     if (is_one_task(x)) {
         *sum += squares_of_run(x);
         return TN_OK;

@@ -1,15 +1,12 @@
-/* The sum of squares behind norms and finiteness checks. */
+/* The sum of squares behind norms. */
 #ifndef RUNTIME_SQUARES_H
 #define RUNTIME_SQUARES_H
 
 #include "runtime/pool.h"
 #include "runtime/tensor.h"
 
-/* Adds the squares of a dense decimal tensor to `sum`, which stays finite if they all are. */
-tn_status add_squares(thread_state *thread, const tn_tensor *x, long double *sum,
-                      const char *function);
-
-/* The same for a list of tensors of one dtype. */
+/* Adds the squares of dense decimal tensors of one dtype to `sum`, which stays finite if they all
+ * are. */
 tn_status add_squares_of_list(thread_state *thread, tn_tensor *const *list, size_t count,
                               long double *sum, const char *function);
 

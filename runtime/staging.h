@@ -22,6 +22,11 @@ static inline staging staging_as_is(tn_dtype dtype) {
     return (staging){dtype, dtype_size(dtype), NULL};
 }
 
+/* Runs a kernel of one operand that cannot refuse, such as a cast, on contiguous elements. */
+static inline void convert_run(map_kernel *kernel, void *to, const void *from, size_t count) {
+    kernel(&(map_run){.out = to, .in = {from}, .count = count});
+}
+
 /* A part of a matrix of elements of `size` bytes. */
 static inline matrix submatrix(matrix m, int64_t row, int64_t column, size_t size) {
     m.data = (char *)m.data + (row * m.row_stride + column * m.column_stride) * (int64_t)size;

@@ -103,11 +103,6 @@ typedef struct {
     tn_tensor *tables;
 } bin_job;
 
-static const void *convert_block(map_kernel *kernel, void *to, const void *from, size_t count) {
-    kernel(&(map_run){.out = to, .in = {from}, .count = count});
-    return to;
-}
-
 /* f64 has no wider type to be summed in, and is compensated instead. */
 static void add_weights(const bin_job *job, const binning *block, int64_t first) {
     _Alignas(64) float singles[BLOCK];
@@ -116,11 +111,14 @@ static void add_weights(const bin_job *job, const binning *block, int64_t first)
     const tn_dtype dtype = job->weights->dtype;
     const tn_dtype wide = job->tables->dtype;
     const void *weights = element_at(job->weights, first);
-    if (widening_kernel(dtype))
-        weights = convert_block(widening_kernel(dtype), singles, weights, block->count);
-    if (dtype_size(dtype) < dtype_size(wide))
-        weights = convert_block(cast_slots[computing_dtype(dtype)].to[wide], widened, weights,
-                                block->count);
+    if (widening_kernel(dtype)) {
+        convert_run(widening_kernel(dtype), singles, weights, block->count);
+        weights = singles;
+    }
+    if (dtype_size(dtype) < dtype_size(wide)) {
+        convert_run(cast_slots[computing_dtype(dtype)].to[wide], widened, weights, block->count);
+        weights = widened;
+    }
     if (dtype == TN_F64)
         kernels->add_compensated(block, weights);
     else if (wide == TN_F64)

@@ -55,8 +55,7 @@ static void gather_task(void *context, int64_t task, int worker) {
     int64_t wide[INDEX_TILE];
     const void *picks = element_at(g->indices, first);
     if (g->indices->dtype == TN_I32) {
-        cast_slots[TN_I32].to[TN_I64](
-            &(map_run){.out = wide, .in = {picks}, .count = (size_t)count});
+        convert_run(cast_slots[TN_I32].to[TN_I64], wide, picks, (size_t)count);
         picks = wide;
     }
     if (index_slots[TN_I64].survey(picks, (size_t)count, g->size) & g->refused) {

@@ -6,6 +6,7 @@
 #include "runtime/dispatch.h"
 #include "runtime/element.h"
 #include "runtime/pool.h"
+#include "runtime/staging.h"
 
 enum { BLOCK = 1024, TASK_ELEMENTS = 16 * BLOCK };
 
@@ -22,10 +23,10 @@ static void fill_block(const fill_job *job, int64_t first, size_t count) {
     map_kernel *to_half = narrowing_kernel(job->result->dtype);
     sequence_slots[TN_F64].fill(wide, &job->terms, first, count);
     if (to_half) {
-        cast_slots[TN_F64].to_odd_f32(&(map_run){.out = singles, .in = {wide}, .count = count});
-        to_half(&(map_run){.out = out, .in = {singles}, .count = count});
+        convert_run(cast_slots[TN_F64].to_odd_f32, singles, wide, count);
+        convert_run(to_half, out, singles, count);
     } else {
-        cast_slots[TN_F64].to[TN_F32](&(map_run){.out = out, .in = {wide}, .count = count});
+        convert_run(cast_slots[TN_F64].to[TN_F32], out, wide, count);
     }
 }
 

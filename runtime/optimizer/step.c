@@ -82,10 +82,6 @@ static task_range range_of(tn_optimizer *optimizer, int64_t task) {
     return (task_range){own, first, least(first + TASK_ELEMENTS, own->step.values->count)};
 }
 
-static void convert_run(map_kernel *kernel, void *to, const void *from, size_t count) {
-    kernel(&(map_run){.out = to, .in = {from}, .count = count});
-}
-
 static bool halves_are_finite(const tn_tensor *values, int64_t first, int64_t end) {
     _Alignas(64) float wide[STAGED_ELEMENTS];
     for (int64_t at = first; at < end; at += STAGED_ELEMENTS) {

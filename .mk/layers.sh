@@ -12,21 +12,31 @@ forbid() {
     fi
 }
 
-inner='#include "(kernels|runtime|autodiff)/'
-forbid "public headers stand alone" "$inner" '^$' include
+inner='#include ["<](kernels|runtime|autodiff)/'
+library=(kernels runtime autodiff)
+forbid "an include names its path from the top" '#include ["<][^">]*\.\./' '^$' \
+    include "${library[@]}" examples bench
+forbid "public headers need only each other and libc" '#include' \
+    '"(tenon/)?[a-z]+\.h"|<std(bool|def|int|io)\.h>' include
+forbid "the library needs no program" '#include ["<](test|bench|examples)/' '^$' "${library[@]}"
 forbid "programs use the public headers alone" "$inner" '^bench/probe.isa.c' examples bench
-forbid "kernels know dtypes, not tensors" '#include "(runtime|autodiff|tenon)' 'tenon/dtype.h' kernels
+forbid "kernels know dtypes, not tensors" '#include ["<](runtime|autodiff|tenon)' 'tenon/dtype.h' kernels
 forbid "the runtime sees kernels through one header, and no tape" \
-    '#include "(kernels|autodiff)/' 'kernels/kernels.h' runtime
+    '#include ["<](kernels|autodiff)/' 'kernels/kernels.h' runtime
 forbid "autodiff sees the runtime through one header" \
-    '#include "(kernels|runtime)/' 'runtime/(observer.h|table/all.def)' autodiff
+    '#include ["<](kernels|runtime)/' 'runtime/(observer.h|table/all.def)' autodiff
 forbid "libtenon_io uses the public headers alone" "$inner" '"runtime/io/' runtime/io
 forbid "the core needs nothing of libtenon_io" '#include ["<](runtime/io/|zip|jansson)' \
-    '^runtime/io/' kernels runtime autodiff
+    '^runtime/io/' "${library[@]}"
+forbid "SLEEF and BLAS stay behind their adapters" '#include ["<](sleef|cblas)\.h' \
+    '^kernels/(simd/sleef\.h|matmul/blas\.c)' "${library[@]}"
+forbid "the pool alone starts threads" '\b(pthread|thrd)_create\(' '^runtime/pool\.c' "${library[@]}"
+forbid "the library never aborts, exits or prints unasked" \
+    '\b(abort|_?[Ee]xit|assert|perror|printf|puts)\(|\bstderr[,)]' '^$' "${library[@]}"
 forbid "ISA conditionals belong in kernels/simd" \
-    '#.*(TARGET_|__AVX|__SSE|__ARM_NEON|__x86_64__|__aarch64__)' '^kernels/simd/' kernels runtime autodiff
+    '#.*(TARGET_|__AVX|__SSE|__ARM_NEON|__x86_64__|__aarch64__)' '^kernels/simd/' "${library[@]}"
 forbid "memory has one entry point" '\b(malloc|calloc|realloc|aligned_alloc|posix_memalign)\(' \
-    '^runtime/(memory.c|io/)' kernels runtime autodiff
+    '^runtime/(memory.c|io/)' "${library[@]}"
 for header in include/tenon/*.h; do
     "${CC:-cc}" -std=c11 -fsyntax-only -x c "$header" || status=1
 done

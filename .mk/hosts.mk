@@ -63,7 +63,7 @@ test-hosts: $(addprefix $(HOST)/,suites loader shared.so static.so misuse) ## fa
 test-threads: $(HOST)/races ## run many threads in the library under ThreadSanitizer
 	@TSAN_OPTIONS="halt_on_error=1 atexit_sleep_ms=0 $$TSAN_OPTIONS" $<
 
-test-large: $(HOST)/large ## sizes past 32 bits and a million steps; takes 7 GB
+test-large: $(HOST)/large ## sizes past 32 bits and a million steps; takes 5 GB
 	@$<
 
 -include $(HOST_OBJECTS:.o=.d) $(RACE_OBJECTS:.o=.d)

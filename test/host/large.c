@@ -1,4 +1,4 @@
-/* Sizes past 32 bits, and long runs. `make test-large` runs these, in up to 7 GB. */
+/* Sizes past 32 bits, and long runs. `make test-large` runs these, in up to 5 GB. */
 #include <sys/mman.h>
 
 #include "model.h"
@@ -11,19 +11,35 @@
 
 enum { MILLION = 1000000 };
 
-/* Zeros that take memory only where they are written. They last until the test's process ends. */
-static void *lazy_zeros(int64_t bytes) {
-    void *zeros = mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE,
+/* Zeros that take memory only where they are written. */
+static void *lazy_zeros(size_t bytes, int advice) {
+    void *zeros = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     ck_assert_ptr_ne(zeros, MAP_FAILED);
+    (void)madvise(zeros, bytes, advice);
     return zeros;
 }
 
-/* A vector of zeros that starts with 2 and ends with 3, 5. */
+#define MOST_BYTES ((size_t)5000 * MILLION)
+
+/* A temporary as large as the operands fails a test, and does not exhaust the machine. */
+static void *allocate_within_budget(size_t bytes, void *held) {
+    if (*(size_t *)held + bytes > MOST_BYTES) return NULL;
+    *(size_t *)held += bytes;
+    return lazy_zeros(bytes, MADV_HUGEPAGE);
+}
+
+static void release_to_budget(void *block, size_t bytes, void *held) {
+    *(size_t *)held -= bytes;
+    munmap(block, bytes);
+}
+
+/* A vector of zeros that starts with 2 and ends with 3, 5. It also sets the budget. */
 static tn_tensor *marked(tn_dtype dtype, int64_t count) {
-    const int64_t bytes = count * (int64_t)tn_dtype_size(dtype);
-    void *data = lazy_zeros(bytes);
-    (void)madvise(data, (size_t)bytes, MADV_HUGEPAGE);
+    static size_t held;
+    tn_set_allocator(&(tn_allocator){
+        .allocate = allocate_within_budget, .release = release_to_budget, .user = &held});
+    void *data = lazy_zeros((size_t)count * tn_dtype_size(dtype), MADV_HUGEPAGE);
     tn_tensor *x = tn_wrap(dtype, TN_SHAPE(count), NULL, data, NULL, NULL);
     EXPECT_OK(tn_assign(tn_slice(x, 0, 0, 1, 1), tn_int(2)));
     EXPECT_OK(tn_assign(tn_slice(x, 0, count - 2, count, 1), VECTOR(dtype, 3, 5)));
@@ -51,9 +67,14 @@ TEST(maps_and_copies_pass_2_to_the_31) {
     EXPECT_VALUES(ends_of(tn_concat((tn_tensor *[]){x, VECTOR(TN_U8, 9)}, 2, 0)), 2, 3, 5, 9);
     EXPECT_VALUES(ends_of(tn_pad(x, TN_SHAPE(1), TN_SHAPE(1), TN_PAD_REFLECT, 0)), 0, 3, 5, 3);
     EXPECT_VALUES(ends_of(tn_cumsum(x, 0, 0)), 2, 2, 5, 10);
-    tn_tensor *last = VECTOR(TN_I64, LONG - 1);
-    EXPECT_VALUES(ends_of(tn_scatter_add(x, last, VECTOR(TN_U8, 4), 0)), 2, 0, 3, 9);
-    EXPECT_VALUES(ends_of(tn_one_hot(last, LONG, TN_U8)), 0, 0, 0, 1);
+    EXPECT_VALUES(ends_of(tn_one_hot(VECTOR(TN_I64, LONG - 1), LONG, TN_U8)), 0, 0, 0, 1);
+}
+
+/* In two rows, as it takes 8 bytes of scratch memory for each. */
+TEST(a_scatter_passes_2_to_the_31) {
+    tn_tensor *rows = tn_reshape(marked(TN_U8, LONG), TN_SHAPE(2, LONG / 2));
+    tn_tensor *second = tn_slice(rows, 0, 1, 2, 1);
+    EXPECT_VALUES(ends_of(tn_scatter_add(rows, VECTOR(TN_I64, 1), second, 0)), 2, 0, 6, 10);
 }
 
 TEST(staged_halves_pass_2_to_the_31) {
@@ -85,7 +106,7 @@ TEST(each_side_of_a_product_passes_32_bits) {
 LOOP_TEST(rows_lie_further_apart_than_blas_counts, 2) {
     const int64_t stride = _i ? LONG : TWO_TO(22);
     const tn_shape shape = TN_SHAPE(BLAS_SIDE, BLAS_SIDE);
-    void *data = lazy_zeros(BLAS_SIDE * stride * (int64_t)sizeof(float));
+    void *data = lazy_zeros((size_t)stride * BLAS_SIDE * sizeof(float), MADV_NOHUGEPAGE);
     tn_tensor *spread = tn_wrap(TN_F32, shape, (int64_t[]){stride, 1}, data, NULL, NULL);
     tn_rng rng = tn_rng_from_seed(1);
     tn_tensor *dense = tn_round(tn_random_uniform(&rng, TN_F32, shape, -9, 9));

@@ -6,7 +6,7 @@
 
 #include "kernels/dtypes.h"
 
-enum { MAP_MAX_INPUTS = 4 };
+enum { MAP_MAX_INPUTS = 4, LINE_BYTES = 64 /* of the cache */ };
 
 /* `count` contiguous elements of an elementwise op, at least one. `out` may equal an input. */
 typedef struct {
@@ -32,7 +32,7 @@ static inline matrix turned(matrix m) { return (matrix){m.data, m.column_stride,
 /* The running results of a reduction: REDUCE_STATE_BYTES for each of `capacity` outputs, aligned
  * to 64 and laid out as the reducer likes. `capacity` is a multiple of REDUCE_CAPACITY_STEP, so a
  * reducer may access whole vectors of state. */
-enum { REDUCE_STATE_BYTES = 16, REDUCE_CAPACITY_STEP = 64 };
+enum { REDUCE_STATE_BYTES = 32, REDUCE_CAPACITY_STEP = 64 };
 typedef struct {
     void *data;
     size_t capacity;

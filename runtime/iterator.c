@@ -15,7 +15,6 @@ enum {
     TALL_LINES = 4,
     ROWS_AHEAD = 2,
     SHORT_ROW = 64,
-    LINE_BYTES = 64,
     TASKS_PER_WORKER = 8,
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
 };

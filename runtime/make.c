@@ -15,8 +15,7 @@ tn_tensor *copy_from_data(thread_state *thread, tn_dtype dtype, const tn_shape *
     tn_tensor *x = tensor_new(thread, dtype, shape, function);
     if (!x || !count) return x;
     if (dtype == TN_BOOL)
-        cast_slots[TN_U8].to[TN_BOOL](
-            &(map_run){.out = x->data, .in = {data}, .count = (size_t)count});
+        convert_run(cast_slots[TN_U8].to[TN_BOOL], x->data, data, (size_t)count);
     else
         memcpy(x->data, data, tensor_bytes(x));
     return x;

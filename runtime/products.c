@@ -14,7 +14,6 @@ enum {
     STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
     MOST_SLICES = 16,
     SLICED_ELEMENTS = 32 << 10, /* in the results of all slices together */
-
 };
 
 typedef struct {
@@ -163,8 +162,7 @@ static void multiply_staged(const product_batch *job, const matrix_product *t, c
         stage_in(&b_staging, &(matrix){b, width, 1}, &b_block, depth, t->n);
         for (size_t row = 0; parts == 2 && row < depth; row++) {
             char *own = b + 2 * row * t->n * size;
-            matmul_slots[dtype].times_i(
-                &(map_run){.out = own + t->n * size, .in = {own}, .count = t->n});
+            convert_run(matmul_slots[dtype].times_i, own + t->n * size, own, t->n);
         }
         const matrix_product real = {
             t->m,          parts * t->n,  parts * depth, {a, (ptrdiff_t)(parts * depth), 1},

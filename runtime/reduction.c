@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/element.h"
 #include "runtime/pool.h"
 
 enum {
@@ -206,7 +207,7 @@ static void finish_group(const plan *p, reduce_state state, group g) {
     const staging *result = &p->job->result;
     matrix out = {(char *)p->job->out + g.first.out_offset * (int64_t)dtype_size(result->stored), 0,
                   p->kept.inner.out_stride};
-    _Alignas(64) char buffer[WIDEST_GROUP * REDUCE_STATE_BYTES];
+    _Alignas(64) char buffer[WIDEST_GROUP * sizeof(any_element)];
     const bool direct = !result->convert && out.column_stride == 1;
     p->job->reducer->finish(direct ? out.data : buffer, state, g.count, p->reduced.total);
     if (!direct) stage_out(result, &out, &(matrix){buffer, 0, 1}, 1, g.count);
@@ -215,7 +216,7 @@ static void finish_group(const plan *p, reduce_state state, group g) {
 static void run_whole_groups(void *context, int64_t task, int worker) {
     (void)worker;
     const plan *p = context;
-    _Alignas(64) char memory[WIDEST_GROUP * WIDE_STATE_BYTES];
+    _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];
     const reduce_state state = {memory, p->capacity};
     for (int64_t i = task * p->groups_per_task;
          i < least((task + 1) * p->groups_per_task, p->groups); i++) {
@@ -226,7 +227,7 @@ static void run_whole_groups(void *context, int64_t task, int worker) {
 }
 
 static reduce_state partial_state(const plan *p, int64_t index) {
-    return (reduce_state){p->partials + (size_t)index * p->capacity * WIDE_STATE_BYTES,
+    return (reduce_state){p->partials + (size_t)index * p->capacity * REDUCE_STATE_BYTES,
                           p->capacity};
 }
 
@@ -266,7 +267,7 @@ static bool reduce_single_block(const plan *p) {
     const bool thin = columns < (by_rows ? LONG_ROW : WIDE_COLUMNS) && rows > columns;
     if (outputs > WIDEST_GROUP || (thin && !p->likes_thin_blocks)) return false;
 
-    _Alignas(64) char memory[WIDEST_GROUP * WIDE_STATE_BYTES];
+    _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];
     const reduce_state state = {memory, (size_t)round_up(outputs, REDUCE_CAPACITY_STEP)};
     job->reducer->start(state, (size_t)outputs);
     (by_rows ? job->reducer->rows : job->reducer->columns)(
@@ -294,7 +295,7 @@ tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options
         return TN_OK;
     }
     p.partials = memory_allocate(
-        thread, (size_t)(p.groups * p.splits) * p.capacity * WIDE_STATE_BYTES, function);
+        thread, (size_t)(p.groups * p.splits) * p.capacity * REDUCE_STATE_BYTES, function);
     if (!p.partials) return TN_ERROR_MEMORY;
     pool_run(workers, p.groups * p.splits, run_split, &p);
     merge_splits(&p);

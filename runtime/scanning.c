@@ -4,6 +4,7 @@
  * inclusive one that is written one place on. */
 #include "runtime/scanning.h"
 
+#include "runtime/element.h"
 #include "runtime/pool.h"
 #include "runtime/staging.h"
 
@@ -176,7 +177,7 @@ static void run_span(const plan *p, reduce_state state, const group *g, int64_t 
 static void run_whole_groups(void *context, int64_t task, int worker) {
     (void)worker;
     const plan *p = context;
-    _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];
+    _Alignas(64) char memory[WIDEST_GROUP * SCAN_STATE_BYTES];
     const reduce_state state = {memory, p->capacity};
     for (int64_t i = task * p->groups_per_task;
          i < least((task + 1) * p->groups_per_task, p->groups); i++) {
@@ -195,7 +196,7 @@ typedef struct {
     char *memory; /* for each split a state and then its seed; a last state for the running total */
 } wave;
 
-enum { SPLIT_BYTES = WIDE_STATE_BYTES + REDUCE_STATE_BYTES };
+enum { SPLIT_BYTES = REDUCE_STATE_BYTES + sizeof(any_element) };
 
 static reduce_state state_of(const wave *w, int64_t split) {
     return (reduce_state){w->memory + (size_t)split * w->plan->capacity * SPLIT_BYTES,
@@ -203,7 +204,7 @@ static reduce_state state_of(const wave *w, int64_t split) {
 }
 
 static void *seed_of(const wave *w, int64_t split) {
-    return (char *)state_of(w, split).data + w->plan->capacity * WIDE_STATE_BYTES;
+    return (char *)state_of(w, split).data + w->plan->capacity * REDUCE_STATE_BYTES;
 }
 
 static void run_split(const wave *w, int64_t split, bool only_totals) {

@@ -51,13 +51,11 @@ tn_status open_rooms(const op_call *call, int workers, size_t each, int64_t elem
 
 const void *widen_part(const tn_tensor *x, int64_t first, int64_t count, void *room) {
     if (!room) return element_at(x, first);
-    widening_kernel(x->dtype)(
-        &(map_run){.out = room, .in = {element_at(x, first)}, .count = (size_t)count});
+    convert_run(widening_kernel(x->dtype), room, element_at(x, first), (size_t)count);
     return room;
 }
 
 void narrow_part(tn_tensor *result, int64_t first, int64_t count, const void *room) {
     if (!room) return;
-    narrowing_kernel(result->dtype)(
-        &(map_run){.out = element_at(result, first), .in = {room}, .count = (size_t)count});
+    convert_run(narrowing_kernel(result->dtype), element_at(result, first), room, (size_t)count);
 }

@@ -3,9 +3,10 @@
 #ifndef KERNELS_LOOPS_AHEAD_H
 #define KERNELS_LOOPS_AHEAD_H
 
+#include "kernels/signatures.h"
 #include "kernels/simd/vector.h"
 
-enum { LINE_LANES = 64 / sizeof(lane), LOOK_AHEAD = 2048 / sizeof(lane) };
+enum { LINE_LANES = LINE_BYTES / sizeof(lane), LOOK_AHEAD = 2048 / sizeof(lane) };
 
 /* The cache line of the element `offset` on from `near`, which need not exist. */
 INLINE void prefetch(const lane *near, ptrdiff_t offset) {

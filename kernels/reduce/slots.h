@@ -3,9 +3,6 @@
 
 #include "kernels/signatures.h"
 
-/* The state that this family's reducers may use for each output. */
-enum { WIDE_STATE_BYTES = 2 * REDUCE_STATE_BYTES };
-
 typedef struct {
     const reducer *sum, *mean, *prod, *max, *min, *log_sum_exp;
     const reducer *argmax, *argmin, *count_non_zero; /* finish as i64 */

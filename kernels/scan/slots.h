@@ -14,7 +14,9 @@ typedef struct {
 } scan_block;
 
 /* An inclusive scan is `start`, then `rows` or `columns` for each block in the order of travel. The
- * state carries from one block to the next, and is laid out as for a reducer. */
+ * state carries from one block to the next, and is a reducer's with SCAN_STATE_BYTES for each
+ * output. */
+enum { SCAN_STATE_BYTES = 16 };
 typedef struct {
     void (*start)(reduce_state state, size_t count);
     void (*rows)(reduce_state state, const scan_block *block); /* along each row; may be NULL */

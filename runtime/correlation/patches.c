@@ -5,7 +5,7 @@
 #include "runtime/dtype.h"
 
 /* Pixels a multiple of this apart would crowd into a few sets of the cache. */
-enum { CROWDED_BYTES = 512, LINE_BYTES = 64 };
+enum { CROWDED_BYTES = 512 };
 
 static int64_t span_of(const window_axis *axis, int64_t windows) {
     return (windows - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;

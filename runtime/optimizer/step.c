@@ -10,7 +10,7 @@
 #include "runtime/pool.h"
 
 enum { TASK_ELEMENTS = 1 << 13, STAGED_ELEMENTS = 1 << 10, UPDATE_COST = 4 };
-enum { ROWS_AHEAD = 4, BYTES_AHEAD = 256, LINE_BYTES = 64 };
+enum { ROWS_AHEAD = 4, BYTES_AHEAD = 256 };
 
 static const char name[] = "optimizer_step";
 

@@ -1,12 +1,6 @@
 /* Tapes: their life, nesting and staleness, and what their gradients promise. */
 #include "test/harness/harness.h"
 
-static tn_tensor *gradient_of(tn_tape *tape, tn_tensor *target) {
-    tn_tensor *gradient;
-    EXPECT_OK(tn_gradients(tape, target, &gradient, 1));
-    return gradient;
-}
-
 static tn_tensor *squared(tn_tensor *x) { return tn_multiply(x, x); }
 
 TEST(gradients_can_be_asked_for_repeatedly) {

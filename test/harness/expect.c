@@ -109,6 +109,12 @@ void expect_failed_status(Origin origin, tn_status returned, tn_status status,
     expect_named_error(origin, status, fragment);
 }
 
+tn_tensor *gradient_of(tn_tape *tape, tn_tensor *target) {
+    tn_tensor *gradient = NULL;
+    EXPECT_OK(tn_gradients(tape, target, &gradient, 1));
+    return gradient;
+}
+
 bool use_nth_isa(int n) {
     static const char *const names[] = {"avx512", "avx2", "neon", "portable"};
     for (int i = 0; i < COUNT_OF(names); i++) {

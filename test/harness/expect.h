@@ -55,6 +55,9 @@ void expect_no_handle(Origin origin, const void *handle, tn_status status, const
 void expect_failed_status(Origin origin, tn_status returned, tn_status status,
                           const char *fragment);
 
+/* The gradient of the tape's one source. */
+tn_tensor *gradient_of(tn_tape *tape, tn_tensor *target);
+
 /* Switches to the nth ISA that the machine runs, or returns false if there are not that many. */
 bool use_nth_isa(int n);
 

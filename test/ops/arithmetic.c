@@ -131,7 +131,7 @@ TEST(complex_signs_and_roots_at_the_edges) {
     EXPECT_VALUES(tn_imag(tn_sqrt(cut)), 2, -2, 0);
 }
 
-static tn_tensor *gradient_of(tn_tensor *(*function)(tn_tensor *), tn_tensor *x) {
+static tn_tensor *gradient_at(tn_tensor *(*function)(tn_tensor *), tn_tensor *x) {
     tn_tape *tape = tn_tape_begin(&x, 1);
     tn_tensor *gradient;
     EXPECT_OK(tn_gradients(tape, function(x), &gradient, 1));
@@ -157,14 +157,14 @@ LOOP_TEST(large_transposed_operands_keep_their_places, 4) {
 }
 
 TEST(ties_credit_the_first_operand) {
-    EXPECT_VALUES(gradient_of(zero_second, VECTOR(TN_F32, -1, 0, 1)), 1, 2, 1);
-    EXPECT_VALUES(gradient_of(zero_first, VECTOR(TN_F32, -1, 0, 1)), 1, 0, 1);
+    EXPECT_VALUES(gradient_at(zero_second, VECTOR(TN_F32, -1, 0, 1)), 1, 2, 1);
+    EXPECT_VALUES(gradient_at(zero_first, VECTOR(TN_F32, -1, 0, 1)), 1, 0, 1);
 }
 
 TEST(abs_and_sign_have_no_gradient_at_zero) {
-    EXPECT_VALUES(gradient_of(tn_abs, VECTOR(TN_F32, 0, -2)), 0, -1);
-    EXPECT_VALUES(gradient_of(tn_abs, VECTOR(TN_C64, 0, 2 * I)), 0, I);
-    EXPECT_VALUES(gradient_of(tn_sign, VECTOR(TN_C64, 0, 2 * I)), 0, 0.5);
+    EXPECT_VALUES(gradient_at(tn_abs, VECTOR(TN_F32, 0, -2)), 0, -1);
+    EXPECT_VALUES(gradient_at(tn_abs, VECTOR(TN_C64, 0, 2 * I)), 0, I);
+    EXPECT_VALUES(gradient_at(tn_sign, VECTOR(TN_C64, 0, 2 * I)), 0, 0.5);
 }
 
 static tn_tensor *roots_where_positive(tn_tensor *x) {
@@ -173,5 +173,5 @@ static tn_tensor *roots_where_positive(tn_tensor *x) {
 }
 
 TEST(a_branch_not_taken_poisons_nothing) {
-    EXPECT_VALUES(gradient_of(roots_where_positive, VECTOR(TN_F32, -1, 0, 4)), 1, 1, 0.125);
+    EXPECT_VALUES(gradient_at(roots_where_positive, VECTOR(TN_F32, -1, 0, 4)), 1, 1, 0.125);
 }

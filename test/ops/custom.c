@@ -67,12 +67,6 @@ static const Record records[] = {
 };
 RECORDS(records)
 
-static tn_tensor *gradient_of(tn_tape *tape, tn_tensor *target) {
-    tn_tensor *gradient;
-    tn_gradients(tape, target, &gradient, 1);
-    return gradient;
-}
-
 TEST(derivatives_go_to_any_order) {
     tn_tensor *x = VECTOR(TN_F64, 2, 3);
     tn_tape *tapes[] = {tn_tape_begin(&x, 1), tn_tape_begin(&x, 1), tn_tape_begin(&x, 1)};

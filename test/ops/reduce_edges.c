@@ -101,12 +101,6 @@ TEST(ties_share_the_gradient) {
     EXPECT_VALUES(gradient, 0, 1, 0, 0, 0.25, 0.25, 0.25, 0.25);
 }
 
-static tn_tensor *gradient_of(tn_tape *tape, tn_tensor *target) {
-    tn_tensor *gradient;
-    EXPECT_OK(tn_gradients(tape, target, &gradient, 1));
-    return gradient;
-}
-
 /* Row i holds a single 1, in column i % width. */
 static void expect_marked_rows(tn_dtype dtype, int64_t width) {
     enum { ROWS = 133 };

@@ -322,12 +322,6 @@ TEST(no_rows_or_no_columns) {
                 TN_SHAPE(0));
 }
 
-static tn_tensor *gradient_of(tn_tape *tape, tn_tensor *y) {
-    tn_tensor *gradient = NULL;
-    EXPECT_OK(tn_gradients(tape, y, &gradient, 1));
-    return gradient;
-}
-
 TEST(ties_share_the_gradient) {
     tn_tensor *x = VECTOR(TN_F32, 2, 0, 2, 1, 0, NAN, 5),
               *ids = VECTOR(TN_I32, 0, -1, 0, 0, 1, 3, 3);

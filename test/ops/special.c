@@ -57,12 +57,6 @@ static void expect_relative(tn_tensor *x, Real expected, Real tolerance) {
     EXPECT_NEAR(x, tolerance * fabsl(expected), expected);
 }
 
-static tn_tensor *gradient_of(tn_tape *tape, tn_tensor *target) {
-    tn_tensor *gradient;
-    EXPECT_OK(tn_gradients(tape, target, &gradient, 1));
-    return gradient;
-}
-
 TEST(erf_saturates_and_roots_are_exact) {
     for (int isa = 0; use_nth_isa(isa); isa++) {
         for (tn_dtype dtype = TN_F16; dtype <= TN_F64; dtype++) {

@@ -113,7 +113,7 @@ tn_tensor *number_as(thread_state *thread, const tn_tensor *x, tn_dtype dtype,
                      const char *function) {
     if (!dtype_in(dtype, DTYPES_NUMBER))
         return REFUSE(function, TN_ERROR_DTYPE, "a number scalar cannot be %s%s",
-                      dtypes[dtype].name,
+                      tn_dtype_name(dtype),
                       dtype == TN_BOOL ? "" : "; convert with tn_quantize or tn_dequantize");
     const any_element *given = x->data;
     any_element value;

@@ -21,11 +21,11 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .SECONDARY:
 
 # `setup` and `clean` change what the other goals see, so those run afterwards, in a fresh make.
-FIRST_GOALS := $(filter setup setup-test setup-lint clean,$(MAKECMDGOALS))
+FIRST_GOALS := $(filter setup setup-test setup-lint setup-release clean,$(MAKECMDGOALS))
 LATER_GOALS := $(filter-out $(FIRST_GOALS),$(MAKECMDGOALS))
 
 .DEFAULT_GOAL := all
-.PHONY: setup setup-test setup-lint clean
+.PHONY: setup setup-test setup-lint setup-release clean
 
 setup: ## install what building, testing and the examples need (Debian and Ubuntu)
 	@.mk/setup.sh build $(if $(filter openblas,$(BLAS)),blas)
@@ -38,6 +38,9 @@ setup-test: | $(filter setup,$(MAKECMDGOALS)) ## install what `make test-program
 setup-lint: | $(filter setup setup-test,$(MAKECMDGOALS)) ## install the linters, and Clang with its sanitizers
 	@.mk/setup.sh lint
 
+setup-release: | $(filter setup setup-test setup-lint,$(MAKECMDGOALS)) ## install what the fuzzers, emulators and release checks need
+	@.mk/setup.sh release
+
 clean: ## remove the build folder
 	rm -rf $(BUILD)
 
@@ -48,10 +51,11 @@ later-goals: $(FIRST_GOALS)
 	@$(MAKE) $(LATER_GOALS)
 else
 include .mk/library.mk .mk/io.mk .mk/programs.mk .mk/accuracy.mk .mk/hosts.mk .mk/install.mk .mk/lint.mk
+include .mk/machines.mk .mk/fuzz.mk .mk/release.mk
 
 .PHONY: help
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile .mk/*.mk | \
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' Makefile .mk/*.mk | \
 	    awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
 	@echo 'Variables: CC, CFLAGS, LDFLAGS, BUILD, ISAS, BLAS=none, PREFIX, DESTDIR, ARGS, V=1'
 endif

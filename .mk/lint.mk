@@ -2,7 +2,7 @@
 
 C_FILES := $(shell find include kernels runtime autodiff bench test examples -name '*.[ch]')
 SHELL_FILES := .ci/run $(shell find .mk bench test -name '*.sh')
-PYTHON_FILES := $(shell find kernels bench examples -name '*.py')
+PYTHON_FILES := $(shell find kernels bench examples test -name '*.py')
 PROGRAM_SOURCES := $(filter-out $(UNBUILDABLE),$(filter bench/%.c test/%.c examples/%.c,$(C_FILES)))
 TIDY_SOURCES := $(PLAIN_SOURCES) $(UNUSED_ADAPTER) $(IO_SOURCES) $(PROGRAM_SOURCES)
 TIDY_CONFIGS := .clang-tidy kernels/.clang-tidy

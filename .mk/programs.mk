@@ -80,9 +80,9 @@ NATIVE_ISA = $(lastword portable $(if $(filter __aarch64__,$(NATIVE_MACROS)),neo
     $(if $(filter __AVX2__,$(NATIVE_MACROS)),avx2) $(if $(filter __AVX512VL__,$(NATIVE_MACROS)),avx512))
 
 # Instrumented kernels are slow to compile, so this builds one ISA and optimises it little.
+SANITIZE_SETTINGS = BUILD=$(BUILD)/sanitize ISAS=$(NATIVE_ISA) CFLAGS='-O1 $(SANITIZERS)'
 test-sanitize: ## run the Check suites under AddressSanitizer and UndefinedBehaviorSanitizer
-	@$(MAKE) test BUILD=$(BUILD)/sanitize ISAS=$(NATIVE_ISA) CFLAGS='-O1 $(SANITIZERS)' \
-	    KERNEL_OPTIMISATION=$(if $(IS_CLANG),-O0,-O1)
+	@$(MAKE) test $(SANITIZE_SETTINGS) KERNEL_OPTIMISATION=$(if $(IS_CLANG),-O0,-O1)
 
 bench: $(BUILD)/tenon-bench ## time the reference workloads
 	@$< $(ARGS)

@@ -5,6 +5,7 @@ set -eu
 # One package a line: its group, its Debian name, and how to find it on any other system.
 #   command:NAME   a program on the PATH
 #   library:NAME   a pkg-config module
+#   header:PATH    a header that the compiler finds
 #   data:PATH      a directory; its absence is no failure, as the data may be kept anywhere
 #   debian:only    nothing; other systems go without it
 packages() {
@@ -31,6 +32,15 @@ lint   clang-tidy             command:clang-tidy
 lint   shellcheck             command:shellcheck
 lint   flake8                 command:flake8
 lint   mypy                   command:mypy
+release  clang                  command:clang
+release  libclang-rt-dev        command:clang
+release  python3                command:python3
+release  git                    command:git
+release  debootstrap            command:debootstrap
+release  gcc-aarch64-linux-gnu  command:aarch64-linux-gnu-gcc
+release  libc6-dev-arm64-cross  command:aarch64-linux-gnu-gcc
+release  qemu-user              command:qemu-aarch64
+release  libsimde-dev           header:simde/x86/avx512.h
 TABLE
 }
 
@@ -82,6 +92,7 @@ is_present() {
     case $1 in
     command:*) has "${1#*:}" ;;
     library:*) pkg-config --exists "${1#*:}" 2>/dev/null ;;
+    header:*) echo "#include <${1#*:}>" | cc -E - >/dev/null 2>&1 ;;
     data:*) [ -d "${1#*:}" ] ;;
     debian:only) true ;;
     esac

@@ -1,0 +1,54 @@
+/* Any bytes, as a .safetensors file and as a checkpoint. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "test/fuzz/fuzz.h"
+
+/* The run is like that of the sample checkpoint. A restore that fails must leave it as it was. */
+static void restore_run(const char *path) {
+    const tn_scope scope = tn_scope_begin();
+    tn_tensor *tensors[] = {tn_zeros(TN_F64, TN_SHAPE(6, 3)), tn_zeros(TN_F64, TN_SHAPE(3, 2)),
+                            tn_zeros(TN_F64, TN_SCALAR)};
+    tn_optimizer *optimizer = tn_adamw(tensors, 2, 0.5);
+    tn_rng rng = tn_rng_from_seed(7);
+    tn_checkpoint run = {.names = (const char *[]){"table", "weights", "total"},
+                         .tensors = tensors,
+                         .count = COUNT_OF(tensors),
+                         .optimizers = &optimizer,
+                         .optimizer_count = 1,
+                         .rngs = &rng,
+                         .rng_count = 1,
+                         .step = -1};
+    const bool failed = tn_checkpoint_restore(path, &run) != TN_OK;
+    check_outcome("checkpoint_restore", failed);
+    if (failed) {
+        REQUIRE(run.step == -1 && rng.seed == 7 &&
+                tn_optimizer_get(optimizer, TN_LEARNING_RATE) == 0.5);
+        REQUIRE(tn_item(tn_global_norm(tensors, COUNT_OF(tensors))) == 0);
+    }
+    tn_optimizer_free(optimizer);
+    tn_scope_end(scope);
+}
+
+static void read_both_ways(const char *path) {
+    read_bundle(path);
+    restore_run(path);
+}
+
+/* Most changes to the header leave its length wrong, so the input is tried again with that length
+ * mended. The header is taken to end at the last closing brace. */
+void try_input(const uint8_t *data, size_t size) {
+    try_file(".safetensors", data, size, read_both_ways);
+
+    uint64_t length = 0;
+    const uint8_t *brace = size > sizeof length ? memrchr(data, '}', size) : NULL;
+    if (!brace || brace < data + sizeof length) return;
+    length = (uint64_t)(brace + 1 - data) - sizeof length;
+    if (memcmp(data, &length, sizeof length) == 0) return;
+    uint8_t *mended = malloc(size);
+    REQUIRE(mended);
+    memcpy(mended, data, size);
+    memcpy(mended, &length, sizeof length);
+    try_file(".safetensors", mended, size, read_both_ways);
+    free(mended);
+}

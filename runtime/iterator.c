@@ -16,6 +16,7 @@ enum {
     ROWS_AHEAD = 2,
     SHORT_ROW = 64,
     TASKS_PER_WORKER = 8,
+    LONG_OP_COST = 3,          /* cheaper ops lose by prefetching */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
 };
 
@@ -187,6 +188,7 @@ static const char *run_rows(const plan *p, const matrix *views, size_t rows, siz
                    .count = p->flat ? rows * columns : columns,
                    .scalars = p->scalars >> 1,
                    .stream = p->stream && !(p->staged & 1),
+                   .fetch_ahead = job->cost >= LONG_OP_COST && !p->staged,
                    .attributes = job->attributes};
     for (int64_t row = 0; row < (p->flat ? 1 : (int64_t)rows); row++) {
         run.out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;

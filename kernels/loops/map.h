@@ -3,7 +3,7 @@
 #ifndef KERNELS_LOOPS_MAP_H
 #define KERNELS_LOOPS_MAP_H
 
-#include "kernels/simd/vector.h"
+#include "kernels/loops/ahead.h"
 
 typedef struct {
     vec x, y, z, w;
@@ -60,6 +60,14 @@ INLINE operands load_operands(const map_inputs *inputs, size_t step, size_t offs
     return (operands){in[0], in[1], in[2], in[3]};
 }
 
+/* Only ops on one or two floats are long enough to need it. */
+INLINE void prefetch_step(const map_inputs *inputs, size_t step) {
+    UNROLLED for (int k = 0; k < 2;
+                  k++) if (LANE_IS_FLOAT && k < inputs->arity && inputs->arity <= 2)
+        prefetch_span(inputs->data[k], (ptrdiff_t)(step & inputs->index_mask[k]) + 2 * LOOK_AHEAD,
+                      MAP_STEP);
+}
+
 INLINE void store_step(lane *to, const vec results[MAP_UNROLL], bool stream) {
     if (RARELY(stream)) {
         UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++)
@@ -105,6 +113,7 @@ INLINE bool map_loop(const map_run *run, int arity, bool condition_first, map_fn
             continue;
         }
         store_step(out + i, results, stream);
+        if (RARELY(stream) && run->fetch_ahead) prefetch_step(&inputs, i);
     }
     for (; i < count; i += LANES) {
         size_t lanes = smaller(LANES, count - i);

@@ -1,12 +1,5 @@
 /* Layers and losses against PyTorch, which computed every expected number here, in f64. */
-#include "test/harness/harness.h"
-
-/* Element i is 3 sin(1.7 i + phase). */
-static tn_tensor *wave(tn_dtype dtype, tn_shape shape, int phase) {
-    Array x = host_array(dtype, shape);
-    for (int64_t i = 0; i < x.count; i++) x.at[i] = round_in(dtype, 3 * sinl(1.7L * i + phase));
-    return tensor_of(&x);
-}
+#include "test/ops/wave.h"
 
 static tn_tensor *wave_like(tn_tensor *x, int phase) {
     return wave(tn_dtype_of(x), tn_shape_of(x), phase);

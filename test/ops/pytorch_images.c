@@ -1,12 +1,5 @@
 /* Convolution and pooling against PyTorch, which computed every expected number here, in f64. */
-#include "test/harness/harness.h"
-
-/* Element i is 3 sin(1.7 i + phase). */
-static tn_tensor *wave(tn_dtype dtype, tn_shape shape, int phase) {
-    Array x = host_array(dtype, shape);
-    for (int64_t i = 0; i < x.count; i++) x.at[i] = round_in(dtype, 3 * sinl(1.7L * i + phase));
-    return tensor_of(&x);
-}
+#include "test/ops/wave.h"
 
 /* The sum of the tensors' mean squares, each weighted by a wave. */
 static tn_tensor *projected(tn_tensor *const *x, int count, int phase) {

@@ -1,7 +1,8 @@
 /* Sharing memory with other libraries through DLPack 1.x, for numbers and bools.
  *
  * Only the struct's tag is declared here, so DLPack's own header may come before this one, after
- * it, or not at all. No tape notices a write that the other library makes. */
+ * it, or not at all. No tape notices a write that the other library makes, nor one through a second
+ * import of the same memory. */
 #ifndef TENON_DLPACK_H
 #define TENON_DLPACK_H
 

@@ -244,3 +244,13 @@ LOOP_TEST(long_skinny_products_sum_in_blocks, 2) {
     const double exact = (double)depth * 0.1F;
     ck_assert_double_eq_tol(tn_item(tn_max(product, TN_ALL_AXES, 0)), exact, exact * 384 * 0x1p-24);
 }
+
+/* At a size for OpenBLAS. Row i of x is all i, so the result is i * size + bias. */
+TEST(a_large_linear_layer_adds_its_bias_in_f64) {
+    enum { SIZE = 1536 };
+    tn_tensor *bias = tn_range(tn_num(0), tn_num(SIZE), tn_num(1)), *rows = tn_expand_dims(bias, 1);
+    tn_tensor *x = tn_tile(rows, TN_SHAPE(1, SIZE));
+    tn_tensor *wrong = tn_not_equal(tn_linear(x, ONES(TN_F64, SIZE, SIZE), bias),
+                                    tn_add(tn_multiply(rows, tn_int(SIZE)), bias));
+    EXPECT_VALUES(tn_count_non_zero(wrong, TN_ALL_AXES, 0), 0);
+}

@@ -221,3 +221,12 @@ LOOP_TEST(columns_of_a_large_block_take_every_row_once, 3) {
         EXPECT_SAME(tn_max(x, TN_AXES(0), 0), tn_cast(tn_add(columns, tn_int(1002)), dtype));
     }
 }
+
+/* Long enough to be cut into parts, whose results merge. 3 has the order 2^6 modulo 2^8. */
+TEST(the_parts_of_a_long_integer_reduction_merge) {
+    const int64_t count = (1 << 20) + 3;
+    tn_tensor *x = tn_range(tn_int(0), tn_int(count), tn_int(1));
+    EXPECT_VALUES(tn_sum(x, TN_ALL_AXES, 0), 0x1p39 + 5 * 0x1p19 + 3);
+    EXPECT_VALUES(tn_mean(x, TN_ALL_AXES, 0), 0x1p19 + 1);
+    EXPECT_VALUES(tn_prod(tn_full(TN_U8, TN_SHAPE(count), 3), TN_ALL_AXES, 0), 27);
+}

@@ -121,3 +121,10 @@ TEST(derivatives_of_a_running_product_are_exact_at_zeros) {
     EXPECT_VALUES(curvature, 1, 4, 3);
     EXPECT_VALUES(third, 2, 2, 2);
 }
+
+/* The two in the middle would overflow if they met first. */
+TEST(extreme_factors_are_multiplied_in_order) {
+    tn_tensor *x = VECTOR(TN_F32, 1, 0x1p-100, 0x1p100, 0x1p100, 0x1p-100);
+    for (int isa = 0; use_nth_isa(isa); isa++)
+        EXPECT_VALUES(tn_cumprod(x, 0, 0), 1, 0x1p-100, 1, 0x1p100, 1);
+}

@@ -19,13 +19,35 @@ static tn_status open_file(const place *at, tn_bundle *bundle) {
     return bundle->path ? TN_OK : report_no_memory(at);
 }
 
+/* What failed downloads and wrong extensions leave. None of these starts a file of another format.
+ */
+static tn_status refuse_impostor(const place *at, const tn_bundle *bundle) {
+    static const struct {
+        const char *start, *description;
+        const file_format *own;
+    } known[] = {
+        {"version https://git-lfs", "a Git LFS pointer: `git lfs pull` fetches the file", NULL},
+        {"<!DOCTYPE", "a web page", NULL},
+        {"<!doctype", "a web page", NULL},
+        {"<html>", "a web page", NULL},
+        {"\x93NUMPY", "a .npy file", &npy_format}};
+    char start[32] = "";
+    if (pread(bundle->file, start, sizeof start, 0) < 0) return report_errno(at, "read");
+    for (size_t i = 0; i < sizeof known / sizeof known[0]; i++)
+        if (known[i].own != bundle->format &&
+            !strncmp(start, known[i].start, strlen(known[i].start)))
+            return report(at, TN_ERROR_FORMAT, "no %s file, but %s", bundle->format->extension,
+                          known[i].description);
+    return TN_OK;
+}
+
 tn_bundle *open_bundle(const place *at) {
     const file_format *format = format_of(at);
     if (!format) return NULL;
     tn_bundle *bundle = calloc(1, sizeof *bundle);
     if (!bundle) return REFUSE(at, TN_ERROR_MEMORY, "out of memory");
     bundle->format = format;
-    if (open_file(at, bundle) || format->open(at, bundle) ||
+    if (open_file(at, bundle) || refuse_impostor(at, bundle) || format->open(at, bundle) ||
         names_sort(at, &bundle->names, TN_ERROR_FORMAT) ||
         names_sort(at, &bundle->keys, TN_ERROR_FORMAT)) {
         tn_bundle_free(bundle);
@@ -83,8 +105,8 @@ tn_tensor *tn_bundle_get(const tn_bundle *bundle, const char *name) {
     at.entry = name;
     if (index < names->count) return bundle->format->get(&at, bundle, index);
     if (names->count == 0) return REFUSE(&at, TN_ERROR_ARGUMENT, "not found: there are no entries");
-    return REFUSE(&at, TN_ERROR_ARGUMENT, "not found: the file has '%.160s' and %zu more",
-                  names->at[0], names->count - 1);
+    return REFUSE(&at, TN_ERROR_ARGUMENT, "not found among %zu, of which the first is '%.160s'",
+                  names->count, names->at[0]);
 }
 
 size_t tn_bundle_metadata_count(const tn_bundle *bundle) {

@@ -23,8 +23,8 @@ static tn_status read_manifest(restoring *r) {
     if (!r->bundle->manifest && !r->run->optimizer_count && !r->run->rng_count) return TN_OK;
     if (!r->bundle->manifest)
         return report(&r->at, TN_ERROR_FORMAT,
-                      "no checkpoint, so without optimizers and streams: it lacks the metadata "
-                      "'" CHECKPOINT_KEY "'");
+                      "no checkpoint: without the metadata '" CHECKPOINT_KEY
+                      "', it can restore tensors, but no optimizer or stream");
     const source text = text_source(&r->at, r->bundle->manifest);
     if (read_json(&text, &r->manifest, NULL)) return tn_error_code();
     const json_t *version = json_object_get(r->manifest, "version");

@@ -221,3 +221,17 @@ TEST(bad_paths_and_null_are_refused) {
     REFUSES(tn_bundle_metadata(bundle, NULL), TN_ERROR_ARGUMENT, "the key is NULL");
     tn_bundle_free(bundle);
 }
+
+LOOP_TEST(a_file_of_another_kind_is_named, FORMATS) {
+    enter_scratch_folder();
+    const char pointer[] = "version https://git-lfs.github.com/spec/v1\n",
+               page[] = "<!DOCTYPE html>";
+    write_file(paths[_i], pointer, sizeof pointer - 1);
+    REFUSES(tn_bundle_load(paths[_i]), TN_ERROR_FORMAT, "Git LFS pointer");
+    write_file(paths[_i], page, sizeof page - 1);
+    REFUSES(tn_bundle_load(paths[_i]), TN_ERROR_FORMAT, "web page");
+    if (_i == NPY) return;
+    EXPECT_OK(save_x(paths[NPY], SCALAR(TN_F32, 1)));
+    ck_assert_int_eq(rename(paths[NPY], paths[_i]), 0);
+    REFUSES(tn_bundle_load(paths[_i]), TN_ERROR_FORMAT, "but a .npy file");
+}

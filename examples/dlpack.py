@@ -2,7 +2,7 @@
 """Shares memory between Tenon and NumPy (2.1 or later) or PyTorch, both ways, through DLPack."""
 import argparse
 import ctypes
-import importlib
+import importlib.util
 from ctypes import c_char_p, c_double, c_int, c_uint, c_void_p, py_object
 from typing import Any
 
@@ -11,6 +11,8 @@ parser.add_argument("library", help="the path of libtenon.so")
 parser.add_argument("peer", choices=["numpy", "torch"])
 arguments = parser.parse_args()
 tenon = ctypes.CDLL(arguments.library)
+if not importlib.util.find_spec(arguments.peer):
+    parser.error(f"{arguments.peer} is not installed for this Python")
 peer = importlib.import_module(arguments.peer)
 
 # A capsule carries a pointer. Whoever takes the tensor out of it says so by changing its name.

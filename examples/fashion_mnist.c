@@ -76,13 +76,14 @@ static bool train_and_test(dataset train, dataset test, int epochs, const char *
         progress_bar bar = progress_begin(train.count);
         double loss = train_epoch(params, adam, train, &rng, &bar);
         double seconds = progress_end(&bar);
+        if (path && tn_error_code() == TN_OK) tn_save(path, names, params, PARAMS);
+
         if (tn_error_code() != TN_OK) break;
         printf("epoch %2d/%d  loss %.4f  %.2f s\n", epoch, epochs, loss, seconds);
         fflush(stdout);
     }
     tn_optimizer_free(adam);
 
-    if (path && tn_error_code() == TN_OK) tn_save(path, names, params, PARAMS);
     double share = dataset_accuracy(forward(params, test.images), test.labels);
     if (tn_error_code() != TN_OK) {
         fprintf(stderr, "fashion_mnist: %s\n", tn_error_message());
@@ -98,7 +99,8 @@ int main(int argc, char **argv) {
     const option options[] = {
         {"--epochs", "N", "passes over the training set", .number = &epochs, 1, 10000},
         {"--data", "DIR", "holds the four IDX files", .text = &directory},
-        {"--save", "FILE", "gets the weights, as .safetensors or .npz", .text = &path},
+        {"--save", "FILE", "gets the weights after each epoch, as .safetensors or .npz",
+         .text = &path},
         {0}};
     options_parse(argc, argv, "fashion_mnist",
                   "Trains a small network on Fashion-MNIST and prints its test accuracy.", options);

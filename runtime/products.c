@@ -89,9 +89,10 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
         p->tile_columns = even_side(n, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
     } else if (workers > 1 && products < 4 * (int64_t)workers) {
         /* Long jobs get spare tiles, in case one thread is held up. */
-        bool is_long = (double)(m * n) * depth > (double)workers * 256 * TASK_MULTIPLIES;
+        const double tasks_each = (double)(m * n) * depth / TASK_MULTIPLIES / workers;
         const bool is_uneven = products > 1 && products % workers;
-        cut_for_threads(p, divide_up((int64_t)workers * (is_long || is_uneven ? 2 : 1), products));
+        const int64_t tiles_each = tasks_each > 768 ? 6 : tasks_each > 96 || is_uneven ? 2 : 1;
+        cut_for_threads(p, divide_up(workers * tiles_each, products));
     }
     p->tiles_down = p->tile_rows == m ? 1 : divide_up(m, p->tile_rows);
     p->tiles_across = p->tile_columns == n ? 1 : divide_up(n, p->tile_columns);

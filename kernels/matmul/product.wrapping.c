@@ -8,7 +8,6 @@ enum {
     BLOCK_DEPTH = 256,
     BLOCK_WIDTH = 1024 / sizeof(lane),
     FEW_ROWS = 20, /* for which b is not worth packing */
-    AHEAD_ROWS = 8,
     SUM_BYTES = 16 << 10,
     PACKED_LANES = 3 * LINE_LANES, /* of each column of a */
     PACKED_STRIPS = PACKED_LANES / TILE_ROWS,

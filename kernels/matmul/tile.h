@@ -7,6 +7,9 @@
 /* The sums, one row of b and one element of a fill the registers. */
 enum { TILE_ROWS = 6, TILE_VECTORS = VECTOR_REGISTERS / 8, PANEL_WIDTH = TILE_VECTORS * LANES };
 
+/* How far ahead a packed panel is prefetched. */
+enum { AHEAD_ROWS = 8 };
+
 #if LANE_IS_FLOAT
 #define multiply_add vfma
 #else
@@ -24,7 +27,7 @@ typedef struct {
     const lane *next_a; /* contiguous rows that the next strip needs, or NULL */
 } strip;
 
-INLINE void multiply_tile(const strip *s, const lane *b, int rows, int vectors,
+INLINE void multiply_tile(const strip *s, const lane *b, int rows, int vectors, bool steady,
                           vec sums[TILE_ROWS][TILE_VECTORS]) {
     UNROLLED for (int i = 0; i < rows; i++) {
         UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] = (vec){0};
@@ -32,13 +35,13 @@ INLINE void multiply_tile(const strip *s, const lane *b, int rows, int vectors,
     const lane *a = s->a;
     const ptrdiff_t a_row_stride = s->a_row_stride;
     const ptrdiff_t a_column_stride = s->a_column_stride;
-    const ptrdiff_t b_stride = s->b_stride;
+    const ptrdiff_t b_stride = steady ? PANEL_WIDTH : s->b_stride;
     const ptrdiff_t b_ahead = s->b_ahead;
     _Pragma("GCC unroll 2") for (size_t left = s->depth; left > 0;
                                  left--, a += a_column_stride, b += b_stride) {
         vec row[TILE_VECTORS];
         UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) {
-            if (j * LANES % LINE_LANES == 0) prefetch(b, b_ahead + j * LANES);
+            if (!steady && j * LANES % LINE_LANES == 0) prefetch(b, b_ahead + j * LANES);
             row[j] = load(b + j * LANES);
         }
         UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
@@ -59,13 +62,13 @@ INLINE void prefetch_around(const strip *s, size_t left, int rows) {
     }
 }
 
-INLINE void multiply_whole_tiles(const strip *s, int rows) {
+INLINE void multiply_whole_tiles(const strip *s, int rows, bool steady) {
     const lane *b = s->b;
     for (size_t left = 0; left + PANEL_WIDTH <= s->columns;
          left += PANEL_WIDTH, b += s->panel_stride) {
         vec sums[TILE_ROWS][TILE_VECTORS];
         if (s->depth >= 32) prefetch_around(s, left, rows);
-        multiply_tile(s, b, rows, TILE_VECTORS, sums);
+        multiply_tile(s, b, rows, TILE_VECTORS, steady, sums);
         lane *c = s->c + left;
         const ptrdiff_t c_stride = s->c_stride;
         if (s->addend) {
@@ -98,7 +101,7 @@ INLINE void multiply_narrow_tile(const strip *s, int rows, int vectors) {
     vec sums[TILE_ROWS][TILE_VECTORS];
     lane spilled[TILE_ROWS * PANEL_WIDTH];
     multiply_tile(s, s->b + (ptrdiff_t)(s->columns / PANEL_WIDTH) * s->panel_stride, rows, vectors,
-                  sums);
+                  false, sums);
     UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
         UNROLLED for (ptrdiff_t j = 0; j < vectors; j++)
             store(spilled + i * PANEL_WIDTH + j * LANES, sums[i][j]);
@@ -106,8 +109,18 @@ INLINE void multiply_narrow_tile(const strip *s, int rows, int vectors) {
     store_narrow_tile(s, (size_t)rows, spilled);
 }
 
+/* The processor's own prefetching keeps up with a packed panel of one cache line to a row. Leaving
+ * it to that saves a tenth of the instructions, which counts where two threads share a core. */
+INLINE bool is_steady(const strip *s, int rows) {
+    return LANE_IS_FLOAT && rows == TILE_ROWS && (int)PANEL_WIDTH == LINE_LANES &&
+           s->b_stride == PANEL_WIDTH && s->b_ahead == AHEAD_ROWS * PANEL_WIDTH;
+}
+
 INLINE void multiply_strip(const strip *s, int rows) {
-    multiply_whole_tiles(s, rows);
+    if (is_steady(s, rows))
+        multiply_whole_tiles(s, rows, true);
+    else
+        multiply_whole_tiles(s, rows, false);
     const size_t vectors = (s->columns % PANEL_WIDTH + LANES - 1) / LANES;
     UNROLLED for (int count = 1; count <= TILE_VECTORS; count++) if (vectors == (size_t)count)
         multiply_narrow_tile(s, rows, count);

@@ -81,6 +81,22 @@ static inline void emulated_stream_si512(void *to, __m512i x) {
     memcpy(to, &x, sizeof x);
 }
 
+/* The lanes of x in turn go where the mask is set. */
+static inline __m512i emulated_expand(__m512i others, uint64_t mask, __m512i x, int lane_bytes) {
+    emulated_vector to = {others};
+    const emulated_vector from = {x};
+    for (const uint8_t *next = from.bytes; mask; mask &= mask - 1, next += lane_bytes)
+        memcpy(to.bytes + _tzcnt_u64(mask) * lane_bytes, next, lane_bytes);
+    return to.whole;
+}
+
+#define _mm512_mask_expand_epi32(others, mask, x) emulated_expand(others, (__mmask16)(mask), x, 4)
+#define _mm512_mask_expand_epi64(others, mask, x) emulated_expand(others, (__mmask8)(mask), x, 8)
+
+/* SIMDe's own alias takes the wrong number of arguments. */
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
 #undef _mm512_extractf32x8_ps

@@ -111,7 +111,7 @@ TEST(damage_is_named) {
         ck_assert_msg(!load_by_hand(cases[i][0]), "%s is accepted", cases[i][0]);
         EXPECT_ERROR(TN_ERROR_FORMAT, cases[i][1]);
     }
-    write_file(PATH, "<!DOCTYPE html>", 15);
+    write_file(PATH, "some plain text", 15);
     REFUSES(tn_bundle_load(PATH), TN_ERROR_FORMAT, "past the limit of 100000000");
 }
 

@@ -87,7 +87,7 @@ test-sanitize: ## run the Check suites under AddressSanitizer and UndefinedBehav
 bench: $(BUILD)/tenon-bench ## time the reference workloads
 	@$< $(ARGS)
 
-bench-peers: $(BUILD)/tenon-bench ## install the peers, and time them beside Tenon: a table and a chart
-	@bench/peers/side-by-side.sh $(BUILD) $(ARGS)
+bench-peers: $(BUILD)/tenon-bench ## install the peers, and time them beside Tenon; ARGS is a filter
+	@bench/peers/side-by-side.sh $(BUILD) '$(ARGS)'
 
 -include $(PROGRAM_OBJECTS:.o=.d)

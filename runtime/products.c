@@ -68,7 +68,8 @@ static void add_later_slices(const plan *p) {
 static void cut_for_threads(plan *p, int64_t wanted) {
     const int64_t m = p->tile_rows;
     const int64_t n = p->tile_columns;
-    int64_t across = least(wanted, most(n / least(most(m, 64), 128), 1));
+    const int64_t down = least(wanted, most(m / most(n, 64), 1));
+    int64_t across = least(divide_up(wanted, down), most(n / least(most(m, 64), 128), 1));
     while (wanted % across && m > 64) across--;
     p->tile_columns = least(n, round_up(divide_up(n, across), 64));
     p->tile_rows = least(m, round_up(divide_up(m, divide_up(wanted, across)), 12));

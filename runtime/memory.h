@@ -33,7 +33,8 @@ extern _Atomic size_t thread_cache_limit;
 
 /* Defined if AddressSanitizer is in the process, whether or not this library was built with it. It
  * reports an address that has been freed. */
-extern void sanitizer_check(const void *address) __asm__("__asan_load1") __attribute__((weak));
+extern void sanitizer_check(const void *address) __asm__("__asan_load1")
+    __attribute__((weak, cold));
 
 void *memory_allocate_shared(thread_state *thread, size_t bytes, const char *function);
 void memory_free_shared(memory_block *freed);

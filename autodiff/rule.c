@@ -44,7 +44,9 @@ tn_tensor *joint_gradient(const backward *b, gradient_fn *all) {
         const tn_shape earlier = operand_shape(b, i);
         offset += dims_product(&earlier, 0, earlier.rank);
     }
-    return joint_part(b->cursor->joint, offset, operand_shape(b, b->operand));
+    tn_tensor *part = joint_part(b->cursor->joint, offset, operand_shape(b, b->operand));
+    /* A weight's gradient lives to the end of the sweep, and would keep the whole joint alive. */
+    return part && part->count < b->cursor->joint->count / 8 ? tn_copy(part) : part;
 }
 
 tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape) {

@@ -44,7 +44,10 @@ enum {
     READS_W = 8,
     READS_RESULT = 16,
     READS_OWN = 32,
-    READS_ALL = 64
+    READS_ALL = 64,
+    /* The function goes through `in_slabs`, always or if the operand is a half. */
+    IN_SLABS = 128,
+    HALVES_IN_SLABS = 256
 };
 
 typedef struct {
@@ -82,6 +85,11 @@ tn_tensor *joint_gradient(const backward *b, gradient_fn *all);
 
 /* A view of the part of a joint vector that starts at `offset`. */
 tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape);
+
+/* An elementwise `formula` of the tensors in `b` itself, cast to `dtype`. Unless a tape is
+ * listening, large ones go through it a slab at a time, so it makes no temporary past 2^20
+ * elements. */
+tn_tensor *in_slabs(const backward *b, gradient_fn *formula, tn_dtype dtype);
 
 /* conj(x), or `x` itself if it is real. */
 tn_tensor *conjugated(tn_tensor *x);

@@ -83,6 +83,13 @@ static bool refuse_stale(const char *function) {
     return false;
 }
 
+static tn_tensor *term_for(const value *operand, const partial *how, const backward *b) {
+    const bool is_cut = how->reads & IN_SLABS ||
+                        (how->reads & HALVES_IN_SLABS && dtype_in(operand->dtype, DTYPES_HALF));
+    return sum_to_operand(is_cut ? in_slabs(b, how->gradient, operand->dtype) : how->gradient(b),
+                          operand);
+}
+
 static bool pull_back(thread_state *thread, const record *r, operand_cursor *cursor,
                       const char *function) {
     tn_tensor *first[RULE_OPERANDS] = {NULL};
@@ -97,18 +104,17 @@ static bool pull_back(thread_state *thread, const record *r, operand_cursor *cur
     for (; b.operand < r->count; b.operand++) {
         const value *operand = &r->operands[b.operand];
         if (!operand->origin) continue;
-        gradient_fn *gradient = partial_of(r->op, b.operand)->gradient;
-        if (!gradient) {
+        const partial *how = partial_of(r->op, b.operand);
+        if (!how->gradient) {
             fail(function, TN_ERROR_ARGUMENT, "%s has no gradient in operand %zu",
                  op_table[r->op].name, b.operand);
             return false;
         }
         composite c;
         composite_begin_on(thread, &c, function);
-        bool done =
-            r->op == OP_slice && adds_in_place(thread, operand->origin)
-                ? accumulate_slice(operand->origin, &b)
-                : accumulate(thread, operand->origin, sum_to_operand(gradient(&b), operand));
+        bool done = r->op == OP_slice && adds_in_place(thread, operand->origin)
+                        ? accumulate_slice(operand->origin, &b)
+                        : accumulate(thread, operand->origin, term_for(operand, how, &b));
         composite_end(&c, NULL);
         if (!done) return false;
     }

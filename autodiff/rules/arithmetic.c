@@ -66,7 +66,7 @@ static tn_tensor *complex_sign_gradient(const backward *b) {
 const rule abs_rule = {{{abs_gradient, READS_X}}};
 const rule magnitude_rule = {{{abs_gradient, READS_X}}};
 const rule sign_rule = {{{zero_gradient, 0}}};
-const rule complex_sign_rule = {{{complex_sign_gradient, READS_X | READS_RESULT}}};
+const rule complex_sign_rule = {{{complex_sign_gradient, READS_X | READS_RESULT | IN_SLABS}}};
 
 /* 2 Re(g) (own - other) */
 static tn_tensor *distance_gradient(const backward *b) {
@@ -75,8 +75,8 @@ static tn_tensor *distance_gradient(const backward *b) {
     return chain(spent(twice_real), conjugated(spent(difference)));
 }
 
-const rule squared_difference_rule = {
-    {{distance_gradient, READS_X | READS_Y}, {distance_gradient, READS_X | READS_Y}}};
+const rule squared_difference_rule = {{{distance_gradient, READS_X | READS_Y | IN_SLABS},
+                                       {distance_gradient, READS_X | READS_Y | IN_SLABS}}};
 
 static tn_tensor *credit_winner(const backward *b, tn_tensor *x_wins) {
     return b->operand == 0 ? tn_where(x_wins, b->gradient, tn_num(0))

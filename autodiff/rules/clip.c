@@ -27,12 +27,18 @@ const rule where_unclipped_rule = {{{still_unclipped, READS_Y | READS_Z | READS_
                                     {zero_gradient, 0},
                                     {zero_gradient, 0}}};
 
+/* The gradient times x / y, for an f64 norm y that need not fit the dtype of x. */
+static tn_tensor *times_direction(const backward *b) {
+    tn_tensor *direction = tn_divide(spent(cast_if_needed(b->x, TN_F64)), b->y);
+    return chain(cast_if_needed(b->gradient, TN_F64), spent(direction));
+}
+
 /* dn/dx = x / n, and 0 where n is 0. */
 static tn_tensor *norm_gradient(const backward *b) {
     tn_tensor *x = operand_value(b, b->operand);
     tn_tensor *norm = tn_where(tn_equal(b->result, tn_num(0)), tn_num(INFINITY), b->result);
-    tn_tensor *direction = tn_divide(spent(cast_if_needed(x, TN_F64)), norm);
-    return cast_if_needed(chain(b->gradient, spent(direction)), x->dtype);
+    const backward factors = {.gradient = b->gradient, .x = x, .y = norm};
+    return norm ? in_slabs(&factors, times_direction, x->dtype) : NULL;
 }
 
 const rule global_norm_rule = {{{norm_gradient, READS_OWN | READS_RESULT}}};
@@ -53,9 +59,9 @@ static shrinking examine(const backward *b) {
     axis_set summed = 0;
     for (int64_t i = 0; i < b->x->shape.rank; i++)
         if (!b->z->shape.rank || b->z->shape.dims[i] == 1) summed |= (axis_set)1 << i;
-    tn_tensor *direction = tn_divide(spent(cast_if_needed(b->x, TN_F64)), s.norm);
-    tn_tensor *terms = chain(cast_if_needed(b->gradient, TN_F64), spent(direction));
-    tn_tensor *sums = tn_sum(terms, axes_of_set(summed), TN_KEEP_DIMS);
+    const backward factors = {.gradient = b->gradient, .x = b->x, .y = s.norm};
+    tn_tensor *terms = s.norm ? in_slabs(&factors, times_direction, computing) : NULL;
+    tn_tensor *sums = cast_if_needed(tn_sum(terms, axes_of_set(summed), TN_KEEP_DIMS), TN_F64);
     s.slope = tn_where(s.within, tn_num(0), tn_multiply(sums, b->w));
     return s;
 }

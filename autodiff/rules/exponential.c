@@ -38,7 +38,8 @@ static tn_tensor *pow_exponent(const backward *b) {
     return chain(b->gradient, spent(times_power(logarithm, b->result)));
 }
 
-const rule pow_rule = {{{pow_base, READS_X | READS_Y}, {pow_exponent, READS_X | READS_RESULT}}};
+const rule pow_rule = {
+    {{pow_base, READS_X | READS_Y | IN_SLABS}, {pow_exponent, READS_X | READS_RESULT | IN_SLABS}}};
 
 /* From x, since the result has rounded to 1 long before the slope vanishes. */
 static tn_tensor *sigmoid_gradient(const backward *b) {

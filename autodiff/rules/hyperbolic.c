@@ -28,8 +28,8 @@ static tn_tensor *atanh_gradient(const backward *b) {
 }
 
 const rule asinh_rule = {{{asinh_gradient, READS_X}}};
-const rule acosh_rule = {{{acosh_gradient, READS_X}}};
-const rule atanh_rule = {{{atanh_gradient, READS_X}}};
+const rule acosh_rule = {{{acosh_gradient, READS_X | IN_SLABS}}};
+const rule atanh_rule = {{{atanh_gradient, READS_X | IN_SLABS}}};
 
 /* The rules of x conj(tanh'(y)), where tanh''(y) = -2 tanh'(y) tanh(y). */
 static tn_tensor *tanh_backward_x(const backward *b) {

@@ -21,14 +21,21 @@ const rule row_entropy_backward_rule = {{{entropy_backward_logits, READS_X | REA
                                          {NULL, 0},
                                          {entropy_backward_weights, READS_X | READS_Y}}};
 
-static tn_tensor *binary_logits(const backward *b) {
-    return binary_entropy_backward(b->gradient, b->x, b->y);
-}
-static tn_tensor *against_x(const backward *b) {
-    return tn_negate(spent(chain(b->gradient, b->x)));
+/* The gradient of each term of a mean. */
+static tn_tensor *share(const backward *b) {
+    const tn_shape shape = operand_shape(b, 0);
+    return tn_divide(b->gradient, tn_num((double)most(dims_product(&shape, 0, shape.rank), 1)));
 }
 
-const rule binary_entropy_rule = {{{binary_logits, READS_X | READS_Y}, {against_x, READS_X}}};
+static tn_tensor *binary_logits(const backward *b) {
+    return binary_entropy_backward(share(b), spent(widened(b->x)), widened(b->y));
+}
+static tn_tensor *binary_targets(const backward *b) {
+    return tn_negate(spent(chain(share(b), spent(widened(b->x)))));
+}
+
+const rule binary_entropy_rule = {{{binary_logits, READS_X | READS_Y | HALVES_IN_SLABS},
+                                   {binary_targets, READS_X | HALVES_IN_SLABS}}};
 
 /* The rules of x (sigmoid(y) - z). */
 static tn_tensor *binary_backward_x(const backward *b) {
@@ -37,17 +44,22 @@ static tn_tensor *binary_backward_x(const backward *b) {
 static tn_tensor *binary_backward_y(const backward *b) {
     return sigmoid_backward(chain(b->gradient, b->x), b->y);
 }
+static tn_tensor *binary_backward_z(const backward *b) {
+    return tn_negate(chain(b->gradient, b->x));
+}
 
 const rule binary_entropy_backward_rule = {{{binary_backward_x, READS_Y | READS_Z},
                                             {binary_backward_y, READS_X | READS_Y},
-                                            {against_x, READS_X}}};
+                                            {binary_backward_z, READS_X}}};
 
 static tn_tensor *huber_gradient(const backward *b) {
-    return b->operand == 0 ? huber_backward(b->gradient, b->x, b->y, b->z)
-                           : huber_backward(b->gradient, b->y, b->x, b->z);
+    tn_tensor *own = widened(b->operand == 0 ? b->x : b->y);
+    return huber_backward(share(b), spent(own), widened(b->operand == 0 ? b->y : b->x), b->z);
 }
 
-const rule huber_rule = {{{huber_gradient, READS_ALL}, {huber_gradient, READS_ALL}, {NULL, 0}}};
+const rule huber_rule = {{{huber_gradient, READS_ALL | HALVES_IN_SLABS},
+                          {huber_gradient, READS_ALL | HALVES_IN_SLABS},
+                          {NULL, 0}}};
 
 /* The rules of x clip(y - z, -w, w). */
 static tn_tensor *huber_backward_x(const backward *b) {

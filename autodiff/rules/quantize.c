@@ -10,9 +10,8 @@ const rule quantized_linear_rule = NO_GRADIENT;
 /* A half is widened, since it may not hold the bounds. */
 static tn_tensor *straight_through(const backward *b) {
     const quantized_range range = ((const quantize_attributes *)b->attributes)->range;
-    tn_tensor *inside = where_unclipped(spent(widened(b->gradient)), widened(b->x),
-                                        tn_num(range.min), tn_num(range.max));
-    return cast_if_needed(inside, b->x->dtype);
+    return where_unclipped(spent(widened(b->gradient)), widened(b->x), tn_num(range.min),
+                           tn_num(range.max));
 }
 
-const rule fake_quantize_rule = {{{straight_through, READS_X}}};
+const rule fake_quantize_rule = {{{straight_through, READS_X | HALVES_IN_SLABS}}};

@@ -11,15 +11,20 @@ static tn_tensor *adjoint(const backward *b, tn_tensor *gradient, tn_tensor *fac
     return recurrence(gradient, conjugated(factors), along->axis, along->flags ^ TN_REVERSE);
 }
 
+static tn_tensor *inclusive_adjoint(const backward *b, tn_tensor *gradient, tn_tensor *x) {
+    tn_tensor *carried = chain(gradient, x);
+    tn_tensor *later = adjoint(b, carried, x);
+    tn_release(carried);
+    return tn_add(gradient, spent(later));
+}
+
 /* An element's gradient is the product before it, times what comes back from after it. The
  * inclusive product is x times the exclusive one. */
 static tn_tensor *cumprod_gradient(const backward *b) {
     const scan_attributes *along = b->attributes;
     tn_tensor *x = widened(b->x);
     tn_tensor *gradient = widened(b->gradient);
-    tn_tensor *after = along->flags & TN_EXCLUSIVE
-                           ? adjoint(b, gradient, x)
-                           : tn_add(gradient, spent(adjoint(b, chain(gradient, x), x)));
+    tn_tensor *after = (along->flags & TN_EXCLUSIVE ? adjoint : inclusive_adjoint)(b, gradient, x);
     tn_tensor *before = tn_cumprod(x, along->axis, along->flags | TN_EXCLUSIVE);
     return cast_if_needed(chain(spent(after), before), operand_dtype(b, 0));
 }

@@ -52,11 +52,16 @@ static tn_tensor *times_other_rows(tn_tensor *gradient, tn_tensor *x, tn_tensor 
         gradient = gather_or_zero(gradient, ids);
     } else {
         tn_tensor *products = tn_unsorted_segment_prod(x, pairs.pair, pairs.segment->count);
-        gradient = gather_or_zero(times_other_rows(gradient, products, pairs.segment), pairs.pair);
+        tn_tensor *of_pairs = times_other_rows(gradient, products, pairs.segment);
+        tn_release(products);
+        gradient = gather_or_zero(of_pairs, pairs.pair);
+        tn_release(of_pairs);
     }
     tn_tensor *is_alone = tn_expand_dims(tn_less(pairs.partner, tn_int(0)), 1);
     tn_tensor *partners = tn_where(is_alone, tn_num(1), spent(gather_or_zero(x, pairs.partner)));
-    return chain(gradient, spent(partners));
+    tn_tensor *product = chain(gradient, spent(partners));
+    tn_release(gradient);
+    return product;
 }
 
 static tn_tensor *product_gradient(const backward *b) {

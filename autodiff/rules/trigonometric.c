@@ -15,7 +15,7 @@ static tn_tensor *tan_gradient(const backward *b) { return over_square(b->gradie
 
 const rule sin_rule = {{{sin_gradient, READS_X}}};
 const rule cos_rule = {{{cos_gradient, READS_X}}};
-const rule tan_rule = {{{tan_gradient, READS_X}}};
+const rule tan_rule = {{{tan_gradient, READS_X | IN_SLABS}}};
 
 /* sqrt(1 - x^2) in factors, which do not cancel near 1. */
 static tn_tensor *asin_gradient(const backward *b) {
@@ -28,9 +28,9 @@ static tn_tensor *atan_gradient(const backward *b) {
     return over_square(b->gradient, hypotenuse(b->x, tn_num(1)));
 }
 
-const rule asin_rule = {{{asin_gradient, READS_X}}};
-const rule acos_rule = {{{acos_gradient, READS_X}}};
-const rule atan_rule = {{{atan_gradient, READS_X}}};
+const rule asin_rule = {{{asin_gradient, READS_X | IN_SLABS}}};
+const rule acos_rule = {{{acos_gradient, READS_X | IN_SLABS}}};
+const rule atan_rule = {{{atan_gradient, READS_X | IN_SLABS}}};
 
 /* side / (x^2 + y^2), which tends to 0 at every infinity. The first operand is the ordinate. */
 static tn_tensor *over_squared_radius(const backward *b, tn_tensor *side) {
@@ -44,8 +44,8 @@ static tn_tensor *atan2_abscissa(const backward *b) {
     return chain(b->gradient, spent(over_squared_radius(b, spent(tn_negate(b->x)))));
 }
 
-const rule atan2_rule = {
-    {{atan2_ordinate, READS_X | READS_Y}, {atan2_abscissa, READS_X | READS_Y}}};
+const rule atan2_rule = {{{atan2_ordinate, READS_X | READS_Y | IN_SLABS},
+                          {atan2_abscissa, READS_X | READS_Y | IN_SLABS}}};
 
 static tn_tensor *hypot_side(const backward *b) {
     return chain(b->gradient, tn_divide(operand_value(b, b->operand), b->result));

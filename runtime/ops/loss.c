@@ -3,7 +3,6 @@
 #include <float.h>
 #include <math.h>
 
-#include "runtime/elementwise.h"
 #include "runtime/indices.h"
 #include "runtime/move.h"
 #include "runtime/ops/cast.h"
@@ -92,10 +91,6 @@ tn_tensor *row_entropy_backward(tn_tensor *logits, tn_tensor *labels, tn_tensor 
     return DISPATCH(OP_row_entropy_backward, NULL, logits, labels, gradient);
 }
 
-static tn_tensor *mean_as(tn_tensor *losses, tn_dtype dtype) {
-    return cast_if_needed(tn_mean(losses, TN_ALL_AXES, 0), dtype);
-}
-
 tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *labels) {
     if (check_dense("cross_entropy", logits) ||
         check_dtype("cross_entropy", "logits", logits->dtype, DTYPES_DECIMAL))
@@ -103,7 +98,7 @@ tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *labels) {
     composite c;
     composite_begin(&c, "cross_entropy");
     tn_tensor *losses = DISPATCH(OP_row_entropy, NULL, logits, labels);
-    return composite_end(&c, mean_as(losses, logits->dtype));
+    return composite_end(&c, cast_if_needed(tn_mean(losses, TN_ALL_AXES, 0), logits->dtype));
 }
 
 /* `role` says what `x` holds. */
@@ -118,15 +113,22 @@ static bool fits_targets(const char *name, const char *role, tn_tensor *x, tn_te
     return false;
 }
 
+static tn_tensor *as_targets_for(const tn_tensor *x, tn_tensor *targets) {
+    return targets->shape.rank ? targets : cast_if_needed(targets, computing_dtype(x->dtype));
+}
+
+static tn_tensor *mean_huber(tn_tensor *x, tn_tensor *targets, double delta) {
+    return DISPATCH(OP_huber, NULL, x, as_targets_for(x, targets),
+                    tn_full(computing_dtype(x->dtype), TN_SCALAR, delta));
+}
+
 tn_tensor *tn_mean_squared_error(tn_tensor *predictions, tn_tensor *targets) {
     const char *name = "mean_squared_error";
     if (!fits_targets(name, "predictions", predictions, targets)) return NULL;
     composite c;
     composite_begin(&c, name);
     /* Twice the Huber loss without a limit. */
-    tn_tensor *halves =
-        DISPATCH(OP_huber, NULL, spent(widened(predictions)), widened(targets), tn_num(INFINITY));
-    tn_tensor *half = tn_mean(halves, TN_ALL_AXES, 0);
+    tn_tensor *half = mean_huber(predictions, targets, INFINITY);
     return composite_end(&c, cast_if_needed(tn_add(half, half), predictions->dtype));
 }
 
@@ -135,8 +137,8 @@ tn_tensor *tn_binary_cross_entropy(tn_tensor *logits, tn_tensor *targets) {
     if (!fits_targets(name, "logits", logits, targets)) return NULL;
     composite c;
     composite_begin(&c, name);
-    tn_tensor *losses = apply_binary(OP_binary_entropy, spent(widened(logits)), widened(targets));
-    return composite_end(&c, mean_as(losses, logits->dtype));
+    tn_tensor *loss = DISPATCH(OP_binary_entropy, NULL, logits, as_targets_for(logits, targets));
+    return composite_end(&c, cast_if_needed(loss, logits->dtype));
 }
 
 tn_tensor *binary_entropy_backward(tn_tensor *gradient, tn_tensor *logits, tn_tensor *targets) {
@@ -150,9 +152,8 @@ tn_tensor *tn_huber_loss(tn_tensor *predictions, tn_tensor *targets, double delt
         return REFUSE(name, TN_ERROR_RANGE, "delta is %g, not positive and finite in f32", delta);
     composite c;
     composite_begin(&c, name);
-    tn_tensor *losses =
-        DISPATCH(OP_huber, NULL, spent(widened(predictions)), widened(targets), tn_num(delta));
-    return composite_end(&c, mean_as(losses, predictions->dtype));
+    return composite_end(
+        &c, cast_if_needed(mean_huber(predictions, targets, delta), predictions->dtype));
 }
 
 tn_tensor *huber_backward(tn_tensor *gradient, tn_tensor *predictions, tn_tensor *targets,

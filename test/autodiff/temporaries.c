@@ -1,4 +1,5 @@
-/* Rules write over their own temporaries, unless a tape is listening. */
+/* Rules write over their own temporaries and take large tensors in slabs, unless a tape is
+ * listening. */
 #include "test/harness/harness.h"
 
 enum { ROWS = 3, COLUMNS = 22003, BYTES = ROWS * COLUMNS * sizeof(float), SMALL_CHANGE = 4096 };
@@ -12,11 +13,13 @@ static tn_tensor *shifted_acosh(tn_tensor *x) { return tn_acosh(tn_add(x, tn_num
 static tn_tensor *clipped(tn_tensor *x) { return tn_clip_by_norm(x, tn_num(1), TN_ALL_AXES); }
 static tn_tensor *huber(tn_tensor *x, tn_tensor *y) { return tn_huber_loss(x, y, 0.25); }
 
-static const struct {
+typedef struct {
     tn_tensor *(*unary)(tn_tensor *x);
     tn_tensor *(*binary)(tn_tensor *x, tn_tensor *y);
     size_t temporaries; /* of an operand's size, that the sweep may hold at once */
-} cases[] = {
+} Case;
+
+static const Case cases[] = {
     {.unary = tn_abs},
     {.unary = tn_square},
     {.unary = tn_reciprocal},
@@ -44,7 +47,7 @@ static const struct {
     {.unary = column_products, .temporaries = 1},
     {.unary = row_log_sums},
     {.unary = row_variances},
-    {.unary = running_products, .temporaries = 2},
+    {.unary = running_products, .temporaries = 1},
     {.unary = clipped, .temporaries = 4},
     {.binary = tn_divide},
     {.binary = tn_floor_mod},
@@ -56,37 +59,89 @@ static const struct {
     {.binary = huber},
 };
 
-/* Returns the bytes that an f32 sweep took at its peak, beside the gradients. */
-static size_t sweep(int index, tn_tensor *const in[2], bool listened_to, tn_tensor *gradients[2]) {
-    const size_t count = cases[index].unary ? 1 : 2;
+static size_t bytes_of(tn_tensor *x) {
+    return (size_t)tn_elements_of(x) * tn_dtype_size(tn_dtype_of(x));
+}
+
+/* Returns the bytes that a sweep took at its peak, beside the gradients. */
+static size_t sweep(const Case *op, tn_tensor *const in[2], bool listened_to,
+                    tn_tensor *gradients[2]) {
+    const size_t count = op->unary ? 1 : 2;
     tn_scope scope = tn_scope_begin();
     if (listened_to) tn_tape_begin(in, count);
     tn_tape *tape = tn_tape_begin(in, count);
-    tn_tensor *y = count == 1 ? cases[index].unary(in[0]) : cases[index].binary(in[0], in[1]);
+    tn_tensor *y = count == 1 ? op->unary(in[0]) : op->binary(in[0], in[1]);
     tn_tensor *seed = tn_full_like(y, 0.75);
-    const size_t before = tn_live_bytes();
+    size_t needed = tn_live_bytes();
     tn_reset_peak_bytes();
     EXPECT_OK(tn_vjp(tape, y, seed, gradients, count));
-    for (size_t i = 0; i < count; i++) tn_keep(gradients[i]);
-    const size_t peak = tn_peak_bytes() - before;
+    for (size_t i = 0; i < count; i++) needed += bytes_of(tn_keep(gradients[i]));
+    const size_t peak = tn_peak_bytes();
     tn_scope_end(scope);
-    return peak - count * BYTES;
+    return peak - needed;
 }
 
-static void check_case(int index, tn_dtype dtype) {
-    tn_rng rng = tn_rng_from_seed(1);
-    tn_tensor *in[2];
-    for (int i = 0; i < 2; i++)
-        in[i] = tn_random_uniform(&rng, dtype, TN_SHAPE(ROWS, COLUMNS), 0.1, 0.9);
-    tn_tensor *reusing[2] = {NULL};
+static tn_tensor *fractions(tn_dtype dtype, tn_shape shape, uint64_t seed) {
+    tn_rng rng = tn_rng_from_seed(seed);
+    return tn_random_uniform(&rng, dtype, shape, 0.1, 0.9);
+}
+
+/* Returns the bytes of the temporaries. */
+static size_t check_bits(const Case *op, tn_dtype dtype, tn_shape x_shape, tn_shape y_shape) {
+    tn_tensor *in[2] = {fractions(dtype, x_shape, 1), fractions(dtype, y_shape, 2)};
+    tn_tensor *saving[2] = {NULL};
     tn_tensor *keeping[2] = {NULL};
-    const size_t extra = sweep(index, in, false, reusing);
-    if (dtype == TN_F32) ck_assert_uint_le(extra, cases[index].temporaries * BYTES + SMALL_CHANGE);
-    sweep(index, in, true, keeping);
-    for (int i = 0; i < 2 && keeping[i]; i++) EXPECT_SAME(reusing[i], keeping[i]);
+    const size_t extra = sweep(op, in, false, saving);
+    sweep(op, in, true, keeping);
+    for (int i = 0; i < 2 && keeping[i]; i++) EXPECT_SAME(saving[i], keeping[i]);
+    return extra;
 }
 
 LOOP_TEST(reuse_saves_memory_and_changes_no_bit, COUNT_OF(cases)) {
-    check_case(_i, TN_F32);
-    check_case(_i, TN_BF16);
+    const tn_shape shape = TN_SHAPE(ROWS, COLUMNS);
+    ck_assert_uint_le(check_bits(&cases[_i], TN_F32, shape, shape),
+                      cases[_i].temporaries * BYTES + SMALL_CHANGE);
+    check_bits(&cases[_i], TN_BF16, shape, shape);
+}
+
+/* On one thread, each of the three axes is cut. */
+#define LARGE TN_SHAPE(2, 3, 180001)
+
+static tn_tensor *row_clipped(tn_tensor *x) { return tn_clip_by_norm(x, tn_num(1), TN_AXES(2)); }
+
+LOOP_TEST(slabs_save_memory_and_change_no_bit, 2) {
+    tn_set_threads(1);
+    const tn_dtype dtype = _i ? TN_F16 : TN_F32;
+    const size_t bytes = (size_t)tn_shape_elements(LARGE) * tn_dtype_size(dtype);
+    const Case op = _i ? (Case){.binary = huber} : (Case){.unary = tn_tan};
+    ck_assert_uint_lt(check_bits(&op, dtype, LARGE, LARGE), bytes * 3 / 4);
+}
+
+TEST(slabs_follow_broadcast_operands) {
+    tn_set_threads(3);
+    check_bits(&(Case){.binary = tn_squared_difference}, TN_F32, TN_SHAPE(2, 1, 180001),
+               TN_SHAPE(3, 1));
+    check_bits(&(Case){.unary = row_clipped}, TN_F32, LARGE, TN_SCALAR);
+}
+
+static bool attempt_slabs(void *x) {
+    tn_tensor *source = x;
+    tn_tape *tape = tn_tape_begin(&source, 1);
+    tn_tensor *gradient = NULL;
+    if (tn_gradients(tape, tn_global_norm(&source, 1), &gradient, 1)) return false;
+    stop_failing_allocations();
+    EXPECT_NEAR(tn_min(gradient, TN_ALL_AXES, 0), 1e-9, 1.0 / 1025);
+    return true;
+}
+
+TEST(slabs_survive_failed_allocations) {
+    tn_set_threads(4);
+    ck_assert_int_gt(fail_each_allocation(attempt_slabs, ONES(TN_F32, 1025, 1025)), 10);
+}
+
+LOOP_TEST(a_loss_stores_no_terms, 2) {
+    tn_tensor *x = fractions(_i ? TN_BF16 : TN_F32, TN_SHAPE(ROWS, COLUMNS), 1);
+    tn_reset_peak_bytes();
+    ck_assert(huber(x, x) && tn_mean_squared_error(x, x) && tn_binary_cross_entropy(x, tn_num(1)));
+    ck_assert_uint_le(tn_peak_bytes(), tn_live_bytes() + SMALL_CHANGE);
 }

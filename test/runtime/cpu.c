@@ -67,14 +67,23 @@ TEST(many_threads_watch_the_same_weights) {
     for (int i = 0; i < CALLERS; i++) pthread_join(callers[i], NULL);
 }
 
-TEST(a_forked_child_starts_its_own_pool) {
-    tn_set_threads(3);
-    tn_tensor *weights = new_weights();
-    double expected = digest(weights);
+static void *digest_in_child(void *context) {
+    const Shared *shared = context;
     pid_t child = fork();
-    if (child == 0) _exit(digest(weights) == expected ? EXIT_SUCCESS : EXIT_FAILURE);
+    if (child == 0)
+        _exit(digest(shared->weights) == shared->expected ? EXIT_SUCCESS : EXIT_FAILURE);
     int status;
     ck_assert_int_eq(waitpid(child, &status, 0), child);
     ck_assert_int_eq(status, 0);
-    ck_assert_double_eq(digest(weights), expected);
+    return NULL;
+}
+
+/* The newest thread forks, or else qemu 7.2 would reuse a worker's number in the child and abort.
+ */
+TEST(a_forked_child_starts_its_own_pool) {
+    tn_set_threads(3);
+    Shared shared = {.weights = new_weights()};
+    shared.expected = digest(shared.weights);
+    on_new_thread(digest_in_child, &shared);
+    ck_assert_double_eq(digest(shared.weights), shared.expected);
 }

@@ -1,45 +1,80 @@
+/* Jansson's parser does not survive a failed allocation: it drops a byte, and may then overrun a
+ * buffer. So its blocks are listed as it takes them, and a failure jumps out of it. Its one
+ * allocator serves the whole process; outside a parse of ours, requests pass through unchanged. */
 #include "runtime/io/json.h"
 
-#include <errno.h>
+#include <setjmp.h>
 
-/* Jansson 2.14 tells of no failed allocation but through errno, and if the failure is in its token
- * buffer it drops a byte and goes on. So it gets one byte at a time, and none after a failure. */
 typedef struct {
     source from;
     tn_status status;
-    bool starved;
-    size_t next, count;
-    char block[1024];
-} json_feed;
+    void **blocks; /* all that the parser has taken */
+    size_t count, capacity;
+    void *returned; /* those that it has given back, each pointing to the one before */
+    jmp_buf out_of_memory;
+} parse;
 
-static size_t feed_byte(void *buffer, size_t capacity, void *user) {
-    (void)capacity;
-    json_feed *feed = user;
-    feed->starved |= errno == ENOMEM;
-    if (feed->next == feed->count && !feed->status) {
-        const uint64_t left = feed->from.end - feed->from.position;
-        feed->next = 0;
-        feed->count = left < sizeof feed->block ? left : sizeof feed->block;
-        feed->status = source_read(&feed->from, feed->block, feed->count, "the header");
+static _Thread_local parse *running;
+static json_malloc_t outer_allocate;
+static json_free_t outer_release;
+
+static void *allocate(size_t bytes) {
+    parse *p = running;
+    if (!p) return outer_allocate(bytes);
+    if (p->count == p->capacity) {
+        p->capacity = 2 * p->capacity + 64;
+        void **larger = realloc(p->blocks, p->capacity * sizeof *larger);
+        if (!larger) longjmp(p->out_of_memory, 1);
+        p->blocks = larger;
     }
-    if (feed->starved || feed->status || feed->count == 0) return 0;
-    *(char *)buffer = feed->block[feed->next++];
-    return 1;
+    void *block = outer_allocate(bytes < sizeof(void *) ? sizeof(void *) : bytes);
+    if (!block) longjmp(p->out_of_memory, 1);
+    return p->blocks[p->count++] = block;
+}
+
+static void release(void *block) {
+    if (!running) {
+        outer_release(block);
+        return;
+    }
+    *(void **)block = running->returned;
+    running->returned = block;
+}
+
+__attribute__((constructor)) static void wrap_allocator(void) {
+    json_get_alloc_funcs(&outer_allocate, &outer_release);
+    json_set_alloc_funcs(allocate, release);
+}
+
+static size_t feed(void *buffer, size_t capacity, void *user) {
+    parse *p = user;
+    const uint64_t left = p->from.end - p->from.position;
+    const size_t bytes = left < capacity ? left : capacity;
+    running = NULL; /* the host's error callback may use Jansson too */
+    if (!p->status) p->status = source_read(&p->from, buffer, bytes, "the header");
+    running = p;
+    return p->status ? 0 : bytes;
+}
+
+static bool parse_within_memory(parse *p, json_t **value, json_error_t *error) {
+    if (setjmp(p->out_of_memory)) return false;
+    *value = json_load_callback(feed, p, JSON_REJECT_DUPLICATES, error);
+    return true;
 }
 
 tn_status read_json(const source *from, json_t **value, json_error_t *error) {
-    /* malloc also sets errno when its second way of growing the heap works. So only a failure that
-     * comes no later than the one before it is believed. */
-    for (int64_t furthest = -1;;) {
-        json_feed feed = {.from = *from};
-        errno = 0;
-        *value = json_load_callback(feed_byte, &feed, JSON_REJECT_DUPLICATES, error);
-        if (!feed.status && !feed.starved && (*value || errno != ENOMEM)) return TN_OK;
-        json_decref(*value);
-        *value = NULL;
-        if (feed.status) return feed.status;
-        const int64_t reached = (int64_t)(feed.from.position - feed.count + feed.next);
-        if (reached <= furthest) return report_no_memory(from->at);
-        furthest = reached;
+    parse p = {.from = *from};
+    running = &p;
+    const bool is_whole = parse_within_memory(&p, value, error);
+    running = NULL;
+    for (void *earlier = NULL; is_whole && p.returned; p.returned = earlier) {
+        earlier = *(void **)p.returned;
+        outer_release(p.returned);
     }
+    while (!is_whole && p.count) outer_release(p.blocks[--p.count]);
+    free(p.blocks);
+    if (is_whole && !p.status) return TN_OK;
+    if (is_whole) json_decref(*value);
+    *value = NULL;
+    return p.status ? p.status : report_no_memory(from->at);
 }

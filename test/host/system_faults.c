@@ -87,6 +87,28 @@ LOOP_TEST(loading_survives_each_failed_malloc, COUNT_OF(paths)) {
     ck_assert_int_gt(fail_each_malloc(load, verify_load, &file), 4);
 }
 
+static bool name_is_right;
+
+static bool list_only_entry(void *name) {
+    tn_bundle *bundle = tn_bundle_load(paths[2]);
+    name_is_right = bundle && strcmp(tn_bundle_name(bundle, 0), name) == 0;
+    tn_bundle_free(bundle);
+    return bundle;
+}
+
+static void verify_name(bool succeeded, void *name) {
+    ck_assert_msg(name_is_right == succeeded, "'%s' was misread", (char *)name);
+}
+
+/* The parser's buffer grows at 16 and 32 bytes, here at each token's last byte among others. */
+LOOP_TEST(a_token_of_any_length_survives_each_failed_malloc, 34) {
+    File file = describe_file(2);
+    char name[40] = "";
+    memset(name, 'x', (size_t)_i);
+    EXPECT_OK(tn_save(file.path, (const char *[]){name}, file.saved + 2, 1));
+    ck_assert_int_gt(fail_each_malloc(list_only_entry, verify_name, name), 4);
+}
+
 static bool load_deflated(void *loaded) {
     *(tn_tensor **)loaded = load_entry(TENON_SAMPLES_DIR "/numpy-streamed.npz", "dense/weights");
     return *(tn_tensor **)loaded;

@@ -1,4 +1,6 @@
 /* .safetensors files, most of them written here byte by byte. */
+#include <jansson.h>
+
 #include "test/harness/files.h"
 
 #define PATH "x.safetensors"
@@ -113,6 +115,34 @@ TEST(damage_is_named) {
     }
     write_file(PATH, "some plain text", 15);
     REFUSES(tn_bundle_load(PATH), TN_ERROR_FORMAT, "past the limit of 100000000");
+}
+
+static int json_blocks;
+
+static void *count_allocation(size_t bytes) {
+    json_blocks++;
+    return malloc(bytes);
+}
+
+static void count_release(void *block) {
+    json_blocks--;
+    free(block);
+}
+
+TEST(a_host_may_replace_janssons_allocator) {
+    enter_scratch_folder();
+    json_malloc_t allocate;
+    json_free_t release;
+    json_get_alloc_funcs(&allocate, &release);
+    json_set_alloc_funcs(count_allocation, count_release);
+    tn_tensor *x = counting(TN_QU8, TN_SHAPE(2));
+    EXPECT_OK(tn_save(PATH, (const char *[]){"x"}, &x, 1));
+    tn_bundle *bundle = tn_bundle_load(PATH);
+    ck_assert_int_gt(json_blocks, 0);
+    EXPECT_SAME(tn_bundle_get(bundle, "x"), x);
+    tn_bundle_free(bundle);
+    ck_assert_int_eq(json_blocks, 0);
+    json_set_alloc_funcs(allocate, release);
 }
 
 TEST(metadata_comes_back_without_tenons_own) {

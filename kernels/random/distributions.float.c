@@ -15,6 +15,15 @@ static void uniform(void *values, size_t count, double low, double high, double 
     }
 }
 
+static void round_down(void *values, size_t count, double epsilon, double least) {
+    for (lane *at = values; at < (lane *)values + count; at += LANES) {
+        const vec x = load(at);
+        const vec binade = (vec)((uvec)x & (uvec)splat(INFINITY));
+        const vec spacing = greater(binade * (lane)epsilon, splat((lane)least));
+        store(at, vfloor(x / spacing) * spacing);
+    }
+}
+
 /* Box and Muller: the first half of a group gives the radii, and the second the angles. */
 static void normal(void *values, size_t count, double mean, double deviation) {
     enum { HALF = RANDOM_GROUP / 2 };
@@ -31,4 +40,5 @@ static void normal(void *values, size_t count, double mean, double deviation) {
 PROVIDE_KERNELS(dtype) {
     random_slots[dtype].uniform = uniform;
     random_slots[dtype].normal = normal;
+    random_slots[dtype].round_down = round_down;
 }

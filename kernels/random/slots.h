@@ -13,6 +13,8 @@ typedef struct {
      * `high`. */
     void (*uniform)(void *values, size_t count, double low, double high, double top);
     void (*normal)(void *values, size_t count, double mean, double deviation);
+    /* Rounds down to a narrower format, which has these spacings at 1 and at 0. */
+    void (*round_down)(void *values, size_t count, double epsilon, double least);
 } random_kernels;
 
 extern random_kernels random_slots[DTYPE_COUNT];

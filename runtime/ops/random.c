@@ -36,6 +36,10 @@ static void draw_task(void *context, int64_t task, int worker) {
         kernels->normal(values, padded, job->first, job->second);
     else
         kernels->uniform(values, padded, job->first, job->second, job->top);
+    /* To the nearest half, the lowest value would get half its share and the highest more. */
+    if (!job->normal && how.convert)
+        kernels->round_down(values, padded, 2 - value_below(how.stored, 2),
+                            -value_below(how.stored, 0));
     stage_out(&how, &(matrix){element_at(job->out, first), 0, 1}, &(matrix){values, 0, 1}, 1,
               (size_t)count);
 }

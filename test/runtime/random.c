@@ -38,6 +38,22 @@ LOOP_TEST(uniform_never_reaches_its_upper_bound, 4) {
     EXPECT_SAME(x, ONES(dtype, 999));
 }
 
+/* The intervals lie across a power of two, and among the subnormals. */
+LOOP_TEST(each_half_gets_the_share_up_to_the_next, 4) {
+    const tn_dtype dtype = _i % 2 ? TN_BF16 : TN_F16;
+    const Real start = _i < 2 ? -1 : 0, unit = _i < 2 ? ulp_in(dtype, 0.5) : ulp_in(dtype, 0);
+    tn_rng rng = tn_rng_from_seed(5);
+    Array x = array_of(tn_random_uniform(&rng, dtype, TN_SHAPE(SAMPLES), (double)(start - 2 * unit),
+                                         (double)(start + 2 * unit)));
+    int lowest = 0, highest = 0;
+    for (int i = 0; i < SAMPLES; i++) {
+        lowest += creall(x.at[i]) == start - 2 * unit;
+        highest += creall(x.at[i]) == start + unit;
+    }
+    ck_assert_double_eq_tol((double)lowest / SAMPLES, _i < 2 ? 0.5 : 0.25, 0.02);
+    ck_assert_double_eq_tol((double)highest / SAMPLES, 0.25, 0.02);
+}
+
 static tn_tensor *draw_kind(tn_rng *rng, int kind) {
     if (kind == 0) return tn_random_uniform(rng, TN_F32, TN_SHAPE(3, SAMPLES), 0, 1);
     if (kind == 1) return tn_random_normal(rng, TN_F64, TN_SHAPE(SAMPLES), 0, 1);

@@ -3,6 +3,7 @@
 enum { READS_XY = READS_X | READS_Y, READS_XYZ = READS_XY | READS_Z };
 
 static tn_tensor *plus_one(tn_tensor *x) { return tn_add(x, tn_num(1)); }
+static tn_tensor *minus_one(tn_tensor *x) { return tn_subtract(x, tn_num(1)); }
 
 static tn_tensor *erf_gradient(const backward *b) {
     return chain(b->gradient, spent(erf_slope(b->x)));
@@ -53,16 +54,25 @@ const rule igammac_rule = {{{igammac_a, READS_XY}, {igammac_x, READS_XY}}};
 
 /* The derivative of log(x^(a - 1)) in x, which is 0 throughout for a = 1. */
 static tn_tensor *log_power_slope(tn_tensor *a, tn_tensor *x) {
-    return chain_divide(tn_subtract(a, tn_num(1)), x);
+    return chain_divide(minus_one(a), x);
 }
 
 /* The derivative of igamma in both a and x, in either order. */
 static tn_tensor *igamma_mixed(const backward *b) {
     return chain(igamma_x(b), tn_subtract(tn_log(b->y), tn_digamma(b->x)));
 }
+
+/* Where a density is 0 at an end of its domain, its logarithm has no slope. There the density's own
+ * slope is a multiple of the density whose parameter is one less. */
+static tn_tensor *vanishes_at(tn_tensor *x, double end, tn_tensor *parameter) {
+    return tn_logical_and(tn_equal(x, tn_num(end)), tn_greater(parameter, tn_num(1)));
+}
+
 static tn_tensor *gamma_density_x(const backward *b) {
-    return chain(chain(b->gradient, b->result),
-                 tn_subtract(log_power_slope(b->x, b->y), tn_num(1)));
+    tn_tensor *inside =
+        chain(chain(b->gradient, b->result), minus_one(log_power_slope(b->x, b->y)));
+    tn_tensor *at_zero = chain(b->gradient, gamma_density(minus_one(b->x), b->y));
+    return tn_where(vanishes_at(b->y, 0, b->x), at_zero, inside);
 }
 
 const rule igamma_slope_rule = {{{NULL, 0}, {igamma_mixed, READS_XY}}};
@@ -75,7 +85,12 @@ static tn_tensor *incomplete_beta_x(const backward *b) {
 static tn_tensor *beta_density_x(const backward *b) {
     tn_tensor *rising = log_power_slope(b->x, b->z);
     tn_tensor *falling = log_power_slope(b->y, tn_subtract(tn_num(1), b->z));
-    return chain(chain(b->gradient, b->result), tn_subtract(rising, falling));
+    tn_tensor *inside = chain(chain(b->gradient, b->result), tn_subtract(rising, falling));
+    tn_tensor *scaled = chain(b->gradient, minus_one(tn_add(b->x, b->y)));
+    tn_tensor *at_zero = chain(scaled, beta_density(minus_one(b->x), b->y, b->z));
+    tn_tensor *at_one = chain(tn_negate(scaled), beta_density(b->x, minus_one(b->y), b->z));
+    return tn_where(vanishes_at(b->z, 0, b->x), at_zero,
+                    tn_where(vanishes_at(b->z, 1, b->y), at_one, inside));
 }
 
 const rule incomplete_beta_rule = {{{NULL, 0}, {NULL, 0}, {incomplete_beta_x, READS_XYZ}}};

@@ -204,6 +204,18 @@ TEST(gradients_at_the_ends_of_the_domain) {
     EXPECT_VALUES(gradient_of(in_x, tn_incomplete_beta(a, tn_num(3), x)), INFINITY, 3, 0);
 }
 
+TEST(second_derivatives_at_the_ends_of_the_domain) {
+    tn_tensor *a = VECTOR(TN_F64, 0.5, 1, 1.5, 2, 3), *x = VECTOR(TN_F64, 0, 0, 0, 0, 0);
+    tn_tape *outer = tn_tape_begin(&x, 1), *inner = tn_tape_begin(&x, 1);
+    EXPECT_VALUES(gradient_of(outer, gradient_of(inner, tn_igamma(a, x))), -INFINITY, -1, INFINITY,
+                  1, 0);
+    tn_tensor *from_zero = tn_incomplete_beta(a, tn_num(3), x);
+    tn_tensor *from_one = tn_incomplete_beta(tn_num(3), a, tn_subtract(tn_num(1), x));
+    EXPECT_VALUES(gradient_of(outer, gradient_of(inner, from_zero)), -INFINITY, -6, INFINITY, 12,
+                  0);
+    EXPECT_VALUES(gradient_of(outer, gradient_of(inner, from_one)), INFINITY, 6, -INFINITY, -12, 0);
+}
+
 LOOP_TEST(digamma_has_a_gradient_across_the_poles, 2) {
     const tn_dtype dtype = _i ? TN_F64 : TN_F32;
     const double points[] = {-1000.25, -7.5, -1 - 0x1p-20, -0.375, -0x1p-40, 0x1p-40, 1.5, 0x1p100};

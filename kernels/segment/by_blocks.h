@@ -123,27 +123,45 @@ static void fold(const segment_results *results, const segment_rows *rows, const
     }
 }
 
-static void clear(const segment_results *results, size_t segments, size_t width) {
-    for (size_t s = 0; s < segments; s++)
-        fill_empty(result_at(results, s), &(lane){IDENTITY}, width);
+static void clear(const segment_results *results, const int64_t *listed, size_t count,
+                  size_t width) {
+    const segment_results local = *results;
+    if (!listed && local.stride == (ptrdiff_t)width) {
+        fill_empty(local.data, &(lane){IDENTITY}, count * width);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        lane *to = result_at(&local, listed ? (size_t)listed[i] : i);
+        if (width == 1)
+            *to = IDENTITY;
+        else
+            fill_empty(to, &(lane){IDENTITY}, width);
+    }
+}
+
+INLINE void stream_elements(segment_results into, segment_rows from, const int64_t *ids,
+                            size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (RARELY(ids[i] < 0)) continue;
+        lane *to = result_at(&into, (size_t)ids[i]);
+        *to = combine(splat(*to), splat(*row_at(&from, i)))[0];
+    }
 }
 
 /* A row's last vector may overlap the one before, so it is read first and written last. */
-static void stream(const segment_results *results, const segment_rows *rows, const int64_t *ids,
-                   size_t count) {
-    const segment_results into = *results;
-    const segment_rows from = *rows;
+INLINE void stream_rows(segment_results into, segment_rows from, const int64_t *ids, size_t count) {
     const size_t last_count = smaller(from.width, LANES);
     const size_t last = from.width - last_count;
     for (size_t i = 0; i < count; i++) {
+        if (RARELY(ids[i] < 0)) continue;
         const size_t ahead = smaller(i + ROWS_AHEAD, count - 1);
         const lane *row = row_at(&from, i);
         const lane *row_ahead = row_at(&from, ahead);
         lane *to = result_at(&into, (size_t)ids[i]);
-        const lane *to_ahead = result_at(&into, (size_t)ids[ahead]);
+        const size_t to_ahead = (size_t)ids[ahead] * (size_t)into.stride;
         for (size_t j = 0; j < from.width; j += LINE_LANES) {
             __builtin_prefetch(row_ahead + j);
-            __builtin_prefetch(to_ahead + j);
+            prefetch(into.data, (ptrdiff_t)(to_ahead + j));
         }
         const vec end =
             combine(load_first(to + last, last_count, 0), load_first(row + last, last_count, 0));
@@ -151,6 +169,14 @@ static void stream(const segment_results *results, const segment_rows *rows, con
             store(to + j, combine(load(to + j), load(row + j)));
         store_first(to + last, end, last_count);
     }
+}
+
+static void stream(const segment_results *results, const segment_rows *rows, const int64_t *ids,
+                   size_t count) {
+    if (rows->width == 1)
+        stream_elements(*results, *rows, ids, count);
+    else
+        stream_rows(*results, *rows, ids, count);
 }
 
 static void settle(const segment_results *results, const int64_t *lengths, size_t segments,

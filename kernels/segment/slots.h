@@ -40,9 +40,11 @@ typedef struct {
      * SHORT_SEGMENT of them. NULL where even short segments need totals. */
     void (*fold)(const segment_results *results, const segment_rows *rows, const int64_t *starts,
                  size_t segments);
-    /* These three are NULL where `fold` is. Results become the identity; position i joins result
-     * ids[i]; results are scaled, and the empty ones filled. */
-    void (*clear)(const segment_results *results, size_t segments, size_t width);
+    /* These three are NULL where `fold` is. The first `count` results, or those listed, become the
+     * identity; position i joins result ids[i], unless that is negative; results are scaled, and
+     * the empty ones filled. */
+    void (*clear)(const segment_results *results, const int64_t *listed, size_t count,
+                  size_t width);
     void (*stream)(const segment_results *results, const segment_rows *rows, const int64_t *ids,
                    size_t count);
     void (*settle)(const segment_results *results, const int64_t *lengths, size_t segments,

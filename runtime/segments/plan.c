@@ -65,6 +65,16 @@ static const segment_reducer *reducer_for(const op_call *call, tn_dtype dtype) {
     return *(const segment_reducer *const *)kernel_slot(call->op, dtype);
 }
 
+static tn_status reduce_in_best_way(segment_plan *plan) {
+    bool done = false;
+    const tn_status status = suits_direct(plan) ? reduce_direct(plan, &done) : TN_OK;
+    if (status || done) return status;
+    if (plan->job->sorted) return reduce_grouped(plan);
+    /* Sorting narrow rows would cost more than reducing them. */
+    if (plan->panels.width * plan->parts <= SCATTERED_WIDTH) return reduce_scattered(plan);
+    return suits_streaming(plan) ? reduce_streamed(plan) : reduce_grouped(plan);
+}
+
 tn_status reduce_segments(const op_call *call, const segment_job *job, tn_tensor *result) {
     if (!result->count) return TN_OK;
     const tn_dtype computing = computing_dtype(call->dtype);
@@ -94,13 +104,7 @@ tn_status reduce_segments(const op_call *call, const segment_job *job, tn_tensor
         pool_workers((double)panels->count * (double)row_cost *
                      ((double)plan.positions + (double)panels->result_rows) * call->op->cost);
 
-    /* Sorting narrow rows would cost more than reducing them. */
-    if (!job->sorted && panels->width * plan.parts <= SCATTERED_WIDTH)
-        status = reduce_scattered(&plan);
-    else if (!job->sorted && suits_streaming(&plan))
-        status = reduce_streamed(&plan);
-    else
-        status = reduce_grouped(&plan);
+    status = reduce_in_best_way(&plan);
     tensor_drop(call->thread, panels->source);
     return status;
 }

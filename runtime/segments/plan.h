@@ -1,4 +1,4 @@
-/* What the three ways of reducing segments share. */
+/* What the ways of reducing segments share. */
 #ifndef RUNTIME_SEGMENTS_PLAN_H
 #define RUNTIME_SEGMENTS_PLAN_H
 
@@ -6,6 +6,10 @@
 #include "runtime/segments.h"
 
 enum { SEGMENT_TILE_BYTES = SHORT_SEGMENT * SEGMENT_ROW_BYTES };
+
+/* The rows that may be rounded into a result one by one: with a divisor, 31 roundings of eps / 2.
+ */
+enum { LONGEST_ROUNDED = 30 };
 
 /* Room for rows or results on their way to or from a kernel. */
 typedef struct {
@@ -47,6 +51,10 @@ void finish_segments(const segment_plan *plan, const panel *at, int64_t first, i
 
 tn_status reduce_grouped(segment_plan *plan);
 tn_status reduce_scattered(const segment_plan *plan);
+
+/* If a segment proves too long for this, `done` is false and the results are as they were. */
+bool suits_direct(const segment_plan *plan);
+tn_status reduce_direct(const segment_plan *plan, bool *done);
 
 bool suits_streaming(const segment_plan *plan);
 tn_status reduce_streamed(const segment_plan *plan);

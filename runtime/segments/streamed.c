@@ -7,7 +7,6 @@
 #include "runtime/segments/plan.h"
 
 enum {
-    LONGEST_ROUNDED = 30, /* rows; with a divisor that is 31 roundings of eps / 2 */
     MOST_SHARES = 64,
     LEAST_SHARES = 3, /* with two, the processor prefetches all the rows for each */
     NO_SHARE = MOST_SHARES,
@@ -113,7 +112,7 @@ static void share_task(void *context, int64_t task, int worker) {
     const segment_results all = open_results(plan, &at, 0, 0, NULL);
     const segment_results own = open_results(plan, &at, low, 0, NULL);
     const segment_rows rows = rows_at(plan, &at, 0, plan->positions, NULL);
-    if (own.empty) plan->reducer->clear(&own, segments, rows.width);
+    if (own.empty) plan->reducer->clear(&own, NULL, segments, rows.width);
     if (s->whole)
         plan->reducer->stream(&all, &rows, plan->ids, (size_t)plan->positions);
     else

@@ -288,6 +288,23 @@ LOOP_TEST(many_short_segments_in_any_order, 6) {
     }
 }
 
+/* Most segments are empty. One has as many rows as may go straight into it, or one more. */
+LOOP_TEST(few_rows_among_many_segments, 2 * COUNT_OF(path_widths)) {
+    enum { SEGMENTS = 999, OTHERS = 3 };
+    const int64_t width = path_widths[_i / 2], length = 30 + _i % 2;
+    tn_tensor *ids = tn_full(TN_I64, TN_SHAPE(OTHERS + length), 7);
+    tn_assign(tn_slice(ids, 0, 0, OTHERS, 1), VECTOR(TN_I64, SEGMENTS - 1, -1, 0));
+    tn_tensor *x = tn_full(TN_F32, TN_SHAPE(OTHERS + length, width), -2);
+    Array sums = host_array(TN_F32, TN_SHAPE(SEGMENTS));
+    sums.at[0] = sums.at[SEGMENTS - 1] = sums.at[7] = -2;
+    tn_tensor *each = rows_of(tensor_of(&sums), width);
+    sums.at[7] *= length;
+    EXPECT_SAME(tn_unsorted_segment_sum(x, ids, SEGMENTS), rows_of(tensor_of(&sums), width));
+    EXPECT_SAME(tn_unsorted_segment_mean(x, ids, SEGMENTS), each);
+    EXPECT_SAME(tn_unsorted_segment_min(x, ids, SEGMENTS),
+                tn_where(tn_equal(each, tn_num(0)), tn_num(FLT_MAX), each));
+}
+
 LOOP_TEST(nan_wins_and_infinities_stay, COUNT_OF(path_widths)) {
     const int64_t width = path_widths[_i];
     tn_tensor *x = rows_of(VECTOR(TN_F64, 1, NAN, 2, -INFINITY, INFINITY, 3), width);

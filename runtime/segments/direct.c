@@ -1,0 +1,83 @@
+/* With few rows for each segment, the results are filled at once, and then each row goes straight
+ * into its own. Nothing else visits every segment, and each takes one byte of scratch. */
+#include <string.h>
+
+#include "runtime/move.h"
+#include "runtime/pool.h"
+#include "runtime/segments/plan.h"
+
+enum {
+    /* Wide rows are better gathered, on all threads, unless most segments get none. */
+    WIDE_ROW_BYTES = 64,
+    NARROW_ROWS_PER_SEGMENT = 3,
+    SEGMENTS_PER_WIDE_ROW = 4
+};
+
+typedef struct {
+    const segment_plan *plan;
+    uint8_t *lengths;
+    int64_t *used; /* the segments that have rows; NULL unless they need clearing or scaling */
+    int64_t used_count;
+} direct_job;
+
+bool suits_direct(const segment_plan *plan) {
+    if (!plan->reducer->stream || plan->stages_rows) return false;
+    const int64_t segments = plan->panels.result_rows;
+    return plan->panels.width * (int64_t)dtype_size(plan->call->dtype) < WIDE_ROW_BYTES
+               ? plan->positions / NARROW_ROWS_PER_SEGMENT < segments
+               : plan->positions < segments / SEGMENTS_PER_WIDE_ROW;
+}
+
+/* False if a segment is too long. */
+static bool count_rows(direct_job *job) {
+    const int64_t *ids = job->plan->ids;
+    uint8_t *lengths = job->lengths;
+    int64_t *used = job->used;
+    int64_t used_count = 0;
+    memset(lengths, 0, (size_t)job->plan->panels.result_rows);
+    for (int64_t i = 0, count = job->plan->positions; i < count; i++) {
+        const int64_t id = ids[i];
+        if (id < 0) continue;
+        const int length = ++lengths[id];
+        if (length > LONGEST_ROUNDED) return false;
+        if (!used) continue;
+        used[used_count] = id;
+        used_count += length == 1;
+    }
+    job->used_count = used_count;
+    return true;
+}
+
+static void panel_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const direct_job *job = context;
+    const segment_plan *plan = job->plan;
+    const panel at = panel_at(&plan->panels, task);
+    const segment_results all = open_results(plan, &at, 0, 0, NULL);
+    const segment_rows rows = rows_at(plan, &at, 0, plan->positions, NULL);
+    if (!plan->job->empty_is_identity)
+        plan->reducer->clear(&all, job->used, (size_t)job->used_count, rows.width);
+    plan->reducer->stream(&all, &rows, plan->ids, (size_t)plan->positions);
+    for (int64_t i = 0; plan->job->scaling != SEGMENT_UNSCALED && i < job->used_count; i++) {
+        const segment_results row = open_results(plan, &at, job->used[i], 0, NULL);
+        plan->reducer->settle(&row, &(int64_t){job->lengths[job->used[i]]}, 1, rows.width);
+    }
+}
+
+tn_status reduce_direct(const segment_plan *plan, bool *done) {
+    const segment_job *wanted = plan->job;
+    const int64_t segments = plan->panels.result_rows;
+    const bool lists =
+        wanted->empty && (!wanted->empty_is_identity || wanted->scaling != SEGMENT_UNSCALED);
+    const size_t listed = lists ? (size_t)least(plan->positions, segments + 1) : 0;
+    int64_t *scratch =
+        memory_allocate_array(plan->call->thread, listed + (size_t)segments / sizeof(int64_t) + 1,
+                              sizeof(int64_t), plan->call->name);
+    if (!scratch) return TN_ERROR_MEMORY;
+    direct_job job = {plan, (uint8_t *)(scratch + listed), lists ? scratch : NULL, 0};
+    *done = count_rows(&job);
+    if (*done && wanted->empty) fill_tensor(plan->panels.result, wanted->empty);
+    if (*done) pool_run(plan->workers, plan->panels.count, panel_task, &job);
+    memory_free(plan->call->thread, scratch);
+    return TN_OK;
+}

@@ -30,6 +30,11 @@ static const lane exp_tail[] = {0x1.0000000000005p-1,  0x1.555555555551fp-3,  0x
 /* Whether |x| > limit or x is NaN. An integer compare leaves the multipliers free. */
 INLINE mask exceeds(vec x, lane limit) { return (ivec)vabs(x) > (ivec)splat(limit); }
 
+/* The leading bits of x, so few that their square is exact. */
+INLINE vec upper_half_of(vec x) {
+    return (vec)((uvec)x & ~(unsigned_lane)0 << BY_PRECISION(12, 27));
+}
+
 typedef struct {
     vec r;
     vec shifted_n; /* n + ROUNDING_SHIFT */

@@ -55,15 +55,31 @@ show(
     53,
 )
 show("exp2_tail", lambda r: (2**r - 1) / r, lambda r: r / 2**r, -0.5, 0.5, 7, 53)
-with mp.workprec(24):
-    SLOPE, LN2 = +(2 / mp.ln2), +mp.ln2
-show(
-    "log2_rest",
-    lambda z: 2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) / mp.ln2 - SLOPE,
-    mp.sqrt,
-    0,
-    ((ROOT_2 - 1) / (ROOT_2 + 1)) ** 2,
-    4,
-    24,
-)
-show("exp2_rest", lambda r: (2**r - 1 - LN2 * r) / r**2, lambda r: r**2 / 2**r, -0.5, 0.5, 5, 24)
+
+
+def show_paired(log_terms: int, exp_terms: int, precision: int) -> None:
+    with mp.workprec(precision):
+        ln2 = +mp.ln2
+    slope = mp.fdiv(2, mp.mpf(mp.ln2), prec=precision)
+    show(
+        "log2_rest",
+        lambda z: 2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) / mp.ln2 - slope,
+        mp.sqrt,
+        0,
+        ((ROOT_2 - 1) / (ROOT_2 + 1)) ** 2,
+        log_terms,
+        precision,
+    )
+    show(
+        "exp2_rest",
+        lambda r: (2**r - 1 - ln2 * r) / r**2,
+        lambda r: r**2 / 2**r,
+        -0.5,
+        0.5,
+        exp_terms,
+        precision,
+    )
+
+
+show_paired(4, 5, 24)
+show_paired(9, 10, 53)

@@ -75,14 +75,15 @@ INLINE vec log_of_scaled(vec x, lane scaled_by) {
     return add_ln2_times(reduced.n - scaled_by, log1p_of_reduced(reduced.r));
 }
 
-/* log(1 + x), for a finite x > -1. With u the rounded sum and d what it lost, that is
- * log(u) + d / u. */
-INLINE vec log1p_in_range(vec x) {
-    vec u = 1 + x;
+/* log(u + d) = log(u) + d / u, for a positive, normal, finite u and what its rounding lost. */
+INLINE vec log_of_rounded(vec u, vec d) {
     log_reduction reduced = split_off_exponent(u);
     log_remainder rest = log1p_remainder(reduced.r);
-    return add_ln2_times(reduced.n, reduced.r + vfma(rest.a, rest.b, (x - (u - 1)) / u));
+    return add_ln2_times(reduced.n, reduced.r + vfma(rest.a, rest.b, d / u));
 }
+
+/* log(1 + x), for a finite x > -1. */
+INLINE vec log1p_in_range(vec x) { return log_of_rounded(1 + x, x - (1 + x - 1)); }
 
 INLINE vec log_in_range(vec x) { return log_of_scaled(x, 0); }
 

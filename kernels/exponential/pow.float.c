@@ -1,5 +1,5 @@
 /* x^y as C defines it: |x|^y, and then the sign. Worst errors measured, in ULP:
- * 1.2 in f32, 0.9 in f64. */
+ * 1.3 in f32, 1.3 in f64. */
 #include "kernels/exponential/log.h"
 #include "kernels/exponential/slots.h"
 #include "kernels/loops/map.h"
@@ -69,14 +69,24 @@ INLINE vec with_sign(vec size, operands in) {
     return (vec)((mask)flip_sign(size, zero_unless(odd, in.x)) | undefined);
 }
 
+/* The commonest exponents have formulas of their own. Every path takes those, so that a repeated
+ * exponent changes no bit. */
 INLINE vec first_power(operands in) { return in.x; }
 INLINE vec second_power(operands in) { return in.x * in.x; }
+INLINE vec third_power(operands in) { return in.x * in.x * in.x; }
+INLINE vec inverse(operands in) { return 1 / in.x; }
+INLINE vec root(operands in) { return vsqrt(choose((mask)(in.x == -INFINITY), -in.x, in.x + 0)); }
 
-/* It takes the first and second powers as run_pow does, so a repeated exponent changes no bit. */
+INLINE vec with_products(vec power, operands in) {
+    power = choose((mask)(in.y == 2), second_power(in), power);
+    return choose((mask)(in.y == 3), third_power(in), power);
+}
+
+INLINE mask takes_divider(operands in) { return (mask)(in.y == -1) | (mask)(in.y == (lane)0.5); }
+
 INLINE vec pow_of_finite(operands in) {
-    vec power = with_sign(power_of_positive(vabs(in.x), in.y), in);
-    power = choose((mask)(in.y == 1), first_power(in), power);
-    return choose((mask)(in.y == 2), second_power(in), power);
+    const vec power = with_sign(power_of_positive(vabs(in.x), in.y), in);
+    return with_products(choose((mask)(in.y == 1), first_power(in), power), in);
 }
 
 INLINE mask pow_is_limit(operands in) {
@@ -84,20 +94,37 @@ INLINE mask pow_is_limit(operands in) {
 }
 
 /* A limit is 0, 1 or infinity, by the sign of y log |x|. */
-static vec pow_limit(operands in) {
+INLINE vec pow_limit(operands in) {
     vec growth = (vabs(in.x) - 1) * in.y;
     vec size = choose((mask)(growth > 0), splat(INFINITY), (vec)is_nan(growth));
     return with_sign(choose((mask)(in.y == 0) | (mask)(vabs(in.x) == 1), splat(1), size), in);
 }
 
-#if LANE_BITS == 32 && FMA_IS_FUSED
+static vec pow_of_any(operands in) {
+    vec power = choose((mask)(in.y < 0), inverse(in), root(in));
+    if (!any(~takes_divider(in))) return power;
+    return choose(takes_divider(in), power,
+                  choose(pow_is_limit(in), pow_limit(in), pow_of_finite(in)));
+}
 
-/* For a moderate exponent and a normal result, pairs of f32 do as well as f64, with twice the
- * lanes. log2 x = n + s (2 / ln 2 + P(s^2)), and 2^r = 1 + r ln 2 + r^2 Q(r), where P and Q make up
- * for the rounding of the constants. */
+#if FMA_IS_FUSED
+
+/* For a moderate exponent and a normal result, pairs of lanes are precise enough.
+ * log2 x = n + s (2 / ln 2 + P(s^2)), and 2^r = 1 + r ln 2 + r^2 Q(r), where P and Q make up for
+ * the rounding of the constants. */
+#if LANE_BITS == 32
 static const lane log2_rest[] = {0x1.fee398p-26F, 0x1.ec7124p-1F, 0x1.273698p-1F, 0x1.bc9bb6p-2F};
 static const lane exp2_rest[] = {0x1.ebfbdcp-3F, 0x1.c6afa8p-5F, 0x1.3b2ed4p-7F, 0x1.5eecb8p-10F,
                                  0x1.402442p-13F};
+#else
+static const lane log2_rest[] = {0x1.79592d85b68cdp-55, 0x1.ec709dc3a03fap-1, 0x1.2776c50efa4b9p-1,
+                                 0x1.a61762a684c62p-2,  0x1.484b1482b6c85p-2, 0x1.0c9a4aef9e1d9p-2,
+                                 0x1.c6a6c7430e79bp-3,  0x1.8722aee038a4ep-3, 0x1.8a638f383baedp-3};
+static const lane exp2_rest[] = {
+    0x1.ebfbdff82c59dp-3,  0x1.c6b08d704a0ddp-5,  0x1.3b2ab6fba1095p-7,  0x1.5d87fe78b2d1ep-10,
+    0x1.4309130c46271p-13, 0x1.ffcbfbf989c6ep-17, 0x1.62bfcd2f772dap-20, 0x1.b526115c23b7cp-24,
+    0x1.e612d2b94f3a2p-28, 0x1.e80406e4d550cp-32};
+#endif
 
 typedef struct {
     vec high, low;
@@ -132,17 +159,14 @@ INLINE vec pow_of_moderate(operands in) {
     uvec if_negative =
         (uvec)shifted_y << (LANE_BITS - 1) | (uvec)(shifted_y - ROUNDING_SHIFT != in.y);
     vec power = (vec)((uvec)size | (if_negative & (uvec)((ivec)in.x >> (LANE_BITS - 1))));
-    return choose((mask)(in.y == 2), second_power(in), power);
+    return with_products(power, in);
 }
 
 /* |log2 x| <= |n| + 1/2. Adding more keeps |y| below 32 as well. */
 INLINE mask pow_is_extreme(operands in) {
     vec size = vabs(in.x);
-    return log_is_out_of_range(size) | exceeds(in.y * (vabs(split_off_exponent(size).n) + 4), 125);
-}
-
-static vec pow_of_any(operands in) {
-    return choose(pow_is_limit(in), pow_limit(in), pow_of_finite(in));
+    vec reach = in.y * (vabs(split_off_exponent(size).n) + BY_PRECISION(4, 32));
+    return log_is_out_of_range(size) | exceeds(reach, EXPONENT_BIAS - 2) | takes_divider(in);
 }
 
 INLINE const char *map_pow(const map_run *run) {
@@ -151,8 +175,10 @@ INLINE const char *map_pow(const map_run *run) {
 
 #else
 
+INLINE mask pow_is_rare(operands in) { return pow_is_limit(in) | takes_divider(in); }
+
 INLINE const char *map_pow(const map_run *run) {
-    return map_guarded(run, 2, pow_of_finite, pow_is_limit, pow_limit);
+    return map_guarded(run, 2, pow_of_finite, pow_is_rare, pow_of_any);
 }
 
 #endif
@@ -162,6 +188,9 @@ static const char *run_pow(const map_run *run) {
         lane exponent = *(const lane *)run->in[1];
         if (exponent == 1) return map(run, 1, first_power);
         if (exponent == 2) return map(run, 1, second_power);
+        if (exponent == 3) return map(run, 1, third_power);
+        if (exponent == -1) return map(run, 1, inverse);
+        if (exponent == (lane)0.5) return map(run, 1, root);
     }
     return map_pow(run);
 }

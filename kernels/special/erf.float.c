@@ -22,24 +22,13 @@ static const lane erfc_tail[] = {
 /* From here on, exp(-x^2) rounds to 0. */
 #define GAUSSIAN_LIMIT BY_PRECISION(10.25F, 27.32)
 
-/* x = high + low, where `high` is so short that its square is exact. */
-typedef struct {
-    vec high, low;
-} halves;
-
-INLINE halves split(vec x) {
-    vec high = (vec)((uvec)x & ~(unsigned_lane)0 << BY_PRECISION(12, 27));
-    return (halves){high, x - high};
-}
-
 /* exp(-x^2) / divisor, for x in [0, GAUSSIAN_LIMIT]. Rounding x^2 would cost x^2 ULP, so it enters
- * the reduction in two parts. Only the last product can underflow. */
+ * the reduction in two  Only the last product can underflow. */
 INLINE vec gaussian_over(vec x, vec divisor) {
-    halves parts = split(x);
+    vec high = upper_half_of(x), low = x - high;
     vec shifted = vfma(x * x, splat(-LOG2_E), splat(ROUNDING_SHIFT + 64));
     vec n = shifted - (ROUNDING_SHIFT + 64);
-    vec r = vfma(n, splat(-LN2_HIGH), -parts.high * parts.high) -
-            vfma(n, splat(LN2_LOW), parts.low * (x + parts.high));
+    vec r = vfma(n, splat(-LN2_HIGH), -high * high) - vfma(n, splat(LN2_LOW), low * (x + high));
     return exp_of_reduced(r) / divisor * add_to_exponent(splat(1), (uvec)shifted) * (lane)0x1p-64;
 }
 
@@ -47,10 +36,10 @@ INLINE vec gaussian_over(vec x, vec divisor) {
  * of the divisor is exact and is added last. */
 INLINE vec erfc_of_size(vec size) {
     vec x = lesser(splat(GAUSSIAN_LIMIT), size);
-    halves parts = split(x);
+    vec high = upper_half_of(x), low = x - high;
     vec t = (x - ERFC_PIVOT) / (x + ERFC_PIVOT);
-    vec rest = 1 + vfma(x, POLYNOMIAL(t, erfc_tail), parts.low * (lane)1.75);
-    return gaussian_over(x, vfma(parts.high, splat((lane)1.75), rest));
+    vec rest = 1 + vfma(x, POLYNOMIAL(t, erfc_tail), low * (lane)1.75);
+    return gaussian_over(x, vfma(high, splat((lane)1.75), rest));
 }
 
 #if LANE_BITS == 32

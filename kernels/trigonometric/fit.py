@@ -1,8 +1,8 @@
-"""Fits the tables of sin_cos.float.c, and splits pi / 2 and pi."""
+"""Fits the tables of this family, and splits the multiples of pi."""
 
 import mpmath as mp
 
-from kernels.fit.remez import show
+from kernels.fit.remez import Function, show
 
 LARGEST_SQUARE = float(mp.pi / 4 * 1.001) ** 2
 
@@ -43,3 +43,33 @@ parts = []
 for _ in range(3):  # rounded down, since a negative part would turn -0 into 0
     parts.append(mp.fsub(mp.pi, sum(parts), prec=24, rounding="d"))
 print("pi_parts:", ", ".join(float(part).hex() for part in parts))
+
+for terms, bits in [(5, 24), (9, 53)]:
+    show(
+        "cot_tail",
+        lambda z: (1 - mp.sqrt(z) * mp.cot(mp.sqrt(z))) / z,
+        lambda z: z,
+        0,
+        LARGEST_SQUARE,
+        terms,
+        bits,
+    )
+
+
+def show_inverse(name: str, function: Function, terms: int, precision: int) -> None:
+    show(
+        name,
+        lambda z: (function(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
+        lambda z: z,
+        0,
+        0.25,
+        terms,
+        precision,
+    )
+
+
+for terms, bits in [(5, 24), (12, 53)]:
+    show_inverse("asin_tail", mp.asin, terms, bits)
+    show_inverse("atan_tail", mp.atan, terms, bits)
+    high = mp.fdiv(mp.pi, 4, prec=bits - 2)
+    print("quarter_pi:", float(high).hex(), float(mp.fsub(mp.pi / 4, high, prec=bits)).hex())

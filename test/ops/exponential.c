@@ -78,11 +78,23 @@ TEST(every_small_integer_power_is_exact) {
     }
 }
 
+TEST(integer_powers_below_2_to_the_53_are_exact_in_f64) {
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int y = 4; y <= 33; y++) {
+            const int64_t largest = (int64_t)pow(0x1p53, 1.0 / y);
+            tn_tensor *x = tn_range(tn_int(-largest), tn_int(largest + 1), tn_int(1));
+            EXPECT_SAME(tn_cast(tn_pow(tn_cast(x, TN_F64), tn_int(y)), TN_I64),
+                        tn_pow(x, tn_int(y)));
+        }
+    }
+}
+
 TEST(a_repeated_exponent_changes_no_bit) {
     for (tn_dtype dtype = TN_F32; dtype <= TN_F64; dtype++) {
         tn_tensor *x = VECTOR(dtype, 4097, 0.1, -0.0, -INFINITY, NAN, 1e-22, -1e30);
-        for (int y = 0; y <= 3; y++)
-            EXPECT_SAME(tn_pow(x, tn_int(y)), tn_pow(x, tn_full(dtype, TN_SHAPE(7), y)));
+        for (int halves = -2; halves <= 6; halves++)
+            EXPECT_SAME(tn_pow(x, tn_num(halves / 2.0)),
+                        tn_pow(x, tn_full(dtype, TN_SHAPE(7), halves / 2.0)));
     }
 }
 

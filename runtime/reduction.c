@@ -189,17 +189,41 @@ static void absorb_block(const plan *p, reduce_state state, int64_t offset, size
     (p->by_rows ? p->job->reducer->rows : p->job->reducer->columns)(state, &part);
 }
 
+/* For one output whose elements lie in short runs: stages whole runs end to end, from the one at
+ * `index` up to `end`. Returns how many elements it took, or 0 unless that is several runs. */
+static int64_t absorb_runs(const plan *p, reduce_state state, int64_t offset, int64_t index,
+                           int64_t end) {
+    const loop_axis inner = p->reduced.inner;
+    const loop_axis next = p->reduced.outer[0];
+    const int64_t room = least(STAGING_BYTES / (int64_t)p->input.staged_size, end - index);
+    const int64_t runs = least(room / inner.size, next.size - index / inner.size % next.size);
+    if (runs < 2) return 0;
+    _Alignas(64) char buffer[STAGING_BYTES];
+    const matrix source = {(char *)p->job->x->data + offset * (int64_t)dtype_size(p->input.stored),
+                           next.stride, inner.stride};
+    stage_in(&p->input, &(matrix){buffer, inner.size, 1}, &source, (size_t)runs,
+             (size_t)inner.size);
+    const int64_t length = runs * inner.size;
+    p->job->reducer->rows(state, &(reduce_block){buffer, 1, (size_t)length, length, index});
+    return length;
+}
+
 static void absorb_split(const plan *p, reduce_state state, group g, int64_t split) {
     const int64_t inner = p->reduced.inner.size;
     const int64_t longest =
         p->staged ? STAGING_BYTES / (int64_t)(p->input.staged_size * g.count) : inner;
     const int64_t end = least((split + 1) * p->split_length, p->reduced.total);
+    const bool joins_runs =
+        p->by_rows && g.count == 1 && p->reduced.outer_count && inner < 4 * (int64_t)LONG_ROW;
     p->job->reducer->start(state, g.count);
     for (int64_t index = split * p->split_length, length = 0; index < end; index += length) {
         int64_t along = index < inner ? index : index % inner;
+        const int64_t offset =
+            g.first.offset + locate(&p->reduced, index < inner ? 0 : index / inner, along).offset;
+        length = joins_runs && !along ? absorb_runs(p, state, offset, index, end) : 0;
+        if (length) continue;
         length = least(least(inner - along, end - index), longest);
-        int64_t offset = locate(&p->reduced, index < inner ? 0 : index / inner, along).offset;
-        absorb_block(p, state, g.first.offset + offset, g.count, (size_t)length, index);
+        absorb_block(p, state, offset, g.count, (size_t)length, index);
     }
 }
 

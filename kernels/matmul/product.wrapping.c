@@ -285,7 +285,8 @@ static void multiply(const matrix_product *p, void *scratch) {
         multiply_by_dots(p, addend);
     else if (dots_fit && p->whole_m <= FEW_DOTS)
         multiply_by_dots(&flipped, turned(addend));
-    else if (p->whole_n == 1 && p->c.row_stride == 1 && p->a.row_stride == 1 && !p->bias)
+    else if (p->whole_n == 1 && p->c.row_stride == 1 && !p->bias &&
+             (p->a.row_stride == 1 || (p->k < LANES && p->whole_m > BLOCK_WIDTH)))
         multiply_by_rows(&flipped, scratch);
     else
         multiply_by_rows(p, scratch);

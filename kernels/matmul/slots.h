@@ -26,7 +26,8 @@ static inline size_t product_scratch_bytes(const matrix_product *p, size_t eleme
     const size_t longer = p->m > p->n ? p->m : p->n;
     if (p->k > 64 || longer * p->k * element_size > SMALL_MATRIX_BYTES)
         return PRODUCT_SCRATCH_BYTES;
-    return p->k * (p->n * element_size / 64 + 8) * 64;
+    /* A product with one column may run transposed. */
+    return p->k * ((p->n == 1 ? p->m : p->n) * element_size / 64 + 8) * 64;
 }
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/element.h"
+#include "runtime/indexing.h"
 #include "runtime/indices.h"
 #include "runtime/move.h"
 #include "runtime/panels.h"
@@ -79,32 +80,39 @@ static tn_status check_indices(const op_call *call, int64_t size, unsigned refus
     return wide ? TN_OK : call->thread->error;
 }
 
-static tn_status gather_rows(const op_call *call, tn_tensor *result, unsigned refused) {
-    const int axis = axis_of(call);
+static tn_status gather_along(const op_call *call, const indexing *part) {
     const int64_t size = (int64_t)dtype_size(call->dtype);
-    gathering g = {.size = call->inputs[0]->shape.dims[axis], .refused = refused};
-    if (!result->count) return check_indices(call, g.size, refused);
-
-    tn_tensor *indices =
-        contiguous_as(call->thread, call->inputs[1], call->inputs[1]->dtype, call->name);
-    if (!indices) return call->thread->error;
+    const tn_tensor *indices = part->indices;
+    gathering g = {.indices = indices, .size = part->size, .refused = part->refused};
     const tn_status status =
-        cut_into_panels(call->thread, &g.panels, call->inputs[0], axis, axis + 1, result,
-                        TASK_BYTES / size, indices->count, call->name);
-    if (!status) {
-        const int64_t task_rows = TASK_BYTES / (g.panels.width * size);
-        const double rows = (double)g.panels.count * (double)indices->count;
-        g.indices = indices;
-        g.tile = least(least(task_rows, INDEX_TILE), indices->count);
-        g.tiles = divide_up(indices->count, g.tile);
-        g.panels_per_task = task_rows / g.tile;
-        pool_run(
-            pool_workers(((double)tensor_bytes(result) / 4 + rows * ROW_COST) * call->op->cost),
-            divide_up(g.panels.count, g.panels_per_task) * g.tiles, gather_task, &g);
-        tensor_drop(call->thread, g.panels.source);
-    }
-    tensor_drop(call->thread, indices);
-    return g.found_fault ? check_indices(call, g.size, refused) : status;
+        cut_into_panels(call->thread, &g.panels, part->source, part->axis, part->axis + 1,
+                        part->result, TASK_BYTES / size, indices->count, call->name);
+    if (status) return status;
+    const int64_t task_rows = TASK_BYTES / (g.panels.width * size);
+    const double rows = (double)g.panels.count * (double)indices->count;
+    g.tile = least(least(task_rows, INDEX_TILE), indices->count);
+    g.tiles = divide_up(indices->count, g.tile);
+    g.panels_per_task = task_rows / g.tile;
+    pool_run(
+        pool_workers(((double)tensor_bytes(part->result) / 4 + rows * ROW_COST) * call->op->cost),
+        divide_up(g.panels.count, g.panels_per_task) * g.tiles, gather_task, &g);
+    tensor_drop(call->thread, g.panels.source);
+    return g.found_fault ? check_indices(call, g.size, part->refused) : TN_OK;
+}
+
+static tn_status gather_rows(const op_call *call, tn_tensor *result, unsigned refused) {
+    tn_tensor *given = call->inputs[1];
+    indexing job = plan_indexing(call, call->inputs[0], result, axis_of(call));
+    job.refused = refused;
+    if (!result->count) return check_indices(call, job.size, refused);
+    const bool joins = is_worth_joining(&job, given->count);
+    job.indices = joins ? checked_indices(call, given, job.size, "index")
+                        : contiguous_as(call->thread, given, given->dtype, call->name);
+    if (!job.indices) return call->thread->error;
+    const tn_status status =
+        joins ? run_joined(call, &job, gather_along) : gather_along(call, &job);
+    tensor_drop(call->thread, job.indices);
+    return status;
 }
 
 static tn_status run_gather(const op_call *call, tn_tensor *result) {
@@ -115,20 +123,26 @@ static tn_status run_gather_or_zero(const op_call *call, tn_tensor *result) {
     return gather_rows(call, result, INDEX_TOO_LARGE);
 }
 
+static tn_status scatter_along(const op_call *call, const indexing *part) {
+    const segment_job job = {.data = part->source,
+                             .first_axis = part->axis,
+                             .last_axis = part->axis + (int)part->indices->shape.rank,
+                             .ids = part->indices,
+                             .sorted = part->sorted};
+    return reduce_segments(call, &job, part->result);
+}
+
 static tn_status run_scatter_add(const op_call *call, tn_tensor *result) {
-    const int axis = axis_of(call);
+    indexing job = plan_indexing(call, call->inputs[2], result, axis_of(call));
     unsigned found = 0;
-    tn_tensor *indices = surveyed_indices(call, call->inputs[1], result->shape.dims[axis], "index",
-                                          INDEX_OUTSIDE, &found);
-    if (!indices) return call->thread->error;
-    const segment_job job = {.data = call->inputs[2],
-                             .first_axis = axis,
-                             .last_axis = axis + (int)indices->shape.rank,
-                             .ids = indices,
-                             .sorted = !found};
+    job.indices = surveyed_indices(call, call->inputs[1], job.size, "index", INDEX_OUTSIDE, &found);
+    if (!job.indices) return call->thread->error;
+    job.sorted = !found;
     convert_tensor(result, call->inputs[0]);
-    const tn_status status = reduce_segments(call, &job, result);
-    tensor_drop(call->thread, indices);
+    const tn_status status = is_worth_joining(&job, job.indices->count)
+                                 ? run_joined(call, &job, scatter_along)
+                                 : scatter_along(call, &job);
+    tensor_drop(call->thread, job.indices);
     return status;
 }
 

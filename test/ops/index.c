@@ -165,3 +165,17 @@ TEST(a_late_bad_index_is_reported) {
     REFUSES(tn_gather(ONES(TN_F32, 3, 0), tensor_of(&indices), 0), TN_ERROR_RANGE,
             "position 50000");
 }
+
+/* Several whole groups of slices, and a rest. */
+LOOP_TEST(many_short_rows_are_indexed_alike, 2) {
+    const int64_t rows = 701, inner = 1 + 2 * _i;
+    tn_tensor *x = tn_reshape(tn_range(tn_int(0), tn_int(rows * 4 * inner), tn_int(1)),
+                              TN_SHAPE(rows, 4, inner));
+    tn_tensor *indices = VECTOR(TN_I32, 3, 0, 3);
+    tn_tensor *last = tn_slice(x, 1, 3, 4, 1), *first = tn_slice(x, 1, 0, 1, 1);
+    tn_tensor *picked = tn_gather(x, indices, 1);
+    EXPECT_SAME(picked, tn_concat((tn_tensor *[]){last, first, last}, 3, 1));
+    EXPECT_SAME(tn_scatter_add(x, indices, picked, 1),
+                tn_multiply(x, TENSOR(TN_I64, TN_SHAPE(4, 1), 2, 1, 1, 3)));
+    REFUSES(tn_gather(x, VECTOR(TN_I32, 0, 4), 1), TN_ERROR_RANGE, "index 4");
+}

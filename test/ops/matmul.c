@@ -254,3 +254,10 @@ TEST(a_large_linear_layer_adds_its_bias_in_f64) {
                                     tn_add(tn_multiply(rows, tn_int(SIZE)), bias));
     EXPECT_VALUES(tn_count_non_zero(wrong, TN_ALL_AXES, 0), 0);
 }
+
+LOOP_TEST(many_short_rows_times_a_vector, 2) {
+    tn_tensor *rows =
+        tn_reshape(tn_range(tn_int(0), tn_int(_i ? 90003 : 903), tn_int(1)), TN_SHAPE(-1, 3));
+    tn_tensor *a = tn_cast(rows, TN_F32), *b = VECTOR(TN_F32, 1, -2, 4);
+    EXPECT_SAME(tn_matmul(a, b), tn_sum(tn_multiply(a, b), TN_AXES(1), 0));
+}

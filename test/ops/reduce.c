@@ -262,3 +262,11 @@ static const Record records[] = {
     {SEARCH(argmin), .dtypes = REALS | QUANTIZED},
 };
 RECORDS(records)
+
+/* The rows neither join nor fill the staging buffer evenly, and the work is split within one. */
+TEST(short_rows_of_a_slice_all_count_once) {
+    tn_tensor *all = tn_range(tn_int(0), tn_int(5L * 9001 * 13), tn_int(1));
+    tn_tensor *x =
+        tn_slice(tn_slice(tn_reshape(all, TN_SHAPE(5, 9001, 13)), 1, 1, 9001, 1), 2, 1, 12, 1);
+    EXPECT_SAME(tn_sum(x, TN_ALL_AXES, 0), tn_sum(tn_copy(x), TN_ALL_AXES, 0));
+}

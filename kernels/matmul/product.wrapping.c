@@ -9,6 +9,8 @@ enum {
     BLOCK_WIDTH = 1024 / sizeof(lane),
     FEW_ROWS = 20, /* for which b is not worth packing */
     SUM_BYTES = 16 << 10,
+    TINY_DEPTH = 8,
+    TINY_STEPS = 64,
     PACKED_LANES = 3 * LINE_LANES, /* of each column of a */
     PACKED_STRIPS = PACKED_LANES / TILE_ROWS,
 };
@@ -292,10 +294,39 @@ static void multiply(const matrix_product *p, void *scratch) {
         multiply_by_rows(p, scratch);
 }
 
+/* A row of c is part of one vector, and setting up a strip would cost more than filling it. */
+INLINE bool is_tiny(const matrix_product *p) {
+    const size_t steps = p->m * p->k * (p->b.column_stride == 1 ? 1 : 2 * p->n);
+    return p->n < LANES && p->k <= TINY_DEPTH && steps <= TINY_STEPS && !p->accumulate;
+}
+
+INLINE void multiply_tiny(const matrix_product *p, const lane *a, const lane *b, lane *c) {
+    const size_t lanes = p->b.column_stride == 1 ? p->n : 1;
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)p->m; i++, a += p->a.row_stride, c += p->c.row_stride) {
+        for (size_t j = 0; j < p->n; j += lanes) {
+            const lane *column = b + (ptrdiff_t)j * p->b.column_stride;
+            vec sum = {0};
+            for (ptrdiff_t k = 0; k < (ptrdiff_t)p->k; k++)
+                sum = multiply_add(splat(a[k * p->a.column_stride]),
+                                   lanes == 1 ? splat(column[k * p->b.row_stride])
+                                              : load_first(column + k * p->b.row_stride, lanes, 0),
+                                   sum);
+            if (p->bias) sum += load_first((const lane *)p->bias + j, lanes, 0);
+            store_first(c + j, sum, lanes);
+        }
+    }
+}
+
 /* Small products that need no packing are decided on once, and go straight to their strips. */
 static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t a_stride,
                            ptrdiff_t b_stride, void *scratch) {
     matrix_product p = *first;
+    if (LANE_BITS >= 32 && is_tiny(&p)) {
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)
+            multiply_tiny(&p, at(p.a, 0, 0) + i * a_stride, at(p.b, 0, 0) + i * b_stride,
+                          at(p.c, (size_t)i * p.m, 0));
+        return;
+    }
     const bool direct = is_small(&p) && p.k <= BLOCK_DEPTH && p.b.column_stride == 1 &&
                         p.b.row_stride != 1 && p.n % LANES == 0 && !p.accumulate;
     strip s = {.depth = p.k,

@@ -3,22 +3,14 @@
 #include "kernels/special/igamma.h"
 #include "kernels/special/short_series.h"
 #include "kernels/special/slots.h"
+#include "kernels/special/tiles.h"
 
-enum { TILE = 128 };
+_Static_assert(TILE_STEP % GROUP == 0, "whole groups are read");
 
 /* Beyond this x, Q is 0 for every a below LARGE_A. */
 #define VANISHING_X 2000.0
 
 typedef enum { LOWER, UPPER, LOWER_SLOPE } quantity;
-
-/* Operands, padded to whole groups. */
-typedef struct {
-    lane a[TILE], x[TILE];
-    size_t count;
-    lane tolerance;
-} tile;
-
-typedef void tile_fn(const tile *in, lane *out);
 
 /* Zero and infinite operands have results of their own, and the rest are outside the domain. */
 INLINE mask is_ordinary(vec a, vec x) {
@@ -83,10 +75,6 @@ INLINE void incomplete_gamma(const tile *in, lane *out, quantity wanted) {
 static void lower_tile(const tile *in, lane *out) { incomplete_gamma(in, out, LOWER); }
 static void upper_tile(const tile *in, lane *out) { incomplete_gamma(in, out, UPPER); }
 static void slope_tile(const tile *in, lane *out) { incomplete_gamma(in, out, LOWER_SLOPE); }
-
-static void pad(lane *operand, size_t count) {
-    for (size_t i = count; i % GROUP; i++) operand[i] = 1;
-}
 
 /* Replaces the results that are negative. Their operands are packed, to fill the vectors. */
 static void settle(const tile *in, lane *out, tile_fn *function) {
@@ -158,41 +146,6 @@ static void density_tile(const tile *in, lane *out) {
         vec limit = nan_outside_domain(a, x, zero_unless((mask)(x == 0), at_zero));
         store(out + i, choose(is_ordinary(a, x), density, limit));
     }
-}
-
-static void read_operand(lane *to, const map_run *run, int input, size_t at, size_t count,
-                         tn_dtype dtype) {
-    const f32 *singles = run->in[input];
-    const f64 *doubles = run->in[input];
-    if (run->scalars >> input & 1) {
-        const lane value = dtype == TN_F32 ? *singles : *doubles;
-        for (size_t i = 0; i < count; i++) to[i] = value;
-    } else if (dtype == TN_F32) {
-        for (size_t i = 0; i < count; i++) to[i] = singles[at + i];
-    } else {
-        memcpy(to, doubles + at, count * sizeof *to);
-    }
-    pad(to, count);
-}
-
-static __attribute__((noinline)) const char *map_tiles(const map_run *run, tn_dtype dtype,
-                                                       tile_fn *function) {
-    tile in;
-    in.tolerance = dtype == TN_F32 ? 0x1p-31 : 0x1p-54;
-    for (size_t at = 0; at < run->count; at += TILE) {
-        lane results[TILE];
-        const size_t count = smaller(TILE, run->count - at);
-        char *out = (char *)run->out + at * (dtype == TN_F32 ? sizeof(f32) : sizeof(f64));
-        in.count = count;
-        read_operand(in.a, run, 0, at, count, dtype);
-        read_operand(in.x, run, 1, at, count, dtype);
-        function(&in, results);
-        if (dtype == TN_F32)
-            for (size_t i = 0; i < count; i++) ((f32 *)out)[i] = (f32)results[i];
-        else
-            memcpy(out, results, count * sizeof *results);
-    }
-    return NULL;
 }
 
 static const char *lower_f32(const map_run *run) {

@@ -3,28 +3,12 @@
 
 #include <math.h>
 
-#include "kernels/special/scalar.h"
-
 /* From here on the series is good to f64's precision. */
 enum { ASYMPTOTIC_FROM = 8 };
 
 /* The coefficient of x^-(2 k + 1) in log Gamma(x). */
 static double stirling_coefficient(int k) {
     return even_bernoulli[k] / ((2 * k + 1) * (2 * k + 2));
-}
-
-double scalar_digamma(double x) {
-    if (x == 0) return -1 / x;
-    if (x < 0) {
-        double fraction = x - rint(x);
-        return fraction == 0 ? NAN : scalar_digamma(1 - x) - M_PI / tan(M_PI * fraction);
-    }
-    double skipped = 0, series = 0;
-    while (x < ASYMPTOTIC_FROM) skipped += 1 / x++;
-    const double z = 1 / (x * x);
-    for (int k = BERNOULLI_COUNT - 1; k >= 0; k--)
-        series = (series + even_bernoulli[k] / (2 * k + 2)) * z;
-    return log(x) - 0.5 / x - series - skipped;
 }
 
 double poisson_peak(double x) {

@@ -110,8 +110,7 @@ double scalar_zeta(double s, double q) {
 }
 
 double scalar_polygamma(double n, double x) {
-    if (n == 0) return scalar_digamma(x);
-    if (n < 0 || !isfinite(n) || !is_whole(n)) return NAN;
+    if (n < 1 || !isfinite(n) || !is_whole(n)) return NAN;
     const double size = weighted_zeta_anywhere(n, 1, x);
     return is_even(n) ? -size : size;
 }

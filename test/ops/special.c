@@ -204,6 +204,15 @@ TEST(gradients_at_the_ends_of_the_domain) {
     EXPECT_VALUES(gradient_of(in_x, tn_incomplete_beta(a, tn_num(3), x)), INFINITY, 3, 0);
 }
 
+LOOP_TEST(a_repeated_order_changes_no_bit, 2) {
+    const tn_dtype dtype = _i ? TN_F64 : TN_F32;
+    tn_tensor *x = VECTOR(dtype, 0.3, 7.7, -2.25, -3, 1e12, INFINITY, NAN);
+    tn_tensor *all = tn_polygamma(VECTOR(dtype, 0, 1, 2, 3), tn_expand_dims(x, 1));
+    for (int n = 0; n <= 3; n++)
+        EXPECT_SAME(tn_polygamma(tn_int(n), x),
+                    tn_reshape(tn_slice(all, 1, n, n + 1, 1), TN_SHAPE(7)));
+}
+
 TEST(second_derivatives_at_the_ends_of_the_domain) {
     tn_tensor *a = VECTOR(TN_F64, 0.5, 1, 1.5, 2, 3), *x = VECTOR(TN_F64, 0, 0, 0, 0, 0);
     tn_tape *outer = tn_tape_begin(&x, 1), *inner = tn_tape_begin(&x, 1);

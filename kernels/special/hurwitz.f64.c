@@ -79,13 +79,13 @@ static void polygamma_tile(const tile *in, lane *out) {
     }
 }
 
-static const char *zeta_f32(const map_run *run) { return map_tiles(run, TN_F32, zeta_tile); }
-static const char *zeta_f64(const map_run *run) { return map_tiles(run, TN_F64, zeta_tile); }
+static const char *zeta_f32(const map_run *run) { return map_tiles(run, 2, TN_F32, zeta_tile); }
+static const char *zeta_f64(const map_run *run) { return map_tiles(run, 2, TN_F64, zeta_tile); }
 static const char *polygamma_f32(const map_run *run) {
-    return map_tiles(run, TN_F32, polygamma_tile);
+    return map_tiles(run, 2, TN_F32, polygamma_tile);
 }
 static const char *polygamma_f64(const map_run *run) {
-    return map_tiles(run, TN_F64, polygamma_tile);
+    return map_tiles(run, 2, TN_F64, polygamma_tile);
 }
 
 PROVIDE_KERNELS(dtype) {

@@ -149,17 +149,21 @@ static void density_tile(const tile *in, lane *out) {
 }
 
 static const char *lower_f32(const map_run *run) {
-    return map_tiles(run, TN_F32, short_lower_tile);
+    return map_tiles(run, 2, TN_F32, short_lower_tile);
 }
-static const char *lower_f64(const map_run *run) { return map_tiles(run, TN_F64, lower_tile); }
+static const char *lower_f64(const map_run *run) { return map_tiles(run, 2, TN_F64, lower_tile); }
 static const char *upper_f32(const map_run *run) {
-    return map_tiles(run, TN_F32, short_upper_tile);
+    return map_tiles(run, 2, TN_F32, short_upper_tile);
 }
-static const char *upper_f64(const map_run *run) { return map_tiles(run, TN_F64, upper_tile); }
-static const char *slope_f32(const map_run *run) { return map_tiles(run, TN_F32, slope_tile); }
-static const char *slope_f64(const map_run *run) { return map_tiles(run, TN_F64, slope_tile); }
-static const char *density_f32(const map_run *run) { return map_tiles(run, TN_F32, density_tile); }
-static const char *density_f64(const map_run *run) { return map_tiles(run, TN_F64, density_tile); }
+static const char *upper_f64(const map_run *run) { return map_tiles(run, 2, TN_F64, upper_tile); }
+static const char *slope_f32(const map_run *run) { return map_tiles(run, 2, TN_F32, slope_tile); }
+static const char *slope_f64(const map_run *run) { return map_tiles(run, 2, TN_F64, slope_tile); }
+static const char *density_f32(const map_run *run) {
+    return map_tiles(run, 2, TN_F32, density_tile);
+}
+static const char *density_f64(const map_run *run) {
+    return map_tiles(run, 2, TN_F64, density_tile);
+}
 
 PROVIDE_KERNELS(dtype) {
     special_slots[dtype].igamma = lower_f64;

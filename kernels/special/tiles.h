@@ -1,4 +1,5 @@
-/* The loop of the functions of a parameter and a point, which compute both f32 and f64 in f64. */
+/* The loop of the functions of one or two parameters and a point, which compute both f32 and f64 in
+ * f64. */
 #ifndef KERNELS_SPECIAL_TILES_H
 #define KERNELS_SPECIAL_TILES_H
 
@@ -9,7 +10,7 @@ enum { TILE = 128, TILE_STEP = 4 * LANES };
 
 /* Operands, padded to whole steps. */
 typedef struct {
-    lane a[TILE], x[TILE];
+    lane a[TILE], b[TILE], x[TILE];
     size_t count;
     tn_dtype dtype;
     lane tolerance;
@@ -36,8 +37,8 @@ static void read_operand(lane *to, const map_run *run, int input, size_t at, siz
     pad(to, count);
 }
 
-static __attribute__((noinline)) const char *map_tiles(const map_run *run, tn_dtype dtype,
-                                                       tile_fn *function) {
+static __attribute__((noinline)) const char *map_tiles(const map_run *run, int arity,
+                                                       tn_dtype dtype, tile_fn *function) {
     tile in;
     in.dtype = dtype;
     in.tolerance = dtype == TN_F32 ? 0x1p-31 : 0x1p-54;
@@ -47,7 +48,8 @@ static __attribute__((noinline)) const char *map_tiles(const map_run *run, tn_dt
         char *out = (char *)run->out + at * (dtype == TN_F32 ? sizeof(f32) : sizeof(f64));
         in.count = count;
         read_operand(in.a, run, 0, at, count, dtype);
-        read_operand(in.x, run, 1, at, count, dtype);
+        if (arity == 3) read_operand(in.b, run, 1, at, count, dtype);
+        read_operand(in.x, run, arity - 1, at, count, dtype);
         function(&in, results);
         if (dtype == TN_F32)
             for (size_t i = 0; i < count; i++) ((f32 *)out)[i] = (f32)results[i];

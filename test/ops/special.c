@@ -37,7 +37,8 @@ static const Record records[] = {
      .call = call_polygamma,
      .element = polygamma_element,
      SPECIAL_BOUND,
-     .domain = {{.low = 0, .high = 5}, {.low = 1, .high = 20}},
+     /* Past digamma's root, where only an absolute bound can hold; `make accuracy` checks that. */
+     .domain = {{.low = 0, .high = 5}, {.low = 1.5, .high = 20}},
      .never_in = OPERAND(0)},
     {BINARY(zeta, .real = reference_zeta), SPECIAL_BOUND,
      .domain = {{.low = 1.25, .high = 5}, {.low = 0.75, .high = 20}}, .never_in = OPERAND(0)},

@@ -1,14 +1,24 @@
 #include "kernels/exponential/complex_logistic.h"
-#include "kernels/hyperbolic/slots.h"
+#include "kernels/hyperbolic/complex_products.h"
 
 /* tanh'(z) = 4 sigmoid'(2 z) */
 static double complex tanh_backward(double complex gradient, double complex z) {
     return gradient == 0 ? 0 : gradient * conj(4 * complex_logistic_slope(z + z));
 }
 
-static const char *run_sinh(const map_run *run) { return map_each_complex(run, csinh); }
-static const char *run_cosh(const map_run *run) { return map_each_complex(run, ccosh); }
-static const char *run_tanh(const map_run *run) { return map_each_complex(run, ctanh); }
+static void sinh_planes(planes *out, const planes *in, size_t count) {
+    combine_factors(out, in->re, in->im, count, sinh_of);
+}
+static void cosh_planes(planes *out, const planes *in, size_t count) {
+    combine_factors(out, in->re, in->im, count, cosh_of);
+}
+static void tanh_planes(planes *out, const planes *in, size_t count) {
+    combine_factors(out, in->re, in->im, count, tanh_of);
+}
+
+static const char *run_sinh(const map_run *run) { return map_planes(run, sinh_planes, csinh); }
+static const char *run_cosh(const map_run *run) { return map_planes(run, cosh_planes, ccosh); }
+static const char *run_tanh(const map_run *run) { return map_planes(run, tanh_planes, ctanh); }
 static const char *run_asinh(const map_run *run) { return map_each_complex(run, casinh); }
 static const char *run_acosh(const map_run *run) { return map_each_complex(run, cacosh); }
 static const char *run_atanh(const map_run *run) { return map_each_complex(run, catanh); }

@@ -152,3 +152,30 @@ TEST(a_power_that_vanishes_at_infinity_is_flat) {
     EXPECT_VALUES(tn_abs(gradients[0]), 0, 0, 0);
     EXPECT_VALUES(tn_abs(gradients[1]), 0, 0, 0);
 }
+
+/* Each part is right by itself, signed zeros included, on the axes, the unit circle and far out. */
+LOOP_TEST(complex_functions_follow_c_in_each_part, 2) {
+    static const struct {
+        tn_tensor *(*ours)(tn_tensor *);
+        long double complex (*reference)(long double complex);
+    } functions[] = {{tn_exp, cexpl}, {tn_log, clogl},   {tn_sin, csinl},   {tn_cos, ccosl},
+                     {tn_tan, ctanl}, {tn_sinh, csinhl}, {tn_cosh, ccoshl}, {tn_tanh, ctanhl}};
+    static const Real parts[] = {0, -0.0L, 1, -1, 0.6L, 0.8L, 1e-10L, -2.5L, 89, 710, INFINITY};
+    enum { COUNT = COUNT_OF(parts) };
+    const tn_dtype dtype = _i ? TN_C128 : TN_C64;
+    Array z = host_array(dtype, TN_SHAPE(COUNT * COUNT));
+    for (int i = 0; i < z.count; i++)
+        z.at[i] = round_in(dtype, complex_value(parts[i / COUNT], parts[i % COUNT]));
+    for (int f = 0; f < COUNT_OF(functions); f++) {
+        const Array found = array_of(functions[f].ours(tensor_of(&z)));
+        for (int i = 0; i < 2 * z.count; i++) {
+            const Value exact = round_in(dtype, functions[f].reference(z.at[i / 2]));
+            const Real want = i % 2 ? cimagl(exact) : creall(exact);
+            const Real got = i % 2 ? cimagl(found.at[i / 2]) : creall(found.at[i / 2]);
+            const bool is_close = got == want || fabsl(got - want) <= 8 * ulp_in(dtype, want);
+            ck_assert_msg(isnan(want) ? isnan(got) : is_close && !signbit(got) == !signbit(want),
+                          "function %d at %Lg, %Lg: %Lg, not %Lg", f, creall(z.at[i / 2]),
+                          cimagl(z.at[i / 2]), got, want);
+        }
+    }
+}

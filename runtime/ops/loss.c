@@ -114,7 +114,10 @@ static bool fits_targets(const char *name, const char *role, tn_tensor *x, tn_te
 }
 
 static tn_tensor *as_targets_for(const tn_tensor *x, tn_tensor *targets) {
-    return targets->shape.rank ? targets : cast_if_needed(targets, computing_dtype(x->dtype));
+    const tn_dtype wide = computing_dtype(x->dtype);
+    thread_state *thread = current_thread();
+    if (targets->is_number) return adopt(thread, number_as(thread, targets, wide, thread->entry));
+    return targets->shape.rank ? targets : cast_if_needed(targets, wide);
 }
 
 static tn_tensor *mean_huber(tn_tensor *x, tn_tensor *targets, double delta) {

@@ -122,6 +122,13 @@ TEST(binary_cross_entropy_takes_confident_logits) {
     EXPECT_VALUES(tn_binary_cross_entropy(VECTOR(TN_F32, NAN), tn_num(0)), NAN);
 }
 
+TEST(a_number_as_the_target_must_fit) {
+    tn_tensor *x = ONES(TN_F32, 2);
+    REFUSES(tn_mean_squared_error(x, tn_num(1e300)), TN_ERROR_RANGE, "f32 cannot hold");
+    REFUSES(tn_binary_cross_entropy(x, tn_num(1e300)), TN_ERROR_RANGE, "f32 cannot hold");
+    REFUSES(tn_huber_loss(x, tn_num(1e300), 1), TN_ERROR_RANGE, "f32 cannot hold");
+}
+
 TEST(huber_loss_needs_a_positive_delta) {
     REFUSES(tn_huber_loss(ONES(TN_F32, 2), tn_num(0), 0), TN_ERROR_RANGE, "delta is 0");
     REFUSES(tn_huber_loss(ONES(TN_F32, 2), tn_num(0), NAN), TN_ERROR_RANGE, "nan");

@@ -62,8 +62,8 @@ static tn_tensor *igamma_mixed(const backward *b) {
     return chain(igamma_x(b), tn_subtract(tn_log(b->y), tn_digamma(b->x)));
 }
 
-/* Where a density is 0 at an end of its domain, its logarithm has no slope. There the density's own
- * slope is a multiple of the density whose parameter is one less. */
+/* Where a density is 0 at an end of its domain, its logarithm has no slope. There that term of
+ * the density's slope is a multiple of the density whose parameter is one less. */
 static tn_tensor *vanishes_at(tn_tensor *x, double end, tn_tensor *parameter) {
     return tn_logical_and(tn_equal(x, tn_num(end)), tn_greater(parameter, tn_num(1)));
 }
@@ -71,7 +71,8 @@ static tn_tensor *vanishes_at(tn_tensor *x, double end, tn_tensor *parameter) {
 static tn_tensor *gamma_density_x(const backward *b) {
     tn_tensor *inside =
         chain(chain(b->gradient, b->result), minus_one(log_power_slope(b->x, b->y)));
-    tn_tensor *at_zero = chain(b->gradient, gamma_density(minus_one(b->x), b->y));
+    tn_tensor *at_zero =
+        chain(b->gradient, tn_subtract(gamma_density(minus_one(b->x), b->y), b->result));
     return tn_where(vanishes_at(b->y, 0, b->x), at_zero, inside);
 }
 
@@ -85,10 +86,13 @@ static tn_tensor *incomplete_beta_x(const backward *b) {
 static tn_tensor *beta_density_x(const backward *b) {
     tn_tensor *rising = log_power_slope(b->x, b->z);
     tn_tensor *falling = log_power_slope(b->y, tn_subtract(tn_num(1), b->z));
-    tn_tensor *inside = chain(chain(b->gradient, b->result), tn_subtract(rising, falling));
+    tn_tensor *weighted = chain(b->gradient, b->result);
+    tn_tensor *inside = chain(weighted, tn_subtract(rising, falling));
     tn_tensor *scaled = chain(b->gradient, minus_one(tn_add(b->x, b->y)));
-    tn_tensor *at_zero = chain(scaled, beta_density(minus_one(b->x), b->y, b->z));
-    tn_tensor *at_one = chain(tn_negate(scaled), beta_density(b->x, minus_one(b->y), b->z));
+    tn_tensor *at_zero = tn_subtract(chain(scaled, beta_density(minus_one(b->x), b->y, b->z)),
+                                     chain(weighted, falling));
+    tn_tensor *at_one = tn_subtract(chain(weighted, rising),
+                                    chain(scaled, beta_density(b->x, minus_one(b->y), b->z)));
     return tn_where(vanishes_at(b->z, 0, b->x), at_zero,
                     tn_where(vanishes_at(b->z, 1, b->y), at_one, inside));
 }

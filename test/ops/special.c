@@ -226,6 +226,18 @@ TEST(second_derivatives_at_the_ends_of_the_domain) {
     EXPECT_VALUES(gradient_of(outer, gradient_of(inner, from_one)), INFINITY, 6, -INFINITY, -12, 0);
 }
 
+static tn_tensor *third_derivative(tn_tape *const tapes[3], tn_tensor *y) {
+    return gradient_of(tapes[0], gradient_of(tapes[1], gradient_of(tapes[2], y)));
+}
+
+TEST(third_derivatives_at_the_ends_of_the_domain) {
+    tn_tensor *a = VECTOR(TN_F64, 2, 3), *x = VECTOR(TN_F64, 0, 0);
+    tn_tape *tapes[3];
+    for (int i = 0; i < 3; i++) tapes[i] = tn_tape_begin(&x, 1);
+    EXPECT_VALUES(third_derivative(tapes, tn_igamma(a, x)), -2, 1);
+    EXPECT_VALUES(third_derivative(tapes, tn_incomplete_beta(a, tn_num(3), x)), -48, 60);
+}
+
 LOOP_TEST(digamma_has_a_gradient_across_the_poles, 2) {
     const tn_dtype dtype = _i ? TN_F64 : TN_F32;
     const double points[] = {-1000.25, -7.5, -1 - 0x1p-20, -0.375, -0x1p-40, 0x1p-40, 1.5, 0x1p100};

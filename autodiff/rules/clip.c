@@ -20,8 +20,9 @@ static tn_tensor *still_unclipped(const backward *b) {
     return where_unclipped(b->gradient, b->y, b->z, b->w);
 }
 
-const rule clip_by_value_rule = {
-    {{clipped_value, READS_ALL}, {lower_bound, READS_ALL}, {upper_bound, READS_ALL}}};
+const rule clip_by_value_rule = {{{clipped_value, READS_ALL},
+                                  {lower_bound, READS_ALL | IN_SLABS},
+                                  {upper_bound, READS_ALL | IN_SLABS}}};
 const rule where_unclipped_rule = {{{still_unclipped, READS_Y | READS_Z | READS_W},
                                     {zero_gradient, 0},
                                     {zero_gradient, 0},
@@ -60,8 +61,8 @@ static shrinking examine(const backward *b) {
     for (int64_t i = 0; i < b->x->shape.rank; i++)
         if (!b->z->shape.rank || b->z->shape.dims[i] == 1) summed |= (axis_set)1 << i;
     const backward factors = {.gradient = b->gradient, .x = b->x, .y = s.norm};
-    tn_tensor *terms = s.norm ? in_slabs(&factors, times_direction, computing) : NULL;
-    tn_tensor *sums = cast_if_needed(tn_sum(terms, axes_of_set(summed), TN_KEEP_DIMS), TN_F64);
+    tn_tensor *terms = s.norm ? in_slabs(&factors, times_direction, TN_F64) : NULL;
+    tn_tensor *sums = tn_sum(terms, axes_of_set(summed), TN_KEEP_DIMS);
     s.slope = tn_where(s.within, tn_num(0), tn_multiply(sums, b->w));
     return s;
 }

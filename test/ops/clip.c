@@ -196,3 +196,12 @@ static const Record records[] = {
      .refusals = clip_by_global_norm_refusals},
 };
 RECORDS(records)
+
+/* The seed's component along x is past f32, and the gradient across x is 0. */
+TEST(a_huge_seed_overflows_nothing_on_the_way) {
+    tn_tensor *x = tn_full(TN_F32, TN_SHAPE(10000), 1e10), *gradient;
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    tn_tensor *y = tn_clip_by_norm(x, tn_num(1), TN_ALL_AXES);
+    EXPECT_OK(tn_vjp(tape, y, tn_num(1e37), &gradient, 1));
+    EXPECT_NEAR(tn_max(tn_abs(gradient), TN_ALL_AXES, 0), 1e25 * 4 * FLT_EPSILON, 0);
+}

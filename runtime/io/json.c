@@ -50,9 +50,10 @@ static size_t feed(void *buffer, size_t capacity, void *user) {
     parse *p = user;
     const uint64_t left = p->from.end - p->from.position;
     const size_t bytes = left < capacity ? left : capacity;
+    parse *suspended = running;
     running = NULL; /* the host's error callback may use Jansson too */
     if (!p->status) p->status = source_read(&p->from, buffer, bytes, "the header");
-    running = p;
+    running = suspended;
     return p->status ? 0 : bytes;
 }
 
@@ -64,7 +65,9 @@ static bool parse_within_memory(parse *p, json_t **value, json_error_t *error) {
 
 tn_status read_json(const source *from, json_t **value, json_error_t *error) {
     parse p = {.from = *from};
-    running = &p;
+    json_malloc_t in_use;
+    json_get_alloc_funcs(&in_use, NULL);
+    running = in_use == allocate ? &p : NULL; /* a jump must not pass through the host's code */
     const bool is_whole = parse_within_memory(&p, value, error);
     running = NULL;
     for (void *earlier = NULL; is_whole && p.returned; p.returned = earlier) {

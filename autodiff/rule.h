@@ -52,7 +52,7 @@ enum {
 
 typedef struct {
     gradient_fn *gradient; /* NULL: there is none, and asking for it is an error */
-    unsigned reads;
+    unsigned flags;
 } partial;
 
 /* Where the row ends in *, the partial of the starred operand serves all from there on. */
@@ -87,8 +87,7 @@ tn_tensor *joint_gradient(const backward *b, gradient_fn *all);
 tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape);
 
 /* An elementwise `formula` of the tensors in `b` itself, cast to `dtype`. Unless a tape is
- * listening, large ones go through it a slab at a time, so it makes no temporary past 2^20
- * elements. */
+ * listening, large ones go through it a slab at a time, so that its temporaries stay small. */
 tn_tensor *in_slabs(const backward *b, gradient_fn *formula, tn_dtype dtype);
 
 /* conj(x), or `x` itself if it is real. */

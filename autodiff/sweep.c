@@ -84,8 +84,8 @@ static bool refuse_stale(const char *function) {
 }
 
 static tn_tensor *term_for(const value *operand, const partial *how, const backward *b) {
-    const bool is_cut = how->reads & IN_SLABS ||
-                        (how->reads & HALVES_IN_SLABS && dtype_in(operand->dtype, DTYPES_HALF));
+    const bool is_cut = how->flags & IN_SLABS ||
+                        (how->flags & HALVES_IN_SLABS && dtype_in(operand->dtype, DTYPES_HALF));
     return sum_to_operand(is_cut ? in_slabs(b, how->gradient, operand->dtype) : how->gradient(b),
                           operand);
 }

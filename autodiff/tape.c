@@ -109,7 +109,7 @@ static tn_status on_call(observer *self, const observed_call *call) {
         record *origin = wanted_origin(t, call, i);
         if (i < RULE_OPERANDS) origins[i] = origin;
         if (!origin) continue;
-        reads |= partial_of(call->op, i)->reads;
+        reads |= partial_of(call->op, i)->flags;
         depends = true;
     }
     return !depends || append(t, call, origins, reads, op_table[call->op].name) ? TN_OK

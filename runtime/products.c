@@ -63,8 +63,9 @@ static void add_later_slices(const plan *p) {
             .count = whole->m * whole->n});
 }
 
-/* Cuts a product into at least `wanted` tiles, if it can. Tiles one above the other each pack the
- * same b, so columns are cut first, while they stay wide enough to pay for reading a again. */
+/* Cuts a product into at least `wanted` tiles, if it can. A tall one is cut into bands of rows.
+ * Those each pack the same b, so otherwise columns are cut first, while they stay wide enough to
+ * pay for reading a again. */
 static void cut_for_threads(plan *p, int64_t wanted) {
     const int64_t m = p->tile_rows;
     const int64_t n = p->tile_columns;

@@ -1,5 +1,6 @@
 /* The regularized incomplete beta function I(a, b, x), and its derivative in x. One tail is
- * computed as a multiple of x^a y^b / B(a, b), with y = 1 - x, and the other is its complement. */
+ * computed as a multiple of x^a y^b / B(a, b), with y = 1 - x, and the other is its complement.
+ * This takes the lanes that beta.f64.c cannot, one at a time. */
 #include <math.h>
 #include <stdbool.h>
 

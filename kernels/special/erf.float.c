@@ -23,7 +23,7 @@ static const lane erfc_tail[] = {
 #define GAUSSIAN_LIMIT BY_PRECISION(10.25F, 27.32)
 
 /* exp(-x^2) / divisor, for x in [0, GAUSSIAN_LIMIT]. Rounding x^2 would cost x^2 ULP, so it enters
- * the reduction in two  Only the last product can underflow. */
+ * the reduction in two parts. Only the last product can underflow. */
 INLINE vec gaussian_over(vec x, vec divisor) {
     vec high = upper_half_of(x), low = x - high;
     vec shifted = vfma(x * x, splat(-LOG2_E), splat(ROUNDING_SHIFT + 64));

@@ -1,5 +1,5 @@
 /* Hurwitz's zeta(s, q), the sum of (q + k)^-s over k >= 0, and polygamma(n, x), which is
- * (-1)^(n + 1) n! zeta(n + 1, x). */
+ * (-1)^(n + 1) n! zeta(n + 1, x). This takes the lanes that zeta.f64.c cannot, one at a time. */
 #include <math.h>
 #include <stdbool.h>
 

@@ -105,7 +105,7 @@ static tn_status gather_rows(const op_call *call, tn_tensor *result, unsigned re
     indexing job = plan_indexing(call, call->inputs[0], result, axis_of(call));
     job.refused = refused;
     if (!result->count) return check_indices(call, job.size, refused);
-    const bool joins = is_worth_joining(&job, given->count);
+    const bool joins = refused == INDEX_OUTSIDE && is_worth_joining(&job, given->count);
     job.indices = joins ? checked_indices(call, given, job.size, "index")
                         : contiguous_as(call->thread, given, given->dtype, call->name);
     if (!job.indices) return call->thread->error;

@@ -1,5 +1,5 @@
 /* With few rows for each segment, the results are filled at once, and then each row goes straight
- * into its own. Nothing else visits every segment, and each takes one byte of scratch. */
+ * into its own. An empty segment costs no more than that, and one byte of scratch. */
 #include <string.h>
 
 #include "runtime/move.h"

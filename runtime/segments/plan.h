@@ -52,8 +52,8 @@ void finish_segments(const segment_plan *plan, const panel *at, int64_t first, i
 tn_status reduce_grouped(segment_plan *plan);
 tn_status reduce_scattered(const segment_plan *plan);
 
-/* If a segment proves too long for this, `done` is false and the results are as they were. */
 bool suits_direct(const segment_plan *plan);
+/* If a segment proves too long for this, `done` is false and the results are as they were. */
 tn_status reduce_direct(const segment_plan *plan, bool *done);
 
 bool suits_streaming(const segment_plan *plan);

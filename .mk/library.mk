@@ -39,9 +39,10 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I. -ffp-contract=off -pthread $(
 LIBRARY_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -fPIC -fvisibility=hidden \
     -fno-semantic-interposition -fno-plt -fno-math-errno -fno-strict-aliasing
 # The loop drivers rely on inlining, so kernels are optimised whatever CFLAGS says. On x86-64
-# both compilers must be told to interleave the loops' independent chains of arithmetic.
-KERNEL_OPTIMISATION := -O2 -ftree-vectorize \
-    $(if $(IS_CLANG),$(CLANG_SCHEDULING),-fvect-cost-model=dynamic -fschedule-insns -fsched-pressure)
+# both compilers must be told to interleave the loops' independent chains of arithmetic. GCC's
+# padding outside loops would take a fiftieth of the library.
+GCC_TUNING := -fvect-cost-model=dynamic -fschedule-insns -fsched-pressure -fno-align-jumps -fno-align-functions
+KERNEL_OPTIMISATION := -O2 -ftree-vectorize $(if $(IS_CLANG),$(CLANG_SCHEDULING),$(GCC_TUNING))
 KERNEL_FLAGS := $(KERNEL_OPTIMISATION) -fno-trapping-math -Wno-psabi $(if $(IS_CLANG),-Wno-pass-failed)
 
 QUIET := $(if $(V),,@)

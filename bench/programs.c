@@ -87,8 +87,12 @@ void prepare_mlp(trial *t) {
 /* Two rounds of summing neighbours, over 10k nodes and 100k edges in the order of their targets. */
 enum { NODES = 10000, EDGES = 100000 };
 
+/* The first round has a scope of its own, so that its large temporaries end as the peers' do. */
 static tn_tensor *gnn_loss(tn_tensor **in, tn_tensor **p) {
-    tn_tensor *hidden = tn_relu(tn_sparse_segment_sum(tn_matmul(in[0], p[0]), in[1], in[2], NODES));
+    tn_scope layer = tn_scope_begin();
+    tn_tensor *hidden =
+        tn_keep(tn_relu(tn_sparse_segment_sum(tn_matmul(in[0], p[0]), in[1], in[2], NODES)));
+    tn_scope_end(layer);
     return tn_cross_entropy(tn_sparse_segment_sum(tn_matmul(hidden, p[1]), in[1], in[2], NODES),
                             in[3]);
 }

@@ -171,10 +171,28 @@ INLINE void stream_rows(segment_results into, segment_rows from, const int64_t *
     }
 }
 
+/* Rows of one to two vectors, which may overlap, need no inner loop. */
+INLINE void stream_pairs(segment_results into, segment_rows from, const int64_t *ids,
+                         size_t count) {
+    const size_t last = from.width - LANES;
+    for (size_t i = 0; i < count; i++) {
+        if (RARELY(ids[i] < 0)) continue;
+        const size_t ahead = smaller(i + ROWS_AHEAD, count - 1);
+        prefetch(into.data, (ptrdiff_t)((size_t)ids[ahead] * (size_t)into.stride));
+        const lane *row = row_at(&from, i);
+        lane *to = result_at(&into, (size_t)ids[i]);
+        const vec end = combine(load(to + last), load(row + last));
+        store(to, combine(load(to), load(row)));
+        store(to + last, end);
+    }
+}
+
 static void stream(const segment_results *results, const segment_rows *rows, const int64_t *ids,
                    size_t count) {
     if (rows->width == 1)
         stream_elements(*results, *rows, ids, count);
+    else if (LANE_IS_FLOAT && rows->width >= LANES && rows->width <= 2 * LANES)
+        stream_pairs(*results, *rows, ids, count);
     else
         stream_rows(*results, *rows, ids, count);
 }

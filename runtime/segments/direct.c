@@ -7,10 +7,10 @@
 #include "runtime/segments/plan.h"
 
 enum {
-    /* Wide rows are better gathered, on all threads, unless most segments get none. */
-    WIDE_ROW_BYTES = 64,
     NARROW_ROWS_PER_SEGMENT = 3,
-    SEGMENTS_PER_WIDE_ROW = 4
+    SEGMENTS_PER_WIDE_ROW = 4,
+    NEAR_BYTES = 1 << 20,
+    NEAR_ROWS_PER_SEGMENT = 12 /* up to this mean, a segment is rarely too long */
 };
 
 typedef struct {
@@ -20,12 +20,26 @@ typedef struct {
     int64_t used_count;
 } direct_job;
 
+static bool needs_list(const segment_job *job) {
+    return job->empty && (!job->empty_is_identity || job->scaling != SEGMENT_UNSCALED);
+}
+
+/* Revisiting a cache line of results that are near costs less than sorting the rows. */
+static bool beats_sorting(const segment_plan *plan, int64_t row_bytes) {
+    const int64_t segments = plan->panels.result_rows;
+    return !plan->job->sorted && !needs_list(plan->job) && row_bytes >= LINE_BYTES / 2 &&
+           row_bytes <= LINE_BYTES && segments <= NEAR_BYTES / row_bytes &&
+           plan->positions / NEAR_ROWS_PER_SEGMENT < segments;
+}
+
+/* Wide rows are better gathered, on all threads, unless most segments get none. */
 bool suits_direct(const segment_plan *plan) {
     if (!plan->reducer->stream || plan->stages_rows) return false;
     const int64_t segments = plan->panels.result_rows;
-    return plan->panels.width * (int64_t)dtype_size(plan->call->dtype) < WIDE_ROW_BYTES
-               ? plan->positions / NARROW_ROWS_PER_SEGMENT < segments
-               : plan->positions < segments / SEGMENTS_PER_WIDE_ROW;
+    const int64_t row_bytes = plan->panels.width * (int64_t)dtype_size(plan->call->dtype);
+    if (beats_sorting(plan, row_bytes)) return true;
+    return row_bytes < LINE_BYTES ? plan->positions / NARROW_ROWS_PER_SEGMENT < segments
+                                  : plan->positions < segments / SEGMENTS_PER_WIDE_ROW;
 }
 
 /* False if a segment is too long. */
@@ -67,8 +81,7 @@ static void panel_task(void *context, int64_t task, int worker) {
 tn_status reduce_direct(const segment_plan *plan, bool *done) {
     const segment_job *wanted = plan->job;
     const int64_t segments = plan->panels.result_rows;
-    const bool lists =
-        wanted->empty && (!wanted->empty_is_identity || wanted->scaling != SEGMENT_UNSCALED);
+    const bool lists = needs_list(wanted);
     const size_t listed = lists ? (size_t)least(plan->positions, segments + 1) : 0;
     int64_t *scratch =
         memory_allocate_array(plan->call->thread, listed + (size_t)segments / sizeof(int64_t) + 1,

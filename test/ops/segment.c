@@ -205,7 +205,7 @@ static const Record records[] = {
 };
 RECORDS(records)
 
-static const int64_t path_widths[] = {1, 3, 5, 64};
+static const int64_t path_widths[] = {1, 3, 5, 11, 64};
 
 static tn_tensor *repeated(tn_tensor *x, tn_shape shape) {
     return tn_copy(tn_broadcast_to(x, shape));

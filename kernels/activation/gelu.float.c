@@ -34,7 +34,7 @@ INLINE vec raised_gaussian(vec a) {
     const vec n = shifted - (ROUNDING_SHIFT + 64);
     vec r = vfma(half, a, n * -LN2_HIGH);
     if (!FMA_IS_FUSED) {
-        const vec high = (vec)((uvec)a & ~(unsigned_lane)0 << BY_PRECISION(12, 27));
+        const vec high = upper_half_of(a);
         r = (high * high / -2 - n * LN2_HIGH) - (a - high) * (a + high) / 2;
     }
     return add_to_exponent(exp_of_reduced(vfma(n, splat(-LN2_LOW), r)), (uvec)shifted);

@@ -67,25 +67,18 @@ TEST(powers_that_fit_are_exact) {
     EXPECT_VALUES(tn_pow(VECTOR(TN_C128, I, 1 + I), VECTOR(TN_C128, 2, -4)), -1, -0.25);
 }
 
-TEST(every_small_integer_power_is_exact) {
-    for (int isa = 0; use_nth_isa(isa); isa++) {
-        for (int y = 2; y <= 15; y++) {
-            const int64_t largest = (int64_t)pow(0x1p24, 1.0 / y);
-            tn_tensor *x = tn_range(tn_int(-largest), tn_int(largest + 1), tn_int(1));
-            EXPECT_SAME(tn_cast(tn_pow(tn_cast(x, TN_F32), tn_int(y)), TN_I64),
-                        tn_pow(x, tn_int(y)));
-        }
+static void expect_exact_powers(tn_dtype dtype, double limit, int first, int last) {
+    for (int y = first; y <= last; y++) {
+        const int64_t largest = (int64_t)pow(limit, 1.0 / y);
+        tn_tensor *x = tn_range(tn_int(-largest), tn_int(largest + 1), tn_int(1));
+        EXPECT_SAME(tn_cast(tn_pow(tn_cast(x, dtype), tn_int(y)), TN_I64), tn_pow(x, tn_int(y)));
     }
 }
 
-TEST(integer_powers_below_2_to_the_53_are_exact_in_f64) {
+TEST(every_small_integer_power_is_exact) {
     for (int isa = 0; use_nth_isa(isa); isa++) {
-        for (int y = 4; y <= 33; y++) {
-            const int64_t largest = (int64_t)pow(0x1p53, 1.0 / y);
-            tn_tensor *x = tn_range(tn_int(-largest), tn_int(largest + 1), tn_int(1));
-            EXPECT_SAME(tn_cast(tn_pow(tn_cast(x, TN_F64), tn_int(y)), TN_I64),
-                        tn_pow(x, tn_int(y)));
-        }
+        expect_exact_powers(TN_F32, 0x1p24, 2, 15);
+        expect_exact_powers(TN_F64, 0x1p53, 4, 33);
     }
 }
 

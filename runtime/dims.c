@@ -93,11 +93,11 @@ tn_axes axes_of_set(axis_set set) {
     return axes;
 }
 
-tn_shape reduced_shape(const tn_shape *shape, axis_set axes, bool keep_dims) {
-    tn_shape reduced = *shape;
-    reduced.rank = 0;
+void reduce_shape(tn_shape *reduced, const tn_shape *shape, axis_set axes, bool keep_dims) {
+    *reduced = TN_SCALAR;
+    int64_t rank = 0;
     for (int64_t i = 0; i < shape->rank; i++)
         if (keep_dims || !has_axis(axes, i))
-            reduced.dims[reduced.rank++] = has_axis(axes, i) ? 1 : shape->dims[i];
-    return reduced;
+            reduced->dims[rank++] = has_axis(axes, i) ? 1 : shape->dims[i];
+    reduced->rank = rank;
 }

@@ -15,6 +15,7 @@ enum {
     TALL_LINES = 4,
     ROWS_AHEAD = 2,
     SHORT_ROW = 64,
+    TINY_TILE = 512,
     TASKS_PER_WORKER = 8,
     LONG_OP_COST = 3,          /* cheaper ops lose by prefetching */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
@@ -83,7 +84,7 @@ static int transposed_axis(const plan *p) {
 /* The next axis, unless that leaves tiny tiles. */
 static int roomiest_axis(const plan *p) {
     int chosen = 0;
-    for (int i = 1; i < p->outer_count && p->outer[chosen].size * p->columns.size < SHORT_ROW; i++)
+    for (int i = 1; i < p->outer_count && p->outer[chosen].size * p->columns.size < TINY_TILE; i++)
         if (p->outer[i].size > p->outer[chosen].size) chosen = i;
     return chosen;
 }

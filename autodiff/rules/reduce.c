@@ -11,7 +11,9 @@ static axis_set reduced_axes(const backward *b, const tn_shape *shape) {
 static tn_tensor *with_kept_dims(const backward *b, tn_tensor *reduced) {
     const tn_shape shape = operand_shape(b, 0);
     if (!reduced || reduced->shape.rank == 0 || reduced->shape.rank == shape.rank) return reduced;
-    return tn_reshape(reduced, reduced_shape(&shape, reduced_axes(b, &shape), true));
+    tn_shape kept;
+    reduce_shape(&kept, &shape, reduced_axes(b, &shape), true);
+    return tn_reshape(reduced, kept);
 }
 
 static tn_tensor *spread(const backward *b, tn_tensor *reduced) {

@@ -22,10 +22,13 @@ INLINE const char *map_f16(const map_run *run, wide_fn *function) {
     for (; i + MAP_STEP <= count; i += MAP_STEP) {
         const lane *x = (const lane *)inputs.data[0] + (i & inputs.index_mask[0]);
         const lane *y = (const lane *)inputs.data[1] + (i & inputs.index_mask[1]);
-        vec results[MAP_UNROLL];
-        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) results[j] =
-            in_f16(x + j * LANES, y + j * LANES, function);
-        store_step(out + i, results, stream);
+        if (RARELY(stream)) {
+            UNROLLED for (size_t j = 0; j < MAP_STEP; j += LANES)
+                store_streaming(out + i + j, (u8v)in_f16(x + j, y + j, function));
+        } else {
+            UNROLLED for (size_t j = 0; j < MAP_STEP; j += LANES / 2)
+                store_f16(out + i + j, function(load_f16(x + j), load_f16(y + j)));
+        }
     }
     for (; i < count; i += LANES) {
         const size_t lanes = smaller(LANES, count - i);

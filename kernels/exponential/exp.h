@@ -40,11 +40,13 @@ typedef struct {
     vec shifted_n; /* n + ROUNDING_SHIFT */
 } exp_reduction;
 
-INLINE exp_reduction reduce_by_ln2(vec x) {
-    vec shifted = vfma(x, splat(LOG2_E), splat(ROUNDING_SHIFT));
-    vec n = shifted - ROUNDING_SHIFT;
+INLINE exp_reduction reduce_with_shift(vec x, lane shift) {
+    vec shifted = vfma(x, splat(LOG2_E), splat(shift));
+    vec n = shifted - shift;
     return (exp_reduction){vfma(n, splat(-LN2_LOW), vfma(n, splat(-LN2_HIGH), x)), shifted};
 }
+
+INLINE exp_reduction reduce_by_ln2(vec x) { return reduce_with_shift(x, ROUNDING_SHIFT); }
 
 /* In f64, one chain through all terms would wait on itself, so the even and odd ones go apart. */
 INLINE vec exp_of_reduced(vec r) {
@@ -80,11 +82,12 @@ INLINE vec scaled_exp(vec x, signed_lane power) {
 
 INLINE vec exp_anywhere(vec x) { return scaled_exp(x, 0); }
 
-/* For x <= 0 or NaN, as in a softmax. Results below the normal range are 0. */
+/* For x <= 0 or NaN, as in a softmax. The least biased exponent makes 2^n zero, so results are 0
+ * from just below the normal range. */
 INLINE vec exp_of_negative(vec x) {
-    const exp_reduction reduced = reduce_by_ln2(x);
-    const vec power = add_to_exponent(splat(1), (uvec)reduced.shifted_n);
-    return zero_unless(~(mask)(x < -EXP_NORMAL_LIMIT), exp_of_reduced(reduced.r) * power);
+    const exp_reduction reduced = reduce_with_shift(greater(splat(BY_PRECISION(-88, -709)), x),
+                                                    ROUNDING_SHIFT + EXPONENT_BIAS);
+    return exp_of_reduced(reduced.r) * (vec)((uvec)reduced.shifted_n << FRACTION_BITS);
 }
 
 #endif

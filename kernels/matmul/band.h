@@ -1,41 +1,48 @@
-/* The product of a few rows with a large b, which is streamed once and never packed. A small corner
- * of a stays in registers while a band of b's rows passes by, and the sums wait in L1. */
+/* The product of a few rows with a large b, which is read once and never packed. A band of b's rows
+ * passes by, and the sums wait in the cache. Under a thin band, a corner of a stays in registers.
+ * A deep band halves the visits to the sums, which pays for floats with more rows than that. */
 #ifndef KERNELS_MATMUL_BAND_H
 #define KERNELS_MATMUL_BAND_H
 
 #include "kernels/matmul/tile.h"
+#include "kernels/simd/opaque.h"
 
-enum { BAND_DEPTH = 4, BAND_ROWS = LANE_BITS >= 32 ? 3 : 1 };
+enum { THIN_BAND = 4, THIN_ROWS = LANE_BITS >= 32 ? 3 : 1, DEEP_BAND = 8, DEEP_ROWS = 4 };
 
-/* c += a b, for `rows` rows of a and `depth` contiguous rows of b. */
+/* Rows of a and of the sums take an odd number of cache lines, and so spread over L1's sets. */
+enum {
+    PAGE_BYTES = 4096,
+    BAND_WIDTH = PAGE_BYTES / sizeof(lane),
+    SUM_STRIDE = BAND_WIDTH + LINE_LANES,
+    FACTOR_STRIDE = BLOCK_DEPTH + LINE_LANES
+};
+
+/* sums += a b, where all three have contiguous rows. */
 typedef struct {
-    matrix a;
-    const lane *b;
-    lane *c;
-    ptrdiff_t b_stride, c_stride;
+    const lane *a, *b;
+    lane *sums;
+    ptrdiff_t b_stride;
     size_t columns;
     const lane *ahead; /* two rows of b to prefetch */
 } band;
 
-INLINE void add_band_columns(const band *s, vec factors[BAND_ROWS][BAND_DEPTH], int rows, int depth,
+INLINE void add_band_columns(const band *s, vec factors[THIN_ROWS][THIN_BAND], int rows, int depth,
                              size_t left, size_t count) {
-    vec sums[BAND_ROWS];
-    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) sums[i] =
-        load_first(s->c + i * s->c_stride + left, count, 0);
+    vec sums[THIN_ROWS];
+    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) sums[i] = load(s->sums + i * SUM_STRIDE + left);
     UNROLLED for (ptrdiff_t k = 0; k < depth; k++) {
         vec row = load_first(s->b + k * s->b_stride + left, count, 0);
         UNROLLED for (int i = 0; i < rows; i++) sums[i] = multiply_add(factors[i][k], row, sums[i]);
     }
-    UNROLLED for (ptrdiff_t i = 0; i < rows; i++)
-        store_first(s->c + i * s->c_stride + left, sums[i], count);
+    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) store(s->sums + i * SUM_STRIDE + left, sums[i]);
 }
 
 INLINE void add_band(const band *given, int rows, int depth) {
     const band s = *given;
-    vec factors[BAND_ROWS][BAND_DEPTH];
+    vec factors[THIN_ROWS][THIN_BAND];
     UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
         UNROLLED for (ptrdiff_t k = 0; k < depth; k++) factors[i][k] =
-            splat(((const lane *)s.a.data)[i * s.a.row_stride + k * s.a.column_stride]);
+            splat(s.a[i * FACTOR_STRIDE + k]);
     }
     size_t left = 0;
     for (; left + LINE_LANES <= s.columns; left += LINE_LANES) {
@@ -48,11 +55,70 @@ INLINE void add_band(const band *given, int rows, int depth) {
         add_band_columns(&s, factors, rows, depth, left, smaller(LANES, s.columns - left));
 }
 
-static void add_row_to_row(const band *s) { add_band(s, 1, 1); }
+INLINE void skip_rows(band *s, size_t rows) {
+    s->a += rows * FACTOR_STRIDE;
+    s->sums += rows * SUM_STRIDE;
+}
 
-static __attribute__((noinline)) void add_band_to_rows(const band *s, size_t rows) {
-    UNROLLED for (int count = 1; count <= BAND_ROWS; count++) if (rows == (size_t)count)
-        add_band(s, count, BAND_DEPTH);
+/* A depth of 1. */
+static void add_single_row(band s, size_t rows) {
+    for (; rows > 0; rows--, skip_rows(&s, 1)) add_band(&s, 1, 1);
+}
+
+/* `next` is the first row of the band after it. */
+static __attribute__((noinline)) void add_thin_band(band s, size_t rows, const lane *next) {
+    for (size_t part = 0; rows > 0; rows -= part, skip_rows(&s, part)) {
+        part = smaller(THIN_ROWS, rows);
+        s.ahead = next + (part < rows ? 0 : 2 * s.b_stride);
+        UNROLLED for (int count = 1; count <= THIN_ROWS; count++) if (part == (size_t)count)
+            add_band(&s, count, THIN_BAND);
+    }
+}
+
+INLINE void add_deep_tile(band s, int rows, bool prefetches) {
+    vec sums[DEEP_ROWS][TILE_VECTORS];
+    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
+        UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) sums[i][j] =
+            opaque(load(s.sums + i * SUM_STRIDE + j * LANES));
+    }
+    const lane *a = opaque_pointer(s.a);
+    const lane *b = opaque_pointer(s.b);
+    UNROLLED for (int k = 0; k < DEEP_BAND; k++, b += s.b_stride) {
+        if (prefetches) prefetch_span(b, 2 * LINE_LANES, PANEL_WIDTH);
+        vec row[TILE_VECTORS];
+        UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) row[j] = opaque(load(b + j * LANES));
+        UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
+            const vec factor = splat(a[i * FACTOR_STRIDE + k]);
+            UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] =
+                multiply_add(factor, row[j], sums[i][j]);
+        }
+    }
+    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
+        UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++)
+            store(s.sums + i * SUM_STRIDE + j * LANES, sums[i][j]);
+    }
+}
+
+/* Takes whole panels in tiles, and the other columns as two thin bands, in the same order. */
+static __attribute__((noinline)) void add_deep_band(band s, size_t rows) {
+    for (; rows >= DEEP_ROWS && s.columns >= PANEL_WIDTH; s.columns -= PANEL_WIDTH) {
+        band tile = s;
+        add_deep_tile(tile, DEEP_ROWS, true);
+        size_t left = rows - DEEP_ROWS;
+        for (skip_rows(&tile, DEEP_ROWS); left >= DEEP_ROWS; left -= DEEP_ROWS) {
+            add_deep_tile(tile, DEEP_ROWS, false);
+            skip_rows(&tile, DEEP_ROWS);
+        }
+        UNROLLED for (int count = 1; count < DEEP_ROWS; count++) if (left == (size_t)count)
+            add_deep_tile(tile, count, false);
+        s.b += PANEL_WIDTH;
+        s.sums += PANEL_WIDTH;
+    }
+    if (!s.columns) return;
+    add_thin_band(s, rows, s.b);
+    s.a += THIN_BAND;
+    s.b += THIN_BAND * s.b_stride;
+    add_thin_band(s, rows, s.b);
 }
 
 #endif

@@ -2,10 +2,11 @@
  * rows of a at a time stay in L1 and sweep across it. Operands may have any strides. */
 #include "kernels/copy/slots.h"
 #include "kernels/matmul/band.h"
+#include "kernels/matmul/narrow.h"
 #include "kernels/matmul/slots.h"
 
 enum {
-    BLOCK_DEPTH = 256,
+
     BLOCK_WIDTH = 1024 / sizeof(lane),
     FEW_ROWS = 20, /* for which b is not worth packing */
     SUM_BYTES = 16 << 10,
@@ -130,7 +131,9 @@ INLINE matrix_product block_of(const matrix_product *p, size_t deep, size_t dept
                             .b = from_corner(p->b, deep, left),
                             .c = from_corner(p->c, 0, left),
                             .bias = p->bias ? (const lane *)p->bias + left : NULL,
-                            .accumulate = p->accumulate || deep > 0};
+                            .accumulate = p->accumulate || deep > 0,
+                            .whole_m = p->whole_m,
+                            .whole_n = p->whole_n};
 }
 
 static void multiply_packed(matrix_product block, next_block next, lane *scratch) {
@@ -155,34 +158,50 @@ static void deliver_sums(matrix c, matrix sums, matrix addend, size_t rows, size
     }
 }
 
-static void multiply_in_bands(const matrix_product *p, lane *scratch) {
-    /* The sums have an odd number of cache lines to a row, so that they spread over L1's sets. */
-    const size_t most_width =
-        smaller(p->n, SUM_BYTES / sizeof(lane) / p->m / LINE_LANES * LINE_LANES);
-    const matrix sums = {
-        scratch, (ptrdiff_t)((most_width + LINE_LANES - 1) / LINE_LANES | 1) * LINE_LANES, 1};
+/* Lays each row of a out band by band. The depth that is left over comes last. */
+static void pack_factors(lane *to, const matrix_product *p, size_t bands, size_t depth) {
+    const ptrdiff_t step = p->a.column_stride;
+    for (size_t row = 0; row < p->m; row++, to += FACTOR_STRIDE) {
+        if (bands)
+            copy_slots[LANE_DTYPE].tile(&(matrix){to, (ptrdiff_t)depth, 1},
+                                        &(matrix){at(p->a, row, 0), step, step * (ptrdiff_t)bands},
+                                        bands, depth);
+        for (size_t k = bands * depth; k < p->k; k++) to[k] = *at(p->a, row, k);
+    }
+}
 
+/* A band takes one row from each of several equal parts of b, so that memory sees long streams. */
+static void multiply_in_bands(const matrix_product *p, lane *scratch) {
+    const bool is_deep = LANE_IS_FLOAT && p->whole_m > THIN_ROWS;
+    const size_t depth = is_deep ? DEEP_BAND : THIN_BAND;
+    const size_t bands = p->k / depth;
+    const size_t most_width =
+        is_deep ? BAND_WIDTH : smaller(BAND_WIDTH, SUM_BYTES / LINE_BYTES / p->m * LINE_LANES);
+    /* Half a page from b, since a load waits for any store to the same place in another page. */
+    lane *room = scratch + p->m * FACTOR_STRIDE;
+    const size_t lines =
+        ((uintptr_t)p->b.data + PAGE_BYTES / 2 - (uintptr_t)room) % PAGE_BYTES / LINE_BYTES;
+    const matrix sums = {room + lines * LINE_LANES, SUM_STRIDE, 1};
+    pack_factors(scratch, p, bands, depth);
     for (size_t left = 0; left < p->n; left += most_width) {
-        band s = {.b_stride = p->b.row_stride,
-                  .c_stride = sums.row_stride,
+        band s = {.a = scratch,
+                  .sums = sums.data,
+                  .b_stride = p->b.row_stride * (ptrdiff_t)bands,
                   .columns = smaller(most_width, p->n - left)};
-        const matrix c = from_corner(p->c, 0, left);
-        memset(scratch, 0, p->m * (size_t)sums.row_stride * sizeof(lane));
-        for (size_t deep = 0, depth = 0; deep < p->k; deep += depth) {
-            depth = p->k - deep >= BAND_DEPTH ? BAND_DEPTH : 1;
-            s.b = at(p->b, deep, left);
-            for (size_t top = 0, rows = 0; top < p->m; top += rows) {
-                rows = depth == 1 ? 1 : smaller(BAND_ROWS, p->m - top);
-                s.a = from_corner(p->a, top, deep);
-                s.c = at(sums, top, 0);
-                s.ahead = at(
-                    p->b, smaller(deep + BAND_DEPTH + (top + rows < p->m ? 0 : 2), p->k - 1), left);
-                if (depth == 1)
-                    add_row_to_row(&s);
-                else
-                    add_band_to_rows(&s, rows);
-            }
+        for (size_t row = 0; row < p->m; row++)
+            memset(at(sums, row, 0), 0, (s.columns + LANES) * sizeof(lane));
+        for (size_t i = 0; i < bands; i++, s.a += depth) {
+            s.b = at(p->b, i, left);
+            if (is_deep)
+                add_deep_band(s, p->m);
+            else
+                add_thin_band(s, p->m, s.b + p->b.row_stride);
         }
+        for (size_t k = bands * depth; k < p->k; k++, s.a++) {
+            s.b = at(p->b, k, left);
+            add_single_row(s, p->m);
+        }
+        const matrix c = from_corner(p->c, 0, left);
         const matrix addend =
             p->accumulate ? c : (matrix){p->bias ? (lane *)p->bias + left : NULL, 0, 1};
         deliver_sums(c, sums, addend, p->m, s.columns);
@@ -270,14 +289,14 @@ static void multiply_by_rows(const matrix_product *p, lane *scratch) {
         multiply_in_blocks(p, scratch);
         return;
     }
-    /* Sums restart with each block of depth, as in the tiles, or a long one would drift. */
+
     for (size_t deep = 0; deep < p->k; deep += BLOCK_DEPTH) {
         const matrix_product block = block_of(p, deep, smaller(BLOCK_DEPTH, p->k - deep), 0, p->n);
         multiply_in_bands(&block, scratch);
     }
 }
 
-static void multiply(const matrix_product *p, void *scratch) {
+static __attribute__((noinline)) void multiply_any(const matrix_product *p, void *scratch) {
     const bool dots_fit = p->a.column_stride == 1 && p->b.row_stride == 1 && p->k >= LANES;
     const matrix addend = p->accumulate ? p->c : (matrix){(void *)p->bias, 0, 1};
     /* c' = b' a' */
@@ -292,6 +311,13 @@ static void multiply(const matrix_product *p, void *scratch) {
         multiply_by_rows(&flipped, scratch);
     else
         multiply_by_rows(p, scratch);
+}
+
+static void multiply(const matrix_product *p, void *scratch) {
+    if (is_narrow(p))
+        multiply_narrow(p, 1, 0, 0);
+    else
+        multiply_any(p, scratch);
 }
 
 /* A row of c is part of one vector, and setting up a strip would cost more than filling it. */
@@ -320,6 +346,10 @@ INLINE void multiply_tiny(const matrix_product *p, const lane *a, const lane *b,
 /* Small products that need no packing are decided on once, and go straight to their strips. */
 static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t a_stride,
                            ptrdiff_t b_stride, void *scratch) {
+    if (is_narrow(first)) {
+        multiply_narrow(first, count, a_stride, b_stride);
+        return;
+    }
     matrix_product p = *first;
     if (LANE_BITS >= 32 && is_tiny(&p)) {
         for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)

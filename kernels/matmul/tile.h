@@ -7,6 +7,9 @@
 /* The sums, one row of b and one element of a fill the registers. */
 enum { TILE_ROWS = 6, TILE_VECTORS = VECTOR_REGISTERS / 8, PANEL_WIDTH = TILE_VECTORS * LANES };
 
+/* Sums restart with each block of depth, or a long one would drift. */
+enum { BLOCK_DEPTH = 256 };
+
 /* How far ahead a packed panel is prefetched. */
 enum { AHEAD_ROWS = 8 };
 
@@ -84,8 +87,8 @@ INLINE void multiply_whole_tiles(const strip *s, int rows, bool steady) {
     }
 }
 
-static __attribute__((noinline)) void store_narrow_tile(const strip *s, size_t rows,
-                                                        const lane *sums) {
+static __attribute__((noinline)) void store_last_tile(const strip *s, size_t rows,
+                                                      const lane *sums) {
     const size_t left = s->columns - s->columns % PANEL_WIDTH;
     for (size_t j = 0; left + j < s->columns; j += LANES) {
         const size_t count = smaller(LANES, s->columns - left - j);
@@ -97,7 +100,7 @@ static __attribute__((noinline)) void store_narrow_tile(const strip *s, size_t r
     }
 }
 
-INLINE void multiply_narrow_tile(const strip *s, int rows, int vectors) {
+INLINE void multiply_last_tile(const strip *s, int rows, int vectors) {
     vec sums[TILE_ROWS][TILE_VECTORS];
     lane spilled[TILE_ROWS * PANEL_WIDTH];
     multiply_tile(s, s->b + (ptrdiff_t)(s->columns / PANEL_WIDTH) * s->panel_stride, rows, vectors,
@@ -106,7 +109,7 @@ INLINE void multiply_narrow_tile(const strip *s, int rows, int vectors) {
         UNROLLED for (ptrdiff_t j = 0; j < vectors; j++)
             store(spilled + i * PANEL_WIDTH + j * LANES, sums[i][j]);
     }
-    store_narrow_tile(s, (size_t)rows, spilled);
+    store_last_tile(s, (size_t)rows, spilled);
 }
 
 /* The processor's own prefetching keeps up with a packed panel of one cache line to a row. Leaving
@@ -123,7 +126,7 @@ INLINE void multiply_strip(const strip *s, int rows) {
         multiply_whole_tiles(s, rows, false);
     const size_t vectors = (s->columns % PANEL_WIDTH + LANES - 1) / LANES;
     UNROLLED for (int count = 1; count <= TILE_VECTORS; count++) if (vectors == (size_t)count)
-        multiply_narrow_tile(s, rows, count);
+        multiply_last_tile(s, rows, count);
 }
 
 static void multiply_1_row(const strip *s) { multiply_strip(s, 1); }

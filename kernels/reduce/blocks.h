@@ -175,8 +175,52 @@ INLINE void combine_down(vec pair[2], const lane *from, ptrdiff_t stride, vec pa
         fold_vectors(parts[k], FOLD_ROWS / 2, combine);
 }
 
-INLINE void combine_columns(reduce_state state, const reduce_block *given, vec parameter,
-                            term_fn *term, combine_fn *combine, run_fn *run, update_fn *update) {
+enum { BAND_COLUMNS = 1024, BAND_PASSES = 16 };
+
+/* The terms of `count` columns in STREAMS rows. */
+INLINE vec combine_streams(const lane *from, ptrdiff_t gap, size_t count, vec parameter,
+                           term_fn *term, combine_fn *combine) {
+    vec parts[STREAMS];
+    UNROLLED for (ptrdiff_t j = 0; j < STREAMS; j++) parts[j] =
+        term(load_first(from + j * gap, count, 0), parameter);
+    return fold_vectors(parts, STREAMS, combine);
+}
+
+/* A pass over a large block takes one row from each of STREAMS bands, so that memory sees long
+ * streams. Several passes are combined before they reach the state. Returns the rows it took. */
+INLINE size_t combine_bands(reduce_state state, const reduce_block *block, lane identity,
+                            vec parameter, term_fn *term, combine_fn *combine, update_fn *update) {
+    const size_t passes = block->rows / STREAMS;
+    const size_t columns = block->columns;
+    const ptrdiff_t gap = (ptrdiff_t)passes * block->row_stride;
+    const bool skips = block->row_stride != (ptrdiff_t)columns;
+    vec recent[BAND_COLUMNS / LANES];
+    for (size_t pass = 0; pass < passes;) {
+        for (size_t i = 0; i < columns; i += LANES) recent[i / LANES] = splat(identity);
+        for (const size_t end = smaller(passes, pass + BAND_PASSES); pass < end; pass++) {
+            const lane *from = block_row(block, pass);
+            vec *to = recent;
+            size_t i = 0;
+            for (; i + LINE_LANES <= columns; i += LINE_LANES) {
+                if (RARELY(skips)) {
+                    UNROLLED for (ptrdiff_t j = 0; j < STREAMS; j++)
+                        prefetch(from + i + j * gap, block->row_stride);
+                }
+                UNROLLED for (size_t k = 0; k < LINE_LANES; k += LANES, to++) *to = combine(
+                    *to, combine_streams(from + i + k, gap, LANES, parameter, term, combine));
+            }
+            for (; i < columns; i += LANES, to++)
+                *to = combine(*to, combine_streams(from + i, gap, smaller(LANES, columns - i),
+                                                   parameter, term, combine));
+        }
+        for (size_t i = 0; i < columns; i += LANES) update(state, i, recent[i / LANES], combine);
+    }
+    return passes * STREAMS;
+}
+
+INLINE void combine_columns(reduce_state state, const reduce_block *given, lane identity,
+                            vec parameter, term_fn *term, combine_fn *combine, run_fn *run,
+                            update_fn *update) {
     const reduce_block block = *given;
     const bool divides_vector = block.columns <= LANES && !(block.columns & (block.columns - 1));
     if (divides_vector && may_read_ahead(&block, 0)) {
@@ -188,24 +232,17 @@ INLINE void combine_columns(reduce_state state, const reduce_block *given, vec p
         update(state, 0, part, combine);
         return;
     }
-    /* In a large block, a full pass takes one row from each of FOLD_ROWS bands, so that memory sees
-     * long streams. */
-    const bool banded =
-        block.columns >= 4 * LINE_LANES && block.rows * block.columns > STREAMED_RUN;
-    const ptrdiff_t advance = block.row_stride * (banded ? 1 : FOLD_ROWS);
-    ptrdiff_t stride = block.row_stride * (banded ? (ptrdiff_t)(block.rows / FOLD_ROWS) : 1);
+    const bool banded = block.columns >= 4 * LINE_LANES && block.columns <= BAND_COLUMNS &&
+                        block.rows * block.columns > STREAMED_RUN;
+    const ptrdiff_t stride = block.row_stride;
     /* The first rows, which have a whole vector after them. */
-    const size_t followed = !banded && may_read_ahead(&block, 0)
-                                ? block.rows - (LANES + block.columns - 1) / block.columns
-                                : 0;
-    ptrdiff_t offset = 0;
-    for (size_t top = 0; top < block.rows; top += FOLD_ROWS, offset += advance) {
+    const size_t followed =
+        may_read_ahead(&block, 0) ? block.rows - (LANES + block.columns - 1) / block.columns : 0;
+    for (size_t top =
+             banded ? combine_bands(state, &block, identity, parameter, term, combine, update) : 0;
+         top < block.rows; top += FOLD_ROWS) {
         const ptrdiff_t height = (ptrdiff_t)smaller(FOLD_ROWS, block.rows - top);
-        if (RARELY(height < FOLD_ROWS)) {
-            stride = block.row_stride;
-            offset = (ptrdiff_t)top * stride;
-        }
-        const lane *from = (const lane *)block.data + offset;
+        const lane *from = block_row(&block, top);
         /* Lanes past the last column only reach state that no output comes from. */
         const size_t readable = block.columns + (top + (size_t)height <= followed ? LANES - 1 : 0);
         size_t i = 0;

@@ -16,7 +16,8 @@ SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) 
 }
 
 SHARED_LOOP void columns(reduce_state state, const reduce_block *block, vec order) {
-    combine_columns(state, block, order, in_order, max_or_nan, greatest_keys, update_lanes);
+    combine_columns(state, block, LANE_LOWEST, order, in_order, max_or_nan, greatest_keys,
+                    update_lanes);
 }
 
 static void merge(reduce_state state, reduce_state later, size_t count) {

@@ -17,7 +17,8 @@ static void rows(reduce_state state, const reduce_block *block) {
     combine_rows(state, block, IDENTITY, splat(0), plain_term, combine, combined_run, update_lanes);
 }
 static void columns(reduce_state state, const reduce_block *block) {
-    combine_columns(state, block, splat(0), plain_term, combine, combined_run, update_lanes);
+    combine_columns(state, block, IDENTITY, splat(0), plain_term, combine, combined_run,
+                    update_lanes);
 }
 static void merge(reduce_state state, reduce_state later, size_t count) {
     fold_merge(state, later, count, combine);

@@ -33,7 +33,7 @@ static void rows(reduce_state state, const reduce_block *block) {
 }
 
 static void columns(reduce_state state, const reduce_block *block) {
-    combine_columns(state, block, splat(0), plain_term, plus, sum_run, update);
+    combine_columns(state, block, 0, splat(0), plain_term, plus, sum_run, update);
 }
 
 static void merge(reduce_state state, reduce_state later, size_t count) {

@@ -27,7 +27,7 @@ static tn_status run_global_norm(const op_call *call, tn_tensor *result) {
 static axis_set axes_of(const op_call *call) { return *(const axis_set *)call->attributes; }
 
 static tn_status infer_norms_along(const op_call *call, op_result *result) {
-    result->shape = reduced_shape(&call->inputs[0]->shape, axes_of(call), true);
+    reduce_shape(&result->shape, &call->inputs[0]->shape, axes_of(call), true);
     return TN_OK;
 }
 

@@ -113,8 +113,10 @@ static tn_tensor *contract(const char *name, tn_tensor *a, tn_tensor *b, const t
     if (resolve_side(name, a, axes_a, &left) || resolve_side(name, b, axes_b, &right) ||
         check_pairs(name, &left, &right))
         return NULL;
-    tn_shape shape = reduced_shape(&a->shape, left.set, false);
-    const tn_shape rest = reduced_shape(&b->shape, right.set, false);
+    tn_shape shape;
+    tn_shape rest;
+    reduce_shape(&shape, &a->shape, left.set, false);
+    reduce_shape(&rest, &b->shape, right.set, false);
     if (append_dims(name, &shape, &rest, 0, rest.rank)) return NULL;
     composite c;
     composite_begin(&c, name);

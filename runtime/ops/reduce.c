@@ -13,21 +13,22 @@ static tn_status infer_reduction(const op_call *call, op_result *result) {
     axis_set axes = 0;
     tn_status status = check_flags(call->name, over->flags, TN_KEEP_DIMS);
     if (!status) status = resolve_axes(call->name, &over->axes, shape->rank, &axes);
-    result->shape = reduced_shape(shape, axes, over->flags & TN_KEEP_DIMS);
+    reduce_shape(&result->shape, shape, axes, over->flags & TN_KEEP_DIMS);
     return status;
 }
 
 /* `dtype` is the one whose reducer runs. */
-static reduction describe(const op_call *call, const tn_axes *axes, tn_dtype dtype,
-                          tn_tensor *result) {
-    reduction job = {.reducer =
-                         *(const reducer *const *)kernel_slot(call->op, computing_dtype(dtype)),
-                     .x = call->inputs[0],
-                     .out = result->data,
-                     .result = staging_out(result->dtype),
-                     .cost = call->op->cost};
-    resolve_axes(call->name, axes, job.x->shape.rank, &job.axes);
-    return job;
+static inline reduction describe(const op_call *call, const tn_axes *axes, tn_dtype dtype,
+                                 tn_tensor *result) {
+    axis_set resolved = 0;
+    resolve_axes(call->name, axes, call->inputs[0]->shape.rank, &resolved);
+    return (reduction){.reducer =
+                           *(const reducer *const *)kernel_slot(call->op, computing_dtype(dtype)),
+                       .x = call->inputs[0],
+                       .axes = resolved,
+                       .out = result->data,
+                       .result = staging_out(result->dtype),
+                       .cost = call->op->cost};
 }
 
 static const tn_axes *axes_of(const op_call *call) {
@@ -85,7 +86,7 @@ static tn_status infer_arg_reduction(const op_call *call, op_result *result) {
         return fail(call->name, TN_ERROR_RANGE, "i32 cannot index an axis of size %" PRId64,
                     shape->dims[axis]);
     result->dtype = arg->dtype;
-    result->shape = reduced_shape(shape, (axis_set)1 << axis, false);
+    reduce_shape(&result->shape, shape, (axis_set)1 << axis, false);
     return TN_OK;
 }
 

@@ -78,13 +78,17 @@ static void add_queries(const block *b, void *out, matrix factors, matrix of_que
                                  .accumulate = true});
 }
 
+/* A last vector may reach into what follows in the scratch memory, and leaves it as is. */
 static void hide_later_keys(const block *b) {
-    for (size_t key = b->first + 1; key < b->keys; key++) {
-        lane *row = from_row(b->weights, key).data;
-        const size_t hidden = key - b->first;
-        /* A last vector may reach into what follows in the scratch memory, and leaves it as is. */
-        for (size_t i = 0; i < hidden; i += LANES)
-            store(row + i, choose(first_lanes(hidden - i), splat(-INFINITY), load(row + i)));
+    if (b->keys <= b->first) return;
+    const matrix weights = from_row(b->weights, b->first);
+    const size_t keys = b->keys - b->first;
+    for (size_t left = 0; left < keys; left += LANES) {
+        ivec ahead = 1 - lane_indices(); /* of each query, the key is this far */
+        for (size_t key = left + 1; key < keys; key++, ahead += 1) {
+            lane *at = (lane *)from_row(weights, key).data + left;
+            store(at, choose(ahead > 0, splat(-INFINITY), load(at)));
+        }
     }
 }
 

@@ -17,6 +17,9 @@ enum {
 };
 _Static_assert(BLOCK_DEPTH *(BLOCK_WIDTH + PACKED_LANES) * sizeof(lane) <= PRODUCT_SCRATCH_BYTES,
                "scratch");
+_Static_assert(FEW_ROWS *(FACTOR_STRIDE + SUM_STRIDE) * sizeof(lane) + PAGE_BYTES <=
+                   PRODUCT_SCRATCH_BYTES,
+               "scratch of bands");
 
 INLINE lane *at(matrix m, size_t row, size_t column) {
     return (lane *)m.data + (ptrdiff_t)row * m.row_stride + (ptrdiff_t)column * m.column_stride;
@@ -53,7 +56,13 @@ static void pack_strips(lane *packed, matrix a, size_t strips, size_t depth) {
     for (size_t i = 0; i < depth; i++) {
         const lane *column = at(a, 0, i);
         prefetch_span(column, AHEAD_ROWS * a.column_stride, PACKED_LANES);
-        for (size_t j = 0; j < strips; j++)
+        size_t j = 0;
+        /* A power of two moves at once, and what is too much is written over. */
+        if (LANE_IS_FLOAT && strips == PACKED_STRIPS && i + 1 < depth) {
+            UNROLLED for (; j < PACKED_STRIPS - 1; j++) memcpy(
+                packed + (j * depth + i) * TILE_ROWS, column + j * TILE_ROWS, 8 * sizeof(lane));
+        }
+        for (; j < strips; j++)
             memcpy(packed + (j * depth + i) * TILE_ROWS, column + j * TILE_ROWS,
                    TILE_ROWS * sizeof(lane));
     }
@@ -87,9 +96,9 @@ INLINE ptrdiff_t ahead_of_panels(const matrix_product *p, next_block *next) {
 }
 
 /* A product whose b is one block, in panels `panel_stride` apart. `next` is NULL unless they are
- * packed. */
+ * packed, and `unpacked` unless the first strip is to pack them from there. */
 static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, next_block *next,
-                            lane *packed_a) {
+                            const matrix *unpacked, lane *packed_a) {
     const bool pack_a =
         p->a.row_stride == 1 && p->a.column_stride > 2 * TILE_ROWS && p->n >= 4 * PANEL_WIDTH;
     strip s = {.depth = p->k,
@@ -117,6 +126,10 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, nex
         s.next_a = a.column_stride == 1 && rows < remaining ? at(a, rows, 0) : NULL;
         s.c = at(p->c, top, 0);
         if (p->accumulate) s.addend = s.c;
+        if (LANE_IS_FLOAT && unpacked && top == 0) {
+            multiply_and_pack(s, *unpacked, p->b.data);
+            continue;
+        }
         if (next) s.b_ahead = ahead_of_panels(p, next);
         strip_of_rows[rows](&s);
     }
@@ -138,9 +151,15 @@ INLINE matrix_product block_of(const matrix_product *p, size_t deep, size_t dept
 
 static void multiply_packed(matrix_product block, next_block next, lane *scratch) {
     lane *panels = scratch + block.k * PACKED_LANES;
-    pack_panels(panels, block.b, block.k, block.n);
+    const matrix given = block.b;
+    /* A strip reads down the columns, which is slow unless the block is compact and prefetched. */
+    const bool strip_packs = LANE_IS_FLOAT && block.m >= 2 * TILE_ROWS &&
+                             block.n % PANEL_WIDTH == 0 &&
+                             span_of_rows(given, 0, block.k, block.n).count;
+    if (!strip_packs) pack_panels(panels, given, block.k, block.n);
     block.b = (matrix){panels, PANEL_WIDTH, 1};
-    multiply_strips(&block, (ptrdiff_t)block.k * PANEL_WIDTH, &next, scratch);
+    multiply_strips(&block, (ptrdiff_t)block.k * PANEL_WIDTH, &next, strip_packs ? &given : NULL,
+                    scratch);
 }
 
 INLINE bool is_small(const matrix_product *p) {
@@ -223,7 +242,7 @@ static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
         for (size_t deep = 0; deep < p->k; deep += depth) {
             const size_t rows = smaller(depth, p->k - deep);
             const matrix_product block = block_of(p, deep, rows, left, direct);
-            if (direct) multiply_strips(&block, PANEL_WIDTH, NULL, scratch);
+            if (direct) multiply_strips(&block, PANEL_WIDTH, NULL, NULL, scratch);
             if (direct == width) continue;
             const size_t later = smaller(depth, p->k - deep - rows);
             const next_block next = {

@@ -28,25 +28,30 @@ typedef struct {
     ptrdiff_t a_row_stride, a_column_stride, b_stride, panel_stride, c_stride, addend_stride;
     ptrdiff_t b_ahead;  /* from a row of b to one that is needed soon */
     const lane *next_a; /* contiguous rows that the next strip needs, or NULL */
+    lane *packed_b;     /* where a packing strip leaves the panels that it reads */
 } strip;
 
-INLINE void multiply_tile(const strip *s, const lane *b, int rows, int vectors, bool steady,
-                          vec sums[TILE_ROWS][TILE_VECTORS]) {
+typedef enum { PREFETCHING, STEADY, PACKING } tile_mode;
+
+INLINE void multiply_tile(const strip *s, const lane *b, lane *packed, int rows, int vectors,
+                          tile_mode mode, vec sums[TILE_ROWS][TILE_VECTORS]) {
     UNROLLED for (int i = 0; i < rows; i++) {
         UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] = (vec){0};
     }
     const lane *a = s->a;
     const ptrdiff_t a_row_stride = s->a_row_stride;
     const ptrdiff_t a_column_stride = s->a_column_stride;
-    const ptrdiff_t b_stride = steady ? PANEL_WIDTH : s->b_stride;
+    const ptrdiff_t b_stride = mode == STEADY ? PANEL_WIDTH : s->b_stride;
     const ptrdiff_t b_ahead = s->b_ahead;
     _Pragma("GCC unroll 2") for (size_t left = s->depth; left > 0;
                                  left--, a += a_column_stride, b += b_stride) {
         vec row[TILE_VECTORS];
         UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) {
-            if (!steady && j * LANES % LINE_LANES == 0) prefetch(b, b_ahead + j * LANES);
+            if (mode != STEADY && j * LANES % LINE_LANES == 0) prefetch(b, b_ahead + j * LANES);
             row[j] = load(b + j * LANES);
+            if (mode == PACKING) store(packed + j * LANES, row[j]);
         }
+        if (mode == PACKING) packed += PANEL_WIDTH;
         UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
             vec factor = splat(a[i * a_row_stride]);
             UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] =
@@ -65,13 +70,14 @@ INLINE void prefetch_around(const strip *s, size_t left, int rows) {
     }
 }
 
-INLINE void multiply_whole_tiles(const strip *s, int rows, bool steady) {
+INLINE void multiply_whole_tiles(const strip *s, int rows, tile_mode mode) {
     const lane *b = s->b;
     for (size_t left = 0; left + PANEL_WIDTH <= s->columns;
          left += PANEL_WIDTH, b += s->panel_stride) {
         vec sums[TILE_ROWS][TILE_VECTORS];
         if (s->depth >= 32) prefetch_around(s, left, rows);
-        multiply_tile(s, b, rows, TILE_VECTORS, steady, sums);
+        multiply_tile(s, b, mode == PACKING ? s->packed_b + left * s->depth : NULL, rows,
+                      TILE_VECTORS, mode, sums);
         lane *c = s->c + left;
         const ptrdiff_t c_stride = s->c_stride;
         if (s->addend) {
@@ -103,8 +109,8 @@ static __attribute__((noinline)) void store_last_tile(const strip *s, size_t row
 INLINE void multiply_last_tile(const strip *s, int rows, int vectors) {
     vec sums[TILE_ROWS][TILE_VECTORS];
     lane spilled[TILE_ROWS * PANEL_WIDTH];
-    multiply_tile(s, s->b + (ptrdiff_t)(s->columns / PANEL_WIDTH) * s->panel_stride, rows, vectors,
-                  false, sums);
+    multiply_tile(s, s->b + (ptrdiff_t)(s->columns / PANEL_WIDTH) * s->panel_stride, NULL, rows,
+                  vectors, PREFETCHING, sums);
     UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
         UNROLLED for (ptrdiff_t j = 0; j < vectors; j++)
             store(spilled + i * PANEL_WIDTH + j * LANES, sums[i][j]);
@@ -121,12 +127,21 @@ INLINE bool is_steady(const strip *s, int rows) {
 
 INLINE void multiply_strip(const strip *s, int rows) {
     if (is_steady(s, rows))
-        multiply_whole_tiles(s, rows, true);
+        multiply_whole_tiles(s, rows, STEADY);
     else
-        multiply_whole_tiles(s, rows, false);
+        multiply_whole_tiles(s, rows, PREFETCHING);
     const size_t vectors = (s->columns % PANEL_WIDTH + LANES - 1) / LANES;
     UNROLLED for (int count = 1; count <= TILE_VECTORS; count++) if (vectors == (size_t)count)
         multiply_last_tile(s, rows, count);
+}
+
+/* A full strip of whole tiles on b as it lies. The copy hides behind the arithmetic. */
+static __attribute__((noinline)) void multiply_and_pack(strip s, matrix b, lane *panels) {
+    s.b = b.data;
+    s.b_stride = b.row_stride;
+    s.panel_stride = s.b_ahead = PANEL_WIDTH;
+    s.packed_b = panels;
+    multiply_whole_tiles(&s, TILE_ROWS, PACKING);
 }
 
 static void multiply_1_row(const strip *s) { multiply_strip(s, 1); }

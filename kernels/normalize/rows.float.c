@@ -1,12 +1,12 @@
 /* Layer and RMS normalization. Up to LANES rows go at a time, stage by stage, so that one vector
  * holds a statistic of them all. Going backward, the statistics are measured again while the rows
  * are in the cache. */
-#include "kernels/loops/fold.h"
+
 #include "kernels/loops/line.h"
 #include "kernels/normalize/slots.h"
-#include "kernels/simd/transpose.h"
+#include "kernels/reduce/blocks.h"
 
-enum { GROUP_BYTES = 4 << 10 };
+enum { GROUP_BYTES = 4 << 10, SHORT_ROW = 16 * LANES, ABREAST = LANES < 4 ? LANES : 4 };
 
 /* The normalized value is n = (x unit - mean) inverse. A group has one row in each lane, and a row
  * its own values in all. */
@@ -28,22 +28,51 @@ INLINE size_t group_rows(size_t width) {
     return smaller(LANES, (GROUP_BYTES / sizeof(lane) - 1) / width + 1);
 }
 
+INLINE line_inputs inputs_at(const normalize_block *b, size_t at, int arity, const statistics *s) {
+    const lane *g = arity > 1 ? (const lane *)b->gradient + at : NULL;
+    return (line_inputs){arity, {(const lane *)b->x + at, g, b->gain}, s};
+}
+
+/* Short rows share one loop. Those past `rows` repeat the last. */
+INLINE void sum_abreast(vec *parts, const normalize_block *b, size_t at, size_t top, size_t rows,
+                        int arity, const statistics *group, line_fn *function) {
+    const size_t width = b->width;
+    statistics s[ABREAST];
+    line_inputs in[ABREAST];
+    vec sums[ABREAST];
+    UNROLLED for (size_t i = 0; i < ABREAST; i++) {
+        s[i] = of_row(group, top + i);
+        in[i] = inputs_at(b, at + smaller(top + i, rows - 1) * width, arity, &s[i]);
+        sums[i] = splat(0);
+    }
+    size_t left = 0;
+    for (; left + LANES <= width; left += LANES) {
+        UNROLLED for (size_t i = 0; i < ABREAST; i++) sums[i] +=
+            apply_at(in[i], left, LANES, function);
+    }
+    if (left < width) {
+        UNROLLED for (size_t i = 0; i < ABREAST; i++) sums[i] += zero_unless(
+            first_lanes(width - left), apply_at(in[i], left, (width - left) % LANES, function));
+    }
+    UNROLLED for (size_t i = 0; i < ABREAST; i++) parts[top + i] = sums[i];
+}
+
 /* In each row's lane, the mean of function(x, gradient, gain). */
 INLINE vec row_means(const normalize_block *b, size_t at, size_t rows, int arity,
                      const statistics *group, line_fn *function) {
     const size_t width = b->width;
     vec parts[LANES];
     UNROLLED for (size_t i = 0; i < LANES; i++) parts[i] = splat(0);
-    for (size_t i = 0; i < rows; i++, at += width) {
-        const statistics s = of_row(group, i);
-        const lane *g = arity > 1 ? (const lane *)b->gradient + at : NULL;
-        const line_inputs in = {arity, {(const lane *)b->x + at, g, b->gain}, &s};
-        parts[i] = sum_line(row_line(width), in, function);
+    if (width <= SHORT_ROW) {
+        for (size_t top = 0; top < rows; top += ABREAST)
+            sum_abreast(parts, b, at, top, rows, arity, group, function);
+    } else {
+        for (size_t i = 0; i < rows; i++, at += width) {
+            const statistics s = of_row(group, i);
+            parts[i] = sum_line(row_line(width), inputs_at(b, at, arity, &s), function);
+        }
     }
-    vec turned_parts[LANES];
-    UNROLLED for (size_t i = 0; i < LANES; i++) turned_parts[i] = parts[i];
-    transpose(turned_parts);
-    return fold_vectors(turned_parts, LANES, plus) / (lane)width;
+    return combine_each(parts, plus) / (lane)width;
 }
 
 INLINE vec deviation(line_values in, const void *constants) {
@@ -63,8 +92,10 @@ static __attribute__((noinline)) vec centre(const normalize_block *b, size_t at,
                                             statistics *s) {
     s->mean = splat(0);
     if (b->centred) {
-        for (size_t i = 0; i < rows; i++)
-            s->mean[i] = ((const lane *)b->x)[at + i * b->width] * s->unit[i];
+        vec firsts = {0};
+        UNROLLED for (size_t i = 0; i < LANES; i++) firsts[i] =
+            ((const lane *)b->x)[at + smaller(i, rows - 1) * b->width];
+        s->mean = firsts * s->unit;
         const vec shift = row_means(b, at, rows, 1, s, deviation);
         s->mean += shift;
     }
@@ -93,6 +124,12 @@ static void measure(const normalize_block *b, size_t at, size_t rows, statistics
     s->inverse = 1 / vsqrt(variance);
 }
 
+/* A group's rows are first read abreast, which the processor does not foresee. */
+INLINE void prefetch_next_group(const lane *row, size_t rows, size_t width) {
+    if (width > SHORT_ROW) return;
+    for (size_t i = 0; i < width; i += LINE_LANES) prefetch(row, (ptrdiff_t)(rows * width + i));
+}
+
 INLINE vec scaled(line_values in, const void *s) { return normalized(in, s) * in.y; }
 INLINE vec shifted(line_values in, const void *s) { return vfma(normalized(in, s), in.y, in.z); }
 
@@ -108,6 +145,7 @@ static void rows_forward(const normalize_block *block) {
         measure(block, first * b.width, rows, &group);
         for (size_t i = 0; i < rows; i++, x += b.width, out += b.width) {
             const statistics s = of_row(&group, i);
+            prefetch_next_group(x, rows, b.width);
             if (b.centred)
                 map_line(l, out, (line_inputs){3, {x, b.gain, b.bias}, &s}, shifted);
             else
@@ -150,6 +188,8 @@ static void rows_backward(const normalize_block *block) {
         if (b.centred) group.drift = row_means(&b, at, rows, 3, &group, pulled);
         for (size_t i = 0; i < rows; i++, at += b.width) {
             const statistics s = of_row(&group, i);
+            prefetch_next_group((const lane *)b.x + at, rows, b.width);
+            prefetch_next_group((const lane *)b.gradient + at, rows, b.width);
             size_t left = 0;
             for (; left + LANES <= b.width; left += LANES) pull_back(&b, at, left, LANES, &s);
             if (left < b.width) pull_back(&b, at, left, b.width - left, &s);

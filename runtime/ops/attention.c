@@ -80,6 +80,18 @@ static matrix rows_for_kernel(const attention_job *job, int worker, size_t opera
     return wide;
 }
 
+/* Saved operands have left the cache, and a small head is over before the processor finds its rows.
+ * Unless this is inlined, GCC drops it as having no effect. */
+static inline __attribute__((always_inline)) void prefetch_head(const tn_tensor *x, int64_t head) {
+    const int64_t size = (int64_t)dtype_size(x->dtype);
+    const int64_t bytes = columns_of(x) * size;
+    const matrix m = head_of(x, head, 0);
+    if (m.column_stride != 1 || rows_of(x) * bytes > SMALL_MATRIX_BYTES) return;
+    for (int64_t row = 0; row < rows_of(x); row++)
+        for (int64_t at = 0; at < bytes; at += LINE_BYTES)
+            __builtin_prefetch((const char *)m.data + row * m.row_stride * size + at);
+}
+
 static void attention_task(void *context, int64_t task, int worker) {
     const attention_job *job = context;
     const op_call *call = job->call;
@@ -89,6 +101,7 @@ static void attention_task(void *context, int64_t task, int worker) {
     const int64_t end = least(rows_of(in[QUERIES]), first + job->task_queries);
     const int64_t keys = rows_of(in[KEYS]);
     const int64_t seen = job->sizes.causal ? least(keys, end) : keys;
+    for (size_t i = 0; is_backward(call) && i < call->count; i++) prefetch_head(in[i], index);
     attention_head head = job->sizes;
     head.first = (size_t)first;
     head.end = (size_t)end;

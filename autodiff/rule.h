@@ -45,7 +45,8 @@ enum {
     READS_RESULT = 16,
     READS_OWN = 32,
     READS_ALL = 64,
-    /* The function goes through `in_slabs`, always or if the operand is a half. */
+    /* The function goes through `in_slabs`, always or if the operand is a half. That of an
+       elementwise op also does if the operand was broadcast. */
     IN_SLABS = 128,
     HALVES_IN_SLABS = 256
 };
@@ -86,9 +87,8 @@ tn_tensor *joint_gradient(const backward *b, gradient_fn *all);
 /* A view of the part of a joint vector that starts at `offset`. */
 tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape);
 
-/* An elementwise `formula` of the tensors in `b` itself, cast to `dtype`. Unless a tape is
- * listening, large ones go through it a slab at a time, so that its temporaries stay small. */
-tn_tensor *in_slabs(const backward *b, gradient_fn *formula, tn_dtype dtype);
+/* Sums over the axes along which `shape` is broadcast to the terms, which may be NULL. */
+tn_tensor *sum_to_shape(tn_tensor *terms, const tn_shape *shape);
 
 /* conj(x), or `x` itself if it is real. */
 tn_tensor *conjugated(tn_tensor *x);

@@ -1,5 +1,6 @@
 /* The backward sweep: visits records from the target to the sources, and frees each gradient as it
  * passes. It is made of ordinary ops, so that other tapes can record it. */
+#include "autodiff/slabs.h"
 #include "autodiff/slices.h"
 
 static bool has_shape(const tn_tensor *x, const value *v) {
@@ -9,16 +10,10 @@ static bool has_shape(const tn_tensor *x, const value *v) {
     return true;
 }
 
-/* Sums over the axes along which the operand was broadcast. */
 static tn_tensor *sum_to_operand(tn_tensor *gradient, const value *operand) {
     if (!gradient || has_shape(gradient, operand)) return gradient;
-    const int64_t added = gradient->shape.rank - operand->rank;
-    axis_set stretched = 0;
-    for (int i = 0; i < operand->rank; i++)
-        if (operand->dims[i] != gradient->shape.dims[added + i])
-            stretched |= (axis_set)1 << (added + i);
-    tn_tensor *sum = tn_sum(gradient, axes_of_set(stretched | (((axis_set)1 << added) - 1)), 0);
-    return stretched ? tn_reshape(sum, shape_of_value(operand)) : sum;
+    const tn_shape shape = shape_of_value(operand);
+    return sum_to_shape(gradient, &shape);
 }
 
 /* From its second term on, the gradient of a half is summed in f32, and rounds once when it is
@@ -51,21 +46,26 @@ static bool accumulate_slice(record *into, const backward *b) {
     const slice_attributes *slice = b->attributes;
     tn_tensor *place =
         tn_slice(into->gradient, slice->axis, slice->start, slice->stop, slice->step);
-    tn_tensor *term = place ? widened(b->gradient) : NULL;
-    if (term) add_in_place(place, term);
-    return term;
+    if (place) add_in_place(place, b->gradient);
+    return place;
+}
+
+static tn_tensor *sum_of_two(const thread_state *thread, tn_tensor *so_far, tn_tensor *term) {
+    tn_tensor *wide = widened(so_far);
+    if (wide == so_far || is_observed(thread)) return tn_add(wide, spent(widened(term)));
+    if (wide) add_in_place(wide, term);
+    return wide;
 }
 
 static bool accumulate(thread_state *thread, record *into, tn_tensor *gradient) {
     if (UNLIKELY(gradient && gradient->layout != TN_DENSE))
         return defer_slices(thread, into, gradient);
-    if (into->gradient) gradient = widened(gradient);
     if (!gradient) return false;
     if (adds_in_place(thread, into)) {
         add_in_place(into->gradient, gradient);
         return true;
     }
-    tn_tensor *total = into->gradient ? tn_add(widened(into->gradient), gradient) : gradient;
+    tn_tensor *total = into->gradient ? sum_of_two(thread, into->gradient, gradient) : gradient;
     if (!total) return false;
     tensor_retain(total);
     tensor_drop(thread, into->gradient);
@@ -85,9 +85,11 @@ static bool refuse_stale(const char *function) {
 
 static tn_tensor *term_for(const value *operand, const partial *how, const backward *b) {
     const bool is_cut = how->flags & IN_SLABS ||
-                        (how->flags & HALVES_IN_SLABS && dtype_in(operand->dtype, DTYPES_HALF));
-    return sum_to_operand(is_cut ? in_slabs(b, how->gradient, operand->dtype) : how->gradient(b),
-                          operand);
+                        (how->flags & HALVES_IN_SLABS && dtype_in(operand->dtype, DTYPES_HALF)) ||
+                        (!has_shape(b->gradient, operand) && how->gradient != pass_through &&
+                         needs_slabs(b->gradient->count) && works_by_element(b->record->op));
+    return is_cut ? in_slabs(b, how->gradient, operand->dtype, shape_of_value(operand))
+                  : sum_to_operand(how->gradient(b), operand);
 }
 
 static bool pull_back(thread_state *thread, const record *r, operand_cursor *cursor,

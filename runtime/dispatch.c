@@ -152,7 +152,7 @@ static tn_tensor *execute_with_numbers(op_id id, const op_call *call, quantized_
 
 tn_tensor *dispatch(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes) {
     if (UNLIKELY(count == 1 && is_given(inputs[0]) && inputs[0]->layout != TN_DENSE) &&
-        op_table[id].form->infer == infer_broadcast)
+        works_by_element(id))
         return map_stored_values(id, inputs[0], attributes);
     op_call call = {current_thread(), &op_table[id], op_table[id].name, inputs, count,
                     attributes,       TN_NO_DTYPE};

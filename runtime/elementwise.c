@@ -32,11 +32,14 @@ tn_status run_elementwise(const op_call *call, tn_tensor *result) {
     for (size_t i = 0; i < call->count; i++) {
         const tn_tensor *x = call->inputs[i];
         job.operands[1 + i] =
-            whole_tensor(x, as_stored ? staging_as_is(x->dtype) : staging_in(x->dtype));
+            whole_tensor(x, as_stored && x->dtype == call->dtype ? staging_as_is(x->dtype)
+                                                                 : staging_in(x->dtype));
     }
     const char *refusal = iterate(&job);
     return refusal ? fail(call->name, TN_ERROR_RANGE, "%s", refusal) : TN_OK;
 }
+
+bool works_by_element(op_id op) { return op_table[op].form->infer == infer_broadcast; }
 
 const op_form elementwise_form = {infer_broadcast, run_elementwise, 0};
 

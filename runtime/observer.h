@@ -58,7 +58,8 @@ static inline uint64_t storage_version(const tn_tensor *x) {
 /* Whether `x` is contiguous, spans its storage, and is all that refers to it, by one reference. */
 bool is_sole_owner(tn_tensor *x);
 
-/* destination += source, in place and unobserved, for equal shapes and dtypes. */
+/* destination += source, in place and unobserved, for equal shapes. The source has the same dtype,
+ * or is a half beside f32. */
 void add_in_place(tn_tensor *destination, tn_tensor *source);
 
 /* Every write to a user's tensor is announced first. */

@@ -47,6 +47,9 @@ typedef struct {
 
 extern const op_row op_table[OP_COUNT];
 
+/* Whether each element of the result comes from the same place in its broadcast operands. */
+bool works_by_element(op_id op);
+
 /* The address of a row's slot for exactly this dtype. */
 static inline const void *kernel_slot(const op_row *op, tn_dtype dtype) {
     return (const char *)op->first_slot + (size_t)dtype * op->slot_stride;

@@ -87,5 +87,7 @@ static tn_tensor *if_greater(const backward *b) {
 }
 static tn_tensor *if_less(const backward *b) { return credit_winner(b, tn_less_equal(b->x, b->y)); }
 
-const rule maximum_rule = {{{if_greater, READS_X | READS_Y}, {if_greater, READS_X | READS_Y}}};
-const rule minimum_rule = {{{if_less, READS_X | READS_Y}, {if_less, READS_X | READS_Y}}};
+enum { COMPARES = READS_X | READS_Y | IN_SLABS };
+
+const rule maximum_rule = {{{if_greater, COMPARES}, {if_greater, COMPARES}}};
+const rule minimum_rule = {{{if_less, COMPARES}, {if_less, COMPARES}}};

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "autodiff/rule.h"
+#include "autodiff/slabs.h"
 
 static tn_tensor *clipped_value(const backward *b) {
     return where_unclipped(b->gradient, b->x, b->y, b->z);
@@ -39,7 +39,7 @@ static tn_tensor *norm_gradient(const backward *b) {
     tn_tensor *x = operand_value(b, b->operand);
     tn_tensor *norm = tn_where(tn_equal(b->result, tn_num(0)), tn_num(INFINITY), b->result);
     const backward factors = {.gradient = b->gradient, .x = x, .y = norm};
-    return norm ? in_slabs(&factors, times_direction, x->dtype) : NULL;
+    return norm ? in_slabs(&factors, times_direction, x->dtype, x->shape) : NULL;
 }
 
 const rule global_norm_rule = {{{norm_gradient, READS_OWN | READS_RESULT}}};
@@ -57,12 +57,8 @@ static shrinking examine(const backward *b) {
     s.within = tn_less_equal(cast_if_needed(tn_divide(b->z, b->w), computing),
                              cast_if_needed(b->y, computing));
     s.norm = tn_where(s.within, tn_num(1), b->z);
-    axis_set summed = 0;
-    for (int64_t i = 0; i < b->x->shape.rank; i++)
-        if (!b->z->shape.rank || b->z->shape.dims[i] == 1) summed |= (axis_set)1 << i;
     const backward factors = {.gradient = b->gradient, .x = b->x, .y = s.norm};
-    tn_tensor *terms = s.norm ? in_slabs(&factors, times_direction, TN_F64) : NULL;
-    tn_tensor *sums = tn_sum(terms, axes_of_set(summed), TN_KEEP_DIMS);
+    tn_tensor *sums = s.norm ? in_slabs(&factors, times_direction, TN_F64, b->z->shape) : NULL;
     s.slope = tn_where(s.within, tn_num(0), tn_multiply(sums, b->w));
     return s;
 }

@@ -1,5 +1,5 @@
 /* For c = A B, with A and B the operands after their flags, dA = g B^H and dB = A^H g. */
-#include "autodiff/rule.h"
+#include "autodiff/slabs.h"
 
 /* The flags of one operand, in the place of the first's. */
 enum {
@@ -27,8 +27,12 @@ typedef struct {
     unsigned a_flags, b_flags;
 } matrices;
 
+static unsigned flags_of(const backward *b) {
+    return b->attributes ? *(const unsigned *)b->attributes : 0;
+}
+
 static matrices as_matrices(const backward *b) {
-    const unsigned flags = b->attributes ? *(const unsigned *)b->attributes : 0;
+    const unsigned flags = flags_of(b);
     matrices m = {b->gradient, operand_shape(b, 0).rank == 1, operand_shape(b, 1).rank == 1,
                   flags & ADJOINT, flags >> 1 & ADJOINT};
     if (m.b_is_vector) {
@@ -42,7 +46,7 @@ static matrices as_matrices(const backward *b) {
     return m;
 }
 
-static tn_tensor *left_gradient(const backward *b) {
+static tn_tensor *left_terms(const backward *b) {
     const matrices m = as_matrices(b);
     tn_tensor *right = m.b_is_vector ? tn_expand_dims(b->y, 1) : b->y;
     tn_tensor *gradient = product_undoing(m.a_flags, m.gradient, 0, right, m.b_flags ^ ADJOINT);
@@ -55,16 +59,38 @@ static tn_tensor *stacked_rows(tn_tensor *x) {
     return tn_reshape(x, TN_SHAPE(dims_product(&x->shape, 0, last), x->shape.dims[last]));
 }
 
-static tn_tensor *right_gradient(const backward *b) {
+/* A batch against one matrix is one tall product, not a sum of many. */
+static bool stacks_rows(const backward *b) {
+    return b->x->shape.rank > 2 && operand_shape(b, 1).rank <= 2 && !(flags_of(b) & TRANSPOSED);
+}
+
+static tn_tensor *right_terms(const backward *b) {
     matrices m = as_matrices(b);
     tn_tensor *left = m.a_is_vector ? tn_expand_dims(b->x, 0) : b->x;
-    /* A batch against one matrix is one tall product, not a sum of many. */
-    if (b->x->shape.rank > 2 && operand_shape(b, 1).rank <= 2 && !(m.a_flags & TRANSPOSED)) {
+    if (stacks_rows(b)) {
         left = stacked_rows(left);
         m.gradient = stacked_rows(m.gradient);
     }
     tn_tensor *gradient = product_undoing(m.b_flags, left, m.a_flags ^ ADJOINT, m.gradient, 0);
     return m.b_is_vector ? tn_squeeze(gradient, TN_AXES(-1)) : gradient;
+}
+
+/* A matrix that was broadcast over a batch has a term for each product. */
+static tn_tensor *over_batch(const backward *b, gradient_fn *formula) {
+    const int64_t rank = b->gradient->shape.rank;
+    if (rank <= 2 || operand_shape(b, 0).rank == 1 || operand_shape(b, 1).rank == 1)
+        return formula(b);
+    const tn_shape own = operand_shape(b, b->operand);
+    slab_plan plan = {
+        formula, b->gradient->shape, (axis_set)3 << (rank - 2), b->gradient->dtype, own, false};
+    for (int64_t back = 1; back <= 2; back++)
+        plan.terms.dims[rank - back] = own.dims[own.rank - back];
+    return same_shape(&plan.terms, &own) ? formula(b) : run_in_slabs(b, &plan);
+}
+
+static tn_tensor *left_gradient(const backward *b) { return over_batch(b, left_terms); }
+static tn_tensor *right_gradient(const backward *b) {
+    return stacks_rows(b) ? right_terms(b) : over_batch(b, right_terms);
 }
 
 const rule matmul_rule = {{{left_gradient, READS_Y}, {right_gradient, READS_X}}};

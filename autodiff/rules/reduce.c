@@ -1,4 +1,4 @@
-#include "autodiff/rule.h"
+#include "autodiff/slabs.h"
 
 static axis_set reduced_axes(const backward *b, const tn_shape *shape) {
     axis_set axes = 0;
@@ -41,10 +41,14 @@ static tn_tensor *times_the_others(tn_tensor *gradient, tn_tensor *x, axis_set a
                  tn_cumprod(x, axis, TN_EXCLUSIVE | TN_REVERSE));
 }
 
+static tn_tensor *prod_of_lines(const backward *b) {
+    return times_the_others(widened(b->gradient), widened(b->x), reduced_axes(b, &b->x->shape));
+}
+
 static tn_tensor *prod_gradient(const backward *b) {
-    tn_tensor *gradient = times_the_others(widened(with_kept_dims(b, b->gradient)), widened(b->x),
-                                           reduced_axes(b, &b->x->shape));
-    return cast_if_needed(gradient, operand_dtype(b, 0));
+    backward lines = *b;
+    lines.gradient = with_kept_dims(b, b->gradient);
+    return lines.gradient ? by_lines(&lines, prod_of_lines, reduced_axes(b, &b->x->shape)) : NULL;
 }
 
 static tn_axes given_axes(const backward *b) {
@@ -53,21 +57,37 @@ static tn_axes given_axes(const backward *b) {
 
 /* Ties share evenly. */
 static tn_tensor *extreme_gradient(const backward *b) {
-    tn_tensor *ties = ties_with(spent(widened(b->x)), widened(with_kept_dims(b, b->result)));
-    tn_tensor *share = tn_divide(widened(with_kept_dims(b, b->gradient)),
-                                 tn_sum(ties, given_axes(b), TN_KEEP_DIMS));
-    return cast_if_needed(chain(spent(ties), share), operand_dtype(b, 0));
+    tn_tensor *ties = ties_with(b->x, with_kept_dims(b, b->result));
+    tn_tensor *gradient = widened(with_kept_dims(b, b->gradient));
+    if (!gradient) return NULL;
+    const bool is_half = gradient->dtype != b->x->dtype; /* too narrow to count in */
+    tn_tensor *count = (is_half ? tn_count_non_zero : tn_sum)(ties, given_axes(b), TN_KEEP_DIMS);
+    tn_tensor *share = tn_divide(gradient, cast_if_needed(count, gradient->dtype));
+    return chain(spent(ties), cast_if_needed(share, b->x->dtype));
+}
+
+/* A large half is not widened whole. It passes through each formula a slab at a time instead. */
+static bool stays_narrow(const tn_tensor *x) {
+    return dtype_in(x->dtype, DTYPES_HALF) && needs_slabs(x->count);
+}
+
+static tn_tensor *weights_of(const backward *b) { return relative_exp(spent(widened(b->x)), b->y); }
+static tn_tensor *times_weights(const backward *b) {
+    return chain(b->gradient, spent(weights_of(b)));
 }
 
 /* The softmax. exp(x - result) would be one too, but only as accurate as the result is small. */
 static tn_tensor *log_sum_exp_gradient(const backward *b) {
-    tn_tensor *x = widened(b->x);
-    tn_tensor *highest = tn_max(x, given_axes(b), TN_KEEP_DIMS);
-    tn_tensor *weights = relative_exp(spent(x), highest);
-    tn_tensor *total = tn_sum(weights, given_axes(b), TN_KEEP_DIMS);
+    backward own = {.x = b->x, .y = widened(tn_max(b->x, given_axes(b), TN_KEEP_DIMS))};
+    if (!own.y) return NULL;
+    const bool is_cut = stays_narrow(b->x);
+    tn_tensor *weights = is_cut ? NULL : weights_of(&own);
+    tn_tensor *total = is_cut ? in_slabs(&own, weights_of, TN_F32, own.y->shape)
+                              : tn_sum(weights, given_axes(b), TN_KEEP_DIMS);
     total = tn_where(tn_equal(total, tn_num(0)), tn_num(1), total);
-    tn_tensor *share = chain_divide(widened(with_kept_dims(b, b->gradient)), total);
-    return cast_if_needed(chain(share, spent(weights)), operand_dtype(b, 0));
+    own.gradient = chain_divide(widened(with_kept_dims(b, b->gradient)), total);
+    if (is_cut && own.gradient) return in_slabs(&own, times_weights, b->x->dtype, b->x->shape);
+    return cast_if_needed(chain(own.gradient, spent(weights)), b->x->dtype);
 }
 
 /* It spends x. */
@@ -76,13 +96,27 @@ static tn_tensor *centered(const backward *b, tn_tensor *x) {
     return tn_subtract(spent(x), mean);
 }
 
+static tn_tensor *deviations_from(const backward *b) {
+    return tn_subtract(spent(widened(b->x)), b->y);
+}
+static tn_tensor *times_deviations(const backward *b) {
+    return chain(b->gradient, spent(tn_subtract(spent(deviations_from(b)), b->z)));
+}
+
 /* Centering twice takes out the rounding of a large mean. */
 static tn_tensor *squared_deviations_gradient(const backward *b) {
     const tn_dtype dtype = operand_dtype(b, 0);
     tn_tensor *twice = with_kept_dims(b, tn_multiply(b->gradient, tn_num(2)));
-    tn_tensor *deviations = centered(b, centered(b, widened(b->x)));
     twice = cast_if_needed(twice, computing_dtype(dtype));
-    return cast_if_needed(chain(twice, spent(deviations)), dtype);
+    if (!stays_narrow(b->x))
+        return cast_if_needed(chain(twice, spent(centered(b, centered(b, widened(b->x))))), dtype);
+    backward own = {
+        .gradient = twice, .x = b->x, .y = widened(tn_mean(b->x, given_axes(b), TN_KEEP_DIMS))};
+    if (!twice || !own.y) return NULL;
+    const int64_t length = b->x->count / own.y->count;
+    own.z =
+        tn_divide(in_slabs(&own, deviations_from, TN_F32, own.y->shape), tn_num((double)length));
+    return own.z ? in_slabs(&own, times_deviations, dtype, b->x->shape) : NULL;
 }
 
 static tn_tensor *relative_exp_gradient(const backward *b) { return chain(b->gradient, b->result); }

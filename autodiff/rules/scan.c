@@ -1,4 +1,4 @@
-#include "autodiff/rule.h"
+#include "autodiff/slabs.h"
 
 static tn_tensor *cumsum_gradient(const backward *b) {
     const scan_attributes *along = b->attributes;
@@ -20,13 +20,18 @@ static tn_tensor *inclusive_adjoint(const backward *b, tn_tensor *gradient, tn_t
 
 /* An element's gradient is the product before it, times what comes back from after it. The
  * inclusive product is x times the exclusive one. */
-static tn_tensor *cumprod_gradient(const backward *b) {
+static tn_tensor *cumprod_of_lines(const backward *b) {
     const scan_attributes *along = b->attributes;
     tn_tensor *x = widened(b->x);
     tn_tensor *gradient = widened(b->gradient);
     tn_tensor *after = (along->flags & TN_EXCLUSIVE ? adjoint : inclusive_adjoint)(b, gradient, x);
     tn_tensor *before = tn_cumprod(x, along->axis, along->flags | TN_EXCLUSIVE);
-    return cast_if_needed(chain(spent(after), before), operand_dtype(b, 0));
+    return chain(spent(after), before);
+}
+
+static tn_tensor *cumprod_gradient(const backward *b) {
+    return by_lines(b, cumprod_of_lines,
+                    only_axis(b->x, ((const scan_attributes *)b->attributes)->axis));
 }
 
 static tn_tensor *terms_gradient(const backward *b) { return adjoint(b, b->gradient, b->y); }

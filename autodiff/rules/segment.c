@@ -1,4 +1,4 @@
-#include "autodiff/rule.h"
+#include "autodiff/slabs.h"
 
 /* The result's gradient over what each segment was divided by. If that is not 1, halves are
  * widened. */
@@ -28,18 +28,49 @@ static tn_tensor *sparse_gradient(const backward *b) {
     return cast_if_needed(sums, operand_dtype(b, 0));
 }
 
+/* The formulas of extremes see rows of x, and their ids in y, with trailing axes of size 1. */
+typedef struct {
+    tn_tensor *extremes, *shares; /* a row for each segment */
+    int64_t id_rank;
+} segment_tables;
+
+static tn_tensor *ids_of_slab(const backward *b) {
+    tn_shape shape = b->y->shape;
+    shape.rank = ((const segment_tables *)b->attributes)->id_rank;
+    return tn_reshape(b->y, shape);
+}
+
+static tn_tensor *ties_of(const backward *b, tn_tensor *ids) {
+    return ties_with(b->x,
+                     spent(gather_or_zero(((const segment_tables *)b->attributes)->extremes, ids)));
+}
+
+static tn_tensor *count_ties(const backward *b) {
+    tn_tensor *ids = ids_of_slab(b);
+    const tn_tensor *extremes = ((const segment_tables *)b->attributes)->extremes;
+    return tn_unsorted_segment_sum(widened(ties_of(b, ids)), ids, extremes->shape.dims[0]);
+}
+
+static tn_tensor *credit_ties(const backward *b) {
+    tn_tensor *ids = ids_of_slab(b);
+    return chain(spent(ties_of(b, ids)),
+                 gather_or_zero(((const segment_tables *)b->attributes)->shares, ids));
+}
+
 /* Ties share evenly. Where the extreme is NaN, the NaNs are the ties. */
 static tn_tensor *extreme_gradient(const backward *b) {
-    const tn_dtype dtype = operand_dtype(b, 0);
-    tn_tensor *is_nan = tn_not_equal(b->x, b->x);
-    tn_tensor *extremes = gather_or_zero(b->result, b->y);
-    tn_tensor *is_tied = tn_where(is_nan, is_nan, tn_equal(b->x, extremes));
-    tn_release(extremes);
-    tn_tensor *marks = tn_cast(is_tied, computing_dtype(dtype));
-    tn_tensor *ties = tn_unsorted_segment_sum(marks, b->y, b->result->shape.dims[0]);
-    tn_release(marks);
-    tn_tensor *shares = cast_if_needed(tn_divide(widened(b->gradient), ties), dtype);
-    return tn_where(is_tied, spent(gather_or_zero(shares, b->y)), tn_num(0));
+    const tn_shape shape = b->x->shape;
+    segment_tables each = {b->result, NULL, b->y->shape.rank};
+    tn_shape column = shape;
+    for (int64_t i = each.id_rank; i < column.rank; i++) column.dims[i] = 1;
+    const backward rows = {.x = b->x, .y = tn_reshape(b->y, column), .attributes = &each};
+    if (!rows.y) return NULL;
+    const axis_set row_axes = ~(((axis_set)1 << each.id_rank) - 1);
+    const slab_plan counting = {count_ties,       shape, row_axes, computing_dtype(b->x->dtype),
+                                b->result->shape, true};
+    tn_tensor *counts = run_in_slabs(&rows, &counting);
+    each.shares = cast_if_needed(tn_divide(widened(b->gradient), spent(counts)), b->x->dtype);
+    return each.shares ? by_lines(&rows, credit_ties, row_axes) : NULL;
 }
 
 /* For each row of the matrix `x`, its segment's gradient times the segment's other rows. Those are

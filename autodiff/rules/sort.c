@@ -1,4 +1,4 @@
-#include "autodiff/rule.h"
+#include "autodiff/slabs.h"
 
 static tn_tensor *put_back(const backward *b, tn_tensor *indices) {
     const int axis = ((const sort_attributes *)b->attributes)->axis;
@@ -6,9 +6,14 @@ static tn_tensor *put_back(const backward *b, tn_tensor *indices) {
     return put_along(b->gradient, indices, axis, shape.dims[(axis + shape.rank) % shape.rank]);
 }
 
-static tn_tensor *sort_gradient(const backward *b) {
+static tn_tensor *unsort_lines(const backward *b) {
     const sort_attributes *sort = b->attributes;
     return put_back(b, tn_argsort(b->x, sort->axis, sort->flags));
+}
+
+static tn_tensor *sort_gradient(const backward *b) {
+    return by_lines(b, unsort_lines,
+                    only_axis(b->x, ((const sort_attributes *)b->attributes)->axis));
 }
 
 static tn_tensor *take_gradient(const backward *b) { return put_back(b, b->y); }

@@ -48,7 +48,7 @@ const rule atan2_rule = {{{atan2_ordinate, READS_X | READS_Y | IN_SLABS},
                           {atan2_abscissa, READS_X | READS_Y | IN_SLABS}}};
 
 static tn_tensor *hypot_side(const backward *b) {
-    return chain(b->gradient, tn_divide(operand_value(b, b->operand), b->result));
+    return chain(b->gradient, tn_divide(b->operand == 0 ? b->x : b->y, b->result));
 }
 
 const rule hypot_rule = {

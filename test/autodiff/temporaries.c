@@ -124,6 +124,90 @@ TEST(slabs_follow_broadcast_operands) {
     check_bits(&(Case){.unary = row_clipped}, TN_F32, LARGE, TN_SCALAR);
 }
 
+static tn_tensor *total_maximum(tn_tensor *x) { return tn_max(x, TN_ALL_AXES, 0); }
+static tn_tensor *total_log_sum(tn_tensor *x) { return tn_log_sum_exp(x, TN_ALL_AXES, 0); }
+static tn_tensor *total_variance(tn_tensor *x) { return tn_variance(x, TN_ALL_AXES, 0, 0); }
+static tn_tensor *sorted_rows(tn_tensor *x) { return tn_sort(x, -1, 0); }
+
+static tn_tensor *grouped_maxima(tn_tensor *x) {
+    tn_tensor *rows = tn_range(tn_int(0), tn_int(tn_shape_of(x).dims[0]), tn_int(1));
+    return tn_unsorted_segment_max(x, tn_subtract(tn_floor_mod(rows, tn_int(50)), tn_int(1)), 50);
+}
+
+/* Of 2^23 terms each. */
+static const struct {
+    Case op;
+    tn_dtype dtype;
+    tn_shape x, y;
+} large_cases[] = {
+    {{.binary = tn_multiply}, TN_F32, {2, {8192, 1024}}, {1, {1024}}},
+    {{.binary = tn_multiply}, TN_BF16, {2, {8192, 1024}}, {0, {0}}},
+    {{.binary = tn_divide}, TN_F32, {2, {8192, 1}}, {1, {1024}}},
+    {{.binary = tn_subtract}, TN_F64, {3, {16, 512, 1024}}, {2, {512, 1024}}},
+    {{.binary = tn_pow}, TN_F32, {3, {4096, 2, 1}}, {3, {4096, 1, 1024}}},
+    {{.binary = tn_maximum}, TN_F16, {2, {8192, 1024}}, {2, {8192, 1024}}},
+    {{.binary = tn_matmul}, TN_F32, {2, {256, 128}}, {3, {256, 128, 2}}},
+    {{.unary = total_maximum}, TN_F16, {2, {8192, 1024}}, {0, {0}}},
+    {{.unary = total_log_sum}, TN_BF16, {2, {8192, 1024}}, {0, {0}}},
+    {{.unary = row_log_sums}, TN_F16, {2, {8192, 1024}}, {0, {0}}},
+    {{.unary = total_variance}, TN_BF16, {2, {8192, 1024}}, {0, {0}}},
+    {{.unary = column_products}, TN_F32, {2, {4, 1 << 21}}, {0, {0}}},
+    {{.unary = running_products}, TN_BF16, {3, {4, 2, 1 << 20}}, {0, {0}}},
+    {{.unary = sorted_rows}, TN_F32, {2, {1 << 17, 64}}, {0, {0}}},
+    {{.unary = grouped_maxima}, TN_BF16, {2, {8192, 1024}}, {0, {0}}},
+};
+
+static tn_tensor *largest_size(tn_tensor *x) { return tn_max(tn_abs(x), TN_ALL_AXES, 0); }
+
+LOOP_TEST(large_gradients_hold_nothing_of_full_size, COUNT_OF(large_cases)) {
+    const Case *op = &large_cases[_i].op;
+    const tn_dtype dtype = large_cases[_i].dtype;
+    tn_tensor *in[2] = {fractions(dtype, large_cases[_i].x, 1),
+                        fractions(dtype, large_cases[_i].y, 2)};
+    tn_tensor *cut[2] = {NULL};
+    tn_tensor *whole[2] = {NULL};
+    tn_set_threads(2);
+    ck_assert_uint_lt(sweep(op, in, false, cut), (1 << 23) * tn_dtype_size(dtype) / 3);
+    sweep(op, in, true, whole);
+    const double tolerance = tn_dtype_size(dtype) == 2 ? 0x1p-7 : dtype == TN_F32 ? 2e-6 : 4e-15;
+    for (int i = 0; i < 2 && whole[i]; i++)
+        ck_assert_double_le(tn_item(largest_size(tn_subtract(cut[i], whole[i]))),
+                            tolerance * tn_item(largest_size(whole[i])));
+}
+
+TEST(sums_over_slabs_have_the_same_bits_on_any_threads) {
+    tn_tensor *in[2] = {fractions(TN_F32, LARGE, 1), fractions(TN_F32, TN_SHAPE(3, 1), 2)};
+    tn_tensor *gradients[2][2];
+    for (int i = 0; i < 2; i++) {
+        tn_set_threads(1 + 7 * i);
+        sweep(&(Case){.binary = tn_divide}, in, false, gradients[i]);
+    }
+    EXPECT_SAME(gradients[0][1], gradients[1][1]);
+}
+
+/* They are made in one block, and must neither be copied out of it nor feel each other's writes. */
+TEST(joint_gradients_are_separate_without_a_copy) {
+    tn_tensor *in[3];
+    for (int i = 0; i < 3; i++) in[i] = fractions(TN_F32, TN_SHAPE(8, 64, 16), (uint64_t)i);
+    tn_tape *tape = tn_tape_begin(in, 3);
+    tn_tensor *y = tn_attention(in[0], in[1], in[2], 0);
+    tn_tensor *gradients[3];
+    const size_t needed = tn_live_bytes() + 3 * bytes_of(y);
+    tn_reset_peak_bytes();
+    EXPECT_OK(tn_vjp(tape, y, y, gradients, 3));
+    ck_assert_uint_le(tn_peak_bytes(), needed);
+
+    tn_tensor *expected = tn_multiply(gradients[1], tn_num(2));
+    tn_tape *later = tn_tape_begin(&gradients[1], 1);
+    tn_tensor *squares = tn_square(gradients[1]);
+    EXPECT_OK(tn_assign(gradients[0], tn_num(7)));
+    tn_release(gradients[0]);
+    tn_release(gradients[2]);
+    tn_tensor *slope = NULL;
+    EXPECT_OK(tn_gradients(later, squares, &slope, 1));
+    EXPECT_SAME(slope, expected);
+}
+
 static bool attempt_slabs(void *x) {
     tn_tensor *source = x;
     tn_tape *tape = tn_tape_begin(&source, 1);

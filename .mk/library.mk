@@ -40,9 +40,9 @@ LIBRARY_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -fPIC -fvisibility=hidden \
     -fno-semantic-interposition -fno-plt -fno-math-errno -fno-strict-aliasing
 # The loop drivers rely on inlining, so kernels are optimised whatever CFLAGS says. On x86-64
 # both compilers must be told to interleave the loops' independent chains of arithmetic. GCC's
-# padding outside loops would take a fiftieth of the library.
+# padding outside loops, and Clang's unrolling of those that do not ask for it, only take up room.
 GCC_TUNING := -fvect-cost-model=dynamic -fschedule-insns -fsched-pressure -fno-align-jumps -fno-align-functions
-KERNEL_OPTIMISATION := -O2 -ftree-vectorize $(if $(IS_CLANG),$(CLANG_SCHEDULING),$(GCC_TUNING))
+KERNEL_OPTIMISATION := -O2 -ftree-vectorize $(if $(IS_CLANG),$(CLANG_SCHEDULING) -fno-unroll-loops,$(GCC_TUNING))
 KERNEL_FLAGS := $(KERNEL_OPTIMISATION) -fno-trapping-math -Wno-psabi $(if $(IS_CLANG),-Wno-pass-failed)
 
 QUIET := $(if $(V),,@)
@@ -90,7 +90,10 @@ $(BUILD)/obj/$1/%.$2.$3.o: kernels/%.$2.c $(BUILD)/obj/$1/isa.h.gch
 	$(QUIET)$(CC) $(call kernel_flags,$1) -DSERVED=SERVED_$(call group_name,$2) -DLANE=$3 \
 	    -include $(BUILD)/obj/$1/isa.h -MMD -MP -c $$< -o $$@
 endef
-$(foreach isa,$(ISAS),$(foreach group,$(GROUPS),$(foreach lane,$(LANES_$(group)), \
+# $1: ISA, $2: group. Arithmetic on 16-bit integers is too rare to be worth its room in AVX-512.
+left_to_avx2 = $(if $(and $(filter avx512,$1),$(filter avx2,$(ISAS)),$(filter-out bits halves,$2)),i16 u16)
+lanes_of = $(filter-out $(call left_to_avx2,$1,$2),$(LANES_$2))
+$(foreach isa,$(ISAS),$(foreach group,$(GROUPS),$(foreach lane,$(call lanes_of,$(isa),$(group)), \
     $(eval $(call kernel_rule,$(isa),$(group),$(lane))))))
 
 # The library is linked again when an ISA or a file comes or goes, which no time stamp shows.

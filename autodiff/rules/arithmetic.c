@@ -78,16 +78,21 @@ static tn_tensor *distance_gradient(const backward *b) {
 const rule squared_difference_rule = {{{distance_gradient, READS_X | READS_Y | IN_SLABS},
                                        {distance_gradient, READS_X | READS_Y | IN_SLABS}}};
 
-static tn_tensor *credit_winner(const backward *b, tn_tensor *x_wins) {
-    return b->operand == 0 ? tn_where(x_wins, b->gradient, tn_num(0))
-                           : tn_where(x_wins, tn_num(0), b->gradient);
-}
+/* A tie goes to x, and a NaN to y. */
 static tn_tensor *if_greater(const backward *b) {
-    return credit_winner(b, tn_greater_equal(b->x, b->y));
+    return (b->operand == 0 ? if_at_least : unless_at_least)(b->gradient, b->x, b->y);
 }
-static tn_tensor *if_less(const backward *b) { return credit_winner(b, tn_less_equal(b->x, b->y)); }
+static tn_tensor *if_less(const backward *b) {
+    return (b->operand == 0 ? if_at_least : unless_at_least)(b->gradient, b->y, b->x);
+}
 
-enum { COMPARES = READS_X | READS_Y | IN_SLABS };
+const rule maximum_rule = {{{if_greater, READS_X | READS_Y}, {if_greater, READS_X | READS_Y}}};
+const rule minimum_rule = {{{if_less, READS_X | READS_Y}, {if_less, READS_X | READS_Y}}};
 
-const rule maximum_rule = {{{if_greater, COMPARES}, {if_greater, COMPARES}}};
-const rule minimum_rule = {{{if_less, COMPARES}, {if_less, COMPARES}}};
+static tn_tensor *still_at_least(const backward *b) { return if_at_least(b->gradient, b->y, b->z); }
+static tn_tensor *still_not(const backward *b) { return unless_at_least(b->gradient, b->y, b->z); }
+
+const rule if_at_least_rule = {
+    {{still_at_least, READS_Y | READS_Z}, {zero_gradient, 0}, {zero_gradient, 0}}};
+const rule unless_at_least_rule = {
+    {{still_not, READS_Y | READS_Z}, {zero_gradient, 0}, {zero_gradient, 0}}};

@@ -55,20 +55,22 @@ static tn_axes given_axes(const backward *b) {
     return ((const reduce_attributes *)b->attributes)->axes;
 }
 
-/* Ties share evenly. */
-static tn_tensor *extreme_gradient(const backward *b) {
-    tn_tensor *ties = ties_with(b->x, with_kept_dims(b, b->result));
-    tn_tensor *gradient = widened(with_kept_dims(b, b->gradient));
-    if (!gradient) return NULL;
-    const bool is_half = gradient->dtype != b->x->dtype; /* too narrow to count in */
-    tn_tensor *count = (is_half ? tn_count_non_zero : tn_sum)(ties, given_axes(b), TN_KEEP_DIMS);
-    tn_tensor *share = tn_divide(gradient, cast_if_needed(count, gradient->dtype));
-    return chain(spent(ties), cast_if_needed(share, b->x->dtype));
-}
-
-/* A large half is not widened whole. It passes through each formula a slab at a time instead. */
+/* A large half is not widened whole. */
 static bool stays_narrow(const tn_tensor *x) {
     return dtype_in(x->dtype, DTYPES_HALF) && needs_slabs(x->count);
+}
+
+/* Ties share evenly. */
+static tn_tensor *extreme_gradient(const backward *b) {
+    const bool is_narrow = stays_narrow(b->x);
+    const tn_dtype wide = computing_dtype(b->x->dtype);
+    const tn_dtype dtype = is_narrow ? b->x->dtype : wide;
+    tn_tensor *ties = ties_with(spent(cast_if_needed(b->x, dtype)),
+                                cast_if_needed(with_kept_dims(b, b->result), dtype));
+    tn_tensor *count = (is_narrow ? tn_count_non_zero : tn_sum)(ties, given_axes(b), TN_KEEP_DIMS);
+    tn_tensor *share =
+        tn_divide(widened(with_kept_dims(b, b->gradient)), cast_if_needed(count, wide));
+    return cast_if_needed(chain(spent(ties), cast_if_needed(share, dtype)), b->x->dtype);
 }
 
 static tn_tensor *weights_of(const backward *b) { return relative_exp(spent(widened(b->x)), b->y); }

@@ -37,7 +37,7 @@ static tn_tensor *zeta_gradient(const backward *b) {
 const rule log_gamma_rule = {{{log_gamma_gradient, READS_X}}};
 const rule digamma_rule = {{{digamma_gradient, READS_X}}};
 const rule trigamma_rule = {{{trigamma_gradient, READS_X}}};
-const rule polygamma_rule = {{{NULL, 0}, {polygamma_gradient, READS_XY}}};
+const rule polygamma_rule = {{{NULL, 0}, {polygamma_gradient, READS_XY | IN_SLABS}}};
 const rule zeta_rule = {{{NULL, 0}, {zeta_gradient, READS_XY | IN_SLABS}}};
 
 static tn_tensor *igamma_a(const backward *b) {

@@ -9,6 +9,7 @@ typedef struct {
     map_kernel *abs, *sign, *reciprocal, *sqrt, *rsqrt, *maximum, *minimum;
     /* x * conj(y) and x / conj(y), but 0 wherever x is 0. */
     map_kernel *chain, *chain_divide;
+    map_kernel *if_at_least, *unless_at_least;
 } arithmetic_kernels;
 
 extern arithmetic_kernels arithmetic_slots[DTYPE_COUNT];

@@ -7,7 +7,7 @@
 static uint64_t largest(const void *ids, size_t count) {
     const lane *from = ids;
     lane top = 0;
-    _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) top = from[i] > top ? from[i] : top;
+    GCC_UNROLLS(4) for (size_t i = 0; i < count; i++) top = from[i] > top ? from[i] : top;
     return top;
 }
 

@@ -100,7 +100,7 @@ static void search_step(const search_tree *tree, const lane *x, i32 *out) {
 static bool search_block(const search_tree *tree, const lane *x, i32 *out, size_t count) {
     const cell *cells = tree->cells;
     u32 at[BLOCK];
-    _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) at[i] = (u32)cell_of(tree, x[i]);
+    GCC_UNROLLS(4) for (size_t i = 0; i < count; i++) at[i] = (u32)cell_of(tree, x[i]);
     size_t i = 0;
     for (; i < count; i += STEP) {
         ivec signs = {0};

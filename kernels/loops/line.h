@@ -43,7 +43,7 @@ typedef vec line_fn(line_values in, const void *constants);
 
 INLINE vec apply_at(line_inputs inputs, size_t at, size_t count, line_fn *function) {
     vec in[3] = {{0}};
-    UNROLLED for (int k = 0; k < inputs.arity; k++) in[k] =
+    UNROLLED for (int k = 0; k < 3; k++) if (k < inputs.arity) in[k] =
         load_first(inputs.from[k] + at, count, 0);
     return function((line_values){in[0], in[1], in[2]}, inputs.constants);
 }

@@ -12,7 +12,8 @@ typedef struct {
 typedef vec map_fn(operands in);
 typedef mask test_fn(operands in);
 
-enum { MAP_UNROLL = 4, MAP_STEP = MAP_UNROLL * LANES };
+/* The portable kernels are a fallback, and take a third of the library even so. */
+enum { MAP_UNROLL = THIS_ISA == ISA_PORTABLE ? 2 : 4, MAP_STEP = MAP_UNROLL * LANES };
 
 /* Where the loop reads. A scalar becomes a short repeated run whose index is masked to 0, so that
  * one loop serves every mix of scalars and runs. */
@@ -163,7 +164,7 @@ INLINE void store_first_bools(u8 *to, mask m, size_t count) {
 INLINE void store_step_of_bools(u8 *to, u8v masks[MAP_UNROLL]) {
     size_t size = sizeof(lane);
     size_t count = MAP_UNROLL;
-    UNROLLED for (; size > 1 + (LANE_BITS == 64); size /= 2, count /= 2) {
+    UNROLLED for (; count > (MAP_UNROLL + sizeof(lane) - 1) / sizeof(lane); size /= 2, count /= 2) {
         UNROLLED for (size_t j = 0; j < count / 2; j++) masks[j] =
             halve_masks(masks[2 * j], masks[2 * j + 1]);
     }

@@ -43,8 +43,8 @@ INLINE void multiply_tile(const strip *s, const lane *b, lane *packed, int rows,
     const ptrdiff_t a_column_stride = s->a_column_stride;
     const ptrdiff_t b_stride = mode == STEADY ? PANEL_WIDTH : s->b_stride;
     const ptrdiff_t b_ahead = s->b_ahead;
-    _Pragma("GCC unroll 2") for (size_t left = s->depth; left > 0;
-                                 left--, a += a_column_stride, b += b_stride) {
+    GCC_UNROLLS(2)
+    for (size_t left = s->depth; left > 0; left--, a += a_column_stride, b += b_stride) {
         vec row[TILE_VECTORS];
         UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) {
             if (mode != STEADY && j * LANES % LINE_LANES == 0) prefetch(b, b_ahead + j * LANES);

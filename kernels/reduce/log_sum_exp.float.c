@@ -33,7 +33,7 @@ INLINE vec tie_counts(terms sum) { return (vec)sum.ties - ROUNDING_SHIFT; }
 INLINE vec bounded_gap(ivec gap) {
     const ivec bound = (ivec)splat(VANISHING_GAP);
     if (LANE_BITS == 64) return choose(gap < bound, (vec)gap, (vec)bound);
-    for (int i = 0; i < LANES; i++) gap[i] = gap[i] < bound[i] ? gap[i] : bound[i];
+    OVER_LANES for (int i = 0; i < LANES; i++) gap[i] = gap[i] < bound[i] ? gap[i] : bound[i];
     return (vec)gap;
 }
 

@@ -14,11 +14,18 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
-/* For a loop whose count is constant after inlining. Given a factor, Clang would unroll before. */
+#define PRAGMA(text) _Pragma(#text)
+/* UNROLLED is for a loop whose count is constant after inlining. Given a factor, Clang would unroll
+ * before. It also finds the vector instruction in a loop over lanes only once that is unrolled, and
+ * GCC only while it is not. GCC_UNROLLS is where Clang would shuffle or spill. */
 #ifdef __clang__
-#define UNROLLED _Pragma("clang loop unroll(full)")
+#define UNROLLED PRAGMA(clang loop unroll(full))
+#define OVER_LANES UNROLLED
+#define GCC_UNROLLS(factor)
 #else
-#define UNROLLED _Pragma("GCC unroll 64")
+#define UNROLLED PRAGMA(GCC unroll 64)
+#define OVER_LANES
+#define GCC_UNROLLS(factor) PRAGMA(GCC unroll factor)
 #endif
 #define RARELY(condition) __builtin_expect((condition), 0)
 #define JOIN(a, b) JOIN_EXPANDED(a, b)

@@ -27,7 +27,7 @@ INLINE u8v load_bools(const u8 *from, size_t size) {
     if (size == 4) return (u8v)((u32v){from[0], from[1], from[2], from[3]} != 0);
     if (size == 1) return (u8v)(load_partial(from, 16, 1) != 0);
     u16v wide = {0};
-    for (int i = 0; i < 8; i++) wide[i] = from[i];
+    OVER_LANES for (int i = 0; i < 8; i++) wide[i] = from[i];
     return (u8v)(wide != 0);
 }
 
@@ -45,7 +45,7 @@ INLINE u8v halve_masks(u8v first, u8v second) {
 /* A mask to one byte, 0 or 1, for each lane. */
 INLINE void store_bools(u8 *to, u8v mask, size_t size) {
     u8v ones = mask & 1;
-    for (size_t i = 0; i < 16 / size; i++) to[i] = ones[i * size];
+    OVER_LANES for (size_t i = 0; i < 16 / size; i++) to[i] = ones[i * size];
 }
 
 #endif

@@ -78,7 +78,7 @@ INLINE void store_f16(u16 *to, f32v x) {
     u8v half = blend((u8v)(size < 0x38800000), (u8v)subnormal, (u8v)normal);
     half = blend((u8v)(size >= 0x47800000), (u8v)special, half);
     u32v bits = (u32v)half | ((u32v)x >> 16 & 0x8000);
-    for (int i = 0; i < 4; i++) to[i] = (u16)bits[i];
+    OVER_LANES for (int i = 0; i < 4; i++) to[i] = (u16)bits[i];
 }
 
 #endif

@@ -39,3 +39,10 @@ tn_tensor *chain(tn_tensor *gradient, tn_tensor *derivative) {
 tn_tensor *chain_divide(tn_tensor *gradient, tn_tensor *divisor) {
     return apply_binary(OP_chain_divide, gradient, divisor);
 }
+
+tn_tensor *if_at_least(tn_tensor *gradient, tn_tensor *x, tn_tensor *y) {
+    return DISPATCH(OP_if_at_least, NULL, gradient, x, y);
+}
+tn_tensor *unless_at_least(tn_tensor *gradient, tn_tensor *x, tn_tensor *y) {
+    return DISPATCH(OP_unless_at_least, NULL, gradient, x, y);
+}

@@ -9,4 +9,8 @@
 tn_tensor *chain(tn_tensor *gradient, tn_tensor *derivative);
 tn_tensor *chain_divide(tn_tensor *gradient, tn_tensor *divisor);
 
+/* The gradient where x >= y and 0 elsewhere, and the other way round. */
+tn_tensor *if_at_least(tn_tensor *gradient, tn_tensor *x, tn_tensor *y);
+tn_tensor *unless_at_least(tn_tensor *gradient, tn_tensor *x, tn_tensor *y);
+
 #endif

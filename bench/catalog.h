@@ -24,7 +24,8 @@ typedef struct catalog_op {
     tn_tensor *(*unsorted)(tn_tensor *, tn_tensor *, int64_t);
     tn_tensor *(*gathering)(tn_tensor *, tn_tensor *, tn_tensor *, int64_t);
     tn_tensor *(*other)(trial *);
-    bool is_product; /* it does 2 k operations for each result, with k the first's last size */
+    bool is_product;  /* it does 2 k operations for each result, with k the first's last size */
+    bool reads_twice; /* without an axis, no result is known until all operands have been read */
 } catalog_op;
 
 extern const catalog_op catalog[];

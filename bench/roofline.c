@@ -69,11 +69,11 @@ static double run_experiment(void *context, long count) {
     return slowest;
 }
 
-static double memory_time(const trial *t, double seconds) {
+static double memory_time(double read_bytes, double written_bytes, double seconds) {
     experiment e = {.loops = current_probe(), .threads = tn_threads()};
     const size_t granule = (size_t)e.threads * PROBE_BLOCK;
-    e.whole.read_blocks = (size_t)t->read_bytes / granule * (size_t)e.threads;
-    e.whole.written_blocks = (size_t)t->written_bytes / granule * (size_t)e.threads;
+    e.whole.read_blocks = (size_t)read_bytes / granule * (size_t)e.threads;
+    e.whole.written_blocks = (size_t)written_bytes / granule * (size_t)e.threads;
     const size_t bytes = (e.whole.read_blocks + e.whole.written_blocks) * PROBE_BLOCK;
     if (bytes < 4 * granule) return 0;
     /* From Tenon, for the same alignment and page size as the trial's tensors. */
@@ -84,7 +84,7 @@ static double memory_time(const trial *t, double seconds) {
     }
     e.whole.to = tn_mutable_data(buffer);
     e.whole.from = e.whole.to + e.whole.written_blocks * PROBE_BLOCK;
-    const int variants = t->written_bytes >= STREAMED_BYTES ? 4 : 2;
+    const int variants = written_bytes >= STREAMED_BYTES ? 4 : 2;
     double best = INFINITY;
     for (int variant = 0; variant < variants; variant++) {
         e.whole.interleaved = variant & 1;
@@ -92,7 +92,7 @@ static double memory_time(const trial *t, double seconds) {
         best = fmin(best, measure(run_experiment, &e, seconds / variants).best);
     }
     tn_release(buffer);
-    return best * (t->read_bytes + t->written_bytes) / (double)bytes;
+    return best * (read_bytes + written_bytes) / (double)bytes;
 }
 
 static double arithmetic_time(const trial *t, double seconds) {
@@ -105,7 +105,8 @@ static double arithmetic_time(const trial *t, double seconds) {
 }
 
 roofline measure_roofline(const trial *t, double seconds) {
-    const double memory = memory_time(t, seconds);
+    const double memory = memory_time(t->read_bytes, t->written_bytes, seconds) +
+                          memory_time(t->survey_bytes, 0, seconds / 2);
     const double arithmetic = arithmetic_time(t, seconds / 2);
     return (roofline){fmax(memory, arithmetic), arithmetic > memory};
 }

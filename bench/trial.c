@@ -140,6 +140,7 @@ static const char *prepare_op(const request *r, trial *t) {
                    (double)first.dims[first.rank - 1];
     }
     if (r->backward) return prepare_backward(t);
+    if (t->op->reads_twice && !r->has_axis) t->survey_bytes = t->read_bytes;
     tn_release(t->result);
     return NULL;
 }

@@ -11,6 +11,7 @@ enum { MAX_TENSORS = 32, MAX_WATCHED = 64, NAME_BYTES = 160 };
 typedef struct trial trial;
 struct trial {
     void (*step)(trial *t);                  /* releases what it makes */
+    double survey_bytes;                     /* read in a pass of their own, before the others */
     double read_bytes, written_bytes, flops; /* of one step; 0 where they mean nothing */
     tn_dtype dtype;
 

@@ -62,11 +62,36 @@ INLINE const char *cast(const map_run *run, tn_dtype to) {
     return NULL;
 }
 
+#if LANE_IS_FLOAT
+
+/* Few ISAs convert vectors of floats to 64 bits, so stretches that fit go through 32. */
+static const char *to_i64(const map_run *run) {
+    enum { STRETCH = 256 };
+    for (size_t done = 0; done < run->count; done += STRETCH) {
+        const lane *restrict in = (const lane *)run->in[0] + done;
+        i64 *restrict out = (i64 *)run->out + done;
+        const size_t count = smaller(STRETCH, run->count - done);
+        mask fits = first_lanes(count % LANES ? 0 : LANES);
+        for (size_t i = 0; i + LANES <= count; i += LANES)
+            fits &= (mask)(vabs(load(in + i)) < (lane)0x1p31);
+        if (any(~fits))
+            cast(&(map_run){.out = out, .in = {in}, .count = count}, TN_I64);
+        else
+            for (size_t i = 0; i < count; i++) out[i] = (i32)in[i];
+    }
+    return NULL;
+}
+
+#else
+
+static const char *to_i64(const map_run *run) { return cast(run, TN_I64); }
+
+#endif
+
 static const char *to_bool(const map_run *run) { return cast(run, TN_BOOL); }
 static const char *to_i8(const map_run *run) { return cast(run, TN_I8); }
 static const char *to_i16(const map_run *run) { return cast(run, TN_I16); }
 static const char *to_i32(const map_run *run) { return cast(run, TN_I32); }
-static const char *to_i64(const map_run *run) { return cast(run, TN_I64); }
 static const char *to_u8(const map_run *run) { return cast(run, TN_U8); }
 static const char *to_u16(const map_run *run) { return cast(run, TN_U16); }
 static const char *to_u32(const map_run *run) { return cast(run, TN_U32); }

@@ -4,9 +4,13 @@
 #ifndef KERNELS_MATMUL_BAND_H
 #define KERNELS_MATMUL_BAND_H
 
+#include "kernels/copy/slots.h"
+#include "kernels/matmul/parts.h"
 #include "kernels/matmul/tile.h"
 #include "kernels/simd/opaque.h"
 
+enum { FEW_ROWS = 20 };        /* for which b is not worth packing */
+enum { SUM_BYTES = 16 << 10 }; /* under a thin band, so that they stay in L1 */
 enum { THIN_BAND = 4, THIN_ROWS = LANE_BITS >= 32 ? 3 : 1, DEEP_BAND = 8, DEEP_ROWS = 4 };
 
 /* Rows of a and of the sums take an odd number of cache lines, and so spread over L1's sets. */
@@ -16,6 +20,10 @@ enum {
     SUM_STRIDE = BAND_WIDTH + LINE_LANES,
     FACTOR_STRIDE = BLOCK_DEPTH + LINE_LANES
 };
+
+_Static_assert(FEW_ROWS *(FACTOR_STRIDE + SUM_STRIDE) * sizeof(lane) + PAGE_BYTES <=
+                   PRODUCT_SCRATCH_BYTES,
+               "scratch");
 
 /* sums += a b, where all three have contiguous rows. */
 typedef struct {
@@ -119,6 +127,67 @@ static __attribute__((noinline)) void add_deep_band(band s, size_t rows) {
     s.a += THIN_BAND;
     s.b += THIN_BAND * s.b_stride;
     add_thin_band(s, rows, s.b);
+}
+
+static void deliver_sums(matrix c, matrix sums, matrix addend, size_t rows, size_t columns) {
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t i = 0; i < columns; i += LANES) {
+            const size_t count = smaller(LANES, columns - i);
+            vec sum = load(at(sums, row, 0) + i);
+            if (addend.data) sum += load_first(at(addend, row, 0) + i, count, 0);
+            store_first(at(c, row, 0) + i, sum, count);
+        }
+    }
+}
+
+/* Lays each row of a out band by band. The depth that is left over comes last. */
+static void pack_factors(lane *to, const matrix_product *p, size_t bands, size_t depth) {
+    const ptrdiff_t step = p->a.column_stride;
+    for (size_t row = 0; row < p->m; row++, to += FACTOR_STRIDE) {
+        if (bands)
+            copy_slots[LANE_DTYPE].tile(&(matrix){to, (ptrdiff_t)depth, 1},
+                                        &(matrix){at(p->a, row, 0), step, step * (ptrdiff_t)bands},
+                                        bands, depth);
+        for (size_t k = bands * depth; k < p->k; k++) to[k] = *at(p->a, row, k);
+    }
+}
+
+/* A band takes one row from each of several equal parts of b, so that memory sees long streams. */
+static void multiply_in_bands(const matrix_product *p, lane *scratch) {
+    const bool is_deep = LANE_IS_FLOAT && p->whole_m > THIN_ROWS;
+    const size_t depth = is_deep ? DEEP_BAND : THIN_BAND;
+    const size_t bands = p->k / depth;
+    const size_t most_width =
+        is_deep ? BAND_WIDTH : smaller(BAND_WIDTH, SUM_BYTES / LINE_BYTES / p->m * LINE_LANES);
+    /* Half a page from b, since a load waits for any store to the same place in another page. */
+    lane *room = scratch + p->m * FACTOR_STRIDE;
+    const size_t lines =
+        ((uintptr_t)p->b.data + PAGE_BYTES / 2 - (uintptr_t)room) % PAGE_BYTES / LINE_BYTES;
+    const matrix sums = {room + lines * LINE_LANES, SUM_STRIDE, 1};
+    pack_factors(scratch, p, bands, depth);
+    for (size_t left = 0; left < p->n; left += most_width) {
+        band s = {.a = scratch,
+                  .sums = sums.data,
+                  .b_stride = p->b.row_stride * (ptrdiff_t)bands,
+                  .columns = smaller(most_width, p->n - left)};
+        for (size_t row = 0; row < p->m; row++)
+            memset(at(sums, row, 0), 0, (s.columns + LANES) * sizeof(lane));
+        for (size_t i = 0; i < bands; i++, s.a += depth) {
+            s.b = at(p->b, i, left);
+            if (is_deep)
+                add_deep_band(s, p->m);
+            else
+                add_thin_band(s, p->m, s.b + p->b.row_stride);
+        }
+        for (size_t k = bands * depth; k < p->k; k++, s.a++) {
+            s.b = at(p->b, k, left);
+            add_single_row(s, p->m);
+        }
+        const matrix c = from_corner(p->c, 0, left);
+        const matrix addend =
+            p->accumulate ? c : (matrix){p->bias ? (lane *)p->bias + left : NULL, 0, 1};
+        deliver_sums(c, sums, addend, p->m, s.columns);
+    }
 }
 
 #endif

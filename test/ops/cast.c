@@ -62,6 +62,22 @@ TEST(cast_saturates_at_the_edge_of_each_integer) {
     }
 }
 
+LOOP_TEST(one_far_value_in_a_long_run_keeps_its_64_bits, 2) {
+    enum { COUNT = 1200 };
+    Array x = host_array(_i ? TN_F64 : TN_F32, TN_SHAPE(COUNT));
+    Array whole = host_array(TN_I64, TN_SHAPE(COUNT));
+    for (int i = 0; i < COUNT; i++) {
+        x.at[i] = i % 2 ? i + 0.75L : -i - 0.75L;
+        whole.at[i] = i % 2 ? i : -i;
+    }
+    x.at[300] = whole.at[300] = 0x1p31L;
+    x.at[1199] = whole.at[1199] = -0x1p40L;
+    x.at[600] = NAN;
+    whole.at[600] = 0;
+    for (int isa = 0; use_nth_isa(isa); isa++)
+        EXPECT_SAME(tn_cast(tensor_of(&x), TN_I64), tensor_of(&whole));
+}
+
 LOOP_TEST(every_half_survives_a_round_trip, 2) {
     tn_dtype half = _i ? TN_BF16 : TN_F16;
     uint16_t *bits = host_alloc(sizeof *bits << 16);

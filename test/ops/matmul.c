@@ -204,6 +204,15 @@ static const struct {
                       {TN_F64, 8, 259, 1021},
                       {TN_I32, 20, 67, 777},
                       {TN_F32, 5001, 70, 1},
+                      {TN_F32, 3, 263, 1100},
+                      {TN_F32, 13, 301, 2070},
+                      {TN_F32, 18, 7, 1031},
+                      {TN_F64, 19, 515, 259},
+                      /* narrow, for each width of vector */
+                      {TN_F32, 12, 63, 16},
+                      {TN_F32, 4096, 31, 32},
+                      {TN_F32, 32, 5, 64},
+                      {TN_F64, 28, 18, 8},
                       /* slices of depth */
                       {TN_F32, 33, 9001, 70},
                       {TN_F64, 2, 70001, 3},
@@ -222,6 +231,9 @@ LOOP_TEST(large_products_are_exact_on_small_integers, COUNT_OF(large_products)) 
     tn_tensor *again = tn_matmul_with(tn_copy(tn_transpose(a)), tn_copy(tn_transpose(b)),
                                       TN_TRANSPOSE_A | TN_TRANSPOSE_B);
     expect_product(again, left, right, TN_SHAPE(rows, inner, columns));
+
+    expect_product(tn_matmul_with(tn_copy(tn_transpose(a)), b, TN_TRANSPOSE_A), left, right,
+                   TN_SHAPE(rows, inner, columns));
 
     tn_tensor *inexact = tn_divide(a, tn_int(3)), *alone = tn_matmul(inexact, b);
     tn_set_threads(3);

@@ -305,6 +305,36 @@ LOOP_TEST(few_rows_among_many_segments, 2 * COUNT_OF(path_widths)) {
                 tn_where(tn_equal(each, tn_num(0)), tn_num(FLT_MAX), each));
 }
 
+typedef struct {
+    tn_tensor *x, *ids;
+    int64_t segments;
+} Skewed;
+
+static bool attempt_skewed(void *context) {
+    const Skewed *s = context;
+    return tn_unsorted_segment_mean(s->x, s->ids, s->segments);
+}
+
+/* Of three rows in turn, two go to a long segment each, and one to a segment of its own. */
+LOOP_TEST(long_segments_among_many_do_not_drift, 4) {
+    enum { TURNS = 5000, SEGMENTS = 2 * TURNS, FIRST = 3, SECOND = SEGMENTS - 1 };
+    const tn_dtype dtype = _i % 2 ? TN_F64 : TN_F32;
+    const Real tenth = creall(round_in(dtype, 0.1L));
+    Array ids = host_array(TN_I32, TN_SHAPE(3 * TURNS));
+    for (int64_t i = 0; i < ids.count; i++)
+        ids.at[i] = i % 3 == 0 ? FIRST : i % 3 == 1 ? SECOND : i / 3 * 2;
+    const int64_t width = path_widths[_i / 2];
+    Skewed s = {repeated(SCALAR(dtype, tenth), TN_SHAPE(ids.count, width)), tensor_of(&ids),
+                SEGMENTS};
+    tn_tensor *longs = VECTOR(TN_I32, FIRST, SECOND);
+    tn_tensor *sums = tn_scatter_add(ONES(dtype, SEGMENTS, width), s.ids, s.x, 0);
+    expect_no_drift(tn_gather(sums, longs, 0), tenth * TURNS + 1);
+    expect_no_drift(tn_slice(sums, 0, 0, SEGMENTS, 2), tenth + 1);
+    expect_no_drift(tn_slice(sums, 0, FIRST + 2, SECOND, 2), 1);
+    expect_no_drift(tn_gather(tn_unsorted_segment_mean(s.x, s.ids, SEGMENTS), s.ids, 0), tenth);
+    ck_assert_int_gt(fail_each_allocation(attempt_skewed, &s), 3);
+}
+
 LOOP_TEST(nan_wins_and_infinities_stay, COUNT_OF(path_widths)) {
     const int64_t width = path_widths[_i];
     tn_tensor *x = rows_of(VECTOR(TN_F64, 1, NAN, 2, -INFINITY, INFINITY, 3), width);

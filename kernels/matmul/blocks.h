@@ -1,0 +1,163 @@
+/* A block of b stays in L2, packed into panels where that pays, while a few rows of a at a time
+ * stay in L1 and sweep across it. */
+#ifndef KERNELS_MATMUL_BLOCKS_H
+#define KERNELS_MATMUL_BLOCKS_H
+
+#include "kernels/copy/slots.h"
+#include "kernels/matmul/parts.h"
+#include "kernels/matmul/tile.h"
+
+enum {
+    BLOCK_WIDTH = 1024 / sizeof(lane),
+    PACKED_LANES = 3 * LINE_LANES, /* of each column of a */
+    PACKED_STRIPS = PACKED_LANES / TILE_ROWS,
+};
+_Static_assert(BLOCK_DEPTH *(BLOCK_WIDTH + PACKED_LANES) * sizeof(lane) <= PRODUCT_SCRATCH_BYTES,
+               "scratch");
+
+/* Lays b into panels of contiguous rows, padded with zeros. */
+static void pack_panels(lane *panels, matrix b, size_t depth, size_t width) {
+    size_t whole = 0;
+    if (b.column_stride == 1) {
+        whole = width - width % PANEL_WIDTH;
+        for (size_t row = 0; row < depth; row++) {
+            for (size_t left = 0; left < whole; left += PANEL_WIDTH) {
+                lane *to = panels + left * depth + row * PANEL_WIDTH;
+                UNROLLED for (size_t j = 0; j < PANEL_WIDTH; j += LANES)
+                    store(to + j, load(at(b, row, 0) + left + j));
+            }
+        }
+    }
+    for (size_t left = whole; left < width; left += PANEL_WIDTH) {
+        matrix panel = {panels + left * depth, PANEL_WIDTH, 1};
+        matrix source = from_corner(b, 0, left);
+        if (width - left < PANEL_WIDTH) memset(panel.data, 0, depth * PANEL_WIDTH * sizeof(lane));
+        copy_slots[LANE_DTYPE].tile(&panel, &source, depth, smaller(PANEL_WIDTH, width - left));
+    }
+}
+
+/* Gathers whole strips of a transposed a, whose columns would each take a cache line. Several go at
+ * once, so that each of those lines is fetched about once. */
+static void pack_strips(lane *packed, matrix a, size_t strips, size_t depth) {
+    for (size_t i = 0; i < depth; i++) {
+        const lane *column = at(a, 0, i);
+        prefetch_span(column, AHEAD_ROWS * a.column_stride, PACKED_LANES);
+        size_t j = 0;
+        /* A power of two moves at once, and what is too much is written over. */
+        if (LANE_IS_FLOAT && strips == PACKED_STRIPS && i + 1 < depth) {
+            UNROLLED for (; j < PACKED_STRIPS - 1; j++) memcpy(
+                packed + (j * depth + i) * TILE_ROWS, column + j * TILE_ROWS, 8 * sizeof(lane));
+        }
+        for (; j < strips; j++)
+            memcpy(packed + (j * depth + i) * TILE_ROWS, column + j * TILE_ROWS,
+                   TILE_ROWS * sizeof(lane));
+    }
+}
+
+typedef struct {
+    const lane *start;
+    size_t count;
+} span;
+
+/* Where the next block of depth lies in b and in a, so that it is fetched while this one runs. */
+typedef struct {
+    span parts[2];
+} next_block;
+
+/* `count` rows from `first` on, or nothing unless at least half of what they span is theirs. */
+INLINE span span_of_rows(matrix m, size_t first, size_t count, size_t width) {
+    if (!count || m.column_stride != 1 || (size_t)m.row_stride > 2 * width) return (span){NULL, 0};
+    return (span){at(m, first, 0), count * (size_t)m.row_stride};
+}
+
+/* A strip's prefetches run through as much memory as its packed panels do. This points them at
+ * what is left of the next block, if anything is. */
+INLINE ptrdiff_t ahead_of_panels(const matrix_product *p, next_block *next) {
+    span *part = &next->parts[next->parts[0].count ? 0 : 1];
+    if (!part->count) return AHEAD_ROWS * PANEL_WIDTH;
+    const ptrdiff_t ahead = ((intptr_t)part->start - (intptr_t)p->b.data) / (ptrdiff_t)sizeof(lane);
+    part->count -= smaller(part->count, p->k * p->n);
+    if (part->count) part->start += p->k * p->n;
+    return ahead;
+}
+
+/* A product whose b is one block, in panels `panel_stride` apart. `next` is NULL unless they are
+ * packed, and `unpacked` unless the first strip is to pack them from there. */
+static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, next_block *next,
+                            const matrix *unpacked, lane *packed_a) {
+    const bool pack_a =
+        p->a.row_stride == 1 && p->a.column_stride > 2 * TILE_ROWS && p->n >= 4 * PANEL_WIDTH;
+    strip s = {.depth = p->k,
+               .columns = p->n,
+               .b = p->b.data,
+               .addend = p->bias,
+               .b_stride = p->b.row_stride,
+               .panel_stride = panel_stride,
+               .c_stride = p->c.row_stride,
+               .addend_stride = p->accumulate ? p->c.row_stride : 0,
+               .b_ahead = (ptrdiff_t)p->k * p->b.row_stride};
+    for (size_t top = 0, rows = 0; top < p->m; top += rows) {
+        size_t remaining = p->m - top;
+        rows = strip_rows(remaining);
+        matrix a = from_corner(p->a, top, 0);
+        if (pack_a && rows == TILE_ROWS && top % TILE_ROWS == 0) {
+            const size_t place = top / TILE_ROWS % PACKED_STRIPS;
+            if (place == 0)
+                pack_strips(packed_a, a, smaller(PACKED_STRIPS, remaining / TILE_ROWS), p->k);
+            a = (matrix){packed_a + place * TILE_ROWS * p->k, 1, TILE_ROWS};
+        }
+        s.a = a.data;
+        s.a_row_stride = a.row_stride;
+        s.a_column_stride = a.column_stride;
+        s.next_a = a.column_stride == 1 && rows < remaining ? at(a, rows, 0) : NULL;
+        s.c = at(p->c, top, 0);
+        if (p->accumulate) s.addend = s.c;
+        if (LANE_IS_FLOAT && unpacked && top == 0) {
+            multiply_and_pack(s, *unpacked, p->b.data);
+            continue;
+        }
+        if (next) s.b_ahead = ahead_of_panels(p, next);
+        strip_of_rows[rows](&s);
+    }
+}
+
+static void multiply_packed(matrix_product block, next_block next, lane *scratch) {
+    lane *panels = scratch + block.k * PACKED_LANES;
+    const matrix given = block.b;
+    /* A strip reads down the columns, which is slow unless the block is compact and prefetched. */
+    const bool strip_packs = LANE_IS_FLOAT && block.m >= 2 * TILE_ROWS &&
+                             block.n % PANEL_WIDTH == 0 &&
+                             span_of_rows(given, 0, block.k, block.n).count;
+    if (!strip_packs) pack_panels(panels, given, block.k, block.n);
+    block.b = (matrix){panels, PANEL_WIDTH, 1};
+    multiply_strips(&block, (ptrdiff_t)block.k * PANEL_WIDTH, &next, strip_packs ? &given : NULL,
+                    scratch);
+}
+
+static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
+    const bool in_place = p->b.column_stride == 1 && is_small(p);
+
+    size_t depth = p->k;
+    if (depth > BLOCK_DEPTH) { /* even blocks, so that the last is no sliver */
+        size_t blocks = (p->k + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
+        depth = (p->k + blocks - 1) / blocks;
+    }
+    for (size_t left = 0; left < p->n; left += BLOCK_WIDTH) {
+        const size_t width = smaller(BLOCK_WIDTH, p->n - left);
+        /* A last panel of part of a vector cannot be read in place. */
+        const size_t direct = !in_place ? 0 : width % LANES ? width - width % PANEL_WIDTH : width;
+        for (size_t deep = 0; deep < p->k; deep += depth) {
+            const size_t rows = smaller(depth, p->k - deep);
+            const matrix_product block = block_of(p, deep, rows, left, direct);
+            if (direct) multiply_strips(&block, PANEL_WIDTH, NULL, NULL, scratch);
+            if (direct == width) continue;
+            const size_t later = smaller(depth, p->k - deep - rows);
+            const next_block next = {
+                {span_of_rows(from_corner(p->b, 0, left), deep + rows, later, width),
+                 span_of_rows(turned(p->a), deep + rows, later, p->m)}};
+            multiply_packed(block_of(p, deep, rows, left + direct, width - direct), next, scratch);
+        }
+    }
+}
+
+#endif

@@ -99,6 +99,7 @@ tn_tensor *shrink(tn_tensor *x, const clip_factor *factor) {
 typedef struct {
     tn_tensor *const *inputs;
     tn_tensor **results;
+    size_t count;
     multipliers by;
 } list_job;
 
@@ -109,6 +110,7 @@ static bool is_shared_out(const list_job *job, size_t i) {
 static void multiply_one(void *context, int64_t task, int worker) {
     (void)worker;
     const list_job *job = context;
+    task = (int64_t)job->count - 1 - task; /* the norm has left the last ones in the cache */
     if (!is_shared_out(job, (size_t)task)) return;
     const tn_tensor *x = job->inputs[task];
     job->by.kernel(&(map_run){.out = job->results[task]->data,
@@ -117,7 +119,8 @@ static void multiply_one(void *context, int64_t task, int worker) {
                               .scalars = 6});
 }
 
-static void multiply_all(list_job *job, size_t count) {
+static void multiply_all(list_job *job) {
+    const size_t count = job->count;
     int64_t shared = 0;
     for (size_t i = 0; i < count; i++) {
         if (is_shared_out(job, i))
@@ -132,7 +135,7 @@ static void multiply_all(list_job *job, size_t count) {
 tn_status shrink_each(tn_tensor **tensors, size_t count, const clip_factor *factor) {
     thread_state *thread = current_thread();
     const char *name = op_table[OP_shrink].name;
-    list_job job = {.inputs = tensors};
+    list_job job = {.inputs = tensors, .count = count};
     if (find_multipliers(thread, factor, &job.by))
         job.results = memory_allocate_array(thread, count, sizeof(tn_tensor *), name);
     size_t made = 0;
@@ -142,7 +145,7 @@ tn_status shrink_each(tn_tensor **tensors, size_t count, const clip_factor *fact
         if (!job.results[made]) break;
     }
     bool going = made == count;
-    if (going) multiply_all(&job, count);
+    if (going) multiply_all(&job);
     for (size_t i = 0; i < made; i++) {
         tn_tensor *const operands[] = {tensors[i], factor->limit, factor->norm, factor->divisor};
         if (going)

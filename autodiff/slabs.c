@@ -5,7 +5,7 @@ enum {
     THREAD_ELEMENTS = 1 << 17,
     SLAB_ELEMENTS = 1 << 18,
     UNCUT_ELEMENTS = 1 << 20, /* whose temporaries fit the cache, so that copying slabs out loses */
-    TERMS_PER_TOTAL = 8       /* in a slab, at least */
+    TERMS_PER_TOTAL = 8       /* in a slab, unless the result cannot be cut */
 };
 
 enum { TENSORS = 6 };
@@ -102,7 +102,8 @@ static bool fill_by_totals(const slab_job *job, const slab *s) {
     running.out =
         tn_zeros(dtype_in(s->out->dtype, DTYPES_COMPLEX) ? TN_C128 : TN_F64, s->out->shape);
     slab_job roomy = *job;
-    roomy.most_terms = most(job->most_terms, TERMS_PER_TOTAL * s->out->count);
+    roomy.most_terms =
+        most(job->most_terms, (job->plan->adds_up ? 2 : TERMS_PER_TOTAL) * s->out->count);
     return running.out && fill(&roomy, &running) &&
            tn_assign(s->out, cast_if_needed(running.out, s->out->dtype)) == TN_OK;
 }

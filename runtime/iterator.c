@@ -15,7 +15,9 @@ enum {
     TALL_LINES = 4,
     ROWS_AHEAD = 2,
     SHORT_ROW = 64,
-    TINY_TILE = 512,
+    CACHED_ELEMENTS = 256 << 10,
+    SKIPPED_ELEMENTS =
+        16 << 10, /* that the rows of a tile may span, to be revisited in the cache */
     TASKS_PER_WORKER = 8,
     LONG_OP_COST = 3,          /* cheaper ops lose by prefetching */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
@@ -30,6 +32,8 @@ typedef struct {
     const iteration *job;
     loop_axis outer[TN_MAX_RANK], rows, columns;
     int outer_count;
+    int skipped; /* the first outer axes, which are faster than the rows and go first */
+
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     unsigned staged, scalars; /* a bit for each operand */
     bool flat;                /* one kernel call takes a whole tile */
@@ -81,10 +85,11 @@ static int transposed_axis(const plan *p) {
     return -1;
 }
 
-/* The next axis, unless that leaves tiny tiles. */
-static int roomiest_axis(const plan *p) {
+/* The next axis, unless that leaves tiny tiles. Skipping it costs more beyond the cache. */
+static int roomiest_axis(const plan *p, int64_t count) {
+    const int64_t tiny = count <= CACHED_ELEMENTS ? 2 * SHORT_ROW : SHORT_ROW;
     int chosen = 0;
-    for (int i = 1; i < p->outer_count && p->outer[chosen].size * p->columns.size < TINY_TILE; i++)
+    for (int i = 1; i < p->outer_count && p->outer[chosen].size * p->columns.size < tiny; i++)
         if (p->outer[i].size > p->outer[chosen].size) chosen = i;
     return chosen;
 }
@@ -114,7 +119,8 @@ static int64_t choose_staging(plan *p) {
 static void choose_tiles(plan *p, int64_t count, int workers) {
     p->columns = take_axis(p, 0);
     const int transposed = transposed_axis(p);
-    p->rows = take_axis(p, transposed >= 0 ? transposed : roomiest_axis(p));
+    p->skipped = transposed >= 0 ? 0 : roomiest_axis(p, count);
+    p->rows = take_axis(p, transposed >= 0 ? transposed : p->skipped);
     const int64_t staging_bytes = choose_staging(p);
 
     int64_t room =
@@ -133,6 +139,9 @@ static void choose_tiles(plan *p, int64_t count, int workers) {
     p->tile_columns = least(p->columns.size, most(room / least_rows / SHORT_ROW, 1) * SHORT_ROW);
     if (room >= p->columns.size * least_rows) p->tile_columns = p->columns.size;
     p->tile_rows = least(p->rows.size, most(room / p->tile_columns, 1));
+    int64_t span = p->columns.size;
+    for (int i = 0; i < p->skipped; i++) span *= p->outer[i].size;
+    if (p->skipped) p->tile_rows = least(p->tile_rows, most(SKIPPED_ELEMENTS / span, SHORT_ROW));
     if (p->tile_rows < p->rows.size && p->tile_rows > 16) p->tile_rows -= p->tile_rows % 16;
 
     p->tiles_across = divide_up(p->columns.size, p->tile_columns);
@@ -148,20 +157,27 @@ typedef struct {
     matrix stored[MAX_OPERANDS];
 } tile;
 
+/* Moves along outer axes [first, end), and returns what is left of the index. */
+static inline int64_t step_outer(const plan *p, int first, int end, int64_t index,
+                                 int64_t *offsets) {
+    for (int i = first; index && i < end; index /= p->outer[i++].size)
+        for (int k = 0; k < p->job->count; k++)
+            offsets[k] += index % p->outer[i].size * p->outer[i].strides[k];
+    return index;
+}
+
 static void locate_tile(const plan *p, int64_t index, tile *t) {
+    int64_t offsets[MAX_OPERANDS] = {0};
     int64_t left = 0;
     int64_t top = 0;
     if (index) {
         left = index % p->tiles_across * p->tile_columns;
-        top = index / p->tiles_across % p->tiles_down * p->tile_rows;
-        index /= p->tiles_across * p->tiles_down;
+        index = step_outer(p, 0, p->skipped, index / p->tiles_across, offsets);
+        top = index % p->tiles_down * p->tile_rows;
+        step_outer(p, p->skipped, p->outer_count, index / p->tiles_down, offsets);
     }
     t->rows = (size_t)least(p->tile_rows, p->rows.size - top);
     t->columns = (size_t)least(p->tile_columns, p->columns.size - left);
-    int64_t offsets[MAX_OPERANDS] = {0};
-    for (int i = 0; index; index /= p->outer[i++].size)
-        for (int k = 0; k < p->job->count; k++)
-            offsets[k] += index % p->outer[i].size * p->outer[i].strides[k];
     for (int k = 0; k < p->job->count; k++) {
         const iterator_operand *operand = &p->job->operands[k];
         const size_t size = dtype_size(operand->staging.stored);

@@ -5,7 +5,8 @@ enum {
     THREAD_ELEMENTS = 1 << 17,
     SLAB_ELEMENTS = 1 << 18,
     UNCUT_ELEMENTS = 1 << 20, /* whose temporaries fit the cache, so that copying slabs out loses */
-    TERMS_PER_TOTAL = 8       /* in a slab, unless the result cannot be cut */
+    TERMS_PER_TOTAL = 8,      /* in a slab that adds to totals in double precision */
+    FEW_TERMS = 28
 };
 
 enum { TENSORS = 6 };
@@ -95,17 +96,21 @@ static bool fill_along(const slab_job *job, const slab *whole, int64_t axis) {
     return going;
 }
 
-/* Slabs that share results add up in double precision. */
+/* Slabs that share results add up in double precision, unless they are too few to drift. */
 static bool fill_by_totals(const slab_job *job, const slab *s) {
+    const bool are_few = count_of(&s->terms) / FEW_TERMS <= s->out->count;
+    const tn_dtype wide = dtype_in(s->out->dtype, DTYPES_COMPLEX) ? TN_C128 : TN_F64;
+    const tn_dtype dtype = are_few ? computing_dtype(s->out->dtype) : wide;
     slab running = *s;
     running.onto = true;
-    running.out =
-        tn_zeros(dtype_in(s->out->dtype, DTYPES_COMPLEX) ? TN_C128 : TN_F64, s->out->shape);
+    if (dtype != s->out->dtype)
+        running.out = tn_zeros(dtype, s->out->shape);
+    else if (tn_assign(s->out, tn_num(0)))
+        return false;
     slab_job roomy = *job;
-    roomy.most_terms =
-        most(job->most_terms, (job->plan->adds_up ? 2 : TERMS_PER_TOTAL) * s->out->count);
-    return running.out && fill(&roomy, &running) &&
-           tn_assign(s->out, cast_if_needed(running.out, s->out->dtype)) == TN_OK;
+    roomy.most_terms = most(job->most_terms, (are_few ? 1 : TERMS_PER_TOTAL) * s->out->count);
+    if (!running.out || !fill(&roomy, &running)) return false;
+    return running.out == s->out || tn_assign(s->out, tn_cast(running.out, s->out->dtype)) == TN_OK;
 }
 
 /* Cuts in the order of memory, unless that would take large totals. */

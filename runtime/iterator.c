@@ -16,8 +16,8 @@ enum {
     ROWS_AHEAD = 2,
     SHORT_ROW = 64,
     CACHED_ELEMENTS = 256 << 10,
-    SKIPPED_ELEMENTS =
-        16 << 10, /* that the rows of a tile may span, to be revisited in the cache */
+    /* What the rows of a tile may span, if they are to be revisited in the cache. */
+    SKIPPED_ELEMENTS = 16 << 10,
     TASKS_PER_WORKER = 8,
     LONG_OP_COST = 3,          /* cheaper ops lose by prefetching */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
@@ -33,7 +33,6 @@ typedef struct {
     loop_axis outer[TN_MAX_RANK], rows, columns;
     int outer_count;
     int skipped; /* the first outer axes, which are faster than the rows and go first */
-
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     unsigned staged, scalars; /* a bit for each operand */
     bool flat;                /* one kernel call takes a whole tile */

@@ -7,12 +7,16 @@
 enum { WIDENED_MAX_INPUTS = 4 };
 
 /* Calls `run` with contiguous operands and the result in the computing dtype, so that a half rounds
- * once. It copies only operands that need it, and skips an empty result. */
-tn_status run_widened(const op_call *call, tn_tensor *result,
-                      tn_status (*run)(const op_call *call, tn_tensor *result));
+ * once, and skips an empty result. Where that takes large copies, it goes a few images at a time.
+ * Bit i of `batched` says that the first axis of operand i counts images, as that of operand 0
+ * does. Without BATCHED_RESULT, the result is a sum over them. */
+enum { BATCHED_RESULT = 1 << WIDENED_MAX_INPUTS };
+tn_status run_by_images(const op_call *call, tn_tensor *result, unsigned batched,
+                        tn_status (*run)(const op_call *call, tn_tensor *result));
 
-/* The same without full-size temporaries. Bit i of `in_parts` leaves operand i in its dtype, as the
- * result is: tasks convert their parts of those. */
+/* Here bit i of `in_parts` leaves operand i in its dtype, as the result is: tasks convert their
+ * parts of those. One that is not contiguous may be laid out in the result, so `run` must be able
+ * to work in place. */
 enum { ALL_INPUTS = (1 << WIDENED_MAX_INPUTS) - 1 };
 tn_status run_in_parts(const op_call *call, tn_tensor *result, unsigned in_parts,
                        tn_status (*run)(const op_call *call, tn_tensor *result));

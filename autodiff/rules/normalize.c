@@ -1,4 +1,4 @@
-#include "autodiff/rule.h"
+#include "autodiff/slabs.h"
 
 /* The statistics of a training batch are functions of x. The backward primitive allows for that,
  * and its own rule measures them again, so they need no gradient of their own. */
@@ -36,20 +36,32 @@ static tn_tensor *channel_sums(const backward *b, tn_tensor *x) {
     return tn_sum(x, axes_of_set(leading_axes(b)), 0);
 }
 
-/* The gradient of the slope. */
-static tn_tensor *moment(const backward *b) {
-    return channel_sums(b,
-                        chain(widened(b->gradient), tn_subtract(widened(b->x), statistic(b, 0))));
+static tn_tensor *as_wide(const backward *b) { return widened(b->gradient); }
+static tn_tensor *times_y(const backward *b) { return chain(spent(as_wide(b)), b->y); }
+static tn_tensor *times_deviation(const backward *b) {
+    return chain(as_wide(b), spent(tn_subtract(spent(widened(b->x)), b->y)));
 }
 
+/* The channels' sums of a formula of the gradient, x and the means. */
+static tn_tensor *summed(const backward *b, gradient_fn *formula) {
+    const backward terms = {.gradient = b->gradient, .x = b->x, .y = statistic(b, 0)};
+    return terms.y ? in_slabs(&terms, formula, terms.y->dtype, terms.y->shape) : NULL;
+}
+
+/* The gradient of the slope. */
+static tn_tensor *moment(const backward *b) { return summed(b, times_deviation); }
+
 static tn_tensor *inference_x(const backward *b) {
-    return cast_if_needed(chain(widened(b->gradient), slope(b)), operand_dtype(b, 0));
+    const backward terms = {.gradient = b->gradient, .y = slope(b)};
+    if (!terms.y) return NULL;
+    if (terms.y->dtype == b->gradient->dtype) return times_y(&terms);
+    return in_slabs(&terms, times_y, b->gradient->dtype, b->gradient->shape);
 }
 static tn_tensor *inference_gain(const backward *b) {
     return cast_if_needed(chain(moment(b), statistic(b, 1)), operand_dtype(b, 1));
 }
 static tn_tensor *inference_statistics(const backward *b) {
-    tn_tensor *rows[] = {tn_negate(chain(channel_sums(b, widened(b->gradient)), slope(b))),
+    tn_tensor *rows[] = {tn_negate(chain(summed(b, as_wide), slope(b))),
                          chain(moment(b), widened(b->y))};
     return tn_stack(rows, 2, 0);
 }

@@ -1,4 +1,4 @@
-/* The gradients of maximum and minimum: x goes to the first operand or to the second. */
+/* The gradients of maximum and minimum: the gradient x is kept or dropped, by whether y >= z. */
 #include "kernels/arithmetic/slots.h"
 #include "kernels/loops/map.h"
 

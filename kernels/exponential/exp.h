@@ -82,12 +82,24 @@ INLINE vec scaled_exp(vec x, signed_lane power) {
 
 INLINE vec exp_anywhere(vec x) { return scaled_exp(x, 0); }
 
-/* For x <= 0 or NaN, as in a softmax. The least biased exponent makes 2^n zero, so results are 0
- * from just below the normal range. */
+/* Just below the normal range of exp, where the exponent field of 2^n is 0, and so 2^n is. */
+#define VANISHING_GAP (-EXP_NORMAL_LIMIT - 1)
+
+/* exp(x) as two factors, for x from VANISHING_GAP to 0. */
+typedef struct {
+    vec fraction, power;
+} exp_factors;
+
+INLINE exp_factors factors_of_exp(vec x) {
+    const exp_reduction reduced = reduce_with_shift(x, ROUNDING_SHIFT + EXPONENT_BIAS);
+    return (exp_factors){exp_of_reduced(reduced.r),
+                         (vec)((uvec)reduced.shifted_n << FRACTION_BITS)};
+}
+
+/* For x <= 0 or NaN, as in a softmax. */
 INLINE vec exp_of_negative(vec x) {
-    const exp_reduction reduced = reduce_with_shift(greater(splat(BY_PRECISION(-88, -709)), x),
-                                                    ROUNDING_SHIFT + EXPONENT_BIAS);
-    return exp_of_reduced(reduced.r) * (vec)((uvec)reduced.shifted_n << FRACTION_BITS);
+    const exp_factors e = factors_of_exp(greater(splat(VANISHING_GAP), x));
+    return e.fraction * e.power;
 }
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef KERNELS_LOOPS_FOLD_H
 #define KERNELS_LOOPS_FOLD_H
 
-#include "kernels/simd/vector.h"
+#include "kernels/simd/transpose.h"
 
 typedef vec combine_fn(vec a, vec b);
 
@@ -22,6 +22,28 @@ INLINE vec fold_vectors(vec *parts, size_t count, combine_fn *combine) {
         UNROLLED for (size_t j = 0; j < half; j++) parts[j] = combine(parts[j], parts[j + half]);
     }
     return parts[0];
+}
+
+/* Lane i of the result combines the lanes of parts[i]: a transposition whose every round combines
+ * the two vectors that it makes. */
+INLINE vec combine_each(const vec parts[LANES], combine_fn *combine) {
+    enum { GROUPS = LANES / GROUP_LANES };
+    vec groups[GROUPS];
+    UNROLLED for (size_t group = 0; group < GROUPS; group++) {
+        vec p[GROUP_LANES];
+        UNROLLED for (size_t j = 0; j < GROUP_LANES; j++) p[j] = parts[group * GROUP_LANES + j];
+        UNROLLED for (size_t half = GROUP_LANES / 2; half > 0; half /= 2) {
+            UNROLLED for (size_t j = 0; j < half; j++) p[j] =
+                combine(SHUFFLE(p[j], p[j + half], ZIP_LOW), SHUFFLE(p[j], p[j + half], ZIP_HIGH));
+        }
+        groups[group] = p[0];
+    }
+    UNROLLED for (size_t half = GROUPS / 2; half > 0; half /= 2) {
+        UNROLLED for (size_t j = 0; j < half; j++) groups[j] =
+            combine(SHUFFLE(groups[2 * j], groups[2 * j + 1], EVEN_GROUPS),
+                    SHUFFLE(groups[2 * j], groups[2 * j + 1], ODD_GROUPS));
+    }
+    return groups[0];
 }
 
 /* `absorb` takes elements into partial results, and `combine` joins those. Independent chains hide

@@ -12,8 +12,7 @@ typedef struct {
 typedef vec map_fn(operands in);
 typedef mask test_fn(operands in);
 
-/* The portable kernels are a fallback, and take a third of the library even so. */
-enum { MAP_UNROLL = THIS_ISA == ISA_PORTABLE ? 2 : 4, MAP_STEP = MAP_UNROLL * LANES };
+enum { MAP_UNROLL = VECTORS_IN_FLIGHT, MAP_STEP = MAP_UNROLL * LANES };
 
 /* Where the loop reads. A scalar becomes a short repeated run whose index is masked to 0, so that
  * one loop serves every mix of scalars and runs. */

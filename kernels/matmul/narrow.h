@@ -49,7 +49,6 @@ INLINE void multiply_narrow_rows(const matrix_product *p, const lane *a, const l
         }
     }
     UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) {
-
         UNROLLED for (ptrdiff_t j = 0; j < NARROW_VECTORS; j++)
             store(c + i * p->c.row_stride + j * LANES, t.sums[i][j]);
     }

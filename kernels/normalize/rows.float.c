@@ -2,9 +2,10 @@
  * holds a statistic of them all. Going backward, the statistics are measured again while the rows
  * are in the cache. */
 
+#include "kernels/loops/ahead.h"
+#include "kernels/loops/fold.h"
 #include "kernels/loops/line.h"
 #include "kernels/normalize/slots.h"
-#include "kernels/reduce/blocks.h"
 
 enum { GROUP_BYTES = 4 << 10, SHORT_ROW = 16 * LANES, ABREAST = LANES < 4 ? LANES : 4 };
 

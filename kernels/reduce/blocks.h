@@ -5,7 +5,6 @@
 
 #include "kernels/loops/ahead.h"
 #include "kernels/loops/fold.h"
-#include "kernels/simd/transpose.h"
 
 #define SHARED_LOOP static __attribute__((noinline))
 
@@ -80,28 +79,6 @@ INLINE vec combine_run(const lane *from, size_t count, lane identity, vec parame
     const vec rest = combine_rest(from, count, identity, parameter, term, combine);
     return combine_steps(from, count, 0, count / FOLD_STEP, rest, identity, parameter, term,
                          combine);
-}
-
-/* Lane i of the result combines the lanes of parts[i]: a transposition whose every round combines
- * the two vectors that it makes. */
-INLINE vec combine_each(const vec parts[LANES], combine_fn *combine) {
-    enum { GROUPS = LANES / GROUP_LANES };
-    vec groups[GROUPS];
-    UNROLLED for (size_t group = 0; group < GROUPS; group++) {
-        vec p[GROUP_LANES];
-        UNROLLED for (size_t j = 0; j < GROUP_LANES; j++) p[j] = parts[group * GROUP_LANES + j];
-        UNROLLED for (size_t half = GROUP_LANES / 2; half > 0; half /= 2) {
-            UNROLLED for (size_t j = 0; j < half; j++) p[j] =
-                combine(SHUFFLE(p[j], p[j + half], ZIP_LOW), SHUFFLE(p[j], p[j + half], ZIP_HIGH));
-        }
-        groups[group] = p[0];
-    }
-    UNROLLED for (size_t half = GROUPS / 2; half > 0; half /= 2) {
-        UNROLLED for (size_t j = 0; j < half; j++) groups[j] =
-            combine(SHUFFLE(groups[2 * j], groups[2 * j + 1], EVEN_GROUPS),
-                    SHUFFLE(groups[2 * j], groups[2 * j + 1], ODD_GROUPS));
-    }
-    return groups[0];
 }
 
 /* ROWS_AT_ONCE rows side by side, each down to one vector. */

@@ -25,9 +25,6 @@ typedef struct {
 INLINE terms no_terms(void) { return (terms){splat(0), (uvec)splat(ROUNDING_SHIFT)}; }
 INLINE vec tie_counts(terms sum) { return (vec)sum.ties - ROUNDING_SHIFT; }
 
-/* A gap whose power of two has an exponent field of 0, and so is 0. */
-#define VANISHING_GAP (-EXP_NORMAL_LIMIT - 1)
-
 /* As signed integers, the floats from -0 down come first and in order. So their minimum makes a
  * tie vanish, and NaN, along with the gaps that are too wide. */
 INLINE vec bounded_gap(ivec gap) {
@@ -39,12 +36,8 @@ INLINE vec bounded_gap(ivec gap) {
 
 INLINE terms add_terms(terms sum, vec x, vec greatest) {
     const ivec gap = (ivec)(x - greatest);
-    const vec bounded = bounded_gap(gap);
-    const lane shift = ROUNDING_SHIFT + EXPONENT_BIAS; /* leaves the exponent field of 2^n */
-    const vec shifted = vfma(bounded, splat(LOG2_E), splat(shift)), n = shifted - shift;
-    const vec r = vfma(n, splat(-LN2_LOW), vfma(n, splat(-LN2_HIGH), bounded));
-    const vec power = (vec)((uvec)shifted << FRACTION_BITS);
-    return (terms){vfma(exp_of_reduced(r), power, sum.below), sum.ties - (uvec)(gap == 0)};
+    const exp_factors e = factors_of_exp(bounded_gap(gap));
+    return (terms){vfma(e.fraction, e.power, sum.below), sum.ties - (uvec)(gap == 0)};
 }
 
 /* There is no tie if the greatest element is not finite, and then the rest does not matter. */

@@ -39,6 +39,14 @@
 #define VECTOR_BYTES 16
 #endif
 
+/* In an elementwise loop. The portable kernels are a fallback, and a third of the library even so.
+ */
+#ifdef TARGET_portable
+#define VECTORS_IN_FLIGHT 2
+#else
+#define VECTORS_IN_FLIGHT 4
+#endif
+
 typedef int8_t i8;
 typedef int16_t i16;
 typedef int32_t i32;

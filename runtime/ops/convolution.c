@@ -184,9 +184,10 @@ static tn_status find_image_gradient(const op_call *call, tn_tensor *result) {
 }
 
 /* With an empty factor there is nothing to add to the bias. */
-static tn_status run_product(const op_call *call, tn_tensor *result,
+static tn_status run_product(const op_call *call, tn_tensor *result, unsigned batched,
                              tn_status (*find)(const op_call *call, tn_tensor *result)) {
-    if (call->inputs[0]->count && call->inputs[1]->count) return run_widened(call, result, find);
+    if (call->inputs[0]->count && call->inputs[1]->count)
+        return run_by_images(call, result, batched, find);
     if (call->count > 2)
         convert_tensor(result, call->inputs[2]);
     else
@@ -195,13 +196,13 @@ static tn_status run_product(const op_call *call, tn_tensor *result,
 }
 
 static tn_status run_convolution(const op_call *call, tn_tensor *result) {
-    return run_product(call, result, find_result);
+    return run_product(call, result, 1 | BATCHED_RESULT, find_result);
 }
 static tn_status run_image_gradient(const op_call *call, tn_tensor *result) {
-    return run_product(call, result, find_image_gradient);
+    return run_product(call, result, 1 | BATCHED_RESULT, find_image_gradient);
 }
 static tn_status run_weights_gradient(const op_call *call, tn_tensor *result) {
-    return run_product(call, result, find_weights_gradient);
+    return run_product(call, result, ALL_INPUTS, find_weights_gradient);
 }
 
 const op_form convolution_form = {infer_convolution, run_convolution,

@@ -113,7 +113,7 @@ static tn_status pool_bands(const op_call *call, tn_tensor *result) {
 }
 
 static tn_status run_pooling(const op_call *call, tn_tensor *result) {
-    return run_widened(call, result, pool_bands);
+    return run_by_images(call, result, ALL_INPUTS | BATCHED_RESULT, pool_bands);
 }
 
 const op_form pooling_form = {infer_pooling, run_pooling, sizeof(pooling_attributes)};

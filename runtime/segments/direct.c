@@ -1,6 +1,6 @@
 /* With few rows for each segment, the results are filled at once, and then each row goes straight
- * into its own. An empty segment costs no more than that, and one byte of scratch. The few
- * segments that are too long for this keep totals, if their rows are narrow. */
+ * into its own. An empty segment costs little more than that. The few segments that are too long
+ * for this keep totals, if their rows are narrow. */
 #include <string.h>
 
 #include "runtime/move.h"
@@ -73,8 +73,7 @@ static bool count_rows(direct_job *job, bool goes_on) {
     return true;
 }
 
-/* Streams the rows of short segments, and totals the others. No branch depends on which is which.
- */
+/* Streams the rows of short segments, and totals the others, with no branch between them. */
 static void stream_or_total(const direct_job *job, const segment_results *results,
                             segment_rows rows, char *totals, int64_t *lengths) {
     const segment_plan *plan = job->plan;

@@ -134,6 +134,11 @@ static tn_tensor *grouped_maxima(tn_tensor *x) {
     return tn_unsorted_segment_max(x, tn_subtract(tn_floor_mod(rows, tn_int(50)), tn_int(1)), 50);
 }
 
+static tn_tensor *with_statistics(tn_tensor *x, tn_tensor *gain) {
+    tn_tensor *fixed = tn_full_like(gain, 0.25);
+    return tn_batch_norm_inference(x, gain, fixed, fixed, fixed, 0);
+}
+
 /* Of 2^23 terms each. */
 static const struct {
     Case op;
@@ -147,6 +152,9 @@ static const struct {
     {{.binary = tn_pow}, TN_F32, {3, {4096, 2, 1}}, {3, {4096, 1, 1024}}},
     {{.binary = tn_maximum}, TN_F16, {2, {8192, 1024}}, {2, {8192, 1024}}},
     {{.binary = tn_matmul}, TN_F32, {2, {256, 128}}, {3, {256, 128, 2}}},
+    {{.binary = tn_matmul}, TN_F32, {2, {1024, 1024}}, {3, {8, 1024, 2}}},
+    {{.binary = with_statistics}, TN_F32, {2, {1 << 17, 64}}, {1, {64}}},
+    {{.binary = with_statistics}, TN_BF16, {2, {1 << 17, 64}}, {1, {64}}},
     {{.unary = total_maximum}, TN_F16, {2, {8192, 1024}}, {0, {0}}},
     {{.unary = total_log_sum}, TN_BF16, {2, {8192, 1024}}, {0, {0}}},
     {{.unary = row_log_sums}, TN_F16, {2, {8192, 1024}}, {0, {0}}},

@@ -11,7 +11,15 @@
 
 enum { FEW_ROWS = 20 };        /* for which b is not worth packing */
 enum { SUM_BYTES = 16 << 10 }; /* under a thin band, so that they stay in L1 */
-enum { THIN_BAND = 4, THIN_ROWS = LANE_BITS >= 32 ? 3 : 1, DEEP_BAND = 8, DEEP_ROWS = 4 };
+enum { THIN_BAND = 4, THIN_ROWS = LANE_BITS >= 32 ? 3 : 1, DEEP_BAND = 8 };
+
+/* A tile under a deep band. It is narrow, so that the reads of b are spread through the work. */
+enum {
+    DEEP_VECTORS = VECTOR_BYTES == LINE_BYTES ? 2 : TILE_VECTORS,
+    DEEP_ROWS = VECTOR_BYTES == LINE_BYTES ? 8 : 4,
+    DEEP_WIDTH = DEEP_VECTORS * LANES,
+    DEEP_AHEAD = VECTOR_BYTES == LINE_BYTES ? 4 * LINE_LANES : 2 * LINE_LANES
+};
 
 /* Rows of a and of the sums take an odd number of cache lines, and so spread over L1's sets. */
 enum {
@@ -84,43 +92,46 @@ static __attribute__((noinline)) void add_thin_band(band s, size_t rows, const l
 }
 
 INLINE void add_deep_tile(band s, int rows, bool prefetches) {
-    vec sums[DEEP_ROWS][TILE_VECTORS];
+    vec sums[DEEP_ROWS][DEEP_VECTORS];
     UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
-        UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) sums[i][j] =
+        UNROLLED for (ptrdiff_t j = 0; j < DEEP_VECTORS; j++) sums[i][j] =
             opaque(load(s.sums + i * SUM_STRIDE + j * LANES));
     }
     const lane *a = opaque_pointer(s.a);
     const lane *b = opaque_pointer(s.b);
     UNROLLED for (int k = 0; k < DEEP_BAND; k++, b += s.b_stride) {
-        if (prefetches) prefetch_span(b, 2 * LINE_LANES, PANEL_WIDTH);
-        vec row[TILE_VECTORS];
-        UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) row[j] = opaque(load(b + j * LANES));
+        if (prefetches) prefetch_span(b, DEEP_AHEAD, DEEP_WIDTH);
+        vec row[DEEP_VECTORS];
+        UNROLLED for (ptrdiff_t j = 0; j < DEEP_VECTORS; j++) row[j] = opaque(load(b + j * LANES));
         UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
             const vec factor = splat(a[i * FACTOR_STRIDE + k]);
-            UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] =
+            UNROLLED for (int j = 0; j < DEEP_VECTORS; j++) sums[i][j] =
                 multiply_add(factor, row[j], sums[i][j]);
         }
     }
     UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
-        UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++)
+        UNROLLED for (ptrdiff_t j = 0; j < DEEP_VECTORS; j++)
             store(s.sums + i * SUM_STRIDE + j * LANES, sums[i][j]);
     }
 }
 
-/* Takes whole panels in tiles, and the other columns as two thin bands, in the same order. */
+/* Takes whole tiles, and the other columns as two thin bands, in the same order. */
 static __attribute__((noinline)) void add_deep_band(band s, size_t rows) {
-    for (; rows >= DEEP_ROWS && s.columns >= PANEL_WIDTH; s.columns -= PANEL_WIDTH) {
+    for (; s.columns >= DEEP_WIDTH; s.columns -= DEEP_WIDTH) {
         band tile = s;
-        add_deep_tile(tile, DEEP_ROWS, true);
-        size_t left = rows - DEEP_ROWS;
-        for (skip_rows(&tile, DEEP_ROWS); left >= DEEP_ROWS; left -= DEEP_ROWS) {
-            add_deep_tile(tile, DEEP_ROWS, false);
+        size_t left = rows;
+        if (left >= DEEP_ROWS) {
+            add_deep_tile(tile, DEEP_ROWS, true);
+            left -= DEEP_ROWS;
             skip_rows(&tile, DEEP_ROWS);
         }
+        for (; left >= DEEP_ROWS; left -= DEEP_ROWS, skip_rows(&tile, DEEP_ROWS))
+            add_deep_tile(tile, DEEP_ROWS, false);
+        /* With more rows than a thin band takes, this tile may be the only one. */
         UNROLLED for (int count = 1; count < DEEP_ROWS; count++) if (left == (size_t)count)
-            add_deep_tile(tile, count, false);
-        s.b += PANEL_WIDTH;
-        s.sums += PANEL_WIDTH;
+            add_deep_tile(tile, count, count > THIN_ROWS);
+        s.b += DEEP_WIDTH;
+        s.sums += DEEP_WIDTH;
     }
     if (!s.columns) return;
     add_thin_band(s, rows, s.b);

@@ -4,6 +4,7 @@
 #define KERNELS_MATMUL_BLOCKS_H
 
 #include "kernels/copy/slots.h"
+#include "kernels/matmul/narrow.h"
 #include "kernels/matmul/parts.h"
 #include "kernels/matmul/tile.h"
 
@@ -130,18 +131,30 @@ static void multiply_packed(matrix_product block, next_block next, lane *scratch
                              span_of_rows(given, 0, block.k, block.n).count;
     if (!strip_packs) pack_panels(panels, given, block.k, block.n);
     block.b = (matrix){panels, PANEL_WIDTH, 1};
-    multiply_strips(&block, (ptrdiff_t)block.k * PANEL_WIDTH, &next, strip_packs ? &given : NULL,
-                    scratch);
+    if (HAS_MASKED_ACCESS && is_narrow(&block))
+        multiply_narrow(&block, 1, 0, 0);
+    else
+        multiply_strips(&block, (ptrdiff_t)block.k * PANEL_WIDTH, &next,
+                        strip_packs ? &given : NULL, scratch);
+}
+
+/* Even blocks, so that the last is no sliver. */
+INLINE size_t depth_of_blocks(size_t k) {
+    if (k <= BLOCK_DEPTH) return k;
+    const size_t blocks = (k + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
+    return (k + blocks - 1) / blocks;
 }
 
 static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
-    const bool in_place = p->b.column_stride == 1 && is_small(p);
-
-    size_t depth = p->k;
-    if (depth > BLOCK_DEPTH) { /* even blocks, so that the last is no sliver */
-        size_t blocks = (p->k + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
-        depth = (p->k + blocks - 1) / blocks;
+    const size_t depth = depth_of_blocks(p->k);
+    if (HAS_MASKED_ACCESS && is_narrow(p) && (size_t)p->b.row_stride <= PANEL_WIDTH) {
+        for (size_t deep = 0; deep < p->k; deep += depth) {
+            const matrix_product block = block_of(p, deep, smaller(depth, p->k - deep), 0, p->n);
+            multiply_narrow(&block, 1, 0, 0);
+        }
+        return;
     }
+    const bool in_place = p->b.column_stride == 1 && is_small(p);
     for (size_t left = 0; left < p->n; left += BLOCK_WIDTH) {
         const size_t width = smaller(BLOCK_WIDTH, p->n - left);
         /* A last panel of part of a vector cannot be read in place. */

@@ -1,5 +1,6 @@
-/* Shallow products with a narrow b. A strip across it would be over as soon as it was set up, so
- * small tiles run down it, and on through a batch. They add in the same order as a strip does. */
+/* Products with a narrow b. A strip across it would be over as soon as it was set up, and one
+ * vector gives its six rows too few chains, so other tiles run down it, and on through a batch.
+ * They add in the same order as a strip does. */
 #ifndef KERNELS_MATMUL_NARROW_H
 #define KERNELS_MATMUL_NARROW_H
 
@@ -7,13 +8,18 @@
 #include "kernels/matmul/tile.h"
 #include "kernels/simd/opaque.h"
 
-enum { NARROW_ROWS = 4, NARROW_VECTORS = 2, NARROW_WIDTH = NARROW_VECTORS * LANES };
-enum { NARROW_STEP = 4 };
+enum {
+    NARROW_ROWS = HAS_MASKED_ACCESS ? 8 : 4,
+    NARROW_VECTORS = 2,
+    NARROW_WIDTH = NARROW_VECTORS * LANES,
+    NARROW_STEP = HAS_MASKED_ACCESS ? 2 : 4
+};
 
-/* Whether setting up strips would cost more than their taller tiles save. */
+/* Whether these tiles beat strips on a product of at most one block's depth. */
 INLINE bool is_narrow(const matrix_product *p) {
-    return LANE_IS_FLOAT && p->n % NARROW_WIDTH == 0 && p->whole_n <= 2 * NARROW_WIDTH &&
-           p->m % NARROW_ROWS == 0 && p->b.column_stride == 1 && p->b.row_stride != 1 &&
+    if (!LANE_IS_FLOAT || p->b.column_stride != 1) return false;
+    if (HAS_MASKED_ACCESS) return p->n <= NARROW_WIDTH && p->m >= NARROW_ROWS;
+    return p->n % NARROW_WIDTH == 0 && p->whole_n <= 2 * NARROW_WIDTH && p->m % NARROW_ROWS == 0 &&
            p->k <= (p->m <= 32 ? 64 : 32);
 }
 
@@ -22,42 +28,53 @@ typedef struct {
     const lane *a, *b;
 } narrow_tile;
 
-INLINE void narrow_step(const matrix_product *p, narrow_tile *t) {
-    const vec row[] = {opaque(load(t->b)), opaque(load(t->b + LANES))};
+/* A row is `vectors` wide, and the last of them has `last` lanes. */
+typedef struct {
+    int vectors;
+    size_t last;
+} narrow_row;
+
+INLINE vec load_narrow(const lane *from, narrow_row row, ptrdiff_t j) {
+    if (!HAS_MASKED_ACCESS || j < row.vectors - 1) return load(from + j * LANES);
+    return (vec)load_partial(from + j * LANES, row.last, sizeof(lane));
+}
+
+INLINE void narrow_step(const matrix_product *p, narrow_row row, narrow_tile *t) {
+    vec terms[NARROW_VECTORS];
+    UNROLLED for (int j = 0; j < row.vectors; j++) terms[j] = opaque(load_narrow(t->b, row, j));
     UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) {
         const vec factor = splat(t->a[i * p->a.row_stride]);
-        UNROLLED for (int j = 0; j < NARROW_VECTORS; j++) t->sums[i][j] =
-            multiply_add(factor, row[j], t->sums[i][j]);
+        UNROLLED for (int j = 0; j < row.vectors; j++) t->sums[i][j] =
+            multiply_add(factor, terms[j], t->sums[i][j]);
     }
     t->a = opaque_pointer(t->a + p->a.column_stride);
     t->b = opaque_pointer(t->b + p->b.row_stride);
 }
 
-INLINE void multiply_narrow_rows(const matrix_product *p, const lane *a, const lane *b, lane *c,
-                                 const lane *bias) {
-    narrow_tile t = {{{{0}}}, a, b};
+/* The first `done` rows of c are left as they are. */
+INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow_tile t, lane *c,
+                                 const lane *bias, ptrdiff_t done) {
     for (size_t left = p->k / NARROW_STEP; left > 0; left--) {
-        UNROLLED for (int k = 0; k < NARROW_STEP; k++) narrow_step(p, &t);
+        UNROLLED for (int k = 0; k < NARROW_STEP; k++) narrow_step(p, row, &t);
     }
     _Pragma("GCC unroll 1") for (size_t left = p->k % NARROW_STEP; left > 0; left--)
-        narrow_step(p, &t);
+        narrow_step(p, row, &t);
     if (p->accumulate || bias) {
         UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) {
             const lane *addend = p->accumulate ? c + i * p->c.row_stride : bias;
-            UNROLLED for (ptrdiff_t j = 0; j < NARROW_VECTORS; j++) t.sums[i][j] +=
-                load(addend + j * LANES);
+            UNROLLED for (int j = 0; j < row.vectors; j++) t.sums[i][j] +=
+                load_narrow(addend, row, j);
         }
     }
-    UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) {
-        UNROLLED for (ptrdiff_t j = 0; j < NARROW_VECTORS; j++)
-            store(c + i * p->c.row_stride + j * LANES, t.sums[i][j]);
+    UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++, c += p->c.row_stride) {
+        if (HAS_MASKED_ACCESS && RARELY(i < done)) continue;
+        UNROLLED for (ptrdiff_t j = 0; j < row.vectors; j++)
+            store_first(c + j * LANES, t.sums[i][j], j < row.vectors - 1 ? LANES : row.last);
     }
 }
 
-/* `count` products, as multiply_batch takes them. */
-static __attribute__((noinline)) void multiply_narrow(const matrix_product *first, size_t count,
-                                                      ptrdiff_t a_stride, ptrdiff_t b_stride) {
-    const matrix_product p = *first;
+INLINE void multiply_narrow_batch(matrix_product p, narrow_row row, size_t count,
+                                  ptrdiff_t a_stride, ptrdiff_t b_stride) {
     const ptrdiff_t m = (ptrdiff_t)p.m;
     for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
         for (size_t left = 0; left < p.n; left += NARROW_WIDTH) {
@@ -65,11 +82,26 @@ static __attribute__((noinline)) void multiply_narrow(const matrix_product *firs
             const lane *b = (const lane *)p.b.data + i * b_stride + left;
             const lane *bias = p.bias ? (const lane *)p.bias + left : NULL;
             lane *c = (lane *)p.c.data + i * m * p.c.row_stride + left;
-            for (ptrdiff_t top = 0; top < m; top += NARROW_ROWS)
-                multiply_narrow_rows(&p, a + top * p.a.row_stride, b, c + top * p.c.row_stride,
-                                     bias);
+            for (ptrdiff_t done = 0; done < m; done += NARROW_ROWS) {
+                /* The last tile may overlap the one before. */
+                const ptrdiff_t top =
+                    HAS_MASKED_ACCESS && done + NARROW_ROWS > m ? m - NARROW_ROWS : done;
+                multiply_narrow_rows(&p, row, (narrow_tile){.a = a + top * p.a.row_stride, .b = b},
+                                     c + top * p.c.row_stride, bias, done - top);
+            }
         }
     }
+}
+
+/* `count` products, as multiply_batch takes them. */
+static __attribute__((noinline)) void multiply_narrow(const matrix_product *first, size_t count,
+                                                      ptrdiff_t a_stride, ptrdiff_t b_stride) {
+    const size_t last = HAS_MASKED_ACCESS ? (first->n - 1) % LANES + 1 : LANES;
+    if (HAS_MASKED_ACCESS && first->n <= LANES)
+        multiply_narrow_batch(*first, (narrow_row){1, last}, count, a_stride, b_stride);
+    else
+        multiply_narrow_batch(*first, (narrow_row){NARROW_VECTORS, last}, count, a_stride,
+                              b_stride);
 }
 
 #endif

@@ -36,8 +36,14 @@ static __attribute__((noinline)) void multiply_any(const matrix_product *p, void
         multiply_by_rows(p, scratch);
 }
 
+/* Products that could go to dots or bands take the long way, since those add in other orders. */
+INLINE bool is_one_narrow_block(const matrix_product *p) {
+    return is_narrow(p) && p->k <= BLOCK_DEPTH && p->whole_n <= 2 * NARROW_WIDTH &&
+           p->whole_n > 1 && p->b.row_stride != 1;
+}
+
 static void multiply(const matrix_product *p, void *scratch) {
-    if (is_narrow(p))
+    if (is_one_narrow_block(p))
         multiply_narrow(p, 1, 0, 0);
     else
         multiply_any(p, scratch);
@@ -69,7 +75,7 @@ INLINE void multiply_tiny(const matrix_product *p, const lane *a, const lane *b,
 /* Small products that need no packing are decided on once, and go straight to their strips. */
 static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t a_stride,
                            ptrdiff_t b_stride, void *scratch) {
-    if (is_narrow(first)) {
+    if (is_one_narrow_block(first)) {
         multiply_narrow(first, count, a_stride, b_stride);
         return;
     }

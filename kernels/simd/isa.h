@@ -39,6 +39,9 @@
 #define VECTOR_BYTES 16
 #endif
 
+/* Whether part of a vector is read or written as fast as a whole one. */
+#define HAS_MASKED_ACCESS (VECTOR_BYTES == 64)
+
 /* In an elementwise loop. The portable kernels are a fallback, and a third of the library even so.
  */
 #ifdef TARGET_portable

@@ -8,6 +8,8 @@
 INLINE vec opaque(vec x) {
 #if defined(TARGET_avx2)
     __asm__ volatile("" : "+x"(x));
+#elif defined(TARGET_avx512) && defined(__AVX512F__) /* not under emulation */
+    __asm__ volatile("" : "+v"(x));
 #endif
     return x;
 }

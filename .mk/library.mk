@@ -77,7 +77,7 @@ $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
 kernel_flags = $(LIBRARY_FLAGS) $(CPPFLAGS) $(CFLAGS) $(KERNEL_FLAGS) $(ISA_FLAGS_$1) -DTARGET_$1
 
 # The intrinsics take longer to parse than most kernels to compile.
-$(BUILD)/obj/%/isa.h.gch: $(addprefix kernels/simd/,isa.h narrow.h %.h) $(FLAGS_STAMP)
+$(BUILD)/obj/%/isa.h.gch: $(addprefix kernels/simd/,isa.h narrow.h pieces.h %.h) $(FLAGS_STAMP)
 	$(call announce,CC)
 	$(QUIET)echo '#include "kernels/simd/isa.h"' >$(@D)/isa.h
 	$(QUIET)$(CC) $(call kernel_flags,$*) -x c-header $(@D)/isa.h -o $@

@@ -150,10 +150,14 @@ INLINE vec paired_exp2(pair x) {
     return add_to_exponent(high + vfma(x.low * ln2, high + low, low), (uvec)shifted_n);
 }
 
-INLINE vec pow_of_moderate(operands in) {
-    const pair log = paired_log2(vabs(in.x));
+INLINE vec pow_of_moderate_positive(operands in) {
+    const pair log = paired_log2(in.x);
     vec high = in.y * log.high;
-    vec size = paired_exp2((pair){high, vfma(in.y, log.low, vfma(in.y, log.high, -high))});
+    return paired_exp2((pair){high, vfma(in.y, log.low, vfma(in.y, log.high, -high))});
+}
+
+INLINE vec pow_of_moderate(operands in) {
+    vec size = pow_of_moderate_positive((operands){.x = vabs(in.x), .y = in.y});
     vec shifted_y = in.y + ROUNDING_SHIFT;
     /* What a negative x adds: the sign for an odd y, and a NaN for a fractional one. */
     uvec if_negative =
@@ -162,14 +166,32 @@ INLINE vec pow_of_moderate(operands in) {
     return with_products(power, in);
 }
 
-/* |log2 x| <= |n| + 1/2. Adding more keeps |y| below 32 as well. */
-INLINE mask pow_is_extreme(operands in) {
-    vec size = vabs(in.x);
-    vec reach = in.y * (vabs(split_off_exponent(size).n) + BY_PRECISION(4, 32));
-    return log_is_out_of_range(size) | exceeds(reach, EXPONENT_BIAS - 2) | takes_divider(in);
+/* |log2 x| <= |n| + 1/2. Adding more keeps |y| below 32 as well. Any x that is not positive, normal
+ * and finite has an |n| that is too large by itself. */
+INLINE mask is_out_of_reach(vec x, vec y) {
+    vec reach = greater(splat(1), vabs(y)) * (vabs(split_off_exponent(x).n) + BY_PRECISION(4, 32));
+    return (ivec)reach > (ivec)splat(EXPONENT_BIAS - 2);
 }
 
+INLINE mask pow_is_extreme(operands in) {
+    return is_out_of_reach(vabs(in.x), in.y) | takes_divider(in);
+}
+
+INLINE mask pow_is_not_plain(operands in) {
+    return is_out_of_reach(in.x, in.y) | (mask)(vround(in.y) == in.y) | (mask)(in.y == (lane)0.5);
+}
+
+static vec pow_of_not_plain(operands in) {
+    const vec power = pow_of_moderate(in);
+    return any(pow_is_extreme(in)) ? choose(pow_is_extreme(in), pow_of_any(in), power) : power;
+}
+
+/* Fractional exponents need no sign and no product. Both loops give the same bits, so the first
+ * exponent may choose. */
 INLINE const char *map_pow(const map_run *run) {
+    const vec first = splat(*(const lane *)run->in[1]);
+    if (!any((mask)(vround(first) == first)))
+        return map_guarded(run, 2, pow_of_moderate_positive, pow_is_not_plain, pow_of_not_plain);
     return map_guarded(run, 2, pow_of_moderate, pow_is_extreme, pow_of_any);
 }
 

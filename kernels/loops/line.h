@@ -63,7 +63,7 @@ INLINE vec pass_block(line l, size_t first, size_t end, line_inputs inputs, line
     for (; i < end; i++) {
         const size_t count = i < l.whole ? LANES : l.tail;
         const vec result = apply_at(inputs, i * l.step, count, function);
-        if (stores) store_first(out + i * l.step, result, count);
+        if (stores) update_first(out + i * l.step, result, count);
         sum += zero_unless(first_lanes(count), result);
     }
     return sum;

@@ -6,6 +6,7 @@
 
 /* A pass counts its steps in lanes, so their number must fit the narrowest. */
 enum { PASS_STEPS = 120, PASS_VECTORS = 128 };
+enum { ROWS_ABREAST = 8 };
 
 /* For each lane, the best key so far and the step that it came in. */
 typedef struct {
@@ -60,23 +61,26 @@ INLINE leaders lead_steps(const lane *from, size_t count, vec order) {
 }
 
 typedef struct {
-    lane key;
     size_t step, position; /* the first step that has the key, and its first lane that does */
 } winner;
 
-INLINE winner earliest(lane key, ivec steps) {
+INLINE winner earliest(ivec steps) {
     signed_lane each[LANES];
     memcpy(each, &steps, sizeof each);
     signed_lane step = PASS_STEPS;
     _Pragma("GCC unroll 1") for (size_t i = 0; i < LANES; i++) step =
         each[i] < step ? each[i] : step;
-    return (winner){key, (size_t)step, first_set(steps == step)};
+    return (winner){(size_t)step, first_set(steps == step)};
 }
 
-INLINE winner winner_of(leaders best) {
-    const lane key = fold_lanes(best.key, max_or_nan);
+INLINE lane greatest_lane(vec keys) {
+    if (LANE_IS_FLOAT && RARELY(any(is_nan(keys)))) return keys[first_set(is_nan(keys))];
+    return fold_lanes(keys, plain_max);
+}
+
+INLINE winner winner_of(leaders best, lane key) {
     const mask tied = is_tied(best.key, splat(key));
-    return earliest(key, (best.step & tied) | (PASS_STEPS & ~tied));
+    return earliest((best.step & tied) | (PASS_STEPS & ~tied));
 }
 
 /* The first of FOLD_STEP elements that is the extreme. */
@@ -89,33 +93,48 @@ INLINE size_t search_step(const lane *from, lane extreme) {
     ivec steps = (ivec){0} + PASS_STEPS;
     UNROLLED for (int j = FOLD_CHAINS - 1; j >= 0; j--) steps = (ivec)choose(
         (mask)(load(from + j * LANES) == extreme), (vec)((ivec){0} + (signed_lane)j), (vec)steps);
-    const winner found = earliest(extreme, steps);
+    const winner found = earliest(steps);
     return found.step * LANES + found.position;
 }
 
-/* Only the first step that holds the best key is searched for it. No branch depends on the data. */
-INLINE size_t search_run(const lane *from, size_t count, vec order, lane *key) {
-    if (count < 2 * FOLD_STEP) {
-        const winner found = winner_of(lead_vectors(from, count, order));
-        *key = found.key;
-        return smaller(found.step * LANES, count - smaller(count, LANES)) + found.position;
+/* Only the first step that holds a row's best key is searched for it, and no branch depends on the
+ * data. Each stage is one long chain, so it takes all the rows before the next starts. */
+INLINE void search_rows(lane *keys, size_t *places, const reduce_block *part, vec order) {
+    const size_t count = part->columns;
+    const bool in_steps = count >= 2 * FOLD_STEP;
+    leaders best[ROWS_ABREAST];
+    for (size_t row = 0; row < part->rows; row++) {
+        const lane *from = block_row(part, row);
+        best[row] = !in_steps              ? lead_vectors(from, count, order)
+                    : is_descending(order) ? lead_steps(from, count, descending())
+                                           : lead_steps(from, count, ascending());
     }
-    const winner found = winner_of(is_descending(order) ? lead_steps(from, count, descending())
-                                                        : lead_steps(from, count, ascending()));
-    const size_t first = smaller(found.step * FOLD_STEP, count - FOLD_STEP);
-    *key = found.key;
-    return first + search_step(from + first, in_order(splat(found.key), order)[0]);
+    for (size_t row = 0; row < part->rows; row++) keys[row] = greatest_lane(best[row].key);
+    for (size_t row = 0; row < part->rows; row++) {
+        const winner found = winner_of(best[row], keys[row]);
+        places[row] =
+            in_steps ? smaller(found.step * FOLD_STEP, count - FOLD_STEP)
+                     : smaller(found.step * LANES, count - smaller(count, LANES)) + found.position;
+    }
+    for (size_t row = 0; in_steps && row < part->rows; row++)
+        places[row] +=
+            search_step(block_row(part, row) + places[row], in_order(splat(keys[row]), order)[0]);
 }
 
 SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) {
     enum { PASS = PASS_STEPS * FOLD_STEP };
-    for (size_t row = 0; row < block->rows; row++) {
+    for (size_t top = 0; top < block->rows; top += ROWS_ABREAST) {
         for (size_t left = 0; left < block->columns; left += PASS) {
-            lane key;
-            size_t at = left + search_run(block_row(block, row) + left,
-                                          smaller(PASS, block->columns - left), order, &key);
-            offer((lane *)state.data + row, indices_of(state) + row, key,
-                  block->position + (i64)at);
+            const reduce_block part = {block_row(block, top) + left,
+                                       smaller(ROWS_ABREAST, block->rows - top),
+                                       smaller(PASS, block->columns - left), block->row_stride,
+                                       block->position + (i64)left};
+            lane keys[ROWS_ABREAST];
+            size_t places[ROWS_ABREAST];
+            search_rows(keys, places, &part, order);
+            for (size_t row = 0; row < part.rows; row++)
+                offer((lane *)state.data + top + row, indices_of(state) + top + row, keys[row],
+                      part.position + (i64)places[row]);
         }
     }
 }

@@ -22,10 +22,9 @@ INLINE vec plain_min(vec a, vec b) { return lesser(a, b); }
  * out both trees. */
 INLINE vec greatest_of_step(const lane *from, vec order) {
     vec x[FOLD_CHAINS];
-    mask nans = {0};
     prefetch_span(from, LOOK_AHEAD, FOLD_STEP);
     UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) x[j] = load(from + j * LANES);
-    UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j += 2) nans |= either_is_nan(x[j], x[j + 1]);
+    const mask nans = lanes_with_nan(x, FOLD_CHAINS);
     const vec extreme = is_descending(order) ? fold_vectors(x, FOLD_CHAINS, plain_min)
                                              : fold_vectors(x, FOLD_CHAINS, plain_max);
     return (vec)((mask)in_order(extreme, order) | nans);

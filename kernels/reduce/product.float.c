@@ -63,9 +63,9 @@ INLINE scaled multiply_down(scaled product, const lane *from, ptrdiff_t stride, 
                             size_t width, int parts) {
     cvec factors[FACTORS];
     ptrdiff_t i = 0;
-    for (; width == LANES && i + FACTORS <= count; i += FACTORS) {
+    for (; (HAS_MASKED_ACCESS || width == LANES) && i + FACTORS <= count; i += FACTORS) {
         UNROLLED for (ptrdiff_t j = 0; j < FACTORS; j++) factors[j] =
-            load_factors(from + (i + j) * stride * parts, LANES, parts);
+            load_factors(from + (i + j) * stride * parts, width, parts);
         product = multiplied(product, factors, FACTORS, parts);
     }
     for (; i < count; i++) {

@@ -87,8 +87,13 @@ static __attribute__((noinline)) void fold_blocks(const blocks *b) {
     size_t column = 0;
     for (; column + WIDEST_STRIP * LANES <= width; column += WIDEST_STRIP * LANES)
         fold_strip(*b, column, WIDEST_STRIP, LANES);
-    for (; LANE_IS_FLOAT && column + 2 * LANES <= width; column += 2 * LANES)
+    /* A vector is a whole cache line there, and rows of a few are the commonest. */
+    const bool is_wide = VECTOR_BYTES == LINE_BYTES && LANE_BITS >= 32;
+    for (; is_wide && LANE_IS_FLOAT && column + 4 * LANES <= width; column += 4 * LANES)
+        fold_strip(*b, column, 4, LANES);
+    for (; (is_wide || LANE_IS_FLOAT) && column + 2 * LANES <= width; column += 2 * LANES)
         fold_strip(*b, column, 2, LANES);
+    for (; is_wide && column + LANES <= width; column += LANES) fold_strip(*b, column, 1, LANES);
     for (; column < width; column += LANES)
         fold_strip(*b, column, 1, smaller(LANES, width - column));
 }
@@ -167,7 +172,7 @@ INLINE void stream_rows(segment_results into, segment_rows from, const int64_t *
             combine(load_first(to + last, last_count, 0), load_first(row + last, last_count, 0));
         for (size_t j = 0; j < last; j += LANES)
             store(to + j, combine(load(to + j), load(row + j)));
-        store_first(to + last, end, last_count);
+        update_first(to + last, end, last_count);
     }
 }
 

@@ -2,7 +2,7 @@
 #ifndef KERNELS_SIMD_AVX2_H
 #define KERNELS_SIMD_AVX2_H
 
-#include <immintrin.h>
+#include "kernels/simd/pieces.h"
 
 #define THIS_ISA ISA_AVX2
 #define VECTOR_REGISTERS 16
@@ -74,29 +74,10 @@ INLINE u8v load_partial(const void *from, size_t count, size_t size) {
     return x;
 }
 
-/* Masked stores are microcoded on AMD, so this stores halves, quarters and so on. */
+/* Masked stores are microcoded on AMD. */
 INLINE void store_partial(void *to, u8v x, size_t count, size_t size) {
-    size_t bytes = count * size;
-    u8 *at = to;
-    __m128i rest = _mm256_castsi256_si128((__m256i)x);
-    if (bytes == VECTOR_BYTES) _mm256_storeu_si256(to, (__m256i)x);
-    if (bytes & 16) {
-        _mm_storeu_si128(to, rest);
-        rest = _mm256_extracti128_si256((__m256i)x, 1);
-        at += 16;
-    }
-    if (bytes & 8) {
-        _mm_storel_epi64((void *)at, rest);
-        rest = _mm_unpackhi_epi64(rest, rest);
-        at += 8;
-    }
-    u64 last = (u64)_mm_cvtsi128_si64(rest);
-    UNROLLED for (size_t piece = 4; piece >= size; piece /= 2) {
-        if (!(bytes & piece)) continue;
-        memcpy(at, &last, piece);
-        last >>= 8 * piece;
-        at += piece;
-    }
+    if (count * size == VECTOR_BYTES) _mm256_storeu_si256(to, (__m256i)x);
+    store_pieces(to, (__m256i)x, count * size, size);
 }
 
 INLINE void store_streaming(void *to, u8v x) { _mm256_stream_si256(to, (__m256i)x); }

@@ -2,7 +2,7 @@
 #ifndef KERNELS_SIMD_AVX512_H
 #define KERNELS_SIMD_AVX512_H
 
-#include <immintrin.h>
+#include "kernels/simd/pieces.h"
 
 #define THIS_ISA ISA_AVX512
 #define VECTOR_REGISTERS 32

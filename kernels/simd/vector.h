@@ -89,8 +89,14 @@ INLINE vec load(const lane *from) {
 INLINE void store(lane *to, vec x) { memcpy(to, &x, sizeof x); }
 
 INLINE vec load_first(const lane *from, size_t count, lane padding) {
+#if defined(TARGET_avx512)
+    if (__builtin_constant_p(count) && count == LANES) return load(from);
+    return (vec)_mm512_mask_loadu_epi8((__m512i)splat(padding), first_bytes(count * sizeof(lane)),
+                                       from);
+#else
     if (count == LANES) return load(from);
     return choose(first_lanes(count), (vec)load_partial(from, count, sizeof(lane)), splat(padding));
+#endif
 }
 
 INLINE void store_first(lane *to, vec x, size_t count) {
@@ -98,6 +104,26 @@ INLINE void store_first(lane *to, vec x, size_t count) {
         store(to, x);
     else
         store_partial(to, (u8v)x, count, sizeof(lane));
+}
+
+/* For memory that is read again at once. A masked store would hold up, for several nanoseconds,
+ * any load within a whole vector of it, such as that of the next short row. */
+INLINE void update_first(lane *to, vec x, size_t count) {
+#if defined(TARGET_avx512)
+    const size_t bytes = count * sizeof(lane);
+    __m256i rest = _mm512_castsi512_si256((__m512i)x);
+    if (count == LANES) {
+        store(to, x);
+        return;
+    }
+    if (bytes & 32) {
+        _mm256_storeu_si256((void *)to, rest);
+        rest = _mm512_extracti64x4_epi64((__m512i)x, 1);
+    }
+    store_pieces((u8 *)to + (bytes & 32), rest, bytes, sizeof(lane));
+#else
+    store_first(to, x, count);
+#endif
 }
 
 #if LANE_IS_FLOAT

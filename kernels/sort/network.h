@@ -128,7 +128,7 @@ static IN_WRITTEN_ORDER void sort_by_network(lane *keys, size_t count) {
     } else if (count > 1) {
         vec v = load_first(keys, count, LANE_HIGHEST);
         sort_vectors(&v, 1);
-        store_first(keys, v, count);
+        update_first(keys, v, count);
     }
 }
 

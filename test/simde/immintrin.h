@@ -63,8 +63,8 @@ static inline __m256 emulated_extractf32x8_ps(__m512 x, int half) {
 }
 
 /* Like the instructions, these two touch no byte outside the mask. */
-static inline __m512i emulated_maskz_loadu_epi8(uint64_t mask, const void *from) {
-    emulated_vector x = {0};
+static inline __m512i emulated_mask_loadu_epi8(__m512i others, uint64_t mask, const void *from) {
+    emulated_vector x = {others};
     for (; mask; mask &= mask - 1)
         x.bytes[_tzcnt_u64(mask)] = ((const uint8_t *)from)[_tzcnt_u64(mask)];
     return x.whole;
@@ -105,7 +105,8 @@ static inline __m512i emulated_expand(__m512i others, uint64_t mask, __m512i x, 
 #define _mm512_cvtph_ps emulated_cvtph_ps
 #define _mm512_cvtps_ph emulated_cvtps_ph
 #define _mm512_extractf32x8_ps emulated_extractf32x8_ps
-#define _mm512_maskz_loadu_epi8 emulated_maskz_loadu_epi8
+#define _mm512_mask_loadu_epi8 emulated_mask_loadu_epi8
+#define _mm512_maskz_loadu_epi8(mask, from) emulated_mask_loadu_epi8((__m512i){0}, mask, from)
 #define _mm512_mask_storeu_epi8 emulated_mask_storeu_epi8
 #define _mm512_stream_si512 emulated_stream_si512
 

@@ -25,6 +25,7 @@ tn_tensor *operand_value(const backward *b, size_t index) {
 tn_shape operand_shape(const backward *b, size_t index) {
     return shape_of_value(&b->record->operands[index]);
 }
+int64_t operand_rank(const backward *b, size_t index) { return b->record->operands[index].rank; }
 tn_dtype operand_dtype(const backward *b, size_t index) { return b->record->operands[index].dtype; }
 
 tn_tensor *pass_through(const backward *b) { return b->gradient; }

@@ -30,6 +30,7 @@ typedef struct {
 /* Any operand, which must have been read; and the shape and dtype of one, which need not be. */
 tn_tensor *operand_value(const backward *b, size_t index);
 tn_shape operand_shape(const backward *b, size_t index);
+int64_t operand_rank(const backward *b, size_t index);
 tn_dtype operand_dtype(const backward *b, size_t index);
 
 /* Returns the operand's gradient, or NULL after an error. It runs in a scope of its own, may return

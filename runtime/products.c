@@ -212,7 +212,7 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
 
     /* Five multiplies take about one unit, and so does reading an element. */
     const double each =
-        (double)first->k * ((double)(first->m * first->n) / 5 + (double)(first->m + first->n));
+        (double)first->k * ((double)(first->m * first->n) * 0.2 + (double)(first->m + first->n));
     int workers = pool_workers((double)products * each);
     p.slices = products > 1 || p.staged ? 1 : count_slices(first, each);
     p.slice_depth =

@@ -33,8 +33,8 @@ static unsigned flags_of(const backward *b) {
 
 static matrices as_matrices(const backward *b) {
     const unsigned flags = flags_of(b);
-    matrices m = {b->gradient, operand_shape(b, 0).rank == 1, operand_shape(b, 1).rank == 1,
-                  flags & ADJOINT, flags >> 1 & ADJOINT};
+    matrices m = {b->gradient, operand_rank(b, 0) == 1, operand_rank(b, 1) == 1, flags & ADJOINT,
+                  flags >> 1 & ADJOINT};
     if (m.b_is_vector) {
         m.gradient = tn_expand_dims(m.gradient, -1);
         m.b_flags &= CONJUGATED;
@@ -61,7 +61,7 @@ static tn_tensor *stacked_rows(tn_tensor *x) {
 
 /* A batch against one matrix is one tall product, not a sum of many. */
 static bool stacks_rows(const backward *b) {
-    return b->x->shape.rank > 2 && operand_shape(b, 1).rank <= 2 && !(flags_of(b) & TRANSPOSED);
+    return b->x->shape.rank > 2 && operand_rank(b, 1) <= 2 && !(flags_of(b) & TRANSPOSED);
 }
 
 static tn_tensor *right_terms(const backward *b) {
@@ -78,8 +78,7 @@ static tn_tensor *right_terms(const backward *b) {
 /* A matrix that was broadcast over a batch has a term for each product. */
 static tn_tensor *over_batch(const backward *b, gradient_fn *formula) {
     const int64_t rank = b->gradient->shape.rank;
-    if (rank <= 2 || operand_shape(b, 0).rank == 1 || operand_shape(b, 1).rank == 1)
-        return formula(b);
+    if (rank <= 2 || operand_rank(b, 0) == 1 || operand_rank(b, 1) == 1) return formula(b);
     const tn_shape own = operand_shape(b, b->operand);
     slab_plan plan = {
         formula, b->gradient->shape, (axis_set)3 << (rank - 2), b->gradient->dtype, own, false};

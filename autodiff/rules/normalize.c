@@ -29,7 +29,7 @@ static tn_tensor *slope(const backward *b) { return tn_multiply(widened(b->y), s
 
 /* The axes of x that the gain does not span. */
 static axis_set leading_axes(const backward *b) {
-    return ((axis_set)1 << (operand_shape(b, 0).rank - operand_shape(b, 1).rank)) - 1;
+    return ((axis_set)1 << (operand_rank(b, 0) - operand_rank(b, 1))) - 1;
 }
 
 static tn_tensor *channel_sums(const backward *b, tn_tensor *x) {

@@ -192,10 +192,26 @@ INLINE void stream_pairs(segment_results into, segment_rows from, const int64_t 
     }
 }
 
+/* Nor do rows of part of a vector. */
+INLINE void stream_parts(segment_results into, segment_rows from, const int64_t *ids,
+                         size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (RARELY(ids[i] < 0)) continue;
+        const size_t ahead = smaller(i + ROWS_AHEAD, count - 1);
+        prefetch(into.data, (ptrdiff_t)((size_t)ids[ahead] * (size_t)into.stride));
+        lane *to = result_at(&into, (size_t)ids[i]);
+        update_first(
+            to, combine(load_first(to, from.width, 0), load_first(row_at(&from, i), from.width, 0)),
+            from.width);
+    }
+}
+
 static void stream(const segment_results *results, const segment_rows *rows, const int64_t *ids,
                    size_t count) {
     if (rows->width == 1)
         stream_elements(*results, *rows, ids, count);
+    else if (HAS_MASKED_ACCESS && LANE_BITS >= 32 && rows->width <= LANES)
+        stream_parts(*results, *rows, ids, count);
     else if (LANE_IS_FLOAT && rows->width >= LANES && rows->width <= 2 * LANES)
         stream_pairs(*results, *rows, ids, count);
     else

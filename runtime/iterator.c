@@ -115,6 +115,12 @@ static int64_t choose_staging(plan *p) {
     return bytes;
 }
 
+static bool converts(const iteration *job) {
+    for (int k = 0; k < job->count; k++)
+        if (job->operands[k].staging.convert) return true;
+    return false;
+}
+
 static void choose_tiles(plan *p, int64_t count, int workers) {
     p->columns = take_axis(p, 0);
     const int transposed = transposed_axis(p);
@@ -131,9 +137,11 @@ static void choose_tiles(plan *p, int64_t count, int workers) {
               count >= FAR_BYTES / staging_bytes &&
               TALL_LINES * line * SHORT_ROW * staging_bytes <= TALL_STAGING_BYTES;
     if (p->tall) line *= TALL_LINES;
-    if (staging_bytes)
-        room =
-            least(room, (p->tall ? TALL_STAGING_BYTES : STAGING_BYTES) / staging_bytes / 64 * 64);
+    /* A repeated operand is staged once, and must outlast the others' passage through L1. */
+    const int64_t budget = p->tall                               ? TALL_STAGING_BYTES
+                           : transposed < 0 && !converts(p->job) ? STAGING_BYTES / 2
+                                                                 : STAGING_BYTES;
+    if (staging_bytes) room = least(room, budget / staging_bytes / 64 * 64);
     const int64_t least_rows = transposed >= 0 ? least(p->rows.size, line) : 1;
     p->tile_columns = least(p->columns.size, most(room / least_rows / SHORT_ROW, 1) * SHORT_ROW);
     if (room >= p->columns.size * least_rows) p->tile_columns = p->columns.size;

@@ -1,6 +1,7 @@
-"""Times one peer on the reference workloads; prints `workload<TAB>peer<TAB>threads<TAB>ns`.
+"""Times one peer on each workload that a line of standard input names. Answers with
+`workload<TAB>peer<TAB>threads<TAB>ns`, or with an empty line if the peer lacks it.
 
-    peers.py {numpy,torch,tf,jax} [--threads N] [--only REGEX]
+    peers.py {numpy,torch,tf,jax} [--threads N]
 
 Every call allocates its result. A figure is the best of several batches after a warm-up.
 jax runs each workload under jit, so it stands for a fusing compiler; the others are eager.
@@ -9,7 +10,7 @@ Figures include the call from Python (1 to 30 us), which matters only in the 16k
 
 import argparse
 import os
-import re
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +21,6 @@ Peer = tuple[Ops, Callable[[Any], Any]]  # its ops, and how it takes a NumPy arr
 parser = argparse.ArgumentParser()
 parser.add_argument("peer", choices=["numpy", "torch", "tf", "jax"])
 parser.add_argument("--threads", type=int, default=1)
-parser.add_argument("--only", default="")
 args = parser.parse_args()
 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
 os.environ.update(OMP_NUM_THREADS=str(args.threads), TF_CPP_MIN_LOG_LEVEL="3")
@@ -311,7 +311,9 @@ def best_ns(f: Callable[..., Any], inputs: list[Any]) -> float:
 
 
 ops, wrap = globals()[args.peer + "_peer"]()
-for name, (op, make) in WORKLOADS.items():
-    if op in ops and re.search(args.only, name):
+for name in map(str.strip, sys.stdin):
+    op, make = WORKLOADS.get(name, ("", list))
+    if op in ops:
         ns = best_ns(ops[op], [wrap(x) for x in make()])
-        print(name, args.peer, args.threads, round(ns), sep="\t", flush=True)
+        print(name, args.peer, args.threads, round(ns), sep="\t", end="")
+    print(flush=True)

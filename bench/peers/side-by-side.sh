@@ -30,19 +30,11 @@ torch=$peers/torch steps=$out/libtorch_steps
         -I"$torch/include/torch/csrc/api/include" -L"$torch/lib" -Wl,-rpath,"$torch/lib" \
         -Wl,--allow-shlib-undefined -ltorch -ltorch_cpu -lc10
 
-time_peers() (
-    unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # they would slow a current NumPy
-    "$steps" "$1" "$only"
-    for pair in jax:numpy torch:torch tf:tf jax:jax; do
-        "$peers/${pair%:*}/bin/python" "$here/peers.py" "${pair#*:}" --threads "$1" --only "$only"
-    done
-)
-
+unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # they would slow a current NumPy
 for ((round = 1; round <= ${ROUNDS:-3}; round++)); do
     for threads in ${THREADS:-1 2}; do
         echo "bench-peers: round $round, $threads thread(s)" >&2
-        "$build/tenon-bench" --threads "$threads" --filter "$only" --format tsv
-        time_peers "$threads"
+        "$peers/jax/bin/python" "$here/take_turns.py" "$build" "$peers" "$threads" "$only"
     done
 done >"$out/rows.tsv"
 

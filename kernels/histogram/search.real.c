@@ -5,7 +5,7 @@
 #include "kernels/simd/pick.h"
 
 /* Searches in flight, to hide the latency of each level. */
-enum { CHAINS = 4, STEP = CHAINS * LANES, BLOCK = 512 };
+enum { CHAINS = VECTOR_BYTES == 64 ? 8 : 4, STEP = CHAINS * LANES, BLOCK = 512 };
 
 /* Elements left to the tree after a block in which the grid gave up at once. */
 enum { RESPITE = 16 * BLOCK };
@@ -66,10 +66,10 @@ INLINE void store_buckets(i32 *out, ivec buckets) {
 /* From a level of 1, 2 or 4 vectors, or of any size if `vectors` is 0. */
 INLINE vec pick_nodes(const lane *level, ivec at, int vectors) {
     if (vectors == 0) return pick_from_memory(level, at);
-    vec picked = pick_from_vector(level, at);
-    UNROLLED for (int i = 1; i < vectors; i++) picked =
-        choose(at > (signed_lane)(i * LANES - 1), pick_from_vector(level + i * LANES, at), picked);
-    return picked;
+    if (vectors == 1) return pick_from_vector(level, at);
+    const vec lower = pick_from_pair(level, at);
+    if (vectors == 2) return lower;
+    return choose(at > 2 * LANES - 1, pick_from_pair(level + 2 * LANES, at), lower);
 }
 
 /* NaN is below nothing, and so goes right. */

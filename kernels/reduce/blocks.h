@@ -111,13 +111,45 @@ INLINE size_t combine_short_block(reduce_state state, const reduce_block *block,
     return top;
 }
 
+INLINE vec combine_pairs(vec first, vec second, combine_fn *combine) {
+    return combine(SHUFFLE(first, second, EVEN_LANES), SHUFFLE(first, second, ODD_LANES));
+}
+
+/* Dense rows of a constant length that divides half a vector: neighbours combine until each lane is
+ * a row. Returns how many rows it took. */
+INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, size_t columns,
+                                 vec parameter, term_fn *term, combine_fn *combine,
+                                 update_fn *update) {
+    size_t top = 0;
+    for (; top + LANES <= block->rows; top += LANES) {
+        const lane *from = (const lane *)block->data + top * columns;
+        vec parts[LANES / 2];
+        prefetch_span(from, LOOK_AHEAD, columns * LANES);
+        UNROLLED for (size_t j = 0; j < columns; j++) parts[j] =
+            term(load(from + j * LANES), parameter);
+        UNROLLED for (size_t half = columns / 2; half > 0; half /= 2) {
+            UNROLLED for (size_t j = 0; j < half; j++) parts[j] =
+                combine_pairs(parts[2 * j], parts[2 * j + 1], combine);
+        }
+        update(state, top, parts[0], combine);
+    }
+    return top;
+}
+
 INLINE void combine_rows(reduce_state state, const reduce_block *given, lane identity,
                          vec parameter, term_fn *term, combine_fn *combine, run_fn *run,
                          update_fn *update) {
     const reduce_block block = *given;
     const run_end end = end_of_run(block.columns);
     size_t top = 0;
-    if (block.columns <= FOLD_STEP && (block.columns >= LANES || may_read_ahead(&block, 0))) {
+    /* Only AVX-512 unzips two vectors in one step. */
+    if (VECTOR_BYTES == 64 && LANE_BITS >= 32 && block.row_stride == (ptrdiff_t)block.columns) {
+        UNROLLED for (size_t columns = 2; columns < LANES;
+                      columns *= 2) if (block.columns == columns) top =
+            combine_neighbours(state, &block, columns, parameter, term, combine, update);
+    }
+    if (!top && block.columns <= FOLD_STEP &&
+        (block.columns >= LANES || may_read_ahead(&block, 0))) {
         /* Rows narrower than a vector are read on into those that follow. */
         const size_t spare = block.columns < LANES ? (LANES - 1) / block.columns : 0;
         const size_t rows = block.rows - spare;

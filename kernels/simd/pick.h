@@ -1,6 +1,7 @@
 /* Table lookups, for lanes of 4 or 8 bytes.
  *
  * pick_from_vector   lane i is table[indices[i] % LANES], from a table of one vector
+ * pick_from_pair     the same from a table of two
  * pick_from_memory   lane i is table[indices[i]] */
 #ifndef KERNELS_SIMD_PICK_H
 #define KERNELS_SIMD_PICK_H
@@ -29,6 +30,18 @@ INLINE vec pick_from_vector(const lane *table, ivec indices) {
     return (vec)vqtbl1q_u8((u8v)load(table), (u8v)(((u32v)indices & 3) * 0x04040404 + 0x03020100));
 #else
     return pick_from_memory(table, indices & (LANES - 1));
+#endif
+}
+
+INLINE vec pick_from_pair(const lane *table, ivec indices) {
+#if defined(TARGET_avx512)
+    const __m512i low = (__m512i)load(table);
+    const __m512i high = (__m512i)load(table + LANES);
+    if (LANE_BITS == 32) return (vec)_mm512_permutex2var_epi32(low, (__m512i)indices, high);
+    return (vec)_mm512_permutex2var_epi64(low, (__m512i)indices, high);
+#else
+    return choose((indices & LANES) == 0, pick_from_vector(table, indices),
+                  pick_from_vector(table + LANES, indices));
 #endif
 }
 

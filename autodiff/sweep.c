@@ -83,13 +83,22 @@ static bool refuse_stale(const char *function) {
     return false;
 }
 
+static tn_tensor *spending_gradient(const partial *how, const backward *b) {
+    b->gradient->is_spent = true;
+    tn_tensor *term = how->gradient(b);
+    b->gradient->is_spent = false;
+    return term;
+}
+
 static tn_tensor *term_for(const value *operand, const partial *how, const backward *b) {
     const bool is_cut = how->flags & IN_SLABS ||
                         (how->flags & HALVES_IN_SLABS && dtype_in(operand->dtype, DTYPES_HALF)) ||
                         (!has_shape(b->gradient, operand) && how->gradient != pass_through &&
                          needs_slabs(b->gradient->count) && works_by_element(b->record->op));
-    return is_cut ? in_slabs(b, how->gradient, operand->dtype, shape_of_value(operand))
-                  : sum_to_operand(how->gradient(b), operand);
+    if (is_cut) return in_slabs(b, how->gradient, operand->dtype, shape_of_value(operand));
+    if (how->flags & SPENDS_GRADIENT && is_sole_owner(b->gradient))
+        return spending_gradient(how, b);
+    return sum_to_operand(how->gradient(b), operand);
 }
 
 static bool pull_back(thread_state *thread, const record *r, operand_cursor *cursor,

@@ -200,6 +200,17 @@ static void run_tiles(void *context, int64_t task, int worker) {
     }
 }
 
+/* A small product is over before a plan would be made. */
+static tn_status run_unplanned(thread_state *thread, const product_batch *job,
+                               const char *function) {
+    void *scratch = memory_allocate(
+        thread, product_scratch_bytes(&job->first, dtype_size(job->dtype)), function);
+    if (!scratch) return TN_ERROR_MEMORY;
+    matmul_slots[job->dtype].multiply_batch(&job->first, 1, 0, 0, scratch);
+    memory_free(thread, scratch);
+    return TN_OK;
+}
+
 tn_status run_products(thread_state *thread, const product_batch *job, const char *function) {
     const matrix_product *first = &job->first;
     int64_t products = 1;
@@ -213,6 +224,8 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     /* Five multiplies take about one unit, and so does reading an element. */
     const double each =
         (double)first->k * ((double)(first->m * first->n) * 0.2 + (double)(first->m + first->n));
+    if (products == 1 && !p.staged && each < WORK_PER_THREAD)
+        return run_unplanned(thread, job, function);
     int workers = pool_workers((double)products * each);
     p.slices = products > 1 || p.staged ? 1 : count_slices(first, each);
     p.slice_depth =

@@ -110,8 +110,17 @@ tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, siz
     return x;
 }
 
+/* Adds to a count that threads may share, and returns what it was. A locked instruction costs a
+ * small op a fifth of its time, and a process with one thread needs none. */
+static inline size_t add_to_references(tn_tensor *x, int change, memory_order order) {
+    if (!is_only_thread()) return atomic_fetch_add_explicit(&x->references, (size_t)change, order);
+    const size_t before = atomic_load_explicit(&x->references, memory_order_relaxed);
+    atomic_store_explicit(&x->references, before + (size_t)change, memory_order_relaxed);
+    return before;
+}
+
 static inline tn_tensor *tensor_retain(tn_tensor *x) {
-    atomic_fetch_add_explicit(&x->references, 1, memory_order_relaxed);
+    add_to_references(x, 1, memory_order_relaxed);
     return x;
 }
 
@@ -121,8 +130,7 @@ static inline bool has_one_reference(tn_tensor *x) {
 
 /* Gives up a reference; NULL is allowed. The last holder has no one to race with. */
 static inline void tensor_drop(thread_state *thread, tn_tensor *x) {
-    if (x && (has_one_reference(x) ||
-              atomic_fetch_sub_explicit(&x->references, 1, memory_order_acq_rel) == 1))
+    if (x && (has_one_reference(x) || add_to_references(x, -1, memory_order_acq_rel) == 1))
         tensor_destroy(thread, x);
 }
 

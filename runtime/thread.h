@@ -41,6 +41,14 @@ typedef struct thread_state {
     struct thread_state *next; /* among the started threads */
 } thread_state;
 
+/* Whether the process is known to have no other thread. */
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+static inline bool is_only_thread(void) { return __libc_single_threaded; }
+#else
+static inline bool is_only_thread(void) { return false; }
+#endif
+
 extern _Thread_local thread_state this_thread;
 
 void thread_start(thread_state *thread);

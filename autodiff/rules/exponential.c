@@ -9,7 +9,7 @@ static tn_tensor *log1p_gradient(const backward *b) {
     return chain_divide(b->gradient, spent(one_plus(b->x)));
 }
 
-const rule exp_rule = {{{exp_gradient, READS_RESULT}}};
+const rule exp_rule = {{{exp_gradient, READS_RESULT | SPENDS_GRADIENT}}};
 const rule expm1_rule = {{{expm1_gradient, READS_X}}};
 const rule log_rule = {{{log_gradient, READS_X}}};
 const rule log1p_rule = {{{log1p_gradient, READS_X}}};
@@ -49,7 +49,7 @@ static tn_tensor *log_sigmoid_gradient(const backward *b) {
     return chain(b->gradient, spent(tn_sigmoid(spent(tn_negate(b->x)))));
 }
 
-const rule sigmoid_rule = {{{sigmoid_gradient, READS_X}}};
+const rule sigmoid_rule = {{{sigmoid_gradient, READS_X | SPENDS_GRADIENT}}};
 const rule log_sigmoid_rule = {{{log_sigmoid_gradient, READS_X}}};
 
 /* The rules of x conj(sigmoid'(y)), where sigmoid''(y) = sigmoid'(y) tanh(-y / 2). */

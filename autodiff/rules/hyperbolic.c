@@ -12,7 +12,7 @@ static tn_tensor *tanh_gradient(const backward *b) { return tanh_backward(b->gra
 
 const rule sinh_rule = {{{sinh_gradient, READS_X}}};
 const rule cosh_rule = {{{cosh_gradient, READS_X}}};
-const rule tanh_rule = {{{tanh_gradient, READS_X}}};
+const rule tanh_rule = {{{tanh_gradient, READS_X | SPENDS_GRADIENT}}};
 
 /* None of these forms x^2, which would overflow far out, and cancel against 1 near it. */
 static tn_tensor *asinh_gradient(const backward *b) {

@@ -1,14 +1,8 @@
 /* Softmax cross-entropy. Rows go LANES at a time, stage by stage, so that the long latencies of
  * short rows overlap and one vector holds a statistic of them all. */
 #include "kernels/exponential/log.h"
-#include "kernels/loss/slots.h"
+#include "kernels/loss/short_rows.h"
 #include "kernels/reduce/blocks.h"
-#include "kernels/reduce/extreme.h"
-
-typedef struct {
-    vec chosen; /* the label's logit, less the row's peak */
-    vec others; /* the sum of exp(logit - peak) over the other classes */
-} row_statistics;
 
 /* Drift is bounded by summing BLOCK classes at a time. */
 enum { BLOCK = 16 * LANES, CHAINS = 4 };
@@ -103,7 +97,10 @@ INLINE row_statistics measure_rows(const labelled_rows *batch, size_t top, size_
 static void cross_entropy(const labelled_rows *batch) {
     for (size_t first = 0; first < batch->rows; first += LANES) {
         size_t rows = smaller(LANES, batch->rows - first);
-        row_statistics row = measure_rows(batch, first, rows, NULL);
+        short_rows turned;
+        row_statistics row = batch->classes <= LANES
+                                 ? measure_short_rows(batch, first, rows, &turned)
+                                 : measure_rows(batch, first, rows, NULL);
         vec own = exp_of_negative(row.chosen);
         vec sum = own + row.others;
         /* What the sum rounded away, to first order in the logarithm. */
@@ -118,9 +115,15 @@ static void cross_entropy_backward(const labelled_rows *batch) {
     for (size_t first = 0; first < batch->rows; first += LANES) {
         size_t rows = smaller(LANES, batch->rows - first);
         lane *out = (lane *)batch->out + first * classes;
-        row_statistics row = measure_rows(batch, first, rows, out);
+        short_rows turned;
+        row_statistics row = classes <= LANES ? measure_short_rows(batch, first, rows, &turned)
+                                              : measure_rows(batch, first, rows, out);
         vec scale = load_first((const lane *)batch->gradients + first, rows, 0) /
                     (exp_of_negative(row.chosen) + row.others);
+        if (classes <= LANES) {
+            deliver_short_rows(out, rows, classes, &turned, row.others, scale);
+            continue;
+        }
         for (size_t i = 0; i < rows; i++, out += classes) {
             const vec last = load_first(out + end.offset, smaller(classes, LANES), 0) * scale[i];
             for (size_t j = 0; j < end.whole; j += LANES) store(out + j, load(out + j) * scale[i]);

@@ -11,6 +11,13 @@ static tn_tensor *row_variances(tn_tensor *x) { return tn_variance(x, TN_AXES(1)
 static tn_tensor *running_products(tn_tensor *x) { return tn_cumprod(x, 0, 0); }
 static tn_tensor *shifted_acosh(tn_tensor *x) { return tn_acosh(tn_add(x, tn_num(1))); }
 static tn_tensor *clipped(tn_tensor *x) { return tn_clip_by_norm(x, tn_num(1), TN_ALL_AXES); }
+static tn_tensor *stacked_activations(tn_tensor *x) {
+    return tn_relu(tn_gelu(tn_silu(tn_softplus(tn_tanh(tn_sigmoid(tn_exp(tn_relu6(x))))))));
+}
+/* Both activations receive the same gradient, which the first must leave as it is. */
+static tn_tensor *summed_activations(tn_tensor *x) {
+    return tn_tanh(tn_add(tn_sigmoid(x), tn_gelu_tanh(x)));
+}
 static tn_tensor *huber(tn_tensor *x, tn_tensor *y) { return tn_huber_loss(x, y, 0.25); }
 
 typedef struct {
@@ -43,6 +50,8 @@ static const Case cases[] = {
     {.unary = tn_erfc},
     {.unary = tn_log_gamma},
     {.unary = tn_digamma},
+    {.unary = stacked_activations},
+    {.unary = summed_activations, .temporaries = 1},
     {.unary = row_maxima},
     {.unary = column_products, .temporaries = 1},
     {.unary = row_log_sums},

@@ -55,6 +55,13 @@ static void pack_strips(lane *packed, matrix a, size_t strips, size_t depth) {
     }
 }
 
+/* A tile of AVX-512 is long enough to hide a cache line for each column, unless the lines crowd
+ * into a few of the cache's sets. */
+INLINE bool is_worth_packing(matrix a) {
+    if (a.row_stride != 1 || a.column_stride <= 2 * TILE_ROWS) return false;
+    return VECTOR_BYTES < LINE_BYTES || a.column_stride * sizeof(lane) % 1024 == 0;
+}
+
 typedef struct {
     const lane *start;
     size_t count;
@@ -86,8 +93,7 @@ INLINE ptrdiff_t ahead_of_panels(const matrix_product *p, next_block *next) {
  * packed, and `unpacked` unless the first strip is to pack them from there. */
 static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, next_block *next,
                             const matrix *unpacked, lane *packed_a) {
-    const bool pack_a =
-        p->a.row_stride == 1 && p->a.column_stride > 2 * TILE_ROWS && p->n >= 4 * PANEL_WIDTH;
+    const bool pack_a = is_worth_packing(p->a) && p->n >= 4 * PANEL_WIDTH;
     strip s = {.depth = p->k,
                .columns = p->n,
                .b = p->b.data,

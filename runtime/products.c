@@ -221,9 +221,9 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     p.blas = first->m >= BLAS_SIDE && first->n >= BLAS_SIDE && first->k >= BLAS_SIDE &&
              blas_takes(job->dtype, first);
 
-    /* Five multiplies take about one unit, and so does reading an element. */
-    const double each =
-        (double)first->k * ((double)(first->m * first->n) * 0.2 + (double)(first->m + first->n));
+    /* Five multiplies take about one unit, and so does reading two elements. */
+    const double each = (double)first->k *
+                        ((double)(first->m * first->n) * 0.2 + (double)(first->m + first->n) * 0.5);
     if (products == 1 && !p.staged && each < WORK_PER_THREAD)
         return run_unplanned(thread, job, function);
     int workers = pool_workers((double)products * each);

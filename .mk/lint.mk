@@ -41,7 +41,7 @@ $(patsubst %,$(BUILD)/lint/%.ok,$(TIDY_SOURCES)): $(BUILD)/lint/%.ok: % $(HEADER
 	$(call announce,TIDY)
 	$(QUIET)$(call tidy) && touch $@
 
-$(BUILD)/lint/%.pch: $(addprefix kernels/simd/,isa.h narrow.h %.h)
+$(BUILD)/lint/%.pch: $(addprefix kernels/simd/,isa.h narrow.h pieces.h %.h)
 	$(call announce,CC)
 	$(QUIET)clang $(BASE_FLAGS) $(ISA_FLAGS_$*) -DTARGET_$* -x c-header kernels/simd/isa.h -o $@
 

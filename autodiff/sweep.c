@@ -96,9 +96,8 @@ static tn_tensor *term_for(const value *operand, const partial *how, const backw
                         (!has_shape(b->gradient, operand) && how->gradient != pass_through &&
                          needs_slabs(b->gradient->count) && works_by_element(b->record->op));
     if (is_cut) return in_slabs(b, how->gradient, operand->dtype, shape_of_value(operand));
-    if (how->flags & SPENDS_GRADIENT && is_sole_owner(b->gradient))
-        return spending_gradient(how, b);
-    return sum_to_operand(how->gradient(b), operand);
+    const bool spends = how->flags & SPENDS_GRADIENT && is_sole_owner(b->gradient);
+    return sum_to_operand(spends ? spending_gradient(how, b) : how->gradient(b), operand);
 }
 
 static bool pull_back(thread_state *thread, const record *r, operand_cursor *cursor,

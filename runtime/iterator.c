@@ -137,7 +137,8 @@ static void choose_tiles(plan *p, int64_t count, int workers) {
               count >= FAR_BYTES / staging_bytes &&
               TALL_LINES * line * SHORT_ROW * staging_bytes <= TALL_STAGING_BYTES;
     if (p->tall) line *= TALL_LINES;
-    /* A repeated operand is staged once, and must outlast the others' passage through L1. */
+    /* Plain copies are mostly of a repeated operand, which is staged once and must outlast the
+     * others' passage through L1. */
     const int64_t budget = p->tall                               ? TALL_STAGING_BYTES
                            : transposed < 0 && !converts(p->job) ? STAGING_BYTES / 2
                                                                  : STAGING_BYTES;

@@ -30,7 +30,7 @@ torch=$peers/torch steps=$out/libtorch_steps
         -I"$torch/include/torch/csrc/api/include" -L"$torch/lib" -Wl,-rpath,"$torch/lib" \
         -Wl,--allow-shlib-undefined -ltorch -ltorch_cpu -lc10
 
-unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # they would slow a current NumPy
+unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # they would slow any current OpenBLAS
 for ((round = 1; round <= ${ROUNDS:-3}; round++)); do
     for threads in ${THREADS:-1 2}; do
         echo "bench-peers: round $round, $threads thread(s)" >&2

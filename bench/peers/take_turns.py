@@ -1,5 +1,5 @@
 """Times one round, in which every library takes its turn on a workload before the next starts.
-A machine's speed drifts within seconds, so only times taken together can be compared.
+A machine's speed drifts within seconds, and this gives them all the same calm and busy moments.
 
     take_turns.py BUILD_DIR PEERS_DIR THREADS REGEX
 

@@ -5,7 +5,7 @@
 #include "kernels/simd/pick.h"
 
 /* Searches in flight, to hide the latency of each level. */
-enum { CHAINS = VECTOR_BYTES == 64 ? 8 : 4, STEP = CHAINS * LANES, BLOCK = 512 };
+enum { CHAINS = HAS_WIDE_VECTORS ? 8 : 4, STEP = CHAINS * LANES, BLOCK = 512 };
 
 /* Elements left to the tree after a block in which the grid gave up at once. */
 enum { RESPITE = 16 * BLOCK };

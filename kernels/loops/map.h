@@ -46,7 +46,7 @@ INLINE vec load_condition(const u8 *from, size_t count) {
     return (vec)load_bools(padded, sizeof(lane));
 }
 
-/* `count` lanes from index `step + offset`. Missing lanes are 1, which every op takes quickly. */
+/* `count` lanes from index `step + offset`. Missing lanes are 1, which is extreme for no op. */
 INLINE operands load_operands(const map_inputs *inputs, size_t step, size_t offset, size_t count) {
     vec in[MAP_MAX_INPUTS] = {{0}};
     /* Bounded by the arity, Clang would unroll this too late to keep `inputs` in registers. */

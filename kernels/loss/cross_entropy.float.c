@@ -12,7 +12,7 @@ INLINE vec peaks_of(const lane *logits, size_t rows, size_t classes) {
     vec parts[LANES];
     UNROLLED for (size_t i = 0; i < LANES; i++) parts[i] = (vec){0};
     for (size_t i = 0; i < rows; i++, logits += classes) {
-        vec part = load_first(logits + end.offset, smaller(classes, LANES), -INFINITY);
+        vec part = load(logits + end.offset);
         size_t j = 0;
         for (; j + CHAINS * LANES <= end.whole; j += CHAINS * LANES) {
             vec some[CHAINS];
@@ -125,9 +125,9 @@ static void cross_entropy_backward(const labelled_rows *batch) {
             continue;
         }
         for (size_t i = 0; i < rows; i++, out += classes) {
-            const vec last = load_first(out + end.offset, smaller(classes, LANES), 0) * scale[i];
+            const vec last = load(out + end.offset) * scale[i];
             for (size_t j = 0; j < end.whole; j += LANES) store(out + j, load(out + j) * scale[i]);
-            store_first(out + end.offset, last, smaller(classes, LANES));
+            store(out + end.offset, last);
             out[batch->labels[first + i]] = -row.others[i] * scale[i];
         }
     }

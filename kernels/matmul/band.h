@@ -15,10 +15,10 @@ enum { THIN_BAND = 4, THIN_ROWS = LANE_BITS >= 32 ? 3 : 1, DEEP_BAND = 8 };
 
 /* A tile under a deep band. It is narrow, so that the reads of b are spread through the work. */
 enum {
-    DEEP_VECTORS = VECTOR_BYTES == LINE_BYTES ? 2 : TILE_VECTORS,
-    DEEP_ROWS = VECTOR_BYTES == LINE_BYTES ? 8 : 4,
+    DEEP_VECTORS = HAS_WIDE_VECTORS ? 2 : TILE_VECTORS,
+    DEEP_ROWS = HAS_WIDE_VECTORS ? 8 : 4,
     DEEP_WIDTH = DEEP_VECTORS * LANES,
-    DEEP_AHEAD = VECTOR_BYTES == LINE_BYTES ? 4 * LINE_LANES : 2 * LINE_LANES
+    DEEP_AHEAD = HAS_WIDE_VECTORS ? 4 * LINE_LANES : 2 * LINE_LANES
 };
 
 /* Rows of a and of the sums take an odd number of cache lines, and so spread over L1's sets. */

@@ -55,11 +55,11 @@ static void pack_strips(lane *packed, matrix a, size_t strips, size_t depth) {
     }
 }
 
-/* A tile of AVX-512 is long enough to hide a cache line for each column, unless the lines crowd
- * into a few of the cache's sets. */
+/* A tile of wide vectors is long enough to hide a cache line for each column, unless the lines
+ * crowd into a few of the cache's sets. */
 INLINE bool is_worth_packing(matrix a) {
     if (a.row_stride != 1 || a.column_stride <= 2 * TILE_ROWS) return false;
-    return VECTOR_BYTES < LINE_BYTES || a.column_stride * sizeof(lane) % 1024 == 0;
+    return !HAS_WIDE_VECTORS || a.column_stride * sizeof(lane) % 1024 == 0;
 }
 
 typedef struct {

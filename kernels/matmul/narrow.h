@@ -9,10 +9,10 @@
 #include "kernels/simd/opaque.h"
 
 enum {
-    NARROW_ROWS = HAS_MASKED_ACCESS ? 8 : 4,
+    NARROW_ROWS = HAS_WIDE_VECTORS ? 8 : 4,
     NARROW_VECTORS = 2,
     NARROW_WIDTH = NARROW_VECTORS * LANES,
-    NARROW_STEP = HAS_MASKED_ACCESS ? 2 : 4
+    NARROW_STEP = HAS_WIDE_VECTORS ? 2 : 4
 };
 
 /* Whether these tiles beat strips on a product of at most one block's depth. */

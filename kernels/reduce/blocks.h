@@ -111,12 +111,18 @@ INLINE size_t combine_short_block(reduce_state state, const reduce_block *block,
     return top;
 }
 
-INLINE vec combine_pairs(vec first, vec second, combine_fn *combine) {
+#define EVEN_COUPLES(i) ((i) / 2 * 4 + (i) % 2)
+#define ODD_COUPLES(i) (EVEN_COUPLES(i) + 2)
+
+/* Combines each lane of two vectors with the one that is 1 or 2 away. */
+INLINE vec combine_near_lanes(vec first, vec second, int distance, combine_fn *combine) {
+    if (distance == 2)
+        return combine(SHUFFLE(first, second, EVEN_COUPLES), SHUFFLE(first, second, ODD_COUPLES));
     return combine(SHUFFLE(first, second, EVEN_LANES), SHUFFLE(first, second, ODD_LANES));
 }
 
-/* Dense rows of a constant length that divides half a vector: neighbours combine until each lane is
- * a row. Returns how many rows it took. */
+/* Dense rows of a constant length that divides half a vector: neighbours combine, in the order of
+ * `combine_each`, until each lane is a row. Returns how many rows it took. */
 INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, size_t columns,
                                  vec parameter, term_fn *term, combine_fn *combine,
                                  update_fn *update) {
@@ -128,8 +134,9 @@ INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, 
         UNROLLED for (size_t j = 0; j < columns; j++) parts[j] =
             term(load(from + j * LANES), parameter);
         UNROLLED for (size_t half = columns / 2; half > 0; half /= 2) {
+            const int distance = GROUP_LANES == 4 && columns >= 4 && half == columns / 2 ? 2 : 1;
             UNROLLED for (size_t j = 0; j < half; j++) parts[j] =
-                combine_pairs(parts[2 * j], parts[2 * j + 1], combine);
+                combine_near_lanes(parts[2 * j], parts[2 * j + 1], distance, combine);
         }
         update(state, top, parts[0], combine);
     }
@@ -142,8 +149,7 @@ INLINE void combine_rows(reduce_state state, const reduce_block *given, lane ide
     const reduce_block block = *given;
     const run_end end = end_of_run(block.columns);
     size_t top = 0;
-    /* Only AVX-512 unzips two vectors in one step. */
-    if (VECTOR_BYTES == 64 && LANE_BITS >= 32 && block.row_stride == (ptrdiff_t)block.columns) {
+    if (HAS_WIDE_VECTORS && LANE_BITS >= 32 && block.row_stride == (ptrdiff_t)block.columns) {
         UNROLLED for (size_t columns = 2; columns < LANES;
                       columns *= 2) if (block.columns == columns) top =
             combine_neighbours(state, &block, columns, parameter, term, combine, update);

@@ -87,8 +87,8 @@ static __attribute__((noinline)) void fold_blocks(const blocks *b) {
     size_t column = 0;
     for (; column + WIDEST_STRIP * LANES <= width; column += WIDEST_STRIP * LANES)
         fold_strip(*b, column, WIDEST_STRIP, LANES);
-    /* A vector is a whole cache line there, and rows of a few are the commonest. */
-    const bool is_wide = VECTOR_BYTES == LINE_BYTES && LANE_BITS >= 32;
+    /* Most rows are only a few wide vectors long. */
+    const bool is_wide = HAS_WIDE_VECTORS && LANE_BITS >= 32;
     for (; is_wide && LANE_IS_FLOAT && column + 4 * LANES <= width; column += 4 * LANES)
         fold_strip(*b, column, 4, LANES);
     for (; (is_wide || LANE_IS_FLOAT) && column + 2 * LANES <= width; column += 2 * LANES)
@@ -176,33 +176,23 @@ INLINE void stream_rows(segment_results into, segment_rows from, const int64_t *
     }
 }
 
-/* Rows of one to two vectors, which may overlap, need no inner loop. */
-INLINE void stream_pairs(segment_results into, segment_rows from, const int64_t *ids,
-                         size_t count) {
-    const size_t last = from.width - LANES;
+/* Rows of part of a vector, or of two that may overlap, need no inner loop. */
+INLINE void stream_short_rows(segment_results into, segment_rows from, const int64_t *ids,
+                              size_t count, bool is_part) {
+    const size_t width = from.width;
     for (size_t i = 0; i < count; i++) {
         if (RARELY(ids[i] < 0)) continue;
         const size_t ahead = smaller(i + ROWS_AHEAD, count - 1);
         prefetch(into.data, (ptrdiff_t)((size_t)ids[ahead] * (size_t)into.stride));
         const lane *row = row_at(&from, i);
         lane *to = result_at(&into, (size_t)ids[i]);
-        const vec end = combine(load(to + last), load(row + last));
-        store(to, combine(load(to), load(row)));
-        store(to + last, end);
-    }
-}
-
-/* Nor do rows of part of a vector. */
-INLINE void stream_parts(segment_results into, segment_rows from, const int64_t *ids,
-                         size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (RARELY(ids[i] < 0)) continue;
-        const size_t ahead = smaller(i + ROWS_AHEAD, count - 1);
-        prefetch(into.data, (ptrdiff_t)((size_t)ids[ahead] * (size_t)into.stride));
-        lane *to = result_at(&into, (size_t)ids[i]);
-        update_first(
-            to, combine(load_first(to, from.width, 0), load_first(row_at(&from, i), from.width, 0)),
-            from.width);
+        if (is_part) {
+            update_first(to, combine(load_first(to, width, 0), load_first(row, width, 0)), width);
+        } else {
+            const vec end = combine(load(to + width - LANES), load(row + width - LANES));
+            store(to, combine(load(to), load(row)));
+            store(to + width - LANES, end);
+        }
     }
 }
 
@@ -211,9 +201,9 @@ static void stream(const segment_results *results, const segment_rows *rows, con
     if (rows->width == 1)
         stream_elements(*results, *rows, ids, count);
     else if (HAS_MASKED_ACCESS && LANE_BITS >= 32 && rows->width <= LANES)
-        stream_parts(*results, *rows, ids, count);
+        stream_short_rows(*results, *rows, ids, count, true);
     else if (LANE_IS_FLOAT && rows->width >= LANES && rows->width <= 2 * LANES)
-        stream_pairs(*results, *rows, ids, count);
+        stream_short_rows(*results, *rows, ids, count, false);
     else
         stream_rows(*results, *rows, ids, count);
 }

@@ -39,8 +39,11 @@
 #define VECTOR_BYTES 16
 #endif
 
-/* Whether part of a vector is read or written as fast as a whole one. */
+/* Whether one instruction reads or writes any part of a vector. */
 #define HAS_MASKED_ACCESS (VECTOR_BYTES == 64)
+
+/* Whether a vector is a whole cache line, so that a short row fills few of its lanes. */
+#define HAS_WIDE_VECTORS (VECTOR_BYTES == 64)
 
 /* In an elementwise loop. The portable kernels are a fallback, and a third of the library even so.
  */

@@ -12,7 +12,8 @@ static tn_tensor *running_products(tn_tensor *x) { return tn_cumprod(x, 0, 0); }
 static tn_tensor *shifted_acosh(tn_tensor *x) { return tn_acosh(tn_add(x, tn_num(1))); }
 static tn_tensor *clipped(tn_tensor *x) { return tn_clip_by_norm(x, tn_num(1), TN_ALL_AXES); }
 static tn_tensor *stacked_activations(tn_tensor *x) {
-    return tn_relu(tn_gelu(tn_silu(tn_softplus(tn_tanh(tn_sigmoid(tn_exp(tn_relu6(x))))))));
+    x = tn_tanh(tn_sigmoid(tn_exp(tn_relu6(x))));
+    return tn_relu(tn_leaky_relu(tn_gelu(tn_silu(tn_softplus(x))), 0.125));
 }
 /* Both activations receive the same gradient, which the first must leave as it is. */
 static tn_tensor *summed_activations(tn_tensor *x) {
@@ -86,6 +87,7 @@ static size_t sweep(const Case *op, tn_tensor *const in[2], bool listened_to,
     EXPECT_OK(tn_vjp(tape, y, seed, gradients, count));
     for (size_t i = 0; i < count; i++) needed += bytes_of(tn_keep(gradients[i]));
     const size_t peak = tn_peak_bytes();
+    EXPECT_VALUES(tn_all(tn_equal(seed, tn_num(0.75)), TN_ALL_AXES, 0), 1);
     tn_scope_end(scope);
     return peak - needed;
 }
@@ -111,6 +113,15 @@ LOOP_TEST(reuse_saves_memory_and_changes_no_bit, COUNT_OF(cases)) {
     ck_assert_uint_le(check_bits(&cases[_i], TN_F32, shape, shape),
                       cases[_i].temporaries * BYTES + SMALL_CHANGE);
     check_bits(&cases[_i], TN_BF16, shape, shape);
+}
+
+static tn_tensor *complex_activations(tn_tensor *x, tn_tensor *y) {
+    return tn_real(tn_tanh(tn_sigmoid(tn_exp(tn_complex(x, y)))));
+}
+
+TEST(reuse_changes_no_bit_of_complex_gradients) {
+    check_bits(&(Case){.binary = complex_activations}, TN_F32, TN_SHAPE(COLUMNS),
+               TN_SHAPE(COLUMNS));
 }
 
 /* On one thread, each of the three axes is cut. */

@@ -19,6 +19,21 @@ LOOP_TEST(long_sums_do_not_drift, 4) {
     }
 }
 
+/* Whole vectors of rows and the rows left over take different loops. */
+LOOP_TEST(equal_short_rows_have_equal_sums, 2) {
+    enum { ROWS = 35, TRIES = 8 };
+    tn_rng rng = tn_rng_from_seed(1);
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int64_t width = 2; width <= 17; width++) {
+            tn_tensor *rows =
+                tn_random_uniform(&rng, _i ? TN_F64 : TN_F32, TN_SHAPE(TRIES, 1, width), -1, 1);
+            tn_tensor *repeated = tn_copy(tn_broadcast_to(rows, TN_SHAPE(TRIES, ROWS, width)));
+            tn_tensor *sums = tn_sum(repeated, TN_AXES(2), 0);
+            EXPECT_SAME(tn_max(sums, TN_AXES(1), 0), tn_min(sums, TN_AXES(1), 0));
+        }
+    }
+}
+
 TEST(integer_means_are_exact) {
     for (tn_dtype dtype = TN_I8; dtype <= TN_U64; dtype++) {
         Real high = highest_in(dtype), low = lowest_in(dtype);

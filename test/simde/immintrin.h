@@ -93,6 +93,9 @@ static inline __m512i emulated_expand(__m512i others, uint64_t mask, __m512i x, 
 #define _mm512_mask_expand_epi32(others, mask, x) emulated_expand(others, (__mmask16)(mask), x, 4)
 #define _mm512_mask_expand_epi64(others, mask, x) emulated_expand(others, (__mmask8)(mask), x, 8)
 
+#define _mm512_mask_cmp_ps_mask(mask, x, y, test) ((mask)&_mm512_cmp_ps_mask(x, y, test))
+#define _mm512_mask_cmp_pd_mask(mask, x, y, test) ((mask)&_mm512_cmp_pd_mask(x, y, test))
+
 /* SIMDe's own alias takes the wrong number of arguments. */
 #undef _mm512_madd_epi16
 #define _mm512_madd_epi16 simde_mm512_madd_epi16

@@ -19,6 +19,7 @@ enum {
     /* What the rows of a tile may span, if they are to be revisited in the cache. */
     SKIPPED_ELEMENTS = 16 << 10,
     TASKS_PER_WORKER = 8,
+    MOST_TASKS = 256,
     LONG_OP_COST = 3,          /* cheaper ops lose by prefetching */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
 };
@@ -121,15 +122,14 @@ static bool converts(const iteration *job) {
     return false;
 }
 
-static void choose_tiles(plan *p, int64_t count, int workers) {
+static void choose_tiles(plan *p, int64_t count, int64_t tasks) {
     p->columns = take_axis(p, 0);
     const int transposed = transposed_axis(p);
     p->skipped = transposed >= 0 ? 0 : roomiest_axis(p, count);
     p->rows = take_axis(p, transposed >= 0 ? transposed : p->skipped);
     const int64_t staging_bytes = choose_staging(p);
 
-    int64_t room =
-        workers > 1 ? round_up(divide_up(count, (int64_t)workers * TASKS_PER_WORKER), 256) : count;
+    int64_t room = tasks > 1 ? round_up(divide_up(count, tasks), 256) : count;
     /* A transposed operand gives whole cache lines, and the others keep runs long enough to
      * prefetch. */
     int64_t line = most(LINE_BYTES / (int64_t)dtype_size(p->job->operands[1].staging.stored), 16);
@@ -156,8 +156,7 @@ static void choose_tiles(plan *p, int64_t count, int workers) {
     p->tiles_down = divide_up(p->rows.size, p->tile_rows);
     p->tiles = p->tiles_across * p->tiles_down;
     for (int i = 0; i < p->outer_count; i++) p->tiles *= p->outer[i].size;
-    p->tiles_per_task =
-        workers > 1 ? divide_up(p->tiles, (int64_t)workers * TASKS_PER_WORKER) : p->tiles;
+    p->tiles_per_task = divide_up(p->tiles, tasks);
 }
 
 typedef struct {
@@ -292,15 +291,19 @@ const char *iterate(const iteration *job) {
     const int workers = pool_workers((double)count * (double)widest / 4 * job->cost);
     const bool stream =
         count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES && !is_in_place(job);
+    const int64_t bytes = count * widest * job->count;
+    const int64_t tasks =
+        most(workers > 1 ? workers * TASKS_PER_WORKER : 1,
+             bytes > CACHED_BYTES ? least(bytes / TURNING_TASK_BYTES, MOST_TASKS) : 1);
     map_run run;
-    if (workers == 1 && !stream && as_single_run(job, count, &run)) return job->kernel(&run);
+    if (tasks == 1 && !stream && as_single_run(job, count, &run)) return job->kernel(&run);
 
     plan p;
     p.job = job;
     p.stream = stream;
     atomic_init(&p.refusal, NULL);
     merge_axes(&p);
-    choose_tiles(&p, count, workers);
+    choose_tiles(&p, count, tasks);
     pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
     return p.refusal;
 }

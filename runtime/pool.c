@@ -1,6 +1,7 @@
 /* Each worker starts on its own share of the tasks, so that consecutive ops find their data in the
- * same core's cache, and then helps with the others' shares. The caller never waits for a worker
- * to wake: a latecomer finds the gate closed. */
+ * same core's cache, and then helps with the others' shares. Jobs run forwards and backwards in
+ * turn, so that each starts on what the last one left in the cache. The caller never waits for a
+ * worker to wake: a latecomer finds the gate closed. */
 #include "runtime/pool.h"
 
 #include <pthread.h>
@@ -11,12 +12,13 @@
 #include "kernels/kernels.h"
 #include "runtime/clock.h"
 #include "runtime/dims.h"
+#include "runtime/thread.h"
 
 enum { SPIN_NANOSECONDS = 200000, SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20 };
 
 typedef struct {
-    _Alignas(64) _Atomic int64_t next;
-    int64_t end;
+    _Alignas(64) _Atomic int64_t taken;
+    int64_t first, count;
 } share;
 
 static struct {
@@ -28,6 +30,7 @@ static struct {
     task_fn *run;
     void *context;
     int workers;
+    bool backwards;
     uint64_t float_mode;
 
     _Alignas(64) atomic_int inside; /* workers that may be reading the job */
@@ -37,12 +40,18 @@ static struct {
     share shares[TN_MAX_THREADS];
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .opened = PTHREAD_COND_INITIALIZER};
 
+static int64_t task_in_turn(int64_t turn, int64_t count, bool backwards) {
+    return backwards ? count - 1 - turn : turn;
+}
+
 static void work_through_shares(int worker) {
     for (int i = 0; i < pool.workers; i++) {
         share *own = &pool.shares[(worker + i) % pool.workers];
-        while (atomic_load_explicit(&own->next, memory_order_relaxed) < own->end) {
-            int64_t task = atomic_fetch_add_explicit(&own->next, 1, memory_order_relaxed);
-            if (task < own->end) pool.run(pool.context, task, worker);
+        while (atomic_load_explicit(&own->taken, memory_order_relaxed) < own->count) {
+            const int64_t turn = atomic_fetch_add_explicit(&own->taken, 1, memory_order_relaxed);
+            if (turn >= own->count) break;
+            pool.run(pool.context, own->first + task_in_turn(turn, own->count, pool.backwards),
+                     worker);
         }
     }
 }
@@ -111,15 +120,17 @@ static void start_workers(int count) {
     pthread_attr_destroy(&attributes);
 }
 
-static void run_together(int workers, int64_t count, task_fn *run, void *context) {
+static void run_together(int workers, int64_t count, bool backwards, task_fn *run, void *context) {
     if (pool.started < workers - 1) start_workers(workers - 1);
     pool.run = run;
     pool.context = context;
     pool.workers = workers;
+    pool.backwards = backwards;
     pool.float_mode = float_mode();
     for (int i = 0; i < workers; i++) {
-        atomic_store_explicit(&pool.shares[i].next, count * i / workers, memory_order_relaxed);
-        pool.shares[i].end = count * (i + 1) / workers;
+        pool.shares[i].first = count * i / workers;
+        pool.shares[i].count = count * (i + 1) / workers - pool.shares[i].first;
+        atomic_store_explicit(&pool.shares[i].taken, 0, memory_order_relaxed);
     }
     pool.gate++;
     if (pool.sleepers) {
@@ -142,14 +153,17 @@ int pool_workers(double work) {
 }
 
 void pool_run(int workers, int64_t count, task_fn *run, void *context) {
+    const bool backwards = count > 1 && !this_thread.ran_backwards;
+    this_thread.ran_backwards = backwards;
     if (workers > 1 && count > 1) {
         static pthread_once_t once = PTHREAD_ONCE_INIT;
         pthread_once(&once, watch_forks);
         if (!atomic_exchange_explicit(&pool.taken, true, memory_order_acquire)) {
-            run_together((int)least(workers, count), count, run, context);
+            run_together((int)least(workers, count), count, backwards, run, context);
             atomic_store_explicit(&pool.taken, false, memory_order_release);
             return;
         }
     }
-    for (int64_t task = 0; task < count; task++) run(context, task, 0);
+    for (int64_t turn = 0; turn < count; turn++)
+        run(context, task_in_turn(turn, count, backwards), 0);
 }

@@ -8,15 +8,19 @@
  * this much is not worth another thread. */
 enum { WORK_PER_THREAD = 1 << 15 };
 
+/* Since jobs turn round, a pass over more memory than L2 is sure to hold gains from tasks of about
+ * this many bytes, on one thread too. */
+enum { CACHED_BYTES = 512 << 10, TURNING_TASK_BYTES = 256 << 10 };
+
 /* `worker` is below the count given to pool_run, and no two tasks have the same one at once. */
 typedef void task_fn(void *context, int64_t task, int worker);
 
 /* How many threads `work` deserves. No result may depend on it. */
 int pool_workers(double work);
 
-/* Runs tasks 0 to count - 1 on up to `workers` threads, the caller among them, and returns when
- * all are done. While the pool is in use, or cannot start, the caller runs them alone. Tasks call
- * kernels only: they neither allocate nor fail. */
+/* Runs tasks 0 to count - 1, in any order, on up to `workers` threads, the caller among them, and
+ * returns when all are done. While the pool is in use, or cannot start, the caller runs them alone.
+ * Tasks call kernels only: they neither allocate nor fail. */
 void pool_run(int workers, int64_t count, task_fn *run, void *context);
 
 #endif

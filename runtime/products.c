@@ -5,6 +5,8 @@
 
 enum {
     TASK_MULTIPLIES = 1 << 19,
+    TASK_WORK = TASK_MULTIPLIES / 5,
+    TILE_WORK = 200, /* to start on one */
     /* OpenBLAS takes a product with no side below this. Its bits depend on the tiles, so those
      * follow from the shape alone. */
     BLAS_SIDE = 1536,
@@ -25,6 +27,9 @@ typedef struct {
     char *scratch;
     size_t scratch_bytes; /* for each worker */
 } plan;
+
+/* Five multiplies take about one unit, and so does reading two elements. */
+static double work_of(double m, double n, double k) { return k * (m * n * 0.2 + (m + n) * 0.5); }
 
 /* A deep product with a small result has few tiles, and they would all read the same large operand.
  * It is cut in depth as well, into slices whose results are added in order. Slices across the rows
@@ -99,12 +104,11 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
     p->tiles_down = p->tile_rows == m ? 1 : divide_up(m, p->tile_rows);
     p->tiles_across = p->tile_columns == n ? 1 : divide_up(n, p->tile_columns);
     p->tiles = products * p->tiles_down * p->tiles_across;
+    const double tile_work =
+        work_of((double)p->tile_rows, (double)p->tile_columns, depth) + TILE_WORK;
     p->tiles_per_task =
-        p->tiles == 1
-            ? 1
-            : least(1 + (int64_t)(TASK_MULTIPLIES /
-                                  ((double)(p->tile_rows * p->tile_columns) * depth + 1024)),
-                    divide_up(p->tiles, workers));
+        p->tiles == 1 ? 1
+                      : least(1 + (int64_t)(TASK_WORK / tile_work), divide_up(p->tiles, workers));
 }
 
 static matrix_product locate_tile(const plan *p, int64_t index) {
@@ -221,9 +225,7 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     p.blas = first->m >= BLAS_SIDE && first->n >= BLAS_SIDE && first->k >= BLAS_SIDE &&
              blas_takes(job->dtype, first);
 
-    /* Five multiplies take about one unit, and so does reading two elements. */
-    const double each = (double)first->k *
-                        ((double)(first->m * first->n) * 0.2 + (double)(first->m + first->n) * 0.5);
+    const double each = work_of((double)first->m, (double)first->n, (double)first->k);
     if (products == 1 && !p.staged && each < WORK_PER_THREAD)
         return run_unplanned(thread, job, function);
     int workers = pool_workers((double)products * each);

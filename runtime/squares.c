@@ -51,7 +51,7 @@ tn_status add_squares_of_list(thread_state *thread, tn_tensor *const *list, size
     for (size_t i = 0; i < count; i++) shared += is_one_task(list[i]) ? list[i]->count : 0;
     const int workers = pool_workers((double)shared / 2);
     list_job job = {list, NULL};
-    if (workers > 1) {
+    if (workers > 1 || shared > CACHED_BYTES / 4) {
         job.sums = memory_allocate_array(thread, count, sizeof *job.sums, function);
         if (!job.sums) return TN_ERROR_MEMORY;
         pool_run(workers, (int64_t)count, sum_one, &job);

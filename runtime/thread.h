@@ -24,6 +24,7 @@ typedef struct thread_state {
     tn_profile *profile; /* NULL while the profiler is off */
     const char *entry;   /* the composite that the user called, if one is running */
     uint64_t next_id, id_limit;
+    bool ran_backwards; /* the last job that this thread gave the pool */
 
     _Atomic ptrdiff_t unreported_bytes; /* live bytes not yet in the shared count */
     size_t cached_bytes;

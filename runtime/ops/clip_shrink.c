@@ -110,7 +110,6 @@ static bool is_shared_out(const list_job *job, size_t i) {
 static void multiply_one(void *context, int64_t task, int worker) {
     (void)worker;
     const list_job *job = context;
-    task = (int64_t)job->count - 1 - task; /* the norm has left the last ones in the cache */
     if (!is_shared_out(job, (size_t)task)) return;
     const tn_tensor *x = job->inputs[task];
     job->by.kernel(&(map_run){.out = job->results[task]->data,

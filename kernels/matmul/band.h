@@ -9,27 +9,27 @@
 #include "kernels/matmul/tile.h"
 #include "kernels/simd/opaque.h"
 
-enum { FEW_ROWS = 20 };        /* for which b is not worth packing */
+/* Whether layers.h takes the place of deep bands. */
+#define USES_LAYERS (HAS_WIDE_VECTORS && LANE_IS_FLOAT)
+
+/* For so few rows, b is not worth packing; nor is a wide b for somewhat more. */
+enum { FEW_ROWS = 20, FEW_ROWS_IF_WIDE = USES_LAYERS ? 40 : FEW_ROWS };
 enum { SUM_BYTES = 16 << 10 }; /* under a thin band, so that they stay in L1 */
 enum { THIN_BAND = 4, THIN_ROWS = LANE_BITS >= 32 ? 3 : 1, DEEP_BAND = 8 };
 
 /* A tile under a deep band. It is narrow, so that the reads of b are spread through the work. */
-enum {
-    DEEP_VECTORS = HAS_WIDE_VECTORS ? 2 : TILE_VECTORS,
-    DEEP_ROWS = HAS_WIDE_VECTORS ? 8 : 4,
-    DEEP_WIDTH = DEEP_VECTORS * LANES,
-    DEEP_AHEAD = HAS_WIDE_VECTORS ? 4 * LINE_LANES : 2 * LINE_LANES
-};
+enum { DEEP_ROWS = 4, DEEP_AHEAD = 2 * LINE_LANES };
 
-/* Rows of a and of the sums take an odd number of cache lines, and so spread over L1's sets. */
+/* Rows of a and of the sums take an odd number of cache lines, and so spread over L1's sets. Wide
+ * tiles need more, or a load would wait for the last tile's store to that place in another page. */
 enum {
     PAGE_BYTES = 4096,
     BAND_WIDTH = PAGE_BYTES / sizeof(lane),
-    SUM_STRIDE = BAND_WIDTH + LINE_LANES,
+    SUM_STRIDE = BAND_WIDTH + (USES_LAYERS ? 9 : 1) * LINE_LANES,
     FACTOR_STRIDE = BLOCK_DEPTH + LINE_LANES
 };
 
-_Static_assert(FEW_ROWS *(FACTOR_STRIDE + SUM_STRIDE) * sizeof(lane) + PAGE_BYTES <=
+_Static_assert(FEW_ROWS_IF_WIDE *(FACTOR_STRIDE + SUM_STRIDE) * sizeof(lane) + PAGE_BYTES <=
                    PRODUCT_SCRATCH_BYTES,
                "scratch");
 
@@ -92,32 +92,32 @@ static __attribute__((noinline)) void add_thin_band(band s, size_t rows, const l
 }
 
 INLINE void add_deep_tile(band s, int rows, bool prefetches) {
-    vec sums[DEEP_ROWS][DEEP_VECTORS];
+    vec sums[DEEP_ROWS][TILE_VECTORS];
     UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
-        UNROLLED for (ptrdiff_t j = 0; j < DEEP_VECTORS; j++) sums[i][j] =
+        UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) sums[i][j] =
             opaque(load(s.sums + i * SUM_STRIDE + j * LANES));
     }
     const lane *a = opaque_pointer(s.a);
     const lane *b = opaque_pointer(s.b);
     UNROLLED for (int k = 0; k < DEEP_BAND; k++, b += s.b_stride) {
-        if (prefetches) prefetch_span(b, DEEP_AHEAD, DEEP_WIDTH);
-        vec row[DEEP_VECTORS];
-        UNROLLED for (ptrdiff_t j = 0; j < DEEP_VECTORS; j++) row[j] = opaque(load(b + j * LANES));
+        if (prefetches) prefetch_span(b, DEEP_AHEAD, PANEL_WIDTH);
+        vec row[TILE_VECTORS];
+        UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) row[j] = opaque(load(b + j * LANES));
         UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
             const vec factor = splat(a[i * FACTOR_STRIDE + k]);
-            UNROLLED for (int j = 0; j < DEEP_VECTORS; j++) sums[i][j] =
+            UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] =
                 multiply_add(factor, row[j], sums[i][j]);
         }
     }
     UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
-        UNROLLED for (ptrdiff_t j = 0; j < DEEP_VECTORS; j++)
+        UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++)
             store(s.sums + i * SUM_STRIDE + j * LANES, sums[i][j]);
     }
 }
 
 /* Takes whole tiles, and the other columns as two thin bands, in the same order. */
 static __attribute__((noinline)) void add_deep_band(band s, size_t rows) {
-    for (; s.columns >= DEEP_WIDTH; s.columns -= DEEP_WIDTH) {
+    for (; s.columns >= PANEL_WIDTH; s.columns -= PANEL_WIDTH) {
         band tile = s;
         size_t left = rows;
         if (left >= DEEP_ROWS) {
@@ -130,8 +130,8 @@ static __attribute__((noinline)) void add_deep_band(band s, size_t rows) {
         /* With more rows than a thin band takes, this tile may be the only one. */
         UNROLLED for (int count = 1; count < DEEP_ROWS; count++) if (left == (size_t)count)
             add_deep_tile(tile, count, count > THIN_ROWS);
-        s.b += DEEP_WIDTH;
-        s.sums += DEEP_WIDTH;
+        s.b += PANEL_WIDTH;
+        s.sums += PANEL_WIDTH;
     }
     if (!s.columns) return;
     add_thin_band(s, rows, s.b);
@@ -140,13 +140,22 @@ static __attribute__((noinline)) void add_deep_band(band s, size_t rows) {
     add_thin_band(s, rows, s.b);
 }
 
-static void deliver_sums(matrix c, matrix sums, matrix addend, size_t rows, size_t columns) {
-    for (size_t row = 0; row < rows; row++) {
+/* Clears the sums. */
+INLINE band start_band(const matrix_product *p, lane *sums, size_t columns) {
+    for (size_t row = 0; row < p->m; row++)
+        memset(sums + row * SUM_STRIDE, 0, (columns + LANES) * sizeof(lane));
+    return (band){.sums = sums, .b_stride = p->b.row_stride, .columns = columns};
+}
+
+static void deliver_sums(const matrix_product *p, const lane *sums, size_t left, size_t columns) {
+    for (size_t row = 0; row < p->m; row++, sums += SUM_STRIDE) {
+        lane *c = at(p->c, row, 0) + left;
+        const lane *addend = p->accumulate ? c : p->bias ? (const lane *)p->bias + left : NULL;
         for (size_t i = 0; i < columns; i += LANES) {
             const size_t count = smaller(LANES, columns - i);
-            vec sum = load(at(sums, row, 0) + i);
-            if (addend.data) sum += load_first(at(addend, row, 0) + i, count, 0);
-            store_first(at(c, row, 0) + i, sum, count);
+            vec sum = load(sums + i);
+            if (addend) sum += load_first(addend + i, count, 0);
+            store_first(c + i, sum, count);
         }
     }
 }
@@ -165,7 +174,7 @@ static void pack_factors(lane *to, const matrix_product *p, size_t bands, size_t
 
 /* A band takes one row from each of several equal parts of b, so that memory sees long streams. */
 static void multiply_in_bands(const matrix_product *p, lane *scratch) {
-    const bool is_deep = LANE_IS_FLOAT && p->whole_m > THIN_ROWS;
+    const bool is_deep = LANE_IS_FLOAT && !USES_LAYERS && p->whole_m > THIN_ROWS;
     const size_t depth = is_deep ? DEEP_BAND : THIN_BAND;
     const size_t bands = p->k / depth;
     const size_t most_width =
@@ -174,15 +183,12 @@ static void multiply_in_bands(const matrix_product *p, lane *scratch) {
     lane *room = scratch + p->m * FACTOR_STRIDE;
     const size_t lines =
         ((uintptr_t)p->b.data + PAGE_BYTES / 2 - (uintptr_t)room) % PAGE_BYTES / LINE_BYTES;
-    const matrix sums = {room + lines * LINE_LANES, SUM_STRIDE, 1};
+    lane *sums = room + lines * LINE_LANES;
     pack_factors(scratch, p, bands, depth);
     for (size_t left = 0; left < p->n; left += most_width) {
-        band s = {.a = scratch,
-                  .sums = sums.data,
-                  .b_stride = p->b.row_stride * (ptrdiff_t)bands,
-                  .columns = smaller(most_width, p->n - left)};
-        for (size_t row = 0; row < p->m; row++)
-            memset(at(sums, row, 0), 0, (s.columns + LANES) * sizeof(lane));
+        band s = start_band(p, sums, smaller(most_width, p->n - left));
+        s.a = scratch;
+        s.b_stride *= (ptrdiff_t)bands;
         for (size_t i = 0; i < bands; i++, s.a += depth) {
             s.b = at(p->b, i, left);
             if (is_deep)
@@ -194,10 +200,7 @@ static void multiply_in_bands(const matrix_product *p, lane *scratch) {
             s.b = at(p->b, k, left);
             add_single_row(s, p->m);
         }
-        const matrix c = from_corner(p->c, 0, left);
-        const matrix addend =
-            p->accumulate ? c : (matrix){p->bias ? (lane *)p->bias + left : NULL, 0, 1};
-        deliver_sums(c, sums, addend, p->m, s.columns);
+        deliver_sums(p, sums, left, s.columns);
     }
 }
 

@@ -55,13 +55,6 @@ static void pack_strips(lane *packed, matrix a, size_t strips, size_t depth) {
     }
 }
 
-/* A tile of wide vectors is long enough to hide a cache line for each column, unless the lines
- * crowd into a few of the cache's sets. */
-INLINE bool is_worth_packing(matrix a) {
-    if (a.row_stride != 1 || a.column_stride <= 2 * TILE_ROWS) return false;
-    return !HAS_WIDE_VECTORS || a.column_stride * sizeof(lane) % 1024 == 0;
-}
-
 typedef struct {
     const lane *start;
     size_t count;
@@ -78,22 +71,23 @@ INLINE span span_of_rows(matrix m, size_t first, size_t count, size_t width) {
     return (span){at(m, first, 0), count * (size_t)m.row_stride};
 }
 
-/* A strip's prefetches run through as much memory as its packed panels do. This points them at
- * what is left of the next block, if anything is. */
-INLINE ptrdiff_t ahead_of_panels(const matrix_product *p, next_block *next) {
+/* Takes as much of the next block as one strip fetches, if any is left. */
+INLINE const lane *take_share(next_block *next, const matrix_product *p) {
     span *part = &next->parts[next->parts[0].count ? 0 : 1];
-    if (!part->count) return AHEAD_ROWS * PANEL_WIDTH;
-    const ptrdiff_t ahead = ((intptr_t)part->start - (intptr_t)p->b.data) / (ptrdiff_t)sizeof(lane);
-    part->count -= smaller(part->count, p->k * p->n);
-    if (part->count) part->start += p->k * p->n;
-    return ahead;
+    if (!part->count) return NULL;
+    const lane *start = part->start;
+    const size_t share = smaller(part->count, p->n / PANEL_WIDTH * p->k * FETCHED_LANES);
+    part->start += share;
+    part->count -= share;
+    return start;
 }
 
 /* A product whose b is one block, in panels `panel_stride` apart. `next` is NULL unless they are
  * packed, and `unpacked` unless the first strip is to pack them from there. */
 static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, next_block *next,
                             const matrix *unpacked, lane *packed_a) {
-    const bool pack_a = is_worth_packing(p->a) && p->n >= 4 * PANEL_WIDTH;
+    const bool pack_a =
+        p->a.row_stride == 1 && p->a.column_stride > 2 * TILE_ROWS && p->n >= 4 * PANEL_WIDTH;
     strip s = {.depth = p->k,
                .columns = p->n,
                .b = p->b.data,
@@ -102,7 +96,7 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, nex
                .panel_stride = panel_stride,
                .c_stride = p->c.row_stride,
                .addend_stride = p->accumulate ? p->c.row_stride : 0,
-               .b_ahead = (ptrdiff_t)p->k * p->b.row_stride};
+               .b_ahead = (next ? AHEAD_ROWS : (ptrdiff_t)p->k) * p->b.row_stride};
     for (size_t top = 0, rows = 0; top < p->m; top += rows) {
         size_t remaining = p->m - top;
         rows = strip_rows(remaining);
@@ -123,7 +117,7 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, nex
             multiply_and_pack(s, *unpacked, p->b.data);
             continue;
         }
-        if (next) s.b_ahead = ahead_of_panels(p, next);
+        if (next) s.next_block = take_share(next, p);
         strip_of_rows[rows](&s);
     }
 }

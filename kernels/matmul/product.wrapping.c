@@ -2,12 +2,14 @@
 #include "kernels/matmul/band.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/matmul/dots.h"
+#include "kernels/matmul/layers.h"
 #include "kernels/matmul/narrow.h"
 
 enum { TINY_DEPTH = 8, TINY_STEPS = 64 };
 
 static void multiply_by_rows(const matrix_product *p, lane *scratch) {
-    if (p->whole_m > FEW_ROWS || p->b.column_stride != 1 || p->whole_n < 4 * PANEL_WIDTH ||
+    const size_t few = p->whole_n > 2 * BLOCK_WIDTH ? FEW_ROWS_IF_WIDE : FEW_ROWS;
+    if (p->whole_m > few || p->b.column_stride != 1 || p->whole_n < 4 * PANEL_WIDTH ||
         is_small(p)) {
         multiply_in_blocks(p, scratch);
         return;
@@ -15,7 +17,10 @@ static void multiply_by_rows(const matrix_product *p, lane *scratch) {
 
     for (size_t deep = 0; deep < p->k; deep += BLOCK_DEPTH) {
         const matrix_product block = block_of(p, deep, smaller(BLOCK_DEPTH, p->k - deep), 0, p->n);
-        multiply_in_bands(&block, scratch);
+        if (USES_LAYERS && p->whole_m > THIN_ROWS)
+            multiply_in_layers(&block, scratch);
+        else
+            multiply_in_bands(&block, scratch);
     }
 }
 

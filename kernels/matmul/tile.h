@@ -3,15 +3,21 @@
 #define KERNELS_MATMUL_TILE_H
 
 #include "kernels/loops/ahead.h"
+#include "kernels/simd/opaque.h"
 
 /* The sums, one row of b and one element of a fill the registers. */
 enum { TILE_ROWS = 6, TILE_VECTORS = VECTOR_REGISTERS / 8, PANEL_WIDTH = TILE_VECTORS * LANES };
+
+enum { HALF_TILE = TILE_ROWS / 2 };
 
 /* Sums restart with each block of depth, or a long one would drift. */
 enum { BLOCK_DEPTH = 256 };
 
 /* How far ahead a packed panel is prefetched. */
 enum { AHEAD_ROWS = 8 };
+
+/* How much of the next block each step fetches. More would stall the step. */
+enum { FETCHED_LANES = (int)PANEL_WIDTH < LINE_LANES ? (int)PANEL_WIDTH : LINE_LANES };
 
 #if LANE_IS_FLOAT
 #define multiply_add vfma
@@ -26,69 +32,105 @@ typedef struct {
     const lane *a, *b, *addend;
     lane *c;
     ptrdiff_t a_row_stride, a_column_stride, b_stride, panel_stride, c_stride, addend_stride;
-    ptrdiff_t b_ahead;  /* from a row of b to one that is needed soon */
-    const lane *next_a; /* contiguous rows that the next strip needs, or NULL */
-    lane *packed_b;     /* where a packing strip leaves the panels that it reads */
+    ptrdiff_t b_ahead;      /* from a row of b to one that is needed soon */
+    const lane *next_a;     /* contiguous rows that the next strip needs, or NULL */
+    const lane *next_block; /* what to fetch while running through packed panels, or NULL */
+    lane *packed_b;         /* where a packing strip leaves the panels that it reads */
 } strip;
 
-typedef enum { PREFETCHING, STEADY, PACKING } tile_mode;
+/* The processor's own prefetching keeps up with packed panels, which the last two modes take. */
+typedef enum { PREFETCHING, PACKING, STEADY, FETCHING } tile_mode;
 
-INLINE void multiply_tile(const strip *s, const lane *b, lane *packed, int rows, int vectors,
-                          tile_mode mode, vec sums[TILE_ROWS][TILE_VECTORS]) {
+typedef struct {
+    vec sums[TILE_ROWS][TILE_VECTORS];
+    const lane *a, *b, *next_block;
+    lane *packed;
+} running_tile;
+
+INLINE void clear_sums(running_tile *t, int rows, int vectors) {
     UNROLLED for (int i = 0; i < rows; i++) {
-        UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] = (vec){0};
+        UNROLLED for (int j = 0; j < vectors; j++) t->sums[i][j] = (vec){0};
     }
-    const lane *a = s->a;
+}
+
+INLINE void take_steps(const strip *s, running_tile *t, size_t count, int rows, int vectors,
+                       tile_mode mode) {
     const ptrdiff_t a_row_stride = s->a_row_stride;
     const ptrdiff_t a_column_stride = s->a_column_stride;
-    const ptrdiff_t b_stride = mode == STEADY ? PANEL_WIDTH : s->b_stride;
+    const ptrdiff_t b_stride = mode >= STEADY ? PANEL_WIDTH : s->b_stride;
     const ptrdiff_t b_ahead = s->b_ahead;
+    const bool prefetches = mode == PREFETCHING || (mode == PACKING && !HAS_WIDE_VECTORS);
+    /* With a second pointer into a, its rows' offsets stay in registers. */
+    const lane *lower = opaque_pointer(t->a + (rows > HALF_TILE ? HALF_TILE * a_row_stride : 0));
     GCC_UNROLLS(2)
-    for (size_t left = s->depth; left > 0; left--, a += a_column_stride, b += b_stride) {
+    for (; count > 0;
+         count--, t->a += a_column_stride, lower += a_column_stride, t->b += b_stride) {
         vec row[TILE_VECTORS];
         UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) {
-            if (mode != STEADY && j * LANES % LINE_LANES == 0) prefetch(b, b_ahead + j * LANES);
-            row[j] = load(b + j * LANES);
-            if (mode == PACKING) store(packed + j * LANES, row[j]);
+            if (prefetches && j * LANES % LINE_LANES == 0) prefetch(t->b, b_ahead + j * LANES);
+            row[j] = load(t->b + j * LANES);
+            if (mode == PACKING) store(t->packed + j * LANES, row[j]);
         }
-        if (mode == PACKING) packed += PANEL_WIDTH;
+        if (mode == PACKING) t->packed += PANEL_WIDTH;
+        if (mode == FETCHING) {
+            prefetch(t->next_block, 0);
+            t->next_block += FETCHED_LANES;
+        }
         UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
-            vec factor = splat(a[i * a_row_stride]);
-            UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] =
-                multiply_add(factor, row[j], sums[i][j]);
+            vec factor = splat((i < HALF_TILE ? t->a : lower)[i % HALF_TILE * a_row_stride]);
+            UNROLLED for (int j = 0; j < vectors; j++) t->sums[i][j] =
+                multiply_add(factor, row[j], t->sums[i][j]);
         }
     }
 }
 
-/* Starts the cache misses of this tile's result, and this tile's share of those of the next a. */
-INLINE void prefetch_around(const strip *s, size_t left, int rows) {
-    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
-        UNROLLED for (ptrdiff_t j = 0; j < PANEL_WIDTH; j += LINE_LANES)
-            prefetch(s->c + left, i * s->c_stride + j);
-        if (s->next_a && left < s->depth)
-            prefetch(s->next_a, i * s->a_row_stride + (ptrdiff_t)left);
+/* Starts the cache misses of a row of this tile's result, and of its share of the next a. */
+INLINE void prefetch_row(const strip *s, size_t left, ptrdiff_t row) {
+    prefetch_span(s->c + left, row * s->c_stride, PANEL_WIDTH);
+    if (s->next_a && left < s->depth)
+        prefetch_span(s->next_a, row * s->a_row_stride + (ptrdiff_t)left, PANEL_WIDTH);
+}
+
+/* A tile of wide vectors has too many misses to start at once, so they go a row at a time. */
+INLINE void multiply_tile(const strip *s, running_tile *t, size_t left, int rows, tile_mode mode) {
+    const bool is_long = s->depth >= (HAS_WIDE_VECTORS ? 64 : 32);
+    clear_sums(t, rows, TILE_VECTORS);
+    if (HAS_WIDE_VECTORS) {
+        const size_t share = is_long ? s->depth / 16 * 2 : s->depth;
+        for (size_t row = 0, rest = s->depth; rest > 0; row++) {
+            const size_t count = row + 1 < (size_t)rows ? share : rest;
+            if (is_long) prefetch_row(s, left, (ptrdiff_t)row);
+            take_steps(s, t, count, rows, TILE_VECTORS, mode);
+            rest -= count;
+        }
+    } else {
+        UNROLLED for (int row = 0; row < rows; row++) if (is_long) prefetch_row(s, left, row);
+        take_steps(s, t, s->depth, rows, TILE_VECTORS, mode);
     }
 }
 
 INLINE void multiply_whole_tiles(const strip *s, int rows, tile_mode mode) {
     const lane *b = s->b;
+    running_tile t;
+    t.next_block = s->next_block;
+    t.packed = s->packed_b;
     for (size_t left = 0; left + PANEL_WIDTH <= s->columns;
          left += PANEL_WIDTH, b += s->panel_stride) {
-        vec sums[TILE_ROWS][TILE_VECTORS];
-        if (s->depth >= 32) prefetch_around(s, left, rows);
-        multiply_tile(s, b, mode == PACKING ? s->packed_b + left * s->depth : NULL, rows,
-                      TILE_VECTORS, mode, sums);
+        t.a = s->a;
+        t.b = b;
+        multiply_tile(s, &t, left, rows, mode);
         lane *c = s->c + left;
         const ptrdiff_t c_stride = s->c_stride;
         if (s->addend) {
             const lane *addend = s->addend + left;
             UNROLLED for (int i = 0; i < rows; i++, addend += s->addend_stride) {
-                UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) sums[i][j] +=
+                UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) t.sums[i][j] +=
                     load(addend + j * LANES);
             }
         }
         UNROLLED for (int i = 0; i < rows; i++, c += c_stride) {
-            UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) store(c + j * LANES, sums[i][j]);
+            UNROLLED for (ptrdiff_t j = 0; j < TILE_VECTORS; j++)
+                store(c + j * LANES, t.sums[i][j]);
         }
     }
 }
@@ -107,26 +149,25 @@ static __attribute__((noinline)) void store_last_tile(const strip *s, size_t row
 }
 
 INLINE void multiply_last_tile(const strip *s, int rows, int vectors) {
-    vec sums[TILE_ROWS][TILE_VECTORS];
     lane spilled[TILE_ROWS * PANEL_WIDTH];
-    multiply_tile(s, s->b + (ptrdiff_t)(s->columns / PANEL_WIDTH) * s->panel_stride, NULL, rows,
-                  vectors, PREFETCHING, sums);
+    running_tile t;
+    t.a = s->a;
+    t.b = s->b + (ptrdiff_t)(s->columns / PANEL_WIDTH) * s->panel_stride;
+    clear_sums(&t, rows, vectors);
+    take_steps(s, &t, s->depth, rows, vectors, PREFETCHING);
     UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
         UNROLLED for (ptrdiff_t j = 0; j < vectors; j++)
-            store(spilled + i * PANEL_WIDTH + j * LANES, sums[i][j]);
+            store(spilled + i * PANEL_WIDTH + j * LANES, t.sums[i][j]);
     }
     store_last_tile(s, (size_t)rows, spilled);
 }
 
-/* The processor's own prefetching keeps up with a packed panel of one cache line to a row. Leaving
- * it to that saves a tenth of the instructions, which counts where two threads share a core. */
-INLINE bool is_steady(const strip *s, int rows) {
-    return LANE_IS_FLOAT && rows == TILE_ROWS && (int)PANEL_WIDTH == LINE_LANES &&
-           s->b_stride == PANEL_WIDTH && s->b_ahead == AHEAD_ROWS * PANEL_WIDTH;
-}
-
 INLINE void multiply_strip(const strip *s, int rows) {
-    if (is_steady(s, rows))
+    const bool is_packed = LANE_IS_FLOAT && rows == TILE_ROWS && s->b_stride == PANEL_WIDTH &&
+                           s->b_ahead == AHEAD_ROWS * PANEL_WIDTH;
+    if (is_packed && s->next_block)
+        multiply_whole_tiles(s, rows, FETCHING);
+    else if (is_packed)
         multiply_whole_tiles(s, rows, STEADY);
     else
         multiply_whole_tiles(s, rows, PREFETCHING);

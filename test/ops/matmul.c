@@ -240,6 +240,21 @@ LOOP_TEST(large_products_are_exact_on_small_integers, COUNT_OF(large_products)) 
     EXPECT_SAME(tn_matmul(inexact, b), alone);
 }
 
+/* Each count of rows has tiles of its own. */
+LOOP_TEST(every_count_of_few_rows_is_exact, 2) {
+    enum { MOST_ROWS = 41, INNER = 75, COLUMNS = 571 };
+    const tn_dtype dtype = _i ? TN_F64 : TN_F32;
+    int8_t *left = small_integers((int64_t)MOST_ROWS * INNER, 1);
+    int8_t *right = small_integers((int64_t)INNER * COLUMNS, 2);
+    tn_tensor *b = tn_cast(tn_from_data(TN_I8, TN_SHAPE(INNER, COLUMNS), right), dtype);
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int64_t rows = 1; rows <= MOST_ROWS; rows++) {
+            tn_tensor *a = tn_cast(tn_from_data(TN_I8, TN_SHAPE(rows, INNER), left), dtype);
+            expect_product(tn_matmul(a, b), left, right, TN_SHAPE(rows, INNER, COLUMNS));
+        }
+    }
+}
+
 TEST(a_zero_does_not_hide_an_infinity) {
     EXPECT_VALUES(tn_matmul(VECTOR(TN_F32, 0, 1), VECTOR(TN_F32, INFINITY, 1)), NAN);
 }

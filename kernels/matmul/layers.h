@@ -1,0 +1,70 @@
+/* A few rows of a against a large b, in place of deep bands where vectors are wide. Their registers
+ * hold a tile of eight rows, which goes down a layer of b as it lies. */
+#ifndef KERNELS_MATMUL_LAYERS_H
+#define KERNELS_MATMUL_LAYERS_H
+
+#include "kernels/matmul/band.h"
+
+enum { LAYER_ROWS = 8, LAYER_VECTORS = 3, LAYER_TILE_WIDTH = LAYER_VECTORS * LANES };
+
+/* Each row of a layer is a stream, and the processor follows no more than this many. */
+enum { LAYER_DEPTH = 32, LAYER_AHEAD = 5 };
+
+/* sums += a b. The last vector of a row of b has `last` lanes. */
+INLINE void add_layer_tile(band s, size_t depth, int rows, int vectors, size_t last) {
+    vec sums[LAYER_ROWS][LAYER_VECTORS];
+    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
+        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) sums[i][j] =
+            load(s.sums + i * SUM_STRIDE + j * LANES);
+    }
+    for (; depth > 0; depth--, s.a++, s.b += s.b_stride) {
+        vec row[LAYER_VECTORS];
+        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) {
+            prefetch(s.b, LAYER_AHEAD * s.b_stride + j * LANES);
+            row[j] = opaque(load_first(s.b + j * LANES, j < vectors - 1 ? LANES : last, 0));
+        }
+        UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
+            const vec factor = splat(s.a[i * FACTOR_STRIDE]);
+            UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] =
+                multiply_add(factor, row[j], sums[i][j]);
+        }
+    }
+    UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
+        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++)
+            store(s.sums + i * SUM_STRIDE + j * LANES, sums[i][j]);
+    }
+}
+
+/* The columns after the last whole tile go a vector at a time. */
+static __attribute__((noinline)) void add_layer(band s, size_t rows, size_t depth) {
+    for (size_t width = 0; s.columns > 0; s.columns -= width, s.b += width, s.sums += width) {
+        width = s.columns >= LAYER_TILE_WIDTH ? LAYER_TILE_WIDTH : smaller(s.columns, LANES);
+        band tile = s;
+        for (size_t left = rows, part = 0; left > 0; left -= part, skip_rows(&tile, part)) {
+            part = left <= LAYER_ROWS ? left : smaller(LAYER_ROWS, (left + 1) / 2);
+            UNROLLED for (int count = 1; count <= LAYER_ROWS; count++) {
+                if (part != (size_t)count) continue;
+                if (width == LAYER_TILE_WIDTH)
+                    add_layer_tile(tile, depth, count, LAYER_VECTORS, LANES);
+                else
+                    add_layer_tile(tile, depth, count, 1, width);
+            }
+        }
+    }
+}
+
+static void multiply_in_layers(const matrix_product *p, lane *scratch) {
+    lane *sums = scratch + p->m * FACTOR_STRIDE;
+    copy_slots[LANE_DTYPE].tile(&(matrix){scratch, FACTOR_STRIDE, 1}, &p->a, p->m, p->k);
+    for (size_t left = 0; left < p->n; left += BAND_WIDTH) {
+        band s = start_band(p, sums, smaller(BAND_WIDTH, p->n - left));
+        for (size_t deep = 0; deep < p->k; deep += LAYER_DEPTH) {
+            s.a = scratch + deep;
+            s.b = at(p->b, deep, left);
+            add_layer(s, p->m, smaller(LAYER_DEPTH, p->k - deep));
+        }
+        deliver_sums(p, sums, left, s.columns);
+    }
+}
+
+#endif

@@ -4,7 +4,7 @@
 #ifndef KERNELS_EXPONENTIAL_EXP_H
 #define KERNELS_EXPONENTIAL_EXP_H
 
-#include "kernels/simd/vector.h"
+#include "kernels/simd/pick.h"
 
 #if LANE_BITS == 32
 static const lane exp_tail[] = {0x1.fffffcp-2F, 0x1.55549p-3F, 0x1.5558f4p-5F, 0x1.123a6cp-7F,
@@ -63,11 +63,47 @@ INLINE vec exp_of_reduced(vec r) {
 /* x 2^n, for a normal result; n is in the low bits. */
 INLINE vec add_to_exponent(vec x, uvec n) { return (vec)((uvec)x + (n << FRACTION_BITS)); }
 
+#if HAS_WIDE_VECTORS && LANE_BITS == 64
+
+static const lane exp_steps[] = {0x1p+0,
+                                 0x1.0b5586cf9890fp+0,
+                                 0x1.172b83c7d517bp+0,
+                                 0x1.2387a6e756238p+0,
+                                 0x1.306fe0a31b715p+0,
+                                 0x1.3dea64c123422p+0,
+                                 0x1.4bfdad5362a27p+0,
+                                 0x1.5ab07dd485429p+0,
+                                 0x1.6a09e667f3bcdp+0,
+                                 0x1.7a11473eb0187p+0,
+                                 0x1.8ace5422aa0dbp+0,
+                                 0x1.9c49182a3f09p+0,
+                                 0x1.ae89f995ad3adp+0,
+                                 0x1.c199bdd85529cp+0,
+                                 0x1.d5818dcfba487p+0,
+                                 0x1.ea4afa2a490dap+0};
+static const lane exp_step_tail[] = {0x1.0000000000005p-1, 0x1.555555548eb8dp-3,
+                                     0x1.555555545cd8ep-5, 0x1.11123b4a0ad93p-7,
+                                     0x1.6c185facf79d1p-10};
+
+/* For |x| <= EXP_NORMAL_LIMIT. With n in sixteenths, and a table of their powers, P is half as
+ * long. */
+INLINE vec exp_in_range(vec x) {
+    const exp_reduction reduced = reduce_with_shift(x, ROUNDING_SHIFT / 16);
+    const vec r = reduced.r;
+    const vec step = pick_from_pair(exp_steps, (ivec)reduced.shifted_n);
+    const vec rise = vfma(POLYNOMIAL(r, exp_step_tail), r * r, r);
+    return add_to_exponent(vfma(step, rise, step), (uvec)reduced.shifted_n >> 4);
+}
+
+#else
+
 /* For |x| <= EXP_NORMAL_LIMIT. */
 INLINE vec exp_in_range(vec x) {
     exp_reduction reduced = reduce_by_ln2(x);
     return add_to_exponent(exp_of_reduced(reduced.r), (uvec)reduced.shifted_n);
 }
+
+#endif
 
 /* exp(x) 2^power, for any x and a power from -2 to 2. The exponent is applied in two halves, so
  * that the last product alone overflows or underflows. */

@@ -1,8 +1,10 @@
-"""Fits the tables of exp.h, log.h, logistic.h and pow.float.c."""
+"""Fits the tables of exp.h, log.h, logistic.h and the files of pow."""
+
+import struct
 
 import mpmath as mp
 
-from kernels.fit.remez import show
+from kernels.fit.remez import braced, show
 
 HALF_LN2 = float(mp.ln2 / 2) * 1.001
 ROOT_2 = float(mp.sqrt(2))
@@ -83,3 +85,43 @@ def show_paired(log_terms: int, exp_terms: int, precision: int) -> None:
 
 show_paired(4, 5, 24)
 show_paired(9, 10, 53)
+
+
+def show_table(name: str, values: list[mp.mpf], bits: int) -> None:
+    with mp.workprec(bits):
+        print(f"static const lane {name}[] = {braced([+value for value in values], bits)};")
+
+
+def show_exp_steps() -> None:
+    show_table("exp_steps", [mp.mpf(2) ** (i / 16) for i in range(16)], 53)
+    reach = HALF_LN2 / 16
+    show("exp_step_tail", lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2, -reach, reach, 5, 53)
+
+
+def show_pow_tables() -> None:
+    """Short inverses keep m * inverse - 1 exact. Short high parts add to an exponent exactly."""
+    (start,) = struct.unpack("I", struct.pack("f", 1 / ROOT_2))
+    edges = struct.unpack("33f", struct.pack("33I", *(start + (i << 18) for i in range(33))))
+    parts = list(zip(edges, edges[1:]))
+    inverses = [
+        mp.nint(2 / (low + high) * grid) / grid
+        for low, high in parts
+        for grid in [64 if low < 1 else 128]
+    ]
+    show_table("inverses", inverses, 24)
+    for name, values, grid in [
+        ("log2", [-mp.log(inverse, 2) for inverse in inverses], 2**16),
+        ("exp2", [mp.mpf(2) ** (i / 32) for i in range(32)], 2**23),
+    ]:
+        highs = [mp.nint(value * grid) / grid for value in values]
+        show_table(f"{name}_highs", highs, 24)
+        show_table(f"{name}_lows", [value - high for value, high in zip(values, highs)], 24)
+    reach = max(abs(m * inverse - 1) for part, inverse in zip(parts, inverses) for m in part)
+    slope = mp.fdiv(1, mp.mpf(mp.ln2), prec=24)
+    show("log2_near_one", lambda r: mp.log(1 + r, 2) / r - slope, abs, -reach, reach, 4, 24)
+    reach = 1 / 64 + 32 * reach**2
+    show("exp2_near_zero", lambda r: (2**r - 1) / r, abs, -reach, reach, 3, 24)
+
+
+show_exp_steps()
+show_pow_tables()

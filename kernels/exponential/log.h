@@ -52,7 +52,8 @@ INLINE vec log1p_of_reduced(vec r) {
 }
 
 typedef struct {
-    vec n, r;
+    vec n, m, r; /* m = 1 + r */
+    ivec part;   /* in its low bits, which of 32 parts of its range m lies in */
 } log_reduction;
 
 /* For a positive, normal, finite x. */
@@ -60,7 +61,8 @@ INLINE log_reduction split_off_exponent(vec x) {
     const uvec root_half = (uvec)splat((lane)0.70710678118654752);
     uvec offset = (uvec)x - root_half;
     uvec fraction = offset & (((unsigned_lane)1 << FRACTION_BITS) - 1);
-    return (log_reduction){exponent_field(offset), (vec)(fraction + root_half) - 1};
+    const vec m = (vec)(fraction + root_half);
+    return (log_reduction){exponent_field(offset), m, m - 1, (ivec)(offset >> (FRACTION_BITS - 5))};
 }
 
 /* x + n ln 2 */

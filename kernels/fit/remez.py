@@ -3,7 +3,7 @@
 A family's fit.py calls `show` for each table; run it as `python3 -m kernels.<family>.fit`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import mpmath as mp
 
@@ -61,12 +61,17 @@ def fit(
     return best, worst
 
 
+def braced(values: Iterable[mp.mpf], bits: int = 53) -> str:
+    """A C initializer."""
+    suffix = "F" if bits == 24 else ""
+    parts = (float(value).hex().split("p") for value in values)
+    return "{" + ", ".join(f"{m.rstrip('0').rstrip('.')}p{e}{suffix}" for m, e in parts) + "}"
+
+
 def show(
     name: str, function: Function, weight: Function, low: float, high: float, terms: int, bits: int
 ) -> None:
     """Prints the fit as a C table, for f32 (24 bits) or f64 (53)."""
     coefficients, error = fit(function, weight, low, high, terms, bits)
-    digits = [float(c).hex().split("p") for c in coefficients]
-    suffix = "F" if bits == 24 else ""
-    table = ", ".join(f"{m.rstrip('0').rstrip('.')}p{e}{suffix}" for m, e in digits)
-    print(f"static const lane {name}[] = {{{table}}}; /* 2^{float(mp.log(error, 2)):.1f} */")
+    power = float(mp.log(error, 2))
+    print(f"static const lane {name}[] = {braced(coefficients, bits)}; /* 2^{power:.1f} */")

@@ -1,7 +1,8 @@
-"""Fits the tables of tanh.float.c and sinh_cosh.float.c."""
+"""Fits the tables of tanh.float.c, tanh_pieces.h and sinh_cosh.float.c."""
 
 import mpmath as mp
 
+from kernels.fit.piecewise import show_pieces
 from kernels.fit.remez import show
 
 for terms, bits in [(3, 24), (7, 53)]:
@@ -14,6 +15,7 @@ for terms, bits in [(3, 24), (7, 53)]:
         terms,
         bits,
     )
+show_pieces("tanh_pieces", mp.tanh)
 
 LARGEST_SQUARE = float(mp.ln2 / 2 * 1.001) ** 2
 for terms, bits in [(3, 24), (5, 53)]:

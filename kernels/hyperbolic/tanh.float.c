@@ -5,10 +5,20 @@
  *
  * The rounding of u is on both sides of the quotient, and mostly cancels. r lies off centre, in
  * [-ln 2 / 8, 3 ln 2 / 8], so that the sum in u loses little.
- * Worst errors measured over the whole range, in ULP: 1.75 in f32, 1.84 in f64. */
+ * Worst errors measured over the whole range, in ULP: 1.75 in f32, 1.85 in f64. The table that
+ * wide f32 vectors use instead stays within 1. */
 #include "kernels/exponential/logistic.h"
 #include "kernels/hyperbolic/slots.h"
 #include "kernels/loops/map.h"
+#include "kernels/simd/pick.h"
+
+#if PICKS_32_FLOATS
+
+#include "kernels/hyperbolic/tanh_pieces.h"
+
+INLINE vec hyperbolic_tangent(operands in) { return odd_piecewise(in.x, &tanh_pieces); }
+
+#else
 
 #if LANE_BITS == 32
 static const lane tanh_tail[] = {-0x1.555508p-2F, 0x1.10d9d2p-3F, -0x1.a3b8a6p-5F};
@@ -31,6 +41,8 @@ INLINE vec hyperbolic_tangent(operands in) {
     vec u = vfma(h + (lane)0.5, t, h - (lane)0.5);
     return flip_sign(u / (u + (1 - t)), in.x);
 }
+
+#endif
 
 /* tanh'(y) = 4 sigmoid'(2 y), which does not cancel as 1 - tanh(y)^2 would. */
 INLINE vec backward_fast(operands in) {

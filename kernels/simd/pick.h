@@ -8,6 +8,9 @@
 
 #include "kernels/simd/vector.h"
 
+/* Whether a pair holds 32 floats, and so may replace most of a polynomial. */
+#define PICKS_32_FLOATS (HAS_WIDE_VECTORS && LANE_BITS == 32)
+
 INLINE vec pick_from_memory(const lane *table, ivec indices) {
     vec picked = {0};
     UNROLLED for (int i = 0; i < LANES; i++) picked[i] = table[indices[i]];

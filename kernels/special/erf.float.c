@@ -1,6 +1,7 @@
 /* erf, erfc and their derivative. Each table is a minimax fit (fit.py). */
 #include "kernels/exponential/exp.h"
 #include "kernels/loops/map.h"
+#include "kernels/simd/pick.h"
 #include "kernels/special/slots.h"
 
 #if LANE_BITS == 32
@@ -42,6 +43,13 @@ INLINE vec erfc_of_size(vec size) {
     return gaussian_over(x, vfma(high, splat((lane)1.75), rest));
 }
 
+#if PICKS_32_FLOATS
+
+#include "kernels/special/erf_pieces.h"
+
+INLINE vec error_function(operands in) { return odd_piecewise(in.x, &erf_pieces); }
+
+#else
 #if LANE_BITS == 32
 
 static const lane erf_tail[] = {0x1.06eba2p-3F,  -0x1.812678p-2F, 0x1.ce09a8p-4F,
@@ -78,6 +86,8 @@ INLINE vec error_function(operands in) {
         lesser(splat(BY_PRECISION(4.25F, 6)), vabs(in.x)); /* erf rounds to 1 there; NaN passes */
     return flip_sign(erf_given(x, vfma(POLYNOMIAL(x * x, erf_tail), x, x)), in.x);
 }
+
+#endif
 
 INLINE vec complementary_error_function(operands in) {
     vec tail = erfc_of_size(vabs(in.x));

@@ -1,18 +1,12 @@
 """Fits the tables of the special functions, and computes the quadrature rule."""
 
-from collections.abc import Iterable
-
 import mpmath as mp
 
-from kernels.fit.remez import show
+from kernels.fit.piecewise import show_pieces
+from kernels.fit.remez import braced, show
 
 ROOT_ORIGIN = 65 / 64  # around which the coefficients lose least by rounding
 QUADRATURE_NODES = 24
-
-
-def braced(values: Iterable[mp.mpf]) -> str:
-    parts = (float(value).hex().split("p") for value in values)
-    return "{" + ", ".join(f"{m.rstrip('0').rstrip('.')}p{e}" for m, e in parts) + "}"
 
 
 def unweighted(_: mp.mpf) -> mp.mpf:
@@ -90,6 +84,7 @@ show(
     8,
     24,
 )
+show_pieces("erf_pieces", mp.erf)
 show_erfc_tail(2, 10.1, 11, 24)
 show_erfc_tail(3, 27.3, 24, 53)
 show_gamma_tables((10, 3, 8, 8), 24)

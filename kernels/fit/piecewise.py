@@ -14,7 +14,7 @@ def _edge(piece: int) -> float:
     return math.ldexp(1 + piece % 4 / 4, piece // 4 - 4)
 
 
-def _piece(function: Function, piece: int) -> list[mp.mpf]:
+def _piece(function: Function, piece: int, adds_to_x: bool) -> list[mp.mpf]:
     """The centre, the function's value there, and the other coefficients."""
     low, high = _edge(piece) if piece else 0, _edge(piece + 1)
     middle = (low + high) / 2 if piece else 0
@@ -29,7 +29,7 @@ def _piece(function: Function, piece: int) -> list[mp.mpf]:
     near = [middle + i * (high - low) / 1024 for i in range(-32, 33)] if piece else [0]
     centre = min(near, key=lambda x: abs(rounded(function(x)) - function(x)))
     rest, _ = fit(
-        lambda t: (function(centre + t) - function(centre)) / t - (piece == 0),
+        lambda t: (function(centre + t) - function(centre)) / t - (adds_to_x and piece == 0),
         lambda t: t / function(centre + t),
         low - centre,
         high - centre,
@@ -39,7 +39,8 @@ def _piece(function: Function, piece: int) -> list[mp.mpf]:
     return [centre, rounded(function(centre))] + rest
 
 
-def show_pieces(name: str, function: Function) -> None:
-    pieces = [_piece(function, (i - FIRST_INDEX) % PIECES) for i in range(PIECES)]
+def show_pieces(name: str, function: Function, adds_to_x: bool) -> None:
+    pieces = [_piece(function, (i - FIRST_INDEX) % PIECES, adds_to_x) for i in range(PIECES)]
     centres, *terms = (braced(column, 24) for column in zip(*pieces))
-    print(f"static const piecewise {name} = {{{centres}, {{{', '.join(terms)}}}}};")
+    fields = [centres, "{" + ", ".join(terms) + "}", str(adds_to_x).lower()]
+    print(f"static const piecewise {name} = {{{', '.join(fields)}}};")

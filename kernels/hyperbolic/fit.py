@@ -15,7 +15,7 @@ for terms, bits in [(3, 24), (7, 53)]:
         terms,
         bits,
     )
-show_pieces("tanh_pieces", mp.tanh)
+show_pieces("tanh_pieces", mp.tanh, adds_to_x=False)
 
 LARGEST_SQUARE = float(mp.ln2 / 2 * 1.001) ** 2
 for terms, bits in [(3, 24), (5, 53)]:

@@ -1,7 +1,6 @@
 /* An odd function as 32 short polynomials, for f32 vectors that look up such a table in one step.
  * There are four pieces to each doubling of |x| from 1/16 to 16, and the first reaches down to 0.
- * So the bits of |x| are the index. The first adds to |x|, which keeps its slope's rounding small.
- * kernels/fit/piecewise.py fits the tables. */
+ * So the bits of |x| are the index. kernels/fit/piecewise.py fits the tables. */
 #ifndef KERNELS_SIMD_PIECEWISE_H
 #define KERNELS_SIMD_PIECEWISE_H
 
@@ -12,6 +11,7 @@ enum { PIECES = 32, PIECE_TERMS = 6 };
 typedef struct {
     lane centres[PIECES];
     lane terms[PIECE_TERMS][PIECES]; /* of the powers of |x| - centre */
+    bool adds_to_x; /* in the first piece, where the rounding of its slope would show in full */
 } piecewise;
 
 /* The function must be constant from 15 on. NaN passes. */
@@ -22,8 +22,8 @@ INLINE vec odd_piecewise(vec x, const piecewise *function) {
     vec slope = pick_from_pair(function->terms[PIECE_TERMS - 1], piece);
     UNROLLED for (int i = PIECE_TERMS - 2; i > 0; i--) slope =
         vfma(slope, offset, pick_from_pair(function->terms[i], piece));
-    const vec start =
-        choose((mask)(offset == size), size, pick_from_pair(function->terms[0], piece));
+    vec start = pick_from_pair(function->terms[0], piece);
+    if (function->adds_to_x) start = choose((mask)(offset == size), size, start);
     return flip_sign(vfma(slope, offset, start), x);
 }
 

@@ -51,6 +51,7 @@ static const piecewise erf_pieces = {
       0x1.af10e6p-4F,  0x1.a1cbeap-4F,  0x1.8c8daep-4F,  0x1.73afb8p-4F,  0x1.578808p-4F,
       0x1.287398p-4F,  0x1.c29b9ap-5F,  0x1.29270cp-5F,  0x1.17fd8cp-6F,  -0x1.506316p-7F,
       -0x1.53e348p-5F, -0x1.f89338p-5F, -0x1.1c9774p-4F, -0x1.f46008p-5F, -0x1.f75fb4p-6F,
-      -0x1.317b86p-9F, 0x1.727c3cp-7F}}};
+      -0x1.317b86p-9F, 0x1.727c3cp-7F}},
+    true};
 
 #endif

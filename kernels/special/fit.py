@@ -84,7 +84,7 @@ show(
     8,
     24,
 )
-show_pieces("erf_pieces", mp.erf)
+show_pieces("erf_pieces", mp.erf, adds_to_x=True)
 show_erfc_tail(2, 10.1, 11, 24)
 show_erfc_tail(3, 27.3, 24, 53)
 show_gamma_tables((10, 3, 8, 8), 24)

@@ -13,7 +13,7 @@ typedef struct {
     matrix first;
 } factor;
 
-static factor factor_of(const tn_tensor *x, bool transposed, bool on_the_left) {
+static inline factor factor_of(const tn_tensor *x, bool transposed, bool on_the_left) {
     const int64_t last = x->shape.rank - 1;
     factor f = {x,
                 most(last - 1, 0),
@@ -28,10 +28,10 @@ static factor factor_of(const tn_tensor *x, bool transposed, bool on_the_left) {
 static unsigned flags_of(const op_call *call) {
     return call->attributes ? *(const unsigned *)call->attributes : 0;
 }
-static factor left_factor(const op_call *call) {
+static inline factor left_factor(const op_call *call) {
     return factor_of(call->inputs[0], flags_of(call) & TN_TRANSPOSE_A, true);
 }
-static factor right_factor(const op_call *call) {
+static inline factor right_factor(const op_call *call) {
     return factor_of(call->inputs[1], flags_of(call) & TN_TRANSPOSE_B, false);
 }
 

@@ -7,6 +7,9 @@
 /* Searches in flight, to hide the latency of each level. */
 enum { CHAINS = HAS_WIDE_VECTORS ? 8 : 4, STEP = CHAINS * LANES, BLOCK = 512 };
 
+/* For fewer boundaries, the tree is in registers and as fast as a grid. */
+enum { LEAST_GRID = (HAS_WIDE_VECTORS ? 8 : 2) * LANES };
+
 /* Elements left to the tree after a block in which the grid gave up at once. */
 enum { RESPITE = 16 * BLOCK };
 
@@ -29,7 +32,7 @@ static void plant_grid(search_tree *tree, const double *boundaries) {
     size_t first = 0, end = tree->count;
     while (first < end && boundaries[first] <= -FLT_MAX) first++;
     while (first < end && boundaries[end - 1] >= FLT_MAX) end--;
-    if (end - first < 2 * LANES ||
+    if (end - first < LEAST_GRID ||
         !span_grid(tree, threshold_of(boundaries[first]), threshold_of(boundaries[end - 1]))) {
         tree->cell_count = 0;
         return;

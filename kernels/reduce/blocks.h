@@ -5,6 +5,7 @@
 
 #include "kernels/loops/ahead.h"
 #include "kernels/loops/fold.h"
+#include "kernels/simd/opaque.h"
 
 #define SHARED_LOOP static __attribute__((noinline))
 
@@ -18,7 +19,10 @@ typedef void update_fn(reduce_state state, size_t output, vec part, combine_fn *
 enum { ROWS_AT_ONCE = LANES < 8 ? LANES : 8 };
 
 /* From this length on, a run is read as several streams, which memory serves faster than one. */
-enum { STREAMS = FOLD_CHAINS / 2, STREAMED_RUN = (128 << 10) / sizeof(lane) };
+enum {
+    STREAMS = FOLD_CHAINS / 2,
+    STREAMED_RUN = ((HAS_WIDE_VECTORS ? 32 : 128) << 10) / sizeof(lane)
+};
 
 INLINE vec plain_term(vec x, vec parameter) {
     (void)parameter;
@@ -132,7 +136,7 @@ INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, 
         vec parts[LANES / 2];
         prefetch_span(from, LOOK_AHEAD, columns * LANES);
         UNROLLED for (size_t j = 0; j < columns; j++) parts[j] =
-            term(load(from + j * LANES), parameter);
+            opaque(term(load(from + j * LANES), parameter));
         UNROLLED for (size_t half = columns / 2; half > 0; half /= 2) {
             const int distance = GROUP_LANES == 4 && columns >= 4 && half == columns / 2 ? 2 : 1;
             UNROLLED for (size_t j = 0; j < half; j++) parts[j] =
@@ -150,9 +154,13 @@ INLINE void combine_rows(reduce_state state, const reduce_block *given, lane ide
     const run_end end = end_of_run(block.columns);
     size_t top = 0;
     if (HAS_WIDE_VECTORS && LANE_BITS >= 32 && block.row_stride == (ptrdiff_t)block.columns) {
-        UNROLLED for (size_t columns = 2; columns < LANES;
-                      columns *= 2) if (block.columns == columns) top =
-            combine_neighbours(state, &block, columns, parameter, term, combine, update);
+        /* In a loop, GCC would learn the length too late to unroll by it. */
+        if (block.columns == 2)
+            top = combine_neighbours(state, &block, 2, parameter, term, combine, update);
+        if (block.columns == 4 && LANES > 4)
+            top = combine_neighbours(state, &block, 4, parameter, term, combine, update);
+        if (block.columns == 8 && LANES > 8)
+            top = combine_neighbours(state, &block, 8, parameter, term, combine, update);
     }
     if (!top && block.columns <= FOLD_STEP &&
         (block.columns >= LANES || may_read_ahead(&block, 0))) {

@@ -38,8 +38,11 @@ INLINE vec greatest_of_steps(const lane *from, size_t count, vec order) {
     return best;
 }
 
+/* From this length on, several streams gain more than the cheaper tree does. */
+enum { STREAMED_EXTREME = (128 << 10) / sizeof(lane) };
+
 INLINE vec greatest_of_run(const lane *from, size_t count, vec order) {
-    if (count < FOLD_STEP || count >= STREAMED_RUN)
+    if (count < FOLD_STEP || count >= STREAMED_EXTREME)
         return combine_run(from, count, LANE_LOWEST, order, in_order, max_or_nan);
     return is_descending(order) ? greatest_of_steps(from, count, descending())
                                 : greatest_of_steps(from, count, ascending());

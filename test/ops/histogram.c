@@ -188,16 +188,17 @@ TEST(compensation_keeps_infinities) {
 
 /* Long inputs go through a grid. The boundaries are even, then have a crowded cell and infinite
  * ends, then cluster. */
-LOOP_TEST(long_inputs_find_the_same_buckets, 3 * 6) {
-    enum { COUNT = 9001, EDGES = 100 };
+LOOP_TEST(long_inputs_find_the_same_buckets, 2 * 3 * 6) {
+    enum { COUNT = 9001, MOST_EDGES = 150 };
+    const int count = _i < 3 * 6 ? 100 : MOST_EDGES; /* AVX-512 takes a grid only for the more */
     const tn_dtype dtypes[] = {TN_F32, TN_F64, TN_F16, TN_I32, TN_U32, TN_I64};
-    const int kind = _i / 6;
-    double edges[EDGES];
-    for (int i = 0; i < EDGES; i++) edges[i] = kind == 2 ? pow(1.1, i) : 7.5 * i - 100.25 * kind;
+    const int kind = _i / 6 % 3;
+    double edges[MOST_EDGES];
+    for (int i = 0; i < count; i++) edges[i] = kind == 2 ? pow(1.1, i) : 7.5 * i - 100.25 * kind;
     if (kind == 1) {
         edges[0] = -INFINITY;
         edges[50] = edges[51];
-        edges[EDGES - 1] = INFINITY;
+        edges[count - 1] = INFINITY;
     }
     Array x = host_array(dtypes[_i % 6], TN_SHAPE(COUNT));
     Array expected = host_array(TN_I32, TN_SHAPE(COUNT));
@@ -207,10 +208,10 @@ LOOP_TEST(long_inputs_find_the_same_buckets, 3 * 6) {
         const Real fine = i / 8.0L - 150, step = is_float ? fine : floorl(fine);
         x.at[i] = round_in(x.dtype, i % 97 < 3 ? ends[i % 97] : fmaxl(step, ends[0]));
         int below = 0;
-        while (below < EDGES && !(creall(x.at[i]) < edges[below])) below++;
+        while (below < count && !(creall(x.at[i]) < edges[below])) below++;
         expected.at[i] = below;
     }
-    EXPECT_SAME(tn_bucketize(tensor_of(&x), edges, EDGES), tensor_of(&expected));
+    EXPECT_SAME(tn_bucketize(tensor_of(&x), edges, (size_t)count), tensor_of(&expected));
 }
 
 TEST(boundaries_compare_exactly) {

@@ -8,9 +8,8 @@
 
 enum {
     STAGING_BYTES = 24 << 10, /* for all operands together, so that they stay in L1 */
-    /* A transposed operand of FAR_BYTES or more comes from beyond L2, and slowly unless it is read
+    /* A transposed operand comes slowly from beyond L2 unless it is read
      * several lines at a time. Such tall tiles only fit L2. */
-    FAR_BYTES = 512 << 10,
     TALL_STAGING_BYTES = 80 << 10,
     TALL_LINES = 4,
     ROWS_AHEAD = 2,
@@ -134,7 +133,7 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks) {
      * prefetch. */
     int64_t line = most(LINE_BYTES / (int64_t)dtype_size(p->job->operands[1].staging.stored), 16);
     p->tall = transposed >= 0 && !p->flat && p->rows.size >= TALL_LINES * line &&
-              count >= FAR_BYTES / staging_bytes &&
+              count >= L2_BYTES / staging_bytes &&
               TALL_LINES * line * SHORT_ROW * staging_bytes <= TALL_STAGING_BYTES;
     if (p->tall) line *= TALL_LINES;
     /* Plain copies are mostly of a repeated operand, which is staged once and must outlast the
@@ -292,9 +291,8 @@ const char *iterate(const iteration *job) {
     const bool stream =
         count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES && !is_in_place(job);
     const int64_t bytes = count * widest * job->count;
-    const int64_t tasks =
-        most(workers > 1 ? workers * TASKS_PER_WORKER : 1,
-             bytes > CACHED_BYTES ? least(bytes / TURNING_TASK_BYTES, MOST_TASKS) : 1);
+    const int64_t tasks = most(workers > 1 ? workers * TASKS_PER_WORKER : 1,
+                               bytes > L2_BYTES ? least(bytes / (L2_BYTES / 2), MOST_TASKS) : 1);
     map_run run;
     if (tasks == 1 && !stream && as_single_run(job, count, &run)) return job->kernel(&run);
 

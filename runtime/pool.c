@@ -17,7 +17,7 @@
 enum { SPIN_NANOSECONDS = 200000, SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20 };
 
 typedef struct {
-    _Alignas(64) _Atomic int64_t taken;
+    _Alignas(64) _Atomic int64_t turns;
     int64_t first, count;
 } share;
 
@@ -47,8 +47,8 @@ static int64_t task_in_turn(int64_t turn, int64_t count, bool backwards) {
 static void work_through_shares(int worker) {
     for (int i = 0; i < pool.workers; i++) {
         share *own = &pool.shares[(worker + i) % pool.workers];
-        while (atomic_load_explicit(&own->taken, memory_order_relaxed) < own->count) {
-            const int64_t turn = atomic_fetch_add_explicit(&own->taken, 1, memory_order_relaxed);
+        while (atomic_load_explicit(&own->turns, memory_order_relaxed) < own->count) {
+            const int64_t turn = atomic_fetch_add_explicit(&own->turns, 1, memory_order_relaxed);
             if (turn >= own->count) break;
             pool.run(pool.context, own->first + task_in_turn(turn, own->count, pool.backwards),
                      worker);
@@ -130,7 +130,7 @@ static void run_together(int workers, int64_t count, bool backwards, task_fn *ru
     for (int i = 0; i < workers; i++) {
         pool.shares[i].first = count * i / workers;
         pool.shares[i].count = count * (i + 1) / workers - pool.shares[i].first;
-        atomic_store_explicit(&pool.shares[i].taken, 0, memory_order_relaxed);
+        atomic_store_explicit(&pool.shares[i].turns, 0, memory_order_relaxed);
     }
     pool.gate++;
     if (pool.sleepers) {
@@ -153,6 +153,7 @@ int pool_workers(double work) {
 }
 
 void pool_run(int workers, int64_t count, task_fn *run, void *context) {
+    /* A lone task, such as a whole product, goes forwards through its memory. */
     const bool backwards = count > 1 && !this_thread.ran_backwards;
     this_thread.ran_backwards = backwards;
     if (workers > 1 && count > 1) {

@@ -8,9 +8,9 @@
  * this much is not worth another thread. */
 enum { WORK_PER_THREAD = 1 << 15 };
 
-/* Since jobs turn round, a pass over more memory than L2 is sure to hold gains from tasks of about
- * this many bytes, on one thread too. */
-enum { CACHED_BYTES = 512 << 10, TURNING_TASK_BYTES = 256 << 10 };
+/* What L2 is sure to hold. Since jobs turn round, a longer pass is cut into tasks on one thread
+ * too. */
+enum { L2_BYTES = 512 << 10 };
 
 /* `worker` is below the count given to pool_run, and no two tasks have the same one at once. */
 typedef void task_fn(void *context, int64_t task, int worker);

@@ -47,11 +47,12 @@ static void sum_one(void *context, int64_t task, int worker) {
 
 tn_status add_squares_of_list(thread_state *thread, tn_tensor *const *list, size_t count,
                               long double *sum, const char *function) {
-    int64_t shared = 0;
-    for (size_t i = 0; i < count; i++) shared += is_one_task(list[i]) ? list[i]->count : 0;
-    const int workers = pool_workers((double)shared / 2);
+    size_t shared_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        shared_bytes += is_one_task(list[i]) ? tensor_bytes(list[i]) : 0;
+    const int workers = pool_workers((double)shared_bytes / 8);
     list_job job = {list, NULL};
-    if (workers > 1 || shared > CACHED_BYTES / 4) {
+    if (workers > 1 || shared_bytes > L2_BYTES) {
         job.sums = memory_allocate_array(thread, count, sizeof *job.sums, function);
         if (!job.sums) return TN_ERROR_MEMORY;
         pool_run(workers, (int64_t)count, sum_one, &job);

@@ -1,6 +1,7 @@
 /* exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| <= ln 2 / 2, and
  * exp(r) = 1 + r + r^2 P(r). P is a minimax fit of the relative error (fit.py).
- * Worst errors measured over the whole range, in ULP: 1.2 in f32, 1.2 in f64. */
+ * Wide f64 vectors take finer steps. Worst errors measured over the whole range, in ULP: 1.2 in
+ * f32, 1.2 in f64. */
 #ifndef KERNELS_EXPONENTIAL_EXP_H
 #define KERNELS_EXPONENTIAL_EXP_H
 

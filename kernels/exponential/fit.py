@@ -99,7 +99,7 @@ def show_exp_steps() -> None:
 
 
 def show_pow_tables() -> None:
-    """Short inverses keep m * inverse - 1 exact. Short high parts add to an exponent exactly."""
+    """Short inverses keep m * inverse - 1 nearly exact; short high parts add exactly to n."""
     (start,) = struct.unpack("I", struct.pack("f", 1 / ROOT_2))
     edges = struct.unpack("33f", struct.pack("33I", *(start + (i << 18) for i in range(33))))
     parts = list(zip(edges, edges[1:]))

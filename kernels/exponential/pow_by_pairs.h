@@ -26,13 +26,13 @@ typedef struct {
 
 INLINE pair paired_log2(vec x) {
     const vec slope = splat(2 * LOG2_E);
-    const log_reduction m = split_off_exponent(x);
-    vec s = m.r / (2 + m.r);
+    const log_reduction split = split_off_exponent(x);
+    vec s = split.r / (2 + split.r);
     /* s lacks the remainder of its division over 2 + r, and 2 / (2 + r) = 1 - s. */
-    vec lost = vfma(-s, m.r, m.r - (s + s)) * vfma(s, splat(-LOG2_E), splat(LOG2_E));
+    vec lost = vfma(-s, split.r, split.r - (s + s)) * vfma(s, splat(-LOG2_E), splat(LOG2_E));
     vec small = vfma(s, POLYNOMIAL(s * s, log2_rest), lost);
-    vec high = vfma(s, slope, m.n) + small;
-    return (pair){high, vfma(s, slope, m.n - high) + small};
+    vec high = vfma(s, slope, split.n) + small;
+    return (pair){high, vfma(s, slope, split.n - high) + small};
 }
 
 INLINE vec paired_exp2(pair x) {

@@ -5,8 +5,8 @@
  *
  * The rounding of u is on both sides of the quotient, and mostly cancels. r lies off centre, in
  * [-ln 2 / 8, 3 ln 2 / 8], so that the sum in u loses little.
- * Worst errors measured over the whole range, in ULP: 1.75 in f32, 1.85 in f64. The table that
- * wide f32 vectors use instead stays within 1. */
+ * Worst errors measured over the whole range, in ULP: 1.75 in f32, 1.85 in f64. Wide f32 vectors
+ * use a table instead. */
 #include "kernels/exponential/logistic.h"
 #include "kernels/hyperbolic/slots.h"
 #include "kernels/loops/map.h"

@@ -1,4 +1,4 @@
-/* The table of tanh (fit.py). */
+/* The table of tanh (fit.py). Worst error measured: 1.0 ULP. */
 #ifndef KERNELS_HYPERBOLIC_TANH_PIECES_H
 #define KERNELS_HYPERBOLIC_TANH_PIECES_H
 

@@ -12,8 +12,8 @@
 /* Whether layers.h takes the place of deep bands. */
 #define USES_LAYERS (HAS_WIDE_VECTORS && LANE_IS_FLOAT)
 
-/* For so few rows, b is not worth packing; nor is a wide b for somewhat more. */
-enum { FEW_ROWS = 20, FEW_ROWS_IF_WIDE = USES_LAYERS ? 40 : FEW_ROWS };
+/* For so few rows, b is not worth packing; nor are many columns for somewhat more. */
+enum { FEW_ROWS = 20, FEW_ROWS_OF_MANY_COLUMNS = USES_LAYERS ? MOST_FEW_ROWS : FEW_ROWS };
 enum { SUM_BYTES = 16 << 10 }; /* under a thin band, so that they stay in L1 */
 enum { THIN_BAND = 4, THIN_ROWS = LANE_BITS >= 32 ? 3 : 1, DEEP_BAND = 8 };
 
@@ -29,7 +29,7 @@ enum {
     FACTOR_STRIDE = BLOCK_DEPTH + LINE_LANES
 };
 
-_Static_assert(FEW_ROWS_IF_WIDE *(FACTOR_STRIDE + SUM_STRIDE) * sizeof(lane) + PAGE_BYTES <=
+_Static_assert(FEW_ROWS_OF_MANY_COLUMNS *(FACTOR_STRIDE + SUM_STRIDE) * sizeof(lane) + PAGE_BYTES <=
                    PRODUCT_SCRATCH_BYTES,
                "scratch");
 

@@ -96,7 +96,8 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, nex
                .panel_stride = panel_stride,
                .c_stride = p->c.row_stride,
                .addend_stride = p->accumulate ? p->c.row_stride : 0,
-               .b_ahead = (next ? AHEAD_ROWS : (ptrdiff_t)p->k) * p->b.row_stride};
+               .b_ahead = (next ? AHEAD_ROWS : (ptrdiff_t)p->k) * p->b.row_stride,
+               .is_packed = next != NULL};
     for (size_t top = 0, rows = 0; top < p->m; top += rows) {
         size_t remaining = p->m - top;
         rows = strip_rows(remaining);
@@ -117,7 +118,7 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, nex
             multiply_and_pack(s, *unpacked, p->b.data);
             continue;
         }
-        if (next) s.next_block = take_share(next, p);
+        if (next && runs_steadily(&s, rows)) s.next_block = take_share(next, p);
         strip_of_rows[rows](&s);
     }
 }

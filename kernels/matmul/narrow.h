@@ -6,7 +6,7 @@
 
 #include "kernels/matmul/slots.h"
 #include "kernels/matmul/tile.h"
-#include "kernels/simd/opaque.h"
+#include "kernels/simd/group.h"
 
 enum {
     NARROW_ROWS = HAS_WIDE_VECTORS ? 8 : 4,
@@ -18,7 +18,9 @@ enum {
 /* Whether these tiles beat strips on a product of at most one block's depth. */
 INLINE bool is_narrow(const matrix_product *p) {
     if (!LANE_IS_FLOAT || p->b.column_stride != 1) return false;
-    if (HAS_MASKED_ACCESS) return p->n <= NARROW_WIDTH && p->m >= NARROW_ROWS;
+    if (HAS_MASKED_ACCESS)
+        return p->n <= NARROW_WIDTH && p->m >= NARROW_ROWS &&
+               (p->a.column_stride == 1 || p->a.row_stride == 1);
     return p->n % NARROW_WIDTH == 0 && p->whole_n <= 2 * NARROW_WIDTH && p->m % NARROW_ROWS == 0 &&
            p->k <= (p->m <= 32 ? 64 : 32);
 }
@@ -32,6 +34,7 @@ typedef struct {
 typedef struct {
     int vectors;
     size_t last;
+    bool along_rows; /* for one vector: whether a is contiguous along its rows, or else down */
 } narrow_row;
 
 INLINE vec load_narrow(const lane *from, narrow_row row, ptrdiff_t j) {
@@ -51,13 +54,39 @@ INLINE void narrow_step(const matrix_product *p, narrow_row row, narrow_tile *t)
     t->b = opaque_pointer(t->b + p->b.row_stride);
 }
 
+/* With one vector, each factor serves one multiply-add, and loads would set the pace. So the lower
+ * rows take theirs from groups. This is a square of steps, as many as a group has lanes. */
+INLINE void narrow_square(const matrix_product *p, narrow_row row, narrow_tile *t) {
+    enum { UPPER = NARROW_ROWS / 2, SIDE = GROUP_LANES };
+    const lane *rows[NARROW_ROWS];
+    UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) rows[i] =
+        row.along_rows && i ? opaque_pointer(rows[i - 1] + p->a.row_stride) : t->a + i;
+    vec groups[NARROW_ROWS];
+    UNROLLED for (ptrdiff_t i = UPPER; i < NARROW_ROWS; i++) groups[i] = load_group(
+        row.along_rows ? rows[i] : rows[i / SIDE * SIDE] + i % SIDE * p->a.column_stride);
+    UNROLLED for (int k = 0; k < SIDE; k++) {
+        const vec term = opaque(load_narrow(t->b, row, 0));
+        UNROLLED for (int i = 0; i < NARROW_ROWS; i++) {
+            const vec factor = i < UPPER ? splat(rows[i][k * p->a.column_stride])
+                               : row.along_rows
+                                   ? splat_from_group(groups[i], k)
+                                   : splat_from_group(groups[i / SIDE * SIDE + k], i % SIDE);
+            t->sums[i][0] = multiply_add(factor, term, t->sums[i][0]);
+        }
+        t->b = opaque_pointer(t->b + p->b.row_stride);
+    }
+    t->a = opaque_pointer(t->a + SIDE * p->a.column_stride);
+}
+
 /* The first `done` rows of c are left as they are. */
 INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow_tile t, lane *c,
                                  const lane *bias, ptrdiff_t done) {
-    for (size_t left = p->k / NARROW_STEP; left > 0; left--) {
-        UNROLLED for (int k = 0; k < NARROW_STEP; k++) narrow_step(p, row, &t);
+    const size_t step = row.vectors == 1 ? GROUP_LANES : NARROW_STEP;
+    for (size_t left = p->k / step; left > 0; left--) {
+        if (row.vectors == 1) narrow_square(p, row, &t);
+        UNROLLED for (int k = 0; k < NARROW_STEP; k++) if (row.vectors > 1) narrow_step(p, row, &t);
     }
-    _Pragma("GCC unroll 1") for (size_t left = p->k % NARROW_STEP; left > 0; left--)
+    _Pragma("GCC unroll 1") for (size_t left = p->k % step; left > 0; left--)
         narrow_step(p, row, &t);
     if (p->accumulate || bias) {
         UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) {
@@ -97,11 +126,19 @@ INLINE void multiply_narrow_batch(matrix_product p, narrow_row row, size_t count
 static __attribute__((noinline)) void multiply_narrow(const matrix_product *first, size_t count,
                                                       ptrdiff_t a_stride, ptrdiff_t b_stride) {
     const size_t last = HAS_MASKED_ACCESS ? (first->n - 1) % LANES + 1 : LANES;
-    if (HAS_MASKED_ACCESS && first->n <= LANES)
-        multiply_narrow_batch(*first, (narrow_row){1, last}, count, a_stride, b_stride);
-    else
-        multiply_narrow_batch(*first, (narrow_row){NARROW_VECTORS, last}, count, a_stride,
+    const bool is_single = HAS_MASKED_ACCESS && LANE_IS_FLOAT && first->n <= LANES;
+    matrix_product p = *first;
+    /* The assignments make a constant of a stride that is_narrow has checked. */
+    if (is_single && p.a.column_stride == 1) {
+        p.a.column_stride = 1;
+        multiply_narrow_batch(p, (narrow_row){1, last, true}, count, a_stride, b_stride);
+    } else if (is_single) {
+        p.a.row_stride = 1;
+        multiply_narrow_batch(p, (narrow_row){1, last, false}, count, a_stride, b_stride);
+    } else {
+        multiply_narrow_batch(p, (narrow_row){NARROW_VECTORS, last, false}, count, a_stride,
                               b_stride);
+    }
 }
 
 #endif

@@ -8,7 +8,7 @@
 enum { TINY_DEPTH = 8, TINY_STEPS = 64 };
 
 static void multiply_by_rows(const matrix_product *p, lane *scratch) {
-    const size_t few = p->whole_n > 2 * BLOCK_WIDTH ? FEW_ROWS_IF_WIDE : FEW_ROWS;
+    const size_t few = p->whole_n > 2 * BLOCK_WIDTH ? FEW_ROWS_OF_MANY_COLUMNS : FEW_ROWS;
     if (p->whole_m > few || p->b.column_stride != 1 || p->whole_n < 4 * PANEL_WIDTH ||
         is_small(p)) {
         multiply_in_blocks(p, scratch);

@@ -17,6 +17,9 @@ typedef struct {
 /* Bytes of aligned scratch memory that are enough for any product. */
 enum { PRODUCT_SCRATCH_BYTES = 304 << 10 };
 
+/* Only a `whole_m` up to this may take scratch memory for each of its m rows. */
+enum { MOST_FEW_ROWS = 40 };
+
 /* A matrix this small stays in L1 as it is. */
 enum { SMALL_MATRIX_BYTES = 16 << 10 };
 

@@ -36,6 +36,7 @@ typedef struct {
     const lane *next_a;     /* contiguous rows that the next strip needs, or NULL */
     const lane *next_block; /* what to fetch while running through packed panels, or NULL */
     lane *packed_b;         /* where a packing strip leaves the panels that it reads */
+    bool is_packed;         /* b is such panels */
 } strip;
 
 /* The processor's own prefetching keeps up with packed panels, which the last two modes take. */
@@ -162,12 +163,15 @@ INLINE void multiply_last_tile(const strip *s, int rows, int vectors) {
     store_last_tile(s, (size_t)rows, spilled);
 }
 
+INLINE bool runs_steadily(const strip *s, size_t rows) {
+    return LANE_IS_FLOAT && rows == TILE_ROWS && s->is_packed;
+}
+
 INLINE void multiply_strip(const strip *s, int rows) {
-    const bool is_packed = LANE_IS_FLOAT && rows == TILE_ROWS && s->b_stride == PANEL_WIDTH &&
-                           s->b_ahead == AHEAD_ROWS * PANEL_WIDTH;
-    if (is_packed && s->next_block)
+    const bool is_steady = runs_steadily(s, (size_t)rows);
+    if (is_steady && s->next_block)
         multiply_whole_tiles(s, rows, FETCHING);
-    else if (is_packed)
+    else if (is_steady)
         multiply_whole_tiles(s, rows, STEADY);
     else
         multiply_whole_tiles(s, rows, PREFETCHING);

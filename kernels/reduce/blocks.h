@@ -18,7 +18,8 @@ typedef void update_fn(reduce_state state, size_t output, vec part, combine_fn *
 
 enum { ROWS_AT_ONCE = LANES < 8 ? LANES : 8 };
 
-/* From this length on, a run is read as several streams, which memory serves faster than one. */
+/* From this length on, a run or a block of columns is read as several streams, which memory serves
+ * faster than one. */
 enum {
     STREAMS = FOLD_CHAINS / 2,
     STREAMED_RUN = ((HAS_WIDE_VECTORS ? 32 : 128) << 10) / sizeof(lane)

@@ -13,6 +13,7 @@ enum {
     BLOCK_TILES = 112,
     WEIGHTS_PER_TASK = 1024,
 };
+_Static_assert((int)FEWEST_TILES > MOST_FEW_ROWS, "it stands in for whole_m");
 
 typedef struct {
     const correlation *given;

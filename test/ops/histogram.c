@@ -189,7 +189,7 @@ TEST(compensation_keeps_infinities) {
 /* Long inputs go through a grid. The boundaries are even, then have a crowded cell and infinite
  * ends, then cluster. */
 LOOP_TEST(long_inputs_find_the_same_buckets, 2 * 3 * 6) {
-    enum { COUNT = 9001, MOST_EDGES = 150 };
+    enum { COUNT = 17001, MOST_EDGES = 150 };
     const int count = _i < 3 * 6 ? 100 : MOST_EDGES; /* AVX-512 takes a grid only for the more */
     const tn_dtype dtypes[] = {TN_F32, TN_F64, TN_F16, TN_I32, TN_U32, TN_I64};
     const int kind = _i / 6 % 3;

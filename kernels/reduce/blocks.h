@@ -134,7 +134,7 @@ INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, 
     size_t top = 0;
     for (; top + LANES <= block->rows; top += LANES) {
         const lane *from = (const lane *)block->data + top * columns;
-        vec parts[LANES / 2];
+        vec parts[LANES / 2] = {{0}};
         prefetch_span(from, LOOK_AHEAD, columns * LANES);
         UNROLLED for (size_t j = 0; j < columns; j++) parts[j] =
             opaque(term(load(from + j * LANES), parameter));

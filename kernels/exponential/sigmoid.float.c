@@ -1,6 +1,6 @@
 /* logistic.h gives sigmoid's method, and log_sigmoid(x) = -(max(-x, 0) + log1p(exp(-|x|))). In the
  * rare lanes, exp(-|x|) vanishes beside 1. Worst errors measured over the whole range, in ULP:
- * sigmoid 2.5 in f32, 2.4 in f64; log_sigmoid 1.8 in f32, 2.1 in f64. */
+ * sigmoid 2.5 in f32, 2.4 in f64; log_sigmoid 1.8 in f32, 2.3 in f64. */
 #include "kernels/exponential/log.h"
 #include "kernels/exponential/logistic.h"
 #include "kernels/exponential/slots.h"

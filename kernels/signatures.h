@@ -13,9 +13,10 @@ typedef struct {
     void *out;
     const void *in[MAP_MAX_INPUTS];
     size_t count;
-    unsigned scalars; /* bit i: in[i] is one element, repeated; never set for an only input */
-    bool stream;      /* the result will not fit in the cache */
-    bool fetch_ahead; /* read only with `stream`: the op is too long to run ahead of its loads */
+    unsigned scalars;  /* bit i: in[i] is one element, repeated; never set for an only input */
+    bool stream;       /* the result will not fit in the cache */
+    bool fetch_ahead;  /* read only with `stream`: the op is too long to run ahead of its loads */
+    bool fetch_result; /* its lines are far away, and stores would ask for them too late */
     const void *attributes;
 } map_run;
 

@@ -36,7 +36,7 @@ typedef struct {
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     unsigned staged, scalars; /* a bit for each operand */
     bool flat;                /* one kernel call takes a whole tile */
-    bool tall, stream;
+    bool tall, stream, fetch_result;
     _Atomic(const char *) refusal;
 } plan;
 
@@ -212,6 +212,7 @@ static const char *run_rows(const plan *p, const matrix *views, size_t rows, siz
                    .scalars = p->scalars >> 1,
                    .stream = p->stream && !(p->staged & 1),
                    .fetch_ahead = job->cost >= LONG_OP_COST && !p->staged,
+                   .fetch_result = p->fetch_result,
                    .attributes = job->attributes};
     for (int64_t row = 0; row < (p->flat ? 1 : (int64_t)rows); row++) {
         run.out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;
@@ -281,6 +282,10 @@ static bool is_in_place(const iteration *job) {
     return false;
 }
 
+bool should_fetch_result(int64_t bytes_per_thread) {
+    return bytes_per_thread > 6 * (int64_t)L2_BYTES && processor_stores_late();
+}
+
 const char *iterate(const iteration *job) {
     const iterator_operand *out = &job->operands[0];
     const int64_t count = dims_product(out->shape, 0, out->shape->rank);
@@ -302,6 +307,7 @@ const char *iterate(const iteration *job) {
     atomic_init(&p.refusal, NULL);
     merge_axes(&p);
     choose_tiles(&p, count, tasks);
+    p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
     pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
     return p.refusal;
 }

@@ -33,4 +33,7 @@ static inline iterator_operand whole_tensor(const tn_tensor *x, staging how) {
 /* Returns NULL, or the kernel's reason for refusing a value. */
 const char *iterate(const iteration *job);
 
+/* What a map_run's `fetch_result` should be, in a pass over so much memory. */
+bool should_fetch_result(int64_t bytes_per_thread);
+
 #endif

@@ -15,6 +15,7 @@ bool processor_runs(isa wanted) {
            (wanted == ISA_AVX512 && avx512);
 }
 
+bool processor_stores_late(void) { return __builtin_cpu_is("intel"); }
 void processor_relax(void) { _mm_pause(); }
 void finish_streaming(void) { _mm_sfence(); }
 uint64_t float_mode(void) { return _mm_getcsr(); }
@@ -23,6 +24,7 @@ void set_float_mode(uint64_t mode) { _mm_setcsr((unsigned)mode); }
 #elif defined(__aarch64__)
 
 bool processor_runs(isa wanted) { return wanted == ISA_PORTABLE || wanted == ISA_NEON; }
+bool processor_stores_late(void) { return false; }
 void processor_relax(void) { __asm__ volatile("isb"); }
 void finish_streaming(void) {} /* NEON kernels use plain stores */
 

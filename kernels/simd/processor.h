@@ -10,6 +10,9 @@ typedef enum { ISA_PORTABLE, ISA_NEON, ISA_AVX2, ISA_AVX512, ISA_COUNT } isa;
 
 bool processor_runs(isa wanted);
 
+/* Whether stores to lines in L3 gain from prefetching them, as on Intel's. */
+bool processor_stores_late(void);
+
 /* One turn of a busy wait. */
 void processor_relax(void);
 

@@ -101,6 +101,7 @@ typedef struct {
     tn_tensor **results;
     size_t count;
     multipliers by;
+    bool fetch_result;
 } list_job;
 
 static bool is_shared_out(const list_job *job, size_t i) {
@@ -115,7 +116,8 @@ static void multiply_one(void *context, int64_t task, int worker) {
     job->by.kernel(&(map_run){.out = job->results[task]->data,
                               .in = {x->data, job->by.fractions, job->by.powers},
                               .count = (size_t)x->count,
-                              .scalars = 6});
+                              .scalars = 6,
+                              .fetch_result = job->fetch_result});
 }
 
 static void multiply_all(list_job *job) {
@@ -127,7 +129,10 @@ static void multiply_all(list_job *job) {
         else
             multiply(job->results[i], job->inputs[i], &job->by);
     }
-    pool_run(pool_workers((double)shared), (int64_t)count, multiply_one, job);
+    const int workers = pool_workers((double)shared);
+    job->fetch_result =
+        should_fetch_result(2 * shared * (int64_t)dtype_size(job->by.dtype) / workers);
+    pool_run(workers, (int64_t)count, multiply_one, job);
 }
 
 /* The steps of `dispatch`, each taken for the whole list before the next. */

@@ -78,7 +78,7 @@ INLINE vec pick_nodes(const lane *level, ivec at, int vectors) {
 /* NaN is below nothing, and so goes right. */
 INLINE void descend(const lane *level, const lane *x, ivec at[CHAINS], int vectors) {
     UNROLLED for (size_t j = 0; j < CHAINS; j++) at[j] =
-        at[j] + at[j] + 1 + (mask)(load(x + j * LANES) < pick_nodes(level, at[j], vectors));
+        at[j] + at[j] - ~(mask)(load(x + j * LANES) < pick_nodes(level, at[j], vectors));
 }
 
 static void search_step(const search_tree *tree, const lane *x, i32 *out) {

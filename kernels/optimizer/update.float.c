@@ -1,5 +1,5 @@
+#include "kernels/loops/ahead.h"
 #include "kernels/optimizer/slots.h"
-#include "kernels/simd/vector.h"
 
 /* The moments of a dead weight decay for ever, and subnormals are slow on many processors. A mean
  * this small moves no parameter. A mean square counts by its root, so it stays while it is normal.
@@ -72,6 +72,12 @@ INLINE vec adam_direction(piece here, const constants *c, vec g) {
 
 INLINE void move(piece here, const constants *c, direction_fn *direction, bool decays) {
     lane *parameter = (lane *)here.run->parameter + here.at;
+    /* The divider keeps a loop of wide vectors from running ahead of its loads. */
+    const void *runs[] = {here.run->parameter, here.run->gradient, here.run->mean,
+                          here.run->mean_square};
+    UNROLLED for (size_t i = 0; i < COUNT_OF(runs);
+                  i++) if (HAS_WIDE_VECTORS && direction == adam_direction)
+        prefetch(runs[i], (ptrdiff_t)here.at + LOOK_AHEAD / 2);
     vec p = load_first(parameter, here.count, 0);
     vec g = load_first((const lane *)here.run->gradient + here.at, here.count, 0);
     if (decays) {

@@ -74,7 +74,11 @@ INLINE lane sum_lanes(vec x) { return fold_lanes(x, plus); }
 INLINE vec splat(lane x) { return x - (vec){0}; } /* subtracting keeps -0 */
 INLINE bool any(mask m) { return any_set((u8v)m); }
 INLINE size_t first_set(mask m) { return first_set_byte((u8v)m) / sizeof(lane); }
-INLINE vec choose(mask m, vec a, vec b) { return (vec)blend((u8v)m, (u8v)a, (u8v)b); }
+INLINE vec choose(mask m, vec a, vec b) {
+    /* Only in the lanes' own type do compilers see that a mask register will do. */
+    if (HAS_MASKED_ACCESS) return (vec)((m & (mask)a) | (~m & (mask)b));
+    return (vec)blend((u8v)m, (u8v)a, (u8v)b);
+}
 INLINE vec zero_unless(mask m, vec x) { return (vec)(m & (mask)x); }
 INLINE mask first_lanes(size_t count) { return lane_indices() < (signed_lane)count; }
 

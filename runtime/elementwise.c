@@ -92,7 +92,7 @@ static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tenso
     run.in[1] = y->data;
     run.count = elements;
     run.scalars = y_is_scalar ? 2 : 0;
-    run.stream = false;
+    run.stream = run.fetch_ahead = run.fetch_result = false;
     run.attributes = NULL;
     tn_tensor *result = tensor_allocate(thread, path->result_dtype, &x->shape,
                                         elements * path->result_size, op_table[id].name);

@@ -2,10 +2,11 @@
  * vectors, and are looked up by permuting them. Deep trees are searched only where a grid fails. */
 #include "kernels/histogram/grid.h"
 #include "kernels/histogram/slots.h"
+#include "kernels/loops/ahead.h"
 #include "kernels/simd/pick.h"
 
 /* Searches in flight, to hide the latency of each level. */
-enum { CHAINS = HAS_WIDE_VECTORS ? 8 : 4, STEP = CHAINS * LANES, BLOCK = 512 };
+enum { CHAINS = HAS_WIDE_VECTORS ? 6 : 4, STEP = CHAINS * LANES, BLOCK = 512 / STEP * STEP };
 
 /* For fewer boundaries, the tree is in registers and as fast as a grid. */
 enum { LEAST_GRID = (HAS_WIDE_VECTORS ? 8 : 2) * LANES };
@@ -75,27 +76,54 @@ INLINE vec pick_nodes(const lane *level, ivec at, int vectors) {
     return choose(at > 2 * LANES - 1, pick_from_pair(level + 2 * LANES, at), lower);
 }
 
-/* NaN is below nothing, and so goes right. */
-INLINE void descend(const lane *level, const lane *x, ivec at[CHAINS], int vectors) {
-    UNROLLED for (size_t j = 0; j < CHAINS; j++) at[j] =
-        at[j] + at[j] - ~(mask)(load(x + j * LANES) < pick_nodes(level, at[j], vectors));
+/* NaN is below nothing, and so goes right. Only from a loop does GCC make one masked addition. */
+INLINE ivec child_of(ivec at, vec x, vec node) {
+    const ivec left = at + at;
+    if (!HAS_MASKED_ACCESS) return left - ~(mask)(x < node);
+    const ivec right = left + 1;
+    OVER_LANES for (int i = 0; i < LANES; i++) at[i] = x[i] < node[i] ? left[i] : right[i];
+    return at;
 }
 
-static void search_step(const search_tree *tree, const lane *x, i32 *out) {
-    const lane *nodes = tree->nodes;
-    const size_t leaves = (size_t)1 << tree->depth;
-    ivec at[CHAINS];
-    UNROLLED for (size_t j = 0; j < CHAINS; j++) at[j] =
-        1 + (mask)(load(x + j * LANES) < splat(nodes[1]));
-    size_t size = 2;
-    for (; size < leaves && size <= LANES; size *= 2) descend(nodes + size, x, at, 1);
-    if (leaves > 2 * LANES) descend(nodes + 2 * LANES, x, at, 2);
-    if (leaves > 4 * LANES) descend(nodes + 4 * LANES, x, at, 4);
-    for (size = 8 * LANES; size < leaves; size *= 2) descend(nodes + size, x, at, 0);
+INLINE void descend(const lane *level, const lane *x, ivec at[CHAINS], int vectors) {
+    UNROLLED for (size_t j = 0; j < CHAINS; j++) {
+        const vec own = load(x + j * LANES);
+        at[j] = child_of(at[j], own, pick_nodes(level, at[j], vectors));
+    }
+}
 
+/* For whole steps. */
+INLINE void search_among(const search_tree *tree, size_t leaves, const lane *x, i32 *out,
+                         size_t count) {
+    const lane *nodes = tree->nodes;
     const ivec last = (ivec){0} + (signed_lane)tree->count;
-    UNROLLED for (size_t j = 0; j < CHAINS; j++)
-        store_buckets(out + j * LANES, (ivec)choose(at[j] > last, (vec)last, (vec)at[j]));
+    for (size_t i = 0; i < count; i += STEP) {
+        ivec at[CHAINS];
+        UNROLLED for (size_t j = 0; j < CHAINS; j++) at[j] =
+            child_of((ivec){0}, load(x + i + j * LANES), splat(nodes[1]));
+        UNROLLED for (size_t size = 2; size <= LANES; size *= 2) if (size < leaves)
+            descend(nodes + size, x + i, at, 1);
+        if (leaves > 2 * LANES) descend(nodes + 2 * LANES, x + i, at, 2);
+        if (leaves > 4 * LANES) descend(nodes + 4 * LANES, x + i, at, 4);
+        for (size_t size = 8 * LANES; size < leaves; size *= 2) descend(nodes + size, x + i, at, 0);
+        UNROLLED for (size_t j = 0; j < CHAINS; j++) {
+            OVER_LANES for (int k = 0; k < LANES; k++) at[j][k] =
+                at[j][k] < last[k] ? at[j][k] : last[k];
+            store_buckets(out + i + j * LANES, at[j]);
+        }
+        prefetch_span(x + i, LOOK_AHEAD, STEP);
+    }
+}
+
+/* The deepest trees that wide registers hold get loops without branches, where they stay loaded. */
+static void search_steps(const search_tree *tree, const lane *x, i32 *out, size_t count) {
+    const size_t leaves = (size_t)1 << tree->depth;
+    switch (HAS_WIDE_VECTORS ? leaves : 0) {
+    case 2 * LANES: search_among(tree, 2 * LANES, x, out, count); break;
+    case 4 * LANES: search_among(tree, 4 * LANES, x, out, count); break;
+    case 8 * LANES: search_among(tree, 8 * LANES, x, out, count); break;
+    default: search_among(tree, leaves, x, out, count);
+    }
 }
 
 /* Whole steps, up to a block. From the first that meets a crowded cell, the tree takes over.
@@ -115,7 +143,7 @@ static bool search_block(const search_tree *tree, const lane *x, i32 *out, size_
         if (RARELY(any(signs < 0))) break;
     }
     const bool useful = i > 0;
-    for (; i < count; i += STEP) search_step(tree, x + i, out + i);
+    search_steps(tree, x + i, out + i, count - i);
     return useful;
 }
 
@@ -123,22 +151,24 @@ static const char *search(const map_run *run) {
     const lane *in = run->in[0];
     i32 *out = run->out;
     const search_tree *tree = run->attributes;
+    const size_t whole = run->count / STEP * STEP;
     size_t i = 0;
-    while (tree->cell_count && i + STEP <= run->count) {
-        const size_t count = smaller(BLOCK, (run->count - i) / STEP * STEP);
+    while (tree->cell_count && i < whole) {
+        const size_t count = smaller(BLOCK, whole - i);
         const bool useful = search_block(tree, in + i, out + i, count);
         i += count;
         if (useful) continue;
-        for (const size_t end = smaller(i + RESPITE, run->count); i + STEP <= end; i += STEP)
-            search_step(tree, in + i, out + i);
+        const size_t respite = smaller(RESPITE, whole - i);
+        search_steps(tree, in + i, out + i, respite);
+        i += respite;
     }
-    for (; i + STEP <= run->count; i += STEP) search_step(tree, in + i, out + i);
-    if (i == run->count) return NULL;
+    search_steps(tree, in + i, out + i, whole - i);
+    if (whole == run->count) return NULL;
     lane rest[STEP] = {0};
     i32 found[STEP];
-    memcpy(rest, in + i, (run->count - i) * sizeof *rest);
-    search_step(tree, rest, found);
-    memcpy(out + i, found, (run->count - i) * sizeof *found);
+    memcpy(rest, in + whole, (run->count - whole) * sizeof *rest);
+    search_steps(tree, rest, found, STEP);
+    memcpy(out + whole, found, (run->count - whole) * sizeof *found);
     return NULL;
 }
 

@@ -1,6 +1,6 @@
 /* exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| <= ln 2 / 2, and
  * exp(r) = 1 + r + r^2 P(r). P is a minimax fit of the relative error (fit.py).
- * Wide f64 vectors take finer steps. Worst errors measured over the whole range, in ULP: 1.2 in
+ * Wide vectors take finer steps. Worst errors measured over the whole range, in ULP: 1.2 in
  * f32, 1.2 in f64. */
 #ifndef KERNELS_EXPONENTIAL_EXP_H
 #define KERNELS_EXPONENTIAL_EXP_H
@@ -64,37 +64,33 @@ INLINE vec exp_of_reduced(vec r) {
 /* x 2^n, for a normal result; n is in the low bits. */
 INLINE vec add_to_exponent(vec x, uvec n) { return (vec)((uvec)x + (n << FRACTION_BITS)); }
 
-#if HAS_WIDE_VECTORS && LANE_BITS == 64
+/* Beyond this magnitude, exp is 0 or infinite, with a margin. */
+#define EXP_FINITE_LIMIT BY_PRECISION(110.0F, 750.0)
 
-static const lane exp_steps[] = {0x1p+0,
-                                 0x1.0b5586cf9890fp+0,
-                                 0x1.172b83c7d517bp+0,
-                                 0x1.2387a6e756238p+0,
-                                 0x1.306fe0a31b715p+0,
-                                 0x1.3dea64c123422p+0,
-                                 0x1.4bfdad5362a27p+0,
-                                 0x1.5ab07dd485429p+0,
-                                 0x1.6a09e667f3bcdp+0,
-                                 0x1.7a11473eb0187p+0,
-                                 0x1.8ace5422aa0dbp+0,
-                                 0x1.9c49182a3f09p+0,
-                                 0x1.ae89f995ad3adp+0,
-                                 0x1.c199bdd85529cp+0,
-                                 0x1.d5818dcfba487p+0,
-                                 0x1.ea4afa2a490dap+0};
-static const lane exp_step_tail[] = {0x1.0000000000005p-1, 0x1.555555548eb8dp-3,
-                                     0x1.555555545cd8ep-5, 0x1.11123b4a0ad93p-7,
-                                     0x1.6c185facf79d1p-10};
-
-/* For |x| <= EXP_NORMAL_LIMIT. With n in sixteenths, and a table of their powers, P is half as
- * long. */
-INLINE vec exp_in_range(vec x) {
-    const exp_reduction reduced = reduce_with_shift(x, ROUNDING_SHIFT / 16);
-    const vec r = reduced.r;
-    const vec step = pick_from_pair(exp_steps, (ivec)reduced.shifted_n);
-    const vec rise = vfma(POLYNOMIAL(r, exp_step_tail), r * r, r);
-    return add_to_exponent(vfma(step, rise, step), (uvec)reduced.shifted_n >> 4);
+/* NaN passes. */
+INLINE vec bounded_for_exp(vec x) {
+    return lesser(splat(EXP_FINITE_LIMIT), greater(splat(-EXP_FINITE_LIMIT), x));
 }
+
+#if HAS_WIDE_VECTORS
+
+#include "kernels/exponential/exp_steps.h"
+#include "kernels/simd/binade.h"
+
+/* exp(x) 2^power, for |x| <= EXP_FINITE_LIMIT. With n in sixteenths, and a table of their powers, P
+ * is half as long. */
+INLINE vec exp_by_steps(vec x, signed_lane power) {
+    const lane shift = ROUNDING_SHIFT / 16;
+    const exp_reduction reduced = reduce_with_shift(x, shift);
+    const vec r = reduced.r;
+    const ivec index = (ivec)reduced.shifted_n;
+    const vec step = BY_PRECISION(pick_from_vector, pick_from_pair)(exp_steps, index);
+    const vec rise = vfma(POLYNOMIAL(r, exp_step_tail), r * r, r);
+    return times_two_to(vfma(step, rise, step), reduced.shifted_n - (shift - (lane)power));
+}
+
+INLINE vec exp_in_range(vec x) { return exp_by_steps(x, 0); }
+INLINE vec scaled_exp(vec x, signed_lane power) { return exp_by_steps(bounded_for_exp(x), power); }
 
 #else
 
@@ -104,18 +100,17 @@ INLINE vec exp_in_range(vec x) {
     return add_to_exponent(exp_of_reduced(reduced.r), (uvec)reduced.shifted_n);
 }
 
-#endif
-
 /* exp(x) 2^power, for any x and a power from -2 to 2. The exponent is applied in two halves, so
  * that the last product alone overflows or underflows. */
 INLINE vec scaled_exp(vec x, signed_lane power) {
-    const vec limit = splat(BY_PRECISION(110, 750));
-    exp_reduction reduced = reduce_by_ln2(lesser(limit, greater(-limit, x)));
+    exp_reduction reduced = reduce_by_ln2(bounded_for_exp(x));
     ivec n = (ivec)((uvec)reduced.shifted_n - (uvec)splat(ROUNDING_SHIFT - (lane)power));
     ivec half = n >> 1;
     return exp_of_reduced(reduced.r) * add_to_exponent(splat(1), (uvec)half) *
            add_to_exponent(splat(1), (uvec)(n - half));
 }
+
+#endif
 
 INLINE vec exp_anywhere(vec x) { return scaled_exp(x, 0); }
 

@@ -4,30 +4,23 @@ import struct
 
 import mpmath as mp
 
-from kernels.fit.remez import braced, show
+from kernels.fit.remez import braced, rounded_to, show
 
 HALF_LN2 = float(mp.ln2 / 2) * 1.001
 ROOT_2 = float(mp.sqrt(2))
 
+
+def exp_excess(r: mp.mpf) -> mp.mpf:
+    return (mp.expm1(r) - r) / r**2
+
+
+def log_excess(r: mp.mpf) -> mp.mpf:
+    return (mp.log1p(r) - r) / r**2
+
+
 for terms, bits in [(5, 24), (10, 53)]:
-    show(
-        "exp_tail",
-        lambda r: (mp.expm1(r) - r) / r**2,
-        lambda r: r**2 / mp.exp(r),
-        -HALF_LN2,
-        HALF_LN2,
-        terms,
-        bits,
-    )
-show(
-    "log_tail",
-    lambda r: (mp.log1p(r) - r) / r**2,
-    lambda r: r**2 / mp.log1p(r),
-    1 / ROOT_2 - 1,
-    ROOT_2 - 1,
-    9,
-    24,
-)
+    show("exp_tail", exp_excess, lambda r: r**2 / mp.exp(r), -HALF_LN2, HALF_LN2, terms, bits)
+show("log_tail", log_excess, lambda r: r**2 / mp.log1p(r), 1 / ROOT_2 - 1, ROOT_2 - 1, 9, 24)
 show(
     "log_tail",
     lambda z: (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z,
@@ -88,14 +81,30 @@ show_paired(9, 10, 53)
 
 
 def show_table(name: str, values: list[mp.mpf], bits: int) -> None:
-    with mp.workprec(bits):
-        print(f"static const lane {name}[] = {braced([+value for value in values], bits)};")
+    print(f"PICKED_TABLE {name}[] = {braced([rounded_to(bits, x) for x in values], bits)};")
 
 
 def show_exp_steps() -> None:
-    show_table("exp_steps", [mp.mpf(2) ** (i / 16) for i in range(16)], 53)
     reach = HALF_LN2 / 16
-    show("exp_step_tail", lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2, -reach, reach, 5, 53)
+    for count, precision in [(2, 24), (5, 53)]:
+        show_table("exp_steps", [mp.mpf(2) ** (i / 16) for i in range(16)], precision)
+        show("exp_step_tail", exp_excess, lambda r: r**2, -reach, reach, count, precision)
+
+
+def show_log_steps(parts: int, count: int, precision: int) -> None:
+    """Of the inverses near a part's middle, the one whose logarithm loses least by rounding."""
+
+    def inverse_of(part: int) -> mp.mpf:
+        if part in (0, parts - 1):
+            return mp.mpf(1)
+        middle = mp.mpf(1 if part < parts / 2 else 2) / (1 + (part + 0.5) / parts)
+        near = [rounded_to(precision, middle + mp.ldexp(i, 1 - precision)) for i in range(-200, 201)]
+        return min(near, key=lambda x: abs(rounded_to(precision, mp.log(x)) - mp.log(x)))
+
+    inverses = [inverse_of(part) for part in range(parts)]
+    show_table("step_inverses", inverses, precision)
+    show_table("log_steps", [-mp.log(inverse) for inverse in inverses], precision)
+    show("log_step_tail", log_excess, abs, -0.5 / parts, 1 / parts, count, precision)
 
 
 def show_pow_tables() -> None:
@@ -124,4 +133,6 @@ def show_pow_tables() -> None:
 
 
 show_exp_steps()
+show_log_steps(32, 3, 24)
+show_log_steps(16, 9, 53)
 show_pow_tables()

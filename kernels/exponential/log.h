@@ -87,8 +87,6 @@ INLINE vec log_of_rounded(vec u, vec d) {
 /* log(1 + x), for a finite x > -1. */
 INLINE vec log1p_in_range(vec x) { return log_of_rounded(1 + x, x - (1 + x - 1)); }
 
-INLINE vec log_in_range(vec x) { return log_of_scaled(x, 0); }
-
 /* Anything but a positive, normal, finite number. Biasing turns the range test into one compare. */
 INLINE mask log_is_out_of_range(vec x) {
     const uvec smallest = (uvec)splat(LANE_SMALLEST_NORMAL);
@@ -102,9 +100,22 @@ INLINE vec log_out_of_range(vec x) {
     return choose((mask)(x > 0), positive, choose((mask)(x == 0), splat(-INFINITY), splat(NAN)));
 }
 
+#if HAS_WIDE_VECTORS
+
+#include "kernels/exponential/log_by_steps.h"
+
+INLINE vec log_in_range(vec x) { return log_by_steps(x); }
+INLINE vec log_anywhere(vec x) { return log_by_steps(x); }
+
+#else
+
+INLINE vec log_in_range(vec x) { return log_of_scaled(x, 0); }
+
 INLINE vec log_anywhere(vec x) {
     mask rare = log_is_out_of_range(x);
     return RARELY(any(rare)) ? choose(rare, log_out_of_range(x), log_in_range(x)) : log_in_range(x);
 }
+
+#endif
 
 #endif

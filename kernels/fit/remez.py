@@ -28,12 +28,8 @@ def _alternating_peaks(errors: Sequence[mp.mpf], count: int) -> list[int]:
 def fit(
     function: Function, weight: Function, low: float, high: float, terms: int, bits: int
 ) -> tuple[list[mp.mpf], mp.mpf]:
-    """Coefficients of `bits` bits that minimise |weight * (polynomial - function)|, and that error.
-
-    The grid omits both ends, so the functions may be 0/0 there.
-    """
-    angles = [mp.pi * (i + 0.5) / GRID_POINTS for i in range(GRID_POINTS)]
-    grid = [(mp.mpf(low) + high) / 2 - (mp.mpf(high) - low) / 2 * mp.cos(a) for a in angles]
+    """Coefficients of `bits` bits with the least |weight * (polynomial - function)|, and that."""
+    grid = chebyshev_grid(low, high, GRID_POINTS)
     values, weights = [function(x) for x in grid], [abs(weight(x)) for x in grid]
 
     def errors(coefficients: list[mp.mpf]) -> list[mp.mpf]:
@@ -49,8 +45,7 @@ def fit(
             for row, i in enumerate(nodes)
         ]
         exact = list(mp.lu_solve(mp.matrix(system), mp.matrix([values[i] for i in nodes])))[:terms]
-        with mp.workprec(bits):
-            rounded = [+c for c in exact]
+        rounded = [rounded_to(bits, c) for c in exact]
         error = mp.norm(errors(rounded), mp.inf)
         if error < worst:
             best, worst = rounded, error
@@ -59,6 +54,17 @@ def fit(
             break
         nodes = peaks
     return best, worst
+
+
+def chebyshev_grid(low: float, high: float, points: int) -> list[mp.mpf]:
+    """It omits both ends, so a function may be 0/0 there."""
+    angles = [mp.pi * (i + 0.5) / points for i in range(points)]
+    return [(mp.mpf(low) + high) / 2 - (mp.mpf(high) - low) / 2 * mp.cos(a) for a in angles]
+
+
+def rounded_to(bits: int, x: mp.mpf) -> mp.mpf:
+    with mp.workprec(bits):
+        return +x
 
 
 def braced(values: Iterable[mp.mpf], bits: int = 53) -> str:

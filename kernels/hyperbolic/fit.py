@@ -2,7 +2,7 @@
 
 import mpmath as mp
 
-from kernels.fit.piecewise import show_pieces
+from kernels.fit.piecewise import show_odd_pieces
 from kernels.fit.remez import show
 
 for terms, bits in [(3, 24), (7, 53)]:
@@ -15,7 +15,7 @@ for terms, bits in [(3, 24), (7, 53)]:
         terms,
         bits,
     )
-show_pieces("tanh_pieces", mp.tanh, adds_to_x=False)
+show_odd_pieces("tanh_pieces", mp.tanh, adds_to_x=False)
 
 LARGEST_SQUARE = float(mp.ln2 / 2 * 1.001) ** 2
 for terms, bits in [(3, 24), (5, 53)]:

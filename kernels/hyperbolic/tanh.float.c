@@ -16,7 +16,7 @@
 
 #include "kernels/hyperbolic/tanh_pieces.h"
 
-INLINE vec hyperbolic_tangent(operands in) { return odd_piecewise(in.x, &tanh_pieces); }
+INLINE vec hyperbolic_tangent(operands in) { return odd_piecewise(in.x, &tanh_pieces, false); }
 
 #else
 

@@ -5,6 +5,7 @@
 #include "kernels/simd/piecewise.h"
 
 static const piecewise tanh_pieces = {
+    0x1p-4F,
     {0x1.1f2p+1F, 0x1.612p+1F, 0x1.9e8p+1F, 0x1.e02p+1F, 0x1.1edp+2F, 0x1.613p+2F, 0x1.9ffp+2F,
      0x1.e0dp+2F, 0x1.1ep+3F,  0x1.6p+3F,   0x1.ap+3F,   0x1.ep+3F,   0x0p+0F,     0x1.5e1p-4F,
      0x1.a1ep-4F, 0x1.debp-4F, 0x1.1e9p-3F, 0x1.611p-3F, 0x1.a1bp-3F, 0x1.df1p-3F, 0x1.1e6p-2F,
@@ -51,7 +52,6 @@ static const piecewise tanh_pieces = {
       0x1.e47eb8p-4F,  0x1.cb23f6p-4F,  0x1.a30bcep-4F,  0x1.74dab8p-4F,  0x1.42c23ep-4F,
       0x1.e4d06ep-5F,  0x1.069bd4p-5F,  0x1.9c9f2p-8F,   -0x1.141aa6p-6F, -0x1.62cfdap-5F,
       -0x1.f77f14p-5F, -0x1.01144cp-4F, -0x1.b2f00ep-5F, -0x1.07567ap-5F, -0x1.399dcp-7F,
-      0x1.6a223ep-10F, 0x1.2d3836p-8F}},
-    false};
+      0x1.6a223ep-10F, 0x1.2d3836p-8F}}};
 
 #endif

@@ -11,6 +11,9 @@
 /* Whether a pair holds 32 floats, and so may replace most of a polynomial. */
 #define PICKS_32_FLOATS (HAS_WIDE_VECTORS && LANE_BITS == 32)
 
+/* Declares a table, so that no load of it spans two cache lines. */
+#define PICKED_TABLE static const _Alignas(VECTOR_BYTES) lane
+
 INLINE vec pick_from_memory(const lane *table, ivec indices) {
     vec picked = {0};
     UNROLLED for (int i = 0; i < LANES; i++) picked[i] = table[indices[i]];

@@ -47,7 +47,7 @@ INLINE vec erfc_of_size(vec size) {
 
 #include "kernels/special/erf_pieces.h"
 
-INLINE vec error_function(operands in) { return odd_piecewise(in.x, &erf_pieces); }
+INLINE vec error_function(operands in) { return odd_piecewise(in.x, &erf_pieces, true); }
 
 #else
 #if LANE_BITS == 32

@@ -5,6 +5,7 @@
 #include "kernels/simd/piecewise.h"
 
 static const piecewise erf_pieces = {
+    0x1p-4F,
     {0x1.211p+1F, 0x1.5eap+1F, 0x1.a1bp+1F, 0x1.df4p+1F, 0x1.2p+2F,   0x1.6p+2F,   0x1.ap+2F,
      0x1.ep+2F,   0x1.2p+3F,   0x1.6p+3F,   0x1.ap+3F,   0x1.ep+3F,   0x0p+0F,     0x1.604p-4F,
      0x1.9e3p-4F, 0x1.df9p-4F, 0x1.212p-3F, 0x1.615p-3F, 0x1.9ffp-3F, 0x1.df9p-3F, 0x1.214p-2F,
@@ -51,7 +52,6 @@ static const piecewise erf_pieces = {
       0x1.af10e6p-4F,  0x1.a1cbeap-4F,  0x1.8c8daep-4F,  0x1.73afb8p-4F,  0x1.578808p-4F,
       0x1.287398p-4F,  0x1.c29b9ap-5F,  0x1.29270cp-5F,  0x1.17fd8cp-6F,  -0x1.506316p-7F,
       -0x1.53e348p-5F, -0x1.f89338p-5F, -0x1.1c9774p-4F, -0x1.f46008p-5F, -0x1.f75fb4p-6F,
-      -0x1.317b86p-9F, 0x1.727c3cp-7F}},
-    true};
+      -0x1.317b86p-9F, 0x1.727c3cp-7F}}};
 
 #endif

@@ -2,7 +2,8 @@
 
 import mpmath as mp
 
-from kernels.fit.piecewise import show_pieces
+from kernels.fit.piecewise import Piece, best_centre, fit_piece, show_odd_pieces, show_pieces
+from kernels.fit.rational import show_ratio
 from kernels.fit.remez import braced, show
 
 ROOT_ORIGIN = 65 / 64  # around which the coefficients lose least by rounding
@@ -46,15 +47,34 @@ def atanh_tail(z: mp.mpf) -> mp.mpf:
     return (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
 
 
-def show_gamma_tables(terms: tuple[int, int, int, int], bits: int) -> None:
+def log_gamma_piece(low: float, high: float) -> Piece:
+    """Of what is left beside the logarithm's term, which gamma_pieces.h states."""
+    if low == 0:
+        return fit_piece(lambda x: mp.loggamma(1 + x), unweighted, 0, high, 0)
+    if low == 56:
+        return fit_piece(
+            lambda x: mp.loggamma(x) - (x - 0.5) * mp.log(x) + (x - low), mp.loggamma, low, 384, 128
+        )
+    roots = {1, 2} & {low, high}
+    centre = roots.pop() if roots else best_centre(mp.loggamma, low, high)
+    return fit_piece(mp.loggamma, mp.loggamma, low, high, centre)
+
+
+def show_gamma_tables(terms: tuple[int, int, int], digamma_degree: int, bits: int) -> None:
     tables = [
         ("log_gamma_near_two", lambda u: mp.loggamma(2 + u) / u, -0.5, 1),
         ("stirling_tail", stirling_tail, 0, 1 / 9),
-        ("digamma_tail", lambda r: (-mp.log(r) - mp.digamma(1 / r)) / r, 0, 1),
         ("trigamma_tail", lambda r: mp.psi(1, 1 / r) / r, 0, 1),
     ]
     for (name, function, low, high), count in zip(tables, terms):
         show(name, function, unweighted, low, high, count, bits)
+    show_ratio(
+        "digamma",
+        lambda x: x * (mp.log1p(x) - mp.digamma(x)),
+        lambda x: 1 / (x * max(1, abs(mp.digamma(x)))),
+        digamma_degree,
+        bits,
+    )
 
 
 def show_gauss_legendre(count: int) -> None:
@@ -84,15 +104,17 @@ show(
     8,
     24,
 )
-show_pieces("erf_pieces", mp.erf, adds_to_x=True)
+show_odd_pieces("erf_pieces", mp.erf, adds_to_x=True)
 show_erfc_tail(2, 10.1, 11, 24)
 show_erfc_tail(3, 27.3, 24, 53)
-show_gamma_tables((10, 3, 8, 8), 24)
-show_gamma_tables((20, 10, 22, 22), 53)
+show_gamma_tables((10, 3, 8), 3, 24)
+show_gamma_tables((20, 10, 22), 8, 53)
+show_pieces("log_gamma_pieces", -2, log_gamma_piece)
+show("digamma_tail", lambda r: (-mp.log(r) - mp.digamma(1 / r)) / r, unweighted, 0, 1, 22, 53)
 show("sinc_of_square", lambda z: mp.sincpi(mp.sqrt(z)), unweighted, 0, 0.25, 9, 53)
 show("cotangent_tail", cotangent_tail, unweighted, 0, 0.25, 14, 53)
 show("atanh_tail", atanh_tail, unweighted, 0, 0.25, 14, 53)
 show("exp_excess", lambda s: (mp.expm1(s) - s) / s**2, unweighted, -2.25, 1.5, 16, 53)
 show("log_gamma_near_one", lambda a: mp.loggamma(1 + a) / a, unweighted, 0, 0.5, 16, 53)
-show("log_gamma_past_terms", lambda a: mp.loggamma(a + 36), unweighted, 0, 32, 14, 53)
+show("log_gamma_past_terms", lambda a: mp.loggamma(a + 37), unweighted, 0, 32, 13, 53)
 show_gauss_legendre(QUADRATURE_NODES)

@@ -10,9 +10,8 @@ static const lane log_gamma_near_two[] = {
     0x1.b0ee6p-2F,  0x1.4a34ccp-2F,   -0x1.13e03ap-4F, 0x1.5132dep-6F,  -0x1.e3cdd4p-8F,
     0x1.7a54b6p-9F, -0x1.3cb67ap-10F, 0x1.1a261cp-11F, -0x1.bdd3ap-13F, 0x1.7ff3eep-15F};
 static const lane stirling_tail[] = {0x1.55555p-4F, -0x1.6ba7e8p-9F, 0x1.73ea5ep-11F};
-static const lane digamma_tail[] = {0x1p-1F,         0x1.5553dcp-4F,  0x1.b62b9ep-16F,
-                                    -0x1.169866p-7F, 0x1.987106p-12F, 0x1.166f48p-8F,
-                                    -0x1.87e4fp-9F,  0x1.7506fap-11F};
+static const lane digamma_top[] = {0x1p+0F, 0x1.92c188p+1F, 0x1.890b4cp+1F, 0x1.0055eap+0F};
+static const lane digamma_bottom[] = {0x1p+0F, 0x1.48df4ep+1F, 0x1.1dc46cp+1F, 0x1.55c7bap-1F};
 static const lane trigamma_tail[] = {0x1.fffffep-1F,  0x1.00018ep-1F,  0x1.54c1b8p-3F,
                                      0x1.4e930ap-9F,  -0x1.6e3614p-5F, 0x1.b8308ap-6F,
                                      -0x1.a78978p-8F, 0x1.2967c8p-12F};
@@ -27,13 +26,24 @@ static const lane stirling_tail[] = {
     0x1.555555555554bp-4,  -0x1.6c16c16b761cfp-9,  0x1.a019fe83bdab3p-11, -0x1.3811ff2b7496fp-11,
     0x1.b8f14ea0f7542p-11, -0x1.ef87705e64b35p-10, 0x1.78d4787259abp-8,   -0x1.3171b2cc29e5cp-6,
     0x1.85324a1af949dp-5,  -0x1.00c1a9043f984p-4};
-static const lane digamma_tail[] = {
-    0x1.0000000000001p-1,  0x1.5555555553aa2p-4,   0x1.2773d2aefc34fp-36, -0x1.1111139e168bbp-7,
-    0x1.80662c077a6e7p-25, 0x1.03fed5a7edb53p-8,   0x1.0f5a273b80299p-16, -0x1.1cc954775f31cp-8,
-    0x1.7da129e63a9a2p-10, -0x1.6269c59821d61p-10, 0x1.5581bd9b6c63cp-5,  -0x1.59cd74b7ae83ap-3,
-    0x1.8d79431c30744p-2,  -0x1.402e304b781bcp-1,  0x1.839524a421c05p-1,  -0x1.691d0d2126dafp-1,
-    0x1.036ccca4f90a4p-1,  -0x1.1b5bc8a76a54p-2,   0x1.c808df1a70f46p-4,  -0x1.fe67b0871366cp-6,
-    0x1.62fe04a1d7816p-8,  -0x1.ce3d4cdd80f31p-12};
+static const lane digamma_top[] = {0x1p+0,
+                                   0x1.5267ddd1aaafap+2,
+                                   0x1.75c24cfc03392p+3,
+                                   0x1.cab26d101d016p+3,
+                                   0x1.5a8d153bd0dd2p+3,
+                                   0x1.4dbc9db9aac7cp+2,
+                                   0x1.9462f33e7f66ep+0,
+                                   0x1.1d3d82b63696p-2,
+                                   0x1.6c69077720e51p-6};
+static const lane digamma_bottom[] = {0x1p+0,
+                                      0x1.2d76c3d8cb434p+2,
+                                      0x1.33645be39b66bp+3,
+                                      0x1.640307f78412ap+3,
+                                      0x1.0172c6cda5b3fp+3,
+                                      0x1.df1c55fd35012p+1,
+                                      0x1.1a3ef5d73b7bdp+0,
+                                      0x1.84c17b7e01b9ep-3,
+                                      0x1.e5e15f4981255p-7};
 static const lane trigamma_tail[] = {
     0x1.0000000000005p+0,  0x1.fffffffffba9dp-2,   0x1.5555555ad936dp-3,  -0x1.63c72e23dfbfbp-27,
     -0x1.111054073da52p-5, -0x1.e8125ef644135p-18, 0x1.87b78333468d9p-6,  -0x1.e80d09dac105ap-11,
@@ -55,6 +65,10 @@ INLINE vec stirling_formula(vec x, vec log_x) {
     return vfma(x - (lane)0.5, log_x - 1, constant + stirling_remainder(x));
 }
 
+#if PICKS_32_FLOATS
+#include "kernels/special/gamma_pieces.h"
+#else
+
 /* Stirling's formula from 3 on. Below, log Gamma(2 + u) = u P(u) for u in [-1/2, 1], and
  * Gamma(x + 1) = x Gamma(x) leads there. So the roots at 1 and 2 are exact, and one logarithm
  * serves both ranges. */
@@ -68,14 +82,14 @@ INLINE vec log_gamma_in_range(vec x) {
     return choose(is_large, stirling_formula(x, logarithm), near);
 }
 
-/* log x - digamma(x), for x >= 1. */
-INLINE vec digamma_deficit(vec x) {
-    vec r = 1 / x;
-    return r * POLYNOMIAL(r, digamma_tail);
-}
+#endif
 
-/* digamma(x) = digamma(x + 1) - 1 / x */
-INLINE vec digamma_in_range(vec x) { return log_in_range(x + 1) - digamma_deficit(x + 1) - 1 / x; }
+/* digamma(x) = log(x + 1) - P(x) / (x Q(x)). The bound keeps the divisor finite. */
+INLINE vec digamma_in_range(vec x) {
+    const vec bounded = lesser(x, splat(BY_PRECISION(0x1p28F, 0x1p60)));
+    return log_in_range(x + 1) -
+           POLYNOMIAL(bounded, digamma_top) / (bounded * POLYNOMIAL(bounded, digamma_bottom));
+}
 
 /* trigamma(x) = trigamma(x + 1) + 1 / x^2 */
 INLINE vec trigamma_in_range(vec x) {

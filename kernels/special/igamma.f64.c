@@ -106,11 +106,14 @@ INLINE void short_series_first(const tile *in, lane *out, quantity wanted, tile_
         return;
     }
     lane sums[TILE];
-    for (size_t i = 0; i < count; i += LANES) store(out + i, log_in_range(load(in->x + i)));
-    for (size_t i = 0; i < count; i += LANES)
-        store(out + i, short_series_exponent(load(in->a + i), load(in->x + i), load(out + i)));
-    for (size_t i = 0; i < count; i += LANES) store(out + i, exp_in_range(load(out + i)));
-    for (size_t i = 0; i < count; i += GROUP) short_series_sums(in->a + i, in->x + i, sums + i);
+    for (size_t i = 0; i < count; i += GROUP) UNROLLED for (size_t j = 0; j < GROUP; j += LANES) {
+            const vec x = load(in->x + i + j);
+            store(out + i + j, short_series_exponent(load(in->a + i + j), x, log_in_range(x)));
+        }
+    for (size_t i = 0; i < count; i += GROUP)
+        UNROLLED for (size_t j = 0; j < GROUP; j += LANES)
+            store(out + i + j, exp_in_range(load(out + i + j)));
+    short_series_sums(in->a, in->x, sums, count);
     mask unsettled = {0};
     for (size_t i = 0; i < count; i += LANES) {
         vec a = load(in->a + i), x = load(in->x + i);

@@ -9,7 +9,8 @@
 #include "kernels/special/quadrature.h"
 
 /* Minimax fits (fit.py) of (atanh(s) - s) / s^3 in s^2 up to 1/4, of (exp(s) - 1 - s) / s^2 on
- * [-2.25, 1.5], and of log Gamma(1 + a) / a up to 1/2. */
+ * [-2.25, 1.5], of log Gamma(1 + a) / a up to 1/2, and of x (log x - digamma(x)) in 1 / x up to 1.
+ */
 static const lane atanh_tail[] = {0x1.5555555555555p-2,  0x1.9999999999afap-3, 0x1.249249247c5a1p-3,
                                   0x1.c71c71d8537b4p-4,  0x1.745d13c0ab1d7p-4, 0x1.3b141f5dac39bp-4,
                                   0x1.11085fd1f1766p-4,  0x1.e2cf37370b8b7p-5, 0x1.a66554282ac9ep-5,
@@ -25,6 +26,13 @@ static const lane log_gamma_near_one[] = {
     -0x1.a8b9c0a0292fep-3, 0x1.5b40b83ff9c5ap-3, -0x1.2702908b776c6p-3, 0x1.01006ef882994p-3,
     -0x1.c769be69ee2p-4,   0x1.96bad782bbdbfp-4, -0x1.676b9ff43e79ep-4, 0x1.2db754b5fc1fcp-4,
     -0x1.bfbd4275aaad2p-5, 0x1.08000c2fd6adbp-5, -0x1.a6b18f0e0d7fbp-7, 0x1.4e59b8e2d613ep-9};
+static const lane digamma_tail[] = {
+    0x1.0000000000001p-1,  0x1.5555555553aa2p-4,   0x1.2773d2aefc34fp-36, -0x1.1111139e168bbp-7,
+    0x1.80662c077a6e7p-25, 0x1.03fed5a7edb53p-8,   0x1.0f5a273b80299p-16, -0x1.1cc954775f31cp-8,
+    0x1.7da129e63a9a2p-10, -0x1.6269c59821d61p-10, 0x1.5581bd9b6c63cp-5,  -0x1.59cd74b7ae83ap-3,
+    0x1.8d79431c30744p-2,  -0x1.402e304b781bcp-1,  0x1.839524a421c05p-1,  -0x1.691d0d2126dafp-1,
+    0x1.036ccca4f90a4p-1,  -0x1.1b5bc8a76a54p-2,   0x1.c808df1a70f46p-4,  -0x1.fe67b0871366cp-6,
+    0x1.62fe04a1d7816p-8,  -0x1.ce3d4cdd80f31p-12};
 
 /* The least a for quadrature. Below it, the terms of `poisson_exponent` are too small to cancel
  * much. */
@@ -33,6 +41,12 @@ static const lane log_gamma_near_one[] = {
 /* Tails are computed 2^HEADROOM times too large, so that only the last product can underflow. */
 enum { HEADROOM = 128 };
 #define WITHOUT_HEADROOM 0x1p-128
+
+/* log x - digamma(x), for x >= 1. */
+INLINE vec digamma_deficit(vec x) {
+    vec r = 1 / x;
+    return r * POLYNOMIAL(r, digamma_tail);
+}
 
 /* A function of a, and its derivative. */
 typedef struct {

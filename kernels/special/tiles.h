@@ -3,8 +3,7 @@
 #ifndef KERNELS_SPECIAL_TILES_H
 #define KERNELS_SPECIAL_TILES_H
 
-#include "kernels/signatures.h"
-#include "kernels/simd/vector.h"
+#include "kernels/loops/ahead.h"
 
 enum { TILE = 128, TILE_STEP = 4 * LANES };
 
@@ -31,8 +30,10 @@ static void read_operand(lane *to, const map_run *run, int input, size_t at, siz
         for (size_t i = 0; i < count; i++) to[i] = value;
     } else if (dtype == TN_F32) {
         for (size_t i = 0; i < count; i++) to[i] = singles[at + i];
+        prefetch_span((const lane *)(singles + at), TILE / 2, TILE / 2);
     } else {
         memcpy(to, doubles + at, count * sizeof *to);
+        prefetch_span(doubles + at, TILE, TILE);
     }
     pad(to, count);
 }

@@ -8,6 +8,7 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -95,6 +96,36 @@ static inline __m512i emulated_expand(__m512i others, uint64_t mask, __m512i x, 
 
 #define _mm512_mask_cmp_ps_mask(mask, x, y, test) ((mask)&_mm512_cmp_ps_mask(x, y, test))
 #define _mm512_mask_cmp_pd_mask(mask, x, y, test) ((mask)&_mm512_cmp_pd_mask(x, y, test))
+
+/* Only the interval [3/4, 3/2), with NaN for negative numbers. */
+static inline double emulated_mantissa(double x) {
+    if (x < 0 || isnan(x)) return NAN;
+    if (x == 0 || isinf(x)) return copysign(1, x);
+    const double m = scalbn(x, -ilogb(x));
+    return m < 1.5 ? m : m / 2;
+}
+
+static inline double emulated_scaling(double x, double n) {
+    return isnan(n) ? n : scalbn(x, (int)floor(fmax(-4096, fmin(n, 4096))));
+}
+
+#define EMULATED_BY_LANE(vector, operand, expression)                                              \
+    ({                                                                                             \
+        vector lanes = (operand);                                                                  \
+        for (size_t i = 0; i < sizeof lanes / sizeof lanes[0]; i++) lanes[i] = (expression);       \
+        lanes;                                                                                     \
+    })
+
+#undef _mm512_getmant_ps
+#undef _mm512_getmant_pd
+#undef _mm512_scalef_ps
+#undef _mm512_scalef_pd
+#define _mm512_getexp_ps(x) EMULATED_BY_LANE(__m512, x, logb(lanes[i]))
+#define _mm512_getexp_pd(x) EMULATED_BY_LANE(__m512d, x, logb(lanes[i]))
+#define _mm512_getmant_ps(x, ...) EMULATED_BY_LANE(__m512, x, emulated_mantissa(lanes[i]))
+#define _mm512_getmant_pd(x, ...) EMULATED_BY_LANE(__m512d, x, emulated_mantissa(lanes[i]))
+#define _mm512_scalef_ps(x, n) EMULATED_BY_LANE(__m512, x, emulated_scaling(lanes[i], (n)[i]))
+#define _mm512_scalef_pd(x, n) EMULATED_BY_LANE(__m512d, x, emulated_scaling(lanes[i], (n)[i]))
 
 /* SIMDe's own alias takes the wrong number of arguments. */
 #undef _mm512_madd_epi16

@@ -14,8 +14,9 @@ const partial *partial_of(op_id op, size_t operand) {
 }
 
 tn_shape shape_of_value(const value *v) {
-    tn_shape shape = {v->rank, {0}};
-    for (int i = 0; i < v->rank; i++) shape.dims[i] = v->dims[i];
+    tn_shape shape; /* an initializer would compile to a slow string instruction */
+    shape.rank = v->rank;
+    for (int i = 0; i < TN_MAX_RANK; i++) shape.dims[i] = i < v->rank ? v->dims[i] : 0;
     return shape;
 }
 

@@ -34,7 +34,10 @@ bool is_sole_owner(tn_tensor *x) {
 
 void announce_write(thread_state *thread, const tn_tensor *x) {
     storage *written = &x->base->storage;
-    atomic_fetch_add_explicit(&written->version, 1, memory_order_relaxed);
+    if (is_only_thread())
+        atomic_store_explicit(&written->version, storage_version(x) + 1, memory_order_relaxed);
+    else
+        atomic_fetch_add_explicit(&written->version, 1, memory_order_relaxed);
     if (!atomic_load_explicit(&written->observed, memory_order_relaxed)) return;
     for (observer *watcher = thread->observers; watcher; watcher = watcher->next)
         watcher->on_write(watcher, x->base->id);

@@ -2,10 +2,11 @@
 #ifndef KERNELS_MATMUL_DOTS_H
 #define KERNELS_MATMUL_DOTS_H
 
+#include "kernels/loops/fold.h"
 #include "kernels/matmul/parts.h"
 #include "kernels/matmul/tile.h"
 
-enum { DOT_ROWS = 4, FEW_DOTS = 4 };
+enum { DOT_ROWS = 4, FEW_DOTS = 4, SHORT_DOT = 4 * LANES };
 
 /* Dot products of `count` contiguous rows with one contiguous vector. */
 INLINE void dot_rows(lane *out, const lane *rows, ptrdiff_t stride, int count, const lane *vector,
@@ -46,7 +47,39 @@ static void add_dots(const matrix_product *p, matrix addend) {
     }
 }
 
+/* The lanes of many short dot products are summed together. A row past the last repeats it. */
+static void add_short_dots(const matrix_product *p, matrix addend) {
+    for (size_t top = 0; top < p->m; top += LANES) {
+        const size_t rows = smaller(LANES, p->m - top);
+        for (size_t column = 0; column < p->n; column++) {
+            vec sums[LANES] = {{0}};
+            for (size_t i = 0; i < p->k; i += LANES) {
+                const size_t lanes = smaller(LANES, p->k - i);
+                const vec x = load_first(at(p->b, 0, column) + i, lanes, 0);
+                const lane *row = at(p->a, top, 0) + i;
+                UNROLLED for (size_t r = 0; r < LANES; r++) {
+                    sums[r] = multiply_add(load_first(row, lanes, 0), x, sums[r]);
+                    row += r + 1 < rows ? p->a.row_stride : 0;
+                }
+            }
+            vec dots = combine_each(sums, plus);
+            if (p->c.row_stride == 1 && (!addend.data || addend.row_stride == 0)) {
+                if (addend.data) dots += splat(*at(addend, 0, column));
+                store_first(at(p->c, top, column), dots, rows);
+                continue;
+            }
+            for (size_t i = 0; i < rows; i++)
+                *at(p->c, top + i, column) =
+                    addend.data ? dots[i] + *at(addend, top + i, column) : dots[i];
+        }
+    }
+}
+
 static void multiply_by_dots(const matrix_product *p, matrix addend) {
+    if (HAS_WIDE_VECTORS && LANE_IS_FLOAT && p->k <= SHORT_DOT && p->whole_m >= LANES / 2) {
+        add_short_dots(p, addend);
+        return;
+    }
     enum { DOT_DEPTH = BLOCK_DEPTH * LANES };
     for (size_t deep = 0; deep < p->k; deep += DOT_DEPTH) {
         const matrix_product block = block_of(p, deep, smaller(DOT_DEPTH, p->k - deep), 0, p->n);

@@ -44,7 +44,7 @@ static __attribute__((noinline)) void multiply_any(const matrix_product *p, void
 /* Products that could go to dots or bands take the long way, since those add in other orders. */
 INLINE bool is_one_narrow_block(const matrix_product *p) {
     return is_narrow(p) && p->k <= BLOCK_DEPTH && p->whole_n <= 2 * NARROW_WIDTH &&
-           p->whole_n > 1 && p->b.row_stride != 1;
+           p->whole_n > 1 && (p->b.row_stride != 1 || p->k == 1);
 }
 
 static void multiply(const matrix_product *p, void *scratch) {

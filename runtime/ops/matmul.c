@@ -50,8 +50,8 @@ static tn_status infer_matmul(const op_call *call, op_result *result) {
     const factor b = right_factor(call);
     if (a.columns != b.rows) return refuse_shapes(call, "inner sizes differ");
     tn_shape *shape = &result->shape;
-    *shape = a.x->shape;
     shape->rank = a.batch_rank;
+    for (int64_t i = 0; i < a.batch_rank; i++) shape->dims[i] = a.x->shape.dims[i];
     if (b.batch_rank) {
         tn_shape batch = b.x->shape;
         batch.rank = b.batch_rank;

@@ -182,8 +182,10 @@ static void move_packed(const slot *own, direction way) {
     }
 }
 
-/* 1 - beta^steps, without cancellation. */
+/* 1 - beta^steps, without cancellation. Late in a run it rounds to 1, as beta^n < exp(n (beta -
+ * 1)). */
 static double total_weight(double beta, int64_t steps) {
+    if ((double)steps * (1 - beta) > 38) return 1;
     return beta == 0 ? 1 : -expm1((double)steps * log(beta));
 }
 

@@ -37,19 +37,29 @@ static void pack_panels(lane *panels, matrix b, size_t depth, size_t width) {
     }
 }
 
+/* As many columns as there are strips, so that neighbouring stores share a line. A power of two
+ * moves at once, and what is too much is written over; so another column must follow. */
+INLINE void pack_columns(lane *packed, matrix a, size_t depth) {
+    UNROLLED for (size_t j = 0; j < PACKED_STRIPS; j++) {
+        const size_t moved = j + 1 < PACKED_STRIPS ? 8 : TILE_ROWS;
+        prefetch_span(at(a, 0, j), AHEAD_ROWS * a.column_stride, PACKED_LANES);
+        UNROLLED for (size_t i = 0; i < PACKED_STRIPS; i++) memcpy(
+            packed + (j * depth + i) * TILE_ROWS, at(a, j * TILE_ROWS, i), moved * sizeof(lane));
+    }
+}
+
 /* Gathers whole strips of a transposed a, whose columns would each take a cache line. Several go at
  * once, so that each of those lines is fetched about once. */
 static void pack_strips(lane *packed, matrix a, size_t strips, size_t depth) {
-    for (size_t i = 0; i < depth; i++) {
+    size_t i = 0;
+    a.row_stride = 1; /* as a constant */
+    for (; LANE_IS_FLOAT && strips == PACKED_STRIPS && i + PACKED_STRIPS < depth;
+         i += PACKED_STRIPS)
+        pack_columns(packed + i * TILE_ROWS, from_corner(a, 0, i), depth);
+    for (; i < depth; i++) {
         const lane *column = at(a, 0, i);
         prefetch_span(column, AHEAD_ROWS * a.column_stride, PACKED_LANES);
-        size_t j = 0;
-        /* A power of two moves at once, and what is too much is written over. */
-        if (LANE_IS_FLOAT && strips == PACKED_STRIPS && i + 1 < depth) {
-            UNROLLED for (; j < PACKED_STRIPS - 1; j++) memcpy(
-                packed + (j * depth + i) * TILE_ROWS, column + j * TILE_ROWS, 8 * sizeof(lane));
-        }
-        for (; j < strips; j++)
+        for (size_t j = 0; j < strips; j++)
             memcpy(packed + (j * depth + i) * TILE_ROWS, column + j * TILE_ROWS,
                    TILE_ROWS * sizeof(lane));
     }

@@ -5,7 +5,7 @@
 #include "runtime/dims.h"
 #include "runtime/pool.h"
 
-enum { TASK_IDS = 1 << 14, ID_COST = 4 };
+enum { TASK_IDS = 1 << 14, ID_COST = 4, IDS_AHEAD = 24 };
 
 typedef struct {
     int64_t *starts;
@@ -49,6 +49,10 @@ void sort_rows(int64_t *starts, int64_t *order, int64_t segments, const int64_t 
         next[s] = start;
         start += length;
     }
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
+        /* Stores leave in order, so each miss would wait for the one before. */
+        if (i + IDS_AHEAD < count)
+            __builtin_prefetch(order + starts[most(ids[i + IDS_AHEAD] + 1, 0)]);
         if (ids[i] >= 0) order[next[ids[i]]++] = picks ? picks[i] : i;
+    }
 }

@@ -38,6 +38,8 @@ bool suits_streaming(const segment_plan *plan) {
     const panel_set *panels = &plan->panels;
     const int64_t size = (int64_t)dtype_size(plan->call->dtype);
     const int64_t mean_length = plan->positions / panels->result_rows;
+    if (processor_stores_late() && panels->result_rows > L2_BYTES / (panels->width * size))
+        return false;
     return panels->width * size >= LEAST_ROW_BYTES &&
            panels->source->count >= LEAST_SOURCE_BYTES / size && mean_length >= LEAST_MEAN_LENGTH &&
            mean_length < longest_streamed(plan);

@@ -258,11 +258,12 @@ TEST(every_row_counts_once_at_any_length) {
 }
 
 /* Megabytes of short segments, and an empty one. Every other row goes to a long segment, is
- * dropped, or is like the rest. */
-LOOP_TEST(many_short_segments_in_any_order, 6) {
+ * dropped, or is like the rest. The later cases have results that fit L2. */
+LOOP_TEST(many_short_segments_in_any_order, 12) {
     static const tn_dtype dtypes[] = {TN_F32, TN_F64, TN_I32};
-    const tn_dtype dtype = dtypes[_i / 2];
-    const int64_t width = _i % 2 ? 257 : 67, rows = 1700000 / width, count = rows / 8;
+    const tn_dtype dtype = dtypes[_i / 2 % 3];
+    const int64_t width = _i % 2 ? 257 : 67, rows = 1700000 / width;
+    const int64_t count = rows / (_i < 6 ? 8 : 28);
     Array ids = host_array(TN_I32, TN_SHAPE(rows)), x = host_array(dtype, TN_SHAPE(rows));
     Array sums = host_array(dtype, TN_SHAPE(count)), values = host_array(dtype, TN_SHAPE(count));
     for (int64_t row = 0; row < rows; row++) {

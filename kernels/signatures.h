@@ -15,7 +15,7 @@ typedef struct {
     size_t count;
     unsigned scalars;  /* bit i: in[i] is one element, repeated; never set for an only input */
     bool stream;       /* the result will not fit in the cache */
-    bool fetch_ahead;  /* read only with `stream`: the op is too long to run ahead of its loads */
+    bool fetch_ahead;  /* the inputs come from main memory, and loads would ask too late */
     bool fetch_result; /* its lines are far away, and stores would ask for them too late */
     const void *attributes;
 } map_run;

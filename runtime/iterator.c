@@ -19,7 +19,7 @@ enum {
     SKIPPED_ELEMENTS = 16 << 10,
     TASKS_PER_WORKER = 8,
     MOST_TASKS = 256,
-    LONG_OP_COST = 3,          /* cheaper ops lose by prefetching */
+    LONG_OP_COST = 3,          /* on AMD, cheaper ops lose by prefetching */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
 };
 
@@ -36,7 +36,7 @@ typedef struct {
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     unsigned staged, scalars; /* a bit for each operand */
     bool flat;                /* one kernel call takes a whole tile */
-    bool tall, stream, fetch_result;
+    bool tall, stream, fetch_ahead, fetch_result;
     _Atomic(const char *) refusal;
 } plan;
 
@@ -211,7 +211,7 @@ static const char *run_rows(const plan *p, const matrix *views, size_t rows, siz
                    .count = p->flat ? rows * columns : columns,
                    .scalars = p->scalars >> 1,
                    .stream = p->stream && !(p->staged & 1),
-                   .fetch_ahead = job->cost >= LONG_OP_COST && !p->staged,
+                   .fetch_ahead = p->fetch_ahead,
                    .fetch_result = p->fetch_result,
                    .attributes = job->attributes};
     for (int64_t row = 0; row < (p->flat ? 1 : (int64_t)rows); row++) {
@@ -293,8 +293,8 @@ const char *iterate(const iteration *job) {
     const int64_t widest = most((int64_t)out->staging.staged_size,
                                 (int64_t)job->operands[job->count - 1].staging.staged_size);
     const int workers = pool_workers((double)count * (double)widest / 4 * job->cost);
-    const bool stream =
-        count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES && !is_in_place(job);
+    const bool is_huge = count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES;
+    const bool stream = is_huge && !is_in_place(job);
     const int64_t bytes = count * widest * job->count;
     const int64_t tasks = most(workers > 1 ? workers * TASKS_PER_WORKER : 1,
                                bytes > L2_BYTES ? least(bytes / (L2_BYTES / 2), MOST_TASKS) : 1);
@@ -307,6 +307,8 @@ const char *iterate(const iteration *job) {
     atomic_init(&p.refusal, NULL);
     merge_axes(&p);
     choose_tiles(&p, count, tasks);
+    p.fetch_ahead =
+        !p.staged && (processor_stores_late() ? is_huge : stream && job->cost >= LONG_OP_COST);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
     pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
     return p.refusal;

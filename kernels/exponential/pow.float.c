@@ -127,13 +127,6 @@ INLINE vec pow_of_moderate(operands in) {
     return with_products(power, in);
 }
 
-/* |log2 x| <= |n| + 1/2. Adding more keeps |y| below 32 as well. Any x that is not positive, normal
- * and finite has an |n| that is too large by itself. */
-INLINE mask is_out_of_reach(vec x, vec y) {
-    vec reach = greater(splat(1), vabs(y)) * (vabs(split_off_exponent(x).n) + BY_PRECISION(4, 32));
-    return (ivec)reach > (ivec)splat(EXPONENT_BIAS - 2);
-}
-
 INLINE mask pow_is_extreme(operands in) {
     return is_out_of_reach(vabs(in.x), in.y) | takes_divider(in);
 }

@@ -44,6 +44,13 @@ INLINE vec paired_exp2(pair x) {
     return add_to_exponent(high + vfma(x.low * ln2, high + low, low), (uvec)shifted_n);
 }
 
+/* |log2 x| <= |n| + 1/2. Adding more keeps |y| below 32 as well. Any x that is not positive, normal
+ * and finite has an |n| that is too large by itself. */
+INLINE mask is_out_of_reach(vec x, vec y) {
+    vec reach = greater(splat(1), vabs(y)) * (vabs(split_off_exponent(x).n) + BY_PRECISION(4, 32));
+    return (ivec)reach > (ivec)splat(EXPONENT_BIAS - 2);
+}
+
 INLINE vec moderate_power(vec x, vec y) {
     const pair log = paired_log2(x);
     vec high = y * log.high;

@@ -1,4 +1,4 @@
-/* 2^(y log2 x) in f32, for a positive x, a moderate y and a normal result, from tables of 32
+/* 2^(y log2 x) in f32, for a positive x and a moderate y, from tables of 32
  * (fit.py). With x = 2^n m and r = m inverse - 1, log2 x = n - log2(inverse) + log2(1 + r). The
  * power is then taken in steps of 1/32. Worst error measured: 0.8 ULP. */
 #ifndef KERNELS_EXPONENTIAL_POW_BY_TABLES_H
@@ -47,6 +47,8 @@ static const lane log2_near_one[] = {0x1.59657cp-27F, -0x1.715476p-1F, 0x1.ec8ed
                                      -0x1.7175dcp-2F};
 static const lane exp2_near_zero[] = {0x1.62e43p-1F, 0x1.ebfeaep-3F, 0x1.c6aeaap-5F};
 
+INLINE mask is_out_of_reach(vec x, vec y) { return log_is_out_of_range(x) | exceeds(y, 31); }
+
 INLINE vec moderate_power(vec x, vec y) {
     const log_reduction split = split_off_exponent(x);
     const vec slope = splat(LOG2_E);
@@ -58,11 +60,12 @@ INLINE vec moderate_power(vec x, vec y) {
 
     const lane shift = ROUNDING_SHIFT / 32;
     const vec shifted = vfma(y, high, splat(shift));
-    const vec rest = vfma(y, low, vfma(y, high, shift - shifted));
+    const vec steps = shifted - shift;
+    const vec rest = vfma(y, low, vfma(y, high, -steps));
     const vec step = pick_from_pair(exp2_highs, (ivec)shifted);
     const vec rise = vfma(step * rest, POLYNOMIAL(rest, exp2_near_zero),
                           pick_from_pair(exp2_lows, (ivec)shifted));
-    return add_to_exponent(step + rise, (uvec)shifted >> 5);
+    return times_two_to(step + rise, steps);
 }
 
 #endif

@@ -20,4 +20,13 @@ INLINE void prefetch_span(const lane *near, ptrdiff_t offset, size_t count) {
         prefetch(near, offset + (ptrdiff_t)at);
 }
 
+/* For a loop that reads `lines` lines a step, a power of two: a line from each of as many pages
+ * ahead. Main memory serves those faster than lines in a row. */
+INLINE void prefetch_across_pages(const lane *near, size_t lines) {
+    const size_t page = 4096 / sizeof(lane), block = lines * page;
+    const size_t within = (uintptr_t)near / sizeof(lane) % block;
+    UNROLLED for (size_t i = 0; i < lines; i++)
+        prefetch(near, (ptrdiff_t)(block - within + within / lines + i * page));
+}
+
 #endif

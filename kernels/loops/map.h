@@ -60,12 +60,16 @@ INLINE operands load_operands(const map_inputs *inputs, size_t step, size_t offs
     return (operands){in[0], in[1], in[2], in[3]};
 }
 
-/* Only ops on one or two floats are long enough to need it. */
+/* Only ops on one or two floats get the room for it. */
 INLINE void prefetch_step(const map_inputs *inputs, size_t step) {
-    UNROLLED for (int k = 0; k < 2;
-                  k++) if (LANE_IS_FLOAT && k < inputs->arity && inputs->arity <= 2)
-        prefetch_span(inputs->data[k], (ptrdiff_t)(step & inputs->index_mask[k]) + 2 * LOOK_AHEAD,
-                      MAP_STEP);
+    UNROLLED for (int k = 0; k < 2; k++) {
+        if (!LANE_IS_FLOAT || k >= inputs->arity || inputs->arity > 2) continue;
+        const size_t at = step & inputs->index_mask[k];
+        if (HAS_WIDE_VECTORS)
+            prefetch_across_pages((const lane *)inputs->data[k] + at, MAP_STEP / LINE_LANES);
+        else
+            prefetch_span(inputs->data[k], (ptrdiff_t)at + 2 * LOOK_AHEAD, MAP_STEP);
+    }
 }
 
 INLINE void store_step(lane *to, const vec results[MAP_UNROLL], bool stream) {
@@ -113,7 +117,7 @@ INLINE bool map_loop(const map_run *run, int arity, bool condition_first, map_fn
             continue;
         }
         store_step(out + i, results, stream);
-        if (RARELY(stream) && run->fetch_ahead) prefetch_step(&inputs, i);
+        if (RARELY(run->fetch_ahead)) prefetch_step(&inputs, i);
         if (HAS_WIDE_VECTORS && LANE_BITS >= 32 && RARELY(run->fetch_result))
             prefetch_span(out, (ptrdiff_t)i + LOOK_AHEAD, MAP_STEP);
     }

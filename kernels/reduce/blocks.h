@@ -25,6 +25,9 @@ enum {
     STREAMED_RUN = ((HAS_WIDE_VECTORS ? 32 : 128) << 10) / sizeof(lane)
 };
 
+/* Runs only get this long in tensors that come from main memory. */
+enum { HUGE_RUN = (512 << 10) / sizeof(lane) };
+
 INLINE vec plain_term(vec x, vec parameter) {
     (void)parameter;
     return x;
@@ -72,6 +75,9 @@ INLINE vec combine_steps(const lane *from, size_t count, size_t first, size_t en
     UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] = splat(identity);
     for (const lane *at = from + first * advance; at < from + end * advance; at += advance) {
         if (!streamed) prefetch_span(at, LOOK_AHEAD, FOLD_STEP);
+        if (HAS_WIDE_VECTORS && LANE_IS_FLOAT && RARELY(count >= HUGE_RUN)) {
+            UNROLLED for (size_t j = 0; j < STREAMS; j++) prefetch_across_pages(at + j * gap, 2);
+        }
         UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] =
             combine(chains[j], combine(term(load(at + j * gap), parameter),
                                        term(load(at + j * gap + LANES), parameter)));

@@ -1,5 +1,7 @@
 #include "runtime/elementwise.h"
 
+#include <string.h>
+
 #include "runtime/iterator.h"
 #include "runtime/pool.h"
 
@@ -48,6 +50,7 @@ const op_form elementwise_form = {infer_broadcast, run_elementwise, 0};
 typedef struct {
     map_kernel *kernel;
     uint32_t most_elements; /* 0 where there is no short path */
+    uint16_t most_in_l1;
     uint8_t result_dtype, result_size;
 } short_path;
 
@@ -62,8 +65,11 @@ void find_short_paths(void) {
             const tn_dtype result = result_dtype(op->result, dtype);
             const size_t most_elements =
                 (size_t)8 * WORK_PER_THREAD / (dtype_size(dtype) * (size_t)op->cost);
-            short_paths[id][dtype] = (short_path){kernel, (uint32_t)most_elements, (uint8_t)result,
-                                                  (uint8_t)dtype_size(result)};
+            const size_t most_in_l1 =
+                L1_BYTES / (strlen(op->operands) * dtype_size(dtype) + dtype_size(result));
+            short_paths[id][dtype] =
+                (short_path){kernel, (uint32_t)most_elements, (uint16_t)most_in_l1, (uint8_t)result,
+                             (uint8_t)dtype_size(result)};
         }
     }
 }
@@ -92,7 +98,8 @@ static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tenso
     run.in[1] = y->data;
     run.count = elements;
     run.scalars = y_is_scalar ? 2 : 0;
-    run.stream = run.fetch_ahead = run.fetch_result = false;
+    run.stream = run.fetch_ahead = false;
+    run.fetch_result = UNLIKELY(elements > path->most_in_l1) && processor_stores_late();
     run.attributes = NULL;
     tn_tensor *result = tensor_allocate(thread, path->result_dtype, &x->shape,
                                         elements * path->result_size, op_table[id].name);

@@ -283,7 +283,7 @@ static bool is_in_place(const iteration *job) {
 }
 
 bool should_fetch_result(int64_t bytes_per_thread) {
-    return bytes_per_thread > 6 * (int64_t)L2_BYTES && processor_stores_late();
+    return bytes_per_thread > L1_BYTES && processor_stores_late();
 }
 
 const char *iterate(const iteration *job) {
@@ -299,7 +299,10 @@ const char *iterate(const iteration *job) {
     const int64_t tasks = most(workers > 1 ? workers * TASKS_PER_WORKER : 1,
                                bytes > L2_BYTES ? least(bytes / (L2_BYTES / 2), MOST_TASKS) : 1);
     map_run run;
-    if (tasks == 1 && !stream && as_single_run(job, count, &run)) return job->kernel(&run);
+    if (tasks == 1 && !stream && as_single_run(job, count, &run)) {
+        run.fetch_result = should_fetch_result(bytes);
+        return job->kernel(&run);
+    }
 
     plan p;
     p.job = job;

@@ -20,6 +20,11 @@ INLINE void prefetch_span(const lane *near, ptrdiff_t offset, size_t count) {
         prefetch(near, offset + (ptrdiff_t)at);
 }
 
+/* For an elementwise loop that writes a constant `count` at `near`. */
+INLINE void prefetch_result(const map_run *run, const lane *near, size_t count) {
+    if (HAS_WIDE_VECTORS && run->fetch_result) prefetch_span(near, LOOK_AHEAD / 2, count);
+}
+
 /* For a loop that reads `lines` lines a step, a power of two: a line from each of as many pages
  * ahead. Main memory serves those faster than lines in a row. */
 INLINE void prefetch_across_pages(const lane *near, size_t lines) {

@@ -118,8 +118,7 @@ INLINE bool map_loop(const map_run *run, int arity, bool condition_first, map_fn
         }
         store_step(out + i, results, stream);
         if (RARELY(run->fetch_ahead)) prefetch_step(&inputs, i);
-        if (HAS_WIDE_VECTORS && LANE_BITS >= 32 && RARELY(run->fetch_result))
-            prefetch_span(out, (ptrdiff_t)i + LOOK_AHEAD, MAP_STEP);
+        if (LANE_BITS >= 32) prefetch_result(run, out + i, MAP_STEP);
     }
     for (; i < count; i += LANES) {
         size_t lanes = smaller(LANES, count - i);

@@ -10,7 +10,8 @@ typedef enum { ISA_PORTABLE, ISA_NEON, ISA_AVX2, ISA_AVX512, ISA_COUNT } isa;
 
 bool processor_runs(isa wanted);
 
-/* Whether stores to lines in L3 gain from prefetching them, as on Intel's. */
+/* Whether stores wait long for lines that L1 lacks, as on Intel's. Those also gain from
+ * prefetching the cheapest passes over main memory. */
 bool processor_stores_late(void);
 
 /* One turn of a busy wait. */

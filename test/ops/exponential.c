@@ -103,6 +103,20 @@ TEST(results_just_below_overflow_are_finite) {
     EXPECT_WITHIN(tn_log1p(SCALAR(TN_F32, FLT_MAX)), 2, logl(FLT_MAX));
 }
 
+TEST(results_hold_through_the_subnormals_and_past_both_ends) {
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int power = -149; power < 128; power++) {
+            const float x = ldexpf(1.4375F, power), exponent = (float)power * 0.8125F;
+            tn_tensor *base = SCALAR(TN_F32, x);
+            EXPECT_WITHIN(tn_log(base), 2, logl(x));
+            EXPECT_WITHIN(tn_log(SCALAR(TN_F64, ldexp(x, -925))), 2, logl(ldexp(x, -925)));
+            EXPECT_WITHIN(tn_exp(SCALAR(TN_F32, exponent)), 2, expl(exponent));
+            EXPECT_WITHIN(tn_pow(base, tn_num(-1.25)), 2, powl(x, -1.25L));
+            EXPECT_WITHIN(tn_pow(base, tn_num(30.5)), 2, powl(x, 30.5L));
+        }
+    }
+}
+
 TEST(complex_functions_keep_tiny_and_huge_arguments) {
     Value tiny = complex_value(1e-200, -3e-200);
     EXPECT_WITHIN(tn_expm1(SCALAR(TN_C128, tiny)), 2, tiny);

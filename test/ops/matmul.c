@@ -255,6 +255,24 @@ LOOP_TEST(every_count_of_few_rows_is_exact, 2) {
     }
 }
 
+/* Short dot products go a vector of rows at a time, with the few columns on either side. */
+LOOP_TEST(short_dot_products_are_exact, 2) {
+    const tn_dtype dtype = _i ? TN_F64 : TN_F32;
+    int8_t *left = small_integers((int64_t)37 * 66, 1), *right = small_integers((int64_t)66 * 3, 2);
+    for (int64_t inner = 8; inner <= 66; inner++) {
+        const int64_t rows = 4 + inner * 7 % 34, columns = 1 + inner % 3;
+        const tn_shape sizes = TN_SHAPE(rows, inner, columns);
+        tn_tensor *a = tn_cast(tn_from_data(TN_I8, TN_SHAPE(rows, inner), left), dtype);
+        tn_tensor *b = tn_cast(tn_from_data(TN_I8, TN_SHAPE(inner, columns), right), dtype);
+        tn_tensor *turned = tn_copy(tn_transpose(b));
+        tn_tensor *bias = tn_cast(tn_from_data(TN_I8, TN_SHAPE(columns), right), dtype);
+        expect_product(tn_subtract(tn_linear(a, tn_transpose(turned), bias), bias), left, right,
+                       sizes);
+        expect_product(tn_copy(tn_transpose(tn_matmul_with(turned, a, TN_TRANSPOSE_B))), left,
+                       right, sizes);
+    }
+}
+
 TEST(a_zero_does_not_hide_an_infinity) {
     EXPECT_VALUES(tn_matmul(VECTOR(TN_F32, 0, 1), VECTOR(TN_F32, INFINITY, 1)), NAN);
 }

@@ -4,6 +4,7 @@
 
 #include "test/harness/harness.h"
 #include "test/harness/special_functions.h"
+#include "test/ops/elementary.h"
 
 /* At most 1e-6 and 1e-12 of a value. */
 #define SPECIAL_BOUND .dtypes = DECIMALS, .ulps = 8, .f64_ulps = 4500, .gradient = DIFFERENTIABLE
@@ -64,6 +65,36 @@ TEST(erf_saturates_and_roots_are_exact) {
             EXPECT_VALUES(tn_erf(VECTOR(dtype, 6, -100, INFINITY)), 1, -1, 1);
             EXPECT_VALUES(tn_erfc(VECTOR(dtype, 0, 28, INFINITY, -INFINITY)), 1, 0, 0, 2);
             EXPECT_VALUES(tn_log_gamma(VECTOR(dtype, 1, 2)), 0, 0);
+        }
+    }
+}
+
+/* Tables change pieces at each quarter of a doubling, so these are both ends of every piece. */
+TEST(gamma_functions_hold_at_every_scale) {
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int quarters = -4 * 24; quarters < 4 * 120; quarters++) {
+            const float edge =
+                ldexpf(1 + (float)(quarters & 3) / 4, (quarters - (quarters & 3)) / 4);
+            for (int below = 0; below < 2; below++) {
+                const float x = below ? nextafterf(edge, 0) : edge;
+                const Real slope = reference_digamma(x);
+                expect_relative(tn_log_gamma(SCALAR(TN_F32, x)), lgammal(x), 1e-6);
+                EXPECT_NEAR(tn_digamma(SCALAR(TN_F32, x)), 1e-6 * fmaxl(1, fabsl(slope)), slope);
+            }
+        }
+    }
+}
+
+/* The series of f32 divides by x, until its sum would overflow. */
+TEST(incomplete_gamma_of_a_tiny_point) {
+    const float shapes[] = {0x1p-20F, 0.125F, 2, 31.75F};
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int i = 0; i < COUNT_OF(shapes); i++) {
+            for (int power = 0; power > -60; power--) {
+                tn_tensor *a = SCALAR(TN_F32, shapes[i]), *x = SCALAR(TN_F32, ldexp(1, power));
+                EXPECT_WITHIN(tn_igamma(a, x), 2, reference_igamma(shapes[i], ldexp(1, power)));
+                EXPECT_WITHIN(tn_igammac(a, x), 2, reference_igammac(shapes[i], ldexp(1, power)));
+            }
         }
     }
 }

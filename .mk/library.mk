@@ -41,7 +41,9 @@ LIBRARY_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -fPIC -fvisibility=hidden \
 # The loop drivers rely on inlining, so kernels are optimised whatever CFLAGS says. On x86-64
 # both compilers must be told to interleave the loops' independent chains of arithmetic. GCC's
 # padding outside loops, and Clang's unrolling of those that do not ask for it, only take up room.
-GCC_TUNING := -fvect-cost-model=dynamic -fschedule-insns -fsched-pressure -fno-align-jumps -fno-align-functions
+# Across blocks, GCC would move prefetches out from under their conditions.
+GCC_TUNING := -fvect-cost-model=dynamic -fschedule-insns -fsched-pressure -fno-sched-interblock \
+    -fno-align-jumps -fno-align-functions
 KERNEL_OPTIMISATION := -O2 -ftree-vectorize $(if $(IS_CLANG),$(CLANG_SCHEDULING) -fno-unroll-loops,$(GCC_TUNING))
 KERNEL_FLAGS := $(KERNEL_OPTIMISATION) -fno-trapping-math -Wno-psabi $(if $(IS_CLANG),-Wno-pass-failed)
 

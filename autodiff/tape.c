@@ -35,6 +35,7 @@ static index_entry *entry_for(index_entry *index, size_t size, uint64_t id) {
 }
 
 record *find_record(const tape *t, uint64_t id) {
+    if (id >= t->newest.id) return id == t->newest.id ? t->newest.found : NULL;
     return entry_for(t->index, t->index_size, id)->found;
 }
 
@@ -93,7 +94,9 @@ static record *append(tape *t, const observed_call *call, record *const *origins
     }
     r->attributes =
         call->attribute_bytes ? memcpy(space, call->attributes, call->attribute_bytes) : NULL;
-    *entry_for(t->index, t->index_size, call->result->id) = (index_entry){call->result->id, r};
+    const index_entry entry = {call->result->id, r};
+    *entry_for(t->index, t->index_size, entry.id) = entry;
+    if (entry.id >= t->newest.id) t->newest = entry;
     t->indexed++;
     t->latest = r;
     return r;

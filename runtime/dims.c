@@ -94,7 +94,6 @@ tn_axes axes_of_set(axis_set set) {
 }
 
 void reduce_shape(tn_shape *reduced, const tn_shape *shape, axis_set axes, bool keep_dims) {
-    *reduced = TN_SCALAR;
     int64_t rank = 0;
     for (int64_t i = 0; i < shape->rank; i++)
         if (keep_dims || !has_axis(axes, i))

@@ -81,11 +81,23 @@ static __attribute__((noinline)) tn_tensor *take_long_path(op_id id, tn_tensor *
     return dispatch(id, (tn_tensor *[]){x, y}, count, NULL);
 }
 
+/* Once a number has the dtype of x, the short path may take it. */
+static __attribute__((noinline)) tn_tensor *apply_with_number(op_id id, tn_tensor *x,
+                                                              tn_tensor *y) {
+    if (!short_paths[id][x->dtype].most_elements) return take_long_path(id, x, y, 2);
+    thread_state *thread = current_thread();
+    tn_tensor *scalar = number_as(thread, y, x->dtype, op_table[id].name);
+    tn_tensor *result = scalar ? apply_binary(id, x, scalar) : NULL;
+    tensor_drop(thread, scalar);
+    return result;
+}
+
 static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tensor *x, tn_tensor *y,
                                                               size_t count) {
     thread_state *thread = current_thread();
     if (UNLIKELY(thread->profile || !is_plain(x) || !is_plain(y) || x->dtype != y->dtype))
-        return take_long_path(id, x, y, count);
+        return is_plain(x) && is_given(y) && y->is_number ? apply_with_number(id, x, y)
+                                                          : take_long_path(id, x, y, count);
     const short_path *path = &short_paths[id][x->dtype];
     const size_t elements = (size_t)x->count;
     const bool y_is_scalar = count > 1 && y->shape.rank == 0;

@@ -152,6 +152,7 @@ tn_tensor *tn_matmul(tn_tensor *a, tn_tensor *b) {
 
 tn_tensor *tn_matmul_with(tn_tensor *a, tn_tensor *b, unsigned flags) {
     if (UNLIKELY(has_sparse_operand(a, b))) return sparse_matmul("matmul_with", a, b, flags);
+    if (current_thread()->entry) return DISPATCH(OP_matmul, &flags, a, b); /* named already */
     composite c;
     composite_begin(&c, "matmul_with");
     return composite_end(&c, DISPATCH(OP_matmul, &flags, a, b));

@@ -44,7 +44,7 @@ typedef struct {
 
     index_entry *index; /* open addressing, at most half full */
     size_t index_size, indexed;
-    index_entry newest; /* by id: what the next op mostly reads, and past which nothing is found */
+    index_entry newest; /* the entry with the highest id, which the next op mostly reads */
 
     struct chunk *chunks; /* records are carved from these */
     char *free_space;

@@ -54,7 +54,7 @@ tn_status resolve_axes(const char *function, const tn_axes *axes, int64_t rank, 
 
 tn_axes axes_of_set(axis_set set);
 
-/* The shape without the axes, or with size 1 there. */
+/* The shape without the axes, or with size 1 there. Dimensions past its rank are left alone. */
 void reduce_shape(tn_shape *reduced, const tn_shape *shape, axis_set axes, bool keep_dims);
 
 #endif

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     tn_dtype dtype;
     quantized_range range;
-    tn_shape shape;
+    tn_shape shape;                       /* undefined past its rank */
     int64_t offset, strides[TN_MAX_RANK]; /* of a view, within the first input */
 } op_result;
 

@@ -19,7 +19,7 @@ enum {
     SKIPPED_ELEMENTS = 16 << 10,
     TASKS_PER_WORKER = 8,
     MOST_TASKS = 256,
-    LONG_OP_COST = 3,          /* on AMD, cheaper ops lose by prefetching */
+    LONG_OP_COST = 3,          /* cheaper ops gain by prefetching only on Intel's */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
 };
 

@@ -72,7 +72,7 @@ INLINE vec bounded_for_exp(vec x) {
     return lesser(splat(EXP_FINITE_LIMIT), greater(splat(-EXP_FINITE_LIMIT), x));
 }
 
-#if HAS_WIDE_VECTORS
+#if HAS_BINADE_OPS
 
 #include "kernels/exponential/exp_steps.h"
 #include "kernels/simd/binade.h"

@@ -11,7 +11,7 @@ INLINE vec keep_negative_zero(vec result, vec x) {
 
 INLINE vec exp_fast(operands in) { return exp_in_range(in.x); }
 INLINE mask exp_is_rare(operands in) { return exceeds(in.x, EXP_NORMAL_LIMIT); }
-INLINE vec exp_careful(operands in) { return exp_anywhere(in.x); }
+INLINE vec exp_of_any(operands in) { return exp_anywhere(in.x); }
 
 /* With s = 2^n and r = high + low, exp(x) - 1 = (s - 1 + s high) + s (low + r^2 P(r)). The first
  * sum is exact where it cancels. */
@@ -27,6 +27,7 @@ INLINE vec expm1_fast(operands in) {
 static vec expm1_careful(operands in) { return exp_anywhere(in.x) - 1; }
 
 INLINE vec log_fast(operands in) { return log_in_range(in.x); }
+INLINE vec log_of_any(operands in) { return log_anywhere(in.x); }
 INLINE mask log_is_rare(operands in) { return log_is_out_of_range(in.x); }
 static vec log_careful(operands in) { return log_out_of_range(in.x); }
 
@@ -35,14 +36,14 @@ INLINE mask log1p_is_rare(operands in) { return log_is_out_of_range(1 + in.x); }
 static vec log1p_careful(operands in) { return log_out_of_range(1 + in.x); }
 
 static const char *run_exp(const map_run *run) {
-    if (HAS_WIDE_VECTORS) return map(run, 1, exp_careful); /* which is no slower there */
-    return map_guarded(run, 1, exp_fast, exp_is_rare, exp_careful);
+    if (HAS_BINADE_OPS) return map(run, 1, exp_of_any);
+    return map_guarded(run, 1, exp_fast, exp_is_rare, exp_of_any);
 }
 static const char *run_expm1(const map_run *run) {
     return map_guarded(run, 1, expm1_fast, exp_is_rare, expm1_careful);
 }
 static const char *run_log(const map_run *run) {
-    if (HAS_WIDE_VECTORS) return map(run, 1, log_fast); /* which takes any x there */
+    if (HAS_BINADE_OPS) return map(run, 1, log_of_any);
     return map_guarded(run, 1, log_fast, log_is_rare, log_careful);
 }
 static const char *run_log1p(const map_run *run) {

@@ -1,7 +1,8 @@
 /* log(x) = n ln 2 + log(1 + r), with x = 2^n (1 + r) and 1 + r in [sqrt(1/2), sqrt(2)).
  * In f32, log(1 + r) = r + r^2 P(r). In f64 that would take 20 terms, so with s = r / (2 + r) it is
  * 2 atanh(s) = 2 s + s^3 P(s^2). Each P is a minimax fit of the relative error (fit.py).
- * Worst errors measured over the whole range, in ULP: 1.0 in f32, 1.3 in f64. */
+ * Worst errors measured over the whole range, in ULP: 1.0 in f32, 1.3 in f64.
+ * Where it can, log_by_steps.h takes the place of this for log itself. */
 #ifndef KERNELS_EXPONENTIAL_LOG_H
 #define KERNELS_EXPONENTIAL_LOG_H
 
@@ -100,7 +101,7 @@ INLINE vec log_out_of_range(vec x) {
     return choose((mask)(x > 0), positive, choose((mask)(x == 0), splat(-INFINITY), splat(NAN)));
 }
 
-#if HAS_WIDE_VECTORS
+#if HAS_BINADE_OPS
 
 #include "kernels/exponential/log_by_steps.h"
 

@@ -1,6 +1,6 @@
 /* 2^(y log2 x) in f32, for a positive x and a moderate y, from tables of 32
  * (fit.py). With x = 2^n m and r = m inverse - 1, log2 x = n - log2(inverse) + log2(1 + r). The
- * power is then taken in steps of 1/32. Worst error measured: 0.8 ULP. */
+ * power is then taken in steps of 1/32. Worst error measured: 0.9 ULP. */
 #ifndef KERNELS_EXPONENTIAL_POW_BY_TABLES_H
 #define KERNELS_EXPONENTIAL_POW_BY_TABLES_H
 

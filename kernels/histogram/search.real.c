@@ -3,6 +3,7 @@
 #include "kernels/histogram/grid.h"
 #include "kernels/histogram/slots.h"
 #include "kernels/loops/ahead.h"
+#include "kernels/simd/opaque.h"
 #include "kernels/simd/pick.h"
 
 /* Searches in flight, to hide the latency of each level. */
@@ -76,19 +77,20 @@ INLINE vec pick_nodes(const lane *level, ivec at, int vectors) {
     return choose(at > 2 * LANES - 1, pick_from_pair(level + 2 * LANES, at), lower);
 }
 
-/* NaN is below nothing, and so goes right. Only from a loop does GCC make one masked addition. */
-INLINE ivec child_of(ivec at, vec x, vec node) {
+/* NaN is below nothing, and so goes right. It takes one masked addition only if GCC sees a loop,
+ * and Clang does not see that `one` is 1. */
+INLINE ivec child_of(ivec at, vec x, vec node, ivec one) {
     const ivec left = at + at;
     if (!HAS_MASKED_ACCESS) return left - ~(mask)(x < node);
-    const ivec right = left + 1;
+    const ivec right = left + one;
     OVER_LANES for (int i = 0; i < LANES; i++) at[i] = x[i] < node[i] ? left[i] : right[i];
     return at;
 }
 
-INLINE void descend(const lane *level, const lane *x, ivec at[CHAINS], int vectors) {
+INLINE void descend(const lane *level, const lane *x, ivec at[CHAINS], int vectors, ivec one) {
     UNROLLED for (size_t j = 0; j < CHAINS; j++) {
         const vec own = load(x + j * LANES);
-        at[j] = child_of(at[j], own, pick_nodes(level, at[j], vectors));
+        at[j] = child_of(at[j], own, pick_nodes(level, at[j], vectors), one);
     }
 }
 
@@ -96,16 +98,18 @@ INLINE void descend(const lane *level, const lane *x, ivec at[CHAINS], int vecto
 INLINE void search_among(const search_tree *tree, size_t leaves, const lane *x, i32 *out,
                          size_t count) {
     const lane *nodes = tree->nodes;
+    const ivec one = (ivec)opaque((vec)((ivec){0} + 1));
     const ivec last = (ivec){0} + (signed_lane)tree->count;
     for (size_t i = 0; i < count; i += STEP) {
         ivec at[CHAINS];
         UNROLLED for (size_t j = 0; j < CHAINS; j++) at[j] =
-            child_of((ivec){0}, load(x + i + j * LANES), splat(nodes[1]));
+            child_of((ivec){0}, load(x + i + j * LANES), splat(nodes[1]), one);
         UNROLLED for (size_t size = 2; size <= LANES; size *= 2) if (size < leaves)
-            descend(nodes + size, x + i, at, 1);
-        if (leaves > 2 * LANES) descend(nodes + 2 * LANES, x + i, at, 2);
-        if (leaves > 4 * LANES) descend(nodes + 4 * LANES, x + i, at, 4);
-        for (size_t size = 8 * LANES; size < leaves; size *= 2) descend(nodes + size, x + i, at, 0);
+            descend(nodes + size, x + i, at, 1, one);
+        if (leaves > 2 * LANES) descend(nodes + 2 * LANES, x + i, at, 2, one);
+        if (leaves > 4 * LANES) descend(nodes + 4 * LANES, x + i, at, 4, one);
+        for (size_t size = 8 * LANES; size < leaves; size *= 2)
+            descend(nodes + size, x + i, at, 0, one);
         UNROLLED for (size_t j = 0; j < CHAINS; j++) {
             OVER_LANES for (int k = 0; k < LANES; k++) at[j][k] =
                 at[j][k] < last[k] ? at[j][k] : last[k];

@@ -60,7 +60,7 @@ INLINE operands load_operands(const map_inputs *inputs, size_t step, size_t offs
     return (operands){in[0], in[1], in[2], in[3]};
 }
 
-/* Only ops on one or two floats get the room for it. */
+/* To keep the library small, this is only for ops on one or two floats. */
 INLINE void prefetch_step(const map_inputs *inputs, size_t step) {
     UNROLLED for (int k = 0; k < 2; k++) {
         if (!LANE_IS_FLOAT || k >= inputs->arity || inputs->arity > 2) continue;

@@ -40,8 +40,11 @@ static void pack_panels(lane *panels, matrix b, size_t depth, size_t width) {
 /* As many columns as there are strips, so that neighbouring stores share a line. A power of two
  * moves at once, and what is too much is written over; so another column must follow. */
 INLINE void pack_columns(lane *packed, matrix a, size_t depth) {
+    enum { SPAN = 8 };
+    _Static_assert((int)TILE_ROWS <= SPAN && SPAN <= 2 * TILE_ROWS, "a move spills into one place");
     UNROLLED for (size_t j = 0; j < PACKED_STRIPS; j++) {
-        const size_t moved = j + 1 < PACKED_STRIPS ? 8 : TILE_ROWS;
+        const size_t moved = j + 1 < PACKED_STRIPS ? SPAN : TILE_ROWS;
+        /* Each strip also fetches one of the columns to come. */
         prefetch_span(at(a, 0, j), AHEAD_ROWS * a.column_stride, PACKED_LANES);
         UNROLLED for (size_t i = 0; i < PACKED_STRIPS; i++) memcpy(
             packed + (j * depth + i) * TILE_ROWS, at(a, j * TILE_ROWS, i), moved * sizeof(lane));

@@ -29,6 +29,13 @@ INLINE void dot_rows(lane *out, const lane *rows, ptrdiff_t stride, int count, c
     UNROLLED for (int r = 0; r < count; r++) out[r] = sum_lanes(sums[r][0] + sums[r][1]);
 }
 
+/* `rows` elements down a column of c. */
+INLINE void deliver_dots(const matrix_product *p, matrix addend, size_t top, size_t column,
+                         const lane *dots, size_t rows) {
+    for (size_t i = 0; i < rows; i++)
+        *at(p->c, top + i, column) = addend.data ? dots[i] + *at(addend, top + i, column) : dots[i];
+}
+
 /* c = a b + addend by dot products, for a few columns of b. Both run contiguously in depth. */
 static void add_dots(const matrix_product *p, matrix addend) {
     for (size_t top = 0, rows = 0; top < p->m; top += rows) {
@@ -40,9 +47,7 @@ static void add_dots(const matrix_product *p, matrix addend) {
                          p->k);
             else
                 dot_rows(dots, at(p->a, top, 0), 0, 1, at(p->b, 0, column), p->k);
-            for (size_t i = 0; i < rows; i++)
-                *at(p->c, top + i, column) =
-                    addend.data ? dots[i] + *at(addend, top + i, column) : dots[i];
+            deliver_dots(p, addend, top, column, dots, rows);
         }
     }
 }
@@ -66,11 +71,9 @@ static void add_short_dots(const matrix_product *p, matrix addend) {
             if (p->c.row_stride == 1 && (!addend.data || addend.row_stride == 0)) {
                 if (addend.data) dots += splat(*at(addend, 0, column));
                 store_first(at(p->c, top, column), dots, rows);
-                continue;
+            } else {
+                deliver_dots(p, addend, top, column, (const lane *)&dots, rows);
             }
-            for (size_t i = 0; i < rows; i++)
-                *at(p->c, top + i, column) =
-                    addend.data ? dots[i] + *at(addend, top + i, column) : dots[i];
         }
     }
 }

@@ -36,18 +36,29 @@ INLINE void add_layer_tile(band s, size_t depth, int rows, int vectors, size_t l
 }
 
 /* The columns after the last whole tile go a vector at a time. */
+INLINE void add_layer_rows(band tile, size_t depth, int rows, size_t width) {
+    if (width == LAYER_TILE_WIDTH)
+        add_layer_tile(tile, depth, rows, LAYER_VECTORS, LANES);
+    else
+        add_layer_tile(tile, depth, rows, 1, width);
+}
+
 static __attribute__((noinline)) void add_layer(band s, size_t rows, size_t depth) {
     for (size_t width = 0; s.columns > 0; s.columns -= width, s.b += width, s.sums += width) {
         width = s.columns >= LAYER_TILE_WIDTH ? LAYER_TILE_WIDTH : smaller(s.columns, LANES);
         band tile = s;
         for (size_t left = rows, part = 0; left > 0; left -= part, skip_rows(&tile, part)) {
             part = left <= LAYER_ROWS ? left : smaller(LAYER_ROWS, (left + 1) / 2);
-            UNROLLED for (int count = 1; count <= LAYER_ROWS; count++) {
-                if (part != (size_t)count) continue;
-                if (width == LAYER_TILE_WIDTH)
-                    add_layer_tile(tile, depth, count, LAYER_VECTORS, LANES);
-                else
-                    add_layer_tile(tile, depth, count, 1, width);
+            /* From an unrolled loop, Clang would keep the sums in memory. */
+            switch (part) {
+            case 1: add_layer_rows(tile, depth, 1, width); break;
+            case 2: add_layer_rows(tile, depth, 2, width); break;
+            case 3: add_layer_rows(tile, depth, 3, width); break;
+            case 4: add_layer_rows(tile, depth, 4, width); break;
+            case 5: add_layer_rows(tile, depth, 5, width); break;
+            case 6: add_layer_rows(tile, depth, 6, width); break;
+            case 7: add_layer_rows(tile, depth, 7, width); break;
+            default: add_layer_rows(tile, depth, LAYER_ROWS, width);
             }
         }
     }

@@ -7,7 +7,7 @@ static const char *clamp(const map_run *run) {
     const vec highest = splat((lane)how->to.highest);
     const lane *in = run->in[0];
     lane *out = run->out;
-    const map_run local = *run;
+    const map_run local = *run; /* which no store can change */
     const size_t count = run->count;
     const size_t whole = count - count % LANES;
     _Pragma("GCC unroll 4") for (size_t i = 0; i < whole; i += LANES) {

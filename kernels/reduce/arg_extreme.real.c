@@ -68,7 +68,7 @@ INLINE winner earliest(ivec steps) {
     signed_lane each[LANES];
     memcpy(each, &steps, sizeof each);
     signed_lane step = PASS_STEPS;
-    _Pragma("GCC unroll 1") for (size_t i = 0; i < LANES; i++) step =
+    OVER_LANES GCC_UNROLLS(1) for (size_t i = 0; i < LANES; i++) step =
         each[i] < step ? each[i] : step;
     return (winner){(size_t)step, first_set(steps == step)};
 }

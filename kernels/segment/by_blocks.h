@@ -11,6 +11,7 @@ enum {
     BLOCKS_AT_ONCE = 16,                  /* whose rows stay in the cache from strip to strip */
     ROWS_AHEAD = HAS_WIDE_VECTORS ? 24 : 16,
     RESULTS_AHEAD = 4,
+    FAR_ELEMENTS = (512 << 10) / sizeof(lane),
 
     COLUMN_VECTORS = (SHORT_SEGMENT + LANES - 1) / LANES
 };
@@ -31,15 +32,15 @@ typedef struct {
 
 /* `vectors` side by side from `column` on, of `count` lanes each. */
 INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
-    /* On narrower vectors, memory that is read straight through is left to the processor. */
-    const bool prefetches =
-        HAS_WIDE_VECTORS || b.rows.picks || b.rows.stride > (ptrdiff_t)(vectors * LANES);
+    /* Memory that is read straight through is left to the processor, unless wide vectors go far. */
+    const bool is_far = HAS_WIDE_VECTORS && b.rows.reach * b.rows.width >= FAR_ELEMENTS;
+    const bool prefetches = is_far || b.rows.picks || b.rows.stride > (ptrdiff_t)(vectors * LANES);
     b.rows.data = (const lane *)b.rows.data + column;
     for (size_t s = 0, i = (size_t)(b.starts[0] - b.origin); s < b.count; s++) {
         const size_t last = (size_t)(b.starts[s + 1] - b.origin);
         if (i == last) continue;
         lane *to = b.to + (ptrdiff_t)s * b.to_stride + column;
-        if (HAS_WIDE_VECTORS) prefetch_span(to, RESULTS_AHEAD * b.to_stride, vectors * LANES);
+        if (is_far) prefetch_span(to, RESULTS_AHEAD * b.to_stride, vectors * LANES);
         vec running[WIDEST_STRIP];
         UNROLLED for (size_t k = 0; k < vectors; k++) running[k] =
             b.onto ? load_first(to + k * LANES, count, 0) : splat(IDENTITY);

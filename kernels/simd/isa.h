@@ -45,6 +45,9 @@
 /* Whether a vector is a whole cache line, so that a short row fills few of its lanes. */
 #define HAS_WIDE_VECTORS (VECTOR_BYTES == 64)
 
+/* Whether binade.h is available. With it, exp and log take any operand at full speed. */
+#define HAS_BINADE_OPS (VECTOR_BYTES == 64)
+
 /* In an elementwise loop. The portable kernels are a fallback, and a third of the library even so.
  */
 #ifdef TARGET_portable

@@ -33,7 +33,8 @@ INLINE piece_terms terms_in_piece(vec x, ivec piece, const piecewise *function) 
 }
 
 /* An odd function that is 1 from 15 on. NaN passes. If the first piece `adds_to_x`, the rounding of
- * its slope does not show in full. Only there is the offset above the start. */
+ * its slope does not show in full. The greater of start and offset is then x in that piece, and the
+ * start in all others. */
 INLINE vec odd_piecewise(vec x, const piecewise *function, bool adds_to_x) {
     const vec size = lesser(splat(15), vabs(x));
     const piece_terms t = terms_in_piece(size, piece_of(size, function), function);

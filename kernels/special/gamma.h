@@ -1,5 +1,5 @@
 /* log Gamma and its first two derivatives, for a positive, normal, finite x. Each table is a
- * minimax fit (fit.py). */
+ * minimax fit, or nearly so for digamma's ratio (fit.py). docs/accuracy.md has the worst errors. */
 #ifndef KERNELS_SPECIAL_GAMMA_H
 #define KERNELS_SPECIAL_GAMMA_H
 

@@ -8,9 +8,11 @@
 #include "kernels/special/gamma.h"
 #include "kernels/special/quadrature.h"
 
-/* Minimax fits (fit.py) of (atanh(s) - s) / s^3 in s^2 up to 1/4, of (exp(s) - 1 - s) / s^2 on
- * [-2.25, 1.5], of log Gamma(1 + a) / a up to 1/2, and of x (log x - digamma(x)) in 1 / x up to 1.
- */
+/* Minimax fits (fit.py), in order, of:
+ *   (atanh(s) - s) / s^3     in s^2 up to 1/4
+ *   (exp(s) - 1 - s) / s^2   on [-2.25, 1.5]
+ *   log Gamma(1 + a) / a     up to 1/2
+ *   x (log x - digamma(x))   in 1 / x up to 1 */
 static const lane atanh_tail[] = {0x1.5555555555555p-2,  0x1.9999999999afap-3, 0x1.249249247c5a1p-3,
                                   0x1.c71c71d8537b4p-4,  0x1.745d13c0ab1d7p-4, 0x1.3b141f5dac39bp-4,
                                   0x1.11085fd1f1766p-4,  0x1.e2cf37370b8b7p-5, 0x1.a66554282ac9ep-5,

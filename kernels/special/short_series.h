@@ -1,6 +1,9 @@
-/* P(a, x) to the precision of f32, from a fixed number of terms, on vectors of f64. With T = TERMS,
- * P(a, x) = x^(a + T - 1) exp(-x) / Gamma(a + T) * sum((a + n) ... (a + T - 1) / x^(T - n)) +
- * P(a + T, x), over n from 1 to T. The last part is dropped, with no test of convergence. */
+/* P(a, x) to the precision of f32, from T = TERMS terms, on vectors of f64:
+ *
+ *     P(a, x) = x^(a + T - 1) exp(-x) / Gamma(a + T) * S + P(a + T, x),
+ *     S = sum((a + n) ... (a + T - 1) / x^(T - n)), over n from 1 to T.
+ *
+ * The last part is dropped, with no test of convergence. */
 #ifndef KERNELS_SPECIAL_SHORT_SERIES_H
 #define KERNELS_SPECIAL_SHORT_SERIES_H
 
@@ -15,20 +18,22 @@ static const lane log_gamma_past_terms[] = {
     0x1.8f4f9cfd7da6p-43,  -0x1.9ce69d892cb42p-49, 0x1.4b763980505f7p-55, -0x1.5e833f64bb6c9p-62,
     0x1.636e8aa2b8499p-70};
 
-/* The sum is scaled down and the factor up, so that both fit f64 from LEAST_X on. */
+/* The sum is scaled down and the factor up, so that both fit f64. From LEAST_X on, the sum is below
+ * 2^815, and its product with exp(LEAST_EXPONENT) is 0 in f32. */
 #define SUM_SCALE 0x1p-900
 #define LOG_OF_SUM_SCALE (-900 * M_LN2)
-#define LEAST_X 0x1p-44
+#define LEAST_X 0x1p-42
+#define LEAST_EXPONENT (-700)
 
 /* Where the dropped part is below 2e-8 of P. */
 INLINE mask short_series_reaches(vec a, vec x) {
     return (mask)(a > 0) & (mask)(a < LARGE_A) & (mask)(x > LEAST_X) & (mask)(x + x < a + 24);
 }
 
-/* The logarithm of the factor before the sum. At its floor, P is 0 in f32. */
+/* The logarithm of the factor before the sum. */
 INLINE vec short_series_exponent(vec a, vec x, vec log_x) {
     vec exponent = vfma(a + (TERMS - 1), log_x, -LOG_OF_SUM_SCALE - x);
-    return greater(exponent - POLYNOMIAL(a, log_gamma_past_terms), splat(-700));
+    return greater(exponent - POLYNOMIAL(a, log_gamma_past_terms), splat(LEAST_EXPONENT));
 }
 
 /* Horner's rule takes a sum s to s (a + n) y + 1, with y = 1 / x. Three such steps, around the one

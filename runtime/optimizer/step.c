@@ -182,8 +182,7 @@ static void move_packed(const slot *own, direction way) {
     }
 }
 
-/* 1 - beta^steps, without cancellation. Late in a run it rounds to 1, as beta^n < exp(n (beta -
- * 1)). */
+/* 1 - beta^steps, without cancellation. As beta^n < exp(n (beta - 1)), it ends up rounding to 1. */
 static double total_weight(double beta, int64_t steps) {
     if ((double)steps * (1 - beta) > 38) return 1;
     return beta == 0 ? 1 : -expm1((double)steps * log(beta));

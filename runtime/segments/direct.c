@@ -7,6 +7,10 @@
 #include "runtime/pool.h"
 #include "runtime/segments/plan.h"
 
+/* The rows that may be rounded into a result one by one: with a divisor, 31 roundings of eps / 2.
+ */
+enum { LONGEST_ROUNDED = 30 };
+
 enum {
     NARROW_ROWS_PER_SEGMENT = 3,
     SEGMENTS_PER_WIDE_ROW = 4,

@@ -7,10 +7,6 @@
 
 enum { SEGMENT_TILE_BYTES = SHORT_SEGMENT * SEGMENT_ROW_BYTES };
 
-/* The rows that may be rounded into a result one by one: with a divisor, 31 roundings of eps / 2.
- */
-enum { LONGEST_ROUNDED = 30 };
-
 /* Room for rows or results on their way to or from a kernel. */
 typedef struct {
     _Alignas(MEMORY_ALIGNMENT) char bytes[SEGMENT_TILE_BYTES];

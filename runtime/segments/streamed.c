@@ -26,20 +26,26 @@ typedef struct {
     int64_t bounds[MOST_SHARES + 1]; /* share k has the segments [bounds[k], bounds[k + 1]) */
 } streaming;
 
-/* Where a total is no wider than a result, only the balance of the shares limits the length. */
+static bool results_fit_l2(const segment_plan *plan) {
+    const int64_t row_bytes = plan->panels.width * (int64_t)dtype_size(plan->call->dtype);
+    return plan->panels.result_rows <= L2_BYTES / row_bytes;
+}
+
+/* Up to SHORT_SEGMENT, groups combine their rows in the same order, so that choosing between the
+ * two changes no bit. Where a total is no wider than a result, the balance of the shares is the
+ * limit. */
 static int64_t longest_streamed(const segment_plan *plan) {
     const size_t size = dtype_size(plan->call->dtype) / (size_t)plan->parts;
-    if (plan->reducer->total_size > size) return LONGEST_ROUNDED;
-    return most(LONGEST_ROUNDED, plan->positions / MOST_SHARES);
+    if (plan->reducer->total_size > size || !results_fit_l2(plan)) return SHORT_SEGMENT;
+    return most(SHORT_SEGMENT, plan->positions / MOST_SHARES);
 }
 
 bool suits_streaming(const segment_plan *plan) {
     if (!plan->reducer->stream || plan->stages_rows) return false;
+    if (processor_stores_late() && !results_fit_l2(plan)) return false; /* each row would wait */
     const panel_set *panels = &plan->panels;
     const int64_t size = (int64_t)dtype_size(plan->call->dtype);
     const int64_t mean_length = plan->positions / panels->result_rows;
-    if (processor_stores_late() && panels->result_rows > L2_BYTES / (panels->width * size))
-        return false;
     return panels->width * size >= LEAST_ROW_BYTES &&
            panels->source->count >= LEAST_SOURCE_BYTES / size && mean_length >= LEAST_MEAN_LENGTH &&
            mean_length < longest_streamed(plan);

@@ -263,7 +263,7 @@ LOOP_TEST(many_short_segments_in_any_order, 12) {
     static const tn_dtype dtypes[] = {TN_F32, TN_F64, TN_I32};
     const tn_dtype dtype = dtypes[_i / 2 % 3];
     const int64_t width = _i % 2 ? 257 : 67, rows = 1700000 / width;
-    const int64_t count = rows / (_i < 6 ? 8 : 28);
+    const int64_t count = rows / (_i < 6 ? 8 : 23);
     Array ids = host_array(TN_I32, TN_SHAPE(rows)), x = host_array(dtype, TN_SHAPE(rows));
     Array sums = host_array(dtype, TN_SHAPE(count)), values = host_array(dtype, TN_SHAPE(count));
     for (int64_t row = 0; row < rows; row++) {
@@ -287,6 +287,20 @@ LOOP_TEST(many_short_segments_in_any_order, 12) {
         EXPECT_SAME(tn_unsorted_segment_max(data, by, count), largest);
         if (_i % 3 != 1) EXPECT_SAME(tn_scatter_add(total, by, data, 0), tn_add(total, total));
     }
+}
+
+/* On some processors, results that outgrow L2 take another way. Lengths are from 16 to 30. */
+TEST(empty_segments_change_no_bit) {
+    enum { ROWS = 22900, WIDTH = 72, COUNT = 1000 };
+    Array ids = host_array(TN_I32, TN_SHAPE(ROWS));
+    for (int64_t row = 0, round = 0; row < ROWS; round++)
+        for (int64_t id = 0; id < COUNT && row < ROWS; id++)
+            if (round < 16 + id % 15) ids.at[row++] = id;
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *data = tn_random_uniform(&rng, TN_F32, TN_SHAPE(ROWS, WIDTH), -1, 1);
+    tn_tensor *few = tn_unsorted_segment_mean(data, tensor_of(&ids), COUNT);
+    tn_tensor *many = tn_unsorted_segment_mean(data, tensor_of(&ids), (int64_t)4 * COUNT);
+    EXPECT_SAME(few, tn_slice(many, 0, 0, COUNT, 1));
 }
 
 /* Most segments are empty. One has as many rows as may go straight into it, or one more. */

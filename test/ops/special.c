@@ -90,10 +90,11 @@ TEST(incomplete_gamma_of_a_tiny_point) {
     const float shapes[] = {0x1p-20F, 0.125F, 2, 31.75F};
     for (int isa = 0; use_nth_isa(isa); isa++) {
         for (int i = 0; i < COUNT_OF(shapes); i++) {
-            for (int power = 0; power > -60; power--) {
-                tn_tensor *a = SCALAR(TN_F32, shapes[i]), *x = SCALAR(TN_F32, ldexp(1, power));
-                EXPECT_WITHIN(tn_igamma(a, x), 2, reference_igamma(shapes[i], ldexp(1, power)));
-                EXPECT_WITHIN(tn_igammac(a, x), 2, reference_igammac(shapes[i], ldexp(1, power)));
+            for (int halves = 0; halves > -120; halves--) {
+                const float point = exp2f((float)halves / 2) * 1.001F;
+                tn_tensor *a = SCALAR(TN_F32, shapes[i]), *x = SCALAR(TN_F32, point);
+                EXPECT_WITHIN(tn_igamma(a, x), 2, reference_igamma(shapes[i], point));
+                EXPECT_WITHIN(tn_igammac(a, x), 2, reference_igammac(shapes[i], point));
             }
         }
     }

@@ -98,7 +98,8 @@ def show_log_steps(parts: int, count: int, precision: int) -> None:
         if part in (0, parts - 1):
             return mp.mpf(1)
         middle = mp.mpf(1 if part < parts / 2 else 2) / (1 + (part + 0.5) / parts)
-        near = [rounded_to(precision, middle + mp.ldexp(i, 1 - precision)) for i in range(-200, 201)]
+        unit = mp.ldexp(2, -precision)
+        near = [rounded_to(precision, middle + i * unit) for i in range(-200, 201)]
         return min(near, key=lambda x: abs(rounded_to(precision, mp.log(x)) - mp.log(x)))
 
     inverses = [inverse_of(part) for part in range(parts)]

@@ -65,11 +65,15 @@ typedef struct {
 } winner;
 
 INLINE winner earliest(ivec steps) {
+#if defined(__clang__) && __clang_major__ >= 14 /* which leaves half of the loop scalar */
+    const signed_lane step = __builtin_reduce_min(steps);
+#else
     signed_lane each[LANES];
     memcpy(each, &steps, sizeof each);
     signed_lane step = PASS_STEPS;
-    OVER_LANES GCC_UNROLLS(1) for (size_t i = 0; i < LANES; i++) step =
+    _Pragma("GCC unroll 1") for (size_t i = 0; i < LANES; i++) step =
         each[i] < step ? each[i] : step;
+#endif
     return (winner){(size_t)step, first_set(steps == step)};
 }
 

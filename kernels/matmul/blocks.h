@@ -10,6 +10,7 @@
 
 enum {
     BLOCK_WIDTH = 1024 / sizeof(lane),
+    MOST_NEAR_ROWS = 32 * TILE_ROWS,
     PACKED_LANES = 3 * LINE_LANES, /* of each column of a */
     PACKED_STRIPS = PACKED_LANES / TILE_ROWS,
 };
@@ -96,7 +97,7 @@ INLINE const lane *take_share(next_block *next, const matrix_product *p) {
 }
 
 /* A product whose b is one block, in panels `panel_stride` apart. `next` is NULL unless they are
- * packed, and `unpacked` unless the first strip is to pack them from there. */
+ * near, and `unpacked` unless the first strip is to pack them from there. */
 static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, next_block *next,
                             const matrix *unpacked, lane *packed_a) {
     const bool pack_a =
@@ -110,7 +111,7 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, nex
                .c_stride = p->c.row_stride,
                .addend_stride = p->accumulate ? p->c.row_stride : 0,
                .b_ahead = (next ? AHEAD_ROWS : (ptrdiff_t)p->k) * p->b.row_stride,
-               .is_packed = next != NULL};
+               .is_near = next != NULL};
     for (size_t top = 0, rows = 0; top < p->m; top += rows) {
         size_t remaining = p->m - top;
         rows = strip_rows(remaining);
@@ -136,9 +137,19 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, nex
     }
 }
 
+/* Whether too few strips read a compact block to pay for packing it. */
+INLINE bool is_better_unpacked(const matrix_product *p) {
+    return LANE_IS_FLOAT && p->m <= MOST_NEAR_ROWS && p->n % PANEL_WIDTH == 0 &&
+           p->b.column_stride == 1 && (size_t)p->b.row_stride <= 2 * BLOCK_WIDTH;
+}
+
 static void multiply_packed(matrix_product block, next_block next, lane *scratch) {
     lane *panels = scratch + block.k * PACKED_LANES;
     const matrix given = block.b;
+    if (HAS_WIDE_VECTORS && is_better_unpacked(&block)) {
+        multiply_strips(&block, PANEL_WIDTH, &next, NULL, scratch);
+        return;
+    }
     /* A strip reads down the columns, which is slow unless the block is compact and prefetched. */
     const bool strip_packs = LANE_IS_FLOAT && block.m >= 2 * TILE_ROWS &&
                              block.n % PANEL_WIDTH == 0 &&

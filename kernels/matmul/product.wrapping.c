@@ -5,7 +5,7 @@
 #include "kernels/matmul/layers.h"
 #include "kernels/matmul/narrow.h"
 
-enum { TINY_DEPTH = 8, TINY_STEPS = 64 };
+enum { TINY_DEPTH = 8, TINY_STEPS = 64, MOST_TURNED = 3 * LANES / 4 };
 
 static void multiply_by_rows(const matrix_product *p, lane *scratch) {
     const size_t few = p->whole_n > 2 * BLOCK_WIDTH ? FEW_ROWS_OF_MANY_COLUMNS : FEW_ROWS;
@@ -47,8 +47,32 @@ INLINE bool is_one_narrow_block(const matrix_product *p) {
            p->whole_n > 1 && (p->b.row_stride != 1 || p->k == 1);
 }
 
+/* A narrow b that fills little of a wide vector, under a transposed a, as for the weights of a last
+ * layer. Strips of c' = b' a' fill theirs, and add in the same order. */
+INLINE bool is_better_turned(const matrix_product *p) {
+    return HAS_WIDE_VECTORS && LANE_IS_FLOAT && p->a.row_stride == 1 && p->m % PANEL_WIDTH == 0 &&
+           p->k >= PANEL_WIDTH && p->n <= MOST_TURNED && p->b.row_stride == (ptrdiff_t)p->n &&
+           !p->bias && !p->accumulate;
+}
+
+static __attribute__((noinline)) void multiply_turned(const matrix_product *p) {
+    _Alignas(VECTOR_BYTES) lane sums[MOST_TURNED * BLOCK_WIDTH];
+    const matrix c = {sums, BLOCK_WIDTH, 1};
+    for (size_t top = 0; top < p->m; top += BLOCK_WIDTH) {
+        const size_t rows = smaller(BLOCK_WIDTH, p->m - top);
+        const matrix_product part = {
+            p->n, rows, p->k,  turned(p->b), turned(from_corner(p->a, top, 0)),
+            c,    NULL, false, p->n,         rows};
+        multiply_strips(&part, PANEL_WIDTH, NULL, NULL, NULL);
+        const matrix to = from_corner(p->c, top, 0), from = turned(c);
+        copy_slots[LANE_DTYPE].tile(&to, &from, rows, p->n);
+    }
+}
+
 static void multiply(const matrix_product *p, void *scratch) {
-    if (is_one_narrow_block(p))
+    if (is_one_narrow_block(p) && is_better_turned(p))
+        multiply_turned(p);
+    else if (is_one_narrow_block(p))
         multiply_narrow(p, 1, 0, 0);
     else
         multiply_any(p, scratch);
@@ -81,7 +105,10 @@ INLINE void multiply_tiny(const matrix_product *p, const lane *a, const lane *b,
 static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t a_stride,
                            ptrdiff_t b_stride, void *scratch) {
     if (is_one_narrow_block(first)) {
-        multiply_narrow(first, count, a_stride, b_stride);
+        if (count == 1 && is_better_turned(first))
+            multiply_turned(first);
+        else
+            multiply_narrow(first, count, a_stride, b_stride);
         return;
     }
     matrix_product p = *first;

@@ -36,10 +36,10 @@ typedef struct {
     const lane *next_a;     /* contiguous rows that the next strip needs, or NULL */
     const lane *next_block; /* what to fetch while running through packed panels, or NULL */
     lane *packed_b;         /* where a packing strip leaves the panels that it reads */
-    bool is_packed;         /* b is such panels */
+    bool is_near;           /* b is such panels, or as compact */
 } strip;
 
-/* The processor's own prefetching keeps up with packed panels, which the last two modes take. */
+/* The processor's own prefetching keeps up with a near b, which the last two modes take. */
 typedef enum { PREFETCHING, PACKING, STEADY, FETCHING } tile_mode;
 
 typedef struct {
@@ -58,7 +58,7 @@ INLINE void take_steps(const strip *s, running_tile *t, size_t count, int rows, 
                        tile_mode mode) {
     const ptrdiff_t a_row_stride = s->a_row_stride;
     const ptrdiff_t a_column_stride = s->a_column_stride;
-    const ptrdiff_t b_stride = mode >= STEADY ? PANEL_WIDTH : s->b_stride;
+    const ptrdiff_t b_stride = mode >= STEADY && !HAS_WIDE_VECTORS ? PANEL_WIDTH : s->b_stride;
     const ptrdiff_t b_ahead = s->b_ahead;
     const bool prefetches = mode == PREFETCHING || (mode == PACKING && !HAS_WIDE_VECTORS);
     /* With a second pointer into a, its rows' offsets stay in registers. */
@@ -164,7 +164,7 @@ INLINE void multiply_last_tile(const strip *s, int rows, int vectors) {
 }
 
 INLINE bool runs_steadily(const strip *s, size_t rows) {
-    return LANE_IS_FLOAT && rows == TILE_ROWS && s->is_packed;
+    return LANE_IS_FLOAT && rows >= (HAS_WIDE_VECTORS ? 4 : TILE_ROWS) && s->is_near;
 }
 
 INLINE void multiply_strip(const strip *s, int rows) {

@@ -208,6 +208,13 @@ static const struct {
                       {TN_F32, 13, 301, 2070},
                       {TN_F32, 18, 7, 1031},
                       {TN_F64, 19, 515, 259},
+                      /* few strips on a compact b */
+                      {TN_F32, 50, 530, 192},
+                      {TN_F64, 100, 300, 256},
+                      /* narrow under a transposed a */
+                      {TN_F32, 320, 70, 3},
+                      {TN_F32, 256, 128, 12},
+                      {TN_F64, 160, 40, 5},
                       /* narrow, for each width of vector */
                       {TN_F32, 12, 63, 16},
                       {TN_F32, 4096, 31, 32},

@@ -53,8 +53,17 @@ static vec backward_careful(operands in) {
     return zero_unless((mask)(in.x != 0), in.x * scaled_exp(-2 * vabs(in.y), 2));
 }
 
+/* The same as 4 e / (1 + e)^2, with e = exp(-2 |y|), where exp_in_range goes on to 0. */
+INLINE vec backward_of_any(operands in) {
+    const vec e = exp_in_range(-2 * lesser(splat(EXP_FINITE_LIMIT / 2), vabs(in.y)));
+    const vec quarter = splat((lane)0.25);
+    const vec divisor = vfma(e, vfma(e, quarter, splat((lane)0.5)), quarter);
+    return zero_unless((mask)(in.x != 0), in.x * (e / divisor));
+}
+
 static const char *run_tanh(const map_run *run) { return map(run, 1, hyperbolic_tangent); }
 static const char *run_tanh_backward(const map_run *run) {
+    if (HAS_BINADE_OPS) return map(run, 2, backward_of_any);
     return map_guarded(run, 2, backward_fast, backward_is_rare, backward_careful);
 }
 

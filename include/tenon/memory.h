@@ -1,4 +1,4 @@
-/* Memory. Everything that the library allocates comes through one allocator and is cached for
+/* Memory. Everything that libtenon allocates comes through one allocator and is cached for
  * reuse, so that a steady loop allocates nothing. These settings hold for the whole process. */
 #ifndef TENON_MEMORY_H
 #define TENON_MEMORY_H

@@ -56,6 +56,8 @@ INLINE bool is_better_turned(const matrix_product *p) {
 }
 
 static __attribute__((noinline)) void multiply_turned(const matrix_product *p) {
+    _Static_assert(!HAS_WIDE_VECTORS || !LANE_IS_FLOAT || MOST_TURNED <= 2 * TILE_ROWS,
+                   "b' is never packed, so no scratch is needed");
     _Alignas(VECTOR_BYTES) lane sums[MOST_TURNED * BLOCK_WIDTH];
     const matrix c = {sums, BLOCK_WIDTH, 1};
     for (size_t top = 0; top < p->m; top += BLOCK_WIDTH) {

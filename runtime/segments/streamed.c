@@ -32,7 +32,7 @@ static bool results_fit_l2(const segment_plan *plan) {
 }
 
 /* Up to SHORT_SEGMENT, groups combine their rows in the same order, so that choosing between the
- * two changes no bit. Where a total is no wider than a result, the balance of the shares is the
+ * two changes no number. Where a total is no wider than a result, the balance of the shares is the
  * limit. */
 static int64_t longest_streamed(const segment_plan *plan) {
     const size_t size = dtype_size(plan->call->dtype) / (size_t)plan->parts;

@@ -1,7 +1,7 @@
 /* log Gamma(x) = w log x + P(x), with P in pieces (fit.py). In the first, w = -1 takes out the
  * pole. In the last, from 56 on, w = x - 1/2 as in Stirling's formula, and x - 56 is subtracted.
  * Between them w = 0, and the pieces that end at a root have it as their centre.
- * Worst relative error measured: 4.5e-7. */
+ * Worst relative error measured: 5.1e-7. */
 #ifndef KERNELS_SPECIAL_GAMMA_PIECES_H
 #define KERNELS_SPECIAL_GAMMA_PIECES_H
 

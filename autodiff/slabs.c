@@ -1,8 +1,7 @@
 #include "autodiff/slabs.h"
 
 enum {
-    /* Elementwise results do not depend on the cuts, so their slabs grow with the threads. */
-    THREAD_ELEMENTS = 1 << 17,
+    POINTWISE_ELEMENTS = 1 << 17, /* in a slab that has no sums */
     SLAB_ELEMENTS = 1 << 18,
     UNCUT_ELEMENTS = 1 << 20, /* whose temporaries fit the cache, so that copying slabs out loses */
     TERMS_PER_TOTAL = 8,      /* in a slab that adds to totals in double precision */
@@ -128,10 +127,9 @@ bool needs_slabs(int64_t terms) { return terms > UNCUT_ELEMENTS && !is_observed(
 tn_tensor *run_in_slabs(const backward *b, const slab_plan *plan) {
     const int64_t terms = count_of(&plan->terms);
     const bool is_pointwise = !plan->whole && !plan->adds_up && terms == count_of(&plan->shape);
-    const slab_job job = {b, plan,
-                          is_pointwise ? (int64_t)THREAD_ELEMENTS * tn_threads() : SLAB_ELEMENTS};
+    const slab_job job = {b, plan, is_pointwise ? POINTWISE_ELEMENTS : SLAB_ELEMENTS};
     slab all = {{b->gradient, b->x, b->y, b->z, b->w, b->result}, NULL, plan->terms, false};
-    if (!needs_slabs(terms) || terms <= 2 * job.most_terms || axis_to_cut(&job, &all, false) < 0)
+    if (!needs_slabs(terms) || axis_to_cut(&job, &all, false) < 0)
         return cast_if_needed(sum_to_shape(apply(plan->formula, b), &plan->shape), plan->dtype);
     thread_state *thread = current_thread();
     all.out = adopt(thread, tensor_new(thread, plan->dtype, &plan->shape, "gradients"));

@@ -1,7 +1,8 @@
 /* Axes are merged, and two of them chosen as the rows and columns of tiles. An operand whose rows
  * are contiguous, or one repeated element, is used where it is; any other is staged. Short rows are
  * staged end to end, so that one kernel call covers many, and a transposed operand is turned a tile
- * at a time. Elementwise results do not depend on the tiling, so it may follow the thread count. */
+ * at a time. Which of two NaNs wins depends on an element's place in a kernel's unrolled loop, so
+ * the thread count decides only cuts that keep those places. */
 #include "runtime/iterator.h"
 
 #include "runtime/pool.h"
@@ -18,6 +19,7 @@ enum {
     /* What the rows of a tile may span, if they are to be revisited in the cache. */
     SKIPPED_ELEMENTS = 16 << 10,
     TASKS_PER_WORKER = 8,
+    LONGEST_STEP = 256, /* of any kernel's loop */
     MOST_TASKS = 256,
     LONG_OP_COST = 3,          /* cheaper ops gain by prefetching only on Intel's */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
@@ -121,14 +123,14 @@ static bool converts(const iteration *job) {
     return false;
 }
 
-static void choose_tiles(plan *p, int64_t count, int64_t tasks) {
+/* `grain` is the elements in half of a thread's least work. */
+static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     p->columns = take_axis(p, 0);
     const int transposed = transposed_axis(p);
     p->skipped = transposed >= 0 ? 0 : roomiest_axis(p, count);
     p->rows = take_axis(p, transposed >= 0 ? transposed : p->skipped);
     const int64_t staging_bytes = choose_staging(p);
 
-    int64_t room = tasks > 1 ? round_up(divide_up(count, tasks), 256) : count;
     /* A transposed operand gives whole cache lines, and the others keep runs long enough to
      * prefetch. */
     int64_t line = most(LINE_BYTES / (int64_t)dtype_size(p->job->operands[1].staging.stored), 16);
@@ -136,6 +138,8 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks) {
               count >= L2_BYTES / staging_bytes &&
               TALL_LINES * line * SHORT_ROW * staging_bytes <= TALL_STAGING_BYTES;
     if (p->tall) line *= TALL_LINES;
+    const int64_t share = p->staged ? grain * (p->tall ? TALL_LINES : 1) : divide_up(count, tasks);
+    int64_t room = round_up(share, LONGEST_STEP);
     /* Plain copies are mostly of a repeated operand, which is staged once and must outlast the
      * others' passage through L1. */
     const int64_t budget = p->tall                               ? TALL_STAGING_BYTES
@@ -309,7 +313,7 @@ const char *iterate(const iteration *job) {
     p.stream = stream;
     atomic_init(&p.refusal, NULL);
     merge_axes(&p);
-    choose_tiles(&p, count, tasks);
+    choose_tiles(&p, count, tasks, 1 + 2 * WORK_PER_THREAD / (widest * most(job->cost, 1)));
     p.fetch_ahead =
         !p.staged && (processor_stores_late() ? is_huge : stream && job->cost >= LONG_OP_COST);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);

@@ -14,13 +14,16 @@ enum {
     /* Halves and complex numbers are staged as reals, in square blocks of this side. */
     STAGED_SIDE = 128,
     STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
+    WHOLE_PRODUCTS = 4, /* for each worker, at which none is cut */
+    TINY_MATRIX = 64,   /* elements */
     MOST_SLICES = 16,
     SLICED_ELEMENTS = 32 << 10, /* in the results of all slices together */
 };
 
 typedef struct {
     const product_batch *job;
-    bool staged, blas;
+    bool staged, blas, banded;
+    bool unifies_nans; /* where some number of threads would cut the products differently */
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     int64_t slices, slice_depth;
     char *later_results; /* of the slices after the first */
@@ -81,6 +84,24 @@ static void cut_for_threads(plan *p, int64_t wanted) {
     p->tile_rows = least(m, round_up(divide_up(m, divide_up(wanted, across)), 12));
 }
 
+/* A small b or a tiny a costs nothing to start on again. */
+static bool suits_bands(const matrix_product *p, size_t depth, size_t size) {
+    return depth * p->n <= SMALL_MATRIX_BYTES / size || depth * p->m <= TINY_MATRIX;
+}
+
+/* Bands follow from the shape alone, and hold whole tiles of the kernels. */
+static void cut_into_bands(plan *p) {
+    const int64_t m = p->tile_rows;
+    const int64_t n = p->tile_columns;
+    const double work = work_of((double)m, (double)n, (double)p->slice_depth);
+    int64_t bands = 1;
+    while (bands < TN_MAX_THREADS && work >= (double)(2 * bands * WORK_PER_THREAD)) bands *= 2;
+    if (m * p->slice_depth <= TINY_MATRIX)
+        p->tile_columns = least(n, round_up(divide_up(n, bands), 64));
+    else
+        p->tile_rows = least(m, round_up(divide_up(m, bands), n <= 16 ? 64 : 24));
+}
+
 static int64_t even_side(int64_t size, int64_t longest) {
     return least(size, round_up(divide_up(size, divide_up(size, longest)), 16));
 }
@@ -94,7 +115,9 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
     if (p->staged || p->blas) {
         p->tile_rows = even_side(m, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
         p->tile_columns = even_side(n, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
-    } else if (workers > 1 && products < 4 * (int64_t)workers) {
+    } else if (p->banded) {
+        cut_into_bands(p);
+    } else if (workers > 1 && products < WHOLE_PRODUCTS * (int64_t)workers) {
         /* Long jobs get spare tiles, in case one thread is held up. */
         const double tasks_each = (double)(m * n) * depth / TASK_MULTIPLIES / workers;
         const bool is_uneven = products > 1 && products % workers;
@@ -106,9 +129,10 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
     p->tiles = products * p->tiles_down * p->tiles_across;
     const double tile_work =
         work_of((double)p->tile_rows, (double)p->tile_columns, depth) + TILE_WORK;
-    p->tiles_per_task =
-        p->tiles == 1 ? 1
-                      : least(1 + (int64_t)(TASK_WORK / tile_work), divide_up(p->tiles, workers));
+    p->tiles_per_task = 1;
+    if (p->tiles == 1) return;
+    const int64_t tasks = divide_up(p->tiles, 1 + (int64_t)(TASK_WORK / tile_work));
+    p->tiles_per_task = divide_up(p->tiles, round_up(tasks, workers));
 }
 
 static matrix_product locate_tile(const plan *p, int64_t index) {
@@ -199,8 +223,14 @@ static void run_tiles(void *context, int64_t task, int worker) {
             multiply_staged(p->job, &t, scratch);
         else if (p->blas)
             blas_multiply(dtype, &t);
+        else if (p->banded)
+            matmul_slots[dtype].multiply_batch(&t, 1, 0, 0, scratch);
         else
             matmul_slots[dtype].multiply(&t, scratch);
+        for (int64_t j = 0; p->unifies_nans && j < count; j++) {
+            const matrix c = submatrix(t.c, j * (int64_t)t.m, 0, dtype_size(dtype));
+            matmul_slots[dtype].unify_nans(&c, t.m, t.n);
+        }
     }
 }
 
@@ -232,6 +262,9 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     p.slices = products > 1 || p.staged ? 1 : count_slices(first, each);
     p.slice_depth =
         p.slices == 1 ? (int64_t)first->k : round_up(divide_up((int64_t)first->k, p.slices), 16);
+    p.banded = suits_bands(first, (size_t)p.slice_depth, dtype_size(job->dtype));
+    p.unifies_nans = matmul_slots[job->dtype].unify_nans && !p.blas && !p.banded &&
+                     products < (int64_t)WHOLE_PRODUCTS * TN_MAX_THREADS;
     choose_tiles(&p, products * p.slices, workers);
     const int64_t tasks = p.tiles == 1 ? 1 : divide_up(p.tiles, p.tiles_per_task);
     workers = (int)least(workers, tasks);

@@ -10,7 +10,7 @@ TN_BEGIN_API
 
 /* Sets how many threads share one op, the caller included. 0 gives the default: the TN_THREADS
  * environment variable, or else what the affinity mask and the cgroup quota allow. The count never
- * changes a bit of any result, but for the sign and payload of a NaN where different NaNs meet. */
+ * changes a bit of any result, even of a NaN. */
 tn_status tn_set_threads(int count);
 
 int tn_threads(void);

@@ -1,7 +1,9 @@
 /* The matrix product through tables of offsets. A panel of b stays in L1 while tiles of a few rows
- * run down it, with their sums in registers. */
+ * run down it, with their sums in registers. The threads decide which tile a sum falls in, so its
+ * NaNs are made alike. */
 #include "kernels/convolution/slots.h"
 #include "kernels/loops/ahead.h"
+#include "kernels/simd/unordered.h"
 
 enum {
     TALL = 6, /* rows of a tile */
@@ -58,7 +60,8 @@ INLINE void deliver_tile(const indirect_product *p, const size_t *row_of, int ro
         }
     }
     UNROLLED for (int i = 0; i < rows; i++) {
-        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) store(c[i] + j * LANES, sums[i][j]);
+        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++)
+            store(c[i] + j * LANES, with_one_nan(sums[i][j]));
     }
 }
 
@@ -72,7 +75,7 @@ static __attribute__((noinline)) void deliver_ragged(const indirect_product *p, 
             const lane *addend = p->accumulate ? c : p->bias;
             vec sum = sums[i][left / LANES];
             if (addend) sum += load_first(addend + left, count, 0);
-            store_first(c + left, sum, count);
+            store_first(c + left, with_one_nan(sum), count);
         }
     }
 }
@@ -169,7 +172,7 @@ static void add_dots(const indirect_product *p, const lane *b, size_t column) {
         for (size_t i = 0; i < smaller(TALL, p->m - top); i++) {
             lane *c = (lane *)p->c + p->c_rows[top + i];
             const lane *addend = p->accumulate ? c : p->bias;
-            c[column] = addend ? dots[i] + addend[column] : dots[i];
+            c[column] = with_one_nan(splat(addend ? dots[i] + addend[column] : dots[i]))[0];
         }
     }
 }

@@ -106,11 +106,8 @@ INLINE void multiply_tiny(const matrix_product *p, const lane *a, const lane *b,
 /* Small products that need no packing are decided on once, and go straight to their strips. */
 static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t a_stride,
                            ptrdiff_t b_stride, void *scratch) {
-    if (is_one_narrow_block(first)) {
-        if (count == 1 && is_better_turned(first))
-            multiply_turned(first);
-        else
-            multiply_narrow(first, count, a_stride, b_stride);
+    if (is_one_narrow_block(first) && !is_better_turned(first)) {
+        multiply_narrow(first, count, a_stride, b_stride);
         return;
     }
     matrix_product p = *first;

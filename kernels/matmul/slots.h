@@ -38,6 +38,8 @@ typedef struct {
     /* `count` products, whose operands are the given strides apart and whose results are dense. */
     void (*multiply_batch)(const matrix_product *first, size_t count, ptrdiff_t a_stride,
                            ptrdiff_t b_stride, void *scratch);
+    /* Makes the NaNs of a product's [m, n] result alike. NULL for integers. */
+    void (*unify_nans)(const matrix *c, size_t m, size_t n);
     map_kernel *times_i;
 } matmul_kernels;
 

@@ -124,7 +124,7 @@ TEST(reuse_changes_no_bit_of_complex_gradients) {
                TN_SHAPE(COLUMNS));
 }
 
-/* On one thread, each of the three axes is cut. */
+/* Each of the three axes is cut. */
 #define LARGE TN_SHAPE(2, 3, 180001)
 
 static tn_tensor *row_clipped(tn_tensor *x) { return tn_clip_by_norm(x, tn_num(1), TN_AXES(2)); }

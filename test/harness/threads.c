@@ -3,21 +3,54 @@
 
 extern void address_sanitizer(void) __asm__("__asan_init") __attribute__((weak));
 
+static void verify_shared_runs(Trial *t, const PackedList *operands, Layout layout,
+                               const PackedList *alone, int runs) {
+    static const int counts[] = {3, 2, 8};
+    /* Under AddressSanitizer, where large calls are slow, one uneven split stands for all. */
+    for (int i = 0; i < (address_sanitizer ? 1 : runs); i++) {
+        HostBlock *mark = host_mark();
+        tn_set_threads(counts[i]);
+        PackedList shared = run_op(t, operands, layout);
+        verify_same_bits(alone, &shared, "thread counts");
+        for (int k = 0; k < shared.count; k++)
+            if (memcmp(alone->at[k].data, shared.at[k].data, shared.at[k].bytes) != 0)
+                FAIL("the NaNs of result %d differ between thread counts", k);
+        host_free_since(mark);
+    }
+}
+
+/* Which of two NaNs an instruction passes on depends on the order of its operands, so these show
+ * whether the thread count moves an element to other code. Small operands are often limits, and
+ * stay as they are. Returns whether any changed. */
+static bool scatter_nans(Trial *t, PackedList *operands) {
+    bool scattered = false;
+    for (int k = 0; k < operands->count; k++) {
+        Packed *x = &operands->at[k];
+        if (!among(x->dtype, FLOATS) || t->in[k].count < 1000) continue;
+        const size_t size = tn_dtype_size(part_dtype(x->dtype));
+        for (size_t at = 0; at < x->bytes; at += size) {
+            if (!one_in(t, 3)) continue;
+            memset(x->data + at, 0xff, size);
+            x->data[at] ^= (char)draw_integer(t, 0, 15);
+            x->data[at + size - 1] ^= (char)(one_in(t, 2) << 7);
+        }
+        scattered = true;
+    }
+    return scattered;
+}
+
 static void run_large_trial(Trial *t, Layout layout) {
     run_reference(t);
     PackedList operands = pack_operands(t);
     tn_set_threads(1);
     PackedList alone = run_op(t, &operands, layout);
     verify_results(t, &alone);
-    /* Under AddressSanitizer, where large calls are slow, one uneven split stands for all. */
-    static const int counts[] = {3, 2, 8};
-    for (int i = 0; i < (address_sanitizer ? 1 : COUNT_OF(counts)); i++) {
-        HostBlock *mark = host_mark();
-        tn_set_threads(counts[i]);
-        PackedList shared = run_op(t, &operands, layout);
-        verify_same_bits(&alone, &shared, "thread counts");
-        host_free_since(mark);
-    }
+    verify_shared_runs(t, &operands, layout, &alone, 3);
+    /* A quantized result may refuse NaNs. */
+    if (among(t->out[0].dtype, QUANTIZED) || !scatter_nans(t, &operands)) return;
+    tn_set_threads(1);
+    alone = run_op(t, &operands, layout);
+    verify_shared_runs(t, &operands, layout, &alone, 1);
 }
 
 static tn_dtype next_dtype(const Record *record, tn_dtype dtype) {

@@ -1,0 +1,90 @@
+/* Where two NaNs meet, the winner shows which code computed an element. These calls are cut for
+ * threads in ways that the records' few large draws miss. */
+#include <math.h>
+#include <string.h>
+
+#include "test/harness/harness.h"
+
+/* A quarter of the elements are NaNs, of either sign. */
+static tn_tensor *with_nans(tn_rng *rng, tn_dtype dtype, tn_shape shape) {
+    tn_tensor *x = tn_random_uniform(rng, TN_F32, shape, -1, 1);
+    float *values = tn_mutable_data(x);
+    for (int64_t i = 0, count = tn_elements_of(x); i < count; i++)
+        if (fabsf(values[i]) > 0.75F) values[i] = copysignf(NAN, values[i]);
+    return tn_cast(x, dtype);
+}
+
+static void expect_equal_bits(tn_tensor *(*op)(tn_tensor *, tn_tensor *), tn_tensor *x,
+                              tn_tensor *y) {
+    static const int counts[] = {2, 3, 8};
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        tn_scope scope = tn_scope_begin();
+        tn_set_threads(1);
+        tn_tensor *alone = op(x, y);
+        ck_assert_msg(alone, "%s", tn_error_message());
+        const size_t bytes = (size_t)tn_elements_of(alone) * tn_dtype_size(tn_dtype_of(alone));
+        for (int i = 0; i < COUNT_OF(counts); i++) {
+            tn_set_threads(counts[i]);
+            ck_assert_msg(memcmp(tn_data(op(x, y)), tn_data(alone), bytes) == 0,
+                          "%d threads differ from one on %s", counts[i], tn_isa());
+        }
+        tn_scope_end(scope);
+    }
+}
+
+/* Rows, inner size and columns. */
+static const int64_t products[][3] = {{4096, 128, 10}, {1328, 293, 28}, {53, 207, 674},
+                                      {784, 163, 13},  {18, 180, 755},  {4, 980, 384},
+                                      {23, 1710, 23},  {726, 467, 1},   {1573, 18, 16},
+                                      {155, 64, 512},  {5, 7, 30011},   {40, 5000, 3}};
+
+LOOP_TEST(threads_change_no_nan_of_a_product, COUNT_OF(products)) {
+    const int64_t m = products[_i][0], k = products[_i][1], n = products[_i][2];
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *b = with_nans(&rng, TN_F32, TN_SHAPE(k, n));
+    tn_tensor *turned = tn_transpose(with_nans(&rng, TN_F32, TN_SHAPE(k, m)));
+    expect_equal_bits(tn_matmul, turned, b);
+    expect_equal_bits(tn_matmul, with_nans(&rng, TN_F64, TN_SHAPE(m, k)), tn_cast(b, TN_F64));
+}
+
+/* Only one row and one column inherit a NaN, and infinities make others elsewhere. */
+TEST(unifying_nans_leaves_the_numbers) {
+    enum { SIDE = 200, ROW = 131, COLUMN = 77 };
+    tn_tensor *a = ONES(TN_F32, SIDE, SIDE), *b = ONES(TN_F32, SIDE, SIDE);
+    float *left = tn_mutable_data(a), *right = tn_mutable_data(b);
+    left[ROW * SIDE + 5] = NAN;
+    right[5 * SIDE + COLUMN] = -NAN;
+    left[3 * SIDE + 9] = INFINITY;
+    right[9 * SIDE + 150] = 0;
+    expect_equal_bits(tn_matmul, a, b);
+    tn_tensor *product = tn_matmul(a, b);
+    EXPECT_VALUES(tn_sum(tn_cast(tn_is_nan(product), TN_I32), TN_ALL_AXES, 0), 2 * SIDE);
+    EXPECT_VALUES(tn_sum(tn_cast(tn_equal(product, tn_num(SIDE)), TN_I32), TN_ALL_AXES, 0),
+                  (SIDE - 2) * (SIDE - 2));
+}
+
+static tn_tensor *convolve(tn_tensor *x, tn_tensor *weights) {
+    return tn_conv2d(x, weights, tn_zeros(TN_F32, TN_SHAPE(tn_shape_of(weights).dims[3])),
+                     TN_CONVOLUTION(1, 1));
+}
+
+TEST(threads_change_no_nan_of_a_convolution) {
+    tn_rng rng = tn_rng_from_seed(2);
+    for (int64_t outputs = 6; outputs <= 96; outputs *= 4)
+        expect_equal_bits(convolve, with_nans(&rng, TN_F32, TN_SHAPE(1, 13, 17, 20)),
+                          with_nans(&rng, TN_F32, TN_SHAPE(3, 3, 20, outputs)));
+}
+
+static tn_tensor *slope_of_asin(tn_tensor *x, tn_tensor *seed) {
+    tn_tensor *slope = NULL;
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    EXPECT_OK(tn_vjp(tape, tn_asin(x), seed, &slope, 1));
+    tn_tape_end(tape);
+    return slope;
+}
+
+TEST(threads_change_no_nan_of_a_gradient_in_slabs) {
+    tn_rng rng = tn_rng_from_seed(4);
+    tn_tensor *x = with_nans(&rng, TN_F32, TN_SHAPE(1031, 1021));
+    expect_equal_bits(slope_of_asin, x, with_nans(&rng, TN_F32, tn_shape_of(x)));
+}

@@ -16,10 +16,12 @@ INLINE const lane *block_row(const reduce_block *block, size_t row) {
     return (const lane *)block->data + (ptrdiff_t)row * block->row_stride;
 }
 
-/* Combines a constant power of two of vectors in a balanced tree. */
+/* Combines a constant power of two of vectors in a balanced tree: each joins the one whose index
+ * lacks its top bit. With nested loops, GCC would leave them in memory. */
 INLINE vec fold_vectors(vec *parts, size_t count, combine_fn *combine) {
-    UNROLLED for (size_t half = count / 2; half > 0; half /= 2) {
-        UNROLLED for (size_t j = 0; j < half; j++) parts[j] = combine(parts[j], parts[j + half]);
+    UNROLLED for (size_t j = count - 1; j > 0; j--) {
+        const size_t partner = j - ((size_t)1 << (63 - __builtin_clzll(j)));
+        parts[partner] = combine(parts[partner], parts[j]);
     }
     return parts[0];
 }
@@ -44,6 +46,15 @@ INLINE vec combine_each(const vec parts[LANES], combine_fn *combine) {
                     SHUFFLE(groups[2 * j], groups[2 * j + 1], ODD_GROUPS));
     }
     return groups[0];
+}
+
+/* In every lane, what `combine_each` makes of one part, in the same order. */
+INLINE vec combine_one(vec x, combine_fn *combine) {
+    UNROLLED for (int distance = GROUP_LANES / 2; distance > 0; distance /= 2) x =
+        combine(x, swap_lanes(x, distance));
+    UNROLLED for (int distance = GROUP_LANES; distance < LANES; distance *= 2) x =
+        combine(x, swap_lanes(x, distance));
+    return x;
 }
 
 /* `absorb` takes elements into partial results, and `combine` joins those. Independent chains hide

@@ -157,6 +157,11 @@ INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, 
 INLINE void combine_rows(reduce_state state, const reduce_block *given, lane identity,
                          vec parameter, term_fn *term, combine_fn *combine, run_fn *run,
                          update_fn *update) {
+    if (LANE_BITS >= 32 && given->rows == 1) {
+        update(state, 0, combine_one(run(given->data, given->columns, parameter), combine),
+               combine);
+        return;
+    }
     const reduce_block block = *given;
     const run_end end = end_of_run(block.columns);
     size_t top = 0;

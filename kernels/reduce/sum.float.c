@@ -11,15 +11,28 @@ static void start(reduce_state state, size_t count) {
     for (size_t i = 0; i * LANES < count; i++) sums[i] = (totals){{0}, {0}};
 }
 
-SHARED_LOOP vec sum_run(const lane *from, size_t count, vec unused) {
+INLINE vec sum_blocks(const lane *from, size_t count) {
     const size_t steps = count / FOLD_STEP;
-    if (steps <= BLOCK_STEPS) return combine_run(from, count, 0, unused, plain_term, plus);
+    const vec unused = {0};
     totals sum = {{0}, {0}};
     for (size_t first = 0; first < steps; first += BLOCK_STEPS)
         sum = add_to_totals(sum,
                             combine_steps(from, count, first, smaller(first + BLOCK_STEPS, steps),
                                           -splat(0), 0, unused, plain_term, plus));
     return totals_value(add_to_totals(sum, combine_rest(from, count, 0, unused, plain_term, plus)));
+}
+
+/* These lengths need no prefetching, and without it the loop fits in registers. */
+SHARED_LOOP vec sum_streams(const lane *from, size_t count) {
+    if (count < STREAMED_RUN || count >= HUGE_RUN) __builtin_unreachable();
+    return sum_blocks(from, count);
+}
+
+SHARED_LOOP vec sum_run(const lane *from, size_t count, vec unused) {
+    if (count / FOLD_STEP <= BLOCK_STEPS)
+        return combine_run(from, count, 0, unused, plain_term, plus);
+    return count >= STREAMED_RUN && count < HUGE_RUN ? sum_streams(from, count)
+                                                     : sum_blocks(from, count);
 }
 
 INLINE void update(reduce_state state, size_t column, vec part, combine_fn *combine) {

@@ -77,6 +77,8 @@ typedef struct {
 /* Where the next block of depth lies in b and in a, so that it is fetched while this one runs. */
 typedef struct {
     span parts[2];
+    matrix rows; /* of a b that is not compact */
+    size_t row_count;
 } next_block;
 
 /* `count` rows from `first` on, or nothing unless at least half of what they span is theirs. */
@@ -132,7 +134,13 @@ static void multiply_strips(const matrix_product *p, ptrdiff_t panel_stride, nex
             multiply_and_pack(s, *unpacked, p->b.data);
             continue;
         }
-        if (next && runs_steadily(&s, rows)) s.next_block = take_share(next, p);
+        if (next && runs_steadily(&s, rows)) {
+            /* The last strips fetch the rows, so that they are still in L2 when they are packed. */
+            const size_t row = (remaining - 1) / TILE_ROWS * FETCHED_ROWS;
+            s.next_block = take_share(next, p);
+            s.next_rows = row < next->row_count ? at(next->rows, row, 0) : NULL;
+            s.next_stride = next->rows.row_stride;
+        }
         strip_of_rows[rows](&s);
     }
 }
@@ -150,10 +158,12 @@ static void multiply_packed(matrix_product block, next_block next, lane *scratch
         multiply_strips(&block, PANEL_WIDTH, &next, NULL, scratch);
         return;
     }
-    /* A strip reads down the columns, which is slow unless the block is compact and prefetched. */
+    /* A strip reads down the columns, which is slow unless the block has been prefetched. */
     const bool strip_packs = LANE_IS_FLOAT && block.m >= 2 * TILE_ROWS &&
                              block.n % PANEL_WIDTH == 0 &&
-                             span_of_rows(given, 0, block.k, block.n).count;
+                             (HAS_WIDE_VECTORS && block.k >= DEEP_TILE
+                                  ? given.column_stride == 1
+                                  : span_of_rows(given, 0, block.k, block.n).count > 0);
     if (!strip_packs) pack_panels(panels, given, block.k, block.n);
     block.b = (matrix){panels, PANEL_WIDTH, 1};
     if (HAS_MASKED_ACCESS && is_narrow(&block))
@@ -168,6 +178,19 @@ INLINE size_t depth_of_blocks(size_t k) {
     if (k <= BLOCK_DEPTH) return k;
     const size_t blocks = (k + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
     return (k + blocks - 1) / blocks;
+}
+
+/* The block from depth `deep` on, or past the end the first one further right. */
+INLINE next_block block_after(const matrix_product *p, size_t deep, size_t depth, size_t left,
+                              size_t width) {
+    const size_t later = smaller(depth, p->k - deep);
+    next_block next = {.parts = {span_of_rows(from_corner(p->b, 0, left), deep, later, width),
+                                 span_of_rows(turned(p->a), deep, later, p->m)}};
+    if (!next.parts[0].count && p->b.column_stride == 1 && (later || left + width < p->n)) {
+        next.rows = later ? from_corner(p->b, deep, left) : from_corner(p->b, 0, left + width);
+        next.row_count = later ? later : depth;
+    }
+    return next;
 }
 
 static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
@@ -189,11 +212,8 @@ static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
             const matrix_product block = block_of(p, deep, rows, left, direct);
             if (direct) multiply_strips(&block, PANEL_WIDTH, NULL, NULL, scratch);
             if (direct == width) continue;
-            const size_t later = smaller(depth, p->k - deep - rows);
-            const next_block next = {
-                {span_of_rows(from_corner(p->b, 0, left), deep + rows, later, width),
-                 span_of_rows(turned(p->a), deep + rows, later, p->m)}};
-            multiply_packed(block_of(p, deep, rows, left + direct, width - direct), next, scratch);
+            multiply_packed(block_of(p, deep, rows, left + direct, width - direct),
+                            block_after(p, deep + rows, depth, left, width), scratch);
         }
     }
 }

@@ -19,6 +19,9 @@ enum { AHEAD_ROWS = 8 };
 /* How much of the next block each step fetches. More would stall the step. */
 enum { FETCHED_LANES = (int)PANEL_WIDTH < LINE_LANES ? (int)PANEL_WIDTH : LINE_LANES };
 
+/* How many rows of the next block each strip fetches, if its tiles are this deep. */
+enum { FETCHED_ROWS = 4, DEEP_TILE = 160 };
+
 #if LANE_IS_FLOAT
 #define multiply_add vfma
 #else
@@ -35,8 +38,10 @@ typedef struct {
     ptrdiff_t b_ahead;      /* from a row of b to one that is needed soon */
     const lane *next_a;     /* contiguous rows that the next strip needs, or NULL */
     const lane *next_block; /* what to fetch while running through packed panels, or NULL */
-    lane *packed_b;         /* where a packing strip leaves the panels that it reads */
-    bool is_near;           /* b is such panels, or as compact */
+    const lane *next_rows;  /* FETCHED_ROWS of a next block of b that is not compact, or NULL */
+    ptrdiff_t next_stride;
+    lane *packed_b; /* where a packing strip leaves the panels that it reads */
+    bool is_near;   /* b is such panels, or as compact */
 } strip;
 
 /* The processor's own prefetching keeps up with a near b, which the last two modes take. */
@@ -85,22 +90,47 @@ INLINE void take_steps(const strip *s, running_tile *t, size_t count, int rows, 
     }
 }
 
-/* Starts the cache misses of a row of this tile's result, and of its share of the next a. */
-INLINE void prefetch_row(const strip *s, size_t left, ptrdiff_t row) {
+INLINE void prefetch_c(const strip *s, size_t left, ptrdiff_t row) {
     prefetch_span(s->c + left, row * s->c_stride, PANEL_WIDTH);
+}
+
+INLINE void prefetch_a(const strip *s, size_t left, ptrdiff_t row) {
     if (s->next_a && left < s->depth)
         prefetch_span(s->next_a, row * s->a_row_stride + (ptrdiff_t)left, PANEL_WIDTH);
 }
 
-/* A tile of wide vectors has too many misses to start at once, so they go a row at a time. */
+/* Starts the cache misses of a row of this tile's result, and of its share of the next a. */
+INLINE void prefetch_row(const strip *s, size_t left, ptrdiff_t row) {
+    prefetch_c(s, left, row);
+    prefetch_a(s, left, row);
+}
+
+/* A deep tile has time to take those one by one, after its share of the next block of b. */
+INLINE void prefetch_in_turn(const strip *s, size_t left, int rows, ptrdiff_t turn) {
+    if (turn >= FETCHED_ROWS + rows)
+        prefetch_c(s, left, turn - FETCHED_ROWS - rows);
+    else if (turn >= FETCHED_ROWS)
+        prefetch_a(s, left, turn - FETCHED_ROWS);
+    else if (s->next_rows)
+        prefetch_span(s->next_rows, turn * s->next_stride + (ptrdiff_t)left, PANEL_WIDTH);
+}
+
+/* A tile of wide vectors has too many misses to start at once, so they go in turns, with an even
+ * number of steps after each. The last turn takes the most, so that its rows arrive in time. */
 INLINE void multiply_tile(const strip *s, running_tile *t, size_t left, int rows, tile_mode mode) {
     const bool is_long = s->depth >= (HAS_WIDE_VECTORS ? 64 : 32);
     clear_sums(t, rows, TILE_VECTORS);
     if (HAS_WIDE_VECTORS) {
-        const size_t share = is_long ? s->depth / 16 * 2 : s->depth;
-        for (size_t row = 0, rest = s->depth; rest > 0; row++) {
-            const size_t count = row + 1 < (size_t)rows ? share : rest;
-            if (is_long) prefetch_row(s, left, (ptrdiff_t)row);
+        const bool is_deep = mode >= STEADY && s->depth >= DEEP_TILE;
+        const ptrdiff_t turns = is_deep ? FETCHED_ROWS + 2 * rows : rows;
+        const size_t share = is_deep ? s->depth / 36 * 2 : is_long ? s->depth / 16 * 2 : s->depth;
+        size_t rest = s->depth;
+        for (ptrdiff_t turn = 0; rest > 0; turn++) {
+            const size_t count = turn + 1 < turns ? share : rest;
+            if (is_deep)
+                prefetch_in_turn(s, left, rows, turn);
+            else if (is_long)
+                prefetch_row(s, left, turn);
             take_steps(s, t, count, rows, TILE_VECTORS, mode);
             rest -= count;
         }

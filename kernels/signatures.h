@@ -16,6 +16,7 @@ typedef struct {
     unsigned scalars;  /* bit i: in[i] is one element, repeated; never set for an only input */
     bool stream;       /* the result will not fit in the cache */
     bool fetch_ahead;  /* the inputs come from main memory, and loads would ask too late */
+    bool fetch_first;  /* with fetch_result: the first input comes from beyond L2 */
     bool fetch_result; /* its lines are not in L1, and stores would ask for them too late */
     const void *attributes;
 } map_run;

@@ -38,7 +38,7 @@ typedef struct {
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     unsigned staged, scalars; /* a bit for each operand */
     bool flat;                /* one kernel call takes a whole tile */
-    bool tall, stream, fetch_ahead, fetch_result;
+    bool tall, stream, fetch_ahead, fetch_result, fetch_first;
     _Atomic(const char *) refusal;
 } plan;
 
@@ -217,6 +217,7 @@ static const char *run_rows(const plan *p, const matrix *views, size_t rows, siz
                    .stream = p->stream && !(p->staged & 1),
                    .fetch_ahead = p->fetch_ahead,
                    .fetch_result = p->fetch_result,
+                   .fetch_first = p->fetch_first,
                    .attributes = job->attributes};
     for (int64_t row = 0; row < (p->flat ? 1 : (int64_t)rows); row++) {
         run.out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;
@@ -317,6 +318,7 @@ const char *iterate(const iteration *job) {
     p.fetch_ahead =
         !p.staged && (processor_stores_late() ? is_huge : stream && job->cost >= LONG_OP_COST);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
+    p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * (int64_t)L2_BYTES;
     pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
     return p.refusal;
 }

@@ -72,6 +72,13 @@ INLINE void prefetch_step(const map_inputs *inputs, size_t step) {
     }
 }
 
+INLINE void prefetch_near(const map_run *run, const map_inputs *inputs, lane *out, size_t step) {
+    if (!HAS_WIDE_VECTORS || !run->fetch_result) return;
+    prefetch_result(run, out + step, MAP_STEP);
+    if (LANE_IS_FLOAT && inputs->arity <= 2 && run->fetch_first)
+        prefetch_span(inputs->data[0], (ptrdiff_t)step + LOOK_AHEAD / 2, MAP_STEP);
+}
+
 INLINE void store_step(lane *to, const vec results[MAP_UNROLL], bool stream) {
     if (RARELY(stream)) {
         UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++)
@@ -118,7 +125,7 @@ INLINE bool map_loop(const map_run *run, int arity, bool condition_first, map_fn
         }
         store_step(out + i, results, stream);
         if (RARELY(run->fetch_ahead)) prefetch_step(&inputs, i);
-        if (LANE_BITS >= 32) prefetch_result(run, out + i, MAP_STEP);
+        if (LANE_BITS >= 32) prefetch_near(run, &inputs, out, i);
     }
     for (; i < count; i += LANES) {
         size_t lanes = smaller(LANES, count - i);

@@ -68,7 +68,9 @@ INLINE void take_steps(const strip *s, running_tile *t, size_t count, int rows, 
     const bool prefetches = mode == PREFETCHING || (mode == PACKING && !HAS_WIDE_VECTORS);
     /* With a second pointer into a, its rows' offsets stay in registers. */
     const lane *lower = opaque_pointer(t->a + (rows > HALF_TILE ? HALF_TILE * a_row_stride : 0));
+#if LANE_IS_FLOAT /* a step of integers is long enough as it is */
     GCC_UNROLLS(2)
+#endif
     for (; count > 0;
          count--, t->a += a_column_stride, lower += a_column_stride, t->b += b_stride) {
         vec row[TILE_VECTORS];

@@ -78,9 +78,10 @@ INLINE void narrow_square(const matrix_product *p, narrow_row row, narrow_tile *
     t->a = opaque_pointer(t->a + SIDE * p->a.column_stride);
 }
 
-/* The first `done` rows of c are left as they are. */
+/* The first `done` rows of c are left as they are. Short rows are fetched a few tiles ahead. */
 INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow_tile t, lane *c,
                                  const lane *bias, ptrdiff_t done) {
+    const lane *first_row = t.a;
     const size_t step = row.vectors == 1 ? GROUP_LANES : NARROW_STEP;
     for (size_t left = p->k / step; left > 0; left--) {
         if (row.vectors == 1) narrow_square(p, row, &t);
@@ -97,6 +98,10 @@ INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow
     }
     UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++, c += p->c.row_stride) {
         if (HAS_MASKED_ACCESS && RARELY(i < done)) continue;
+        if (row.along_rows) {
+            prefetch(first_row, (4 * NARROW_ROWS + i) * p->a.row_stride);
+            prefetch(c, 2 * NARROW_ROWS * p->c.row_stride);
+        }
         UNROLLED for (ptrdiff_t j = 0; j < row.vectors; j++)
             store_first(c + j * LANES, t.sums[i][j], j < row.vectors - 1 ? LANES : row.last);
     }

@@ -97,9 +97,6 @@ left_to_avx2 = $(if $(and $(filter avx512,$1),$(filter avx2,$(ISAS)),$(filter-ou
 lanes_of = $(filter-out $(call left_to_avx2,$1,$2),$(LANES_$2))
 $(foreach isa,$(ISAS),$(foreach group,$(GROUPS),$(foreach lane,$(call lanes_of,$(isa),$(group)), \
     $(eval $(call kernel_rule,$(isa),$(group),$(lane))))))
-# With no instruction to multiply bytes, the wider tile spills its sums and loses to AVX2's.
-SLOWER_IN_AVX512 := $(if $(filter avx2,$(ISAS)),$(BUILD)/obj/avx512/matmul/product.wrapping.u8.o)
-LIBRARY_OBJECTS := $(filter-out $(SLOWER_IN_AVX512),$(LIBRARY_OBJECTS))
 
 # The library is linked again when an ISA or a file comes or goes, which no time stamp shows.
 CONTENTS := $(sort $(ISAS) $(KERNEL_TEMPLATES) $(PLAIN_SOURCES))

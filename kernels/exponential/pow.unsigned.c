@@ -5,8 +5,8 @@
 INLINE vec power(operands in) {
     vec result = splat(1), square = in.x;
     for (vec bits = in.y; any((mask)(bits != 0)); bits >>= 1) {
-        result = choose((mask)((bits & 1) == 0), result, result * square);
-        square *= square;
+        result = choose((mask)((bits & 1) == 0), result, times(result, square));
+        square = times(square, square);
     }
     return result;
 }

@@ -25,7 +25,7 @@ enum { FETCHED_ROWS = 4, DEEP_TILE = 160 };
 #if LANE_IS_FLOAT
 #define multiply_add vfma
 #else
-INLINE vec multiply_add(vec a, vec b, vec c) { return a * b + c; }
+INLINE vec multiply_add(vec a, vec b, vec c) { return times(a, b) + c; }
 #endif
 
 /* A strip of tiles side by side: c = a b + addend. Rows of a panel of b may be read in whole

@@ -32,8 +32,9 @@ static void cross(void *result, const void *left, const void *right, size_t coun
         }
         UNROLLED for (size_t j = 0; j < STEP; j += LANES, i += LANES) {
             const ivec place = (lane_indices() + (signed_lane)(j % 3)) % 3;
-            store(out + i, next_in_triple(a + i, place) * previous_in_triple(b + i, place) -
-                               previous_in_triple(a + i, place) * next_in_triple(b + i, place));
+            store(out + i,
+                  times(next_in_triple(a + i, place), previous_in_triple(b + i, place)) -
+                      times(previous_in_triple(a + i, place), next_in_triple(b + i, place)));
         }
     }
 }

@@ -20,7 +20,7 @@ typedef struct {
 
 INLINE scaled scaled_one(void) { return (scaled){{splat(1), splat(0)}, splat(0)}; }
 
-INLINE cvec times(cvec x, cvec y, int parts) {
+INLINE cvec times_number(cvec x, cvec y, int parts) {
     return parts == COMPLEX ? complex_product(x, y) : (cvec){x.re * y.re, splat(0)};
 }
 
@@ -40,8 +40,8 @@ INLINE scaled multiplied(scaled product, const cvec *factors, int count, int par
     uvec fields = (uvec)splat(WHOLE_SHIFT);
     cvec part = significand_of(factors[0], &fields, parts);
     UNROLLED for (int j = 1; j < count; j++) part =
-        times(part, significand_of(factors[j], &fields, parts), parts);
-    part = significand_of(times(product.significand, part, parts), &fields, parts);
+        times_number(part, significand_of(factors[j], &fields, parts), parts);
+    part = significand_of(times_number(product.significand, part, parts), &fields, parts);
     const lane offset = WHOLE_SHIFT + (lane)((count + 1) * EXPONENT_BIAS);
     return (scaled){part, product.exponent + ((vec)fields - offset)};
 }
@@ -89,8 +89,8 @@ INLINE void rows(reduce_state state, const reduce_block *block, int parts) {
         /* At most 16 significands, each of a size from 1 to 3. */
         UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) {
             const cvec z = all.significand;
-            all.significand =
-                times(z, (cvec){swap_lanes(z.re, distance), swap_lanes(z.im, distance)}, parts);
+            all.significand = times_number(
+                z, (cvec){swap_lanes(z.re, distance), swap_lanes(z.im, distance)}, parts);
             all.exponent += swap_lanes(all.exponent, distance);
         }
         const mask own = lane_indices() == (signed_lane)(row % LANES);

@@ -4,7 +4,7 @@
 INLINE carry step(carry so_far, lane *out, const lane *terms, const lane *factors, size_t width) {
     const vec carried = so_far.first * load_first(factors, width, 0);
     so_far.first = load_first(terms, width, 0) + zero_unless((mask)(so_far.first != 0), carried);
-    store_first(out, so_far.first, width);
+    update_first(out, so_far.first, width);
     return so_far;
 }
 

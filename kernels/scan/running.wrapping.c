@@ -7,7 +7,7 @@ typedef enum { SUM, PRODUCT } operation;
 enum { RUN_BLOCK = 16 * LANES, SHORT_ROW = 15, SUM_UNROLL = 8 };
 
 INLINE lane identity_of(operation op) { return op == PRODUCT; }
-INLINE vec combine(vec a, vec b, operation op) { return op == PRODUCT ? a * b : a + b; }
+INLINE vec combine(vec a, vec b, operation op) { return op == PRODUCT ? times(a, b) : a + b; }
 INLINE bool has_two_parts(operation op) { return LANE_IS_FLOAT && op == SUM; }
 
 INLINE vec value_of(vec first, vec second, operation op) {
@@ -65,7 +65,7 @@ INLINE vec scan_lanes(vec x, operation op) {
     UNROLLED for (int half = 1; half < LANES; half *= 2) {
         const mask upper = (lane_indices() & (signed_lane)half) != 0;
         x = op == SUM ? x + lower_sums(x, half, upper)
-                      : x * choose(upper, middles(x, half), splat(1));
+                      : times(x, choose(upper, middles(x, half), splat(1)));
     }
     return x;
 }
@@ -181,7 +181,7 @@ INLINE void scan_rows(reduce_state state, const scan_block *given, operation op)
 
 INLINE carry step(carry so_far, lane *out, const lane *terms, size_t width, operation op) {
     so_far.first = combine(so_far.first, load_first(terms, width, 0), op);
-    store_first(out, value_of(so_far.first, so_far.second, op), width);
+    update_first(out, value_of(so_far.first, so_far.second, op), width);
     return so_far;
 }
 

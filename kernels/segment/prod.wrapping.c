@@ -1,7 +1,7 @@
 #define IDENTITY 1
 #include "kernels/segment/in_lanes.h"
 
-INLINE vec combine(vec a, vec b) { return a * b; }
+INLINE vec combine(vec a, vec b) { return times(a, b); }
 
 /* 1U keeps narrow lanes from being promoted to int, which could overflow. */
 INLINE lane absorbed(lane t, lane x) { return (lane)(1U * t * x); }

@@ -69,6 +69,17 @@ INLINE lane fold_lanes(vec x, vec (*combine)(vec, vec)) {
 INLINE vec plus(vec a, vec b) { return a + b; }
 INLINE lane sum_lanes(vec x) { return fold_lanes(x, plus); }
 
+/* x86 cannot multiply bytes, and compilers would shuffle them apart. In pairs they need no moving:
+ * the even bytes' products end in the lower halves, and the odd bytes' in the upper. */
+INLINE vec times(vec a, vec b) {
+#if LANE_BITS == 8 && defined(__x86_64__)
+    const u16v x = (u16v)a, y = (u16v)b;
+    return (vec)((x * y & 0xff) | (x >> 8) * (y & 0xff00));
+#else
+    return a * b;
+#endif
+}
+
 /* Masks */
 
 INLINE vec splat(lane x) { return x - (vec){0}; } /* subtracting keeps -0 */
@@ -110,8 +121,8 @@ INLINE void store_first(lane *to, vec x, size_t count) {
         store_partial(to, (u8v)x, count, sizeof(lane));
 }
 
-/* For memory that is read again at once. A masked store would hold up, for several nanoseconds,
- * any load within a whole vector of it, such as that of the next short row. */
+/* For short rows, one after another. A masked store would hold up, for several nanoseconds, any
+ * load within a whole vector of it, or of the same place in another page. */
 INLINE void update_first(lane *to, vec x, size_t count) {
 #if defined(TARGET_avx512)
     const size_t bytes = count * sizeof(lane);

@@ -18,7 +18,7 @@ INLINE vec add_product(vec sum, lane weight, vec x) {
 #if LANE_IS_FLOAT
     return vfma(splat(weight), x, sum);
 #else
-    return sum + splat(weight) * x;
+    return sum + times(splat(weight), x);
 #endif
 }
 

@@ -253,6 +253,32 @@ INLINE size_t combine_bands(reduce_state state, const reduce_block *block, lane 
     return passes * STREAMS;
 }
 
+/* Dense rows that are narrower than a vector. LANES of them make one row of whole vectors, and
+ * FOLD_ROWS of those combine before the LANES rows do. Returns the rows it took. */
+INLINE size_t combine_thin_rows(reduce_state state, const reduce_block *block, vec parameter,
+                                term_fn *term, combine_fn *combine, update_fn *update) {
+    const size_t columns = block->columns;
+    lane joined[LANES * LANES];
+    store(joined + columns * LANES, splat(0));
+    size_t top = 0;
+    for (; top + FOLD_ROWS * LANES <= block->rows; top += FOLD_ROWS * LANES) {
+        const lane *from = (const lane *)block->data + top * columns;
+        for (size_t i = 0; i < columns * LANES; i += LANES) {
+            vec parts[FOLD_ROWS];
+            UNROLLED for (size_t j = 0; j < FOLD_ROWS; j++) parts[j] =
+                term(load(from + j * columns * LANES + i), parameter);
+            store(joined + i, fold_vectors(parts, FOLD_ROWS, combine));
+        }
+        vec pair[2] = {load(joined), load(joined + columns)};
+        for (size_t row = 2; row < LANES; row += 2) {
+            UNROLLED for (size_t k = 0; k < 2; k++) pair[k] =
+                combine(pair[k], load(joined + (row + k) * columns));
+        }
+        update(state, 0, combine(pair[0], pair[1]), combine);
+    }
+    return top;
+}
+
 INLINE void combine_columns(reduce_state state, const reduce_block *given, lane identity,
                             vec parameter, term_fn *term, combine_fn *combine, run_fn *run,
                             update_fn *update) {
@@ -273,9 +299,12 @@ INLINE void combine_columns(reduce_state state, const reduce_block *given, lane 
     /* The first rows, which have a whole vector after them. */
     const size_t followed =
         may_read_ahead(&block, 0) ? block.rows - (LANES + block.columns - 1) / block.columns : 0;
-    for (size_t top =
-             banded ? combine_bands(state, &block, identity, parameter, term, combine, update) : 0;
-         top < block.rows; top += FOLD_ROWS) {
+    size_t top = 0;
+    if (banded)
+        top = combine_bands(state, &block, identity, parameter, term, combine, update);
+    else if (LANE_BITS >= 32 && LANES >= 4 && block.columns < LANES && followed)
+        top = combine_thin_rows(state, &block, parameter, term, combine, update);
+    for (; top < block.rows; top += FOLD_ROWS) {
         const ptrdiff_t height = (ptrdiff_t)smaller(FOLD_ROWS, block.rows - top);
         const lane *from = block_row(&block, top);
         /* Lanes past the last column only reach state that no output comes from. */

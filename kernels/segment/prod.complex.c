@@ -4,16 +4,30 @@ typedef struct {
     lane re, im;
 } element;
 typedef element total;
+#define HAS_OWN_ROW_LOOP
 
 #include "kernels/segment/by_rows.h"
 
 INLINE total empty_total(void) { return (total){1, 0}; }
 
 /* Multiplying by 1 would put a NaN beside an infinite part. */
+INLINE void multiply_onto(total *t, const element *x) {
+    const lane re = t->re, im = t->im, x_re = x->re, x_im = x->im;
+    const bool is_one = (re == 1) & (im == 0);
+    const lane product_re = re * x_re - im * x_im, product_im = re * x_im + im * x_re;
+    t->re = is_one ? x_re : product_re;
+    t->im = is_one ? x_im : product_im;
+}
+
 INLINE total absorbed(total t, element x) {
-    const bool is_one = (t.re == 1) & (t.im == 0);
-    const total product = {t.re * x.re - t.im * x.im, t.re * x.im + t.im * x.re};
-    return (total){is_one ? x.re : product.re, is_one ? x.im : product.im};
+    multiply_onto(&t, &x);
+    return t;
+}
+
+/* Clang passes a pair of floats as a short vector, and then leaves the loop scalar. */
+static __attribute__((noinline)) void absorb_row(total *restrict totals,
+                                                 const element *restrict row, size_t width) {
+    for (size_t i = 0; i < width; i++) multiply_onto(totals + i, row + i);
 }
 
 INLINE total merged(total t, total later) {

@@ -24,10 +24,14 @@ INLINE f64 divisor_of(segment_scaling scaling, int64_t length) {
     return scaling == SEGMENT_BY_LENGTH ? (f64)length : sqrt((f64)length);
 }
 
+#ifdef HAS_OWN_ROW_LOOP
+static void absorb_row(total *totals, const element *row, size_t width);
+#else
 static __attribute__((noinline)) void absorb_row(total *restrict totals,
                                                  const element *restrict row, size_t width) {
     for (size_t i = 0; i < width; i++) totals[i] = absorbed(totals[i], row[i]);
 }
+#endif
 
 static __attribute__((noinline)) void fill_empty(element *to, const element *empty, size_t width) {
     if (!empty) return;

@@ -34,6 +34,21 @@ LOOP_TEST(equal_short_rows_have_equal_sums, 2) {
     }
 }
 
+/* Narrow rows are joined into wide ones. Whole numbers give the same results in any order. */
+LOOP_TEST(narrow_columns_reduce_as_their_transposes_do, 4) {
+    static const tn_dtype dtypes[] = {TN_F32, TN_F64, TN_I32, TN_U64};
+    tn_tensor *(*const ops[])(tn_tensor *, tn_axes, unsigned) = {tn_sum, tn_max, tn_min};
+    tn_rng rng = tn_rng_from_seed(1);
+    for (int64_t width = 3; width <= 16; width++) {
+        tn_tensor *drawn =
+            tn_random_uniform(&rng, TN_F32, TN_SHAPE(384 + width % 3, width), 0, 9999);
+        tn_tensor *x = tn_cast(tn_floor(drawn), dtypes[_i]), *turned = tn_copy(tn_transpose(x));
+        for (int isa = 0; use_nth_isa(isa); isa++)
+            for (int i = 0; i < COUNT_OF(ops); i++)
+                EXPECT_SAME(ops[i](x, TN_AXES(0), 0), ops[i](turned, TN_AXES(1), 0));
+    }
+}
+
 TEST(integer_means_are_exact) {
     for (tn_dtype dtype = TN_I8; dtype <= TN_U64; dtype++) {
         Real high = highest_in(dtype), low = lowest_in(dtype);

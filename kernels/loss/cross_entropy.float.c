@@ -2,7 +2,7 @@
  * short rows overlap and one vector holds a statistic of them all. */
 #include "kernels/exponential/log.h"
 #include "kernels/loss/short_rows.h"
-#include "kernels/reduce/blocks.h"
+#include "kernels/reduce/runs.h"
 
 /* Drift is bounded by summing BLOCK classes at a time. */
 enum { BLOCK = 16 * LANES, CHAINS = 4 };

@@ -1,7 +1,7 @@
 /* argmax and argmin. The state is each output's best key, and then each one's index. */
-#include "kernels/reduce/blocks.h"
 #include "kernels/reduce/extreme.h"
 #include "kernels/reduce/order.h"
+#include "kernels/reduce/runs.h"
 #include "kernels/reduce/slots.h"
 
 /* A pass counts its steps in lanes, so their number must fit the narrowest. */

@@ -1,7 +1,7 @@
 /* Sums of squared deviations from the mean. A block is read twice while it is in the cache: for a
  * center near its mean, and for the deviations from that. Blocks join in f64 by Chan's formula,
  * M = Ma + Mb + (mean b - mean a)^2 na nb / (na + nb). */
-#include "kernels/reduce/blocks.h"
+#include "kernels/reduce/runs.h"
 #include "kernels/reduce/slots.h"
 
 enum { RUN_BLOCK = 16 * FOLD_STEP, PASS_ROWS = 32 };

@@ -1,7 +1,8 @@
 /* max and min. The state is each output's greatest key. */
 #include "kernels/reduce/extreme.h"
-#include "kernels/reduce/blocks.h"
+#include "kernels/reduce/columns.h"
 #include "kernels/reduce/order.h"
+#include "kernels/reduce/rows.h"
 #include "kernels/reduce/slots.h"
 
 static void start(reduce_state state, size_t count) { fold_start(state, count, LANE_LOWEST); }

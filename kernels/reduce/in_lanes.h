@@ -3,7 +3,8 @@
 #ifndef KERNELS_REDUCE_IN_LANES_H
 #define KERNELS_REDUCE_IN_LANES_H
 
-#include "kernels/reduce/blocks.h"
+#include "kernels/reduce/columns.h"
+#include "kernels/reduce/rows.h"
 #include "kernels/reduce/slots.h"
 
 INLINE vec combine(vec a, vec b);

@@ -2,9 +2,9 @@
  * the others. Leaving the 1 out keeps a small rest exact. Each block is read twice, while it is in
  * the cache: for its own m, and for its rest. Terms below the normal range count as 0. */
 #include "kernels/exponential/log.h"
-#include "kernels/reduce/blocks.h"
 #include "kernels/reduce/extreme.h"
 #include "kernels/reduce/order.h"
+#include "kernels/reduce/runs.h"
 #include "kernels/reduce/slots.h"
 #include "kernels/reduce/total.h"
 

@@ -3,8 +3,8 @@
 #ifndef KERNELS_REDUCE_ORDER_H
 #define KERNELS_REDUCE_ORDER_H
 
-#include "kernels/reduce/blocks.h"
 #include "kernels/reduce/extreme.h"
+#include "kernels/reduce/runs.h"
 #include "kernels/simd/unordered.h"
 
 INLINE vec ascending(void) { return (vec){0}; }

@@ -1,6 +1,7 @@
 /* Float sums. Blocks short enough that no element passes through more than 28 roundings, of half
  * an eps each, are summed in the lane type, and then join a total that does not drift. */
-#include "kernels/reduce/blocks.h"
+#include "kernels/reduce/columns.h"
+#include "kernels/reduce/rows.h"
 #include "kernels/reduce/slots.h"
 #include "kernels/reduce/total.h"
 

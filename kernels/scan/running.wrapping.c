@@ -1,5 +1,6 @@
 /* cumsum and cumprod of real numbers. A float sum is carried in two parts: terms join the first,
  * which is moved into the second every few steps, all but the rounding error of doing so. */
+#include "kernels/loops/ahead.h"
 #include "kernels/scan/columns.h"
 
 typedef enum { SUM, PRODUCT } operation;
@@ -109,6 +110,11 @@ INLINE void scan_vector(carry *so_far, lane *out, const lane *from, size_t count
 INLINE void sum_vectors(carry *so_far, lane *out, const lane *from, bool reverse) {
     const ptrdiff_t step = reverse ? -LANES : LANES;
     vec own[SUM_UNROLL];
+    UNROLLED for (ptrdiff_t j = 0; j < SUM_UNROLL; j++) {
+        if (!HAS_WIDE_VECTORS) continue;
+        prefetch(out, (LOOK_AHEAD / LANES + j) * step);
+        prefetch(from, (LOOK_AHEAD / LANES + j) * step);
+    }
     UNROLLED for (ptrdiff_t j = 0; j < SUM_UNROLL; j++) own[j] =
         scan_lanes(in_travel_order(load(from + j * step), reverse), SUM);
     UNROLLED for (ptrdiff_t j = 0; j < SUM_UNROLL; j++)

@@ -1,0 +1,114 @@
+/* Combines the terms of each row of a block. A vector of results comes at a time, so short rows are
+ * fast too. */
+#ifndef KERNELS_REDUCE_ROWS_H
+#define KERNELS_REDUCE_ROWS_H
+
+#include "kernels/reduce/runs.h"
+#include "kernels/simd/opaque.h"
+
+enum { ROWS_AT_ONCE = LANES < 8 ? LANES : 8 };
+
+/* ROWS_AT_ONCE rows side by side, each down to one vector. */
+INLINE void combine_short_rows(vec *parts, const lane *from, ptrdiff_t stride, run_end end,
+                               lane identity, vec parameter, term_fn *term, combine_fn *combine) {
+    vec own[ROWS_AT_ONCE];
+    prefetch_span(from, LOOK_AHEAD + (ptrdiff_t)end.whole * ROWS_AT_ONCE, ROWS_AT_ONCE * LANES);
+    UNROLLED for (ptrdiff_t j = 0; j < ROWS_AT_ONCE; j++) own[j] =
+        choose(end.wanted, term(load(from + j * stride + end.offset), parameter), splat(identity));
+    for (size_t i = 0; i < end.whole; i += LANES) {
+        prefetch_span(from, LOOK_AHEAD + (ptrdiff_t)i * ROWS_AT_ONCE, ROWS_AT_ONCE * LANES);
+        UNROLLED for (ptrdiff_t j = 0; j < ROWS_AT_ONCE; j++) own[j] =
+            combine(own[j], term(load(from + j * stride + i), parameter));
+    }
+    UNROLLED for (size_t j = 0; j < ROWS_AT_ONCE; j++) parts[j] = own[j];
+}
+
+/* Takes LANES rows at a time from the first `rows`, and returns how many it took. */
+INLINE size_t combine_short_block(reduce_state state, const reduce_block *block, size_t rows,
+                                  run_end end, lane identity, vec parameter, term_fn *term,
+                                  combine_fn *combine, update_fn *update) {
+    size_t top = 0;
+    for (; top + LANES <= rows; top += LANES) {
+        vec parts[LANES];
+        for (size_t row = 0; row < LANES; row += ROWS_AT_ONCE)
+            combine_short_rows(parts + row, block_row(block, top + row), block->row_stride, end,
+                               identity, parameter, term, combine);
+        update(state, top, combine_each(parts, combine), combine);
+    }
+    return top;
+}
+
+#define EVEN_COUPLES(i) ((i) / 2 * 4 + (i) % 2)
+#define ODD_COUPLES(i) (EVEN_COUPLES(i) + 2)
+
+/* Combines each lane of two vectors with the one that is 1 or 2 away. */
+INLINE vec combine_near_lanes(vec first, vec second, int distance, combine_fn *combine) {
+    if (distance == 2)
+        return combine(SHUFFLE(first, second, EVEN_COUPLES), SHUFFLE(first, second, ODD_COUPLES));
+    return combine(SHUFFLE(first, second, EVEN_LANES), SHUFFLE(first, second, ODD_LANES));
+}
+
+/* Dense rows of a constant length that divides half a vector: neighbours combine, in the order of
+ * `combine_each`, until each lane is a row. Returns how many rows it took. */
+INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, size_t columns,
+                                 vec parameter, term_fn *term, combine_fn *combine,
+                                 update_fn *update) {
+    size_t top = 0;
+    for (; top + LANES <= block->rows; top += LANES) {
+        const lane *from = (const lane *)block->data + top * columns;
+        vec parts[LANES / 2] = {{0}};
+        prefetch_span(from, LOOK_AHEAD, columns * LANES);
+        UNROLLED for (size_t j = 0; j < columns; j++) parts[j] =
+            opaque(term(load(from + j * LANES), parameter));
+        UNROLLED for (size_t half = columns / 2; half > 0; half /= 2) {
+            const int distance = GROUP_LANES == 4 && columns >= 4 && half == columns / 2 ? 2 : 1;
+            UNROLLED for (size_t j = 0; j < half; j++) parts[j] =
+                combine_near_lanes(parts[2 * j], parts[2 * j + 1], distance, combine);
+        }
+        update(state, top, parts[0], combine);
+    }
+    return top;
+}
+
+INLINE void combine_rows(reduce_state state, const reduce_block *given, lane identity,
+                         vec parameter, term_fn *term, combine_fn *combine, run_fn *run,
+                         update_fn *update) {
+    if (LANE_BITS >= 32 && given->rows == 1) {
+        update(state, 0, combine_one(run(given->data, given->columns, parameter), combine),
+               combine);
+        return;
+    }
+    const reduce_block block = *given;
+    const run_end end = end_of_run(block.columns);
+    size_t top = 0;
+    if (HAS_WIDE_VECTORS && LANE_BITS >= 32 && block.row_stride == (ptrdiff_t)block.columns) {
+        /* In a loop, GCC would learn the length too late to unroll by it. */
+        if (block.columns == 2)
+            top = combine_neighbours(state, &block, 2, parameter, term, combine, update);
+        if (block.columns == 4 && LANES > 4)
+            top = combine_neighbours(state, &block, 4, parameter, term, combine, update);
+        if (block.columns == 8 && LANES > 8)
+            top = combine_neighbours(state, &block, 8, parameter, term, combine, update);
+    }
+    if (!top && block.columns <= FOLD_STEP &&
+        (block.columns >= LANES || may_read_ahead(&block, 0))) {
+        /* Rows narrower than a vector are read on into those that follow. */
+        const size_t spare = block.columns < LANES ? (LANES - 1) / block.columns : 0;
+        const size_t rows = block.rows - spare;
+        /* Without the inner loop, the addresses fit in registers. */
+        top = LANE_IS_FLOAT && end.whole == 0
+                  ? combine_short_block(state, &block, rows, (run_end){0, 0, end.wanted}, identity,
+                                        parameter, term, combine, update)
+                  : combine_short_block(state, &block, rows, end, identity, parameter, term,
+                                        combine, update);
+    }
+    for (; top < block.rows; top += LANES) {
+        vec parts[LANES];
+        _Pragma("GCC unroll 1") for (size_t row = 0; row < LANES; row++) parts[row] =
+            top + row < block.rows ? run(block_row(&block, top + row), block.columns, parameter)
+                                   : splat(identity);
+        update(state, top, combine_each(parts, combine), combine);
+    }
+}
+
+#endif

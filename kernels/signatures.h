@@ -8,6 +8,9 @@
 
 enum { MAP_MAX_INPUTS = 4, LINE_BYTES = 64 /* of the cache */ };
 
+/* Cutting a run at a multiple of this leaves each element its place in the unrolled loop. */
+enum { MAP_LONGEST_STEP = 256 };
+
 /* `count` contiguous elements of an elementwise op, at least one. `out` may equal an input. */
 typedef struct {
     void *out;

@@ -19,7 +19,6 @@ enum {
     /* What the rows of a tile may span, if they are to be revisited in the cache. */
     SKIPPED_ELEMENTS = 16 << 10,
     TASKS_PER_WORKER = 8,
-    LONGEST_STEP = 256, /* of any kernel's loop */
     MOST_TASKS = 256,
     LONG_OP_COST = 3,          /* cheaper ops gain by prefetching only on Intel's */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
@@ -138,8 +137,10 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
               count >= L2_BYTES / staging_bytes &&
               TALL_LINES * line * SHORT_ROW * staging_bytes <= TALL_STAGING_BYTES;
     if (p->tall) line *= TALL_LINES;
-    const int64_t share = p->staged ? grain * (p->tall ? TALL_LINES : 1) : divide_up(count, tasks);
-    int64_t room = round_up(share, LONGEST_STEP);
+    const bool moves_places = p->staged || (p->flat && p->rows.size > 1);
+    const int64_t share =
+        moves_places ? grain * (p->tall ? TALL_LINES : 1) : divide_up(count, tasks);
+    int64_t room = round_up(share, MAP_LONGEST_STEP);
     /* Plain copies are mostly of a repeated operand, which is staged once and must outlast the
      * others' passage through L1. */
     const int64_t budget = p->tall                               ? TALL_STAGING_BYTES

@@ -22,7 +22,7 @@ enum {
 
 typedef struct {
     const product_batch *job;
-    bool staged, blas, banded;
+    bool staged, blas, has_fixed_cuts;
     bool unifies_nans; /* where some number of threads would cut the products differently */
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     int64_t slices, slice_depth;
@@ -85,21 +85,21 @@ static void cut_for_threads(plan *p, int64_t wanted) {
 }
 
 /* A small b or a tiny a costs nothing to start on again. */
-static bool suits_bands(const matrix_product *p, size_t depth, size_t size) {
+static bool suits_fixed_cuts(const matrix_product *p, size_t depth, size_t size) {
     return depth * p->n <= SMALL_MATRIX_BYTES / size || depth * p->m <= TINY_MATRIX;
 }
 
-/* Bands follow from the shape alone, and hold whole tiles of the kernels. */
-static void cut_into_bands(plan *p) {
+/* The same parts for any number of threads, each of whole tiles of the kernels. */
+static void cut_by_shape(plan *p) {
     const int64_t m = p->tile_rows;
     const int64_t n = p->tile_columns;
     const double work = work_of((double)m, (double)n, (double)p->slice_depth);
-    int64_t bands = 1;
-    while (bands < TN_MAX_THREADS && work >= (double)(2 * bands * WORK_PER_THREAD)) bands *= 2;
+    int64_t parts = 1;
+    while (parts < TN_MAX_THREADS && work >= (double)(2 * parts * WORK_PER_THREAD)) parts *= 2;
     if (m * p->slice_depth <= TINY_MATRIX)
-        p->tile_columns = least(n, round_up(divide_up(n, bands), 64));
+        p->tile_columns = least(n, round_up(divide_up(n, parts), 64));
     else
-        p->tile_rows = least(m, round_up(divide_up(m, bands), n <= 16 ? 64 : 24));
+        p->tile_rows = least(m, round_up(divide_up(m, parts), n <= 16 ? 64 : 24));
 }
 
 static int64_t even_side(int64_t size, int64_t longest) {
@@ -115,8 +115,8 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
     if (p->staged || p->blas) {
         p->tile_rows = even_side(m, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
         p->tile_columns = even_side(n, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
-    } else if (p->banded) {
-        cut_into_bands(p);
+    } else if (p->has_fixed_cuts) {
+        cut_by_shape(p);
     } else if (workers > 1 && products < WHOLE_PRODUCTS * (int64_t)workers) {
         /* Long jobs get spare tiles, in case one thread is held up. */
         const double tasks_each = (double)(m * n) * depth / TASK_MULTIPLIES / workers;
@@ -223,7 +223,7 @@ static void run_tiles(void *context, int64_t task, int worker) {
             multiply_staged(p->job, &t, scratch);
         else if (p->blas)
             blas_multiply(dtype, &t);
-        else if (p->banded)
+        else if (p->has_fixed_cuts) /* which has the short ways for small operands */
             matmul_slots[dtype].multiply_batch(&t, 1, 0, 0, scratch);
         else
             matmul_slots[dtype].multiply(&t, scratch);
@@ -262,8 +262,9 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     p.slices = products > 1 || p.staged ? 1 : count_slices(first, each);
     p.slice_depth =
         p.slices == 1 ? (int64_t)first->k : round_up(divide_up((int64_t)first->k, p.slices), 16);
-    p.banded = suits_bands(first, (size_t)p.slice_depth, dtype_size(job->dtype));
-    p.unifies_nans = matmul_slots[job->dtype].unify_nans && !p.blas && !p.banded &&
+    p.has_fixed_cuts = suits_fixed_cuts(first, (size_t)p.slice_depth, dtype_size(job->dtype));
+    /* No number of threads would cut the products of a larger batch. */
+    p.unifies_nans = matmul_slots[job->dtype].unify_nans && !p.blas && !p.has_fixed_cuts &&
                      products < (int64_t)WHOLE_PRODUCTS * TN_MAX_THREADS;
     choose_tiles(&p, products * p.slices, workers);
     const int64_t tasks = p.tiles == 1 ? 1 : divide_up(p.tiles, p.tiles_per_task);

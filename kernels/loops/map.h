@@ -13,6 +13,7 @@ typedef vec map_fn(operands in);
 typedef mask test_fn(operands in);
 
 enum { MAP_UNROLL = VECTORS_IN_FLIGHT, MAP_STEP = MAP_UNROLL * LANES };
+_Static_assert(MAP_LONGEST_STEP % MAP_STEP == 0, "the iterator's cuts keep places");
 
 /* Where the loop reads. A scalar becomes a short repeated run whose index is masked to 0, so that
  * one loop serves every mix of scalars and runs. */

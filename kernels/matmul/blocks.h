@@ -74,7 +74,7 @@ typedef struct {
     size_t count;
 } span;
 
-/* Where the next block of depth lies in b and in a, so that it is fetched while this one runs. */
+/* Where the next block lies in b and in a, so that it is fetched while this one runs. */
 typedef struct {
     span parts[2];
     matrix rows; /* of a b that is not compact */

@@ -3,7 +3,8 @@
 #include "kernels/matmul/parts.h"
 #include "kernels/simd/unordered.h"
 
-/* The kind that inf - inf gives, which differs between processors. */
+/* The kind that inf - inf gives, which differs between processors. Tiles that inherit no NaN
+ * are left with that kind, so with_one_nan's would not do. */
 INLINE vec invalid_result(void) {
     volatile lane infinity = INFINITY;
     return splat(infinity - infinity);

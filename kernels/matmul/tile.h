@@ -107,7 +107,7 @@ INLINE void prefetch_row(const strip *s, size_t left, ptrdiff_t row) {
     prefetch_a(s, left, row);
 }
 
-/* A deep tile has time to take those one by one, after its share of the next block of b. */
+/* A deep tile has time for one row a turn: of the next block of b, of the next a, and of c. */
 INLINE void prefetch_in_turn(const strip *s, size_t left, int rows, ptrdiff_t turn) {
     if (turn >= FETCHED_ROWS + rows)
         prefetch_c(s, left, turn - FETCHED_ROWS - rows);

@@ -1,8 +1,10 @@
 /* Pooling, with channels along the lanes. Going backward, a band visits every window that reaches
- * it, in order, and writes its own rows alone. So its bounds do not affect the sums. */
+ * it, in order, and writes its own rows alone. So its bounds do not affect the sums, once their
+ * NaNs are made alike. */
 #include "kernels/loops/ahead.h"
 #include "kernels/pooling/slots.h"
 #include "kernels/reduce/total.h"
+#include "kernels/simd/unordered.h"
 
 /* A sum of this many taps does not drift. */
 enum { FEW_TAPS = 16 };
@@ -121,7 +123,7 @@ INLINE void give(const window *w, tap at, const tally *t, vec share) {
     const vec earlier = w->side    ? t->earlier[at.number]
                         : w->tiles ? (vec){0}
                                    : load_at(w, w->out, at.offset);
-    store_first(w->out + at.offset, earlier + share, w->lanes);
+    store_first(w->out + at.offset, with_one_nan(earlier + share), w->lanes);
 }
 
 INLINE void give_to_each(const window *w, tap at, tally *t) { give(w, at, t, t->value); }

@@ -93,7 +93,7 @@ INLINE void combine_columns(reduce_state state, const reduce_block *given, lane 
                             update_fn *update) {
     const reduce_block block = *given;
     const bool divides_vector = block.columns <= LANES && !(block.columns & (block.columns - 1));
-    if (divides_vector && may_read_ahead(&block, 0)) {
+    if (divides_vector && may_read_ahead(&block)) {
         /* In one run over the whole block, each lane keeps to one column. */
         vec part = run(block.data, block.rows * block.columns, parameter);
         UNROLLED for (size_t distance = LANES / 2; distance > 0; distance /= 2) {
@@ -107,7 +107,7 @@ INLINE void combine_columns(reduce_state state, const reduce_block *given, lane 
     const ptrdiff_t stride = block.row_stride;
     /* The first rows, which have a whole vector after them. */
     const size_t followed =
-        may_read_ahead(&block, 0) ? block.rows - (LANES + block.columns - 1) / block.columns : 0;
+        may_read_ahead(&block) ? block.rows - (LANES + block.columns - 1) / block.columns : 0;
     size_t top = 0;
     if (banded)
         top = combine_bands(state, &block, identity, parameter, term, combine, update);

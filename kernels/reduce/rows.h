@@ -90,8 +90,7 @@ INLINE void combine_rows(reduce_state state, const reduce_block *given, lane ide
         if (block.columns == 8 && LANES > 8)
             top = combine_neighbours(state, &block, 8, parameter, term, combine, update);
     }
-    if (!top && block.columns <= FOLD_STEP &&
-        (block.columns >= LANES || may_read_ahead(&block, 0))) {
+    if (!top && block.columns <= FOLD_STEP && (block.columns >= LANES || may_read_ahead(&block))) {
         /* Rows narrower than a vector are read on into those that follow. */
         const size_t spare = block.columns < LANES ? (LANES - 1) / block.columns : 0;
         const size_t rows = block.rows - spare;

@@ -30,10 +30,9 @@ INLINE vec plain_term(vec x, vec parameter) {
     return x;
 }
 
-/* Whether a whole vector can be read at any element of the rows before `end`. */
-INLINE bool may_read_ahead(const reduce_block *block, size_t end) {
-    return block->row_stride == (ptrdiff_t)block->columns &&
-           (block->rows - end) * block->columns >= LANES;
+/* Whether the rows lie end to end, and fill at least a vector. */
+INLINE bool may_read_ahead(const reduce_block *block) {
+    return block->row_stride == (ptrdiff_t)block->columns && block->rows * block->columns >= LANES;
 }
 
 /* A run is whole vectors, then from 1 to LANES elements more. Those are the `wanted` lanes of the

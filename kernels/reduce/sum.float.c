@@ -23,7 +23,7 @@ INLINE vec sum_blocks(const lane *from, size_t count) {
     return totals_value(add_to_totals(sum, combine_rest(from, count, 0, unused, plain_term, plus)));
 }
 
-/* These lengths need no prefetching, and without it the loop fits in registers. */
+/* From STREAMED_RUN to HUGE_RUN nothing is prefetched, and the loop then fits in registers. */
 SHARED_LOOP vec sum_streams(const lane *from, size_t count) {
     if (count < STREAMED_RUN || count >= HUGE_RUN) __builtin_unreachable();
     return sum_blocks(from, count);

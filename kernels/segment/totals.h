@@ -1,6 +1,6 @@
 /* The kernels of a segment reducer that work on running totals. Their loops widen, so they are left
  * to the vectorizer. The including file defines the types `element` and `total` first, and the
- * functions declared here anywhere. */
+ * functions declared here anywhere. With HAS_OWN_ROW_LOOP, `absorb_row` is one of those. */
 #ifndef KERNELS_SEGMENT_TOTALS_H
 #define KERNELS_SEGMENT_TOTALS_H
 

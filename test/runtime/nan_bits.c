@@ -75,12 +75,47 @@ TEST(threads_change_no_nan_of_a_convolution) {
                           with_nans(&rng, TN_F32, TN_SHAPE(3, 3, 20, outputs)));
 }
 
-static tn_tensor *slope_of_asin(tn_tensor *x, tn_tensor *seed) {
+/* The rows are short, and lie end to end only along the outer axis of the view. */
+static tn_tensor *add_through_views(tn_tensor *x, tn_tensor *y) {
+    tn_tensor *sum = tn_copy(x);
+    EXPECT_OK(tn_assign_add(tn_permute(sum, TN_AXES(1, 0, 2)), tn_permute(y, TN_AXES(1, 0, 2))));
+    return sum;
+}
+
+TEST(threads_change_no_nan_of_a_write_to_a_view) {
+    tn_rng rng = tn_rng_from_seed(3);
+    tn_tensor *x = with_nans(&rng, TN_F32, TN_SHAPE(2, 11977, 13));
+    expect_equal_bits(add_through_views, x, with_nans(&rng, TN_F32, tn_shape_of(x)));
+}
+
+static tn_tensor *slope_of(tn_tensor *(*op)(tn_tensor *), tn_tensor *x, tn_tensor *seed) {
     tn_tensor *slope = NULL;
     tn_tape *tape = tn_tape_begin(&x, 1);
-    EXPECT_OK(tn_vjp(tape, tn_asin(x), seed, &slope, 1));
+    EXPECT_OK(tn_vjp(tape, op(x), seed, &slope, 1));
     tn_tape_end(tape);
     return slope;
+}
+
+static const tn_pooling overlapping = {.size = {3, 3}, .stride = {1, 1}, .padding = {1, 1}};
+
+static tn_tensor *local_mean(tn_tensor *x) { return tn_average_pool2d(x, overlapping); }
+static tn_tensor *local_max(tn_tensor *x) { return tn_max_pool2d(x, overlapping); }
+static tn_tensor *slope_of_mean(tn_tensor *x, tn_tensor *seed) {
+    return slope_of(local_mean, x, seed);
+}
+static tn_tensor *slope_of_max(tn_tensor *x, tn_tensor *seed) {
+    return slope_of(local_max, x, seed);
+}
+static tn_tensor *slope_of_asin(tn_tensor *x, tn_tensor *seed) {
+    return slope_of(tn_asin, x, seed);
+}
+
+TEST(threads_change_no_nan_of_a_gradient_of_pooling) {
+    tn_rng rng = tn_rng_from_seed(5);
+    tn_tensor *x = tn_random_uniform(&rng, TN_F32, TN_SHAPE(1, 57, 56, 32), -1, 1);
+    tn_tensor *seed = with_nans(&rng, TN_F32, tn_shape_of(x));
+    expect_equal_bits(slope_of_mean, x, seed);
+    expect_equal_bits(slope_of_max, x, seed);
 }
 
 TEST(threads_change_no_nan_of_a_gradient_in_slabs) {

@@ -43,18 +43,23 @@ static void pack_panels(lane *panels, matrix b, size_t depth, size_t width) {
 INLINE void pack_columns(lane *packed, matrix a, size_t depth) {
     enum { SPAN = 8 };
     _Static_assert((int)TILE_ROWS <= SPAN && SPAN <= 2 * TILE_ROWS, "a move spills into one place");
-    UNROLLED for (size_t j = 0; j < PACKED_STRIPS; j++) {
+    /* Left to itself, GCC keeps a pointer for each move, and spills most of them. */
+    const lane *columns[PACKED_STRIPS];
+    UNROLLED for (size_t i = 0; i < PACKED_STRIPS; i++) columns[i] = opaque_pointer(at(a, 0, i));
+    UNROLLED for (size_t j = 0; j < PACKED_STRIPS; j++, packed += depth * TILE_ROWS) {
         const size_t moved = j + 1 < PACKED_STRIPS ? SPAN : TILE_ROWS;
+        packed = (lane *)opaque_pointer(packed);
         /* Each strip also fetches one of the columns to come. */
-        prefetch_span(at(a, 0, j), AHEAD_ROWS * a.column_stride, PACKED_LANES);
-        UNROLLED for (size_t i = 0; i < PACKED_STRIPS; i++) memcpy(
-            packed + (j * depth + i) * TILE_ROWS, at(a, j * TILE_ROWS, i), moved * sizeof(lane));
+        prefetch_span(columns[j], AHEAD_ROWS * a.column_stride, PACKED_LANES);
+        UNROLLED for (size_t i = 0; i < PACKED_STRIPS; i++)
+            memcpy(packed + i * TILE_ROWS, columns[i] + j * TILE_ROWS, moved * sizeof(lane));
     }
 }
 
 /* Gathers whole strips of a transposed a, whose columns would each take a cache line. Several go at
  * once, so that each of those lines is fetched about once. */
-static void pack_strips(lane *packed, matrix a, size_t strips, size_t depth) {
+static __attribute__((noinline)) void pack_strips(lane *packed, matrix a, size_t strips,
+                                                  size_t depth) {
     size_t i = 0;
     a.row_stride = 1; /* as a constant */
     for (; LANE_IS_FLOAT && strips == PACKED_STRIPS && i + PACKED_STRIPS < depth;

@@ -3,76 +3,16 @@
 #ifndef KERNELS_MATMUL_BLOCKS_H
 #define KERNELS_MATMUL_BLOCKS_H
 
-#include "kernels/copy/slots.h"
 #include "kernels/matmul/narrow.h"
-#include "kernels/matmul/parts.h"
+#include "kernels/matmul/pack.h"
 #include "kernels/matmul/tile.h"
 
 enum {
     BLOCK_WIDTH = 1024 / sizeof(lane),
     MOST_NEAR_ROWS = 32 * TILE_ROWS,
-    PACKED_LANES = 3 * LINE_LANES, /* of each column of a */
-    PACKED_STRIPS = PACKED_LANES / TILE_ROWS,
 };
 _Static_assert(BLOCK_DEPTH *(BLOCK_WIDTH + PACKED_LANES) * sizeof(lane) <= PRODUCT_SCRATCH_BYTES,
                "scratch");
-
-/* Lays b into panels of contiguous rows, padded with zeros. */
-static void pack_panels(lane *panels, matrix b, size_t depth, size_t width) {
-    size_t whole = 0;
-    if (b.column_stride == 1) {
-        whole = width - width % PANEL_WIDTH;
-        for (size_t row = 0; row < depth; row++) {
-            for (size_t left = 0; left < whole; left += PANEL_WIDTH) {
-                lane *to = panels + left * depth + row * PANEL_WIDTH;
-                UNROLLED for (size_t j = 0; j < PANEL_WIDTH; j += LANES)
-                    store(to + j, load(at(b, row, 0) + left + j));
-            }
-        }
-    }
-    for (size_t left = whole; left < width; left += PANEL_WIDTH) {
-        matrix panel = {panels + left * depth, PANEL_WIDTH, 1};
-        matrix source = from_corner(b, 0, left);
-        if (width - left < PANEL_WIDTH) memset(panel.data, 0, depth * PANEL_WIDTH * sizeof(lane));
-        copy_slots[LANE_DTYPE].tile(&panel, &source, depth, smaller(PANEL_WIDTH, width - left));
-    }
-}
-
-/* As many columns as there are strips, so that neighbouring stores share a line. A power of two
- * moves at once, and what is too much is written over; so another column must follow. */
-INLINE void pack_columns(lane *packed, matrix a, size_t depth) {
-    enum { SPAN = 8 };
-    _Static_assert((int)TILE_ROWS <= SPAN && SPAN <= 2 * TILE_ROWS, "a move spills into one place");
-    /* Left to itself, GCC keeps a pointer for each move, and spills most of them. */
-    const lane *columns[PACKED_STRIPS];
-    UNROLLED for (size_t i = 0; i < PACKED_STRIPS; i++) columns[i] = opaque_pointer(at(a, 0, i));
-    UNROLLED for (size_t j = 0; j < PACKED_STRIPS; j++, packed += depth * TILE_ROWS) {
-        const size_t moved = j + 1 < PACKED_STRIPS ? SPAN : TILE_ROWS;
-        packed = (lane *)opaque_pointer(packed);
-        /* Each strip also fetches one of the columns to come. */
-        prefetch_span(columns[j], AHEAD_ROWS * a.column_stride, PACKED_LANES);
-        UNROLLED for (size_t i = 0; i < PACKED_STRIPS; i++)
-            memcpy(packed + i * TILE_ROWS, columns[i] + j * TILE_ROWS, moved * sizeof(lane));
-    }
-}
-
-/* Gathers whole strips of a transposed a, whose columns would each take a cache line. Several go at
- * once, so that each of those lines is fetched about once. */
-static __attribute__((noinline)) void pack_strips(lane *packed, matrix a, size_t strips,
-                                                  size_t depth) {
-    size_t i = 0;
-    a.row_stride = 1; /* as a constant */
-    for (; LANE_IS_FLOAT && strips == PACKED_STRIPS && i + PACKED_STRIPS < depth;
-         i += PACKED_STRIPS)
-        pack_columns(packed + i * TILE_ROWS, from_corner(a, 0, i), depth);
-    for (; i < depth; i++) {
-        const lane *column = at(a, 0, i);
-        prefetch_span(column, AHEAD_ROWS * a.column_stride, PACKED_LANES);
-        for (size_t j = 0; j < strips; j++)
-            memcpy(packed + (j * depth + i) * TILE_ROWS, column + j * TILE_ROWS,
-                   TILE_ROWS * sizeof(lane));
-    }
-}
 
 typedef struct {
     const lane *start;

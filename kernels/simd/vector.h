@@ -103,6 +103,19 @@ INLINE vec load(const lane *from) {
 
 INLINE void store(lane *to, vec x) { memcpy(to, &x, sizeof x); }
 
+/* Half a vector from each place. */
+INLINE vec load_halves(const lane *lower, const lane *upper) {
+#if defined(TARGET_avx512)
+    return (vec)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256((const void *)lower)),
+                                   _mm256_loadu_si256((const void *)upper), 1);
+#else
+    vec x;
+    memcpy(&x, lower, sizeof x / 2);
+    memcpy((char *)&x + sizeof x / 2, upper, sizeof x / 2);
+    return x;
+#endif
+}
+
 INLINE vec load_first(const lane *from, size_t count, lane padding) {
 #if defined(TARGET_avx512)
     if (__builtin_constant_p(count) && count == LANES) return load(from);

@@ -120,19 +120,17 @@ static void multiply_one(void *context, int64_t task, int worker) {
                               .fetch_result = job->fetch_result});
 }
 
+/* The large tensors go last, so that the next job turns round on them. */
 static void multiply_all(list_job *job) {
     const size_t count = job->count;
     int64_t shared = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (is_shared_out(job, i))
-            shared += job->inputs[i]->count;
-        else
-            multiply(job->results[i], job->inputs[i], &job->by);
-    }
+    for (size_t i = 0; i < count; i++) shared += is_shared_out(job, i) ? job->inputs[i]->count : 0;
     const int workers = pool_workers((double)shared);
     job->fetch_result =
         should_fetch_result(2 * shared * (int64_t)dtype_size(job->by.dtype) / workers);
     pool_run(workers, (int64_t)count, multiply_one, job);
+    for (size_t i = 0; i < count; i++)
+        if (!is_shared_out(job, i)) multiply(job->results[i], job->inputs[i], &job->by);
 }
 
 /* The steps of `dispatch`, each taken for the whole list before the next. */

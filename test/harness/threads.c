@@ -30,9 +30,9 @@ static bool scatter_nans(Trial *t, PackedList *operands) {
         const size_t size = tn_dtype_size(part_dtype(x->dtype));
         for (size_t at = 0; at < x->bytes; at += size) {
             if (!one_in(t, 3)) continue;
-            memset(x->data + at, 0xff, size);
-            x->data[at] ^= (char)draw_integer(t, 0, 15);
-            x->data[at + size - 1] ^= (char)(one_in(t, 2) << 7);
+            unsigned char *nan = memset(x->data + at, 0xff, size);
+            nan[0] ^= (unsigned char)draw_integer(t, 0, 15);
+            if (one_in(t, 2)) nan[size - 1] = 0x7f;
         }
         scattered = true;
     }

@@ -157,8 +157,10 @@ INLINE void stream_elements(segment_results into, segment_rows from, const int64
     }
 }
 
-/* A row's last vector may overlap the one before, so it is read first and written last. */
+/* Past the whole lines, a row's last vector may overlap the one before. So it is read first and
+ * written last. */
 INLINE void stream_rows(segment_results into, segment_rows from, const int64_t *ids, size_t count) {
+    const bool has_rest = from.width % LINE_LANES != 0;
     const size_t last_count = smaller(from.width, LANES);
     const size_t last = from.width - last_count;
     for (size_t i = 0; i < count; i++) {
@@ -168,14 +170,21 @@ INLINE void stream_rows(segment_results into, segment_rows from, const int64_t *
         const lane *row_ahead = row_at(&from, ahead);
         lane *to = result_at(&into, (size_t)ids[i]);
         const size_t to_ahead = (size_t)ids[ahead] * (size_t)into.stride;
-        for (size_t j = 0; j < from.width; j += LINE_LANES) {
+        vec end = {0};
+        if (has_rest)
+            end = combine(load_first(to + last, last_count, 0),
+                          load_first(row + last, last_count, 0));
+        size_t j = 0;
+        for (; j + LINE_LANES <= from.width; j += LINE_LANES) {
             __builtin_prefetch(row_ahead + j);
             prefetch(into.data, (ptrdiff_t)(to_ahead + j));
+            UNROLLED for (size_t k = 0; k < LINE_LANES; k += LANES)
+                store(to + j + k, combine(load(to + j + k), load(row + j + k)));
         }
-        const vec end =
-            combine(load_first(to + last, last_count, 0), load_first(row + last, last_count, 0));
-        for (size_t j = 0; j < last; j += LANES)
-            store(to + j, combine(load(to + j), load(row + j)));
+        if (!has_rest) continue;
+        __builtin_prefetch(row_ahead + j);
+        prefetch(into.data, (ptrdiff_t)(to_ahead + j));
+        for (; j < last; j += LANES) store(to + j, combine(load(to + j), load(row + j)));
         update_first(to + last, end, last_count);
     }
 }

@@ -8,13 +8,14 @@
 
 enum {
     MOST_SHARES = 64,
-    LEAST_SHARES = 3, /* with two, the processor prefetches all the rows for each */
     NO_SHARE = MOST_SHARES,
+    LEAST_HALVED_ROW_BYTES = 256, /* of narrower rows, two shares would each prefetch all */
     /* Below these, gathering the rows costs less than revisiting the results. */
     LEAST_MEAN_LENGTH = 3,
     LEAST_ROW_BYTES = 64,
     LEAST_SOURCE_BYTES = 6 << 20,
-    IDS_AT_ONCE = 1024
+    IDS_AT_ONCE = 1024,
+    RARE = 32 /* one row in as many */
 };
 
 typedef struct {
@@ -22,13 +23,16 @@ typedef struct {
     int64_t *lengths;
     uint8_t *owners; /* each segment's share, or NO_SHARE for a long one */
     int64_t shares;
-    bool whole;                      /* whether one share has every row */
+    int64_t unowned;                 /* the rows that no share takes */
     int64_t bounds[MOST_SHARES + 1]; /* share k has the segments [bounds[k], bounds[k + 1]) */
 } streaming;
 
+static int64_t row_bytes(const segment_plan *plan) {
+    return plan->panels.width * (int64_t)dtype_size(plan->call->dtype);
+}
+
 static bool results_fit_l2(const segment_plan *plan) {
-    const int64_t row_bytes = plan->panels.width * (int64_t)dtype_size(plan->call->dtype);
-    return plan->panels.result_rows <= L2_BYTES / row_bytes;
+    return plan->panels.result_rows <= L2_BYTES / row_bytes(plan);
 }
 
 /* Up to SHORT_SEGMENT, groups combine their rows in the same order, so that choosing between the
@@ -46,13 +50,13 @@ bool suits_streaming(const segment_plan *plan) {
     const panel_set *panels = &plan->panels;
     const int64_t size = (int64_t)dtype_size(plan->call->dtype);
     const int64_t mean_length = plan->positions / panels->result_rows;
-    return panels->width * size >= LEAST_ROW_BYTES &&
+    return row_bytes(plan) >= LEAST_ROW_BYTES &&
            panels->source->count >= LEAST_SOURCE_BYTES / size && mean_length >= LEAST_MEAN_LENGTH &&
            mean_length < longest_streamed(plan);
 }
 
-/* Cuts the segments into shares of about as many rows. Returns the rows that no share takes. */
-static int64_t share_out(streaming *s) {
+/* Cuts the segments into shares of about as many rows. */
+static void share_out(streaming *s) {
     const int64_t segments = s->plan->panels.result_rows;
     const int64_t longest = longest_streamed(s->plan);
     const int64_t *ids = s->plan->ids;
@@ -66,7 +70,7 @@ static int64_t share_out(streaming *s) {
         taken += lengths[id] <= longest ? lengths[id] : 0;
         left += lengths[id] <= longest ? 0 : lengths[id];
     }
-    s->whole = s->shares == 1 && taken == s->plan->positions;
+    s->unowned = left;
     for (int64_t share = 0, id = 0, rows = 0; share < s->shares; share++) {
         const int64_t enough = (taken / s->shares + 1) * (share + 1);
         for (; id < segments && rows < enough; id++) {
@@ -75,20 +79,22 @@ static int64_t share_out(streaming *s) {
         }
         s->bounds[share + 1] = id;
     }
-    return left;
 }
 
+static bool unowned_are_rare(const streaming *s) { return s->unowned <= s->plan->positions / RARE; }
+
 /* Lists the rows and ids that `owner` has among the positions [first, last), and returns how many.
- * No branch depends on the owner, so the entry after the last may be written too. */
+ * Unless they are rare, no branch depends on the owner, and the entry after the last is written. */
 static int64_t list_owned(const streaming *s, int64_t owner, int64_t first, int64_t last,
                           int64_t *picks, int64_t *ids) {
     const int64_t *all_ids = s->plan->ids;
     const int64_t *all_picks = s->plan->picks;
     const uint8_t *owners = s->owners;
+    const bool are_rare = owner == NO_SHARE && unowned_are_rare(s);
     int64_t count = 0;
     for (int64_t i = first; i < last; i++) {
         const int64_t id = all_ids[i];
-        if (id < 0) continue;
+        if (id < 0 || (are_rare && owners[id] != owner)) continue;
         picks[count] = all_picks ? all_picks[i] : i;
         ids[count] = id;
         count += owners[id] == owner;
@@ -108,6 +114,14 @@ static void stream_owned(const streaming *s, int64_t share, const segment_result
     }
 }
 
+/* A lone share needs no list. It is cheaper to stream a few rows too many, and undo that. */
+static void stream_all(const streaming *s, const segment_results *results, segment_rows rows) {
+    const segment_plan *plan = s->plan;
+    plan->reducer->stream(results, &rows, plan->ids, (size_t)plan->positions);
+    for (int64_t id = 0; s->unowned && id < plan->panels.result_rows; id++)
+        if (s->owners[id] == NO_SHARE) plan->reducer->clear(results, &(int64_t){id}, 1, rows.width);
+}
+
 static void share_task(void *context, int64_t task, int worker) {
     (void)worker;
     const streaming *s = context;
@@ -121,20 +135,20 @@ static void share_task(void *context, int64_t task, int worker) {
     const segment_results own = open_results(plan, &at, low, 0, NULL);
     const segment_rows rows = rows_at(plan, &at, 0, plan->positions, NULL);
     if (own.empty) plan->reducer->clear(&own, NULL, segments, rows.width);
-    if (s->whole)
-        plan->reducer->stream(&all, &rows, plan->ids, (size_t)plan->positions);
+    if (s->shares == 1 && (!s->unowned || (own.empty && unowned_are_rare(s))))
+        stream_all(s, &all, rows);
     else
         stream_owned(s, share, &all, rows);
     plan->reducer->settle(&own, s->lengths + low, segments, rows.width);
 }
 
 /* The shares have left these segments' results as they were, or cleared, which scaling keeps. */
-static tn_status reduce_unowned(const streaming *s, int64_t count) {
+static tn_status reduce_unowned(const streaming *s) {
     const op_call *call = s->plan->call;
-    int64_t *picks =
-        memory_allocate_array(call->thread, (size_t)count + 1, 2 * sizeof(int64_t), call->name);
+    int64_t *picks = memory_allocate_array(call->thread, (size_t)s->unowned + 1,
+                                           2 * sizeof(int64_t), call->name);
     if (!picks) return call->thread->error;
-    int64_t *ids = picks + count + 1;
+    int64_t *ids = picks + s->unowned + 1;
     segment_job onto = *s->plan->job;
     onto.empty = NULL;
     segment_plan rest = *s->plan;
@@ -152,14 +166,15 @@ tn_status reduce_streamed(const segment_plan *plan) {
     const panel_set *panels = &plan->panels;
     streaming s = {.plan = plan};
     const int64_t wanted = divide_up(plan->workers, panels->count);
-    s.shares = wanted < LEAST_SHARES ? 1 : least(wanted, MOST_SHARES);
+    const bool too_few = wanted == 2 && row_bytes(plan) < LEAST_HALVED_ROW_BYTES;
+    s.shares = too_few ? 1 : least(wanted, MOST_SHARES);
     s.lengths = memory_allocate_array(call->thread, (size_t)panels->result_rows,
                                       sizeof(int64_t) + sizeof(uint8_t), call->name);
     if (!s.lengths) return call->thread->error;
     s.owners = (uint8_t *)(s.lengths + panels->result_rows);
-    const int64_t left = share_out(&s);
+    share_out(&s);
     pool_run(plan->workers, panels->count * s.shares, share_task, &s);
-    const tn_status status = left ? reduce_unowned(&s, left) : TN_OK;
+    const tn_status status = s.unowned ? reduce_unowned(&s) : TN_OK;
     memory_free(call->thread, s.lengths);
     return status;
 }

@@ -257,17 +257,20 @@ TEST(every_row_counts_once_at_any_length) {
                 expected);
 }
 
-/* Megabytes of short segments, and an empty one. Every other row goes to a long segment, is
- * dropped, or is like the rest. The later cases have results that fit L2. */
-LOOP_TEST(many_short_segments_in_any_order, 12) {
+/* Megabytes of short segments, and an empty one. In turn, every other row goes to a long segment,
+ * every other is dropped, none is set aside, and a few go to a long segment. The later cases have
+ * results that fit L2. */
+LOOP_TEST(many_short_segments_in_any_order, 24) {
     static const tn_dtype dtypes[] = {TN_F32, TN_F64, TN_I32};
-    const tn_dtype dtype = dtypes[_i / 2 % 3];
-    const int64_t width = _i % 2 ? 257 : 67, rows = 1700000 / width;
-    const int64_t count = rows / (_i < 6 ? 8 : 23);
+    static const int64_t widths[] = {67, 257, 64}, periods[] = {2, 2, INT64_MAX, 50};
+    static const int threads[] = {1, 2, 5};
+    const tn_dtype dtype = dtypes[_i % 3];
+    const int64_t width = widths[(_i + _i / 12) % 3], rows = 1700000 / width;
+    const int64_t count = rows / (_i < 12 ? 8 : 23), aside = _i % 4 == 1 ? -1 : 0;
     Array ids = host_array(TN_I32, TN_SHAPE(rows)), x = host_array(dtype, TN_SHAPE(rows));
     Array sums = host_array(dtype, TN_SHAPE(count)), values = host_array(dtype, TN_SHAPE(count));
     for (int64_t row = 0; row < rows; row++) {
-        const int64_t id = row % 2 && _i % 3 < 2 ? -(_i % 3) : 2 + row / 2 % (count - 2);
+        const int64_t id = (row + 1) % periods[_i % 4] ? 2 + row / 2 % (count - 2) : aside;
         ids.at[row] = id;
         x.at[row] = -2 - id;
         if (id >= 0) sums.at[id] += values.at[id] = x.at[row];
@@ -280,12 +283,12 @@ LOOP_TEST(many_short_segments_in_any_order, 12) {
     tn_tensor *each = tn_multiply(rows_of(tensor_of(&values), width), columns);
     tn_tensor *lowest = tn_unsorted_segment_max(ONES(dtype, 1), VECTOR(TN_I32, -1), 1);
     tn_tensor *largest = tn_where(tn_equal(each, SCALAR(dtype, 0)), lowest, each);
-    for (int threads = 1; threads <= 5; threads += 4) {
-        tn_set_threads(threads);
+    for (int i = 0; i < COUNT_OF(threads); i++) {
+        tn_set_threads(threads[i]);
         EXPECT_SAME(tn_unsorted_segment_sum(data, by, count), total);
         EXPECT_SAME(tn_unsorted_segment_mean(data, by, count), each);
         EXPECT_SAME(tn_unsorted_segment_max(data, by, count), largest);
-        if (_i % 3 != 1) EXPECT_SAME(tn_scatter_add(total, by, data, 0), tn_add(total, total));
+        if (aside == 0) EXPECT_SAME(tn_scatter_add(total, by, data, 0), tn_add(total, total));
     }
 }
 

@@ -75,6 +75,17 @@ TEST(threads_change_no_nan_of_a_convolution) {
                           with_nans(&rng, TN_F32, TN_SHAPE(3, 3, 20, outputs)));
 }
 
+static tn_tensor *sum_in_segments(tn_tensor *x, tn_tensor *ids) {
+    return tn_unsorted_segment_sum(x, ids, 1500);
+}
+
+/* A few of these segments are too long to stream. */
+TEST(threads_change_no_nan_of_streamed_segments) {
+    tn_rng rng = tn_rng_from_seed(6);
+    tn_tensor *ids = tn_cast(tn_random_uniform(&rng, TN_F32, TN_SHAPE(21000), 0, 1499), TN_I32);
+    expect_equal_bits(sum_in_segments, with_nans(&rng, TN_F32, TN_SHAPE(21000, 77)), ids);
+}
+
 /* The rows are short, and lie end to end only along the outer axis of the view. */
 static tn_tensor *add_through_views(tn_tensor *x, tn_tensor *y) {
     tn_tensor *sum = tn_copy(x);

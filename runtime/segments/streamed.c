@@ -9,13 +9,14 @@
 enum {
     MOST_SHARES = 64,
     NO_SHARE = MOST_SHARES,
-    LEAST_HALVED_ROW_BYTES = 256, /* of narrower rows, two shares would each prefetch all */
+    /* With narrower rows in two shares, the processor prefetches every row for both. */
+    LEAST_HALVED_ROW_BYTES = 256,
     /* Below these, gathering the rows costs less than revisiting the results. */
     LEAST_MEAN_LENGTH = 3,
     LEAST_ROW_BYTES = 64,
     LEAST_SOURCE_BYTES = 6 << 20,
     IDS_AT_ONCE = 1024,
-    RARE = 32 /* one row in as many */
+    ROWS_PER_RARE_ROW = 32
 };
 
 typedef struct {
@@ -81,10 +82,12 @@ static void share_out(streaming *s) {
     }
 }
 
-static bool unowned_are_rare(const streaming *s) { return s->unowned <= s->plan->positions / RARE; }
+static bool unowned_are_rare(const streaming *s) {
+    return s->unowned <= s->plan->positions / ROWS_PER_RARE_ROW;
+}
 
 /* Lists the rows and ids that `owner` has among the positions [first, last), and returns how many.
- * Unless they are rare, no branch depends on the owner, and the entry after the last is written. */
+ * Only rare rows are worth a branch, so the entry after the last may be written too. */
 static int64_t list_owned(const streaming *s, int64_t owner, int64_t first, int64_t last,
                           int64_t *picks, int64_t *ids) {
     const int64_t *all_ids = s->plan->ids;
@@ -114,7 +117,12 @@ static void stream_owned(const streaming *s, int64_t share, const segment_result
     }
 }
 
-/* A lone share needs no list. It is cheaper to stream a few rows too many, and undo that. */
+/* A lone share needs no list if it can stream a few unowned rows too, and clear their results
+ * again. That would lose what is there when the job reduces onto it. */
+static bool can_stream_all(const streaming *s) {
+    return s->shares == 1 && (!s->unowned || (s->plan->job->empty && unowned_are_rare(s)));
+}
+
 static void stream_all(const streaming *s, const segment_results *results, segment_rows rows) {
     const segment_plan *plan = s->plan;
     plan->reducer->stream(results, &rows, plan->ids, (size_t)plan->positions);
@@ -135,7 +143,7 @@ static void share_task(void *context, int64_t task, int worker) {
     const segment_results own = open_results(plan, &at, low, 0, NULL);
     const segment_rows rows = rows_at(plan, &at, 0, plan->positions, NULL);
     if (own.empty) plan->reducer->clear(&own, NULL, segments, rows.width);
-    if (s->shares == 1 && (!s->unowned || (own.empty && unowned_are_rare(s))))
+    if (can_stream_all(s))
         stream_all(s, &all, rows);
     else
         stream_owned(s, share, &all, rows);
@@ -166,8 +174,8 @@ tn_status reduce_streamed(const segment_plan *plan) {
     const panel_set *panels = &plan->panels;
     streaming s = {.plan = plan};
     const int64_t wanted = divide_up(plan->workers, panels->count);
-    const bool too_few = wanted == 2 && row_bytes(plan) < LEAST_HALVED_ROW_BYTES;
-    s.shares = too_few ? 1 : least(wanted, MOST_SHARES);
+    const bool stays_whole = wanted == 2 && row_bytes(plan) < LEAST_HALVED_ROW_BYTES;
+    s.shares = stays_whole ? 1 : least(wanted, MOST_SHARES);
     s.lengths = memory_allocate_array(call->thread, (size_t)panels->result_rows,
                                       sizeof(int64_t) + sizeof(uint8_t), call->name);
     if (!s.lengths) return call->thread->error;

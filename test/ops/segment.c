@@ -257,22 +257,33 @@ TEST(every_row_counts_once_at_any_length) {
                 expected);
 }
 
-/* Megabytes of short segments, and an empty one. In turn, every other row goes to a long segment,
- * every other is dropped, none is set aside, and a few go to a long segment. The later cases have
- * results that fit L2. */
-LOOP_TEST(many_short_segments_in_any_order, 24) {
-    static const tn_dtype dtypes[] = {TN_F32, TN_F64, TN_I32};
-    static const int64_t widths[] = {67, 257, 64}, periods[] = {2, 2, INT64_MAX, 50};
+/* One row in each period gets the id `aside`: 0 is a long segment, and -1 drops it. With 23 rows to
+ * a segment, the results fit L2. */
+static const struct {
+    tn_dtype dtype;
+    int64_t width, rows_per_segment, period, aside;
+} unordered_cases[] = {
+    {TN_F32, 67, 8, 2, 0},   {TN_F32, 257, 8, 2, -1},        {TN_F32, 64, 8, 50, 0},
+    {TN_F32, 20, 23, 50, 0}, {TN_F32, 257, 23, 2, 0},        {TN_F32, 67, 23, INT64_MAX, 0},
+    {TN_F64, 67, 8, 50, 0},  {TN_F64, 257, 8, INT64_MAX, 0}, {TN_F64, 64, 23, 2, -1},
+    {TN_F64, 21, 23, 50, 0}, {TN_I32, 67, 8, 2, -1},         {TN_I32, 64, 23, 50, 0},
+    {TN_I32, 257, 23, 2, 0}, {TN_I16, 141, 23, 50, 0},       {TN_I16, 256, 8, 2, -1},
+};
+
+/* Megabytes of short segments, and an empty one. */
+LOOP_TEST(many_short_segments_in_any_order, COUNT_OF(unordered_cases)) {
     static const int threads[] = {1, 2, 5};
-    const tn_dtype dtype = dtypes[_i % 3];
-    const int64_t width = widths[(_i + _i / 12) % 3], rows = 1700000 / width;
-    const int64_t count = rows / (_i < 12 ? 8 : 23), aside = _i % 4 == 1 ? -1 : 0;
+    const tn_dtype dtype = unordered_cases[_i].dtype;
+    const int64_t width = unordered_cases[_i].width, aside = unordered_cases[_i].aside;
+    const int64_t rows = 6800000 / (width * (int64_t)tn_dtype_size(dtype));
+    const int64_t count = rows / unordered_cases[_i].rows_per_segment;
     Array ids = host_array(TN_I32, TN_SHAPE(rows)), x = host_array(dtype, TN_SHAPE(rows));
     Array sums = host_array(dtype, TN_SHAPE(count)), values = host_array(dtype, TN_SHAPE(count));
     for (int64_t row = 0; row < rows; row++) {
-        const int64_t id = (row + 1) % periods[_i % 4] ? 2 + row / 2 % (count - 2) : aside;
+        const int64_t id =
+            (row + 1) % unordered_cases[_i].period ? 2 + row / 2 % (count - 2) : aside;
         ids.at[row] = id;
-        x.at[row] = -2 - id;
+        x.at[row] = -2 - id % 61;
         if (id >= 0) sums.at[id] += values.at[id] = x.at[row];
     }
     Array factors = host_array(dtype, TN_SHAPE(width));

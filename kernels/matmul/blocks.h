@@ -5,6 +5,7 @@
 
 #include "kernels/matmul/narrow.h"
 #include "kernels/matmul/pack.h"
+#include "kernels/matmul/resident.h"
 #include "kernels/matmul/tile.h"
 
 enum {
@@ -96,11 +97,25 @@ INLINE bool is_better_unpacked(const matrix_product *p) {
            p->b.column_stride == 1 && (size_t)p->b.row_stride <= 2 * BLOCK_WIDTH;
 }
 
+/* A block whose b is read as it lies. */
+static void multiply_in_place(const matrix_product *block, bool is_shallow, lane *scratch) {
+    if (suits_resident_tiles(block) && (is_shallow || block->a.column_stride == 1))
+        multiply_resident(block, 0, 0);
+    else
+        multiply_strips(block, PANEL_WIDTH, NULL, NULL, scratch);
+}
+
 static void multiply_packed(matrix_product block, next_block next, lane *scratch) {
     lane *panels = scratch + block.k * PACKED_LANES;
     const matrix given = block.b;
     if (HAS_WIDE_VECTORS && is_better_unpacked(&block)) {
         multiply_strips(&block, PANEL_WIDTH, &next, NULL, scratch);
+        return;
+    }
+    if (suits_resident_tiles(&block) && block.a.column_stride == 1 && is_small(&block)) {
+        block.b = (matrix){panels, (ptrdiff_t)block.n, 1};
+        copy_slots[LANE_DTYPE].tile(&block.b, &given, block.k, block.n);
+        multiply_resident(&block, 0, 0);
         return;
     }
     /* A strip reads down the columns, which is slow unless the block has been prefetched. */
@@ -139,7 +154,8 @@ INLINE next_block block_after(const matrix_product *p, size_t deep, size_t depth
 }
 
 static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
-    const size_t depth = depth_of_blocks(p->k);
+    const bool is_shallow = suits_shallow_blocks(p);
+    const size_t depth = is_shallow ? SHALLOW_DEPTH : depth_of_blocks(p->k);
     if (HAS_MASKED_ACCESS && is_narrow(p) && (size_t)p->b.row_stride <= PANEL_WIDTH) {
         for (size_t deep = 0; deep < p->k; deep += depth) {
             const matrix_product block = block_of(p, deep, smaller(depth, p->k - deep), 0, p->n);
@@ -147,7 +163,7 @@ static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
         }
         return;
     }
-    const bool in_place = p->b.column_stride == 1 && is_small(p);
+    const bool in_place = is_shallow || (p->b.column_stride == 1 && is_small(p));
     for (size_t left = 0; left < p->n; left += BLOCK_WIDTH) {
         const size_t width = smaller(BLOCK_WIDTH, p->n - left);
         /* A last panel of part of a vector cannot be read in place. */
@@ -155,7 +171,7 @@ static void multiply_in_blocks(const matrix_product *p, lane *scratch) {
         for (size_t deep = 0; deep < p->k; deep += depth) {
             const size_t rows = smaller(depth, p->k - deep);
             const matrix_product block = block_of(p, deep, rows, left, direct);
-            if (direct) multiply_strips(&block, PANEL_WIDTH, NULL, NULL, scratch);
+            if (direct) multiply_in_place(&block, is_shallow, scratch);
             if (direct == width) continue;
             multiply_packed(block_of(p, deep, rows, left + direct, width - direct),
                             block_after(p, deep + rows, depth, left, width), scratch);

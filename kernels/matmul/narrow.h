@@ -8,6 +8,9 @@
 #include "kernels/matmul/tile.h"
 #include "kernels/simd/group.h"
 
+/* Whether a tile's eight chains only just fill the multipliers, as with AVX2. */
+#define HAS_TIGHT_TILES (LANE_IS_FLOAT && VECTOR_BYTES == 32)
+
 enum {
     NARROW_ROWS = HAS_WIDE_VECTORS ? 8 : 4,
     NARROW_VECTORS = 2,
@@ -30,6 +33,12 @@ typedef struct {
     const lane *a, *b;
 } narrow_tile;
 
+/* Prefetches `offset` elements on from `near`, and `step` further for every NARROW_STEP steps. */
+typedef struct {
+    const lane *near;
+    size_t offset, step;
+} fetcher;
+
 /* A row is `vectors` wide, and the last of them has `last` lanes. */
 typedef struct {
     int vectors;
@@ -47,8 +56,11 @@ INLINE void narrow_step(const matrix_product *p, narrow_row row, narrow_tile *t)
     UNROLLED for (int j = 0; j < row.vectors; j++) terms[j] = opaque(load_narrow(t->b, row, j));
     UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) {
         const vec factor = splat(t->a[i * p->a.row_stride]);
-        UNROLLED for (int j = 0; j < row.vectors; j++) t->sums[i][j] =
-            multiply_add(factor, terms[j], t->sums[i][j]);
+        UNROLLED for (int j = 0; j < row.vectors; j++) {
+            const vec sum = multiply_add(factor, terms[j], t->sums[i][j]);
+            /* Reordered, a chain would miss its turn. */
+            t->sums[i][j] = HAS_TIGHT_TILES ? opaque(sum) : sum;
+        }
     }
     t->a = opaque_pointer(t->a + p->a.column_stride);
     t->b = opaque_pointer(t->b + p->b.row_stride);
@@ -78,12 +90,17 @@ INLINE void narrow_square(const matrix_product *p, narrow_row row, narrow_tile *
     t->a = opaque_pointer(t->a + SIDE * p->a.column_stride);
 }
 
-/* The first `done` rows of c are left as they are. Short rows are fetched a few tiles ahead. */
+/* The first `done` rows of c are left as they are. Short rows are fetched a few tiles ahead. `both`
+ * are the fetchers of a and b, or NULL. */
 INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow_tile t, lane *c,
-                                 const lane *bias, ptrdiff_t done) {
+                                 const lane *bias, ptrdiff_t done, fetcher *both) {
     const lane *first_row = t.a;
     const size_t step = row.vectors == 1 ? GROUP_LANES : NARROW_STEP;
     for (size_t left = p->k / step; left > 0; left--) {
+        UNROLLED for (int i = 0; i < 2; i++) if (both) {
+            prefetch(both[i].near, (ptrdiff_t)both[i].offset);
+            both[i].offset += both[i].step;
+        }
         if (row.vectors == 1) narrow_square(p, row, &t);
         UNROLLED for (int k = 0; k < NARROW_STEP; k++) if (row.vectors > 1) narrow_step(p, row, &t);
     }
@@ -97,7 +114,7 @@ INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow
         }
     }
     UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++, c += p->c.row_stride) {
-        if (HAS_MASKED_ACCESS && RARELY(i < done)) continue;
+        if (RARELY(i < done)) continue;
         if (row.along_rows) {
             prefetch(first_row, (4 * NARROW_ROWS + i) * p->a.row_stride);
             prefetch(c, 2 * NARROW_ROWS * p->c.row_stride);
@@ -108,21 +125,21 @@ INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow
 }
 
 INLINE void multiply_narrow_batch(matrix_product p, narrow_row row, size_t count,
-                                  ptrdiff_t a_stride, ptrdiff_t b_stride) {
+                                  ptrdiff_t a_stride, ptrdiff_t b_stride, fetcher *both) {
     const ptrdiff_t m = (ptrdiff_t)p.m;
+    const bool overlaps = HAS_MASKED_ACCESS || both; /* or else the tiles fill m */
     for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
-        for (size_t left = 0; left < p.n; left += NARROW_WIDTH) {
-            const lane *a = (const lane *)p.a.data + i * a_stride;
-            const lane *b = (const lane *)p.b.data + i * b_stride + left;
-            const lane *bias = p.bias ? (const lane *)p.bias + left : NULL;
-            lane *c = (lane *)p.c.data + i * m * p.c.row_stride + left;
-            for (ptrdiff_t done = 0; done < m; done += NARROW_ROWS) {
-                /* The last tile may overlap the one before. */
-                const ptrdiff_t top =
-                    HAS_MASKED_ACCESS && done + NARROW_ROWS > m ? m - NARROW_ROWS : done;
-                multiply_narrow_rows(&p, row, (narrow_tile){.a = a + top * p.a.row_stride, .b = b},
-                                     c + top * p.c.row_stride, bias, done - top);
-            }
+        const lane *a = (const lane *)p.a.data + i * a_stride;
+        const lane *b = (const lane *)p.b.data + i * b_stride;
+        lane *c = (lane *)p.c.data + i * m * p.c.row_stride;
+        for (ptrdiff_t done = 0; done < m; done += NARROW_ROWS) {
+            /* The last tile may overlap the one before. */
+            const ptrdiff_t top = overlaps && done + NARROW_ROWS > m ? m - NARROW_ROWS : done;
+            for (size_t left = 0; left < (HAS_MASKED_ACCESS ? 1 : p.n); left += NARROW_WIDTH)
+                multiply_narrow_rows(&p, row,
+                                     (narrow_tile){.a = a + top * p.a.row_stride, .b = b + left},
+                                     c + top * p.c.row_stride + left,
+                                     p.bias ? (const lane *)p.bias + left : NULL, done - top, both);
         }
     }
 }
@@ -136,13 +153,13 @@ static __attribute__((noinline)) void multiply_narrow(const matrix_product *firs
     /* The assignments make a constant of a stride that is_narrow has checked. */
     if (is_single && p.a.column_stride == 1) {
         p.a.column_stride = 1;
-        multiply_narrow_batch(p, (narrow_row){1, last, true}, count, a_stride, b_stride);
+        multiply_narrow_batch(p, (narrow_row){1, last, true}, count, a_stride, b_stride, NULL);
     } else if (is_single) {
         p.a.row_stride = 1;
-        multiply_narrow_batch(p, (narrow_row){1, last, false}, count, a_stride, b_stride);
+        multiply_narrow_batch(p, (narrow_row){1, last, false}, count, a_stride, b_stride, NULL);
     } else {
         multiply_narrow_batch(p, (narrow_row){NARROW_VECTORS, last, false}, count, a_stride,
-                              b_stride);
+                              b_stride, NULL);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "kernels/matmul/layers.h"
 #include "kernels/matmul/narrow.h"
 
-enum { TINY_DEPTH = 8, TINY_STEPS = 64, MOST_TURNED = 3 * LANES / 4 };
+enum { TINY_DEPTH = 8, TINY_STEPS = 64, LEAST_RESIDENT_ROWS = 32, MOST_TURNED = 3 * LANES / 4 };
 
 static void multiply_by_rows(const matrix_product *p, lane *scratch) {
     const size_t few = p->whole_n > 2 * BLOCK_WIDTH ? FEW_ROWS_OF_MANY_COLUMNS : FEW_ROWS;
@@ -119,6 +119,8 @@ static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t 
     }
     const bool direct = is_small(&p) && p.k <= BLOCK_DEPTH && p.b.column_stride == 1 &&
                         p.b.row_stride != 1 && p.n % LANES == 0 && !p.accumulate;
+    const bool is_resident =
+        direct && p.m >= LEAST_RESIDENT_ROWS && suits_resident_tiles(&p) && p.a.column_stride == 1;
     strip s = {.depth = p.k,
                .columns = p.n,
                .addend = p.bias,
@@ -133,8 +135,10 @@ static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t 
         p.b.data = (lane *)first->b.data + i * b_stride;
         p.c.data = at(first->c, (size_t)i * p.m, 0);
         if (!direct) multiply(&p, scratch);
+        if (is_resident) multiply_resident(&p, a_stride, b_stride);
+        if (!direct || is_resident) continue;
         s.b = p.b.data;
-        for (size_t top = 0, rows = 0; direct && top < p.m; top += rows) {
+        for (size_t top = 0, rows = 0; top < p.m; top += rows) {
             rows = strip_rows(p.m - top);
             s.a = at(p.a, top, 0);
             s.c = at(p.c, top, 0);

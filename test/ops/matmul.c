@@ -220,6 +220,16 @@ static const struct {
                       {TN_F32, 4096, 31, 32},
                       {TN_F32, 32, 5, 64},
                       {TN_F64, 28, 18, 8},
+                      /* a b that stays in L1, with whole and overlapping last tiles */
+                      {TN_F32, 1000, 64, 64},
+                      {TN_F32, 1001, 19, 48},
+                      {TN_F32, 302, 255, 16},
+                      {TN_F64, 67, 3, 40},
+                      /* shallow blocks, under a transposed a */
+                      {TN_F32, 64, 10000, 64},
+                      {TN_F32, 101, 2999, 48},
+                      {TN_F32, 30, 290, 128},
+                      {TN_F64, 65, 1201, 16},
                       /* slices of depth */
                       {TN_F32, 33, 9001, 70},
                       {TN_F64, 2, 70001, 3},
@@ -242,9 +252,37 @@ LOOP_TEST(large_products_are_exact_on_small_integers, COUNT_OF(large_products)) 
     expect_product(tn_matmul_with(tn_copy(tn_transpose(a)), b, TN_TRANSPOSE_A), left, right,
                    TN_SHAPE(rows, inner, columns));
 
-    tn_tensor *inexact = tn_divide(a, tn_int(3)), *alone = tn_matmul(inexact, b);
+    expect_product(tn_matmul_with(a, tn_copy(tn_transpose(b)), TN_TRANSPOSE_B), left, right,
+                   TN_SHAPE(rows, inner, columns));
+
+    tn_tensor *inexact = tn_divide(a, tn_int(3)),
+              *turned = tn_transpose(tn_copy(tn_transpose(inexact)));
+    tn_set_threads(1);
+    tn_tensor *alone = tn_matmul(inexact, b), *turned_alone = tn_matmul(turned, b);
     tn_set_threads(3);
     EXPECT_SAME(tn_matmul(inexact, b), alone);
+    EXPECT_SAME(tn_matmul(turned, b), turned_alone);
+}
+
+/* A last tile overlaps the one before, and must not add the bias twice or miss it. */
+LOOP_TEST(small_weights_take_any_count_of_rows, 2) {
+    enum { BATCH = 3, MOST_ROWS = 69, INNER = 21, COLUMNS = 48 };
+    const tn_dtype dtype = _i ? TN_F64 : TN_F32;
+    int8_t *left = small_integers((int64_t)BATCH * MOST_ROWS * INNER, 1);
+    int8_t *right = small_integers((int64_t)BATCH * INNER * COLUMNS, 2);
+    tn_tensor *b = tn_cast(tn_from_data(TN_I8, TN_SHAPE(BATCH, INNER, COLUMNS), right), dtype);
+    tn_tensor *first = tn_cast(tn_from_data(TN_I8, TN_SHAPE(INNER, COLUMNS), right), dtype);
+    tn_tensor *bias = tn_cast(tn_from_data(TN_I8, TN_SHAPE(COLUMNS), left), dtype);
+    for (int64_t rows = 60; rows <= MOST_ROWS; rows++) {
+        const tn_shape sizes = TN_SHAPE(rows, INNER, COLUMNS);
+        tn_tensor *a = tn_cast(tn_from_data(TN_I8, TN_SHAPE(BATCH, rows, INNER), left), dtype);
+        tn_tensor *products = tn_matmul(a, b);
+        for (int64_t i = 0; i < BATCH; i++)
+            expect_product(tn_slice(products, 0, i, i + 1, 1), left + i * rows * INNER,
+                           right + i * INNER * COLUMNS, sizes);
+        expect_product(tn_subtract(tn_linear(tn_slice(a, 0, 0, 1, 1), first, bias), bias), left,
+                       right, sizes);
+    }
 }
 
 /* Each count of rows has tiles of its own. */

@@ -33,10 +33,10 @@ static void expect_equal_bits(tn_tensor *(*op)(tn_tensor *, tn_tensor *), tn_ten
 }
 
 /* Rows, inner size and columns. */
-static const int64_t products[][3] = {{4096, 128, 10}, {1328, 293, 28}, {53, 207, 674},
-                                      {784, 163, 13},  {18, 180, 755},  {4, 980, 384},
-                                      {23, 1710, 23},  {726, 467, 1},   {1573, 18, 16},
-                                      {155, 64, 512},  {5, 7, 30011},   {40, 5000, 3}};
+static const int64_t products[][3] = {
+    {4096, 128, 10}, {1328, 293, 28}, {53, 207, 674}, {784, 163, 13}, {18, 180, 755},
+    {4, 980, 384},   {23, 1710, 23},  {726, 467, 1},  {1573, 18, 16}, {155, 64, 512},
+    {5, 7, 30011},   {40, 5000, 3},   {3001, 60, 48}, {66, 3000, 32}};
 
 LOOP_TEST(threads_change_no_nan_of_a_product, COUNT_OF(products)) {
     const int64_t m = products[_i][0], k = products[_i][1], n = products[_i][2];

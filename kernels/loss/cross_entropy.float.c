@@ -1,11 +1,19 @@
-/* Softmax cross-entropy. Rows go LANES at a time, stage by stage, so that the long latencies of
- * short rows overlap and one vector holds a statistic of them all. */
+/* Softmax cross-entropy. Rows go in groups of LANES, so that one vector holds a statistic of them
+ * all. Short ones go several groups at a time, stage by stage, so that their latencies overlap. */
 #include "kernels/exponential/log.h"
 #include "kernels/loss/short_rows.h"
 #include "kernels/reduce/runs.h"
 
 /* Drift is bounded by summing BLOCK classes at a time. */
-enum { BLOCK = 16 * LANES, CHAINS = 4 };
+enum { BLOCK = 16 * LANES, CHAINS = 4, MOST_GROUPS = 8, MOST_ROWS = MOST_GROUPS * LANES };
+
+/* No more than fit in one block of terms. */
+INLINE size_t rows_at_once(size_t classes) {
+    return classes >= BLOCK ? LANES : smaller(MOST_GROUPS, BLOCK / classes) * LANES;
+}
+
+/* A NaN may be passed over: its own term still makes the row's results NaN. */
+INLINE vec larger(vec a, vec b) { return greater(a, b); }
 
 INLINE vec peaks_of(const lane *logits, size_t rows, size_t classes) {
     const run_end end = end_of_run(classes);
@@ -17,26 +25,43 @@ INLINE vec peaks_of(const lane *logits, size_t rows, size_t classes) {
         for (; j + CHAINS * LANES <= end.whole; j += CHAINS * LANES) {
             vec some[CHAINS];
             UNROLLED for (size_t k = 0; k < CHAINS; k++) some[k] = load(logits + j + k * LANES);
-            part = max_or_nan(part, fold_vectors(some, CHAINS, max_or_nan));
+            part = larger(part, fold_vectors(some, CHAINS, larger));
         }
-        for (; j < end.whole; j += LANES) part = max_or_nan(part, load(logits + j));
+        for (; j < end.whole; j += LANES) part = larger(part, load(logits + j));
         parts[i] = part;
     }
-    return combine_each(parts, max_or_nan);
+    return combine_each(parts, larger);
 }
 
-/* Lays exp(logit - peak) for `count` classes of each row end to end, so that no lane is idle. */
-INLINE void exponentiate(lane *terms, const lane *logits, size_t rows, size_t classes, size_t count,
-                         const lane *peaks) {
+/* Some classes of some rows. Their terms lie end to end, so that no lane is idle. */
+typedef struct {
+    _Alignas(VECTOR_BYTES) lane terms[(BLOCK + CHAINS) * LANES];
+    lane peaks[MOST_ROWS];
+    lane chosen[MOST_ROWS]; /* as in row_statistics */
+} term_block;
+
+/* The terms exp(logit - peak) of `count` classes from `first` on. The label's is 0: leaving it out
+ * keeps a confident row's tiny loss and gradient accurate. */
+INLINE void exponentiate(term_block *b, const labelled_rows *some, size_t first, size_t count) {
+    const size_t rows = some->rows, classes = some->classes;
+    const lane *logits = (const lane *)some->logits + first;
     const run_end end = end_of_run(count);
     for (size_t i = 0; i < rows; i++, logits += classes) {
-        const vec peak = splat(peaks[i]);
-        lane *to = terms + i * count;
+        const vec peak = splat(b->peaks[i]);
+        lane *to = b->terms + i * count;
         for (size_t j = 0; j < end.whole; j += LANES) store(to + j, load(logits + j) - peak);
-        store(to + end.offset, load_first(logits + end.offset, smaller(count, LANES), 0) - peak);
+        store(to + end.offset,
+              (count < LANES ? load_first(logits, count, 0) : load(logits + end.offset)) - peak);
     }
-    UNROLLED for (size_t k = 0; k < CHAINS; k++) store(terms + rows * count + k * LANES, (vec){0});
-    for (lane *at = terms; at < terms + rows * count; at += CHAINS * LANES) {
+    for (size_t i = 0; i < rows; i++) {
+        const size_t label = (size_t)some->labels[i] - first;
+        if (label >= count) continue;
+        b->chosen[i] = b->terms[i * count + label];
+        b->terms[i * count + label] = -INFINITY;
+    }
+    lane *last = b->terms + rows * count;
+    UNROLLED for (size_t k = 0; k < CHAINS; k++) store(last + k * LANES, (vec){0});
+    for (lane *at = b->terms; at < last; at += CHAINS * LANES) {
         vec results[CHAINS];
         UNROLLED for (size_t k = 0; k < CHAINS; k++) results[k] =
             exp_of_negative(load(at + k * LANES));
@@ -44,91 +69,125 @@ INLINE void exponentiate(lane *terms, const lane *logits, size_t rows, size_t cl
     }
 }
 
-/* Sums `count` classes of each row from `first` on. Leaving the label out keeps a confident row's
- * tiny loss and gradient accurate. Also stores the terms, unless `out` is NULL. */
-static __attribute__((noinline)) vec sum_other_classes(const labelled_rows *batch, size_t top,
-                                                       size_t rows, size_t first, size_t count,
-                                                       const lane *peaks, lane *out) {
-    const size_t classes = batch->classes;
-    _Alignas(VECTOR_BYTES) lane terms[(BLOCK + CHAINS) * LANES];
-    exponentiate(terms, (const lane *)batch->logits + top * classes + first, rows, classes, count,
-                 peaks);
+/* The sums of those terms, a vector for each group. Also stores the terms, unless `out` is NULL. */
+static __attribute__((noinline)) void sum_other_classes(term_block *b, const labelled_rows *some,
+                                                        size_t first, size_t count, vec *sums) {
+    exponentiate(b, some, first, count);
+    const size_t rows = some->rows;
     const run_end end = end_of_run(count);
-    vec parts[LANES];
-    UNROLLED for (size_t i = 0; i < LANES; i++) parts[i] = (vec){0};
+    vec parts[MOST_ROWS];
     for (size_t i = 0; i < rows; i++) {
-        const size_t label = smaller(BLOCK, (size_t)batch->labels[top + i] - first);
-        const lane *row = terms + i * count;
-        const ivec to_label = (signed_lane)label - lane_indices();
-        const vec last = load(row + end.offset);
-        vec part = zero_unless(end.wanted & (to_label != (signed_lane)end.offset), last);
-        ivec column = {0};
-        for (size_t j = 0; j < end.whole; j += LANES, column += LANES) {
-            if (out) store(out + i * classes + first + j, load(row + j));
-            part += zero_unless(to_label != column, load(row + j));
+        const lane *row = b->terms + i * count;
+        vec part = zero_unless(end.wanted, load(row + end.offset));
+        if (RARELY(some->out != NULL)) {
+            lane *out = (lane *)some->out + i * some->classes + first;
+            for (size_t j = 0; j < end.whole; j += LANES) {
+                part += load(row + j);
+                store(out + j, load(row + j));
+            }
+            store_first(out + end.offset, load(row + end.offset), smaller(count, LANES));
+        } else {
+            for (size_t j = 0; j < end.whole; j += LANES) part += load(row + j);
         }
-        if (out) store_first(out + i * classes + first + end.offset, last, smaller(count, LANES));
         parts[i] = part;
     }
-    return combine_each(parts, plus);
+    for (size_t i = rows; i % LANES; i++) parts[i] = (vec){0};
+    for (size_t i = 0; i < rows; i += LANES) *sums++ = combine_each(parts + i, plus);
 }
 
-INLINE row_statistics measure_rows(const labelled_rows *batch, size_t top, size_t rows,
-                                   lane *terms) {
+/* Leaves the terms of rows up to BLOCK in `b`, and those of longer ones in `out` if that is given.
+ */
+INLINE void measure_rows(term_block *b, const labelled_rows *batch, size_t top, size_t rows,
+                         lane *out, row_statistics *groups) {
     const size_t classes = batch->classes;
     const lane *logits = (const lane *)batch->logits + top * classes;
-    lane chosen[LANES] = {0};
-    for (size_t i = 0; i < rows; i++) chosen[i] = logits[i * classes + batch->labels[top + i]];
-    lane peaks[LANES];
-    store(peaks, peaks_of(logits, rows, classes));
-    /* Kahan's sum of the blocks; no term is infinite. */
-    vec others = {0};
-    vec excess = {0};
+    const labelled_rows some = {
+        classes > BLOCK ? out : NULL, logits, batch->labels + top, rows, classes, NULL};
+    store(b->chosen + (rows - 1) / LANES * LANES, (vec){0});
+    for (size_t i = 0; i < rows; i += LANES)
+        store(b->peaks + i, peaks_of(logits + i * classes, smaller(LANES, rows - i), classes));
+    vec sums[MOST_GROUPS];
+    /* Kahan's sum of the blocks, which are of one group; no term is infinite. */
+    vec others = {0}, excess = {0};
     for (size_t first = 0; first < classes; first += BLOCK) {
         const size_t count = smaller(BLOCK, classes - first);
-        const vec part = sum_other_classes(batch, top, rows, first, count, peaks, terms) - excess;
-        const vec sum = others + part;
-        excess = (sum - others) - part;
-        others = sum;
+        sum_other_classes(b, &some, first, count, sums);
+        if (classes <= BLOCK) break;
+        const vec part = sums[0] - excess;
+        sums[0] = others + part;
+        excess = (sums[0] - others) - part;
+        others = sums[0];
     }
-    return (row_statistics){load(chosen) - load(peaks), others};
+    for (size_t i = 0; i < rows; i += LANES)
+        groups[i / LANES] = (row_statistics){load(b->chosen + i), sums[i / LANES]};
 }
 
 static void cross_entropy(const labelled_rows *batch) {
-    for (size_t first = 0; first < batch->rows; first += LANES) {
-        size_t rows = smaller(LANES, batch->rows - first);
+    const size_t most = rows_at_once(batch->classes);
+    for (size_t top = 0; top < batch->rows; top += most) {
+        const size_t rows = smaller(most, batch->rows - top);
+        row_statistics groups[MOST_GROUPS];
+        term_block block;
         short_rows turned;
-        row_statistics row = batch->classes <= LANES
-                                 ? measure_short_rows(batch, first, rows, &turned)
-                                 : measure_rows(batch, first, rows, NULL);
-        vec own = exp_of_negative(row.chosen);
-        vec sum = own + row.others;
-        /* What the sum rounded away, to first order in the logarithm. */
-        vec lost = (row.others - (sum - own)) / sum;
-        store_first((lane *)batch->out + first, log_anywhere(sum) + lost - row.chosen, rows);
+        if (batch->classes > LANES) measure_rows(&block, batch, top, rows, NULL, groups);
+        for (size_t i = 0; batch->classes <= LANES && i < rows; i += LANES)
+            groups[i / LANES] =
+                measure_short_rows(batch, top + i, smaller(LANES, rows - i), &turned);
+        for (size_t i = 0; i < rows; i += LANES) {
+            const row_statistics row = groups[i / LANES];
+            const vec own = exp_of_negative(row.chosen);
+            const vec sum = own + row.others;
+            /* What the sum rounded away, to first order in the logarithm. */
+            const vec lost = (row.others - (sum - own)) / sum;
+            store_first((lane *)batch->out + top + i, log_anywhere(sum) + lost - row.chosen,
+                        smaller(LANES, rows - i));
+        }
+    }
+}
+
+INLINE vec scale_of(const labelled_rows *batch, size_t top, size_t rows, row_statistics group) {
+    return load_first((const lane *)batch->gradients + top, rows, 0) /
+           (exp_of_negative(group.chosen) + group.others);
+}
+
+INLINE void differentiate_short_rows(const labelled_rows *batch) {
+    for (size_t top = 0; top < batch->rows; top += LANES) {
+        const size_t rows = smaller(LANES, batch->rows - top);
+        short_rows turned;
+        const row_statistics group = measure_short_rows(batch, top, rows, &turned);
+        deliver_short_rows((lane *)batch->out + top * batch->classes, rows, batch->classes, &turned,
+                           group.others, scale_of(batch, top, rows, group));
     }
 }
 
 static void cross_entropy_backward(const labelled_rows *batch) {
     const size_t classes = batch->classes;
+    if (classes <= LANES) {
+        differentiate_short_rows(batch);
+        return;
+    }
     const run_end end = end_of_run(classes);
-    for (size_t first = 0; first < batch->rows; first += LANES) {
-        size_t rows = smaller(LANES, batch->rows - first);
-        lane *out = (lane *)batch->out + first * classes;
-        short_rows turned;
-        row_statistics row = classes <= LANES ? measure_short_rows(batch, first, rows, &turned)
-                                              : measure_rows(batch, first, rows, out);
-        vec scale = load_first((const lane *)batch->gradients + first, rows, 0) /
-                    (exp_of_negative(row.chosen) + row.others);
-        if (classes <= LANES) {
-            deliver_short_rows(out, rows, classes, &turned, row.others, scale);
-            continue;
+    const size_t most = rows_at_once(classes);
+    for (size_t top = 0; top < batch->rows; top += most) {
+        const size_t rows = smaller(most, batch->rows - top);
+        lane *out = (lane *)batch->out + top * classes;
+        row_statistics groups[MOST_GROUPS];
+        term_block block;
+        measure_rows(&block, batch, top, rows, out, groups);
+        lane scales[MOST_ROWS], at_labels[MOST_ROWS];
+        for (size_t i = 0; i < rows; i += LANES) {
+            const vec scale = scale_of(batch, top + i, smaller(LANES, rows - i), groups[i / LANES]);
+            store(scales + i, scale);
+            store(at_labels + i, -groups[i / LANES].others * scale);
         }
-        for (size_t i = 0; i < rows; i++, out += classes) {
-            const vec last = load(out + end.offset) * scale[i];
-            for (size_t j = 0; j < end.whole; j += LANES) store(out + j, load(out + j) * scale[i]);
+        const int64_t *labels = batch->labels + top;
+        const lane *terms = classes <= BLOCK ? block.terms : out;
+        for (size_t i = 0; i < rows; i++, out += classes, terms += classes) {
+            const vec scale = splat(scales[i]);
+            const vec last = load(terms + end.offset) * scale;
+            for (size_t j = 0; j < end.whole; j += LANES) store(out + j, load(terms + j) * scale);
             store(out + end.offset, last);
-            out[batch->labels[first + i]] = -row.others[i] * scale[i];
+            out[labels[i]] = at_labels[i];
         }
     }
 }

@@ -112,6 +112,65 @@ TEST(cross_entropy_takes_huge_and_masked_logits) {
     EXPECT_NEAR(gradient, FLT_EPSILON, 0.5, -0.5, 0, 0, 0.25, -0.25);
 }
 
+static tn_tensor *entropy_gradient(tn_tensor *logits, tn_tensor *labels, tn_tensor **loss) {
+    tn_tensor *gradient;
+    tn_tape *tape = tn_tape_begin(&logits, 1);
+    *loss = tn_cross_entropy(logits, labels);
+    EXPECT_OK(tn_gradients(tape, *loss, &gradient, 1));
+    return gradient;
+}
+
+static double largest_difference(tn_tensor *x, tn_tensor *exact) {
+    return tn_item(tn_max(tn_abs(tn_subtract(tn_cast(x, TN_F64), exact)), TN_ALL_AXES, 0));
+}
+
+static const int64_t class_counts[] = {2, 5, 8, 9, 16, 17, 33, 64, 65, 127, 128, 129, 257, 520};
+
+/* Rows are transposed, taken in several groups, or cut into blocks, by the count of classes. */
+LOOP_TEST(cross_entropy_takes_any_count_of_classes, 2 * COUNT_OF(class_counts)) {
+    enum { ROWS = 139, SPOILED_ROW = 70 };
+    const tn_dtype dtype = _i % 2 ? TN_F64 : TN_F32;
+    const int64_t classes = class_counts[_i / 2];
+    const double eps = _i % 2 ? DBL_EPSILON : FLT_EPSILON;
+    tn_rng rng = tn_rng_from_seed(3);
+    tn_tensor *logits = tn_random_normal(&rng, TN_F32, TN_SHAPE(ROWS, classes), 0, 2);
+    tn_tensor *labels = tn_zeros(TN_I64, TN_SHAPE(ROWS));
+    tn_tensor *wanted = tn_zeros(TN_F64, TN_SHAPE(ROWS, classes));
+    float *x = tn_mutable_data(logits);
+    int64_t *label = tn_mutable_data(labels);
+    double *slopes = tn_mutable_data(wanted);
+    Real mean = 0;
+    for (int64_t i = 0; i < ROWS; i++) {
+        label[i] = (classes - 1 + i * 37) % classes;
+        Real sum = 0;
+        for (int64_t j = 0; j < classes; j++) sum += expl(x[i * classes + j]);
+        mean += (logl(sum) - x[i * classes + label[i]]) / ROWS;
+        for (int64_t j = 0; j < classes; j++)
+            slopes[i * classes + j] =
+                (double)((expl(x[i * classes + j]) / sum - (j == label[i])) / ROWS);
+    }
+    tn_tensor *clean = tn_copy(tn_cast(logits, dtype));
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        tn_tensor *loss, *gradient = entropy_gradient(clean, labels, &loss);
+        EXPECT_NEAR(loss, (double)(8 * eps * mean), mean);
+        ck_assert_double_le(largest_difference(gradient, wanted), 8 * eps / ROWS);
+        /* A NaN spoils its row alone, wherever it is in it. */
+        for (int64_t j = 0; j < classes; j += 1 + classes / 5) {
+            x = (float *)tn_mutable_data(logits) + SPOILED_ROW * classes + j;
+            const float before = *x;
+            *x = NAN;
+            gradient = entropy_gradient(tn_cast(logits, dtype), labels, &loss);
+            *x = before;
+            EXPECT_VALUES(loss, NAN);
+            tn_tensor *nans = tn_is_nan(gradient);
+            EXPECT_VALUES(tn_count_non_zero(nans, TN_ALL_AXES, 0), classes);
+            EXPECT_VALUES(tn_count_non_zero(tn_slice(nans, 0, SPOILED_ROW, SPOILED_ROW + 1, 1),
+                                            TN_ALL_AXES, 0),
+                          classes);
+        }
+    }
+}
+
 TEST(binary_cross_entropy_takes_confident_logits) {
     tn_tensor *logits = VECTOR(TN_F32, INFINITY, -INFINITY, 1e4, 40), *gradient;
     tn_tape *tape = tn_tape_begin(&logits, 1);

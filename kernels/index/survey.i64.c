@@ -1,15 +1,17 @@
 #include "kernels/index/slots.h"
 #include "kernels/loops/ahead.h"
+#include "kernels/simd/opaque.h"
 
 typedef struct {
     vec signs;
     mask too_large, descends;
 } findings;
 
+/* GCC would join a comparison's mask with a blend, which is slower. */
 INLINE void inspect(findings *found, vec x, vec successors, int64_t size) {
     found->signs |= x;
-    found->too_large |= (mask)(x > size - 1);
-    found->descends |= (mask)(x > successors);
+    found->too_large |= (mask)opaque((vec)(x > size - 1));
+    found->descends |= (mask)opaque((vec)(x > successors));
 }
 
 static unsigned survey(const int64_t *indices, size_t count, int64_t size) {

@@ -11,6 +11,8 @@ enum {
     BLOCKS_AT_ONCE = 16,                  /* whose rows stay in the cache from strip to strip */
     ROWS_AHEAD = HAS_WIDE_VECTORS ? 24 : 16,
     RESULTS_AHEAD = 4,
+    STAGGER = 12, /* rows */
+    FARTHEST_AHEAD = 4 * STAGGER,
     FAR_ELEMENTS = (512 << 10) / sizeof(lane),
 
     COLUMN_VECTORS = (SHORT_SEGMENT + LANES - 1) / LANES
@@ -30,8 +32,40 @@ typedef struct {
     bool onto; /* what is there joins in */
 } blocks;
 
+INLINE void combine_row(vec *running, const lane *row, size_t vectors, size_t count) {
+    UNROLLED for (size_t k = 0; k < vectors; k++) running[k] =
+        combine(running[k], load_first(row + k * LANES, count, 0));
+}
+
+/* Each line of a strip from another row. On Zen 3, L3 serves those a fifth faster than whole rows.
+ */
+INLINE void prefetch_staggered(const segment_rows *rows, size_t position, size_t vectors) {
+    UNROLLED for (size_t k = 0; k < vectors * LANES / LINE_LANES; k++) prefetch(
+        row_at(rows, position + FARTHEST_AHEAD - k * STAGGER), (ptrdiff_t)(k * LINE_LANES));
+}
+
+/* What fold_strip does for picked rows, far enough from their end to prefetch without a test. */
+INLINE void fold_picked_strip(blocks b, size_t column, size_t vectors) {
+    b.rows.data = (const lane *)b.rows.data + column;
+    lane *to = b.to + column;
+    for (size_t s = 0, i = (size_t)(b.starts[0] - b.origin); s < b.count; s++, to += b.to_stride) {
+        vec running[WIDEST_STRIP];
+        UNROLLED for (size_t k = 0; k < vectors; k++) running[k] = splat(IDENTITY);
+        for (const size_t last = (size_t)(b.starts[s + 1] - b.origin); i < last; i++) {
+            prefetch_staggered(&b.rows, i, vectors);
+            combine_row(running, row_at(&b.rows, i), vectors, LANES);
+        }
+        UNROLLED for (size_t k = 0; k < vectors; k++) store(to + k * LANES, running[k]);
+    }
+}
+
 /* `vectors` side by side from `column` on, of `count` lanes each. */
 INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
+    if (VECTOR_BYTES == 32 && LANE_IS_FLOAT && vectors > 1 && b.rows.picks && !b.onto &&
+        (size_t)(b.starts[b.count] - b.origin) + FARTHEST_AHEAD <= b.rows.reach) {
+        fold_picked_strip(b, column, vectors);
+        return;
+    }
     /* Memory that is read straight through is left to the processor, unless wide vectors go far. */
     const bool is_far = HAS_WIDE_VECTORS && b.rows.reach * b.rows.width >= FAR_ELEMENTS;
     const bool prefetches = is_far || b.rows.picks || b.rows.stride > (ptrdiff_t)(vectors * LANES);
@@ -45,12 +79,10 @@ INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
         UNROLLED for (size_t k = 0; k < vectors; k++) running[k] =
             b.onto ? load_first(to + k * LANES, count, 0) : splat(IDENTITY);
         for (; i < last; i++) {
-            const lane *row = row_at(&b.rows, i);
             if (prefetches)
                 prefetch_span(row_at(&b.rows, smaller(i + ROWS_AHEAD, b.rows.reach - 1)), 0,
                               vectors * LANES);
-            UNROLLED for (size_t k = 0; k < vectors; k++) running[k] =
-                combine(running[k], load_first(row + k * LANES, count, 0));
+            combine_row(running, row_at(&b.rows, i), vectors, count);
         }
         UNROLLED for (size_t k = 0; k < vectors; k++)
             store_first(to + k * LANES, running[k], count);
@@ -122,13 +154,16 @@ static void fold(const segment_results *results, const segment_rows *rows, const
     const segment_results local = *results;
     const size_t width = rows->width;
     blocks b = {*rows, starts, starts[0], 0, local.data, local.stride, !local.empty};
+    const int64_t least_settled = local.scaling == SEGMENT_UNSCALED ? 1 : INT64_MAX;
     for (size_t done = 0; done < segments; done += BLOCKS_AT_ONCE) {
         b.starts = starts + done;
         b.count = smaller(BLOCKS_AT_ONCE, segments - done);
         b.to = result_at(&local, done);
         fold_blocks(&b);
-        for (size_t s = 0; s < b.count; s++)
-            settle_row(&local, done + s, b.starts[s + 1] - b.starts[s], width);
+        for (size_t s = 0; s < b.count; s++) {
+            const int64_t length = b.starts[s + 1] - b.starts[s];
+            if (RARELY(length < least_settled)) settle_row(&local, done + s, length, width);
+        }
     }
 }
 
@@ -189,22 +224,26 @@ INLINE void stream_rows(segment_results into, segment_rows from, const int64_t *
     }
 }
 
-/* Rows of part of a vector, or of two that may overlap, need no inner loop. */
+/* Rows of part of a vector, or of two that may overlap, need no inner loop. The last few have no
+ * ids ahead. They go through the same code, so that a NaN does not show where a call ends. */
 INLINE void stream_short_rows(segment_results into, segment_rows from, const int64_t *ids,
                               size_t count, bool is_part) {
     const size_t width = from.width;
-    for (size_t i = 0; i < count; i++) {
-        if (RARELY(ids[i] < 0)) continue;
-        const size_t ahead = smaller(i + ROWS_AHEAD, count - 1);
-        prefetch(into.data, (ptrdiff_t)((size_t)ids[ahead] * (size_t)into.stride));
-        const lane *row = row_at(&from, i);
-        lane *to = result_at(&into, (size_t)ids[i]);
-        if (is_part) {
-            update_first(to, combine(load_first(to, width, 0), load_first(row, width, 0)), width);
-        } else {
-            const vec end = combine(load(to + width - LANES), load(row + width - LANES));
-            store(to, combine(load(to), load(row)));
-            store(to + width - LANES, end);
+    for (size_t i = 0; i < count;) {
+        const size_t lead = i + ROWS_AHEAD < count ? ROWS_AHEAD : 0;
+        for (const size_t last = count - lead; i < last; i++) {
+            if (RARELY(ids[i] < 0)) continue;
+            prefetch(into.data, (ptrdiff_t)((size_t)ids[i + lead] * (size_t)into.stride));
+            const lane *row = row_at(&from, i);
+            lane *to = result_at(&into, (size_t)ids[i]);
+            if (is_part) {
+                update_first(to, combine(load_first(to, width, 0), load_first(row, width, 0)),
+                             width);
+            } else {
+                const vec end = combine(load(to + width - LANES), load(row + width - LANES));
+                store(to, combine(load(to), load(row)));
+                store(to + width - LANES, end);
+            }
         }
     }
 }

@@ -53,6 +53,15 @@ bool suits_direct(const segment_plan *plan) {
                                   : plan->positions < segments / SEGMENTS_PER_WIDE_ROW;
 }
 
+/* What count_rows does when it keeps no list. */
+static bool all_are_short(uint8_t *lengths, const int64_t *ids, int64_t count) {
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {
+        if (UNLIKELY(ids[i] < 0)) continue;
+        if (UNLIKELY(++lengths[ids[i]] == TOO_LONG)) return false;
+    }
+    return true;
+}
+
 /* Lengths stop at TOO_LONG. Returns false at the first such segment, unless it `goes_on`. */
 static bool count_rows(direct_job *job, bool goes_on) {
     const int64_t *ids = job->plan->ids;
@@ -60,6 +69,7 @@ static bool count_rows(direct_job *job, bool goes_on) {
     int64_t *used = job->used;
     int64_t used_count = 0;
     memset(lengths, 0, (size_t)job->plan->panels.result_rows);
+    if (!used && !goes_on) return all_are_short(lengths, ids, job->plan->positions);
     for (int64_t i = 0, count = job->plan->positions; i < count; i++) {
         const int64_t id = ids[i];
         if (id < 0) continue;

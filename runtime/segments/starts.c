@@ -5,7 +5,7 @@
 #include "runtime/dims.h"
 #include "runtime/pool.h"
 
-enum { TASK_IDS = 1 << 14, ID_COST = 4, IDS_AHEAD = 24 };
+enum { TASK_IDS = 1 << 14, ID_COST = 4, STORES_BEHIND = 32 };
 
 typedef struct {
     int64_t *starts;
@@ -38,21 +38,30 @@ void find_starts(int64_t *starts, int64_t segments, const int64_t *ids, int64_t 
              &(sorted_ids){starts, segments, ids, count});
 }
 
+/* Negative ids all count as segment -1, which goes last. */
 void sort_rows(int64_t *starts, int64_t *order, int64_t segments, const int64_t *ids,
                const int64_t *picks, int64_t count) {
     int64_t *next = starts + 1; /* a segment's next position ends up as its successor's start */
     memset(starts, 0, (size_t)(segments + 1) * sizeof(int64_t));
-    for (int64_t i = 0; i < count; i++)
-        if (ids[i] >= 0) next[ids[i]]++;
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) next[most(ids[i], -1)]++;
+    next[-1] = count - next[-1];
     for (int64_t s = 0, start = 0; s < segments; s++) {
         const int64_t length = next[s];
         next[s] = start;
         start += length;
     }
-    for (int64_t i = 0; i < count; i++) {
-        /* Stores leave in order, so each miss would wait for the one before. */
-        if (i + IDS_AHEAD < count)
-            __builtin_prefetch(order + starts[most(ids[i + IDS_AHEAD] + 1, 0)]);
-        if (ids[i] >= 0) order[next[ids[i]]++] = picks ? picks[i] : i;
+    /* Stores leave in order, so each miss would wait for the one before. They follow their
+     * prefetches at a distance. */
+    int64_t *places[STORES_BEHIND];
+    const int64_t lead = least(count, STORES_BEHIND);
+    for (int64_t i = 0; i < lead; i++) places[i] = order + next[most(ids[i], -1)]++;
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count - lead; i++) {
+        int64_t **place = &places[(size_t)i % STORES_BEHIND];
+        **place = picks ? picks[i] : i;
+        *place = order + next[most(ids[i + STORES_BEHIND], -1)]++;
+        __builtin_prefetch(*place);
     }
+    for (int64_t i = count - lead; i < count; i++)
+        *places[i % STORES_BEHIND] = picks ? picks[i] : i;
+    starts[0] = 0;
 }

@@ -86,6 +86,19 @@ TEST(threads_change_no_nan_of_streamed_segments) {
     expect_equal_bits(sum_in_segments, with_nans(&rng, TN_F32, TN_SHAPE(21000, 77)), ids);
 }
 
+static tn_tensor *sum_in_many_segments(tn_tensor *x, tn_tensor *ids) {
+    return tn_unsorted_segment_sum(x, ids, 7000);
+}
+
+/* Rows of two vectors, and picked rows, have loops of their own. */
+TEST(threads_change_no_nan_of_short_or_picked_rows) {
+    tn_rng rng = tn_rng_from_seed(7);
+    tn_tensor *ids = tn_cast(tn_random_uniform(&rng, TN_F32, TN_SHAPE(100000), 0, 6999), TN_I32);
+    expect_equal_bits(sum_in_many_segments, with_nans(&rng, TN_F32, TN_SHAPE(100000, 16)), ids);
+    expect_equal_bits(sum_in_many_segments, with_nans(&rng, TN_F32, TN_SHAPE(15000, 80)),
+                      tn_slice(ids, 0, 0, 15000, 1));
+}
+
 /* The rows are short, and lie end to end only along the outer axis of the view. */
 static tn_tensor *add_through_views(tn_tensor *x, tn_tensor *y) {
     tn_tensor *sum = tn_copy(x);

@@ -106,7 +106,7 @@ INLINE void add_deep_tile(band s, int rows, bool prefetches) {
         UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {
             const vec factor = splat(a[i * FACTOR_STRIDE + k]);
             UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] =
-                multiply_add(factor, row[j], sums[i][j]);
+                multiply_add_in_turn(factor, row[j], sums[i][j]);
         }
     }
     UNROLLED for (ptrdiff_t i = 0; i < rows; i++) {

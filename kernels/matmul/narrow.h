@@ -8,9 +8,6 @@
 #include "kernels/matmul/tile.h"
 #include "kernels/simd/group.h"
 
-/* Whether a tile's eight chains only just fill the multipliers, as with AVX2. */
-#define HAS_TIGHT_TILES (LANE_IS_FLOAT && VECTOR_BYTES == 32)
-
 enum {
     NARROW_ROWS = HAS_WIDE_VECTORS ? 8 : 4,
     NARROW_VECTORS = 2,
@@ -56,11 +53,8 @@ INLINE void narrow_step(const matrix_product *p, narrow_row row, narrow_tile *t)
     UNROLLED for (int j = 0; j < row.vectors; j++) terms[j] = opaque(load_narrow(t->b, row, j));
     UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) {
         const vec factor = splat(t->a[i * p->a.row_stride]);
-        UNROLLED for (int j = 0; j < row.vectors; j++) {
-            const vec sum = multiply_add(factor, terms[j], t->sums[i][j]);
-            /* Reordered, a chain would miss its turn. */
-            t->sums[i][j] = HAS_TIGHT_TILES ? opaque(sum) : sum;
-        }
+        UNROLLED for (int j = 0; j < row.vectors; j++) t->sums[i][j] =
+            multiply_add_in_turn(factor, terms[j], t->sums[i][j]);
     }
     t->a = opaque_pointer(t->a + p->a.column_stride);
     t->b = opaque_pointer(t->b + p->b.row_stride);

@@ -28,6 +28,14 @@ enum { FETCHED_ROWS = 4, DEEP_TILE = 160 };
 INLINE vec multiply_add(vec a, vec b, vec c) { return times(a, b) + c; }
 #endif
 
+/* Whether a tile of four rows has only just enough chains to fill the multipliers, as with AVX2. */
+#define HAS_TIGHT_TILES (LANE_IS_FLOAT && VECTOR_BYTES == 32)
+
+/* For those tiles. If the compiler reordered them, a chain would miss its turn. */
+INLINE vec multiply_add_in_turn(vec a, vec b, vec c) {
+    return HAS_TIGHT_TILES ? opaque(multiply_add(a, b, c)) : multiply_add(a, b, c);
+}
+
 /* A strip of tiles side by side: c = a b + addend. Rows of a panel of b may be read in whole
  * vectors. An addend of stride 0 is a bias. */
 typedef struct {

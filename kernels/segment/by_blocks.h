@@ -5,6 +5,7 @@
 
 #include "kernels/loops/ahead.h"
 #include "kernels/segment/totals.h"
+#include "kernels/simd/opaque.h"
 
 enum {
     WIDEST_STRIP = LANE_IS_FLOAT ? 8 : 4, /* vectors */
@@ -46,7 +47,7 @@ INLINE void prefetch_staggered(const segment_rows *rows, size_t position, size_t
 
 /* What fold_strip does for picked rows, far enough from their end to prefetch without a test. */
 INLINE void fold_picked_strip(blocks b, size_t column, size_t vectors) {
-    b.rows.data = (const lane *)b.rows.data + column;
+    b.rows.data = opaque_pointer((const lane *)b.rows.data + column);
     lane *to = b.to + column;
     for (size_t s = 0, i = (size_t)(b.starts[0] - b.origin); s < b.count; s++, to += b.to_stride) {
         vec running[WIDEST_STRIP];
@@ -154,15 +155,19 @@ static void fold(const segment_results *results, const segment_rows *rows, const
     const segment_results local = *results;
     const size_t width = rows->width;
     blocks b = {*rows, starts, starts[0], 0, local.data, local.stride, !local.empty};
-    const int64_t least_settled = local.scaling == SEGMENT_UNSCALED ? 1 : INT64_MAX;
-    for (size_t done = 0; done < segments; done += BLOCKS_AT_ONCE) {
+    const bool scales = local.scaling != SEGMENT_UNSCALED;
+    /* The rows of a single strip need not stay in the cache. */
+    const bool is_one_strip =
+        LANE_IS_FLOAT && (width == WIDEST_STRIP * LANES || width == 2 * LANES);
+    const size_t most = is_one_strip ? 4 * BLOCKS_AT_ONCE : BLOCKS_AT_ONCE;
+    for (size_t done = 0; done < segments; done += most) {
         b.starts = starts + done;
-        b.count = smaller(BLOCKS_AT_ONCE, segments - done);
+        b.count = smaller(most, segments - done);
         b.to = result_at(&local, done);
         fold_blocks(&b);
         for (size_t s = 0; s < b.count; s++) {
             const int64_t length = b.starts[s + 1] - b.starts[s];
-            if (RARELY(length < least_settled)) settle_row(&local, done + s, length, width);
+            if (RARELY(scales || length == 0)) settle_row(&local, done + s, length, width);
         }
     }
 }

@@ -5,6 +5,7 @@
 #include "kernels/exponential/log.h"
 #include "kernels/loops/fold.h"
 #include "kernels/loops/line.h"
+#include "kernels/reduce/extreme.h"
 
 enum { GROUP_LINES = 32, GROUP_BYTES = 2 << 10 };
 
@@ -36,8 +37,6 @@ typedef struct {
     vec peak, scale, total;
 } statistics;
 
-INLINE vec larger(vec a, vec b) { return greater(a, b); }
-
 INLINE vec peak_of_piece(line l, size_t first, size_t end, const lane *x, vec peak) {
     size_t i = first;
     for (; i + 4 <= smaller(end, l.whole); i += 4) {
@@ -55,7 +54,7 @@ static void find_peaks(group *g) {
     const size_t vectors = all.shape.vectors;
     if (all.shape.is_row) {
         for (size_t i = 0; i < all.count; i++)
-            g->peak[i] = splat(fold_run(g->x + i * all.apart, all.apart, -INFINITY, larger));
+            g->peak[i] = splat(fold_run(g->x + i * all.apart, all.apart, -INFINITY, max_or_any));
         return;
     }
     for (size_t first = 0; first < vectors; first += all.piece)

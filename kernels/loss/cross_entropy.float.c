@@ -12,9 +12,6 @@ INLINE size_t rows_at_once(size_t classes) {
     return classes >= BLOCK ? LANES : smaller(MOST_GROUPS, BLOCK / classes) * LANES;
 }
 
-/* A NaN may be passed over: its own term still makes the row's results NaN. */
-INLINE vec larger(vec a, vec b) { return greater(a, b); }
-
 INLINE vec peaks_of(const lane *logits, size_t rows, size_t classes) {
     const run_end end = end_of_run(classes);
     vec parts[LANES];
@@ -23,14 +20,14 @@ INLINE vec peaks_of(const lane *logits, size_t rows, size_t classes) {
         vec part = load(logits + end.offset);
         size_t j = 0;
         for (; j + CHAINS * LANES <= end.whole; j += CHAINS * LANES) {
-            vec some[CHAINS];
-            UNROLLED for (size_t k = 0; k < CHAINS; k++) some[k] = load(logits + j + k * LANES);
-            part = larger(part, fold_vectors(some, CHAINS, larger));
+            vec chains[CHAINS];
+            UNROLLED for (size_t k = 0; k < CHAINS; k++) chains[k] = load(logits + j + k * LANES);
+            part = max_or_any(part, fold_vectors(chains, CHAINS, max_or_any));
         }
-        for (; j < end.whole; j += LANES) part = larger(part, load(logits + j));
+        for (; j < end.whole; j += LANES) part = max_or_any(part, load(logits + j));
         parts[i] = part;
     }
-    return combine_each(parts, larger);
+    return combine_each(parts, max_or_any);
 }
 
 /* Some classes of some rows. Their terms lie end to end, so that no lane is idle. */
@@ -95,8 +92,21 @@ static __attribute__((noinline)) void sum_other_classes(term_block *b, const lab
     for (size_t i = 0; i < rows; i += LANES) *sums++ = combine_each(parts + i, plus);
 }
 
-/* Leaves the terms of rows up to BLOCK in `b`, and those of longer ones in `out` if that is given.
- */
+/* Kahan's sum of the blocks of one group's long rows; no term is infinite. */
+INLINE vec sum_blocks(term_block *b, const labelled_rows *some) {
+    vec total = {0}, excess = {0};
+    for (size_t first = 0; first < some->classes; first += BLOCK) {
+        vec part;
+        sum_other_classes(b, some, first, smaller(BLOCK, some->classes - first), &part);
+        part -= excess;
+        const vec sum = total + part;
+        excess = (sum - total) - part;
+        total = sum;
+    }
+    return total;
+}
+
+/* Rows of up to BLOCK leave their terms in `b`, and longer ones in `out` unless that is NULL. */
 INLINE void measure_rows(term_block *b, const labelled_rows *batch, size_t top, size_t rows,
                          lane *out, row_statistics *groups) {
     const size_t classes = batch->classes;
@@ -107,17 +117,10 @@ INLINE void measure_rows(term_block *b, const labelled_rows *batch, size_t top, 
     for (size_t i = 0; i < rows; i += LANES)
         store(b->peaks + i, peaks_of(logits + i * classes, smaller(LANES, rows - i), classes));
     vec sums[MOST_GROUPS];
-    /* Kahan's sum of the blocks, which are of one group; no term is infinite. */
-    vec others = {0}, excess = {0};
-    for (size_t first = 0; first < classes; first += BLOCK) {
-        const size_t count = smaller(BLOCK, classes - first);
-        sum_other_classes(b, &some, first, count, sums);
-        if (classes <= BLOCK) break;
-        const vec part = sums[0] - excess;
-        sums[0] = others + part;
-        excess = (sums[0] - others) - part;
-        others = sums[0];
-    }
+    if (classes > BLOCK)
+        sums[0] = sum_blocks(b, &some);
+    else
+        sum_other_classes(b, &some, 0, classes, sums);
     for (size_t i = 0; i < rows; i += LANES)
         groups[i / LANES] = (row_statistics){load(b->chosen + i), sums[i / LANES]};
 }
@@ -127,12 +130,15 @@ static void cross_entropy(const labelled_rows *batch) {
     for (size_t top = 0; top < batch->rows; top += most) {
         const size_t rows = smaller(most, batch->rows - top);
         row_statistics groups[MOST_GROUPS];
-        term_block block;
-        short_rows turned;
-        if (batch->classes > LANES) measure_rows(&block, batch, top, rows, NULL, groups);
-        for (size_t i = 0; batch->classes <= LANES && i < rows; i += LANES)
-            groups[i / LANES] =
-                measure_short_rows(batch, top + i, smaller(LANES, rows - i), &turned);
+        if (batch->classes > LANES) {
+            term_block block;
+            measure_rows(&block, batch, top, rows, NULL, groups);
+        } else {
+            short_rows turned;
+            for (size_t i = 0; i < rows; i += LANES)
+                groups[i / LANES] =
+                    measure_short_rows(batch, top + i, smaller(LANES, rows - i), &turned);
+        }
         for (size_t i = 0; i < rows; i += LANES) {
             const row_statistics row = groups[i / LANES];
             const vec own = exp_of_negative(row.chosen);

@@ -40,7 +40,8 @@ typedef struct {
 typedef struct {
     int vectors;
     size_t last;
-    bool along_rows; /* for one vector: whether a is contiguous along its rows, or else down */
+    bool along_rows;  /* for one vector: whether a is contiguous along its rows, or else down */
+    bool may_overlap; /* the last tile, with the one before; or else whole tiles fill m */
 } narrow_row;
 
 INLINE vec load_narrow(const lane *from, narrow_row row, ptrdiff_t j) {
@@ -84,16 +85,16 @@ INLINE void narrow_square(const matrix_product *p, narrow_row row, narrow_tile *
     t->a = opaque_pointer(t->a + SIDE * p->a.column_stride);
 }
 
-/* The first `done` rows of c are left as they are. Short rows are fetched a few tiles ahead. `both`
- * are the fetchers of a and b, or NULL. */
+/* The first `done` rows of c are left as they are. Short rows are fetched a few tiles ahead. There
+ * are no `fetchers`, or one each for a and b. */
 INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow_tile t, lane *c,
-                                 const lane *bias, ptrdiff_t done, fetcher *both) {
+                                 const lane *bias, ptrdiff_t done, fetcher *fetchers) {
     const lane *first_row = t.a;
     const size_t step = row.vectors == 1 ? GROUP_LANES : NARROW_STEP;
     for (size_t left = p->k / step; left > 0; left--) {
-        UNROLLED for (int i = 0; i < 2; i++) if (both) {
-            prefetch(both[i].near, (ptrdiff_t)both[i].offset);
-            both[i].offset += both[i].step;
+        UNROLLED for (int i = 0; i < 2; i++) if (fetchers) {
+            prefetch(fetchers[i].near, (ptrdiff_t)fetchers[i].offset);
+            fetchers[i].offset += fetchers[i].step;
         }
         if (row.vectors == 1) narrow_square(p, row, &t);
         UNROLLED for (int k = 0; k < NARROW_STEP; k++) if (row.vectors > 1) narrow_step(p, row, &t);
@@ -119,21 +120,20 @@ INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow
 }
 
 INLINE void multiply_narrow_batch(matrix_product p, narrow_row row, size_t count,
-                                  ptrdiff_t a_stride, ptrdiff_t b_stride, fetcher *both) {
+                                  ptrdiff_t a_stride, ptrdiff_t b_stride, fetcher *fetchers) {
     const ptrdiff_t m = (ptrdiff_t)p.m;
-    const bool overlaps = HAS_MASKED_ACCESS || both; /* or else the tiles fill m */
     for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
         const lane *a = (const lane *)p.a.data + i * a_stride;
         const lane *b = (const lane *)p.b.data + i * b_stride;
         lane *c = (lane *)p.c.data + i * m * p.c.row_stride;
         for (ptrdiff_t done = 0; done < m; done += NARROW_ROWS) {
-            /* The last tile may overlap the one before. */
-            const ptrdiff_t top = overlaps && done + NARROW_ROWS > m ? m - NARROW_ROWS : done;
+            const ptrdiff_t top =
+                row.may_overlap && done + NARROW_ROWS > m ? m - NARROW_ROWS : done;
             for (size_t left = 0; left < (HAS_MASKED_ACCESS ? 1 : p.n); left += NARROW_WIDTH)
-                multiply_narrow_rows(&p, row,
-                                     (narrow_tile){.a = a + top * p.a.row_stride, .b = b + left},
-                                     c + top * p.c.row_stride + left,
-                                     p.bias ? (const lane *)p.bias + left : NULL, done - top, both);
+                multiply_narrow_rows(
+                    &p, row, (narrow_tile){.a = a + top * p.a.row_stride, .b = b + left},
+                    c + top * p.c.row_stride + left, p.bias ? (const lane *)p.bias + left : NULL,
+                    done - top, fetchers);
         }
     }
 }
@@ -147,13 +147,15 @@ static __attribute__((noinline)) void multiply_narrow(const matrix_product *firs
     /* The assignments make a constant of a stride that is_narrow has checked. */
     if (is_single && p.a.column_stride == 1) {
         p.a.column_stride = 1;
-        multiply_narrow_batch(p, (narrow_row){1, last, true}, count, a_stride, b_stride, NULL);
+        multiply_narrow_batch(p, (narrow_row){1, last, true, true}, count, a_stride, b_stride,
+                              NULL);
     } else if (is_single) {
         p.a.row_stride = 1;
-        multiply_narrow_batch(p, (narrow_row){1, last, false}, count, a_stride, b_stride, NULL);
+        multiply_narrow_batch(p, (narrow_row){1, last, false, true}, count, a_stride, b_stride,
+                              NULL);
     } else {
-        multiply_narrow_batch(p, (narrow_row){NARROW_VECTORS, last, false}, count, a_stride,
-                              b_stride, NULL);
+        multiply_narrow_batch(p, (narrow_row){NARROW_VECTORS, last, false, HAS_MASKED_ACCESS},
+                              count, a_stride, b_stride, NULL);
     }
 }
 

@@ -103,7 +103,18 @@ INLINE void multiply_tiny(const matrix_product *p, const lane *a, const lane *b,
     }
 }
 
-/* Small products that need no packing are decided on once, and go straight to their strips. */
+/* `s` has all but the operands' places. */
+INLINE void multiply_directly(const matrix_product *p, strip *s) {
+    s->b = p->b.data;
+    for (size_t top = 0, rows = 0; top < p->m; top += rows) {
+        rows = strip_rows(p->m - top);
+        s->a = at(p->a, top, 0);
+        s->c = at(p->c, top, 0);
+        strip_of_rows[rows](s);
+    }
+}
+
+/* Small products that need no packing are decided on once, and go straight to their tiles. */
 static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t a_stride,
                            ptrdiff_t b_stride, void *scratch) {
     if (is_one_narrow_block(first) && !is_better_turned(first)) {
@@ -134,16 +145,12 @@ static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t 
         p.a.data = (lane *)first->a.data + i * a_stride;
         p.b.data = (lane *)first->b.data + i * b_stride;
         p.c.data = at(first->c, (size_t)i * p.m, 0);
-        if (!direct) multiply(&p, scratch);
-        if (is_resident) multiply_resident(&p, a_stride, b_stride);
-        if (!direct || is_resident) continue;
-        s.b = p.b.data;
-        for (size_t top = 0, rows = 0; top < p.m; top += rows) {
-            rows = strip_rows(p.m - top);
-            s.a = at(p.a, top, 0);
-            s.c = at(p.c, top, 0);
-            strip_of_rows[rows](&s);
-        }
+        if (is_resident)
+            multiply_resident(&p, a_stride, b_stride);
+        else if (direct)
+            multiply_directly(&p, &s);
+        else
+            multiply(&p, scratch);
     }
 }
 

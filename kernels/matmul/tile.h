@@ -31,7 +31,7 @@ INLINE vec multiply_add(vec a, vec b, vec c) { return times(a, b) + c; }
 /* Whether a tile of four rows has only just enough chains to fill the multipliers, as with AVX2. */
 #define HAS_TIGHT_TILES (LANE_IS_FLOAT && VECTOR_BYTES == 32)
 
-/* For those tiles. If the compiler reordered them, a chain would miss its turn. */
+/* Keeps a tight tile's multiply-adds in their order, or a chain would miss its turn. */
 INLINE vec multiply_add_in_turn(vec a, vec b, vec c) {
     return HAS_TIGHT_TILES ? opaque(multiply_add(a, b, c)) : multiply_add(a, b, c);
 }

@@ -19,6 +19,9 @@ enum {
     COLUMN_VECTORS = (SHORT_SEGMENT + LANES - 1) / LANES
 };
 
+/* With AVX2, whose widest strip is four lines. Integers do without, to save room. */
+#define STAGGERS_PICKS (LANE_IS_FLOAT && VECTOR_BYTES == 32)
+
 INLINE vec combine(vec a, vec b);
 
 /* Block s has the positions [starts[s] - origin, starts[s + 1] - origin), and goes to row s. An
@@ -38,8 +41,8 @@ INLINE void combine_row(vec *running, const lane *row, size_t vectors, size_t co
         combine(running[k], load_first(row + k * LANES, count, 0));
 }
 
-/* Each line of a strip from another row. On Zen 3, L3 serves those a fifth faster than whole rows.
- */
+/* Each line of a strip from another row. On Zen 3, L3 serves those a tenth to a fifth faster than
+ * whole rows. */
 INLINE void prefetch_staggered(const segment_rows *rows, size_t position, size_t vectors) {
     UNROLLED for (size_t k = 0; k < vectors * LANES / LINE_LANES; k++) prefetch(
         row_at(rows, position + FARTHEST_AHEAD - k * STAGGER), (ptrdiff_t)(k * LINE_LANES));
@@ -62,7 +65,7 @@ INLINE void fold_picked_strip(blocks b, size_t column, size_t vectors) {
 
 /* `vectors` side by side from `column` on, of `count` lanes each. */
 INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
-    if (VECTOR_BYTES == 32 && LANE_IS_FLOAT && vectors > 1 && b.rows.picks && !b.onto &&
+    if (STAGGERS_PICKS && vectors > 1 && b.rows.picks && !b.onto &&
         (size_t)(b.starts[b.count] - b.origin) + FARTHEST_AHEAD <= b.rows.reach) {
         fold_picked_strip(b, column, vectors);
         return;
@@ -157,9 +160,9 @@ static void fold(const segment_results *results, const segment_rows *rows, const
     blocks b = {*rows, starts, starts[0], 0, local.data, local.stride, !local.empty};
     const bool scales = local.scaling != SEGMENT_UNSCALED;
     /* The rows of a single strip need not stay in the cache. */
-    const bool is_one_strip =
+    const bool is_one_full_strip =
         LANE_IS_FLOAT && (width == WIDEST_STRIP * LANES || width == 2 * LANES);
-    const size_t most = is_one_strip ? 4 * BLOCKS_AT_ONCE : BLOCKS_AT_ONCE;
+    const size_t most = is_one_full_strip ? 4 * BLOCKS_AT_ONCE : BLOCKS_AT_ONCE;
     for (size_t done = 0; done < segments; done += most) {
         b.starts = starts + done;
         b.count = smaller(most, segments - done);

@@ -1,5 +1,6 @@
 /* Hides where a value came from. The compiler then keeps it in a register, where it would load a
- * vector again for each use, or turn one pointer into more than there are registers for. */
+ * vector again for each use, or turn one pointer into more than there are registers for. Nor
+ * does it reorder such values, or merge the operations on either side of one. */
 #ifndef KERNELS_SIMD_OPAQUE_H
 #define KERNELS_SIMD_OPAQUE_H
 

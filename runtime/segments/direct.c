@@ -53,8 +53,8 @@ bool suits_direct(const segment_plan *plan) {
                                   : plan->positions < segments / SEGMENTS_PER_WIDE_ROW;
 }
 
-/* What count_rows does when it keeps no list. */
-static bool all_are_short(uint8_t *lengths, const int64_t *ids, int64_t count) {
+/* What count_rows does when it keeps no list, and stops at a long segment. */
+static bool count_while_short(uint8_t *lengths, const int64_t *ids, int64_t count) {
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {
         if (UNLIKELY(ids[i] < 0)) continue;
         if (UNLIKELY(++lengths[ids[i]] == TOO_LONG)) return false;
@@ -69,7 +69,7 @@ static bool count_rows(direct_job *job, bool goes_on) {
     int64_t *used = job->used;
     int64_t used_count = 0;
     memset(lengths, 0, (size_t)job->plan->panels.result_rows);
-    if (!used && !goes_on) return all_are_short(lengths, ids, job->plan->positions);
+    if (!used && !goes_on) return count_while_short(lengths, ids, job->plan->positions);
     for (int64_t i = 0, count = job->plan->positions; i < count; i++) {
         const int64_t id = ids[i];
         if (id < 0) continue;

@@ -38,7 +38,7 @@ void find_starts(int64_t *starts, int64_t segments, const int64_t *ids, int64_t 
              &(sorted_ids){starts, segments, ids, count});
 }
 
-/* Negative ids all count as segment -1, which goes last. */
+/* Negative ids all count as segment -1. */
 void sort_rows(int64_t *starts, int64_t *order, int64_t segments, const int64_t *ids,
                const int64_t *picks, int64_t count) {
     int64_t *next = starts + 1; /* a segment's next position ends up as its successor's start */

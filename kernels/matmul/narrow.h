@@ -144,7 +144,7 @@ static __attribute__((noinline)) void multiply_narrow(const matrix_product *firs
     const size_t last = HAS_MASKED_ACCESS ? (first->n - 1) % LANES + 1 : LANES;
     const bool is_single = HAS_MASKED_ACCESS && LANE_IS_FLOAT && first->n <= LANES;
     matrix_product p = *first;
-    /* The assignments make a constant of a stride that is_narrow has checked. */
+    /* The assignments make a constant of a stride that is_narrow has checked, or of the width. */
     if (is_single && p.a.column_stride == 1) {
         p.a.column_stride = 1;
         multiply_narrow_batch(p, (narrow_row){1, last, true, true}, count, a_stride, b_stride,
@@ -153,6 +153,10 @@ static __attribute__((noinline)) void multiply_narrow(const matrix_product *firs
         p.a.row_stride = 1;
         multiply_narrow_batch(p, (narrow_row){1, last, false, true}, count, a_stride, b_stride,
                               NULL);
+    } else if (HAS_TIGHT_TILES && p.n == NARROW_WIDTH) {
+        p.n = NARROW_WIDTH;
+        multiply_narrow_batch(p, (narrow_row){NARROW_VECTORS, LANES, false, false}, count, a_stride,
+                              b_stride, NULL);
     } else {
         multiply_narrow_batch(p, (narrow_row){NARROW_VECTORS, last, false, HAS_MASKED_ACCESS},
                               count, a_stride, b_stride, NULL);

@@ -42,13 +42,21 @@ INLINE void combine_row(vec *running, const lane *row, size_t vectors, size_t co
 }
 
 /* Each line of a strip from another row. On Zen 3, L3 serves those a tenth to a fifth faster than
- * whole rows. */
+ * whole rows, unless they are long. Main memory is a fifth slower for it. */
 INLINE void prefetch_staggered(const segment_rows *rows, size_t position, size_t vectors) {
     UNROLLED for (size_t k = 0; k < vectors * LANES / LINE_LANES; k++) prefetch(
         row_at(rows, position + FARTHEST_AHEAD - k * STAGGER), (ptrdiff_t)(k * LINE_LANES));
 }
 
-/* What fold_strip does for picked rows, far enough from their end to prefetch without a test. */
+/* Picked rows, far enough from their end to prefetch without a test. */
+INLINE bool suits_staggering(const blocks *b, size_t vectors) {
+    const bool is_one_line = vectors * LANES == LINE_LANES;
+    const bool gains = b->rows.is_small && b->rows.width <= 2 * WIDEST_STRIP * LANES;
+    return STAGGERS_PICKS && vectors > 1 && (is_one_line || gains) && b->rows.picks && !b->onto &&
+           (size_t)(b->starts[b->count] - b->origin) + FARTHEST_AHEAD <= b->rows.reach;
+}
+
+/* What fold_strip does where that holds. */
 INLINE void fold_picked_strip(blocks b, size_t column, size_t vectors) {
     b.rows.data = opaque_pointer((const lane *)b.rows.data + column);
     lane *to = b.to + column;
@@ -65,8 +73,7 @@ INLINE void fold_picked_strip(blocks b, size_t column, size_t vectors) {
 
 /* `vectors` side by side from `column` on, of `count` lanes each. */
 INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
-    if (STAGGERS_PICKS && vectors > 1 && b.rows.picks && !b.onto &&
-        (size_t)(b.starts[b.count] - b.origin) + FARTHEST_AHEAD <= b.rows.reach) {
+    if (suits_staggering(&b, vectors)) {
         fold_picked_strip(b, column, vectors);
         return;
     }

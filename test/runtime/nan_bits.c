@@ -76,27 +76,20 @@ TEST(threads_change_no_nan_of_a_convolution) {
 }
 
 static tn_tensor *sum_in_segments(tn_tensor *x, tn_tensor *ids) {
-    return tn_unsorted_segment_sum(x, ids, 1500);
+    return tn_unsorted_segment_sum(x, ids, tn_elements_of(ids) / 14);
 }
+
+/* Rows and their width: streamed, streamed as two vectors, and gathered. */
+static const int64_t segmented[][2] = {{21000, 77}, {100000, 16}, {15000, 80}};
 
 /* A few of these segments are too long to stream. */
-TEST(threads_change_no_nan_of_streamed_segments) {
+LOOP_TEST(threads_change_no_nan_of_unsorted_segments, COUNT_OF(segmented)) {
+    const int64_t rows = segmented[_i][0], last = rows / 14 - 1;
     tn_rng rng = tn_rng_from_seed(6);
-    tn_tensor *ids = tn_cast(tn_random_uniform(&rng, TN_F32, TN_SHAPE(21000), 0, 1499), TN_I32);
-    expect_equal_bits(sum_in_segments, with_nans(&rng, TN_F32, TN_SHAPE(21000, 77)), ids);
-}
-
-static tn_tensor *sum_in_many_segments(tn_tensor *x, tn_tensor *ids) {
-    return tn_unsorted_segment_sum(x, ids, 7000);
-}
-
-/* Rows of two vectors, and picked rows, have loops of their own. */
-TEST(threads_change_no_nan_of_short_or_picked_rows) {
-    tn_rng rng = tn_rng_from_seed(7);
-    tn_tensor *ids = tn_cast(tn_random_uniform(&rng, TN_F32, TN_SHAPE(100000), 0, 6999), TN_I32);
-    expect_equal_bits(sum_in_many_segments, with_nans(&rng, TN_F32, TN_SHAPE(100000, 16)), ids);
-    expect_equal_bits(sum_in_many_segments, with_nans(&rng, TN_F32, TN_SHAPE(15000, 80)),
-                      tn_slice(ids, 0, 0, 15000, 1));
+    tn_tensor *ids =
+        tn_cast(tn_random_uniform(&rng, TN_F32, TN_SHAPE(rows), 0, (double)last), TN_I32);
+    expect_equal_bits(sum_in_segments, with_nans(&rng, TN_F32, TN_SHAPE(rows, segmented[_i][1])),
+                      ids);
 }
 
 /* The rows are short, and lie end to end only along the outer axis of the view. */

@@ -122,6 +122,7 @@ INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow
 INLINE void multiply_narrow_batch(matrix_product p, narrow_row row, size_t count,
                                   ptrdiff_t a_stride, ptrdiff_t b_stride, fetcher *fetchers) {
     const ptrdiff_t m = (ptrdiff_t)p.m;
+    const size_t columns = HAS_MASKED_ACCESS ? NARROW_WIDTH : p.n; /* masked tiles span all of b */
     for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
         const lane *a = (const lane *)p.a.data + i * a_stride;
         const lane *b = (const lane *)p.b.data + i * b_stride;
@@ -129,7 +130,7 @@ INLINE void multiply_narrow_batch(matrix_product p, narrow_row row, size_t count
         for (ptrdiff_t done = 0; done < m; done += NARROW_ROWS) {
             const ptrdiff_t top =
                 row.may_overlap && done + NARROW_ROWS > m ? m - NARROW_ROWS : done;
-            for (size_t left = 0; left < (HAS_MASKED_ACCESS ? 1 : p.n); left += NARROW_WIDTH)
+            for (size_t left = 0; left < columns; left += NARROW_WIDTH)
                 multiply_narrow_rows(
                     &p, row, (narrow_tile){.a = a + top * p.a.row_stride, .b = b + left},
                     c + top * p.c.row_stride + left, p.bias ? (const lane *)p.bias + left : NULL,

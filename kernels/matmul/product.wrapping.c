@@ -5,7 +5,10 @@
 #include "kernels/matmul/layers.h"
 #include "kernels/matmul/narrow.h"
 
-enum { TINY_DEPTH = 8, TINY_STEPS = 64, LEAST_RESIDENT_ROWS = 32, MOST_TURNED = 3 * LANES / 4 };
+enum { TINY_DEPTH = 8, TINY_STEPS = 64, MOST_TURNED = 3 * LANES / 4 };
+
+/* A batch sets up its strips once, but resident tiles for each product. */
+enum { LEAST_RESIDENT_ROWS = 32 };
 
 static void multiply_by_rows(const matrix_product *p, lane *scratch) {
     const size_t few = p->whole_n > 2 * BLOCK_WIDTH ? FEW_ROWS_OF_MANY_COLUMNS : FEW_ROWS;

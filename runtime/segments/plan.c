@@ -5,6 +5,7 @@
 /* A row costs about as much as this many more elements. */
 enum { ROW_COST = 8 };
 
+/* What L3 can be expected to hold. */
 enum { SMALL_SOURCE_BYTES = 16 << 20 };
 
 segment_rows rows_at(const segment_plan *plan, const panel *at, int64_t first, int64_t count,

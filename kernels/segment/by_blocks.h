@@ -24,8 +24,7 @@ enum {
 
 INLINE vec combine(vec a, vec b);
 
-/* Block s has the positions [starts[s] - origin, starts[s + 1] - origin), and goes to row s. An
- * empty one may leave its row as it is. */
+/* Block s has the positions [starts[s] - origin, starts[s + 1] - origin), and goes to row s. */
 typedef struct {
     segment_rows rows;
     const int64_t *starts;
@@ -83,7 +82,7 @@ INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
     b.rows.data = (const lane *)b.rows.data + column;
     for (size_t s = 0, i = (size_t)(b.starts[0] - b.origin); s < b.count; s++) {
         const size_t last = (size_t)(b.starts[s + 1] - b.origin);
-        if (i == last) continue;
+        if (i == last && b.onto) continue;
         lane *to = b.to + (ptrdiff_t)s * b.to_stride + column;
         if (is_far) prefetch_span(to, RESULTS_AHEAD * b.to_stride, vectors * LANES);
         vec running[WIDEST_STRIP];
@@ -166,6 +165,7 @@ static void fold(const segment_results *results, const segment_rows *rows, const
     const size_t width = rows->width;
     blocks b = {*rows, starts, starts[0], 0, local.data, local.stride, !local.empty};
     const bool scales = local.scaling != SEGMENT_UNSCALED;
+    const bool fills = local.empty && *(const lane *)local.empty != IDENTITY;
     /* The rows of a single strip need not stay in the cache. */
     const bool is_one_full_strip =
         LANE_IS_FLOAT && (width == WIDEST_STRIP * LANES || width == 2 * LANES);
@@ -175,7 +175,7 @@ static void fold(const segment_results *results, const segment_rows *rows, const
         b.count = smaller(most, segments - done);
         b.to = result_at(&local, done);
         fold_blocks(&b);
-        for (size_t s = 0; s < b.count; s++) {
+        for (size_t s = 0; (scales || fills) && s < b.count; s++) {
             const int64_t length = b.starts[s + 1] - b.starts[s];
             if (RARELY(scales || length == 0)) settle_row(&local, done + s, length, width);
         }

@@ -28,6 +28,7 @@ tn_shape operand_shape(const backward *b, size_t index) {
 }
 int64_t operand_rank(const backward *b, size_t index) { return b->record->operands[index].rank; }
 tn_dtype operand_dtype(const backward *b, size_t index) { return b->record->operands[index].dtype; }
+tn_shape result_shape(const backward *b) { return shape_of_value(&b->record->result); }
 
 tn_tensor *pass_through(const backward *b) { return b->gradient; }
 
@@ -61,6 +62,30 @@ tn_tensor *joint_gradient(const backward *b, gradient_fn *all) {
 tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape) {
     const int64_t count = dims_product(&shape, 0, shape.rank);
     return tn_reshape(tn_slice(joint, 0, offset, offset + count, 1), shape);
+}
+
+/* The nearest earlier call of the same op that passes the test. The search is bounded, so that a
+ * sweep stays linear in the length of the tape. */
+static record *heir_of(const backward *b, sharing_test *can_use) {
+    enum { FARTHEST_HEIR = 128 };
+    record *r = b->record->earlier;
+    for (int distance = 0; r->count && distance < FARTHEST_HEIR; distance++, r = r->earlier) {
+        if (r->op != b->record->op || r->inherited) continue;
+        if (can_use(b, &(backward){.attributes = r->attributes, .count = r->count, .record = r}))
+            return r;
+    }
+    return NULL;
+}
+
+tn_status share_with_earlier(const backward *b, sharing_test *can_use, gradient_fn *make,
+                             tn_tensor **shared) {
+    record *heir = heir_of(b, can_use);
+    *shared = b->record->inherited;
+    if (!heir) return TN_OK;
+    if (!*shared) *shared = make(b);
+    if (!*shared) return tn_error_code();
+    heir->inherited = tensor_retain(*shared);
+    return TN_OK;
 }
 
 tn_tensor *sum_to_shape(tn_tensor *terms, const tn_shape *shape) {

@@ -32,6 +32,7 @@ tn_tensor *operand_value(const backward *b, size_t index);
 tn_shape operand_shape(const backward *b, size_t index);
 int64_t operand_rank(const backward *b, size_t index);
 tn_dtype operand_dtype(const backward *b, size_t index);
+tn_shape result_shape(const backward *b);
 
 /* Returns the operand's gradient, or NULL after an error. It runs in a scope of its own, may return
  * a tensor that it was given, and may leave axes along which the operand was broadcast. It may also
@@ -90,6 +91,15 @@ tn_tensor *joint_gradient(const backward *b, gradient_fn *all);
 
 /* A view of the part of a joint vector that starts at `offset`. */
 tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape);
+
+/* Whether the rule of an earlier call could use what `b`'s makes. It holds no tensors, so
+ * its operands come from operand_value. */
+typedef bool sharing_test(const backward *b, const backward *earlier);
+
+/* For work that several calls have in common. Sets `shared` to what a later call's rule has made,
+ * or else to the result of `make` if an earlier call will use it too, or else to NULL. */
+tn_status share_with_earlier(const backward *b, sharing_test *can_use, gradient_fn *make,
+                             tn_tensor **shared);
 
 /* Sums over the axes along which `shape` is broadcast to the terms, which may be NULL. */
 tn_tensor *sum_to_shape(tn_tensor *terms, const tn_shape *shape);

@@ -131,17 +131,21 @@ static bool pull_back(thread_state *thread, const record *r, operand_cursor *cur
     return true;
 }
 
-/* Leaves a gradient in each source that `last` depends on, and in no other record. */
+/* Leaves a gradient in each source that `last` depends on, and nothing in any other record. */
 static bool sweep(thread_state *thread, record *last, const char *function) {
     bool going = true;
     for (record *r = last; r && r->count; r = r->earlier) {
-        if (!has_gradient(r)) continue;
-        span_begin(thread);
-        operand_cursor cursor = {0, 0, NULL};
-        going = going && settle_gradient(thread, r) && pull_back(thread, r, &cursor, function);
-        tensor_drop(thread, cursor.joint);
-        backward_span_end(thread, op_table[r->op].name);
-        forget_gradient(thread, r);
+        if (has_gradient(r)) {
+            span_begin(thread);
+            operand_cursor cursor = {0, 0, NULL};
+            going = going && settle_gradient(thread, r) && pull_back(thread, r, &cursor, function);
+            tensor_drop(thread, cursor.joint);
+            backward_span_end(thread, op_table[r->op].name);
+            forget_gradient(thread, r);
+        }
+        if (LIKELY(!r->inherited)) continue;
+        tensor_drop(thread, r->inherited);
+        r->inherited = NULL;
     }
     return going;
 }

@@ -81,6 +81,7 @@ static record *append(tape *t, const observed_call *call, record *const *origins
     r->earlier = t->latest;
     r->gradient = NULL;
     r->slices = NULL;
+    r->inherited = NULL;
     r->op = call->op;
     r->count = call->count;
     int64_t *space =

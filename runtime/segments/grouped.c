@@ -7,7 +7,7 @@
 #include "runtime/segments/plan.h"
 #include "runtime/segments/starts.h"
 
-enum { BATCH_BYTES = 256 << 10, LEAST_ROW_BYTES = 32, LEAST_PIECE = 512 };
+enum { BATCH_BYTES = 256 << 10, LEAST_ROW_BYTES = 32, LEAST_PIECE = 512, SCANNED = 16 };
 
 typedef struct {
     const segment_plan *plan;
@@ -85,12 +85,23 @@ static void reduce_long(const grouping *g, const panel *at, int64_t panel_index,
     finish_segments(plan, at, segment, 1, totals, &length);
 }
 
+/* Whether one kernel call can take the next SCANNED segments too. It has no branch, so as to
+ * vectorize: the signs of all the differences are joined. */
+static bool all_are_short(const int64_t *starts, int64_t rows_left) {
+    int64_t spare = rows_left - (starts[SCANNED] - starts[0]);
+    for (int s = 0; s < SCANNED; s++) spare |= SHORT_SEGMENT - (starts[s + 1] - starts[s]);
+    return spare >= 0;
+}
+
 /* Reduces as many short segments of [first, last) as one kernel call takes; returns how many. */
 static int64_t reduce_short(const grouping *g, const panel *at, int64_t first, int64_t last) {
     const segment_plan *plan = g->plan;
     const int64_t *starts = g->starts + first;
     const int64_t limit = plan->reducer->fold ? least(last - first, plan->most_results) : 0;
     int64_t count = 0;
+    while (count + SCANNED <= limit &&
+           all_are_short(starts + count, plan->most_rows - (starts[count] - starts[0])))
+        count += SCANNED;
     while (count < limit && starts[count + 1] - starts[count] <= SHORT_SEGMENT &&
            starts[count + 1] - starts[0] <= plan->most_rows)
         count++;
@@ -146,24 +157,27 @@ static tn_status reduce_groups(const segment_plan *plan, const int64_t *starts) 
     return TN_OK;
 }
 
+static tn_status reduce_in_order(segment_plan *plan, const int64_t *groups) {
+    const int64_t segments = plan->panels.result_rows;
+    plan->picks = groups + segments + 1;
+    plan->positions = groups[segments];
+    return reduce_groups(plan, groups);
+}
+
 tn_status reduce_grouped(segment_plan *plan) {
+    if (plan->job->groups) return reduce_in_order(plan, plan->job->groups);
     const op_call *call = plan->call;
     const int64_t segments = plan->panels.result_rows;
-    const int64_t *ids = plan->ids;
     const bool sorted = plan->job->sorted;
     int64_t *starts =
         memory_allocate_array(call->thread, (size_t)(segments + 1 + (sorted ? 0 : plan->positions)),
                               sizeof(int64_t), call->name);
     if (!starts) return call->thread->error;
-    if (sorted) {
-        find_starts(starts, segments, ids, plan->positions);
-    } else {
-        int64_t *order = starts + segments + 1;
-        sort_rows(starts, order, segments, ids, plan->picks, plan->positions);
-        plan->picks = order;
-        plan->positions = starts[segments];
-    }
-    const tn_status status = reduce_groups(plan, starts);
+    if (sorted)
+        find_starts(starts, segments, plan->ids, plan->positions);
+    else /* the job's ids and picks are known to be in range */
+        (void)group_rows(starts, segments, plan->ids, plan->picks, plan->positions, INT64_MAX);
+    const tn_status status = sorted ? reduce_groups(plan, starts) : reduce_in_order(plan, starts);
     memory_free(call->thread, starts);
     return status;
 }

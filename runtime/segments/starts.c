@@ -4,6 +4,7 @@
 
 #include "runtime/dims.h"
 #include "runtime/pool.h"
+#include "runtime/thread.h"
 
 enum { TASK_IDS = 1 << 14, ID_COST = 4, STORES_BEHIND = 32 };
 
@@ -38,18 +39,28 @@ void find_starts(int64_t *starts, int64_t segments, const int64_t *ids, int64_t 
              &(sorted_ids){starts, segments, ids, count});
 }
 
-/* Negative ids all count as segment -1. */
-void sort_rows(int64_t *starts, int64_t *order, int64_t segments, const int64_t *ids,
-               const int64_t *picks, int64_t count) {
-    int64_t *next = starts + 1; /* a segment's next position ends up as its successor's start */
-    memset(starts, 0, (size_t)(segments + 1) * sizeof(int64_t));
-    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) next[most(ids[i], -1)]++;
+/* Negative ids all count as segment -1, which comes last. */
+static bool find_first_positions(int64_t *next, int64_t segments, const int64_t *ids,
+                                 int64_t count) {
+    memset(next - 1, 0, (size_t)(segments + 1) * sizeof(int64_t));
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {
+        if (UNLIKELY(ids[i] >= segments)) return false;
+        next[most(ids[i], -1)]++;
+    }
     next[-1] = count - next[-1];
     for (int64_t s = 0, start = 0; s < segments; s++) {
         const int64_t length = next[s];
         next[s] = start;
         start += length;
     }
+    return true;
+}
+
+bool group_rows(int64_t *groups, int64_t segments, const int64_t *ids, const int64_t *picks,
+                int64_t count, int64_t rows) {
+    int64_t *next = groups + 1; /* a segment's next position ends up as its successor's start */
+    int64_t *order = next + segments;
+    if (!find_first_positions(next, segments, ids, count)) return false;
     /* Stores leave in order, so each miss would wait for the one before. They follow their
      * prefetches at a distance. */
     int64_t *places[STORES_BEHIND];
@@ -57,11 +68,17 @@ void sort_rows(int64_t *starts, int64_t *order, int64_t segments, const int64_t 
     for (int64_t i = 0; i < lead; i++) places[i] = order + next[most(ids[i], -1)]++;
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < count - lead; i++) {
         int64_t **place = &places[(size_t)i % STORES_BEHIND];
-        **place = picks ? picks[i] : i;
+        const int64_t row = picks ? picks[i] : i;
+        if (UNLIKELY((uint64_t)row >= (uint64_t)rows)) return false;
+        **place = row;
         *place = order + next[most(ids[i + STORES_BEHIND], -1)]++;
         __builtin_prefetch(*place);
     }
-    for (int64_t i = count - lead; i < count; i++)
-        *places[i % STORES_BEHIND] = picks ? picks[i] : i;
-    starts[0] = 0;
+    for (int64_t i = count - lead; i < count; i++) {
+        const int64_t row = picks ? picks[i] : i;
+        if ((uint64_t)row >= (uint64_t)rows) return false;
+        *places[i % STORES_BEHIND] = row;
+    }
+    groups[0] = 0;
+    return true;
 }

@@ -92,13 +92,13 @@ tn_tensor *joint_gradient(const backward *b, gradient_fn *all);
 /* A view of the part of a joint vector that starts at `offset`. */
 tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape);
 
-/* Whether the rule of an earlier call could use what `b`'s makes. It holds no tensors, so
- * its operands come from operand_value. */
-typedef bool sharing_test(const backward *b, const backward *earlier);
+/* Whether an earlier call's rule should get what `b`'s makes, or has if `is_made`. The tensors in
+ * `earlier` are NULL: its operands come from operand_value. */
+typedef bool sharing_test(const backward *b, const backward *earlier, bool is_made);
 
-/* For work that several calls have in common. Sets `shared` to what a later call's rule has made,
- * or else to the result of `make` if an earlier call will use it too, or else to NULL. */
-tn_status share_with_earlier(const backward *b, sharing_test *can_use, gradient_fn *make,
+/* For work that calls with the same first rule have in common. `shared` borrows what a later call
+ * has made, or else the result of `make` if an earlier call will get it too, or else is NULL. */
+tn_status share_with_earlier(const backward *b, sharing_test *should_get, gradient_fn *make,
                              tn_tensor **shared);
 
 /* Sums over the axes along which `shape` is broadcast to the terms, which may be NULL. */

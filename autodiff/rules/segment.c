@@ -30,17 +30,19 @@ static int64_t data_width(const backward *b) {
     return dims_product(&data, 1, data.rank);
 }
 
+/* The groups hold a start for each row, and ids that were checked against the segments. */
 static bool has_same_routes(const backward *b, const backward *earlier) {
     return operand_value(earlier, 1) == b->y && operand_value(earlier, 2) == b->z &&
            data_rows(earlier) == data_rows(b) && segments_of(earlier) == segments_of(b);
 }
 
-/* Narrow rows, or few, go straight to their places faster than they could be sorted. */
-static bool shares_sorting(const backward *b, const backward *earlier) {
+/* If rows are narrow, or have few routes each, sending them straight to their places is faster. */
+static bool shares_sorting(const backward *b, const backward *earlier, bool is_sorted) {
     enum { LEAST_WIDTH = 4, LEAST_JOINT_WIDTH = 32, LEAST_ROUTES_PER_ROW = 2 };
-    return has_same_routes(b, earlier) && b->y->count / LEAST_ROUTES_PER_ROW >= data_rows(b) &&
-           least(data_width(b), data_width(earlier)) >= LEAST_WIDTH &&
-           data_width(b) >= LEAST_JOINT_WIDTH - data_width(earlier);
+    if (!has_same_routes(b, earlier) || data_width(earlier) < LEAST_WIDTH) return false;
+    return is_sorted ||
+           (b->y->count / LEAST_ROUTES_PER_ROW >= data_rows(b) && data_width(b) >= LEAST_WIDTH &&
+            data_width(b) >= LEAST_JOINT_WIDTH - data_width(earlier));
 }
 
 static tn_tensor *group_backwards(const backward *b) {

@@ -165,6 +165,7 @@ static void fold(const segment_results *results, const segment_rows *rows, const
     const size_t width = rows->width;
     blocks b = {*rows, starts, starts[0], 0, local.data, local.stride, !local.empty};
     const bool scales = local.scaling != SEGMENT_UNSCALED;
+    /* The strips leave the identity in an empty segment. */
     const bool fills = local.empty && *(const lane *)local.empty != IDENTITY;
     /* The rows of a single strip need not stay in the cache. */
     const bool is_one_full_strip =

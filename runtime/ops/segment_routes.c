@@ -44,8 +44,7 @@ static tn_status run_grouped_sum(const op_call *call, tn_tensor *result) {
                              .last_axis = 1,
                              .ids = call->inputs[2],
                              .groups = call->inputs[3]->data,
-                             .empty = &zero,
-                             .empty_is_identity = true};
+                             .empty = &zero};
     return reduce_segments(call, &job, result);
 }
 

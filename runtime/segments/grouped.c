@@ -137,7 +137,7 @@ static bool has_huge_segment(const grouping *g) {
     return false;
 }
 
-static tn_status reduce_groups(const segment_plan *plan, const int64_t *starts) {
+static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *starts) {
     const op_call *call = plan->call;
     const panel_set *panels = &plan->panels;
     const int64_t row_bytes = panels->width * (int64_t)dtype_size(computing_dtype(call->dtype));
@@ -157,15 +157,14 @@ static tn_status reduce_groups(const segment_plan *plan, const int64_t *starts) 
     return TN_OK;
 }
 
-static tn_status reduce_in_order(segment_plan *plan, const int64_t *groups) {
+tn_status reduce_by_groups(segment_plan *plan, const int64_t *groups) {
     const int64_t segments = plan->panels.result_rows;
     plan->picks = groups + segments + 1;
     plan->positions = groups[segments];
-    return reduce_groups(plan, groups);
+    return reduce_by_starts(plan, groups);
 }
 
 tn_status reduce_grouped(segment_plan *plan) {
-    if (plan->job->groups) return reduce_in_order(plan, plan->job->groups);
     const op_call *call = plan->call;
     const int64_t segments = plan->panels.result_rows;
     const bool sorted = plan->job->sorted;
@@ -173,11 +172,15 @@ tn_status reduce_grouped(segment_plan *plan) {
         memory_allocate_array(call->thread, (size_t)(segments + 1 + (sorted ? 0 : plan->positions)),
                               sizeof(int64_t), call->name);
     if (!starts) return call->thread->error;
-    if (sorted)
+    tn_status status = TN_OK;
+    if (sorted) {
         find_starts(starts, segments, plan->ids, plan->positions);
-    else /* the job's ids and picks are known to be in range */
+        status = reduce_by_starts(plan, starts);
+    } else {
+        /* A job's ids and picks are known to be in range. */
         (void)group_rows(starts, segments, plan->ids, plan->picks, plan->positions, INT64_MAX);
-    const tn_status status = sorted ? reduce_groups(plan, starts) : reduce_in_order(plan, starts);
+        status = reduce_by_groups(plan, starts);
+    }
     memory_free(call->thread, starts);
     return status;
 }

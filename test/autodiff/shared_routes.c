@@ -3,7 +3,7 @@
 
 #include "test/harness/harness.h"
 
-enum { NODES = 37, TARGETS = 41, EDGES = 300, LAYERS = 3 };
+enum { NODES = 37, TARGETS = 41, EDGES = 300, LAYERS = 3, TRACE_EVENTS = 2000 };
 
 typedef struct {
     tn_tensor *sources, *targets;
@@ -68,29 +68,34 @@ static bool attempt_gradients(void *context) {
     return true;
 }
 
-/* How often a right backward pass groups routes, as its trace tells. */
-static int count_groupings(Network *n) {
-    EXPECT_OK(tn_profile_start(1000));
-    ck_assert(attempt_gradients(n));
+/* Stops the profile, which saw routes grouped this often, and this many sums over groups. */
+static void expect_sharing(int groupings, int sums) {
     tn_profile *profile = tn_profile_stop();
     char *trace = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&trace, &size);
     EXPECT_OK(tn_profile_write_trace(stream, profile));
     ck_assert_int_eq(fclose(stream), 0);
-    int count = 0;
-    for (const char *at = trace; (at = strstr(at, "group_routes")); at++) count++;
+    for (const char *at = trace; (at = strstr(at, "group_routes")); at++) groupings--;
+    for (const char *at = trace; (at = strstr(at, "grouped_sum")); at++) sums--;
     free(trace);
     tn_profile_free(profile);
-    return count;
+    ck_assert_int_eq(groupings, 0);
+    ck_assert_int_eq(sums, 0);
+}
+
+static void expect_right_gradients(Network *n, int groupings, int sums) {
+    EXPECT_OK(tn_profile_start(TRACE_EVENTS));
+    ck_assert(attempt_gradients(n));
+    expect_sharing(groupings, sums);
 }
 
 LOOP_TEST(layers_over_one_graph_sort_it_once, 8) {
     static const tn_dtype dtypes[] = {TN_F32, TN_F64, TN_F16, TN_BF16};
     const Graph g = graph_of(_i % 2 ? TN_I32 : TN_I64, 5);
     Network n = network_of(dtypes[_i / 2], g, g, g);
-    ck_assert_int_eq(count_groupings(&n), 1);
-    ck_assert_int_eq(count_groupings(&n), 1); /* nothing stays on the tape */
+    expect_right_gradients(&n, 1, LAYERS);
+    expect_right_gradients(&n, 1, LAYERS); /* nothing stays on the tape */
 }
 
 TEST(other_graphs_are_not_mistaken_for_it) {
@@ -98,9 +103,9 @@ TEST(other_graphs_are_not_mistaken_for_it) {
     const Graph other_sources = {graph_of(TN_I64, 11).sources, g.targets};
     const Graph other_targets = {g.sources, tn_add(g.targets, tn_int(1))};
     Network apart = network_of(TN_F32, other_sources, other_targets, g);
-    ck_assert_int_eq(count_groupings(&apart), 0);
+    expect_right_gradients(&apart, 0, 0);
     Network around = network_of(TN_F32, g, other_sources, g);
-    ck_assert_int_eq(count_groupings(&around), 1);
+    expect_right_gradients(&around, 1, 2);
 }
 
 TEST(the_same_edges_may_join_other_numbers_of_nodes) {
@@ -115,6 +120,51 @@ TEST(the_same_edges_may_join_other_numbers_of_nodes) {
     tn_tensor *ones = ONES(TN_F32, EDGES, 32);
     EXPECT_SAME(gradients[0], tn_unsorted_segment_sum(ones, g.sources, NODES + 9));
     EXPECT_SAME(gradients[1], tn_unsorted_segment_sum(ones, g.sources, NODES));
+}
+
+TEST(groups_serve_only_the_count_that_their_ids_were_checked_against) {
+    const Graph g = graph_of(TN_I64, 5);
+    tn_tensor *x = table(TN_F32, NODES, 32);
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    tn_tensor *fewer = total(tn_sparse_segment_sum(x, g.sources, g.targets, TARGETS));
+    tn_tensor *more = total(tn_sparse_segment_sum(x, g.sources, g.targets, TARGETS + 9));
+    EXPECT_OK(tn_profile_start(TRACE_EVENTS));
+    ck_assert_ptr_nonnull(gradient_of(tape, tn_add(fewer, more)));
+    expect_sharing(0, 0);
+}
+
+/* A sum, a mean and a sum again. An unused call and `gap` other records follow each. */
+static const struct {
+    int64_t widths[LAYERS], nodes;
+    int gap, groupings, sums;
+} sharing_cases[] = {
+    {{64, 64, 64}, NODES, 0, 1, 3},
+    {{8, 8, 64}, NODES, 0, 1, 3},
+    {{8, 8, 8}, NODES, 0, 0, 0},
+    {{3, 64, 64}, NODES, 0, 1, 2},
+    {{64, 64, 3}, NODES, 0, 1, 2},
+    {{64, 64, 64}, EDGES / 2, 0, 1, 3},
+    {{64, 64, 64}, EDGES / 2 + 1, 0, 0, 0},
+    {{64, 64, 64}, NODES, 100, 1, 3},
+    {{64, 64, 64}, NODES, 200, 0, 0},
+};
+
+LOOP_TEST(edges_are_sorted_once_where_that_pays, COUNT_OF(sharing_cases)) {
+    const Graph g = graph_of(TN_I64, 5);
+    tn_tensor *x[LAYERS], *gradients[LAYERS], *loss = SCALAR(TN_F32, 0);
+    for (int i = 0; i < LAYERS; i++)
+        x[i] = table(TN_F32, sharing_cases[_i].nodes, sharing_cases[_i].widths[i]);
+    tn_tape *tape = tn_tape_begin(x, LAYERS);
+    for (int i = 0; i < LAYERS; i++) {
+        tn_tensor *layer = (i == 1 ? tn_sparse_segment_mean
+                                   : tn_sparse_segment_sum)(x[i], g.sources, g.targets, TARGETS);
+        loss = tn_add(loss, total(layer));
+        tn_sparse_segment_sum(x[i], g.sources, g.targets, TARGETS);
+        for (int k = 0; k < sharing_cases[_i].gap; k++) tn_negate(loss);
+    }
+    EXPECT_OK(tn_profile_start(TRACE_EVENTS));
+    EXPECT_OK(tn_gradients(tape, loss, gradients, LAYERS));
+    expect_sharing(sharing_cases[_i].groupings, sharing_cases[_i].sums);
 }
 
 TEST(failed_allocations_leave_no_groups_behind) {

@@ -12,7 +12,7 @@ enum {
     BLOCKS_AT_ONCE = 16,                  /* whose rows stay in the cache from strip to strip */
     ROWS_AHEAD = HAS_WIDE_VECTORS ? 24 : 16,
     RESULTS_AHEAD = 4,
-    STAGGER = 12, /* rows */
+    STAGGER = 10, /* rows */
     FARTHEST_AHEAD = 4 * STAGGER,
     FAR_ELEMENTS = (512 << 10) / sizeof(lane),
 

@@ -8,6 +8,7 @@
 #include "runtime/segments/starts.h"
 
 enum { BATCH_BYTES = 256 << 10, LEAST_ROW_BYTES = 32, LEAST_PIECE = 512, SCANNED = 16 };
+enum { ENOUGH_BATCHES = 24, MOST_BATCH_GROWTH = 8 };
 
 typedef struct {
     const segment_plan *plan;
@@ -142,9 +143,12 @@ static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *start
     const panel_set *panels = &plan->panels;
     const int64_t row_bytes = panels->width * (int64_t)dtype_size(computing_dtype(call->dtype));
     grouping g = {.plan = plan, .starts = starts};
-    g.batch = BATCH_BYTES / most(row_bytes, LEAST_ROW_BYTES);
-    g.batches = divide_up(plan->positions + panels->result_rows, g.batch);
-    g.piece = most(g.batch, LEAST_PIECE);
+    const int64_t rows = plan->positions + panels->result_rows;
+    const int64_t least_batch = BATCH_BYTES / most(row_bytes, LEAST_ROW_BYTES);
+    /* A batch starts with two searches and with nothing prefetched, so many are made larger. */
+    g.batch = least_batch * least(rows / least_batch / ENOUGH_BATCHES + 1, MOST_BATCH_GROWTH);
+    g.batches = divide_up(rows, g.batch);
+    g.piece = most(least_batch, LEAST_PIECE);
     g.slots = plan->positions / g.piece;
     if (has_huge_segment(&g)) {
         g.piece_totals = memory_allocate_array(

@@ -92,8 +92,8 @@ tn_tensor *joint_gradient(const backward *b, gradient_fn *all);
 /* A view of the part of a joint vector that starts at `offset`. */
 tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape);
 
-/* Whether an earlier call's rule should get what `b`'s makes, or has if `is_made`. The tensors in
- * `earlier` are NULL: its operands come from operand_value. */
+/* Whether an earlier call should get the shared work. Unless that `is_made`, it would be made for
+ * the purpose. The tensors in `earlier` are NULL: its operands come from operand_value. */
 typedef bool sharing_test(const backward *b, const backward *earlier, bool is_made);
 
 /* For work that calls with the same first rule have in common. `shared` borrows what a later call

@@ -37,10 +37,10 @@ static bool has_same_routes(const backward *b, const backward *earlier) {
 }
 
 /* If rows are narrow, or have few routes each, sending them straight to their places is faster. */
-static bool shares_sorting(const backward *b, const backward *earlier, bool is_sorted) {
+static bool shares_sorting(const backward *b, const backward *earlier, bool is_made) {
     enum { LEAST_WIDTH = 4, LEAST_JOINT_WIDTH = 32, LEAST_ROUTES_PER_ROW = 2 };
     if (!has_same_routes(b, earlier) || data_width(earlier) < LEAST_WIDTH) return false;
-    return is_sorted ||
+    return is_made ||
            (b->y->count / LEAST_ROUTES_PER_ROW >= data_rows(b) && data_width(b) >= LEAST_WIDTH &&
             data_width(b) >= LEAST_JOINT_WIDTH - data_width(earlier));
 }

@@ -145,8 +145,9 @@ static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *start
     grouping g = {.plan = plan, .starts = starts};
     const int64_t rows = plan->positions + panels->result_rows;
     const int64_t least_batch = BATCH_BYTES / most(row_bytes, LEAST_ROW_BYTES);
-    /* A batch starts with two searches and with nothing prefetched, so many are made larger. */
-    g.batch = least_batch * least(rows / least_batch / ENOUGH_BATCHES + 1, MOST_BATCH_GROWTH);
+    /* A batch starts with two searches and with nothing prefetched, so it grows while there are
+     * enough. Its bounds can change a staged column's bits, so the workers have no say. */
+    g.batch = least_batch * least(most(rows / least_batch / ENOUGH_BATCHES, 1), MOST_BATCH_GROWTH);
     g.batches = divide_up(rows, g.batch);
     g.piece = most(least_batch, LEAST_PIECE);
     g.slots = plan->positions / g.piece;
@@ -161,7 +162,7 @@ static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *start
     return TN_OK;
 }
 
-tn_status reduce_by_groups(segment_plan *plan, const int64_t *groups) {
+tn_status reduce_pregrouped(segment_plan *plan, const int64_t *groups) {
     const int64_t segments = plan->panels.result_rows;
     plan->picks = groups + segments + 1;
     plan->positions = groups[segments];
@@ -183,7 +184,7 @@ tn_status reduce_grouped(segment_plan *plan) {
     } else {
         /* A job's ids and picks are known to be in range. */
         (void)group_rows(starts, segments, plan->ids, plan->picks, plan->positions, INT64_MAX);
-        status = reduce_by_groups(plan, starts);
+        status = reduce_pregrouped(plan, starts);
     }
     memory_free(call->thread, starts);
     return status;

@@ -68,6 +68,12 @@ static bool attempt_gradients(void *context) {
     return true;
 }
 
+static int occurrences(const char *text, const char *word) {
+    int count = 0;
+    for (; (text = strstr(text, word)); text++) count++;
+    return count;
+}
+
 /* Stops the profile, which saw routes grouped this often, and this many sums over groups. */
 static void expect_sharing(int groupings, int sums) {
     tn_profile *profile = tn_profile_stop();
@@ -76,12 +82,10 @@ static void expect_sharing(int groupings, int sums) {
     FILE *stream = open_memstream(&trace, &size);
     EXPECT_OK(tn_profile_write_trace(stream, profile));
     ck_assert_int_eq(fclose(stream), 0);
-    for (const char *at = trace; (at = strstr(at, "group_routes")); at++) groupings--;
-    for (const char *at = trace; (at = strstr(at, "grouped_sum")); at++) sums--;
+    ck_assert_int_eq(occurrences(trace, "group_routes"), groupings);
+    ck_assert_int_eq(occurrences(trace, "grouped_sum"), sums);
     free(trace);
     tn_profile_free(profile);
-    ck_assert_int_eq(groupings, 0);
-    ck_assert_int_eq(sums, 0);
 }
 
 static void expect_right_gradients(Network *n, int groupings, int sums) {
@@ -165,6 +169,11 @@ LOOP_TEST(edges_are_sorted_once_where_that_pays, COUNT_OF(sharing_cases)) {
     EXPECT_OK(tn_profile_start(TRACE_EVENTS));
     EXPECT_OK(tn_gradients(tape, loss, gradients, LAYERS));
     expect_sharing(sharing_cases[_i].groupings, sharing_cases[_i].sums);
+    for (int i = 0; i < LAYERS; i += 2) {
+        tn_tensor *ones = ONES(TN_F32, EDGES, sharing_cases[_i].widths[i]);
+        EXPECT_SAME(gradients[i],
+                    tn_unsorted_segment_sum(ones, g.sources, sharing_cases[_i].nodes));
+    }
 }
 
 TEST(failed_allocations_leave_no_groups_behind) {

@@ -45,6 +45,7 @@ LIBRARY_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -fPIC -fvisibility=hidden \
 GCC_TUNING := -fvect-cost-model=dynamic -fschedule-insns -fsched-pressure -fno-sched-interblock \
     -fno-align-jumps -fno-align-functions
 KERNEL_OPTIMISATION := -O2 -ftree-vectorize $(if $(IS_CLANG),$(CLANG_SCHEDULING) -fno-unroll-loops,$(GCC_TUNING))
+ALIGNMENT :=
 KERNEL_FLAGS := $(KERNEL_OPTIMISATION) -fno-trapping-math -Wno-psabi $(if $(IS_CLANG),-Wno-pass-failed)
 
 QUIET := $(if $(V),,@)
@@ -84,13 +85,17 @@ $(BUILD)/obj/%/isa.h.gch: $(addprefix kernels/simd/,isa.h narrow.h pieces.h %.h)
 	$(QUIET)echo '#include "kernels/simd/isa.h"' >$(@D)/isa.h
 	$(QUIET)$(CC) $(call kernel_flags,$*) -x c-header $(@D)/isa.h -o $@
 
+# On Zen 3, the loops over a segment's few narrow rows gain or lose a tenth by where they lie.
+$(BUILD)/obj/avx2/segment/sum.float.%.o: private ALIGNMENT := \
+    $(if $(IS_CLANG),,-falign-loops=64 -falign-jumps=32)
+
 # $1: ISA, $2: group, $3: lane type
 define kernel_rule
 LIBRARY_OBJECTS += $(patsubst kernels/%.c,$(BUILD)/obj/$1/%.$3.o,$(filter %.$2.c,$(KERNEL_TEMPLATES)))
 $(BUILD)/obj/$1/%.$2.$3.o: kernels/%.$2.c $(BUILD)/obj/$1/isa.h.gch
 	$$(call announce,CC)
 	$(QUIET)$(CC) $(call kernel_flags,$1) -DSERVED=SERVED_$(call group_name,$2) -DLANE=$3 \
-	    -include $(BUILD)/obj/$1/isa.h -MMD -MP -c $$< -o $$@
+	    $$(ALIGNMENT) -include $(BUILD)/obj/$1/isa.h -MMD -MP -c $$< -o $$@
 endef
 # $1: ISA, $2: group. Arithmetic on 16-bit integers is too rare to be worth its room in AVX-512.
 left_to_avx2 = $(if $(and $(filter avx512,$1),$(filter avx2,$(ISAS)),$(filter-out bits halves,$2)),i16 u16)

@@ -45,7 +45,6 @@ LIBRARY_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -fPIC -fvisibility=hidden \
 GCC_TUNING := -fvect-cost-model=dynamic -fschedule-insns -fsched-pressure -fno-sched-interblock \
     -fno-align-jumps -fno-align-functions
 KERNEL_OPTIMISATION := -O2 -ftree-vectorize $(if $(IS_CLANG),$(CLANG_SCHEDULING) -fno-unroll-loops,$(GCC_TUNING))
-ALIGNMENT :=
 KERNEL_FLAGS := $(KERNEL_OPTIMISATION) -fno-trapping-math -Wno-psabi $(if $(IS_CLANG),-Wno-pass-failed)
 
 QUIET := $(if $(V),,@)
@@ -86,6 +85,7 @@ $(BUILD)/obj/%/isa.h.gch: $(addprefix kernels/simd/,isa.h narrow.h pieces.h %.h)
 	$(QUIET)$(CC) $(call kernel_flags,$*) -x c-header $(@D)/isa.h -o $@
 
 # On Zen 3, the loops over a segment's few narrow rows gain or lose a tenth by where they lie.
+ALIGNMENT :=
 $(BUILD)/obj/avx2/segment/sum.float.%.o: private ALIGNMENT := \
     $(if $(IS_CLANG),,-falign-loops=64 -falign-jumps=32)
 

@@ -143,9 +143,10 @@ static bool sweep(thread_state *thread, record *last, const char *function) {
             backward_span_end(thread, op_table[r->op].name);
             forget_gradient(thread, r);
         }
-        if (LIKELY(!r->inherited)) continue;
-        tensor_drop(thread, r->inherited);
-        r->inherited = NULL;
+        if (UNLIKELY(r->inherited)) {
+            tensor_drop(thread, r->inherited);
+            r->inherited = NULL;
+        }
     }
     return going;
 }

@@ -19,7 +19,7 @@ enum {
     /* What the rows of a tile may span, if they are to be revisited in the cache. */
     SKIPPED_ELEMENTS = 16 << 10,
     TASKS_PER_WORKER = 8,
-    MOST_TASKS = 256,
+    MOST_TASKS = 32,           /* but for many workers: each restarts the streams */
     LONG_OP_COST = 3,          /* cheaper ops gain by prefetching only on Intel's */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
 };
@@ -316,8 +316,8 @@ const char *iterate(const iteration *job) {
     atomic_init(&p.refusal, NULL);
     merge_axes(&p);
     choose_tiles(&p, count, tasks, 1 + 2 * WORK_PER_THREAD / (widest * most(job->cost, 1)));
-    p.fetch_ahead =
-        !p.staged && (processor_stores_late() ? is_huge : stream && job->cost >= LONG_OP_COST);
+    p.fetch_ahead = !p.staged && streams_need_prefetch &&
+                    (processor_stores_late() ? is_huge : stream && job->cost >= LONG_OP_COST);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
     p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * (int64_t)L2_BYTES;
     pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);

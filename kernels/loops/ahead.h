@@ -20,6 +20,11 @@ INLINE void prefetch_span(const lane *near, ptrdiff_t offset, size_t count) {
         prefetch(near, offset + (ptrdiff_t)at);
 }
 
+/* The same, for a loop that memory paces, and that reads it in order. */
+INLINE void prefetch_stream(const lane *near, ptrdiff_t offset, size_t count) {
+    if (streams_need_prefetch) prefetch_span(near, offset, count);
+}
+
 /* For an elementwise loop that writes a constant `count` at `near`. */
 INLINE void prefetch_result(const map_run *run, const lane *near, size_t count) {
     if (HAS_WIDE_VECTORS && run->fetch_result) prefetch_span(near, LOOK_AHEAD / 2, count);

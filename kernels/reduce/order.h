@@ -22,7 +22,7 @@ INLINE vec plain_min(vec a, vec b) { return lesser(a, b); }
  * out both trees. */
 INLINE vec greatest_of_step(const lane *from, vec order) {
     vec x[FOLD_CHAINS];
-    prefetch_span(from, LOOK_AHEAD, FOLD_STEP);
+    prefetch_stream(from, LOOK_AHEAD, FOLD_STEP);
     UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) x[j] = load(from + j * LANES);
     const mask nans = lanes_with_nan(x, FOLD_CHAINS);
     const vec extreme = is_descending(order) ? fold_vectors(x, FOLD_CHAINS, plain_min)

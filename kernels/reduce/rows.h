@@ -12,11 +12,11 @@ enum { ROWS_AT_ONCE = LANES < 8 ? LANES : 8 };
 INLINE void combine_short_rows(vec *parts, const lane *from, ptrdiff_t stride, run_end end,
                                lane identity, vec parameter, term_fn *term, combine_fn *combine) {
     vec own[ROWS_AT_ONCE];
-    prefetch_span(from, LOOK_AHEAD + (ptrdiff_t)end.whole * ROWS_AT_ONCE, ROWS_AT_ONCE * LANES);
+    prefetch_stream(from, LOOK_AHEAD + (ptrdiff_t)end.whole * ROWS_AT_ONCE, ROWS_AT_ONCE * LANES);
     UNROLLED for (ptrdiff_t j = 0; j < ROWS_AT_ONCE; j++) own[j] =
         choose(end.wanted, term(load(from + j * stride + end.offset), parameter), splat(identity));
     for (size_t i = 0; i < end.whole; i += LANES) {
-        prefetch_span(from, LOOK_AHEAD + (ptrdiff_t)i * ROWS_AT_ONCE, ROWS_AT_ONCE * LANES);
+        prefetch_stream(from, LOOK_AHEAD + (ptrdiff_t)i * ROWS_AT_ONCE, ROWS_AT_ONCE * LANES);
         UNROLLED for (ptrdiff_t j = 0; j < ROWS_AT_ONCE; j++) own[j] =
             combine(own[j], term(load(from + j * stride + i), parameter));
     }
@@ -57,7 +57,7 @@ INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, 
     for (; top + LANES <= block->rows; top += LANES) {
         const lane *from = (const lane *)block->data + top * columns;
         vec parts[LANES / 2] = {{0}};
-        prefetch_span(from, LOOK_AHEAD, columns * LANES);
+        prefetch_stream(from, LOOK_AHEAD, columns * LANES);
         UNROLLED for (size_t j = 0; j < columns; j++) parts[j] =
             opaque(term(load(from + j * LANES), parameter));
         UNROLLED for (size_t half = columns / 2; half > 0; half /= 2) {

@@ -70,8 +70,9 @@ INLINE vec combine_steps(const lane *from, size_t count, size_t first, size_t en
     vec chains[STREAMS];
     UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] = splat(identity);
     for (const lane *at = from + first * advance; at < from + end * advance; at += advance) {
-        if (!streamed) prefetch_span(at, LOOK_AHEAD, FOLD_STEP);
-        if (HAS_WIDE_VECTORS && LANE_IS_FLOAT && RARELY(count >= HUGE_RUN)) {
+        if (!streamed) prefetch_stream(at, LOOK_AHEAD, FOLD_STEP);
+        if (HAS_WIDE_VECTORS && LANE_IS_FLOAT && RARELY(count >= HUGE_RUN) &&
+            streams_need_prefetch) {
             UNROLLED for (size_t j = 0; j < STREAMS; j++) prefetch_across_pages(at + j * gap, 2);
         }
         UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] =

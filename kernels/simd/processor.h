@@ -14,6 +14,10 @@ bool processor_runs(isa wanted);
  * prefetching the cheapest passes over main memory. */
 bool processor_stores_late(void);
 
+/* Whether the hardware fetches a stream ahead better than prefetches do, which only get in its
+ * way, as on AMD's from Zen 4 on. */
+bool processor_leads_streams(void);
+
 /* One turn of a busy wait. */
 void processor_relax(void);
 

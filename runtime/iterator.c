@@ -1,20 +1,22 @@
 /* Axes are merged, and two of them chosen as the rows and columns of tiles. An operand whose rows
- * are contiguous, or one repeated element, is used where it is; any other is staged. Short rows are
- * staged end to end, so that one kernel call covers many, and a transposed operand is turned a tile
- * at a time. Which of two NaNs wins depends on an element's place in a kernel's unrolled loop, so
- * the thread count decides only cuts that keep those places. */
+ * are contiguous, or one repeated element, is used where it is; any other is staged. Short or
+ * repeated rows are staged end to end, so that one kernel call covers many, and a transposed
+ * operand is turned a tile at a time. Which of two NaNs wins depends on an element's place in a
+ * kernel's unrolled loop, so the thread count decides only cuts that keep those places. */
 #include "runtime/iterator.h"
 
 #include "runtime/pool.h"
 
 enum {
     STAGING_BYTES = 24 << 10, /* for all operands together, so that they stay in L1 */
+    REPEATED_BYTES = 4 << 10, /* enough copies of a repeated row to pay for a kernel call */
     /* A transposed operand comes slowly from beyond L2 unless it is read
      * several lines at a time. Such tall tiles only fit L2. */
     TALL_STAGING_BYTES = 80 << 10,
     TALL_LINES = 4,
     ROWS_AHEAD = 2,
     SHORT_ROW = 64,
+    FEW_ROWS = 8,
     CACHED_ELEMENTS = 256 << 10,
     /* What the rows of a tile may span, if they are to be revisited in the cache. */
     SKIPPED_ELEMENTS = 16 << 10,
@@ -35,8 +37,9 @@ typedef struct {
     int outer_count;
     int skipped; /* the first outer axes, which are faster than the rows and go first */
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
+    int64_t staged_rows;      /* the tile's, or fewer if they repeat */
     unsigned staged, scalars; /* a bit for each operand */
-    bool flat;                /* one kernel call takes a whole tile */
+    bool flat;                /* one kernel call takes all the staged rows */
     bool tall, stream, fetch_ahead, fetch_result, fetch_first;
     _Atomic(const char *) refusal;
 } plan;
@@ -94,10 +97,29 @@ static int roomiest_axis(const plan *p, int64_t count) {
     return chosen;
 }
 
+static bool converts(const iteration *job) {
+    for (int k = 0; k < job->count; k++)
+        if (job->operands[k].staging.convert) return true;
+    return false;
+}
+
+/* Whether there are several rows of modest length, and each operand either runs through them or
+ * repeats one, as a bias does. */
+static bool repeats_rows(const plan *p) {
+    if (p->rows.size < FEW_ROWS || p->skipped || converts(p->job)) return false;
+    for (int k = 0; k < p->job->count; k++) {
+        const int64_t down = p->rows.strides[k];
+        const int64_t size = (int64_t)p->job->operands[k].staging.staged_size;
+        if (down ? down != p->columns.size || p->columns.strides[k] != 1
+                 : p->columns.size * size >= REPEATED_BYTES)
+            return false;
+    }
+    return true;
+}
+
 /* Returns the staging bytes that one element of a tile takes. */
 static int64_t choose_staging(plan *p) {
     const iteration *job = p->job;
-    p->flat = p->rows.size == 1 || p->columns.size < SHORT_ROW;
     p->staged = p->scalars = 0;
     int64_t bytes = 0;
     for (int k = 0; k < job->count; k++) {
@@ -116,10 +138,13 @@ static int64_t choose_staging(plan *p) {
     return bytes;
 }
 
-static bool converts(const iteration *job) {
-    for (int k = 0; k < job->count; k++)
-        if (job->operands[k].staging.convert) return true;
-    return false;
+/* A few copies of the repeated rows serve a tile of a whole `share`, in calls of whole vectors. */
+static void lengthen_tiles(plan *p, int64_t staging_bytes, int64_t share) {
+    int64_t rows = 1;
+    while (rows * p->columns.size % SHORT_ROW && 2 * rows <= p->tile_rows) rows *= 2;
+    rows *= most(REPEATED_BYTES / (rows * p->columns.size * staging_bytes), 1);
+    p->staged_rows = least(rows, p->tile_rows);
+    p->tile_rows = least(p->rows.size, round_up(divide_up(share, p->columns.size), p->staged_rows));
 }
 
 /* `grain` is the elements in half of a thread's least work. */
@@ -128,6 +153,8 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     const int transposed = transposed_axis(p);
     p->skipped = transposed >= 0 ? 0 : roomiest_axis(p, count);
     p->rows = take_axis(p, transposed >= 0 ? transposed : p->skipped);
+    const bool repeats = repeats_rows(p);
+    p->flat = p->rows.size == 1 || p->columns.size < SHORT_ROW || repeats;
     const int64_t staging_bytes = choose_staging(p);
 
     /* A transposed operand gives whole cache lines, and the others keep runs long enough to
@@ -141,7 +168,7 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     const int64_t share =
         moves_places ? grain * (p->tall ? TALL_LINES : 1) : divide_up(count, tasks);
     int64_t room = round_up(share, MAP_LONGEST_STEP);
-    /* Plain copies are mostly of a repeated operand, which is staged once and must outlast the
+    /* A plain copy may be of a repeated operand, which is staged once and must outlast the
      * others' passage through L1. */
     const int64_t budget = p->tall                               ? TALL_STAGING_BYTES
                            : transposed < 0 && !converts(p->job) ? STAGING_BYTES / 2
@@ -155,6 +182,8 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     for (int i = 0; i < p->skipped; i++) span *= p->outer[i].size;
     if (p->skipped) p->tile_rows = least(p->tile_rows, most(SKIPPED_ELEMENTS / span, SHORT_ROW));
     if (p->tile_rows < p->rows.size && p->tile_rows > 16) p->tile_rows -= p->tile_rows % 16;
+    p->staged_rows = p->tile_rows;
+    if (repeats && staging_bytes) lengthen_tiles(p, staging_bytes, divide_up(count, tasks));
 
     p->tiles_across = divide_up(p->columns.size, p->tile_columns);
     p->tiles_down = divide_up(p->rows.size, p->tile_rows);
@@ -213,14 +242,15 @@ static inline __attribute__((always_inline)) void prefetch_row(const plan *p, co
 static const char *run_rows(const plan *p, const matrix *views, size_t rows, size_t columns) {
     const iteration *job = p->job;
     map_run run = {.out = views[0].data,
-                   .count = p->flat ? rows * columns : columns,
                    .scalars = p->scalars >> 1,
                    .stream = p->stream && !(p->staged & 1),
                    .fetch_ahead = p->fetch_ahead,
                    .fetch_result = p->fetch_result,
                    .fetch_first = p->fetch_first,
                    .attributes = job->attributes};
-    for (int64_t row = 0; row < (p->flat ? 1 : (int64_t)rows); row++) {
+    const int64_t step = p->flat ? p->staged_rows : 1;
+    for (int64_t row = 0; row < (int64_t)rows; row += step) {
+        run.count = (size_t)least(step, (int64_t)rows - row) * columns;
         run.out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;
         for (int k = 1; k < job->count; k++)
             run.in[k - 1] = submatrix(views[k], row, 0, job->operands[k].staging.staged_size).data;
@@ -250,10 +280,12 @@ static void run_tiles(void *context, int64_t task, int worker) {
             if (!(p->staged >> k & 1)) continue;
             const staging *how = &job->operands[k].staging;
             views[k] = (matrix){buffer, (ptrdiff_t)t.columns, 1};
-            buffer += round_up(p->tile_rows * p->tile_columns * (int64_t)how->staged_size, 64);
+            buffer += round_up(p->staged_rows * p->tile_columns * (int64_t)how->staged_size, 64);
             bool is_held = t.rows <= held.rows && t.columns == held.columns &&
                            t.stored[k].data == held.stored[k].data;
-            if (k > 0 && !is_held) stage_in(how, &views[k], &t.stored[k], t.rows, t.columns);
+            const size_t rows = (size_t)least((int64_t)t.rows, p->staged_rows);
+            if (k > 0 && !is_held) stage_in(how, &views[k], &t.stored[k], rows, t.columns);
+            if (p->staged_rows < p->tile_rows) views[k].row_stride = 0;
         }
         held = t;
         const char *refusal = run_rows(p, views, t.rows, t.columns);

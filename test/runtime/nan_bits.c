@@ -105,6 +105,13 @@ TEST(threads_change_no_nan_of_a_write_to_a_view) {
     expect_equal_bits(add_through_views, x, with_nans(&rng, TN_F32, tn_shape_of(x)));
 }
 
+LOOP_TEST(threads_change_no_nan_of_a_repeated_row, 4) {
+    const int64_t width = (int64_t[]){3, 100, 255, 1001}[_i];
+    tn_rng rng = tn_rng_from_seed(7);
+    expect_equal_bits(tn_add, with_nans(&rng, TN_F32, TN_SHAPE(500009 / width, width)),
+                      with_nans(&rng, TN_F32, TN_SHAPE(width)));
+}
+
 static tn_tensor *slope_of(tn_tensor *(*op)(tn_tensor *), tn_tensor *x, tn_tensor *seed) {
     tn_tensor *slope = NULL;
     tn_tape *tape = tn_tape_begin(&x, 1);

@@ -5,6 +5,7 @@
 
 #include "kernels/reduce/runs.h"
 #include "kernels/simd/opaque.h"
+#include "kernels/simd/pick.h"
 
 enum { ROWS_AT_ONCE = LANES < 8 ? LANES : 8 };
 
@@ -48,20 +49,35 @@ INLINE vec combine_near_lanes(vec first, vec second, int distance, combine_fn *c
     return combine(SHUFFLE(first, second, EVEN_LANES), SHUFFLE(first, second, ODD_LANES));
 }
 
-/* Dense rows of a constant length that divides half a vector: neighbours combine, in the order of
- * `combine_each`, until each lane is a row. Returns how many rows it took. */
-INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, size_t columns,
-                                 vec parameter, term_fn *term, combine_fn *combine,
-                                 update_fn *update) {
+/* Vector `j` of LANES dense rows, each spread over `width` lanes. The last load starts early, so
+ * as to end with the rows. */
+INLINE vec spread_rows(const lane *from, size_t columns, size_t width, size_t j) {
+    const ivec places = lane_indices() / (signed_lane)width * (signed_lane)columns +
+                        lane_indices() % (signed_lane)width;
+    const size_t taken = LANES / width * columns;
+    const size_t early = j + 1 == width ? LANES - taken : 0;
+    return pick_from_vector(from + j * taken - early, places + (signed_lane)early);
+}
+
+/* Dense rows that fill a constant `width`, which divides half a vector, or that fill more than half
+ * of it and are `padded`. Neighbours combine, in the order of `combine_each`, until each lane is a
+ * row. Returns how many rows it took. */
+INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, size_t width,
+                                 bool padded, lane identity, vec parameter, term_fn *term,
+                                 combine_fn *combine, update_fn *update) {
+    const size_t columns = padded ? block->columns : width;
+    const mask wanted = lane_indices() % (signed_lane)width < (signed_lane)columns;
     size_t top = 0;
     for (; top + LANES <= block->rows; top += LANES) {
         const lane *from = (const lane *)block->data + top * columns;
         vec parts[LANES / 2] = {{0}};
-        prefetch_stream(from, LOOK_AHEAD, columns * LANES);
-        UNROLLED for (size_t j = 0; j < columns; j++) parts[j] =
-            opaque(term(load(from + j * LANES), parameter));
-        UNROLLED for (size_t half = columns / 2; half > 0; half /= 2) {
-            const int distance = GROUP_LANES == 4 && columns >= 4 && half == columns / 2 ? 2 : 1;
+        prefetch_stream(from, LOOK_AHEAD, width * LANES);
+        UNROLLED for (size_t j = 0; j < width; j++) parts[j] =
+            opaque(padded ? choose(wanted, term(spread_rows(from, columns, width, j), parameter),
+                                   splat(identity))
+                          : term(load(from + j * LANES), parameter));
+        UNROLLED for (size_t half = width / 2; half > 0; half /= 2) {
+            const int distance = GROUP_LANES == 4 && width >= 4 && half == width / 2 ? 2 : 1;
             UNROLLED for (size_t j = 0; j < half; j++) parts[j] =
                 combine_near_lanes(parts[2 * j], parts[2 * j + 1], distance, combine);
         }
@@ -84,11 +100,20 @@ INLINE void combine_rows(reduce_state state, const reduce_block *given, lane ide
     if (HAS_WIDE_VECTORS && LANE_BITS >= 32 && block.row_stride == (ptrdiff_t)block.columns) {
         /* In a loop, GCC would learn the length too late to unroll by it. */
         if (block.columns == 2)
-            top = combine_neighbours(state, &block, 2, parameter, term, combine, update);
+            top = combine_neighbours(state, &block, 2, false, identity, parameter, term, combine,
+                                     update);
         if (block.columns == 4 && LANES > 4)
-            top = combine_neighbours(state, &block, 4, parameter, term, combine, update);
+            top = combine_neighbours(state, &block, 4, false, identity, parameter, term, combine,
+                                     update);
         if (block.columns == 8 && LANES > 8)
-            top = combine_neighbours(state, &block, 8, parameter, term, combine, update);
+            top = combine_neighbours(state, &block, 8, false, identity, parameter, term, combine,
+                                     update);
+        if (LANE_IS_FLOAT && block.columns == 3)
+            top = combine_neighbours(state, &block, 4, true, identity, parameter, term, combine,
+                                     update);
+        if (LANE_IS_FLOAT && block.columns > 4 && block.columns < 8 && LANES > 8)
+            top = combine_neighbours(state, &block, 8, true, identity, parameter, term, combine,
+                                     update);
     }
     if (!top && block.columns <= FOLD_STEP && (block.columns >= LANES || may_read_ahead(&block))) {
         /* Rows narrower than a vector are read on into those that follow. */

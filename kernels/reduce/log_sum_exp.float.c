@@ -73,28 +73,32 @@ INLINE terms terms_of_run(const lane *from, size_t count, vec greatest, ptrdiff_
     return sum;
 }
 
+/* The greatest elements of all the rows come first, or each row's terms would wait for its own. */
 static void rows(reduce_state state, const reduce_block *block) {
     for (size_t top = 0; top < block->rows; top += LANES) {
         const size_t height = smaller(LANES, block->rows - top);
         for (size_t left = 0; left < block->columns; left += RUN_BLOCK) {
             const size_t count = smaller(RUN_BLOCK, block->columns - left);
-            vec greatest = splat(-INFINITY);
+            const ptrdiff_t ahead = left + count < block->columns ? (ptrdiff_t)count
+                                    : top + LANES < block->rows
+                                        ? LANES * block->row_stride - (ptrdiff_t)left
+                                        : 0;
+            lane greatest[LANES];
             vec below[LANES];
             vec ties[LANES];
+            store(greatest, splat(-INFINITY));
+            for (size_t row = 0; row < height; row++)
+                greatest[row] = fold_lanes(
+                    greatest_of_run(block_row(block, top + row) + left, count, ascending()),
+                    max_or_nan);
             for (size_t row = height; row < LANES; row++) below[row] = ties[row] = splat(0);
             for (size_t row = 0; row < height; row++) {
-                const lane *from = block_row(block, top + row) + left;
-                const vec own =
-                    splat(fold_lanes(greatest_of_run(from, count, ascending()), max_or_nan));
-                const ptrdiff_t ahead = top + row + 1 < block->rows          ? block->row_stride
-                                        : left + 2 * count <= block->columns ? (ptrdiff_t)count
-                                                                             : 0;
-                const terms sum = terms_of_run(from, count, own, ahead);
-                greatest = choose(lane_indices() == (signed_lane)row, own, greatest);
+                const terms sum = terms_of_run(block_row(block, top + row) + left, count,
+                                               splat(greatest[row]), ahead);
                 below[row] = sum.below;
                 ties[row] = tie_counts(sum);
             }
-            include((exponentials *)state.data + top / LANES, greatest,
+            include((exponentials *)state.data + top / LANES, load(greatest),
                     rest_of(combine_each(below, plus), combine_each(ties, plus)));
         }
     }

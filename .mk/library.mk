@@ -85,9 +85,12 @@ $(BUILD)/obj/%/isa.h.gch: $(addprefix kernels/simd/,isa.h narrow.h pieces.h %.h)
 	$(QUIET)$(CC) $(call kernel_flags,$*) -x c-header $(@D)/isa.h -o $@
 
 # On Zen 3, the loops over a segment's few narrow rows gain or lose a tenth by where they lie.
-ALIGNMENT :=
-$(BUILD)/obj/avx2/segment/sum.float.%.o: private ALIGNMENT := \
+LAYOUT :=
+$(BUILD)/obj/avx2/segment/sum.float.%.o: private LAYOUT := \
     $(if $(IS_CLANG),,-falign-loops=64 -falign-jumps=32)
+# Few machines run the portable kernels, so those for integers are laid out for size.
+$(foreach lane,u8 u16 u32 u64 i8 i16 i32 i64,$(BUILD)/obj/portable/%.$(lane).o): private LAYOUT := \
+    $(if $(IS_CLANG),,-fno-align-loops -freorder-blocks-algorithm=simple)
 
 # $1: ISA, $2: group, $3: lane type
 define kernel_rule
@@ -95,7 +98,7 @@ LIBRARY_OBJECTS += $(patsubst kernels/%.c,$(BUILD)/obj/$1/%.$3.o,$(filter %.$2.c
 $(BUILD)/obj/$1/%.$2.$3.o: kernels/%.$2.c $(BUILD)/obj/$1/isa.h.gch
 	$$(call announce,CC)
 	$(QUIET)$(CC) $(call kernel_flags,$1) -DSERVED=SERVED_$(call group_name,$2) -DLANE=$3 \
-	    $$(ALIGNMENT) -include $(BUILD)/obj/$1/isa.h -MMD -MP -c $$< -o $$@
+	    $$(LAYOUT) -include $(BUILD)/obj/$1/isa.h -MMD -MP -c $$< -o $$@
 endef
 # $1: ISA, $2: group. Arithmetic on 16-bit integers is too rare to be worth its room in AVX-512.
 left_to_avx2 = $(if $(and $(filter avx512,$1),$(filter avx2,$(ISAS)),$(filter-out bits halves,$2)),i16 u16)

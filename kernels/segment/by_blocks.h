@@ -11,6 +11,8 @@ enum {
     WIDEST_STRIP = LANE_IS_FLOAT ? 8 : 4, /* vectors */
     BLOCKS_AT_ONCE = 16,                  /* whose rows stay in the cache from strip to strip */
     ROWS_AHEAD = HAS_WIDE_VECTORS ? 24 : 16,
+    TARGETS_AHEAD = HAS_WIDE_VECTORS ? 12 : ROWS_AHEAD, /* of rows that are streamed in any order */
+    WIDE_REACH = (12 << 10) / sizeof(lane),
     RESULTS_AHEAD = 4,
     STAGGER = 10, /* rows */
     FARTHEST_AHEAD = 4 * STAGGER,
@@ -35,9 +37,30 @@ typedef struct {
     bool onto; /* what is there joins in */
 } blocks;
 
-INLINE void combine_row(vec *running, const lane *row, size_t vectors, size_t count) {
-    UNROLLED for (size_t k = 0; k < vectors; k++) running[k] =
-        combine(running[k], load_first(row + k * LANES, count, 0));
+/* A constant number of vectors side by side, of `count` lanes each. To fit what is left of a row in
+ * one pass, the second half may overlap the first. */
+typedef struct {
+    size_t vectors, count, overlap;
+} strip;
+
+INLINE size_t place_in(strip shape, size_t k) {
+    return k * LANES - (2 * k >= shape.vectors ? shape.overlap : 0);
+}
+
+INLINE void combine_row(vec *running, const lane *row, strip shape) {
+    UNROLLED for (size_t k = 0; k < shape.vectors; k++) running[k] =
+        combine(running[k], load_first(row + place_in(shape, k), shape.count, 0));
+}
+
+INLINE void prefetch_strip(const lane *row, strip shape) {
+    UNROLLED for (size_t k = 0; k < shape.vectors; k += LINE_LANES / LANES)
+        prefetch(row, (ptrdiff_t)place_in(shape, k));
+}
+
+/* How many rows ahead to prefetch. Wide vectors keep about as many lines under way at any width. */
+INLINE size_t rows_ahead(size_t width) {
+    if (!HAS_WIDE_VECTORS || !LANE_IS_FLOAT) return ROWS_AHEAD;
+    return width > WIDE_REACH / TARGETS_AHEAD ? TARGETS_AHEAD : smaller(WIDE_REACH / width, 64);
 }
 
 /* Each line of a strip from another row. On Zen 3, L3 serves those a tenth to a fifth faster than
@@ -64,21 +87,25 @@ INLINE void fold_picked_strip(blocks b, size_t column, size_t vectors) {
         UNROLLED for (size_t k = 0; k < vectors; k++) running[k] = splat(IDENTITY);
         for (const size_t last = (size_t)(b.starts[s + 1] - b.origin); i < last; i++) {
             prefetch_staggered(&b.rows, i, vectors);
-            combine_row(running, row_at(&b.rows, i), vectors, LANES);
+            combine_row(running, row_at(&b.rows, i), (strip){vectors, LANES, 0});
         }
         UNROLLED for (size_t k = 0; k < vectors; k++) store(to + k * LANES, running[k]);
     }
 }
 
-/* `vectors` side by side from `column` on, of `count` lanes each. */
-INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
-    if (suits_staggering(&b, vectors)) {
+/* From `column` on. Returns how many columns it took. */
+INLINE size_t fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
+    const size_t taken = vectors > 1 ? smaller(vectors * LANES, b.rows.width - column) : count;
+    const strip shape = {vectors, count, vectors * count - taken};
+    if (suits_staggering(&b, vectors) && !shape.overlap) {
         fold_picked_strip(b, column, vectors);
-        return;
+        return taken;
     }
-    /* Memory that is read straight through is left to the processor, unless wide vectors go far. */
-    const bool is_far = HAS_WIDE_VECTORS && b.rows.reach * b.rows.width >= FAR_ELEMENTS;
+    /* Memory that is read straight through is left to the processor, unless it falls behind. */
+    const bool is_far =
+        HAS_WIDE_VECTORS && streams_need_prefetch && b.rows.reach * b.rows.width >= FAR_ELEMENTS;
     const bool prefetches = is_far || b.rows.picks || b.rows.stride > (ptrdiff_t)(vectors * LANES);
+    const size_t lead = rows_ahead(b.rows.width);
     b.rows.data = (const lane *)b.rows.data + column;
     for (size_t s = 0, i = (size_t)(b.starts[0] - b.origin); s < b.count; s++) {
         const size_t last = (size_t)(b.starts[s + 1] - b.origin);
@@ -87,16 +114,19 @@ INLINE void fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
         if (is_far) prefetch_span(to, RESULTS_AHEAD * b.to_stride, vectors * LANES);
         vec running[WIDEST_STRIP];
         UNROLLED for (size_t k = 0; k < vectors; k++) running[k] =
-            b.onto ? load_first(to + k * LANES, count, 0) : splat(IDENTITY);
+            b.onto ? load_first(to + place_in(shape, k), count, 0) : splat(IDENTITY);
+        /* Integers do without this loop, to save room. */
+        for (; LANE_IS_FLOAT && !prefetches && i < last; i++)
+            combine_row(running, (const lane *)b.rows.data + (ptrdiff_t)i * b.rows.stride, shape);
         for (; i < last; i++) {
-            if (prefetches)
-                prefetch_span(row_at(&b.rows, smaller(i + ROWS_AHEAD, b.rows.reach - 1)), 0,
-                              vectors * LANES);
-            combine_row(running, row_at(&b.rows, i), vectors, count);
+            if (LANE_IS_FLOAT || prefetches)
+                prefetch_strip(row_at(&b.rows, smaller(i + lead, b.rows.reach - 1)), shape);
+            combine_row(running, row_at(&b.rows, i), shape);
         }
         UNROLLED for (size_t k = 0; k < vectors; k++)
-            store_first(to + k * LANES, running[k], count);
+            store_first(to + place_in(shape, k), running[k], count);
     }
+    return taken;
 }
 
 /* Rows of one element. Adjacent ones are read as whole vectors and masked, so that no branch
@@ -130,18 +160,17 @@ static __attribute__((noinline)) void fold_blocks(const blocks *b) {
         fold_column(*b);
         return;
     }
-    size_t column = 0;
-    for (; column + WIDEST_STRIP * LANES <= width; column += WIDEST_STRIP * LANES)
-        fold_strip(*b, column, WIDEST_STRIP, LANES);
     /* Most rows are only a few wide vectors long. */
     const bool is_wide = HAS_WIDE_VECTORS && LANE_BITS >= 32;
-    for (; is_wide && LANE_IS_FLOAT && column + 4 * LANES <= width; column += 4 * LANES)
-        fold_strip(*b, column, 4, LANES);
-    for (; (is_wide || LANE_IS_FLOAT) && column + 2 * LANES <= width; column += 2 * LANES)
-        fold_strip(*b, column, 2, LANES);
-    for (; is_wide && column + LANES <= width; column += LANES) fold_strip(*b, column, 1, LANES);
-    for (; column < width; column += LANES)
-        fold_strip(*b, column, 1, smaller(LANES, width - column));
+    size_t column = 0;
+    while (column + WIDEST_STRIP / 2 * LANES < width)
+        column += fold_strip(*b, column, WIDEST_STRIP, LANES);
+    if (is_wide && LANE_IS_FLOAT && column + 2 * LANES < width)
+        column += fold_strip(*b, column, 4, LANES);
+    while ((is_wide || LANE_IS_FLOAT) && column + LANES < width)
+        column += fold_strip(*b, column, 2, LANES);
+    if (is_wide && column + LANES == width) column += fold_strip(*b, column, 1, LANES);
+    while (column < width) column += fold_strip(*b, column, 1, smaller(LANES, width - column));
 }
 
 INLINE lane *result_at(const segment_results *results, size_t segment) {
@@ -214,11 +243,12 @@ INLINE void stream_rows(segment_results into, segment_rows from, const int64_t *
     const bool has_rest = from.width % LINE_LANES != 0;
     const size_t last_count = smaller(from.width, LANES);
     const size_t last = from.width - last_count;
+    const size_t lead = rows_ahead(from.width);
     for (size_t i = 0; i < count; i++) {
         if (RARELY(ids[i] < 0)) continue;
-        const size_t ahead = smaller(i + ROWS_AHEAD, count - 1);
+        const size_t ahead = smaller(i + TARGETS_AHEAD, count - 1);
         const lane *row = row_at(&from, i);
-        const lane *row_ahead = row_at(&from, ahead);
+        const lane *row_ahead = row_at(&from, smaller(i + lead, count - 1));
         lane *to = result_at(&into, (size_t)ids[i]);
         const size_t to_ahead = (size_t)ids[ahead] * (size_t)into.stride;
         vec end = {0};

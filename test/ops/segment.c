@@ -257,6 +257,26 @@ TEST(every_row_counts_once_at_any_length) {
                 expected);
 }
 
+/* The vectors of a strip overlap unless the row fills them. Every column has values of its own. */
+LOOP_TEST(every_column_counts_once_at_any_width, 5) {
+    const tn_dtype dtype = (tn_dtype[]){TN_I8, TN_I16, TN_I32, TN_F32, TN_F64}[_i];
+    tn_tensor *ids = VECTOR(TN_I32, 0, 0, 0, 2), *picks = VECTOR(TN_I32, 3, 0, 3, 1);
+    tn_tensor *rows = TENSOR(dtype, TN_SHAPE(4, 1), 1, 0, 1, 1);
+    tn_tensor *sums = TENSOR(dtype, TN_SHAPE(3, 1), 2, 0, 1);
+    tn_tensor *picked = TENSOR(dtype, TN_SHAPE(3, 1), 3, 0, 0);
+    for (int64_t width = 2; width < 300; width += 1 + width / 40) {
+        Array factors = host_array(dtype, TN_SHAPE(width));
+        for (int64_t i = 0; i < width; i++) factors.at[i] = 1 + i % 31;
+        tn_tensor *columns = tensor_of(&factors);
+        tn_tensor *x = tn_multiply(rows, columns), *total = tn_multiply(sums, columns);
+        for (int isa = 0; use_nth_isa(isa); isa++) {
+            EXPECT_SAME(tn_segment_sum(x, ids), total);
+            EXPECT_SAME(tn_scatter_add(total, ids, x, 0), tn_add(total, total));
+            EXPECT_SAME(tn_sparse_segment_sum(x, picks, ids, 3), tn_multiply(picked, columns));
+        }
+    }
+}
+
 /* One row in each period gets the id `aside`: 0 is a long segment, and -1 drops it. With 23 rows to
  * a segment, the results fit L2. */
 static const struct {

@@ -11,16 +11,12 @@ INLINE lane at_least(lane x, lane low) {
     return number > low ? number : low;
 }
 
-/* The lane holds `high` exactly for narrow targets; for wide ones it rounds up to a power of two.
- */
-#define TO_NARROW(type, x, low, high)                                                              \
-    ((type)(i32)(at_least(x, low) < (lane)(high) ? at_least(x, low) : (lane)(high)))
+/* The lane may round `high` up to a power of two. */
 #define TO_WIDE(type, x, low, high) ((x) >= (lane)(high) ? (high) : (type)at_least(x, (lane)(low)))
 
 #else
 
-#define TO_NARROW(type, x, low, high) ((type)(x))
-#define TO_WIDE TO_NARROW
+#define TO_WIDE(type, x, low, high) ((type)(x))
 
 #endif
 
@@ -46,12 +42,9 @@ INLINE const char *cast(const map_run *run, tn_dtype to) {
         lane x = in[i];
         switch (to) {
         case TN_BOOL: ((u8 *)out)[i] = x != 0; break;
-        case TN_I8: ((i8 *)out)[i] = TO_NARROW(i8, x, INT8_MIN, INT8_MAX); break;
-        case TN_I16: ((i16 *)out)[i] = TO_NARROW(i16, x, INT16_MIN, INT16_MAX); break;
-        case TN_I32: ((i32 *)out)[i] = TO_WIDE(i32, x, INT32_MIN, INT32_MAX); break;
         case TN_I64: ((i64 *)out)[i] = TO_WIDE(i64, x, INT64_MIN, INT64_MAX); break;
-        case TN_U8: ((u8 *)out)[i] = TO_NARROW(u8, x, 0, UINT8_MAX); break;
-        case TN_U16: ((u16 *)out)[i] = TO_NARROW(u16, x, 0, UINT16_MAX); break;
+        case TN_U8: ((u8 *)out)[i] = (u8)x; break;
+        case TN_U16: ((u16 *)out)[i] = (u16)x; break;
         case TN_U32: ((u32 *)out)[i] = TO_WIDE(u32, x, 0, UINT32_MAX); break;
         case TN_U64: ((u64 *)out)[i] = TO_WIDE(u64, x, 0, UINT64_MAX); break;
         case TN_F32: ((f32 *)out)[i] = (f32)x; break;
@@ -63,6 +56,43 @@ INLINE const char *cast(const map_run *run, tn_dtype to) {
 }
 
 #if LANE_IS_FLOAT
+
+enum { STEP = VECTOR_BYTES };
+
+/* NaN is 0. An f32 cannot hold INT32_MAX, so the bits that it lacks are set afterwards. */
+INLINE void saturate_step(void *restrict out, const lane *restrict in, size_t size, i32 low,
+                          i32 high) {
+    const bool is_held = LANE_BITS == 64 || high < INT32_MAX;
+    const lane top = is_held ? (lane)high : 0x1.fffffep30F;
+    lane within[STEP];
+    UNROLLED for (size_t i = 0; i < STEP; i += LANES) {
+        const vec x = load(in + i);
+        store(within + i,
+              lesser(greater(zero_unless(~is_nan(x), x), splat((lane)low)), splat(top)));
+    }
+    OVER_LANES for (size_t i = 0; i < STEP; i++) {
+        const i32 whole = (i32)within[i];
+        if (size == 1) ((u8 *)out)[i] = (u8)whole;
+        if (size == 2) ((u16 *)out)[i] = (u16)whole;
+        if (size == 4) ((i32 *)out)[i] = whole | (!is_held && in[i] > top ? high : 0);
+    }
+}
+
+/* To integers of `size` bytes that i32 holds. Of one plain loop, GCC makes a tangle of masks. */
+INLINE const char *to_narrow(const map_run *run, size_t size, i32 low, i32 high) {
+    const lane *in = run->in[0];
+    char *out = run->out;
+    size_t left = run->count;
+    for (; left >= STEP; left -= STEP, in += STEP, out += STEP * size)
+        saturate_step(out, in, size, low, high);
+    if (!left) return NULL;
+    lane padded[STEP] = {0};
+    i32 last[STEP];
+    memcpy(padded, in, left * sizeof(lane));
+    saturate_step(last, padded, size, low, high);
+    memcpy(out, last, left * size);
+    return NULL;
+}
 
 /* Few ISAs convert vectors of floats to 64 bits, so stretches that fit go through 32. */
 static const char *to_i64(const map_run *run) {
@@ -84,16 +114,22 @@ static const char *to_i64(const map_run *run) {
 
 #else
 
+/* Integers wrap. */
+INLINE const char *to_narrow(const map_run *run, size_t size, i32 low, i32 high) {
+    (void)low, (void)high;
+    return cast(run, size == 1 ? TN_U8 : size == 2 ? TN_U16 : TN_U32);
+}
+
 static const char *to_i64(const map_run *run) { return cast(run, TN_I64); }
 
 #endif
 
 static const char *to_bool(const map_run *run) { return cast(run, TN_BOOL); }
-static const char *to_i8(const map_run *run) { return cast(run, TN_I8); }
-static const char *to_i16(const map_run *run) { return cast(run, TN_I16); }
-static const char *to_i32(const map_run *run) { return cast(run, TN_I32); }
-static const char *to_u8(const map_run *run) { return cast(run, TN_U8); }
-static const char *to_u16(const map_run *run) { return cast(run, TN_U16); }
+static const char *to_i8(const map_run *run) { return to_narrow(run, 1, INT8_MIN, INT8_MAX); }
+static const char *to_i16(const map_run *run) { return to_narrow(run, 2, INT16_MIN, INT16_MAX); }
+static const char *to_i32(const map_run *run) { return to_narrow(run, 4, INT32_MIN, INT32_MAX); }
+static const char *to_u8(const map_run *run) { return to_narrow(run, 1, 0, UINT8_MAX); }
+static const char *to_u16(const map_run *run) { return to_narrow(run, 2, 0, UINT16_MAX); }
 static const char *to_u32(const map_run *run) { return cast(run, TN_U32); }
 static const char *to_u64(const map_run *run) { return cast(run, TN_U64); }
 static const char *to_f32(const map_run *run) { return cast(run, TN_F32); }

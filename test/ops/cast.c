@@ -62,6 +62,25 @@ TEST(cast_saturates_at_the_edge_of_each_integer) {
     }
 }
 
+/* Whole steps and a last part. 2^31 - 128 is the last f32 that i32 holds. */
+LOOP_TEST(a_long_run_saturates_in_every_place, 2) {
+    enum { COUNT = 203 };
+    static const Real values[] = {NAN,      INFINITY, -INFINITY, 0x1p31L, 0x1p31L - 128,
+                                  -0x1p31L, -0.75L,   127.5L,    -128.5L, 255.5L,
+                                  32768,    65535.5L, -32769};
+    Array x = host_array(_i ? TN_F64 : TN_F32, TN_SHAPE(COUNT));
+    for (int i = 0; i < COUNT; i++) x.at[i] = values[i % COUNT_OF(values)];
+    for (tn_dtype to = TN_I8; to <= TN_U64; to++) {
+        Array whole = host_array(to, TN_SHAPE(COUNT));
+        for (int i = 0; i < COUNT; i++) {
+            const Real value = truncl(creall(x.at[i]));
+            whole.at[i] = isnan(value) ? 0 : fminl(fmaxl(value, lowest_in(to)), highest_in(to));
+        }
+        for (int isa = 0; use_nth_isa(isa); isa++)
+            EXPECT_SAME(tn_cast(tensor_of(&x), to), tensor_of(&whole));
+    }
+}
+
 LOOP_TEST(one_far_value_in_a_long_run_keeps_its_64_bits, 2) {
     enum { COUNT = 1200 };
     Array x = host_array(_i ? TN_F64 : TN_F32, TN_SHAPE(COUNT));

@@ -25,6 +25,11 @@ enum {
 /* Runs only get this long in tensors that come from main memory. */
 enum { HUGE_RUN = (512 << 10) / sizeof(lane) };
 
+/* Whether a run is prefetched across pages. */
+INLINE bool is_far_run(size_t count) {
+    return HAS_WIDE_VECTORS && LANE_IS_FLOAT && count >= HUGE_RUN && streams_need_prefetch;
+}
+
 INLINE vec plain_term(vec x, vec parameter) {
     (void)parameter;
     return x;
@@ -61,8 +66,9 @@ INLINE vec combine_rest(const lane *from, size_t count, lane identity, vec param
 }
 
 /* Steps `first` to `end` of a run of `count`. Each takes a pair of vectors into every chain. */
-INLINE vec combine_steps(const lane *from, size_t count, size_t first, size_t end, vec so_far,
-                         lane identity, vec parameter, term_fn *term, combine_fn *combine) {
+INLINE vec combine_steps(const lane *from, size_t count, size_t first, size_t end, bool is_far,
+                         vec so_far, lane identity, vec parameter, term_fn *term,
+                         combine_fn *combine) {
     if (first == end) return so_far;
     const bool streamed = count >= STREAMED_RUN;
     const size_t gap = 2 * LANES * (streamed ? count / FOLD_STEP : 1);
@@ -71,8 +77,7 @@ INLINE vec combine_steps(const lane *from, size_t count, size_t first, size_t en
     UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] = splat(identity);
     for (const lane *at = from + first * advance; at < from + end * advance; at += advance) {
         if (!streamed) prefetch_stream(at, LOOK_AHEAD, FOLD_STEP);
-        if (HAS_WIDE_VECTORS && LANE_IS_FLOAT && RARELY(count >= HUGE_RUN) &&
-            streams_need_prefetch) {
+        if (RARELY(is_far)) {
             UNROLLED for (size_t j = 0; j < STREAMS; j++) prefetch_across_pages(at + j * gap, 2);
         }
         UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] =
@@ -85,8 +90,8 @@ INLINE vec combine_steps(const lane *from, size_t count, size_t first, size_t en
 INLINE vec combine_run(const lane *from, size_t count, lane identity, vec parameter, term_fn *term,
                        combine_fn *combine) {
     const vec rest = combine_rest(from, count, identity, parameter, term, combine);
-    return combine_steps(from, count, 0, count / FOLD_STEP, rest, identity, parameter, term,
-                         combine);
+    return combine_steps(from, count, 0, count / FOLD_STEP, is_far_run(count), rest, identity,
+                         parameter, term, combine);
 }
 
 #endif

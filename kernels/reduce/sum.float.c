@@ -12,28 +12,29 @@ static void start(reduce_state state, size_t count) {
     for (size_t i = 0; i * LANES < count; i++) sums[i] = (totals){{0}, {0}};
 }
 
-INLINE vec sum_blocks(const lane *from, size_t count) {
+INLINE vec sum_blocks(const lane *from, size_t count, bool is_far) {
     const size_t steps = count / FOLD_STEP;
     const vec unused = {0};
     totals sum = {{0}, {0}};
     for (size_t first = 0; first < steps; first += BLOCK_STEPS)
         sum = add_to_totals(sum,
                             combine_steps(from, count, first, smaller(first + BLOCK_STEPS, steps),
-                                          -splat(0), 0, unused, plain_term, plus));
+                                          is_far, -splat(0), 0, unused, plain_term, plus));
     return totals_value(add_to_totals(sum, combine_rest(from, count, 0, unused, plain_term, plus)));
 }
 
-/* From STREAMED_RUN to HUGE_RUN nothing is prefetched, and the loop then fits in registers. */
+/* With nothing to prefetch, the loop fits in registers. */
 SHARED_LOOP vec sum_streams(const lane *from, size_t count) {
-    if (count < STREAMED_RUN || count >= HUGE_RUN) __builtin_unreachable();
-    return sum_blocks(from, count);
+    if (count < STREAMED_RUN) __builtin_unreachable();
+    return sum_blocks(from, count, false);
 }
 
 SHARED_LOOP vec sum_run(const lane *from, size_t count, vec unused) {
     if (count / FOLD_STEP <= BLOCK_STEPS)
         return combine_run(from, count, 0, unused, plain_term, plus);
-    return count >= STREAMED_RUN && count < HUGE_RUN ? sum_streams(from, count)
-                                                     : sum_blocks(from, count);
+    const bool is_far = is_far_run(count);
+    return count >= STREAMED_RUN && !is_far ? sum_streams(from, count)
+                                            : sum_blocks(from, count, is_far);
 }
 
 INLINE void update(reduce_state state, size_t column, vec part, combine_fn *combine) {

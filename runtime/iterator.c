@@ -352,6 +352,6 @@ const char *iterate(const iteration *job) {
                     (processor_stores_late() ? is_huge : stream && job->cost >= LONG_OP_COST);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
     p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * (int64_t)L2_BYTES;
-    pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
+    pool_run_pass(bytes, workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
     return p.refusal;
 }

@@ -15,6 +15,7 @@
 #include "runtime/thread.h"
 
 enum { SPIN_NANOSECONDS = 200000, SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20 };
+enum { MOST_TURNING_BYTES = 48 << 20 };
 
 typedef struct {
     _Alignas(64) _Atomic int64_t turns;
@@ -167,4 +168,10 @@ void pool_run(int workers, int64_t count, task_fn *run, void *context) {
     }
     for (int64_t turn = 0; turn < count; turn++)
         run(context, task_in_turn(turn, count, backwards), 0);
+}
+
+/* Little of such a pass is left in the cache, and on Zen 5 turning round costs up to a fifth. */
+void pool_run_pass(int64_t bytes, int workers, int64_t count, task_fn *run, void *context) {
+    if (bytes > MOST_TURNING_BYTES) this_thread.ran_backwards = true;
+    pool_run(workers, count, run, context);
 }

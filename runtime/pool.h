@@ -23,4 +23,7 @@ int pool_workers(double work);
  * Tasks call kernels only: they neither allocate nor fail. */
 void pool_run(int workers, int64_t count, task_fn *run, void *context);
 
+/* The same for a pass over `bytes`. One that is far larger than L3 always goes forwards. */
+void pool_run_pass(int64_t bytes, int workers, int64_t count, task_fn *run, void *context);
+
 #endif

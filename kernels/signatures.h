@@ -8,9 +8,6 @@
 
 enum { MAP_MAX_INPUTS = 4, LINE_BYTES = 64 /* of the cache */ };
 
-/* Whether a loop that does little but read should prefetch. Set with the kernels. */
-extern bool streams_need_prefetch __attribute__((visibility("hidden")));
-
 /* Cutting a run at a multiple of this leaves each element its place in the unrolled loop. */
 enum { MAP_LONGEST_STEP = 256 };
 

@@ -21,8 +21,8 @@ enum {
     /* What the rows of a tile may span, if they are to be revisited in the cache. */
     SKIPPED_ELEMENTS = 16 << 10,
     TASKS_PER_WORKER = 8,
-    MOST_TASKS = 32,           /* but for many workers: each restarts the streams */
-    LONG_OP_COST = 3,          /* cheaper ops gain by prefetching only on Intel's */
+    MOST_TASKS = 32,  /* unless workers need more: a task restarts the hardware's prefetching */
+    LONG_OP_COST = 3, /* cheaper ops gain by prefetching only on Intel's */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
 };
 
@@ -138,7 +138,8 @@ static int64_t choose_staging(plan *p) {
     return bytes;
 }
 
-/* A few copies of the repeated rows serve a tile of a whole `share`, in calls of whole vectors. */
+/* A few copies of the repeated rows serve a tile of a whole `share`. If the room allows, they make
+ * whole vectors. */
 static void lengthen_tiles(plan *p, int64_t staging_bytes, int64_t share) {
     int64_t rows = 1;
     while (rows * p->columns.size % SHORT_ROW && 2 * rows <= p->tile_rows) rows *= 2;
@@ -183,7 +184,8 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     if (p->skipped) p->tile_rows = least(p->tile_rows, most(SKIPPED_ELEMENTS / span, SHORT_ROW));
     if (p->tile_rows < p->rows.size && p->tile_rows > 16) p->tile_rows -= p->tile_rows % 16;
     p->staged_rows = p->tile_rows;
-    if (repeats && staging_bytes) lengthen_tiles(p, staging_bytes, divide_up(count, tasks));
+    if (repeats && p->rows.size * p->columns.size * staging_bytes > REPEATED_BYTES)
+        lengthen_tiles(p, staging_bytes, divide_up(count, tasks));
 
     p->tiles_across = divide_up(p->columns.size, p->tile_columns);
     p->tiles_down = divide_up(p->rows.size, p->tile_rows);
@@ -320,6 +322,17 @@ static bool is_in_place(const iteration *job) {
     return false;
 }
 
+/* The bytes of the operands, each in its own shape, with a result in place counted once. */
+static int64_t footprint(const iteration *job) {
+    int64_t bytes = 0;
+    for (int k = is_in_place(job); k < job->count; k++) {
+        const iterator_operand *operand = &job->operands[k];
+        bytes += dims_product(operand->shape, 0, operand->shape->rank) *
+                 (int64_t)dtype_size(operand->staging.stored);
+    }
+    return bytes;
+}
+
 bool should_fetch_result(int64_t bytes_per_thread) {
     return bytes_per_thread > L1_BYTES && processor_stores_late();
 }
@@ -348,10 +361,11 @@ const char *iterate(const iteration *job) {
     atomic_init(&p.refusal, NULL);
     merge_axes(&p);
     choose_tiles(&p, count, tasks, 1 + 2 * WORK_PER_THREAD / (widest * most(job->cost, 1)));
-    p.fetch_ahead = !p.staged && streams_need_prefetch &&
+    p.fetch_ahead = (!p.staged || p.staged_rows < p.tile_rows) && streams_need_prefetch &&
                     (processor_stores_late() ? is_huge : stream && job->cost >= LONG_OP_COST);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
     p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * (int64_t)L2_BYTES;
-    pool_run_pass(bytes, workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
+    pool_run_pass(bytes > L2_BYTES ? footprint(job) : bytes, workers,
+                  divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
     return p.refusal;
 }

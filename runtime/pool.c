@@ -1,6 +1,6 @@
 /* Each worker starts on its own share of the tasks, so that consecutive ops find their data in the
- * same core's cache, and then helps with the others' shares. Jobs run forwards and backwards in
- * turn, so that each starts on what the last one left in the cache. The caller never waits for a
+ * same core's cache, and then helps with the others' shares. Most jobs run forwards and backwards
+ * in turn, so that each starts on what the last one left in the cache. The caller never waits for a
  * worker to wake: a latecomer finds the gate closed. */
 #include "runtime/pool.h"
 
@@ -170,7 +170,7 @@ void pool_run(int workers, int64_t count, task_fn *run, void *context) {
         run(context, task_in_turn(turn, count, backwards), 0);
 }
 
-/* Little of such a pass is left in the cache, and on Zen 5 turning round costs up to a fifth. */
+/* Little of such a pass is left in the cache, and on Zen 5 turning round costs a sum a sixth. */
 void pool_run_pass(int64_t bytes, int workers, int64_t count, task_fn *run, void *context) {
     if (bytes > MOST_TURNING_BYTES) this_thread.ran_backwards = true;
     pool_run(workers, count, run, context);

@@ -8,8 +8,8 @@
  * this much is not worth another thread. */
 enum { WORK_PER_THREAD = 1 << 15 };
 
-/* What the caches can be expected to hold. Since jobs turn round, a pass that L2 does not hold is
- * cut into tasks on one thread too. */
+/* What the caches can be expected to hold. Since most jobs turn round, a pass that L2 does not hold
+ * is cut into tasks on one thread too. */
 enum { L1_BYTES = 40 << 10, L2_BYTES = 512 << 10 };
 
 /* `worker` is below the count given to pool_run, and no two tasks have the same one at once. */

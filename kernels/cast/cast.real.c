@@ -1,5 +1,5 @@
 /* Casts from the lane type. The widths differ on the two sides, which compilers handle better in
- * a plain loop than in vector types, so these loops are left to the vectorizer. */
+ * a plain loop than in vector types, so the conversions are left to the vectorizer. */
 #include "kernels/cast/slots.h"
 #include "kernels/simd/vector.h"
 
@@ -34,6 +34,8 @@ INLINE u32 odd_f32_bits(f64 x) {
     return (bits - (fabs((f64)nearest) > fabs(x))) | ((f64)nearest != x);
 }
 
+/* To the types below, of which floats take neither u8 nor u16; or with no dtype, to an f32 that is
+ * rounded to odd. */
 INLINE const char *cast(const map_run *run, tn_dtype to) {
     const lane *restrict in = run->in[0];
     void *restrict out = run->out;
@@ -57,20 +59,19 @@ INLINE const char *cast(const map_run *run, tn_dtype to) {
 
 #if LANE_IS_FLOAT
 
-enum { STEP = VECTOR_BYTES };
-
-/* NaN is 0. An f32 cannot hold INT32_MAX, so the bits that it lacks are set afterwards. */
-INLINE void saturate_step(void *restrict out, const lane *restrict in, size_t size, i32 low,
-                          i32 high) {
+/* A constant `count` of elements. NaN is 0. An f32 cannot hold INT32_MAX, so the bits that it lacks
+ * are set afterwards. */
+INLINE void saturate(void *restrict out, const lane *restrict in, size_t count, size_t size,
+                     i32 low, i32 high) {
     const bool is_held = LANE_BITS == 64 || high < INT32_MAX;
     const lane top = is_held ? (lane)high : 0x1.fffffep30F;
-    lane within[STEP];
-    UNROLLED for (size_t i = 0; i < STEP; i += LANES) {
+    lane within[VECTOR_BYTES];
+    UNROLLED for (size_t i = 0; i < count; i += LANES) {
         const vec x = load(in + i);
         store(within + i,
               lesser(greater(zero_unless(~is_nan(x), x), splat((lane)low)), splat(top)));
     }
-    OVER_LANES for (size_t i = 0; i < STEP; i++) {
+    OVER_LANES for (size_t i = 0; i < count; i++) {
         const i32 whole = (i32)within[i];
         if (size == 1) ((u8 *)out)[i] = (u8)whole;
         if (size == 2) ((u16 *)out)[i] = (u16)whole;
@@ -80,17 +81,20 @@ INLINE void saturate_step(void *restrict out, const lane *restrict in, size_t si
 
 /* To integers of `size` bytes that i32 holds. Of one plain loop, GCC makes a tangle of masks. */
 INLINE const char *to_narrow(const map_run *run, size_t size, i32 low, i32 high) {
+    enum { STEP = VECTOR_BYTES };
     const lane *in = run->in[0];
     char *out = run->out;
-    size_t left = run->count;
-    for (; left >= STEP; left -= STEP, in += STEP, out += STEP * size)
-        saturate_step(out, in, size, low, high);
-    if (!left) return NULL;
-    lane padded[STEP] = {0};
-    i32 last[STEP];
-    memcpy(padded, in, left * sizeof(lane));
-    saturate_step(last, padded, size, low, high);
-    memcpy(out, last, left * size);
+    const size_t count = run->count;
+    size_t i = 0;
+    for (; i + STEP <= count; i += STEP) saturate(out + i * size, in + i, STEP, size, low, high);
+    for (; i < count; i += LANES) {
+        const size_t lanes = smaller(LANES, count - i);
+        lane padded[LANES];
+        i32 last[LANES];
+        store(padded, load_first(in + i, lanes, 0));
+        saturate(lanes == LANES ? out + i * size : (char *)last, padded, LANES, size, low, high);
+        if (lanes < LANES) memcpy(out + i * size, last, lanes * size);
+    }
     return NULL;
 }
 

@@ -4,6 +4,7 @@
 #define KERNELS_LOOPS_AHEAD_H
 
 #include "kernels/signatures.h"
+#include "kernels/simd/processor.h"
 #include "kernels/simd/vector.h"
 
 enum { LINE_LANES = LINE_BYTES / sizeof(lane), LOOK_AHEAD = 2048 / sizeof(lane) };
@@ -20,7 +21,7 @@ INLINE void prefetch_span(const lane *near, ptrdiff_t offset, size_t count) {
         prefetch(near, offset + (ptrdiff_t)at);
 }
 
-/* The same, for a loop that memory paces, and that reads it in order. */
+/* The same for a loop that only reads in order, unless the hardware does better alone. */
 INLINE void prefetch_stream(const lane *near, ptrdiff_t offset, size_t count) {
     if (streams_need_prefetch) prefetch_span(near, offset, count);
 }

@@ -11,8 +11,10 @@ enum {
     WIDEST_STRIP = LANE_IS_FLOAT ? 8 : 4, /* vectors */
     BLOCKS_AT_ONCE = 16,                  /* whose rows stay in the cache from strip to strip */
     ROWS_AHEAD = HAS_WIDE_VECTORS ? 24 : 16,
-    TARGETS_AHEAD = HAS_WIDE_VECTORS ? 12 : ROWS_AHEAD, /* of rows that are streamed in any order */
-    WIDE_REACH = (12 << 10) / sizeof(lane),
+    TARGETS_AHEAD = HAS_WIDE_VECTORS ? 12 : ROWS_AHEAD, /* of long rows that come in any order */
+    ELEMENTS_AHEAD = (12 << 10) / sizeof(lane),         /* with wide vectors, in so many rows: */
+    FEWEST_ROWS_AHEAD = 12,
+    MOST_ROWS_AHEAD = 64,
     RESULTS_AHEAD = 4,
     STAGGER = 10, /* rows */
     FARTHEST_AHEAD = 4 * STAGGER,
@@ -60,7 +62,8 @@ INLINE void prefetch_strip(const lane *row, strip shape) {
 /* How many rows ahead to prefetch. Wide vectors keep about as many lines under way at any width. */
 INLINE size_t rows_ahead(size_t width) {
     if (!HAS_WIDE_VECTORS || !LANE_IS_FLOAT) return ROWS_AHEAD;
-    return width > WIDE_REACH / TARGETS_AHEAD ? TARGETS_AHEAD : smaller(WIDE_REACH / width, 64);
+    if (width > ELEMENTS_AHEAD / FEWEST_ROWS_AHEAD) return FEWEST_ROWS_AHEAD;
+    return smaller(ELEMENTS_AHEAD / width, MOST_ROWS_AHEAD);
 }
 
 /* Each line of a strip from another row. On Zen 3, L3 serves those a tenth to a fifth faster than
@@ -196,7 +199,7 @@ static void fold(const segment_results *results, const segment_rows *rows, const
     const bool scales = local.scaling != SEGMENT_UNSCALED;
     /* The strips leave the identity in an empty segment. */
     const bool fills = local.empty && *(const lane *)local.empty != IDENTITY;
-    /* The rows of a single strip need not stay in the cache. */
+    /* These widths are a single strip on any ISA, so their rows need not stay in the cache. */
     const bool is_one_full_strip =
         LANE_IS_FLOAT && (width == WIDEST_STRIP * LANES || width == 2 * LANES);
     const size_t most = is_one_full_strip ? 4 * BLOCKS_AT_ONCE : BLOCKS_AT_ONCE;

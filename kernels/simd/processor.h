@@ -18,6 +18,9 @@ bool processor_stores_late(void);
  * way, as on AMD's from Zen 4 on. */
 bool processor_leads_streams(void);
 
+/* Its opposite, for inner loops. Set when the kernels are chosen. */
+extern bool streams_need_prefetch __attribute__((visibility("hidden")));
+
 /* One turn of a busy wait. */
 void processor_relax(void);
 

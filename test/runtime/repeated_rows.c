@@ -39,6 +39,17 @@ static void expect_as_if_tiled(tn_tensor *x, tn_tensor *row) {
     EXPECT_SAME(tn_where(is_zero, row, x), tn_where(tiled(is_zero, x), whole, x));
 }
 
+/* Its tiles are narrower than these rows. */
+TEST(a_costly_op_repeats_parts_of_a_row) {
+    tn_rng rng = tn_rng_from_seed(2);
+    tn_tensor *x = tn_abs(drawn(&rng, TN_F32, TN_SHAPE(2, 19, 1000)));
+    tn_tensor *row = tn_abs(drawn(&rng, TN_F32, TN_SHAPE(2, 1, 1000)));
+    for (int threads = 1; threads <= 3; threads++) {
+        tn_set_threads(threads);
+        EXPECT_SAME(tn_igamma(row, x), tn_igamma(tiled(row, x), x));
+    }
+}
+
 /* Few rows, and enough for several tasks; one row for all matrices, and one for each. */
 LOOP_TEST(a_repeated_row_acts_as_if_tiled, COUNT_OF(widths) * COUNT_OF(dtypes)) {
     const int64_t width = widths[_i / COUNT_OF(dtypes)];

@@ -20,7 +20,7 @@ TEST(prefetching_changes_no_bit) {
     tn_tensor *x = tn_random_uniform(&rng, TN_F32, TN_SHAPE(ROWS, WIDTH), -1, 1);
     tn_tensor *ids = tn_floor_divide(
         tn_range(SCALAR(TN_I64, 0), SCALAR(TN_I64, ROWS), SCALAR(TN_I64, 1)), tn_int(10));
-    for (int isa = 0; use_nth_isa(isa); isa++) {
+    for (int n = 0; use_nth_isa(n); n++) {
         tn_scope scope = tn_scope_begin();
         tn_tensor *usual[RESULTS], *other[RESULTS];
         run_large_passes(usual, x, ids);

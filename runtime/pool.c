@@ -170,7 +170,7 @@ void pool_run(int workers, int64_t count, task_fn *run, void *context) {
         run(context, task_in_turn(turn, count, backwards), 0);
 }
 
-/* Little of such a pass is left in the cache, and on Zen 5 turning round costs a sum a sixth. */
+/* Little of such a pass is left in the cache, and on Zen 5 turning round costs a sum 13 to 18%. */
 void pool_run_pass(int64_t bytes, int workers, int64_t count, task_fn *run, void *context) {
     if (bytes > MOST_TURNING_BYTES) this_thread.ran_backwards = true;
     pool_run(workers, count, run, context);

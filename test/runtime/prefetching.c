@@ -1,9 +1,8 @@
-/* The processor decides whether loops prefetch, so the other suites see only one of the two ways.
- */
+/* The processor decides whether loops prefetch, so other suites see only one of the two ways. */
 #include "kernels/simd/processor.h"
 #include "test/harness/harness.h"
 
-enum { ROWS = 65536, WIDTH = 65, RESULTS = 6 };
+enum { ROWS = 65536, WIDTH = 65, RESULTS = 7 };
 
 static void run_large_passes(tn_tensor **results, tn_tensor *x, tn_tensor *ids) {
     tn_tensor *long_rows = tn_reshape(x, TN_SHAPE(16, -1));
@@ -13,6 +12,7 @@ static void run_large_passes(tn_tensor **results, tn_tensor *x, tn_tensor *ids) 
     results[3] = tn_argmax(long_rows, 1, TN_I64);
     results[4] = tn_segment_sum(x, ids);
     results[5] = tn_exp(x);
+    results[6] = tn_pow(results[5], tn_slice(x, 0, 0, 1, 1));
 }
 
 TEST(prefetching_changes_no_bit) {

@@ -12,7 +12,7 @@ static size_t width_of(tn_tensor *x) { return tn_dtype_size(tn_dtype_of(x)); }
 
 /* Jansson refuses text that is not UTF-8 in the same way as it runs out of memory, but for this. */
 tn_status check_text(const place *at, const char *what, const char *text) {
-    json_error_t error;
+    json_error_t error = {0}; /* short of memory, Jansson sets no code */
     json_t *string = json_pack_ex(&error, 0, "s", text);
     const bool valid = string;
     json_decref(string);

@@ -57,5 +57,5 @@ void kernels_activate(isa wanted) {
             if (dtype_in(dtype, file->served)) file->provide(dtype);
     }
     active_isa = wanted;
-    streams_need_prefetch = !processor_leads_streams();
+    streams_need_prefetch = processor_needs_prefetch();
 }

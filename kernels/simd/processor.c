@@ -16,7 +16,9 @@ bool processor_runs(isa wanted) {
 }
 
 bool processor_stores_late(void) { return __builtin_cpu_is("intel"); }
-bool processor_leads_streams(void) { return __builtin_cpu_is("amd") && processor_runs(ISA_AVX512); }
+bool processor_needs_prefetch(void) {
+    return !(__builtin_cpu_is("amd") && processor_runs(ISA_AVX512));
+}
 void processor_relax(void) { _mm_pause(); }
 void finish_streaming(void) { _mm_sfence(); }
 uint64_t float_mode(void) { return _mm_getcsr(); }
@@ -26,7 +28,7 @@ void set_float_mode(uint64_t mode) { _mm_setcsr((unsigned)mode); }
 
 bool processor_runs(isa wanted) { return wanted == ISA_PORTABLE || wanted == ISA_NEON; }
 bool processor_stores_late(void) { return false; }
-bool processor_leads_streams(void) { return false; }
+bool processor_needs_prefetch(void) { return true; }
 void processor_relax(void) { __asm__ volatile("isb"); }
 void finish_streaming(void) {} /* NEON kernels use plain stores */
 

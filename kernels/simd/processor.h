@@ -14,11 +14,9 @@ bool processor_runs(isa wanted);
  * prefetching the cheapest passes over main memory. */
 bool processor_stores_late(void);
 
-/* Whether the hardware fetches a stream ahead better than prefetches do, which only get in its
- * way, as on AMD's from Zen 4 on. */
-bool processor_leads_streams(void);
-
-/* Its opposite, for inner loops. Set when the kernels are chosen. */
+/* Whether prefetches help a loop that reads in order. On AMD's from Zen 4 on, they only get in the
+ * hardware's way. Inner loops read the copy, which is set when the kernels are chosen. */
+bool processor_needs_prefetch(void);
 extern bool streams_need_prefetch __attribute__((visibility("hidden")));
 
 /* One turn of a busy wait. */

@@ -23,20 +23,28 @@ forbid "programs use the public headers alone" "$inner" '^bench/probe.isa.c' exa
 forbid "kernels know dtypes, not tensors" '#include ["<](runtime|autodiff|tenon)' 'tenon/dtype.h' kernels
 forbid "the runtime sees kernels through one header, and no tape" \
     '#include ["<](kernels|autodiff)/' 'kernels/kernels.h' runtime
+# A folder of the runtime includes only itself and those before it.
+below=
+for folder in base core engines fusion ops print optimizer; do
+    below+=${below:+|}$folder
+    [[ -d runtime/$folder ]] || continue
+    forbid "runtime/$folder includes only $below" '#include "runtime/' "\"runtime/($below)/" \
+        "runtime/$folder"
+done
 forbid "autodiff sees the runtime through one header" \
-    '#include ["<](kernels|runtime)/' 'runtime/(observer.h|table/all.def)' autodiff
+    '#include ["<](kernels|runtime)/' 'runtime/(internal.h|core/table/all.def)' autodiff
 forbid "libtenon_io uses the public headers alone" "$inner" '"runtime/io/' runtime/io
 forbid "the core needs nothing of libtenon_io" '#include ["<](runtime/io/|zip|jansson)' \
     '^runtime/io/' "${library[@]}"
 forbid "SLEEF and BLAS stay behind their adapters" '#include ["<](sleef|cblas)\.h' \
     '^kernels/(simd/sleef\.h|matmul/blas\.c)' "${library[@]}"
-forbid "the pool alone starts threads" '\b(pthread|thrd)_create\(' '^runtime/pool\.c' "${library[@]}"
+forbid "the pool alone starts threads" '\b(pthread|thrd)_create\(' '^runtime/base/pool\.c' "${library[@]}"
 forbid "the library never aborts, exits or prints unasked" \
     '\b(abort|_?[Ee]xit|assert|perror|printf|puts)\(|\bstderr[,)]' '^$' "${library[@]}"
 forbid "ISA conditionals belong in kernels/simd" \
     '#.*(TARGET_|__AVX|__SSE|__ARM_NEON|__x86_64__|__aarch64__)' '^kernels/simd/' "${library[@]}"
 forbid "memory has one entry point" '\b(malloc|calloc|realloc|aligned_alloc|posix_memalign)\(' \
-    '^runtime/(memory.c|io/)' "${library[@]}"
+    '^runtime/(base/memory.c|io/)' "${library[@]}"
 for header in include/tenon/*.h; do
     "${CC:-cc}" -std=c11 -fsyntax-only -x c "$header" || status=1
 done

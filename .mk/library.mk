@@ -69,7 +69,7 @@ blas-package:
 KERNEL_TEMPLATES := $(wildcard kernels/*/*.*.c)
 IO_SOURCES := $(wildcard runtime/io/*.c)
 PLAIN_SOURCES := $(filter-out $(KERNEL_TEMPLATES) $(IO_SOURCES) $(UNUSED_ADAPTER),$(wildcard \
-    kernels/*.c kernels/*/*.c runtime/*.c runtime/*/*.c autodiff/*.c autodiff/*/*.c))
+    kernels/*.c kernels/*/*.c runtime/*.c runtime/*/*.c runtime/*/*/*.c autodiff/*.c autodiff/*/*.c))
 LIBRARY_OBJECTS := $(PLAIN_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 $(LIBRARY_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)

@@ -24,7 +24,7 @@ static bool is_complex(const tn_tensor *x) { return dtype_in(x->dtype, DTYPES_CO
 static int64_t real_count(const tn_tensor *x) { return is_complex(x) ? 2 * x->count : x->count; }
 
 static tn_status check_precision(const char *role, const tn_tensor *x) {
-    return check_dtype("check_gradients", role, x->dtype, DTYPES_WIDE_DECIMAL | DTYPES_COMPLEX);
+    return check_dtype("check_gradients", role, x->dtype, DTYPES_WIDE_FLOAT | DTYPES_COMPLEX);
 }
 
 /* The real numbers of `x` as a contiguous f64 vector. */

@@ -2,7 +2,7 @@
 #ifndef AUTODIFF_DERIVATIVE_H
 #define AUTODIFF_DERIVATIVE_H
 
-#include "runtime/observer.h"
+#include "runtime/internal.h"
 
 typedef struct {
     const char *name; /* of the helper */

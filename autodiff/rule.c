@@ -2,7 +2,7 @@
 
 static const rule *const rules[OP_COUNT] = {
 #define OP(id, ...) &id##_rule,
-#include "runtime/table/all.def"
+#include "runtime/core/table/all.def"
 #undef OP
 };
 

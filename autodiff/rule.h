@@ -3,7 +3,7 @@
 #ifndef AUTODIFF_RULE_H
 #define AUTODIFF_RULE_H
 
-#include "runtime/observer.h"
+#include "runtime/internal.h"
 
 enum { RULE_OPERANDS = 4 };
 
@@ -67,7 +67,7 @@ typedef struct {
 } rule;
 
 #define OP(id, ...) extern const rule id##_rule;
-#include "runtime/table/all.def"
+#include "runtime/core/table/all.def"
 #undef OP
 
 /* The mark of an op whose result is never a float. */

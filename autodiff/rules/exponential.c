@@ -18,7 +18,7 @@ const rule log1p_rule = {{{log1p_gradient, READS_X}}};
  * factor, since the power gets there faster. It spends the factor. */
 static tn_tensor *times_power(tn_tensor *factor, tn_tensor *power) {
     if (!factor || !power) return NULL;
-    if (dtype_in(power->dtype, DTYPES_DECIMAL)) {
+    if (dtype_in(power->dtype, DTYPES_FLOAT)) {
         tn_tensor *vanishes = tn_logical_and(spent(tn_is_inf(factor)), tn_equal(power, tn_num(0)));
         factor = tn_where(vanishes, power, spent(factor));
     }

@@ -1,4 +1,5 @@
-/* Activation functions and dropout, for decimal dtypes. They follow PyTorch's definitions. */
+/* Activation functions and dropout, for floating-point dtypes. They follow PyTorch's definitions.
+ */
 #ifndef TENON_ACTIVATION_H
 #define TENON_ACTIVATION_H
 

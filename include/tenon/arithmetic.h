@@ -26,8 +26,9 @@ tn_tensor *tn_abs(tn_tensor *x);
  */
 tn_tensor *tn_sign(tn_tensor *x);
 
-/* 1 / x, the square root and 1 over it, for decimal and complex dtypes. A negative decimal has the
- * root NaN. On the negative real axis, the sign of a zero imaginary part picks the complex root. */
+/* 1 / x, the square root and 1 over it, for floating-point and complex dtypes. A negative float has
+ * the root NaN. On the negative real axis, the sign of a zero imaginary part picks the complex
+ * root. */
 tn_tensor *tn_reciprocal(tn_tensor *x);
 tn_tensor *tn_sqrt(tn_tensor *x);
 tn_tensor *tn_rsqrt(tn_tensor *x);

@@ -1,4 +1,4 @@
-/* Attention, for decimal dtypes. */
+/* Attention, for floating-point dtypes. */
 #ifndef TENON_ATTENTION_H
 #define TENON_ATTENTION_H
 

@@ -1,4 +1,4 @@
-/* Clipping. With n the L2 norm and c the limit, norm clipping scales decimals by c / max(n, c).
+/* Clipping. With n the L2 norm and c the limit, norm clipping scales floats by c / max(n, c).
  * Where n <= c the values come back bit for bit and the gradient is the identity. The limit is a
  * scalar of the values' dtype; a negative or NaN one is TN_ERROR_RANGE. An infinite or NaN input
  * makes all that shares its norm NaN; a norm that merely overflows its dtype still clips correctly.

@@ -22,7 +22,7 @@ tn_tensor *tn_greater_equal(tn_tensor *x, tn_tensor *y);
  * itself, and nothing is within a negative or NaN tolerance. */
 tn_tensor *tn_approximately_equal(tn_tensor *x, tn_tensor *y, double tolerance);
 
-/* For decimals. */
+/* For floats. */
 tn_tensor *tn_is_nan(tn_tensor *x);
 tn_tensor *tn_is_inf(tn_tensor *x);
 tn_tensor *tn_is_finite(tn_tensor *x);

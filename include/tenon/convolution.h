@@ -1,4 +1,5 @@
-/* Convolution, for decimal dtypes. Images are channels-last: [batch, height, width, channels]. */
+/* Convolution, for floating-point dtypes. Images are channels-last: [batch, height, width,
+ * channels]. */
 #ifndef TENON_CONVOLUTION_H
 #define TENON_CONVOLUTION_H
 

@@ -1,8 +1,8 @@
 /* Derivatives of a whole function. It is a callback as in custom.h, from `count` inputs, one or
- * more, to one result, all of decimal or complex dtypes. It gets stand-ins for the inputs, and only
- * what it computes from those counts: anything that it reaches through `user` is held constant.
- * Open tapes record the first three, so their results have gradients too. An output array receives
- * a new tensor for each input, or NULLs on failure unless it is also an input array. */
+ * more, to one result, all of floating-point or complex dtypes. It gets stand-ins for the inputs,
+ * and only what it computes from those counts: anything that it reaches through `user` is held
+ * constant. Open tapes record the first three, so their results have gradients too. An output array
+ * receives a new tensor for each input, or NULLs on failure unless it is also an input array. */
 #ifndef TENON_DERIVATIVE_H
 #define TENON_DERIVATIVE_H
 

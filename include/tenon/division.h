@@ -7,7 +7,7 @@
 
 TN_BEGIN_API
 
-/* tn_divide, for decimal and complex dtypes only. */
+/* tn_divide, for floating-point and complex dtypes only. */
 tn_tensor *tn_real_divide(tn_tensor *x, tn_tensor *y);
 
 /* The exact quotient of real numbers, rounded to an integer toward zero or downward, and only then
@@ -21,7 +21,7 @@ tn_tensor *tn_truncate_mod(tn_tensor *x, tn_tensor *y);
 tn_tensor *tn_mod(tn_tensor *x, tn_tensor *y);
 
 /* What tn_floor_divide leaves over, with the sign of y even when it is zero. Where the signs of
- * decimals differ it is rounded, and may reach y. */
+ * floats differ it is rounded, and may reach y. */
 tn_tensor *tn_floor_mod(tn_tensor *x, tn_tensor *y);
 
 TN_END_API

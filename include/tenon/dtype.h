@@ -1,6 +1,6 @@
-/* Element types. The headers use these groups: decimal is f16, bf16, f32 and f64; real adds the
- * eight integer types; number adds c64 and c128. The operands of an op share one dtype: nothing
- * is promoted. Integers wrap. f16 and bf16 compute in f32 and round once. */
+/* Element types. The headers use these groups: floating-point (float, for short) is f16, bf16, f32
+ * and f64; real adds the eight integer types; number adds c64 and c128. The operands of an op share
+ * one dtype: nothing is promoted. Integers wrap. f16 and bf16 compute in f32 and round once. */
 #ifndef TENON_DTYPE_H
 #define TENON_DTYPE_H
 

@@ -1,4 +1,4 @@
-/* Losses, for decimal dtypes. */
+/* Losses, for floating-point dtypes. */
 #ifndef TENON_LOSS_H
 #define TENON_LOSS_H
 

@@ -14,7 +14,7 @@ tn_tensor *tn_matmul(tn_tensor *a, tn_tensor *b);
 /* The same, after the TN_TRANSPOSE_ and TN_CONJUGATE_ flags. A vector is its own transpose. */
 tn_tensor *tn_matmul_with(tn_tensor *a, tn_tensor *b, unsigned flags);
 
-/* x @ weights + bias in one pass, for decimal x [..., in], weights [in, out] and bias [out]. */
+/* x @ weights + bias in one pass, for float x [..., in], weights [in, out] and bias [out]. */
 tn_tensor *tn_linear(tn_tensor *x, tn_tensor *weights, tn_tensor *bias);
 
 TN_END_API

@@ -1,5 +1,5 @@
-/* Normalizing layers, for decimal dtypes. They follow PyTorch's definitions. `epsilon` is added to
- * the variance; it is not negative, and is finite in f32. */
+/* Normalizing layers, for floating-point dtypes. They follow PyTorch's definitions. `epsilon` is
+ * added to the variance; it is not negative, and is finite in f32. */
 #ifndef TENON_NORMALIZE_H
 #define TENON_NORMALIZE_H
 

@@ -10,10 +10,10 @@ TN_BEGIN_API
 
 typedef struct tn_optimizer tn_optimizer;
 
-/* The parameters are one or more dense decimal tensors whose address ranges do not overlap. The
- * optimizer holds its own references, belongs to no scope, and keeps the moments of f16 and bf16
- * parameters in f32. Such a parameter itself rounds at every step, so an update below half its last
- * place is lost. A moment that decays below 2^-100 (f64: 2^-960), or a mean square that is
+/* The parameters are one or more dense floating-point tensors whose address ranges do not overlap.
+ * The optimizer holds its own references, belongs to no scope, and keeps the moments of f16 and
+ * bf16 parameters in f32. Such a parameter itself rounds at every step, so an update below half its
+ * last place is lost. A moment that decays below 2^-100 (f64: 2^-960), or a mean square that is
  * subnormal, becomes 0.
  */
 tn_optimizer *tn_sgd(tn_tensor *const *parameters, size_t count, double learning_rate);

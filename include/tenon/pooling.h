@@ -1,4 +1,5 @@
-/* Pooling, for decimal dtypes. Images are channels-last: [batch, height, width, channels]. */
+/* Pooling, for floating-point dtypes. Images are channels-last: [batch, height, width, channels].
+ */
 #ifndef TENON_POOLING_H
 #define TENON_POOLING_H
 

@@ -22,7 +22,7 @@ tn_tensor *tn_from_quantized(tn_dtype dtype, tn_shape shape, const void *codes, 
 /* The range of a quantized tensor. On failure, `min` and `max` stay as they are. */
 tn_status tn_quantized_range(tn_tensor *x, float *min, float *max);
 
-/* code(x) of a decimal tensor. NaN quantizes like 0. */
+/* code(x) of a floating-point tensor. NaN quantizes like 0. */
 tn_tensor *tn_quantize(tn_tensor *x, tn_dtype dtype, float min, float max);
 
 /* value(x), rounded to f32. */

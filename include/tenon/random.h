@@ -17,10 +17,10 @@ typedef struct {
 
 tn_rng tn_rng_from_seed(uint64_t seed);
 
-/* Decimals, uniform in [low, high). The bounds are finite in `dtype`, and low < high there. */
+/* Floats, uniform in [low, high). The bounds are finite in `dtype`, and low < high there. */
 tn_tensor *tn_random_uniform(tn_rng *rng, tn_dtype dtype, tn_shape shape, double low, double high);
 
-/* Normally distributed decimals. `mean` and `deviation` are finite, and the second not negative. */
+/* Normally distributed floats. `mean` and `deviation` are finite, and the second not negative. */
 tn_tensor *tn_random_normal(tn_rng *rng, tn_dtype dtype, tn_shape shape, double mean,
                             double deviation);
 

@@ -19,12 +19,12 @@ tn_tensor *tn_mean(tn_tensor *x, tn_axes axes, unsigned flags);
  * it is exact at zeros. */
 tn_tensor *tn_prod(tn_tensor *x, tn_axes axes, unsigned flags);
 
-/* For decimals: the sum of squared deviations from the mean, over max(n - correction, 0). A
+/* For floats: the sum of squared deviations from the mean, over max(n - correction, 0). A
  * correction of 0 gives the variance of a population, and 1 that of a sample; it must be finite and
  * not negative. A large mean costs no accuracy. */
 tn_tensor *tn_variance(tn_tensor *x, tn_axes axes, double correction, unsigned flags);
 
-/* log(sum(exp(x))) for decimals, without overflow, and accurate where one term dominates. Over
+/* log(sum(exp(x))) for floats, without overflow, and accurate where one term dominates. Over
  * nothing it is -inf. Where every element is -inf, the gradient is 0. */
 tn_tensor *tn_log_sum_exp(tn_tensor *x, tn_axes axes, unsigned flags);
 

@@ -6,11 +6,11 @@
 
 TN_BEGIN_API
 
-/* Downward and upward, for decimals. */
+/* Downward and upward, for floats. */
 tn_tensor *tn_floor(tn_tensor *x);
 tn_tensor *tn_ceil(tn_tensor *x);
 
-/* To the nearest, halves to even. tn_round_int takes decimals; tn_round also copies integers. */
+/* To the nearest, halves to even. tn_round_int takes floats; tn_round also copies integers. */
 tn_tensor *tn_round(tn_tensor *x);
 tn_tensor *tn_round_int(tn_tensor *x);
 

@@ -23,7 +23,7 @@ tn_tensor *tn_segment_max(tn_tensor *data, tn_tensor *ids);
 /* The shape of `data` starts with that of `ids`, and in the result those axes become one of size
  * `count`. Ids are below `count`, in any order, and a negative one drops its row. An empty segment
  * is 0, but 1 for a product, the highest finite value for min and the lowest for max. sqrt_n is the
- * sum over the square root of the number of rows, for decimal and complex dtypes. */
+ * sum over the square root of the number of rows, for floating-point and complex dtypes. */
 tn_tensor *tn_unsorted_segment_sum(tn_tensor *data, tn_tensor *ids, int64_t count);
 tn_tensor *tn_unsorted_segment_mean(tn_tensor *data, tn_tensor *ids, int64_t count);
 tn_tensor *tn_unsorted_segment_sqrt_n(tn_tensor *data, tn_tensor *ids, int64_t count);
@@ -34,7 +34,7 @@ tn_tensor *tn_unsorted_segment_max(tn_tensor *data, tn_tensor *ids, int64_t coun
 /* Row indices[i] of `data` goes into segment ids[i], with no gathered copy on the way there or
  * back. Both are vectors of one length; the ids are sorted and in [0, count). A count of TN_UNKNOWN
  * means the last id plus one. An empty segment is 0. The sum takes real dtypes, and the others
- * decimal ones. */
+ * floating-point ones. */
 tn_tensor *tn_sparse_segment_sum(tn_tensor *data, tn_tensor *indices, tn_tensor *ids,
                                  int64_t count);
 tn_tensor *tn_sparse_segment_mean(tn_tensor *data, tn_tensor *indices, tn_tensor *ids,

@@ -13,8 +13,8 @@ TN_BEGIN_API
  * limit, and 2^63 elements or more. The gradients are zero. */
 tn_tensor *tn_range(tn_tensor *start, tn_tensor *limit, tn_tensor *delta);
 
-/* `count` decimal values, at least one. The first is exactly `start`, and the last of two or more
- * exactly `stop`. It has gradients in both. */
+/* `count` floating-point values, at least one. The first is exactly `start`, and the last of two or
+ * more exactly `stop`. It has gradients in both. */
 tn_tensor *tn_linspace(tn_tensor *start, tn_tensor *stop, int64_t count);
 
 TN_END_API

@@ -1,6 +1,6 @@
-/* Special functions, for decimal dtypes. Operands broadcast, and any outside the domain give NaN.
- * Unless stated otherwise, the relative error is within 1e-6 in f32 and 1e-12 in f64, for tiny and
- * huge parameters too; near a root that bound is absolute. Time per element is bounded. */
+/* Special functions, for floating-point dtypes. Operands broadcast, and any outside the domain give
+ * NaN. Unless stated otherwise, the relative error is within 1e-6 in f32 and 1e-12 in f64, for tiny
+ * and huge parameters too; near a root that bound is absolute. Time per element is bounded. */
 #ifndef TENON_SPECIAL_H
 #define TENON_SPECIAL_H
 

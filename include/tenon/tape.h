@@ -10,8 +10,9 @@ TN_BEGIN_API
 
 typedef struct tn_tape tn_tape;
 
-/* Starts recording. The sources are dense tensors of decimal or complex dtype. The tape holds its
- * own references, and ends with the innermost open scope unless tn_tape_end comes first. */
+/* Starts recording. The sources are dense tensors of floating-point or complex dtype. The tape
+ * holds its own references, and ends with the innermost open scope unless tn_tape_end comes first.
+ */
 tn_tape *tn_tape_begin(tn_tensor *const *sources, size_t count);
 
 /* Differentiates the sum of `target`, as often as wanted. `gradients` receives one new tensor for

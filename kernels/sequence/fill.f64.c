@@ -3,9 +3,9 @@
 
 /* Each term comes from its own index, so no error builds up. */
 static void fill(void *out, const progression *terms, int64_t first, size_t count) {
-    const f64 start = terms->decimal.start;
-    const f64 step = terms->decimal.step;
-    const f64 unit = terms->decimal.unit;
+    const f64 start = terms->floating.start;
+    const f64 step = terms->floating.step;
+    const f64 unit = terms->floating.unit;
     const vec offsets = __builtin_convertvector(lane_indices(), vec);
     vec indices = offsets + (f64)first;
     const size_t lanes = LANES;

@@ -11,7 +11,7 @@ typedef union {
     /* (start + i * step) * unit, where a power of two as the unit keeps the rest in range */
     struct {
         double start, step, unit;
-    } decimal;
+    } floating;
 } progression;
 
 typedef struct {

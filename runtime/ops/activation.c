@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "runtime/elementwise.h"
+#include "runtime/ops/elementwise.h"
 
 tn_tensor *tn_relu(tn_tensor *x) { return apply_unary(OP_relu, x); }
 tn_tensor *tn_relu6(tn_tensor *x) { return apply_unary(OP_relu6, x); }
@@ -31,7 +31,7 @@ tn_tensor *softplus_backward(tn_tensor *gradient, tn_tensor *x) {
     return apply_binary(OP_softplus_backward, gradient, x);
 }
 
-const op_form leaky_form = {infer_broadcast, run_elementwise, sizeof(double)};
+const op_form leaky_form = {BY_ELEMENT, .run = run_elementwise, .attribute_bytes = sizeof(double)};
 
 tn_tensor *tn_leaky_relu(tn_tensor *x, double slope) {
     if (x && !(fabs(slope) <= FLT_MAX))

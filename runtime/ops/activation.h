@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_ACTIVATION_H
 #define RUNTIME_OPS_ACTIVATION_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 typedef struct {
     tn_rng rng; /* before the draw */

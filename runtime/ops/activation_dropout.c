@@ -1,9 +1,9 @@
 /* Element i takes the 32 random bits at its own position after the counter, in any dtype. */
 #include <math.h>
 
+#include "runtime/base/pool.h"
+#include "runtime/engines/widening.h"
 #include "runtime/ops/activation.h"
-#include "runtime/pool.h"
-#include "runtime/widening.h"
 
 enum { TASK_ELEMENTS = 2048 };
 
@@ -54,7 +54,8 @@ static tn_status run_dropout(const op_call *call, tn_tensor *result) {
     return run_in_parts(call, result, ALL_INPUTS, drop_elements);
 }
 
-const op_form dropout_form = {infer_dropout, run_dropout, sizeof(dropout_attributes)};
+const op_form dropout_form = {
+    .infer = infer_dropout, .run = run_dropout, .attribute_bytes = sizeof(dropout_attributes)};
 
 tn_tensor *tn_dropout(tn_tensor *x, double probability, tn_rng *rng) {
     if (check_dense("dropout", x)) return NULL;

@@ -1,8 +1,8 @@
 /* Softmax sees its operand as (outer, length, inner). A task takes whole lines. */
+#include "runtime/base/pool.h"
+#include "runtime/engines/staging.h"
+#include "runtime/engines/widening.h"
 #include "runtime/ops/activation.h"
-#include "runtime/pool.h"
-#include "runtime/staging.h"
-#include "runtime/widening.h"
 
 enum { TASK_ELEMENTS = 1 << 13, NARROW_STRIP = 128, WIDE_STRIP = 256 };
 
@@ -99,7 +99,8 @@ static tn_status run_softmax(const op_call *call, tn_tensor *result) {
     return run_in_parts(call, result, ALL_INPUTS, share_out_lines);
 }
 
-const op_form softmax_form = {infer_softmax, run_softmax, sizeof(int)};
+const op_form softmax_form = {
+    .infer = infer_softmax, .run = run_softmax, .attribute_bytes = sizeof(int)};
 
 tn_tensor *tn_softmax(tn_tensor *x, int axis) { return DISPATCH(OP_softmax, &axis, x); }
 tn_tensor *tn_log_softmax(tn_tensor *x, int axis) { return DISPATCH(OP_log_softmax, &axis, x); }

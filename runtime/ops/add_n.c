@@ -1,9 +1,9 @@
 /* The sum of a list. A kernel adds up to four terms, so a longer list is a tree of such sums, taken
  * one block of elements at a time so that the partial sums stay in the cache. */
-#include "runtime/dispatch.h"
-#include "runtime/iterator.h"
-#include "runtime/move.h"
-#include "runtime/pool.h"
+#include "runtime/base/pool.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/iterator.h"
+#include "runtime/engines/move.h"
 
 enum { FAN_IN = 4, BLOCK_BYTES = 8 << 10 };
 
@@ -144,7 +144,7 @@ static tn_status infer_add_n(const op_call *call, op_result *result) {
     return TN_OK;
 }
 
-const op_form add_n_form = {infer_add_n, run_add_n, 0};
+const op_form add_n_form = {.infer = infer_add_n, .run = run_add_n};
 
 tn_tensor *tn_add_n(tn_tensor *const *inputs, size_t count) {
     return check_list("add_n", inputs, count) ? NULL : dispatch(OP_add_n, inputs, count, NULL);

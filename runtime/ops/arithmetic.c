@@ -1,7 +1,7 @@
 #include "runtime/ops/arithmetic.h"
 
-#include "runtime/elementwise.h"
-#include "runtime/layouts.h"
+#include "runtime/ops/elementwise.h"
+#include "runtime/ops/layouts.h"
 
 tn_tensor *tn_add(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_add, x, y); }
 tn_tensor *tn_subtract(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_subtract, x, y); }

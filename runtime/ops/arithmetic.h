@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_ARITHMETIC_H
 #define RUNTIME_OPS_ARITHMETIC_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 /* gradient * conj(derivative) and gradient / conj(divisor), but 0 wherever the gradient is 0, even
  * against an infinite or NaN factor. Every elementwise rule ends in one of these or a fused kin. */

@@ -2,10 +2,10 @@
  * same gradients. With a fourth operand, the primitive is the backward one. */
 #include "runtime/ops/attention.h"
 
-#include "runtime/move.h"
-#include "runtime/pool.h"
-#include "runtime/staging.h"
-#include "runtime/widening.h"
+#include "runtime/base/pool.h"
+#include "runtime/engines/move.h"
+#include "runtime/engines/staging.h"
+#include "runtime/engines/widening.h"
 
 enum { QUERIES, KEYS, VALUES, GRADIENT };
 
@@ -177,7 +177,8 @@ static tn_status run_attention(const op_call *call, tn_tensor *result) {
     return status;
 }
 
-const op_form attention_form = {infer_attention, run_attention, sizeof(unsigned)};
+const op_form attention_form = {
+    .infer = infer_attention, .run = run_attention, .attribute_bytes = sizeof(unsigned)};
 
 tn_tensor *tn_attention(tn_tensor *queries, tn_tensor *keys, tn_tensor *values, unsigned flags) {
     return DISPATCH(OP_attention, &flags, queries, keys, values);

@@ -1,8 +1,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/iterator.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/iterator.h"
 
 /* It points into the caller's memory, so observers get no copy. */
 typedef struct {
@@ -69,7 +69,7 @@ static tn_status run_bucketize(const op_call *call, tn_tensor *result) {
     return TN_OK;
 }
 
-const op_form bucketize_form = {infer_bucketize, run_bucketize, 0};
+const op_form bucketize_form = {.infer = infer_bucketize, .run = run_bucketize};
 
 tn_tensor *tn_bucketize(tn_tensor *x, const double *boundaries, size_t count) {
     const boundary_list list = {boundaries, count};

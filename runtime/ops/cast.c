@@ -1,7 +1,7 @@
 #include "runtime/ops/cast.h"
 
-#include "runtime/dispatch.h"
-#include "runtime/move.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/move.h"
 
 static tn_status infer_cast(const op_call *call, op_result *result) {
     result->dtype = *(const tn_dtype *)call->attributes;
@@ -14,7 +14,8 @@ static tn_status run_cast(const op_call *call, tn_tensor *result) {
     return TN_OK;
 }
 
-const op_form cast_form = {infer_cast, run_cast, sizeof(tn_dtype)};
+const op_form cast_form = {
+    .infer = infer_cast, .run = run_cast, .attribute_bytes = sizeof(tn_dtype)};
 
 tn_tensor *tn_cast(tn_tensor *x, tn_dtype dtype) { return DISPATCH(OP_cast, &dtype, x); }
 

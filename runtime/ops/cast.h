@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_CAST_H
 #define RUNTIME_OPS_CAST_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 tn_tensor *cast_if_needed(tn_tensor *x, tn_dtype dtype);
 

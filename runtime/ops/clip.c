@@ -3,9 +3,9 @@
 
 #include <math.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/layouts.h"
+#include "runtime/core/dispatch.h"
 #include "runtime/ops/cast.h"
+#include "runtime/ops/layouts.h"
 
 tn_tensor *tn_clip_by_value(tn_tensor *x, tn_tensor *min, tn_tensor *max) {
     return DISPATCH(OP_clip_by_value, NULL, x, min, max);
@@ -37,8 +37,8 @@ static tn_status find_dtype(clipping *job) {
         if (!is_given(x)) return fail_null(job->name);
         if (x->is_number) continue;
         if (!first) first = x;
-        if (!dtype_in(x->dtype, DTYPES_DECIMAL))
-            return check_dtype(job->name, "operands", x->dtype, DTYPES_DECIMAL);
+        if (!dtype_in(x->dtype, DTYPES_FLOAT))
+            return check_dtype(job->name, "operands", x->dtype, DTYPES_FLOAT);
         if (x->dtype != first->dtype) return check_same_values(job->name, first, x);
     }
     job->dtype = first ? first->dtype : TN_F64;

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_CLIP_H
 #define RUNTIME_OPS_CLIP_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 /* The gradient, but 0 where x lies outside the bounds. */
 tn_tensor *where_unclipped(tn_tensor *gradient, tn_tensor *x, tn_tensor *min, tn_tensor *max);

@@ -2,8 +2,8 @@
 #include <float.h>
 #include <math.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/squares.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/squares.h"
 
 /* The root of a long double takes several times as long as that of a double. */
 static double root_of(long double sum) {
@@ -43,5 +43,6 @@ static tn_status run_norms_along(const op_call *call, tn_tensor *result) {
     return status;
 }
 
-const op_form global_norm_form = {infer_global_norm, run_global_norm, 0};
-const op_form norms_along_form = {infer_norms_along, run_norms_along, sizeof(axis_set)};
+const op_form global_norm_form = {.infer = infer_global_norm, .run = run_global_norm};
+const op_form norms_along_form = {
+    .infer = infer_norms_along, .run = run_norms_along, .attribute_bytes = sizeof(axis_set)};

@@ -2,11 +2,11 @@
 #include <float.h>
 #include <math.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/element.h"
-#include "runtime/iterator.h"
+#include "runtime/base/element.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/iterator.h"
+#include "runtime/engines/squares.h"
 #include "runtime/ops/clip.h"
-#include "runtime/squares.h"
 
 /* A factor below the normal range is split into a fraction and a power of two. */
 typedef struct {
@@ -90,7 +90,7 @@ static tn_status run_shrink(const op_call *call, tn_tensor *result) {
     return TN_OK;
 }
 
-const op_form shrink_form = {infer_shrink, run_shrink, 0};
+const op_form shrink_form = {.infer = infer_shrink, .run = run_shrink};
 
 tn_tensor *shrink(tn_tensor *x, const clip_factor *factor) {
     return DISPATCH(OP_shrink, NULL, x, factor->limit, factor->norm, factor->divisor);

@@ -1,5 +1,5 @@
-#include "runtime/elementwise.h"
-#include "runtime/move.h"
+#include "runtime/engines/move.h"
+#include "runtime/ops/elementwise.h"
 
 tn_tensor *tn_equal(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_equal, x, y); }
 tn_tensor *tn_not_equal(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_not_equal, x, y); }
@@ -51,7 +51,7 @@ static tn_status run_tolerant(const op_call *call, tn_tensor *result) {
     return TN_OK;
 }
 
-const op_form tolerant_form = {infer_broadcast, run_tolerant, sizeof(double)};
+const op_form tolerant_form = {BY_ELEMENT, .run = run_tolerant, .attribute_bytes = sizeof(double)};
 
 tn_tensor *tn_approximately_equal(tn_tensor *x, tn_tensor *y, double tolerance) {
     return DISPATCH(OP_approximately_equal, &tolerance, x, y);

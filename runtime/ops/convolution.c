@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "runtime/correlation.h"
-#include "runtime/move.h"
-#include "runtime/widening.h"
+#include "runtime/engines/correlation/correlation.h"
+#include "runtime/engines/move.h"
+#include "runtime/engines/widening.h"
 
 static const convolution_attributes *attributes_of(const op_call *call) { return call->attributes; }
 
@@ -205,12 +205,15 @@ static tn_status run_weights_gradient(const op_call *call, tn_tensor *result) {
     return run_product(call, result, ALL_INPUTS, find_weights_gradient);
 }
 
-const op_form convolution_form = {infer_convolution, run_convolution,
-                                  sizeof(convolution_attributes)};
-const op_form image_gradient_form = {infer_gradient, run_image_gradient,
-                                     sizeof(convolution_attributes)};
-const op_form weights_gradient_form = {infer_gradient, run_weights_gradient,
-                                       sizeof(convolution_attributes)};
+const op_form convolution_form = {.infer = infer_convolution,
+                                  .run = run_convolution,
+                                  .attribute_bytes = sizeof(convolution_attributes)};
+const op_form image_gradient_form = {.infer = infer_gradient,
+                                     .run = run_image_gradient,
+                                     .attribute_bytes = sizeof(convolution_attributes)};
+const op_form weights_gradient_form = {.infer = infer_gradient,
+                                       .run = run_weights_gradient,
+                                       .attribute_bytes = sizeof(convolution_attributes)};
 
 tn_tensor *tn_conv2d(tn_tensor *x, tn_tensor *weights, tn_tensor *bias, tn_convolution geometry) {
     for (int i = 0; i < 2; i++) {

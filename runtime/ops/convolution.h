@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_CONVOLUTION_H
 #define RUNTIME_OPS_CONVOLUTION_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 typedef struct {
     tn_convolution geometry; /* with its defaults filled in */

@@ -1,3 +1,3 @@
-#include "runtime/elementwise.h"
+#include "runtime/ops/elementwise.h"
 
 tn_tensor *tn_copy(tn_tensor *x) { return apply_unary(OP_copy, x); }

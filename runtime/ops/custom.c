@@ -3,10 +3,11 @@
 
 #include <stdio.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/observer.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/core/observer.h"
+#include "runtime/ops/primitives.h"
 
-const op_form custom_form = {NULL, NULL, sizeof(custom_attributes)};
+const op_form custom_form = {.infer = NULL, .attribute_bytes = sizeof(custom_attributes)};
 
 void callback_begin(composite *c) {
     composite_begin(c, NULL);

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_CUSTOM_H
 #define RUNTIME_OPS_CUSTOM_H
 
-#include "runtime/scope.h"
+#include "runtime/core/scope.h"
 
 typedef struct {
     char name[48];

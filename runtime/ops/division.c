@@ -1,4 +1,4 @@
-#include "runtime/elementwise.h"
+#include "runtime/ops/elementwise.h"
 
 tn_tensor *tn_real_divide(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_real_divide, x, y); }
 tn_tensor *tn_truncate_divide(tn_tensor *x, tn_tensor *y) {

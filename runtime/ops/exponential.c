@@ -1,6 +1,6 @@
 #include "runtime/ops/exponential.h"
 
-#include "runtime/elementwise.h"
+#include "runtime/ops/elementwise.h"
 
 tn_tensor *tn_exp(tn_tensor *x) { return apply_unary(OP_exp, x); }
 tn_tensor *tn_expm1(tn_tensor *x) { return apply_unary(OP_expm1, x); }

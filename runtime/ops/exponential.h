@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_EXPONENTIAL_H
 #define RUNTIME_OPS_EXPONENTIAL_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 /* chain(gradient, sigmoid'(x)) in one pass. */
 tn_tensor *sigmoid_backward(tn_tensor *gradient, tn_tensor *x);

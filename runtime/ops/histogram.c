@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-#include "runtime/binning.h"
-#include "runtime/move.h"
+#include "runtime/engines/binning.h"
+#include "runtime/engines/move.h"
 
 enum { MANY_IDS = 1 << 17 }; /* that pay for tables of FEW_BINS */
 
@@ -78,8 +78,9 @@ static tn_status infer_few_bins(const op_call *call, op_result *result) {
     return TN_OK;
 }
 
-const op_form few_bins_form = {infer_few_bins, run_bin_count, 0};
-const op_form bin_count_form = {infer_bin_count, run_bin_count, sizeof(bin_attributes)};
+const op_form few_bins_form = {.infer = infer_few_bins, .run = run_bin_count};
+const op_form bin_count_form = {
+    .infer = infer_bin_count, .run = run_bin_count, .attribute_bytes = sizeof(bin_attributes)};
 
 static tn_tensor *count_hoping_for_few_bins(tn_tensor *x, const bin_attributes *bins) {
     tn_tensor *few = DISPATCH(OP_few_bins, NULL, x);

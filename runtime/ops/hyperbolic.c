@@ -1,6 +1,6 @@
 #include "runtime/ops/hyperbolic.h"
 
-#include "runtime/elementwise.h"
+#include "runtime/ops/elementwise.h"
 
 tn_tensor *tn_sinh(tn_tensor *x) { return apply_unary(OP_sinh, x); }
 tn_tensor *tn_cosh(tn_tensor *x) { return apply_unary(OP_cosh, x); }

@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "runtime/element.h"
-#include "runtime/indexing.h"
-#include "runtime/indices.h"
-#include "runtime/move.h"
-#include "runtime/panels.h"
-#include "runtime/pool.h"
-#include "runtime/segments.h"
+#include "runtime/base/element.h"
+#include "runtime/base/pool.h"
+#include "runtime/engines/gather_batches.h"
+#include "runtime/engines/index_checks.h"
+#include "runtime/engines/move.h"
+#include "runtime/engines/panels.h"
+#include "runtime/engines/segments/segments.h"
 
 enum { TASK_BYTES = 64 << 10, INDEX_TILE = 2048, ROW_COST = 4 };
 
@@ -179,10 +179,14 @@ static tn_status run_one_hot(const op_call *call, tn_tensor *result) {
     return TN_OK;
 }
 
-const op_form gather_form = {infer_gather, run_gather, sizeof(int)};
-const op_form gather_or_zero_form = {infer_gather, run_gather_or_zero, sizeof(int)};
-const op_form scatter_add_form = {infer_scatter_add, run_scatter_add, sizeof(int)};
-const op_form one_hot_form = {infer_one_hot, run_one_hot, sizeof(one_hot_attributes)};
+const op_form gather_form = {
+    .infer = infer_gather, .run = run_gather, .attribute_bytes = sizeof(int)};
+const op_form gather_or_zero_form = {
+    .infer = infer_gather, .run = run_gather_or_zero, .attribute_bytes = sizeof(int)};
+const op_form scatter_add_form = {
+    .infer = infer_scatter_add, .run = run_scatter_add, .attribute_bytes = sizeof(int)};
+const op_form one_hot_form = {
+    .infer = infer_one_hot, .run = run_one_hot, .attribute_bytes = sizeof(one_hot_attributes)};
 
 tn_tensor *tn_gather(tn_tensor *x, tn_tensor *indices, int axis) {
     return DISPATCH(OP_gather, &axis, x, indices);

@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/move.h"
-#include "runtime/pool.h"
+#include "runtime/base/pool.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/move.h"
 
 enum {
     NARROW_BYTES = 1024, /* of an input's share of a row, below which rows are filled in blocks */
@@ -112,8 +112,9 @@ static tn_status run_join(const op_call *call, tn_tensor *result) {
     return TN_OK;
 }
 
-const op_form concat_form = {infer_concat, run_join, sizeof(int)};
-const op_form stack_form = {infer_stack, run_join, sizeof(int)};
+const op_form concat_form = {
+    .infer = infer_concat, .run = run_join, .attribute_bytes = sizeof(int)};
+const op_form stack_form = {.infer = infer_stack, .run = run_join, .attribute_bytes = sizeof(int)};
 
 tn_tensor *tn_concat(tn_tensor *const *inputs, size_t count, int axis) {
     return check_list("concat", inputs, count) ? NULL : dispatch(OP_concat, inputs, count, &axis);

@@ -1,4 +1,4 @@
-#include "runtime/elementwise.h"
+#include "runtime/ops/elementwise.h"
 
 tn_tensor *tn_logical_not(tn_tensor *x) { return apply_unary(OP_logical_not, x); }
 tn_tensor *tn_logical_and(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_logical_and, x, y); }

@@ -3,11 +3,11 @@
 #include <float.h>
 #include <math.h>
 
-#include "runtime/indices.h"
-#include "runtime/move.h"
+#include "runtime/base/pool.h"
+#include "runtime/engines/index_checks.h"
+#include "runtime/engines/move.h"
+#include "runtime/engines/widening.h"
 #include "runtime/ops/cast.h"
-#include "runtime/pool.h"
-#include "runtime/widening.h"
 
 enum { TASK_LOGITS = 1 << 13 };
 
@@ -85,7 +85,7 @@ static tn_status run_row_entropy(const op_call *call, tn_tensor *result) {
     return status;
 }
 
-const op_form row_entropy_form = {infer_row_entropy, run_row_entropy, 0};
+const op_form row_entropy_form = {.infer = infer_row_entropy, .run = run_row_entropy};
 
 tn_tensor *row_entropy_backward(tn_tensor *logits, tn_tensor *labels, tn_tensor *gradient) {
     return DISPATCH(OP_row_entropy_backward, NULL, logits, labels, gradient);
@@ -93,7 +93,7 @@ tn_tensor *row_entropy_backward(tn_tensor *logits, tn_tensor *labels, tn_tensor 
 
 tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *labels) {
     if (check_dense("cross_entropy", logits) ||
-        check_dtype("cross_entropy", "logits", logits->dtype, DTYPES_DECIMAL))
+        check_dtype("cross_entropy", "logits", logits->dtype, DTYPES_FLOAT))
         return NULL;
     composite c;
     composite_begin(&c, "cross_entropy");
@@ -104,7 +104,7 @@ tn_tensor *tn_cross_entropy(tn_tensor *logits, tn_tensor *labels) {
 /* `role` says what `x` holds. */
 static bool fits_targets(const char *name, const char *role, tn_tensor *x, tn_tensor *targets) {
     if (check_dense(name, x) || check_dense(name, targets) ||
-        check_dtype(name, role, x->dtype, DTYPES_DECIMAL) ||
+        check_dtype(name, role, x->dtype, DTYPES_FLOAT) ||
         (!targets->is_number && check_same_values(name, x, targets)))
         return false;
     if (!targets->shape.rank || same_shape(&x->shape, &targets->shape)) return true;

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_LOSS_H
 #define RUNTIME_OPS_LOSS_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 /* (softmax(logits) - one_hot(labels)) * gradient, with one gradient for each row, in the
  * computing dtype. */

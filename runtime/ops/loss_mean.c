@@ -1,8 +1,8 @@
 /* The form of the elementwise losses: the mean of a kernel's terms, which are never stored. The
  * first operand sets the shape. Each other is like it, or a scalar of the computing dtype. */
-#include "runtime/move.h"
-#include "runtime/pool.h"
-#include "runtime/widening.h"
+#include "runtime/base/pool.h"
+#include "runtime/engines/move.h"
+#include "runtime/engines/widening.h"
 
 enum {
     MOST_OPERANDS = 3,
@@ -84,4 +84,4 @@ static tn_status run_mean_of_terms(const op_call *call, tn_tensor *result) {
     return status;
 }
 
-const op_form mean_of_terms_form = {infer_mean_of_terms, run_mean_of_terms, 0};
+const op_form mean_of_terms_form = {.infer = infer_mean_of_terms, .run = run_mean_of_terms};

@@ -1,8 +1,8 @@
 /* The shapes of matrix products. */
-#include "runtime/dispatch.h"
-#include "runtime/move.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/move.h"
+#include "runtime/engines/products.h"
 #include "runtime/ops/sparse.h"
-#include "runtime/products.h"
 
 enum { PRODUCT_FLAGS = TN_TRANSPOSE_A | TN_TRANSPOSE_B | TN_CONJUGATE_A | TN_CONJUGATE_B };
 
@@ -138,8 +138,9 @@ static tn_status run_linear(const op_call *call, tn_tensor *result) {
     return status;
 }
 
-const op_form matmul_form = {infer_matmul, run_matmul, sizeof(unsigned)};
-const op_form linear_form = {infer_linear, run_linear, 0};
+const op_form matmul_form = {
+    .infer = infer_matmul, .run = run_matmul, .attribute_bytes = sizeof(unsigned)};
+const op_form linear_form = {.infer = infer_linear, .run = run_linear};
 
 static bool has_sparse_operand(const tn_tensor *a, const tn_tensor *b) {
     return a && b && (a->layout == TN_SPARSE || b->layout == TN_SPARSE);

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/move.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/move.h"
 
 static int pairs_of(const op_call *call) { return *(const int *)call->attributes; }
 
@@ -50,8 +50,9 @@ static tn_status run_set_diagonal(const op_call *call, tn_tensor *result) {
     return TN_OK;
 }
 
-const op_form diagonal_form = {infer_diagonal, NULL, sizeof(int)};
-const op_form set_diagonal_form = {infer_set_diagonal, run_set_diagonal, sizeof(int)};
+const op_form diagonal_form = {.infer = infer_diagonal, .attribute_bytes = sizeof(int)};
+const op_form set_diagonal_form = {
+    .infer = infer_set_diagonal, .run = run_set_diagonal, .attribute_bytes = sizeof(int)};
 
 tn_tensor *diagonal_of(tn_tensor *x, int pairs) { return DISPATCH(OP_diagonal, &pairs, x); }
 

@@ -3,7 +3,7 @@
 #ifndef RUNTIME_OPS_MATRIX_H
 #define RUNTIME_OPS_MATRIX_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 /* A view of the diagonal of `x`. */
 tn_tensor *diagonal_of(tn_tensor *x, int pairs);

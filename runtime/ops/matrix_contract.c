@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "runtime/dispatch.h"
+#include "runtime/core/dispatch.h"
 
 /* Whether axes [first, last) step through memory as one axis would, and with what stride. */
 static bool joins(const tn_tensor *x, int64_t first, int64_t last, int64_t *stride) {
@@ -30,7 +30,7 @@ static tn_status infer_as_matrix(const op_call *call, op_result *view) {
     return TN_OK;
 }
 
-const op_form as_matrix_form = {infer_as_matrix, NULL, sizeof(int64_t)};
+const op_form as_matrix_form = {.infer = infer_as_matrix, .attribute_bytes = sizeof(int64_t)};
 
 typedef struct {
     tn_tensor *x;

@@ -1,7 +1,7 @@
 /* Cross products. */
-#include "runtime/dispatch.h"
-#include "runtime/move.h"
-#include "runtime/pool.h"
+#include "runtime/base/pool.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/move.h"
 
 enum { TILE = 3 << 9, TASK_ELEMENTS = 16 * TILE };
 
@@ -55,6 +55,6 @@ static tn_status run_cross(const op_call *call, tn_tensor *result) {
     return b ? TN_OK : TN_ERROR_MEMORY;
 }
 
-const op_form cross_form = {infer_cross, run_cross, 0};
+const op_form cross_form = {.infer = infer_cross, .run = run_cross};
 
 tn_tensor *tn_cross(tn_tensor *a, tn_tensor *b) { return DISPATCH(OP_cross, NULL, a, b); }

@@ -5,8 +5,8 @@
 #include <float.h>
 #include <string.h>
 
-#include "runtime/pool.h"
-#include "runtime/widening.h"
+#include "runtime/base/pool.h"
+#include "runtime/engines/widening.h"
 
 enum { TASK_ELEMENTS = 4096, BAND_ROWS = 4, SUMMED_ROWS = 32, BANDED_ROWS = 512 };
 enum { X, GAIN, BIAS, GRADIENT = BIAS, STATISTICS };
@@ -181,10 +181,13 @@ static tn_status run_moments(const op_call *call, tn_tensor *result) {
     return run_in_parts(call, result, 1 << X, measure);
 }
 
-const op_form moments_form = {infer_moments, run_moments, sizeof(normalize_attributes)};
-const op_form normalize_form = {infer_normalize, run_normalize, sizeof(normalize_attributes)};
-const op_form normalize_backward_form = {infer_backward, run_backward,
-                                         sizeof(normalize_attributes)};
+const op_form moments_form = {
+    .infer = infer_moments, .run = run_moments, .attribute_bytes = sizeof(normalize_attributes)};
+const op_form normalize_form = {.infer = infer_normalize,
+                                .run = run_normalize,
+                                .attribute_bytes = sizeof(normalize_attributes)};
+const op_form normalize_backward_form = {
+    .infer = infer_backward, .run = run_backward, .attribute_bytes = sizeof(normalize_attributes)};
 
 tn_tensor *tn_layer_norm(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, double epsilon) {
     const normalize_attributes how = {epsilon, true};

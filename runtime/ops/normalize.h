@@ -4,7 +4,7 @@
 #ifndef RUNTIME_OPS_NORMALIZE_H
 #define RUNTIME_OPS_NORMALIZE_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 typedef struct {
     double epsilon;

@@ -1,8 +1,9 @@
 /* Batch normalization: its statistics, and their running averages. */
-#include "runtime/dispatch.h"
-#include "runtime/move.h"
-#include "runtime/observer.h"
-#include "runtime/overlap.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/core/observer.h"
+#include "runtime/core/overlap.h"
+#include "runtime/engines/move.h"
+#include "runtime/ops/primitives.h"
 
 enum { X, GAIN, BIAS, MEAN, VARIANCE, OPERANDS };
 
@@ -10,7 +11,7 @@ static tn_status check_operands(const char *name, tn_tensor *const *in) {
     static const char *const roles[] = {"x", "the gain", "the bias", "the mean", "the variance"};
     tn_status status = TN_OK;
     for (int i = X; !status && i < OPERANDS; i++) status = check_dense(name, in[i]);
-    if (!status) status = check_dtype(name, "operands", in[X]->dtype, DTYPES_DECIMAL);
+    if (!status) status = check_dtype(name, "operands", in[X]->dtype, DTYPES_FLOAT);
     for (int i = GAIN; !status && i < OPERANDS; i++) {
         const tn_shape *x = &in[X]->shape;
         if (!x->rank || !same_shape(&in[i]->shape, &TN_SHAPE(x->dims[x->rank - 1])))

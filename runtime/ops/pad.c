@@ -1,9 +1,9 @@
 /* Padding: the input goes in the middle, and then the borders grow around it, an axis at a time. */
 #include <inttypes.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/element.h"
-#include "runtime/move.h"
+#include "runtime/base/element.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/move.h"
 #include "runtime/ops/join.h"
 #include "runtime/ops/quantize.h"
 
@@ -94,7 +94,8 @@ static tn_status run_pad(const op_call *call, tn_tensor *result) {
     return TN_OK;
 }
 
-const op_form pad_form = {infer_pad, run_pad, sizeof(pad_attributes)};
+const op_form pad_form = {
+    .infer = infer_pad, .run = run_pad, .attribute_bytes = sizeof(pad_attributes)};
 
 tn_tensor *tn_pad(tn_tensor *x, tn_shape before, tn_shape after, tn_pad_mode mode, double value) {
     const pad_attributes pad = {before, after, mode, value};

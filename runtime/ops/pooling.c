@@ -3,9 +3,9 @@
 
 #include <math.h>
 
-#include "runtime/pool.h"
-#include "runtime/widening.h"
-#include "runtime/windows.h"
+#include "runtime/base/pool.h"
+#include "runtime/engines/sliding_windows.h"
+#include "runtime/engines/widening.h"
 
 /* Few, since going backward a window that straddles two bands is ranked in both. */
 enum { TASKS_PER_WORKER = 4 };
@@ -116,9 +116,11 @@ static tn_status run_pooling(const op_call *call, tn_tensor *result) {
     return run_by_images(call, result, ALL_INPUTS | BATCHED_RESULT, pool_bands);
 }
 
-const op_form pooling_form = {infer_pooling, run_pooling, sizeof(pooling_attributes)};
-const op_form pooling_backward_form = {infer_pooling_backward, run_pooling,
-                                       sizeof(pooling_attributes)};
+const op_form pooling_form = {
+    .infer = infer_pooling, .run = run_pooling, .attribute_bytes = sizeof(pooling_attributes)};
+const op_form pooling_backward_form = {.infer = infer_pooling_backward,
+                                       .run = run_pooling,
+                                       .attribute_bytes = sizeof(pooling_attributes)};
 
 static pooling_attributes with_defaults(tn_pooling geometry) {
     for (int i = 0; i < 2; i++) {

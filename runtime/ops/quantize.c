@@ -1,9 +1,9 @@
 /* The elementwise quantized ops. Their kernels see codes as i32, by way of the staging. */
 #include "runtime/ops/quantize.h"
 
-#include "runtime/dispatch.h"
-#include "runtime/iterator.h"
-#include "runtime/make.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/iterator.h"
+#include "runtime/ops/make.h"
 
 static encoding encoding_for(tn_dtype dtype, quantized_range range) {
     const double codes = (double)((int64_t)1 << 8 * dtype_size(dtype));
@@ -118,11 +118,14 @@ static tn_status run_relu_x(const op_call *call, tn_tensor *result) {
                   whole_tensor(result, as_is), whole_tensor(x, as_is));
 }
 
-const op_form quantize_form = {infer_quantize, run_quantize, sizeof(quantize_attributes)};
-const op_form dequantize_form = {infer_dequantize, run_dequantize, 0};
-const op_form fake_quantize_form = {infer_fake_quantize, run_fake_quantize,
-                                    sizeof(quantize_attributes)};
-const op_form quantized_relu_x_form = {infer_relu_x, run_relu_x, sizeof(quantize_attributes)};
+const op_form quantize_form = {
+    .infer = infer_quantize, .run = run_quantize, .attribute_bytes = sizeof(quantize_attributes)};
+const op_form dequantize_form = {.infer = infer_dequantize, .run = run_dequantize};
+const op_form fake_quantize_form = {.infer = infer_fake_quantize,
+                                    .run = run_fake_quantize,
+                                    .attribute_bytes = sizeof(quantize_attributes)};
+const op_form quantized_relu_x_form = {
+    .infer = infer_relu_x, .run = run_relu_x, .attribute_bytes = sizeof(quantize_attributes)};
 
 tn_tensor *tn_from_quantized(tn_dtype dtype, tn_shape shape, const void *codes, float min,
                              float max) {

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_QUANTIZE_H
 #define RUNTIME_OPS_QUANTIZE_H
 
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 
 /* Of the codes asked for. */
 typedef struct {

@@ -2,10 +2,10 @@
 #include <float.h>
 #include <inttypes.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/move.h"
+#include "runtime/base/pool.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/move.h"
 #include "runtime/ops/quantize.h"
-#include "runtime/pool.h"
 
 enum {
     DTYPES_BYTE_CODES = DTYPES_QUANTIZED & DTYPES_1_BYTE,
@@ -176,7 +176,7 @@ static tn_status run_product(const op_call *call, tn_tensor *result) {
     return status;
 }
 
-const op_form quantized_product_form = {infer_product, run_product, 0};
+const op_form quantized_product_form = {.infer = infer_product, .run = run_product};
 
 tn_tensor *tn_quantized_matmul(tn_tensor *a, tn_tensor *b) {
     return DISPATCH(OP_quantized_matmul, NULL, a, b);

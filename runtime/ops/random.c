@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "runtime/element.h"
-#include "runtime/pool.h"
-#include "runtime/scope.h"
-#include "runtime/staging.h"
+#include "runtime/base/element.h"
+#include "runtime/base/pool.h"
+#include "runtime/core/scope.h"
+#include "runtime/engines/staging.h"
 
 enum { TASK_ELEMENTS = 2048, UNIFORM_COST = 6, NORMAL_COST = 20 };
 
@@ -60,7 +60,7 @@ static tn_tensor *run_draw(const char *name, tn_rng *rng, tn_dtype dtype, const 
 }
 
 static tn_status check_draw(const char *name, const tn_rng *rng, tn_dtype dtype) {
-    return rng ? check_dtype(name, "the dtype", dtype, DTYPES_DECIMAL)
+    return rng ? check_dtype(name, "the dtype", dtype, DTYPES_FLOAT)
                : fail(name, TN_ERROR_ARGUMENT, "the stream is NULL");
 }
 

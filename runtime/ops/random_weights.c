@@ -1,7 +1,7 @@
 /* Initial weights, with the variance that keeps signals at one scale from layer to layer. */
 #include <math.h>
 
-#include "runtime/scope.h"
+#include "runtime/core/scope.h"
 
 typedef enum { GLOROT, HE } scheme;
 typedef enum { UNIFORM, NORMAL } distribution;

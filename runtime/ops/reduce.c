@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "runtime/dispatch.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/reduction.h"
 #include "runtime/ops/cast.h"
-#include "runtime/reduction.h"
 
 static tn_status infer_reduction(const op_call *call, op_result *result) {
     const reduce_attributes *over = call->attributes;
@@ -98,14 +98,21 @@ static tn_status run_arg_reduction(const op_call *call, tn_tensor *result) {
     return reduce(call->thread, &job, call->name);
 }
 
-const op_form reduction_form = {infer_reduction, run_reduction, sizeof(reduce_attributes)};
-const op_form linear_reduction_form = {infer_reduction, run_linear_reduction,
-                                       sizeof(reduce_attributes)};
-const op_form extreme_form = {infer_reduction, run_extreme, sizeof(reduce_attributes)};
-const op_form logical_reduction_form = {infer_reduction, run_logical_reduction,
-                                        sizeof(reduce_attributes)};
-const op_form counting_form = {infer_reduction, run_counting, sizeof(reduce_attributes)};
-const op_form arg_reduction_form = {infer_arg_reduction, run_arg_reduction, sizeof(arg_attributes)};
+const op_form reduction_form = {
+    .infer = infer_reduction, .run = run_reduction, .attribute_bytes = sizeof(reduce_attributes)};
+const op_form linear_reduction_form = {.infer = infer_reduction,
+                                       .run = run_linear_reduction,
+                                       .attribute_bytes = sizeof(reduce_attributes)};
+const op_form extreme_form = {
+    .infer = infer_reduction, .run = run_extreme, .attribute_bytes = sizeof(reduce_attributes)};
+const op_form logical_reduction_form = {.infer = infer_reduction,
+                                        .run = run_logical_reduction,
+                                        .attribute_bytes = sizeof(reduce_attributes)};
+const op_form counting_form = {
+    .infer = infer_reduction, .run = run_counting, .attribute_bytes = sizeof(reduce_attributes)};
+const op_form arg_reduction_form = {.infer = infer_arg_reduction,
+                                    .run = run_arg_reduction,
+                                    .attribute_bytes = sizeof(arg_attributes)};
 
 static tn_tensor *reduce_over(op_id id, tn_tensor *x, tn_axes axes, unsigned flags) {
     const reduce_attributes over = {axes, flags};

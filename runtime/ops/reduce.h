@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_REDUCE_H
 #define RUNTIME_OPS_REDUCE_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 typedef struct {
     tn_axes axes;

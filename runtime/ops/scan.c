@@ -1,8 +1,8 @@
 #include "runtime/ops/scan.h"
 
-#include "runtime/dispatch.h"
-#include "runtime/element.h"
-#include "runtime/scanning.h"
+#include "runtime/base/element.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/scanning.h"
 
 static tn_status infer_scan(const op_call *call, op_result *result) {
     const scan_attributes *along = call->attributes;
@@ -44,9 +44,12 @@ static tn_status run_recurrence(const op_call *call, tn_tensor *result) {
     return run_scanner(call, result, call->dtype, NULL, 0);
 }
 
-const op_form cumsum_form = {infer_scan, run_cumsum, sizeof(scan_attributes)};
-const op_form cumprod_form = {infer_scan, run_cumprod, sizeof(scan_attributes)};
-const op_form recurrence_form = {infer_scan, run_recurrence, sizeof(scan_attributes)};
+const op_form cumsum_form = {
+    .infer = infer_scan, .run = run_cumsum, .attribute_bytes = sizeof(scan_attributes)};
+const op_form cumprod_form = {
+    .infer = infer_scan, .run = run_cumprod, .attribute_bytes = sizeof(scan_attributes)};
+const op_form recurrence_form = {
+    .infer = infer_scan, .run = run_recurrence, .attribute_bytes = sizeof(scan_attributes)};
 
 tn_tensor *tn_cumsum(tn_tensor *x, int axis, unsigned flags) {
     return DISPATCH(OP_cumsum, (&(scan_attributes){axis, flags}), x);

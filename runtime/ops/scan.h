@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_SCAN_H
 #define RUNTIME_OPS_SCAN_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 typedef struct {
     int axis;

@@ -3,9 +3,9 @@
 #include <float.h>
 #include <inttypes.h>
 
-#include "runtime/element.h"
-#include "runtime/indices.h"
-#include "runtime/segments.h"
+#include "runtime/base/element.h"
+#include "runtime/engines/index_checks.h"
+#include "runtime/engines/segments/segments.h"
 
 /* The operands are the data, the indices if the op is sparse, and the ids. */
 static bool is_sparse(const op_call *call) { return call->count == 3; }
@@ -68,7 +68,7 @@ static tn_status infer_sorted(const op_call *call, op_result *result) {
 static long double finite_limit(tn_dtype dtype, bool highest) {
     static const double largest[] = {
         [TN_F16] = 0x1.ffcp15, [TN_BF16] = 0x1.fep127, [TN_F32] = FLT_MAX, [TN_F64] = DBL_MAX};
-    if (dtype_in(dtype, DTYPES_DECIMAL)) return highest ? largest[dtype] : -largest[dtype];
+    if (dtype_in(dtype, DTYPES_FLOAT)) return highest ? largest[dtype] : -largest[dtype];
     const bool is_signed = dtype_in(dtype, DTYPES_SIGNED);
     const long double top = UINT64_MAX >> (64 - 8 * dtype_size(dtype) + is_signed);
     if (highest) return top;
@@ -120,8 +120,10 @@ static tn_status run_unsorted(const op_call *call, tn_tensor *result) {
     return run_segments(call, result, INDEX_TOO_LARGE);
 }
 
-const op_form sorted_segment_form = {infer_sorted, run_sorted, sizeof(segment_attributes)};
-const op_form unsorted_segment_form = {infer_unsorted, run_unsorted, sizeof(segment_attributes)};
+const op_form sorted_segment_form = {
+    .infer = infer_sorted, .run = run_sorted, .attribute_bytes = sizeof(segment_attributes)};
+const op_form unsorted_segment_form = {
+    .infer = infer_unsorted, .run = run_unsorted, .attribute_bytes = sizeof(segment_attributes)};
 
 static tn_tensor *by_ids(op_id op, tn_tensor *data, tn_tensor *ids, int64_t count,
                          segment_scaling scaling, empty_segment empty) {

@@ -2,8 +2,8 @@
 #ifndef RUNTIME_OPS_SEGMENT_H
 #define RUNTIME_OPS_SEGMENT_H
 
-#include "runtime/dims.h"
-#include "runtime/dtype.h"
+#include "runtime/base/dims.h"
+#include "runtime/base/dtype.h"
 
 /* What an empty segment holds. The first two are the identities of their reductions. */
 typedef enum { EMPTY_SUM, EMPTY_PRODUCT, EMPTY_ZERO, EMPTY_LOWEST, EMPTY_HIGHEST } empty_segment;

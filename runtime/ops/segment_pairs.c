@@ -1,5 +1,5 @@
 /* Pairing the rows of segments, for the gradient of their products. */
-#include "runtime/indices.h"
+#include "runtime/engines/index_checks.h"
 #include "runtime/ops/segment.h"
 
 /* What is known of a segment, unless one of its rows is waiting for a partner. */

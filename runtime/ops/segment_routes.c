@@ -1,9 +1,9 @@
 /* Sorting the routes of a sparse segment sum once, for several sums over them. */
-#include "runtime/element.h"
-#include "runtime/move.h"
+#include "runtime/base/element.h"
+#include "runtime/engines/move.h"
+#include "runtime/engines/segments/segments.h"
+#include "runtime/engines/segments/starts.h"
 #include "runtime/ops/segment.h"
-#include "runtime/segments.h"
-#include "runtime/segments/starts.h"
 
 typedef struct {
     int64_t count, rows;
@@ -48,8 +48,11 @@ static tn_status run_grouped_sum(const op_call *call, tn_tensor *result) {
     return reduce_segments(call, &job, result);
 }
 
-const op_form route_groups_form = {infer_groups, run_groups, sizeof(route_bounds)};
-const op_form grouped_sum_form = {infer_grouped_sum, run_grouped_sum, sizeof(segment_attributes)};
+const op_form route_groups_form = {
+    .infer = infer_groups, .run = run_groups, .attribute_bytes = sizeof(route_bounds)};
+const op_form grouped_sum_form = {.infer = infer_grouped_sum,
+                                  .run = run_grouped_sum,
+                                  .attribute_bytes = sizeof(segment_attributes)};
 
 tn_tensor *group_routes(tn_tensor *indices, tn_tensor *ids, int64_t count, int64_t rows) {
     return DISPATCH(OP_group_routes, (&(route_bounds){count, rows}), indices, ids);

@@ -1,12 +1,12 @@
-/* Ranges and linspace. Decimal terms are computed in f64, and rounded once. */
+/* Ranges and linspace. Float terms are computed in f64, and rounded once. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/element.h"
-#include "runtime/pool.h"
-#include "runtime/staging.h"
+#include "runtime/base/element.h"
+#include "runtime/base/pool.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/staging.h"
 
 enum { BLOCK = 1024, TASK_ELEMENTS = 16 * BLOCK };
 
@@ -15,7 +15,7 @@ typedef struct {
     tn_tensor *result;
 } fill_job;
 
-/* For the decimals that are narrower than f64. */
+/* For the floats that are narrower than f64. */
 static void fill_block(const fill_job *job, int64_t first, size_t count) {
     _Alignas(64) double wide[BLOCK];
     _Alignas(64) float singles[BLOCK];
@@ -63,7 +63,7 @@ static tn_status check_scalars(const op_call *call) {
     return TN_OK;
 }
 
-static double decimal_operand(const op_call *call, size_t operand) {
+static double float_operand(const op_call *call, size_t operand) {
     return element_to_double(call->dtype, call->inputs[operand]->data);
 }
 
@@ -71,7 +71,7 @@ static double decimal_operand(const op_call *call, size_t operand) {
 static long double exact_operand(const op_call *call, size_t operand) {
     if (call->dtype == TN_I64) return *(const int64_t *)call->inputs[operand]->data;
     if (call->dtype == TN_U64) return *(const uint64_t *)call->inputs[operand]->data;
-    return decimal_operand(call, operand);
+    return float_operand(call, operand);
 }
 
 static uint64_t wrapped(long double integer) {
@@ -126,9 +126,9 @@ static tn_status run_range(const op_call *call, tn_tensor *result) {
         terms.integer.start = wrapped(exact_operand(call, 0));
         terms.integer.step = wrapped(exact_operand(call, 2));
     } else {
-        const double start = decimal_operand(call, 0);
-        const double unit = unit_between(start, decimal_operand(call, 1));
-        terms = (progression){.decimal = {start / unit, decimal_operand(call, 2) / unit, unit}};
+        const double start = float_operand(call, 0);
+        const double unit = unit_between(start, float_operand(call, 1));
+        terms = (progression){.floating = {start / unit, float_operand(call, 2) / unit, unit}};
     }
     fill_sequence(call, terms, result);
     return TN_OK;
@@ -144,17 +144,18 @@ static tn_status infer_linspace(const op_call *call, op_result *result) {
 }
 
 static tn_status run_linspace(const op_call *call, tn_tensor *result) {
-    const double start = decimal_operand(call, 0);
-    const double stop = decimal_operand(call, 1);
+    const double start = float_operand(call, 0);
+    const double stop = float_operand(call, 1);
     const double unit = unit_between(start, stop);
     const double step = (stop / unit - start / unit) / (double)most(result->count - 1, 1);
-    fill_sequence(call, (progression){.decimal = {start / unit, step, unit}}, result);
+    fill_sequence(call, (progression){.floating = {start / unit, step, unit}}, result);
     if (result->count > 1) copy_operand(call, 1, result, result->count - 1);
     return TN_OK;
 }
 
-const op_form range_form = {infer_range, run_range, 0};
-const op_form linspace_form = {infer_linspace, run_linspace, sizeof(int64_t)};
+const op_form range_form = {.infer = infer_range, .run = run_range};
+const op_form linspace_form = {
+    .infer = infer_linspace, .run = run_linspace, .attribute_bytes = sizeof(int64_t)};
 
 tn_tensor *tn_range(tn_tensor *start, tn_tensor *limit, tn_tensor *delta) {
     return DISPATCH(OP_range, NULL, start, limit, delta);

@@ -3,10 +3,10 @@
 
 #include <inttypes.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/move.h"
+#include "runtime/base/pool.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/move.h"
 #include "runtime/ops/view.h"
-#include "runtime/pool.h"
 
 enum {
     TASK_ELEMENTS = 2048,
@@ -193,10 +193,14 @@ static tn_status run_put_along(const op_call *call, tn_tensor *result) {
     return run_pick(call, result, &result->shape);
 }
 
-const op_form sort_form = {infer_sort, run_sort, sizeof(sort_attributes)};
-const op_form top_indices_form = {infer_top_indices, run_sort, sizeof(sort_attributes)};
-const op_form take_along_form = {infer_take_along, run_take_along, sizeof(sort_attributes)};
-const op_form put_along_form = {infer_resized, run_put_along, sizeof(sort_attributes)};
+const op_form sort_form = {
+    .infer = infer_sort, .run = run_sort, .attribute_bytes = sizeof(sort_attributes)};
+const op_form top_indices_form = {
+    .infer = infer_top_indices, .run = run_sort, .attribute_bytes = sizeof(sort_attributes)};
+const op_form take_along_form = {
+    .infer = infer_take_along, .run = run_take_along, .attribute_bytes = sizeof(sort_attributes)};
+const op_form put_along_form = {
+    .infer = infer_resized, .run = run_put_along, .attribute_bytes = sizeof(sort_attributes)};
 
 tn_tensor *tn_sort(tn_tensor *x, int axis, unsigned flags) {
     const sort_attributes sort = {axis, flags, 0};

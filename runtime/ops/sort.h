@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_SORT_H
 #define RUNTIME_OPS_SORT_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 typedef struct {
     int axis;

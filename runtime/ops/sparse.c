@@ -2,9 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "runtime/layouts.h"
-#include "runtime/move.h"
-#include "runtime/observer.h"
+#include "runtime/core/observer.h"
+#include "runtime/engines/move.h"
+#include "runtime/ops/layouts.h"
+#include "runtime/ops/primitives.h"
 
 static tn_status check_part_shapes(const char *name, tn_layout layout, const tn_shape *indices,
                                    const tn_shape *values, const tn_shape *shape) {
@@ -89,7 +90,8 @@ static tn_status run_place_rows(const op_call *call, tn_tensor *result) {
     return TN_OK;
 }
 
-const op_form place_rows_form = {infer_place_rows, run_place_rows, sizeof(int64_t)};
+const op_form place_rows_form = {
+    .infer = infer_place_rows, .run = run_place_rows, .attribute_bytes = sizeof(int64_t)};
 
 static tn_tensor *spread_out(tn_tensor *x) {
     if (!x || count_elements("to_dense", &x->shape, dtype_size(x->dtype)) < 0) return NULL;

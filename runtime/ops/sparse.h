@@ -3,7 +3,7 @@
 #ifndef RUNTIME_OPS_SPARSE_H
 #define RUNTIME_OPS_SPARSE_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 /* The product of a sparse matrix of `height` rows and a dense one:
  * result[rows[e]] += values[e] * dense[columns[e]]. */

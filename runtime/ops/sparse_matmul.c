@@ -2,7 +2,7 @@
  * rows of that product or to its width. The rows are the sparse operand's free axis and the batch
  * axes that it is not broadcast along; the width is the rest. A batch axis that both operands have
  * also joins the inner axis, which makes the sparse matrix block-diagonal. */
-#include "runtime/layouts.h"
+#include "runtime/ops/layouts.h"
 #include "runtime/ops/sparse.h"
 
 enum { ABSENT = -1 };

@@ -2,10 +2,10 @@
  * task, in the order of the entries, so the thread count changes no bit. */
 #include <string.h>
 
-#include "runtime/layouts.h"
-#include "runtime/move.h"
+#include "runtime/base/pool.h"
+#include "runtime/engines/move.h"
+#include "runtime/ops/layouts.h"
 #include "runtime/ops/sparse.h"
-#include "runtime/pool.h"
 
 enum { TASKS_PER_WORKER = 8, WORK_PER_ENTRY = 16 };
 
@@ -163,8 +163,9 @@ static tn_status run_sampled_product(const op_call *call, tn_tensor *result) {
     return run_widened(call, result, sample);
 }
 
-const op_form sparse_product_form = {infer_sparse_product, run_sparse_product, sizeof(int64_t)};
-const op_form sampled_product_form = {infer_sampled_product, run_sampled_product, 0};
+const op_form sparse_product_form = {
+    .infer = infer_sparse_product, .run = run_sparse_product, .attribute_bytes = sizeof(int64_t)};
+const op_form sampled_product_form = {.infer = infer_sampled_product, .run = run_sampled_product};
 
 tn_tensor *sparse_product(tn_tensor *values, tn_tensor *rows, tn_tensor *columns, tn_tensor *dense,
                           int64_t height) {

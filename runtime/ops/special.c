@@ -1,6 +1,6 @@
 #include "runtime/ops/special.h"
 
-#include "runtime/elementwise.h"
+#include "runtime/ops/elementwise.h"
 
 tn_tensor *tn_erf(tn_tensor *x) { return apply_unary(OP_erf, x); }
 tn_tensor *tn_erfc(tn_tensor *x) { return apply_unary(OP_erfc, x); }

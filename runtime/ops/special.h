@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_SPECIAL_H
 #define RUNTIME_OPS_SPECIAL_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 /* 2 exp(-x^2) / sqrt(pi) */
 tn_tensor *erf_slope(tn_tensor *x);

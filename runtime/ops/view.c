@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "runtime/dispatch.h"
-#include "runtime/move.h"
+#include "runtime/core/dispatch.h"
+#include "runtime/engines/move.h"
 
 static void append_axis(op_result *view, int64_t size, int64_t stride) {
     view->shape.dims[view->shape.rank] = size;
@@ -179,16 +179,18 @@ static tn_status run_unslice(const op_call *call, tn_tensor *result) {
     return TN_OK;
 }
 
-const op_form alias_form = {infer_alias, NULL, 0};
-const op_form reshape_form = {infer_reshape, NULL, sizeof(tn_shape)};
-const op_form squeeze_form = {infer_squeeze, NULL, sizeof(tn_axes)};
-const op_form expand_dims_form = {infer_expand_dims, NULL, sizeof(int)};
-const op_form transpose_form = {infer_transpose, NULL, 0};
-const op_form permute_form = {infer_permute, NULL, sizeof(tn_axes)};
-const op_form broadcast_to_form = {infer_broadcast_to, NULL, sizeof(tn_shape)};
-const op_form flip_form = {infer_flip, NULL, sizeof(tn_axes)};
-const op_form slice_form = {infer_slice, NULL, sizeof(slice_attributes)};
-const op_form unslice_form = {infer_unslice, run_unslice, sizeof(unslice_attributes)};
+const op_form alias_form = {.infer = infer_alias};
+const op_form reshape_form = {.infer = infer_reshape, .attribute_bytes = sizeof(tn_shape)};
+const op_form squeeze_form = {.infer = infer_squeeze, .attribute_bytes = sizeof(tn_axes)};
+const op_form expand_dims_form = {.infer = infer_expand_dims, .attribute_bytes = sizeof(int)};
+const op_form transpose_form = {.infer = infer_transpose};
+const op_form permute_form = {.infer = infer_permute, .attribute_bytes = sizeof(tn_axes)};
+const op_form broadcast_to_form = {.infer = infer_broadcast_to,
+                                   .attribute_bytes = sizeof(tn_shape)};
+const op_form flip_form = {.infer = infer_flip, .attribute_bytes = sizeof(tn_axes)};
+const op_form slice_form = {.infer = infer_slice, .attribute_bytes = sizeof(slice_attributes)};
+const op_form unslice_form = {
+    .infer = infer_unslice, .run = run_unslice, .attribute_bytes = sizeof(unslice_attributes)};
 
 tn_tensor *tn_reshape(tn_tensor *x, tn_shape shape) {
     if (!x || x->contiguous || x->layout != TN_DENSE) return DISPATCH(OP_reshape, &shape, x);

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPS_VIEW_H
 #define RUNTIME_OPS_VIEW_H
 
-#include "runtime/dims.h"
+#include "runtime/base/dims.h"
 
 /* Python's start:stop:step along one axis. */
 typedef struct {

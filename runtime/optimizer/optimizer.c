@@ -4,9 +4,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "runtime/move.h"
-#include "runtime/observer.h"
-#include "runtime/overlap.h"
+#include "runtime/core/observer.h"
+#include "runtime/core/overlap.h"
+#include "runtime/engines/move.h"
 
 enum {
     COMMON_SETTINGS = 1 << TN_LEARNING_RATE | 1 << TN_WEIGHT_DECAY,
@@ -101,8 +101,7 @@ static tn_status check_parameters(const char *name, tn_tensor *const *parameters
     tn_status status = check_list(name, parameters, count);
     for (size_t i = 0; !status && i < count; i++) {
         status = check_writable(name, "a parameter", parameters[i]);
-        if (!status)
-            status = check_dtype(name, "a parameter", parameters[i]->dtype, DTYPES_DECIMAL);
+        if (!status) status = check_dtype(name, "a parameter", parameters[i]->dtype, DTYPES_FLOAT);
         for (size_t j = 0; !status && j < i; j++)
             if (may_share_memory(parameters[i], parameters[j]))
                 status = fail(

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPTIMIZER_OPTIMIZER_H
 #define RUNTIME_OPTIMIZER_OPTIMIZER_H
 
-#include "runtime/dispatch.h"
+#include "runtime/core/dispatch.h"
 
 enum { SETTING_COUNT = TN_ALPHA + 1, FACTOR_COUNT = TN_WEIGHT_DECAY + 1 };
 enum { MEAN, MEAN_SQUARE, MOMENT_COUNT };

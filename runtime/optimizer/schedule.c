@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 static tn_status check_steps(const char *function, const char *noun, int64_t steps) {
     if (steps >= 0) return TN_OK;

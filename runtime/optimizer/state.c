@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "runtime/move.h"
-#include "runtime/observer.h"
+#include "runtime/core/observer.h"
+#include "runtime/engines/move.h"
 #include "runtime/optimizer/optimizer.h"
 
 enum { STEPS_INDEX, FACTORS_INDEX, FIRST_SETTING_INDEX };

@@ -2,12 +2,12 @@
  * are cut into one list of tasks, which the pool runs twice: to look, and to update. */
 #include <math.h>
 
-#include "runtime/layouts.h"
-#include "runtime/move.h"
-#include "runtime/observer.h"
+#include "runtime/base/pool.h"
+#include "runtime/core/observer.h"
+#include "runtime/core/overlap.h"
+#include "runtime/engines/move.h"
+#include "runtime/ops/layouts.h"
 #include "runtime/optimizer/optimizer.h"
-#include "runtime/overlap.h"
-#include "runtime/pool.h"
 
 enum { TASK_ELEMENTS = 1 << 13, STAGED_ELEMENTS = 1 << 10, UPDATE_COST = 4 };
 enum { ROWS_AHEAD = 4, BYTES_AHEAD = 256 };

@@ -76,7 +76,7 @@ static void expect_equivalent(tn_tensor *y, tn_tensor *expected) {
     Array a = array_of(y), b = array_of(expected);
     Real largest = 0;
     for (int64_t i = 0; i < b.count; i++) largest = fmaxl(largest, cabsl(b.at[i]));
-    Real allowed = among(b.dtype, FLOATS) ? 4 * ulp_in(b.dtype, largest) : 0;
+    Real allowed = among(b.dtype, INEXACTS) ? 4 * ulp_in(b.dtype, largest) : 0;
     for (int64_t i = 0; i < b.count; i++)
         if (!same_value(a.at[i], b.at[i]) && !(cabsl(a.at[i] - b.at[i]) <= allowed))
             FAIL("refusing allocation %d changes element %" PRId64 " from %s to %s",

@@ -5,14 +5,14 @@
 unsigned float_operands(const Trial *t) {
     unsigned mask = 0;
     for (int i = 0; i < t->count; i++)
-        if (among(t->in[i].dtype, FLOATS)) mask |= OPERAND(i);
+        if (among(t->in[i].dtype, INEXACTS)) mask |= OPERAND(i);
     return mask;
 }
 
 unsigned differentiable_operands(const Trial *t, int order) {
     const Record *record = t->record;
     bool gives_floats = false;
-    for (int i = 0; i < t->result_count; i++) gives_floats |= among(t->out[i].dtype, FLOATS);
+    for (int i = 0; i < t->result_count; i++) gives_floats |= among(t->out[i].dtype, INEXACTS);
     if (!gives_floats || record->gradient == NO_GRADIENT) return 0;
     return float_operands(t) & ~record->never_in & ~(order > 1 ? record->once_in : 0);
 }
@@ -52,7 +52,7 @@ static bool pull_back(const Function *f, tn_tape *tape, tn_tensor **targets, tn_
                       tn_tensor **sums) {
     for (int i = 0; i < f->output_count; i++) sums[i] = NULL;
     for (int k = 0; k < f->inner->output_count; k++) {
-        if (!among(f->inner->outputs[k].dtype, FLOATS)) continue;
+        if (!among(f->inner->outputs[k].dtype, INEXACTS)) continue;
         tn_tensor *terms[MAX_INPUTS];
         if (tn_vjp(tape, targets[k], seeds[k], terms, (size_t)f->output_count) != TN_OK)
             return false;

@@ -110,7 +110,7 @@ static Real draw_whole(Trial *t, tn_dtype dtype, Domain domain) {
 
 Value draw_value(Trial *t, tn_dtype dtype, Domain domain) {
     for (int tries = 0; tries < 1000; tries++) {
-        Real re = among(dtype, FLOATS) ? draw_float(t, domain) : draw_whole(t, dtype, domain);
+        Real re = among(dtype, INEXACTS) ? draw_float(t, domain) : draw_whole(t, dtype, domain);
         Real im = among(dtype, COMPLEXES) ? draw_float(t, domain) : 0;
         Value x = round_in(dtype, complex_value(re, im));
         if (!domain.admits || domain.admits(dtype, x)) return x;

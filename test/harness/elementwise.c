@@ -48,7 +48,7 @@ static Value scalar_reference(const Trial *t, tn_dtype result, const Value *x) {
     const BinaryForm *binary = &t->record->binary;
     Real a = creall(x[0]), b = creall(x[1]);
     if (t->record->element) return t->record->element(t, x);
-    if (!among(t->dtype, FLOATS)) {
+    if (!among(t->dtype, INEXACTS)) {
         if (unary->integer) return wrap_in(result, unary->integer((Integer)a));
         if (binary->integer) return wrap_in(result, binary->integer((Integer)a, (Integer)b));
     }

@@ -52,7 +52,8 @@ void expect_values(Origin origin, tn_tensor *x, Real tolerance, ValueList values
     if (got.count != values.count)
         fail_from(origin, "%" PRId64 " elements, expected %d", got.count, values.count);
     for (int i = 0; i < values.count; i++) {
-        Value wanted = among(got.dtype, FLOATS) ? round_in(got.dtype, values.at[i]) : values.at[i];
+        Value wanted =
+            among(got.dtype, INEXACTS) ? round_in(got.dtype, values.at[i]) : values.at[i];
         if (same_value(got.at[i], wanted) || cabsl(got.at[i] - wanted) <= tolerance) continue;
         fail_from(origin, "element %d is %s, expected %s", i, value_text(got.at[i]),
                   value_text(wanted));

@@ -34,7 +34,7 @@ static Outputs outputs_of(const Function *f) {
 /* Re <a, b>, and in `size` a running sum of the terms' magnitudes. */
 static Real inner_product(const Array *a, const Array *b, Real *size) {
     Real sum = 0;
-    for (int64_t i = 0; among(a->dtype, FLOATS) && i < a->count; i++) {
+    for (int64_t i = 0; among(a->dtype, INEXACTS) && i < a->count; i++) {
         sum += creall(conjl(a->at[i]) * b->at[i]);
         *size += cabsl(a->at[i] * b->at[i]);
     }
@@ -87,7 +87,7 @@ static void verify_both_orders(const Function *op) {
     Trial *t = op->trial;
     unsigned once = differentiable_operands(t, 1), twice = differentiable_operands(t, 2), seeds = 0;
     for (int k = 0; k < op->output_count; k++)
-        if (among(op->outputs[k].dtype, FLOATS)) seeds |= OPERAND(op->input_count + k);
+        if (among(op->outputs[k].dtype, INEXACTS)) seeds |= OPERAND(op->input_count + k);
 
     for (unsigned subset = once; subset; subset = (subset - 1) & once) {
         Function first = vjp_function(op, subset);
@@ -101,7 +101,7 @@ static void verify_both_orders(const Function *op) {
 }
 
 static tn_dtype widened(tn_dtype dtype) {
-    return among(dtype, DECIMALS) ? TN_F64 : among(dtype, COMPLEXES) ? TN_C128 : dtype;
+    return among(dtype, FLOATS) ? TN_F64 : among(dtype, COMPLEXES) ? TN_C128 : dtype;
 }
 
 static void widen(Function *f) {
@@ -144,7 +144,7 @@ static void verify_against_wide(const Function *op) {
 static void verify_missing_gradients(const Function *op) {
     const Trial *t = op->trial;
     unsigned missing = float_operands(t) & ~differentiable_operands(t, 1);
-    for (int i = 0; among(t->out[0].dtype, FLOATS) && i < t->count; i++) {
+    for (int i = 0; among(t->out[0].dtype, INEXACTS) && i < t->count; i++) {
         if (!(missing & OPERAND(i))) continue;
         Function vjp = vjp_function(op, OPERAND(i));
         Outputs unused;
@@ -156,7 +156,7 @@ static void verify_missing_gradients(const Function *op) {
 
 void test_gradients(const Record *record) {
     for (tn_dtype dtype = 0; dtype < (int)DTYPE_COUNT; dtype++) {
-        if (!among(dtype, record->dtypes & FLOATS)) continue;
+        if (!among(dtype, record->dtypes & INEXACTS)) continue;
         for (int round = 0; round < rounds_of(record); round++) {
             Trial *t = begin_trial(record, dtype, TINY, round);
             run_reference(t);

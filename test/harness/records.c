@@ -21,7 +21,7 @@ static bool has_reference(const Record *record) {
 }
 
 static bool takes_floats(const Record *record) {
-    return record->dtypes & FLOATS && has_reference(record);
+    return record->dtypes & INEXACTS && has_reference(record);
 }
 
 static bool is_scalar_map(const Record *record) {

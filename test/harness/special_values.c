@@ -12,7 +12,7 @@ typedef struct {
 static Specials candidates(tn_dtype dtype) {
     Real top = highest_in(dtype), width = 8 * tn_dtype_size(dtype);
     if (dtype == TN_BOOL) return (Specials){2, {0, 1}};
-    if (!among(dtype, FLOATS))
+    if (!among(dtype, INEXACTS))
         return (Specials){12,
                           {0, 1, -1, 2, -2, 7, width - 1, width, top, top - 1, lowest_in(dtype),
                            floorl(top / 2) + 1}};
@@ -39,9 +39,9 @@ static Specials specials_of(tn_dtype dtype, Domain domain) {
     return admitted;
 }
 
-/* A decimal gets any exponent, or one near 0, where functions switch between their methods. */
+/* A float gets any exponent, or one near 0, where functions switch between their methods. */
 static Value draw_scattered(Trial *t, tn_dtype dtype, Domain domain) {
-    if (among(dtype, DECIMALS)) {
+    if (among(dtype, FLOATS)) {
         int64_t exponent =
             one_in(t, 2) ? draw_integer(t, -10, 10)
                          : draw_integer(t, ilogbl(ulp_in(dtype, 0)), ilogbl(highest_in(dtype)));

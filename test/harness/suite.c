@@ -1,7 +1,7 @@
 /* Sorts enrolled tests into Check's suites and cases, and wraps each in the common fixture. */
 #include "internal.h"
 
-enum { MAX_SUITES = 128, MAX_NAME = 48, TIMEOUT_SECONDS = 120 };
+enum { MAX_SUITES = 256, MAX_NAME = 48, TIMEOUT_SECONDS = 120 };
 
 typedef struct {
     char name[MAX_NAME];

@@ -26,7 +26,7 @@ static bool scatter_nans(Trial *t, PackedList *operands) {
     bool scattered = false;
     for (int k = 0; k < operands->count; k++) {
         Packed *x = &operands->at[k];
-        if (!among(x->dtype, FLOATS) || t->in[k].count < 1000) continue;
+        if (!among(x->dtype, INEXACTS) || t->in[k].count < 1000) continue;
         const size_t size = tn_dtype_size(part_dtype(x->dtype));
         for (size_t at = 0; at < x->bytes; at += size) {
             if (!one_in(t, 3)) continue;

@@ -37,13 +37,13 @@ tn_dtype part_dtype(tn_dtype dtype) {
 
 Real highest_in(tn_dtype dtype) {
     if (dtype == TN_BOOL) return 1;
-    if (!among(dtype, FLOATS)) return UINT64_MAX >> (64 - width_of(dtype) + has_sign_bit(dtype));
+    if (!among(dtype, INEXACTS)) return UINT64_MAX >> (64 - width_of(dtype) + has_sign_bit(dtype));
     FloatFormat format = float_format(dtype);
     return ldexpl(2 - ldexpl(1, 1 - format.digits), format.max_exponent);
 }
 
 Real lowest_in(tn_dtype dtype) {
-    if (among(dtype, FLOATS)) return -highest_in(dtype);
+    if (among(dtype, INEXACTS)) return -highest_in(dtype);
     return has_sign_bit(dtype) ? -highest_in(dtype) - 1 : 0;
 }
 
@@ -78,13 +78,13 @@ Value round_in(tn_dtype dtype, Value x) {
 }
 
 Value add_in(tn_dtype dtype, Value x, Value y) {
-    if (among(dtype, FLOATS)) return x + y;
+    if (among(dtype, INEXACTS)) return x + y;
     return from_low_bits(dtype, twos_complement(creall(x)) + twos_complement(creall(y)));
 }
 
 Value multiply_in(tn_dtype dtype, Value x, Value y) {
     if (among(dtype, COMPLEXES)) return x * y;
-    if (among(dtype, DECIMALS)) return creall(x) * creall(y);
+    if (among(dtype, FLOATS)) return creall(x) * creall(y);
     return from_low_bits(dtype, twos_complement(creall(x)) * twos_complement(creall(y)));
 }
 

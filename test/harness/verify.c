@@ -57,7 +57,7 @@ static bool is_right(const Record *record, const Array *expected, int64_t i, Val
     tn_dtype dtype = expected->dtype;
     if (expected->magnitude && isinf(expected->magnitude[i])) return true;
     Value exact = expected->at[i];
-    if (!among(dtype, FLOATS)) return got == exact || got == round_in(dtype, exact);
+    if (!among(dtype, INEXACTS)) return got == exact || got == round_in(dtype, exact);
     Value rounded = round_in(dtype, exact);
     if (same_value(got, rounded)) return true;
 

@@ -91,7 +91,7 @@ static void dropout_refusals(Trial *t) {
     ck_assert_uint_eq(rng.counter, 0);
 }
 
-#define ACTIVATION .dtypes = DECIMALS, .any_zero_sign = true, .gradient = DIFFERENTIABLE
+#define ACTIVATION .dtypes = FLOATS, .any_zero_sign = true, .gradient = DIFFERENTIABLE
 #define SOFTMAX(op)                                                                                \
     .name = #op, .draw = draw_softmax, .call = call_##op, .reference = op##_reference,             \
     .refusals = softmax_refusals, .ulps = 16, .rounds = 16

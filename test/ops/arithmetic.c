@@ -12,7 +12,7 @@ static Value negative(Value x) { return -x; }
 static Value quotient(Value x, Value y) { return x / y; }
 static Real real_quotient(Real x, Real y) { return x / y; }
 
-static bool is_divisor(tn_dtype dtype, Value y) { return among(dtype, FLOATS) || y != 0; }
+static bool is_divisor(tn_dtype dtype, Value y) { return among(dtype, INEXACTS) || y != 0; }
 
 static void divide_refusals(Trial *t) {
     tn_tensor *x[] = {ONES(TN_I32, 3), VECTOR(TN_I32, 1, 0, 2)};
@@ -74,11 +74,11 @@ static const Record records[] = {
      .result_dtype = gives_part, .ulps = 2, .gradient = DIFFERENTIABLE},
     {UNARY(sign, .real = real_sign, .value = direction), .dtypes = NUMBERS, .ulps = 0.5,
      .gradient = DIFFERENTIABLE},
-    {UNARY(reciprocal, .real = real_reciprocal, .value = reciprocal), .dtypes = FLOATS, .ulps = 0.5,
-     .gradient = DIFFERENTIABLE},
-    {UNARY(sqrt, .real = sqrtl, .value = csqrtl), .dtypes = FLOATS,
+    {UNARY(reciprocal, .real = real_reciprocal, .value = reciprocal), .dtypes = INEXACTS,
+     .ulps = 0.5, .gradient = DIFFERENTIABLE},
+    {UNARY(sqrt, .real = sqrtl, .value = csqrtl), .dtypes = INEXACTS,
      .domain[0] = {.low = 0.1, .high = 8}, .ulps = 0.5, .gradient = DIFFERENTIABLE},
-    {UNARY(rsqrt, .real = real_reciprocal_root, .value = reciprocal_root), .dtypes = FLOATS,
+    {UNARY(rsqrt, .real = real_reciprocal_root, .value = reciprocal_root), .dtypes = INEXACTS,
      .domain[0] = {.low = 0.1, .high = 8}, .ulps = 1.5, .gradient = DIFFERENTIABLE},
     {BINARY(squared_difference), .element = squared_distance, .dtypes = NUMBERS, .ulps = 2,
      .gradient = DIFFERENTIABLE},

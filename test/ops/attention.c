@@ -60,7 +60,7 @@ static void attention_refusals(Trial *t) {
 
 static const Record records[] = {
     {.name = "attention",
-     .dtypes = DECIMALS,
+     .dtypes = FLOATS,
      .draw = draw_attention,
      .call = call_attention,
      .reference = attention_reference,

@@ -16,7 +16,7 @@ static void draw_cast(Trial *t) {
 static tn_tensor *call_cast(Trial *t, tn_tensor **x) { return tn_cast(x[0], t->to); }
 
 static Value converted(const Trial *t, const Value *x) {
-    if (!among(t->dtype, FLOATS) || !among(t->to, INTEGERS)) return round_in(t->to, x[0]);
+    if (!among(t->dtype, INEXACTS) || !among(t->to, INTEGERS)) return round_in(t->to, x[0]);
     Real whole = truncl(creall(x[0]));
     return isnan(whole) ? 0 : fminl(fmaxl(whole, lowest_in(t->to)), highest_in(t->to));
 }

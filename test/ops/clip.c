@@ -32,7 +32,7 @@ static void draw_list_and_limit(Trial *t) {
     draw_list(t);
     Real limit = norm_of(t->in, t->count) * (t->round % 3 == 1 ? 2 : 0.25) + 0x1p-6;
     Array *operand = draw_operand(t, t->dtype, TN_SCALAR);
-    if (among(t->dtype, DECIMALS)) operand->at[0] = round_in(t->dtype, limit);
+    if (among(t->dtype, FLOATS)) operand->at[0] = round_in(t->dtype, limit);
 }
 
 static tn_tensor *call_clip_by_global_norm(Trial *t, tn_tensor **x) {
@@ -68,7 +68,7 @@ static void draw_list_limit_and_norm(Trial *t) {
     draw_list(t);
     Array *limit = draw_operand(t, t->dtype, TN_SCALAR),
           *norm = draw_operand(t, t->dtype, TN_SCALAR);
-    if (!among(t->dtype, DECIMALS)) return;
+    if (!among(t->dtype, FLOATS)) return;
     limit->at[0] = t->round % 3 == 1 ? 8 : 1.25;
     norm->at[0] = round_in(t->dtype, draw_real(t, 2, 7));
 }
@@ -109,7 +109,7 @@ static Real *shared_norms(const Trial *t) {
 static void draw_limit(Trial *t) {
     Real first = t->in[0].count ? shared_norms(t)[0] : 1;
     Array *limit = draw_operand(t, t->dtype, TN_SCALAR);
-    if (among(t->dtype, DECIMALS))
+    if (among(t->dtype, FLOATS))
         limit->at[0] = round_in(t->dtype, first * (t->round % 3 == 1 ? 1.3 : 0.7) + 0x1p-9);
 }
 
@@ -159,7 +159,7 @@ static Real clamp(Real x, Real low, Real high) {
     return is_below(x, low) ? low : x;
 }
 
-#define BY_NORM .dtypes = DECIMALS, .ulps = 16, .gradient = DIFFERENTIABLE
+#define BY_NORM .dtypes = FLOATS, .ulps = 16, .gradient = DIFFERENTIABLE
 
 static const Record records[] = {
     {TERNARY(clip_by_value, .real = clamp), .dtypes = REALS, .gradient = DIFFERENTIABLE},

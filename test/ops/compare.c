@@ -102,9 +102,9 @@ static const Record records[] = {
      .dtypes = NUMBERS,
      .rounds = 10,
      PREDICATE},
-    {UNARY(is_nan, .real = not_a_number), .dtypes = DECIMALS, PREDICATE},
-    {UNARY(is_inf, .real = infinite), .dtypes = DECIMALS, PREDICATE},
-    {UNARY(is_finite, .real = bounded), .dtypes = DECIMALS, PREDICATE},
+    {UNARY(is_nan, .real = not_a_number), .dtypes = FLOATS, PREDICATE},
+    {UNARY(is_inf, .real = infinite), .dtypes = FLOATS, PREDICATE},
+    {UNARY(is_finite, .real = bounded), .dtypes = FLOATS, PREDICATE},
 };
 RECORDS(records)
 

@@ -105,7 +105,7 @@ static void conv2d_refusals(Trial *t) {
 
 static const Record records[] = {
     {.name = "conv2d",
-     .dtypes = DECIMALS,
+     .dtypes = FLOATS,
      .draw = draw_conv2d,
      .call = call_conv2d,
      .reference = conv2d_reference,

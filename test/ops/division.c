@@ -37,7 +37,7 @@ static Real whole_quotient(Real x, Real y, bool floored) {
 static Real truncated(Real x, Real y) { return whole_quotient(x, y, false); }
 static Real floored(Real x, Real y) { return whole_quotient(x, y, true); }
 
-static bool is_divisor(tn_dtype dtype, Value y) { return among(dtype, FLOATS) || y != 0; }
+static bool is_divisor(tn_dtype dtype, Value y) { return among(dtype, INEXACTS) || y != 0; }
 
 static void zero_divisor(Trial *t) {
     for (tn_dtype dtype = TN_I8; dtype <= TN_U64; dtype++) {
@@ -49,7 +49,7 @@ static void zero_divisor(Trial *t) {
 #define DIVISION .dtypes = REALS, .domain[1].admits = is_divisor, .refusals = zero_divisor
 
 static const Record records[] = {
-    {BINARY(real_divide, .real = real_quotient, .value = quotient), .dtypes = FLOATS, .ulps = 0.5,
+    {BINARY(real_divide, .real = real_quotient, .value = quotient), .dtypes = INEXACTS, .ulps = 0.5,
      .gradient = DIFFERENTIABLE},
     {BINARY(truncate_divide, .integer = integer_truncated, .real = truncated), DIVISION,
      .gradient = ZERO_GRADIENT},

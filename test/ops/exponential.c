@@ -27,7 +27,7 @@ static Value complex_power(Value x, Value y) {
 
 /* A large complex exponent magnifies the reference's own rounding past the bound. */
 static bool is_exponent(tn_dtype dtype, Value y) {
-    return among(dtype, INTEGERS) ? creall(y) >= 0 : among(dtype, DECIMALS) || cabsl(y) < 20;
+    return among(dtype, INTEGERS) ? creall(y) >= 0 : among(dtype, FLOATS) || cabsl(y) < 20;
 }
 
 static void pow_refusals(Trial *t) {
@@ -38,20 +38,20 @@ static void pow_refusals(Trial *t) {
 }
 
 static const Record records[] = {
-    {UNARY(exp, .real = expl, .value = cexpl), .dtypes = FLOATS, .ulps = 2,
+    {UNARY(exp, .real = expl, .value = cexpl), .dtypes = INEXACTS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
-    {UNARY(expm1, .real = expm1l, .value = complex_expm1), .dtypes = FLOATS, .ulps = 2,
+    {UNARY(expm1, .real = expm1l, .value = complex_expm1), .dtypes = INEXACTS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
-    {UNARY(log, .real = logl, .value = clogl), .dtypes = FLOATS,
+    {UNARY(log, .real = logl, .value = clogl), .dtypes = INEXACTS,
      .domain[0] = {.low = 0.1, .high = 8}, .ulps = 2, .gradient = DIFFERENTIABLE},
-    {UNARY(log1p, .real = log1pl, .value = complex_log1p), .dtypes = FLOATS,
+    {UNARY(log1p, .real = log1pl, .value = complex_log1p), .dtypes = INEXACTS,
      .domain[0] = {.low = -0.9, .high = 4}, .ulps = 2, .gradient = DIFFERENTIABLE},
     {BINARY(pow, .integer = integer_power, .real = powl, .value = complex_power), .dtypes = NUMBERS,
      .domain = {{.low = 0.2, .high = 4}, {.admits = is_exponent}}, .ulps = 2,
      .gradient = DIFFERENTIABLE, .refusals = pow_refusals},
-    {UNARY(sigmoid, .real = sigmoid, .value = complex_sigmoid), .dtypes = FLOATS, .ulps = 4,
+    {UNARY(sigmoid, .real = sigmoid, .value = complex_sigmoid), .dtypes = INEXACTS, .ulps = 4,
      .gradient = DIFFERENTIABLE},
-    {UNARY(log_sigmoid, .real = log_sigmoid), .dtypes = DECIMALS, .ulps = 4,
+    {UNARY(log_sigmoid, .real = log_sigmoid), .dtypes = FLOATS, .ulps = 4,
      .gradient = DIFFERENTIABLE},
 };
 RECORDS(records)

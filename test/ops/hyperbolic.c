@@ -2,17 +2,17 @@
 #include "test/ops/elementary.h"
 
 static const Record records[] = {
-    {UNARY(sinh, .real = sinhl, .value = csinhl), .dtypes = FLOATS, .ulps = 2,
+    {UNARY(sinh, .real = sinhl, .value = csinhl), .dtypes = INEXACTS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
-    {UNARY(cosh, .real = coshl, .value = ccoshl), .dtypes = FLOATS, .ulps = 2,
+    {UNARY(cosh, .real = coshl, .value = ccoshl), .dtypes = INEXACTS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
-    {UNARY(tanh, .real = tanhl, .value = ctanhl), .dtypes = FLOATS, .ulps = 2,
+    {UNARY(tanh, .real = tanhl, .value = ctanhl), .dtypes = INEXACTS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
-    {UNARY(asinh, .real = asinhl, .value = casinhl), .dtypes = FLOATS, .ulps = 2,
+    {UNARY(asinh, .real = asinhl, .value = casinhl), .dtypes = INEXACTS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
-    {UNARY(acosh, .real = acoshl, .value = cacoshl), .dtypes = FLOATS,
+    {UNARY(acosh, .real = acoshl, .value = cacoshl), .dtypes = INEXACTS,
      .domain[0] = {.low = 1.1, .high = 8}, .ulps = 2, .gradient = DIFFERENTIABLE},
-    {UNARY(atanh, .real = atanhl, .value = catanhl), .dtypes = FLOATS,
+    {UNARY(atanh, .real = atanhl, .value = catanhl), .dtypes = INEXACTS,
      .domain[0] = {.low = -0.9, .high = 0.9}, .ulps = 2, .gradient = DIFFERENTIABLE},
 };
 RECORDS(records)

@@ -89,7 +89,7 @@ static void target_refusals(Trial *t) {
 }
 
 #define LOSS(op)                                                                                   \
-    .name = #op, .dtypes = DECIMALS, .call = call_##op, .reference = op##_reference, .ulps = 16,   \
+    .name = #op, .dtypes = FLOATS, .call = call_##op, .reference = op##_reference, .ulps = 16,     \
     .gradient = DIFFERENTIABLE
 #define WITH_TARGETS .draw = draw_with_targets, .refusals = target_refusals
 

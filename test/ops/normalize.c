@@ -37,7 +37,7 @@ static tn_tensor *call_rms_norm(Trial *t, tn_tensor **x) {
     return tn_rms_norm(x[X], x[GAIN], t->reals[0]);
 }
 static tn_tensor *call_batch_norm(Trial *t, tn_tensor **x) {
-    const tn_dtype dtype = among(t->dtype, DECIMALS) ? t->dtype : TN_F32;
+    const tn_dtype dtype = among(t->dtype, FLOATS) ? t->dtype : TN_F32;
     tn_tensor *mean = tn_zeros(dtype, t->in[GAIN].shape);
     tn_tensor *variance = tn_zeros(dtype, t->in[GAIN].shape);
     tn_tensor *y = tn_batch_norm(x[X], x[GAIN], x[BIAS], mean, variance, 0.1, t->reals[0]);
@@ -104,7 +104,7 @@ static void refusals(Trial *t) {
 }
 
 #define NORM(op)                                                                                   \
-    .name = #op, .dtypes = DECIMALS, .draw = draw_##op, .call = call_##op, .refusals = refusals,   \
+    .name = #op, .dtypes = FLOATS, .draw = draw_##op, .call = call_##op, .refusals = refusals,     \
     .ulps = 8, .gradient = DIFFERENTIABLE
 
 static const Record records[] = {

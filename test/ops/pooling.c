@@ -126,14 +126,14 @@ static void average_refusals(Trial *t) {
 
 static const Record records[] = {
     {.name = "max_pool2d",
-     .dtypes = DECIMALS,
+     .dtypes = FLOATS,
      .draw = draw_max,
      .call = call_max,
      .reference = max_reference,
      .refusals = max_refusals,
      .gradient = DIFFERENTIABLE},
     {.name = "average_pool2d",
-     .dtypes = DECIMALS,
+     .dtypes = FLOATS,
      .draw = draw_average,
      .call = call_average,
      .reference = average_reference,

@@ -182,7 +182,7 @@ static void linear_refusals(Trial *t) {
 
 static const Record records[] = {
     {.name = "quantize",
-     .dtypes = DECIMALS,
+     .dtypes = FLOATS,
      .draw = draw_quantize,
      .call = call_quantize,
      .element = quantized,

@@ -86,7 +86,7 @@ static Value squared_deviations_of(Group group) {
 }
 
 static Value mean_of(Group group) {
-    if (among(group.dtype, FLOATS)) return sum_of(group) / (Real)group.count;
+    if (among(group.dtype, INEXACTS)) return sum_of(group) / (Real)group.count;
     Integer sum = 0;
     for (int64_t i = 0; i < group.count; i++) sum += (Integer)creall(group.at[i]);
     Integer truncated = group.count ? sum / group.count : 0;
@@ -103,12 +103,12 @@ static int64_t first_extreme(Group group, int sign) {
 
 static Value max_of(Group group) {
     if (group.count) return group.at[first_extreme(group, 1)];
-    return among(group.dtype, DECIMALS) ? -INFINITY : lowest_in(group.dtype);
+    return among(group.dtype, FLOATS) ? -INFINITY : lowest_in(group.dtype);
 }
 
 static Value min_of(Group group) {
     if (group.count) return group.at[first_extreme(group, -1)];
-    return among(group.dtype, DECIMALS) ? INFINITY : highest_in(group.dtype);
+    return among(group.dtype, FLOATS) ? INFINITY : highest_in(group.dtype);
 }
 
 static Value argmax_of(Group group) { return first_extreme(group, 1); }
@@ -250,9 +250,9 @@ static const Record records[] = {
     {REDUCTION(min), .dtypes = REALS | QUANTIZED, .gradient = DIFFERENTIABLE},
     {DRAWN(prod, draw_product, reduction_refusals), .dtypes = NUMBERS, .ulps = 4,
      .gradient = DIFFERENTIABLE},
-    {DRAWN(variance, draw_variance, variance_refusals), .dtypes = DECIMALS, .ulps = 16,
+    {DRAWN(variance, draw_variance, variance_refusals), .dtypes = FLOATS, .ulps = 16,
      .gradient = DIFFERENTIABLE},
-    {REDUCTION(log_sum_exp), .dtypes = DECIMALS, .ulps = 4, .least_magnitude = 1,
+    {REDUCTION(log_sum_exp), .dtypes = FLOATS, .ulps = 4, .least_magnitude = 1,
      .gradient = DIFFERENTIABLE},
     {DRAWN(all, draw_bools, reduction_refusals), .dtypes = BOOLS, .gradient = NO_GRADIENT},
     {DRAWN(any, draw_bools, reduction_refusals), .dtypes = BOOLS, .gradient = NO_GRADIENT},

@@ -114,11 +114,11 @@ LOOP_TEST(an_extreme_is_found_anywhere_in_a_long_row, 3) {
 }
 
 TEST(reductions_over_nothing_give_their_identity) {
-    tn_tensor *decimals = ONES(TN_F32, 0), *integers = ONES(TN_I16, 0);
-    EXPECT_VALUES(tn_sum(decimals, TN_ALL_AXES, 0), 0);
-    EXPECT_VALUES(tn_mean(decimals, TN_ALL_AXES, 0), NAN);
+    tn_tensor *floats = ONES(TN_F32, 0), *integers = ONES(TN_I16, 0);
+    EXPECT_VALUES(tn_sum(floats, TN_ALL_AXES, 0), 0);
+    EXPECT_VALUES(tn_mean(floats, TN_ALL_AXES, 0), NAN);
     EXPECT_VALUES(tn_mean(integers, TN_ALL_AXES, 0), 0);
-    EXPECT_VALUES(tn_max(decimals, TN_ALL_AXES, 0), -INFINITY);
+    EXPECT_VALUES(tn_max(floats, TN_ALL_AXES, 0), -INFINITY);
     EXPECT_VALUES(tn_min(integers, TN_ALL_AXES, 0), INT16_MAX);
 }
 

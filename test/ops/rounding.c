@@ -2,10 +2,10 @@
 #include "test/harness/harness.h"
 
 static const Record records[] = {
-    {UNARY(floor, .real = floorl), .dtypes = DECIMALS, .gradient = ZERO_GRADIENT},
-    {UNARY(ceil, .real = ceill), .dtypes = DECIMALS, .gradient = ZERO_GRADIENT},
+    {UNARY(floor, .real = floorl), .dtypes = FLOATS, .gradient = ZERO_GRADIENT},
+    {UNARY(ceil, .real = ceill), .dtypes = FLOATS, .gradient = ZERO_GRADIENT},
     {UNARY(round, .real = rintl), .dtypes = REALS, .gradient = ZERO_GRADIENT},
-    {UNARY(round_int, .real = rintl), .dtypes = DECIMALS, .gradient = ZERO_GRADIENT},
+    {UNARY(round_int, .real = rintl), .dtypes = FLOATS, .gradient = ZERO_GRADIENT},
 };
 RECORDS(records)
 

@@ -195,13 +195,13 @@ static const Record records[] = {
     {SORTED(segment_max), .dtypes = REALS},
     {UNSORTED(unsorted_segment_sum), .dtypes = NUMBERS, .ulps = 16},
     {UNSORTED(unsorted_segment_mean), .dtypes = NUMBERS, .ulps = 16},
-    {UNSORTED(unsorted_segment_sqrt_n), .dtypes = FLOATS, .ulps = 16},
+    {UNSORTED(unsorted_segment_sqrt_n), .dtypes = INEXACTS, .ulps = 16},
     {UNSORTED(unsorted_segment_prod), .dtypes = NUMBERS, .ulps = 16},
     {UNSORTED(unsorted_segment_min), .dtypes = REALS},
     {UNSORTED(unsorted_segment_max), .dtypes = REALS},
     {SPARSE(sparse_segment_sum), .dtypes = REALS, .ulps = 16},
-    {SPARSE(sparse_segment_mean), .dtypes = DECIMALS, .ulps = 16},
-    {SPARSE(sparse_segment_sum_sqrt_n), .dtypes = DECIMALS, .ulps = 16},
+    {SPARSE(sparse_segment_mean), .dtypes = FLOATS, .ulps = 16},
+    {SPARSE(sparse_segment_sum_sqrt_n), .dtypes = FLOATS, .ulps = 16},
 };
 RECORDS(records)
 

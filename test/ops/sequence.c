@@ -9,9 +9,9 @@ static void add_scalar(Trial *t, Real value) {
     draw_operand(t, t->dtype, TN_SCALAR)->at[0] = round_in(t->dtype, value);
 }
 
-/* Decimals are multiples of 1/4, so that no rounding decides the length. */
+/* Floats are multiples of 1/4, so that no rounding decides the length. */
 static void draw_range(Trial *t) {
-    const bool whole = !among(t->dtype, FLOATS);
+    const bool whole = !among(t->dtype, INEXACTS);
     const Real reach = t->size == LARGE ? 70000 : t->size == TINY ? 4 : 100;
     const Real top = fminl(reach, highest_in(t->dtype)), grain = whole ? 1 : 0.25;
     const bool is_signed = lowest_in(t->dtype) < 0, down = is_signed && one_in(t, 2);
@@ -84,7 +84,7 @@ static const Record records[] = {
      .gradient = ZERO_GRADIENT,
      .refusals = range_refusals},
     {.name = "linspace",
-     .dtypes = DECIMALS,
+     .dtypes = FLOATS,
      .draw = draw_linspace,
      .call = call_linspace,
      .reference = linspace_reference,

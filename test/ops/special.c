@@ -7,7 +7,7 @@
 #include "test/ops/elementary.h"
 
 /* At most 1e-6 and 1e-12 of a value. */
-#define SPECIAL_BOUND .dtypes = DECIMALS, .ulps = 8, .f64_ulps = 4500, .gradient = DIFFERENTIABLE
+#define SPECIAL_BOUND .dtypes = FLOATS, .ulps = 8, .f64_ulps = 4500, .gradient = DIFFERENTIABLE
 
 static Value polygamma_element(const Trial *t, const Value *x) {
     (void)t;
@@ -27,8 +27,8 @@ static tn_tensor *call_polygamma(Trial *t, tn_tensor **x) {
 }
 
 static const Record records[] = {
-    {UNARY(erf, .real = erfl), .dtypes = DECIMALS, .ulps = 2, .gradient = DIFFERENTIABLE},
-    {UNARY(erfc, .real = erfcl), .dtypes = DECIMALS, .ulps = 4, .gradient = DIFFERENTIABLE},
+    {UNARY(erf, .real = erfl), .dtypes = FLOATS, .ulps = 2, .gradient = DIFFERENTIABLE},
+    {UNARY(erfc, .real = erfcl), .dtypes = FLOATS, .ulps = 4, .gradient = DIFFERENTIABLE},
     {UNARY(log_gamma, .real = lgammal), SPECIAL_BOUND, .domain[0] = {.low = 0.1, .high = 12},
      .least_magnitude = 1},
     {UNARY(digamma, .real = reference_digamma), SPECIAL_BOUND,

@@ -2,19 +2,19 @@
 #include "test/ops/elementary.h"
 
 static const Record records[] = {
-    {UNARY(sin, .real = sinl, .value = csinl), .dtypes = FLOATS, .ulps = 2,
+    {UNARY(sin, .real = sinl, .value = csinl), .dtypes = INEXACTS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
-    {UNARY(cos, .real = cosl, .value = ccosl), .dtypes = FLOATS, .ulps = 2,
+    {UNARY(cos, .real = cosl, .value = ccosl), .dtypes = INEXACTS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
-    {UNARY(tan, .real = tanl, .value = ctanl), .dtypes = FLOATS,
+    {UNARY(tan, .real = tanl, .value = ctanl), .dtypes = INEXACTS,
      .domain[0] = {.low = -1.4, .high = 1.4}, .ulps = 2, .gradient = DIFFERENTIABLE},
-    {UNARY(asin, .real = asinl, .value = casinl), .dtypes = FLOATS,
+    {UNARY(asin, .real = asinl, .value = casinl), .dtypes = INEXACTS,
      .domain[0] = {.low = -0.9, .high = 0.9}, .ulps = 2, .gradient = DIFFERENTIABLE},
-    {UNARY(acos, .real = acosl, .value = cacosl), .dtypes = FLOATS,
+    {UNARY(acos, .real = acosl, .value = cacosl), .dtypes = INEXACTS,
      .domain[0] = {.low = -0.9, .high = 0.9}, .ulps = 2, .gradient = DIFFERENTIABLE},
-    {UNARY(atan, .real = atanl, .value = catanl), .dtypes = FLOATS, .ulps = 2,
+    {UNARY(atan, .real = atanl, .value = catanl), .dtypes = INEXACTS, .ulps = 2,
      .gradient = DIFFERENTIABLE},
-    {BINARY(atan2, .real = atan2l), .dtypes = DECIMALS, .ulps = 2, .gradient = DIFFERENTIABLE},
+    {BINARY(atan2, .real = atan2l), .dtypes = FLOATS, .ulps = 2, .gradient = DIFFERENTIABLE},
 };
 RECORDS(records)
 

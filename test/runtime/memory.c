@@ -1,5 +1,5 @@
 /* Counts, limits, the allocator hook and the cache. */
-#include "runtime/memory.h"
+#include "runtime/base/memory.h"
 
 #include "test/harness/harness.h"
 

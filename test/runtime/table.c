@@ -1,5 +1,5 @@
 /* The op table against the kernels. A row without a gradient rule already fails to link. */
-#include "runtime/table.h"
+#include "runtime/core/table.h"
 
 #include <string.h>
 

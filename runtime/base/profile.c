@@ -1,0 +1,80 @@
+/* Measuring. Nothing here allocates or fails while the profiler is on. */
+#include "runtime/base/profile.h"
+
+#include <string.h>
+
+#include "runtime/base/clock.h"
+#include "runtime/base/error.h"
+#include "runtime/base/memory.h"
+
+void profile_open_span(tn_profile *profile) {
+    profile->now.time = monotonic_nanoseconds() - profile->origin;
+    if (profile->depth < PROFILE_DEPTH) profile->open[profile->depth] = profile->now;
+    profile->depth++;
+}
+
+/* There are more rows than twice the library's functions; the last would take any others. */
+static tn_profile_row *row_for(tn_profile *profile, const char *name, bool backward) {
+    for (tn_profile_row *row = profile->rows; row < profile->rows + profile->row_count; row++)
+        if (row->backward == backward && (row->name == name || strcmp(row->name, name) == 0))
+            return row;
+    if (profile->row_count < PROFILE_ROWS)
+        profile->rows[profile->row_count++] = (tn_profile_row){.name = name, .backward = backward};
+    return &profile->rows[profile->row_count - 1];
+}
+
+void profile_close_span(tn_profile *profile, const char *name, bool backward, size_t bytes) {
+    profile_mark *now = &profile->now;
+    now->time = monotonic_nanoseconds() - profile->origin;
+    now->bytes += (int64_t)bytes;
+    /* At depth 0, the span began before the profile did. */
+    if (profile->depth == 0 || --profile->depth >= PROFILE_DEPTH) return;
+    const profile_mark *then = &profile->open[profile->depth];
+    const profile_event event = {name, backward, then->time, now->time - then->time,
+                                 now->bytes - then->bytes};
+    if (profile->event_count < profile->event_capacity)
+        profile->events[profile->event_count++] = event;
+    else
+        profile->dropped_events++;
+    if (profile->depth > 0 && !backward) return;
+
+    tn_profile_row *row = row_for(profile, name, backward);
+    row->calls++;
+    row->nanoseconds += event.nanoseconds - (now->counted_time - then->counted_time);
+    row->bytes += event.bytes - (now->counted_bytes - then->counted_bytes);
+    now->counted_time = then->counted_time + event.nanoseconds;
+    now->counted_bytes = then->counted_bytes + event.bytes;
+}
+
+tn_status tn_profile_start(size_t trace_events) {
+    const char *name = "profile_start";
+    thread_state *thread = current_thread();
+    if (thread->profile) return fail(name, TN_ERROR_STATE, "this thread is being profiled already");
+    if (trace_events > PTRDIFF_MAX / 2 / sizeof(profile_event))
+        return fail(name, TN_ERROR_MEMORY, "out of memory for %zu events", trace_events);
+    tn_profile *profile =
+        memory_allocate(thread, sizeof *profile + trace_events * sizeof(profile_event), name);
+    if (!profile) return TN_ERROR_MEMORY;
+    *profile = (tn_profile){.origin = monotonic_nanoseconds(), .event_capacity = trace_events};
+    thread->profile = profile;
+    return TN_OK;
+}
+
+tn_profile *tn_profile_stop(void) {
+    thread_state *thread = current_thread();
+    tn_profile *profile = thread->profile;
+    if (!profile)
+        return REFUSE("profile_stop", TN_ERROR_STATE, "this thread is not being profiled");
+    thread->profile = NULL;
+    /* By insertion, since qsort may allocate. */
+    for (size_t i = 1; i < profile->row_count; i++) {
+        const tn_profile_row moved = profile->rows[i];
+        size_t at = i;
+        for (; at > 0 && profile->rows[at - 1].nanoseconds < moved.nanoseconds; at--)
+            profile->rows[at] = profile->rows[at - 1];
+        profile->rows[at] = moved;
+    }
+    return profile;
+}
+
+void tn_profile_free(tn_profile *profile) { memory_free(current_thread(), profile); }

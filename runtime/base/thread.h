@@ -1,0 +1,73 @@
+/* Everything that is per thread. Hot paths fetch it once and pass it down. */
+#ifndef RUNTIME_BASE_THREAD_H
+#define RUNTIME_BASE_THREAD_H
+
+#include <stdatomic.h>
+
+#include "tenon.h"
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+enum { INLINE_SCOPES = 32, THREAD_CACHE_CLASSES = 36, ERROR_MESSAGE_BYTES = 1024 };
+
+typedef struct scope_frame {
+    struct scope_frame *outer;
+    tn_tensor *tensors; /* newest first */
+    tn_scope id;        /* 0 for the library's own scopes */
+} scope_frame;
+
+typedef struct thread_state {
+    bool started;
+    scope_frame *scope; /* the innermost, or NULL */
+    struct observer *observers;
+    tn_profile *profile; /* NULL while the profiler is off */
+    const char *entry;   /* the composite that the user called, if one is running */
+    uint64_t next_id, id_limit;
+    bool ran_backwards; /* the last job that this thread gave the pool */
+
+    _Atomic ptrdiff_t unreported_bytes; /* live bytes not yet in the shared count */
+    size_t cached_bytes;
+    struct memory_block *cache[THREAD_CACHE_CLASSES];
+
+    size_t scope_depth; /* of the user's scopes */
+    scope_frame frames[INLINE_SCOPES];
+
+    tn_status error;
+    tn_error_fn error_callback;
+    void *error_user;
+    bool in_error_callback;
+    char message[ERROR_MESSAGE_BYTES];
+
+    struct thread_state *next; /* among the started threads */
+} thread_state;
+
+/* Whether the process is known to have no other thread. */
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+static inline bool is_only_thread(void) { return __libc_single_threaded; }
+#else
+static inline bool is_only_thread(void) { return false; }
+#endif
+
+extern _Thread_local thread_state this_thread;
+
+/* In start.c: the one call from this folder to those above it. */
+void thread_start(thread_state *thread);
+
+void thread_reserve_ids(thread_state *thread);
+
+static inline thread_state *current_thread(void) {
+    thread_state *thread = &this_thread;
+    __asm__("" : "+r"(thread)); /* or the compiler repeats the costly TLS lookup at each use */
+    if (UNLIKELY(!thread->started)) thread_start(thread);
+    return thread;
+}
+
+/* A positive number that no thread has had or will have: for tensors, scopes and tapes. */
+static inline uint64_t fresh_id(thread_state *thread) {
+    if (UNLIKELY(thread->next_id == thread->id_limit)) thread_reserve_ids(thread);
+    return thread->next_id++;
+}
+
+#endif

@@ -1,0 +1,182 @@
+#include "runtime/core/dispatch.h"
+
+#include "runtime/base/element.h"
+#include "runtime/core/observer.h"
+
+enum { INLINE_INPUTS = 8 };
+
+/* Steps through a row's operand letters. */
+static const char *next_role(const char *role) { return role[1] == '*' ? role : role + 1; }
+
+tn_status check_same_values(const char *name, const tn_tensor *first, const tn_tensor *x) {
+    if (x->dtype != first->dtype)
+        return fail(name, TN_ERROR_DTYPE, "%s and %s: operands share one dtype; convert with %s",
+                    dtypes[first->dtype].name, dtypes[x->dtype].name,
+                    (DTYPE_BIT(first->dtype) | DTYPE_BIT(x->dtype)) & DTYPES_QUANTIZED
+                        ? "tn_quantize or tn_dequantize"
+                        : "tn_cast");
+    if (x->range.min == first->range.min && x->range.max == first->range.max) return TN_OK;
+    return fail(name, TN_ERROR_DTYPE,
+                "quantized ranges [%g, %g] and [%g, %g] differ; convert with tn_dequantize",
+                first->range.min, first->range.max, x->range.min, x->range.max);
+}
+
+/* Checks the operands against the row, and finds the dtype and range of the values. */
+static tn_status validate(op_call *call, quantized_range *range, bool *has_numbers) {
+    const tn_tensor *first = NULL;
+    tn_dtype of_numbers = TN_I64;
+    const char *role = call->op->operands;
+    for (size_t i = 0; i < call->count; i++)
+        if (UNLIKELY(!is_given(call->inputs[i]))) return fail_null(call->name);
+    for (size_t i = 0; i < call->count; i++, role = next_role(role)) {
+        const tn_tensor *x = call->inputs[i];
+        tn_status status = TN_OK;
+        *has_numbers |= x->is_number;
+        if (UNLIKELY(x->layout != TN_DENSE))
+            status = check_dense(call->name, x);
+        else if (*role == 'b')
+            status = check_dtype(call->name, "the condition", x->dtype, DTYPES_BOOL);
+        else if (*role == 'i')
+            status = check_dtype(call->name, "indices", x->dtype, DTYPES_INDEX);
+        else if (*role != 'v')
+            continue;
+        else if (x->is_number)
+            of_numbers = x->dtype == TN_F64 ? TN_F64 : of_numbers;
+        else if (first)
+            status = check_same_values(call->name, first, x);
+        else
+            first = x;
+        if (status) return status;
+    }
+    call->dtype = first ? first->dtype : of_numbers;
+    *range = first ? first->range : (quantized_range){0, 0};
+    return LIKELY(dtype_in(call->dtype, call->op->dtypes))
+               ? TN_OK
+               : check_dtype(call->name, "operands", call->dtype, call->op->dtypes);
+}
+
+/* A spent operand that can become the result, or NULL. */
+static tn_tensor *reusable_operand(const op_call *call, const op_result *planned) {
+    if (!call->op->form->by_element) return NULL;
+    for (size_t i = 0; i < call->count; i++) {
+        tn_tensor *x = call->inputs[i];
+        if (x->is_spent && x->dtype == planned->dtype && same_shape(&x->shape, &planned->shape) &&
+            is_sole_owner(x) && !is_observed(call->thread))
+            return x;
+    }
+    return NULL;
+}
+
+static tn_tensor *infer_and_run(op_id id, const op_call *call, quantized_range range) {
+    const op_form *form = call->op->form;
+    op_result planned;
+    planned.dtype = result_dtype(call->op->result, call->dtype);
+    planned.range = range;
+    planned.offset = 0;
+    if (form->infer(call, &planned)) return NULL;
+
+    tn_tensor *reused = reusable_operand(call, &planned);
+    if (reused) {
+        reused->is_spent = false;
+        return form->run(call, reused) ? NULL : reused;
+    }
+
+    tn_tensor *result = form->run
+                            ? tensor_new(call->thread, planned.dtype, &planned.shape, call->name)
+                            : tensor_view(call->thread, call->inputs[0], &planned.shape,
+                                          planned.strides, planned.offset, call->name);
+    if (!result) return NULL;
+    if (dtype_in(planned.dtype, DTYPES_QUANTIZED)) result->range = planned.range;
+    if (form->run && form->run(call, result)) {
+        tensor_drop(call->thread, result);
+        return NULL;
+    }
+    if (call->thread->observers)
+        return conclude_observed(call->thread, id, call->inputs, call->count, call->attributes,
+                                 result);
+    return adopt(call->thread, result);
+}
+
+static tn_tensor *execute(op_id id, const op_call *call, quantized_range range) {
+    span_begin(call->thread);
+    tn_tensor *result = infer_and_run(id, call, range);
+    if (LIKELY(!call->thread->profile)) return result;
+    size_t bytes = result && call->op->form->run ? tensor_bytes(result) : 0;
+    for (size_t i = 0; bytes && i < call->count; i++) bytes += tensor_bytes(call->inputs[i]);
+    span_end(call->thread, call->name, bytes);
+    return result;
+}
+
+tn_tensor *number_as(thread_state *thread, const tn_tensor *x, tn_dtype dtype,
+                     const char *function) {
+    if (!dtype_in(dtype, DTYPES_NUMBER))
+        return REFUSE(function, TN_ERROR_DTYPE, "a number scalar cannot be %s%s",
+                      tn_dtype_name(dtype),
+                      dtype == TN_BOOL ? "" : "; convert with tn_quantize or tn_dequantize");
+    const any_element *given = x->data;
+    any_element value;
+    if (element_from_number(function, dtype,
+                            x->dtype == TN_I64 ? (long double)given->i64 : given->f64, &value))
+        return NULL;
+    tn_tensor *scalar = tensor_allocate(thread, dtype, &x->shape, dtype_size(dtype), function);
+    if (scalar) *(any_element *)scalar->data = value; /* blocks come in multiples of 64 bytes */
+    return scalar;
+}
+
+/* Runs the call with its number scalars replaced by ordinary ones. */
+static tn_tensor *execute_with_numbers(op_id id, const op_call *call, quantized_range range) {
+    tn_tensor *few[INLINE_INPUTS];
+    tn_tensor **inputs =
+        call->count <= INLINE_INPUTS
+            ? few
+            : memory_allocate_array(call->thread, call->count, sizeof(tn_tensor *), call->name);
+    if (!inputs) return NULL;
+    size_t ready = 0;
+    for (const char *role = call->op->operands; ready < call->count;
+         ready++, role = next_role(role)) {
+        tn_tensor *x = call->inputs[ready];
+        tn_dtype dtype = *role == 'v' ? call->dtype : x->dtype;
+        inputs[ready] = x->is_number ? number_as(call->thread, x, dtype, call->name) : x;
+        if (!inputs[ready]) break;
+    }
+    op_call resolved = *call;
+    resolved.inputs = inputs;
+    tn_tensor *result = ready == call->count ? execute(id, &resolved, range) : NULL;
+    for (size_t i = 0; i < ready; i++)
+        if (inputs[i] != call->inputs[i]) tensor_drop(call->thread, inputs[i]);
+    if (inputs != few) memory_free(call->thread, inputs);
+    return result;
+}
+
+tn_tensor *dispatch(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes) {
+    if (UNLIKELY(count == 1 && is_given(inputs[0]) && inputs[0]->layout != TN_DENSE) &&
+        op_table[id].form->apply_to_sparse)
+        return op_table[id].form->apply_to_sparse(id, inputs[0], attributes);
+    op_call call = {current_thread(), &op_table[id], op_table[id].name, inputs, count,
+                    attributes,       TN_NO_DTYPE};
+    quantized_range range;
+    bool has_numbers = false;
+    if (validate(&call, &range, &has_numbers)) return NULL;
+    return has_numbers ? execute_with_numbers(id, &call, range) : execute(id, &call, range);
+}
+
+tn_tensor *conclude_observed(thread_state *thread, op_id id, tn_tensor *const *inputs, size_t count,
+                             const void *attributes, tn_tensor *result) {
+    const observed_call call = {
+        id, inputs, count, attributes, op_table[id].form->attribute_bytes, result};
+    for (observer *watcher = thread->observers; watcher; watcher = watcher->next) {
+        if (watcher->paused || watcher->on_call(watcher, &call) == TN_OK) continue;
+        tensor_drop(thread, result);
+        return NULL;
+    }
+    return adopt(thread, result);
+}
+
+tn_status check_list(const char *function, tn_tensor *const *inputs, size_t count) {
+    if (!inputs || !count)
+        return fail(function, TN_ERROR_ARGUMENT, "the list of tensors is %s",
+                    count ? "NULL" : "empty");
+    for (size_t i = 0; i < count; i++)
+        if (!is_given(inputs[i])) return fail_null(function);
+    return TN_OK;
+}

@@ -1,0 +1,20 @@
+/* Whether elements share memory. */
+#ifndef RUNTIME_CORE_OVERLAP_H
+#define RUNTIME_CORE_OVERLAP_H
+
+#include "runtime/core/tensor.h"
+
+/* Whether the address ranges of two dense tensors meet; interleaved tensors count as meeting. */
+bool may_overlap(const tn_tensor *a, const tn_tensor *b);
+
+/* The same for a tensor and a buffer. */
+bool may_overlap_buffer(const tn_tensor *x, const void *buffer, size_t bytes);
+
+/* Whether a dense tensor is no number scalar, not read-only, and has no two elements at one
+ * address. */
+bool is_writable(const tn_tensor *x);
+
+/* Fails unless `x` is dense and writable. `role` names it in the message. */
+tn_status check_writable(const char *function, const char *role, const tn_tensor *x);
+
+#endif

@@ -1,0 +1,63 @@
+/* Scopes from the inside: who owns a handle, and the scope that a composite op works in. */
+#ifndef RUNTIME_CORE_SCOPE_H
+#define RUNTIME_CORE_SCOPE_H
+
+#include "runtime/base/profile.h"
+#include "runtime/core/tensor.h"
+
+/* Gives a handle without an owner to `scope`, or to the caller if that is NULL. */
+static inline void scope_link(scope_frame *scope, tn_tensor *x) {
+    x->scope = scope;
+    x->is_ended = false;
+    if (!scope) return;
+    x->next = scope->tensors;
+    x->link = &scope->tensors;
+    if (x->next) x->next->link = &x->next;
+    scope->tensors = x;
+}
+
+/* Turns a reference from one of the makers into a handle for the user. NULL passes through. */
+static inline tn_tensor *adopt(thread_state *thread, tn_tensor *x) {
+    if (x) scope_link(thread->scope, x);
+    return x;
+}
+
+/* A function built from other ops runs between composite_begin and composite_end. Its temporaries
+ * are freed on return, its errors carry its own name, and beginning cannot fail. */
+typedef struct {
+    scope_frame frame;
+    thread_state *thread;
+    const char *outer_entry;
+} composite;
+
+static inline void composite_begin_on(thread_state *thread, composite *c, const char *function) {
+    c->frame = (scope_frame){.outer = thread->scope};
+    c->thread = thread;
+    c->outer_entry = thread->entry;
+    thread->scope = &c->frame;
+    if (thread->entry) return;
+    thread->entry = function;
+    span_begin(thread);
+}
+
+static inline void composite_begin(composite *c, const char *function) {
+    composite_begin_on(current_thread(), c, function);
+}
+
+/* Inside a composite, says that one more op will read `x`, and nothing after it. If that op is
+ * elementwise and no tape is listening, it may write its result over `x`. A tensor that this
+ * composite did not make is left alone. Returns `x`, which may be NULL. */
+tn_tensor *spent(tn_tensor *x);
+
+/* Returns `result`, which passes to the outer scope if it was made inside. */
+tn_tensor *composite_end(composite *c, tn_tensor *result);
+
+/* Inside a composite, passes `count` results out through `outputs`. If `results` is NULL, it sets
+ * `outputs` to NULLs instead, unless they are the `inputs`. */
+void deliver_results(tn_tensor *const *results, size_t count, tn_tensor *const *inputs,
+                     tn_tensor **outputs);
+
+/* Ends a thread's scopes and observers. */
+void close_all_scopes(thread_state *thread);
+
+#endif

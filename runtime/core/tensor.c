@@ -1,0 +1,68 @@
+#include "runtime/core/tensor.h"
+
+tn_tensor *tensor_new(thread_state *thread, tn_dtype dtype, const tn_shape *shape,
+                      const char *function) {
+    int64_t count = count_elements(function, shape, dtype_size(dtype));
+    return count < 0
+               ? NULL
+               : tensor_allocate(thread, dtype, shape, (size_t)count * dtype_size(dtype), function);
+}
+
+void tensor_set_strides(tn_tensor *x, const int64_t *strides) {
+    if (x->count == 0) return;
+    /* The stride of an axis of size 1 means nothing, and stays row-major. */
+    for (int64_t i = 0; i < x->shape.rank; i++) {
+        if (x->shape.dims[i] == 1 || x->strides[i] == strides[i]) continue;
+        x->strides[i] = strides[i];
+        x->contiguous = false;
+    }
+}
+
+tn_tensor *tensor_view(thread_state *thread, tn_tensor *x, const tn_shape *shape,
+                       const int64_t *strides, int64_t offset, const char *function) {
+    if (count_elements(function, shape, dtype_size(x->dtype)) < 0) return NULL;
+    tn_tensor *view = tensor_allocate(thread, x->dtype, shape, 0, function);
+    if (!view) return NULL;
+    view->data = view->count ? element_at(x, offset) : x->data;
+    view->base = tensor_retain(x->base);
+    view->range = x->range;
+    if (strides) tensor_set_strides(view, strides);
+    return view;
+}
+
+tn_tensor *tensor_piece(thread_state *thread, tn_tensor *view, const char *function) {
+    tn_tensor *piece = tensor_allocate(thread, view->dtype, &view->shape, 0, function);
+    if (!piece) return NULL;
+    piece->data = view->data;
+    piece->storage.borrowed = piece->storage.is_piece = true;
+    piece->storage.read_only = false;
+    piece->storage.release = NULL;
+    piece->storage.user = tensor_retain(view->base);
+    return piece;
+}
+
+/* A tensor without bytes of its own may be a view, borrowed memory, or made of parts. */
+static __attribute__((noinline)) void drop_what_it_holds(thread_state *thread, tn_tensor *x) {
+    if (x->base != x) tensor_drop(thread, x->base);
+    if (x->storage.borrowed && x->storage.release) x->storage.release(x->storage.user);
+    if (x->storage.borrowed && x->storage.is_piece) tensor_drop(thread, x->storage.user);
+    if (x->layout != TN_DENSE) {
+        tensor_drop(thread, x->indices);
+        tensor_drop(thread, x->values);
+    }
+}
+
+void tensor_destroy(thread_state *thread, tn_tensor *x) {
+    if (x->storage.bytes)
+        usage_remove(thread, x->storage.bytes);
+    else
+        drop_what_it_holds(thread, x);
+    memory_free(thread, x);
+}
+
+tn_status check_dense(const char *function, const tn_tensor *x) {
+    if (!is_given(x)) return fail_null(function);
+    if (x->layout == TN_DENSE) return TN_OK;
+    return fail(function, TN_ERROR_DTYPE, "takes dense tensors, not %s; convert with tn_to_dense",
+                x->layout == TN_SPARSE ? "a sparse one" : "indexed slices");
+}

@@ -1,0 +1,148 @@
+/* The tensor. Apart from its owner and its elements, it never changes once made, so any thread may
+ * read it. A tensor with storage of its own is one block: this header, then the elements. */
+#ifndef RUNTIME_CORE_TENSOR_H
+#define RUNTIME_CORE_TENSOR_H
+
+#include "runtime/base/dims.h"
+#include "runtime/base/dtype.h"
+#include "runtime/base/error.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/usage.h"
+
+typedef struct {
+    float min, max;
+} quantized_range;
+
+/* What the views of one buffer share. */
+typedef struct {
+    size_t bytes;             /* counted as live; 0 for borrowed memory */
+    _Atomic uint64_t version; /* the number of writes */
+    atomic_bool observed;     /* whether an observer wants to hear of them */
+    bool borrowed;            /* if not, the fields below are undefined */
+    bool read_only;
+    bool is_piece; /* see tensor_piece; `user` is the lender */
+    void (*release)(void *user);
+    void *user;
+} storage;
+
+struct tn_tensor {
+    _Alignas(MEMORY_ALIGNMENT) void *data; /* the element at index 0; NULL unless dense */
+    int64_t count;
+    tn_dtype dtype;
+    tn_layout layout;
+    bool contiguous; /* dense and row-major without gaps */
+    bool is_number;  /* from tn_num or tn_int */
+    bool is_spent;   /* see `spent` in scope.h */
+    bool is_ended;   /* as a handle; a view or a tape may still hold the tensor */
+    uint64_t id;
+    atomic_size_t references; /* the handle's owner, views, tapes and optimizers */
+    tn_tensor *base;          /* whose `storage` holds the elements: itself, unless it is a view */
+
+    scope_frame *scope; /* the handle's owner, or NULL for the caller */
+    tn_tensor *next, **link;
+
+    storage storage;
+    quantized_range range;
+    tn_tensor *indices, *values; /* unless dense */
+    tn_shape shape;
+    int64_t strides[TN_MAX_RANK];
+};
+
+/* Whether an argument is not NULL. One that has been freed is reported, under AddressSanitizer. */
+static inline bool is_given(const tn_tensor *x) {
+    if (UNLIKELY(sanitizer_check) && x) sanitizer_check(x);
+    return x;
+}
+
+/* The makers return one reference that no scope owns, or NULL after an error. */
+
+/* Row-major storage with undefined elements. Checks `shape`, which may be anything. */
+tn_tensor *tensor_new(thread_state *thread, tn_dtype dtype, const tn_shape *shape,
+                      const char *function);
+
+/* A view of `x` from `offset` elements on; NULL strides are row-major. Checks `shape`. */
+tn_tensor *tensor_view(thread_state *thread, tn_tensor *x, const tn_shape *shape,
+                       const int64_t *strides, int64_t offset, const char *function);
+
+/* The elements of a contiguous view as storage of their own, with no copy. Nothing may reach them
+ * through other tensors afterwards. */
+tn_tensor *tensor_piece(thread_state *thread, tn_tensor *view, const char *function);
+
+/* Sets the strides of a new tensor, and whether they are contiguous. */
+void tensor_set_strides(tn_tensor *x, const int64_t *strides);
+
+void tensor_destroy(thread_state *thread, tn_tensor *x);
+
+/* A dense, contiguous tensor of a checked shape, with room for `bytes` after it. */
+static inline __attribute__((always_inline)) tn_tensor *
+tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, size_t bytes,
+                const char *function) {
+    if (UNLIKELY(bytes > UNREPORTED_LIMIT) && !usage_allows(thread, bytes, function)) return NULL;
+    tn_tensor *x = memory_allocate(thread, sizeof *x + bytes, function);
+    if (UNLIKELY(!x || !usage_add(thread, bytes, function))) {
+        memory_free(thread, x);
+        return NULL;
+    }
+    x->data = x + 1;
+    x->dtype = dtype;
+    x->layout = TN_DENSE;
+    x->contiguous = true;
+    x->is_number = false;
+    x->is_spent = false;
+    x->is_ended = false;
+    x->id = fresh_id(thread);
+    atomic_init(&x->references, 1);
+    x->base = x;
+    x->scope = NULL;
+    x->storage.bytes = bytes;
+    atomic_init(&x->storage.version, 0);
+    atomic_init(&x->storage.observed, false);
+    x->storage.borrowed = false;
+    x->range = (quantized_range){0, 0};
+    x->shape.rank = shape->rank;
+    int64_t count = 1;
+    for (int64_t i = shape->rank - 1; i >= 0; i--) {
+        x->shape.dims[i] = shape->dims[i];
+        x->strides[i] = count;
+        count *= shape->dims[i];
+    }
+    x->count = count;
+    return x;
+}
+
+/* Adds to a count that threads may share, and returns what it was. A locked instruction costs a
+ * small op a fifth of its time, and a process with one thread needs none. */
+static inline size_t add_to_references(tn_tensor *x, int change, memory_order order) {
+    if (!is_only_thread()) return atomic_fetch_add_explicit(&x->references, (size_t)change, order);
+    const size_t before = atomic_load_explicit(&x->references, memory_order_relaxed);
+    atomic_store_explicit(&x->references, before + (size_t)change, memory_order_relaxed);
+    return before;
+}
+
+static inline tn_tensor *tensor_retain(tn_tensor *x) {
+    add_to_references(x, 1, memory_order_relaxed);
+    return x;
+}
+
+static inline bool has_one_reference(tn_tensor *x) {
+    return atomic_load_explicit(&x->references, memory_order_acquire) == 1;
+}
+
+/* Gives up a reference; NULL is allowed. The last holder has no one to race with. */
+static inline void tensor_drop(thread_state *thread, tn_tensor *x) {
+    if (x && (has_one_reference(x) || add_to_references(x, -1, memory_order_acq_rel) == 1))
+        tensor_destroy(thread, x);
+}
+
+static inline size_t tensor_bytes(const tn_tensor *x) {
+    return (size_t)x->count * dtype_size(x->dtype);
+}
+
+static inline void *element_at(const tn_tensor *x, int64_t offset) {
+    return (char *)x->data + offset * (int64_t)dtype_size(x->dtype);
+}
+
+/* Fails for NULL and for a layout other than dense. */
+tn_status check_dense(const char *function, const tn_tensor *x);
+
+#endif

@@ -1,0 +1,371 @@
+/* Axes are merged, and two of them chosen as the rows and columns of tiles. An operand whose rows
+ * are contiguous, or one repeated element, is used where it is; any other is staged. Short or
+ * repeated rows are staged end to end, so that one kernel call covers many, and a transposed
+ * operand is turned a tile at a time. Which of two NaNs wins depends on an element's place in a
+ * kernel's unrolled loop, so the thread count decides only cuts that keep those places. */
+#include "runtime/engines/iterator.h"
+
+#include "runtime/base/pool.h"
+
+enum {
+    STAGING_BYTES = 24 << 10, /* for all operands together, so that they stay in L1 */
+    REPEATED_BYTES = 4 << 10, /* enough copies of a repeated row to pay for a kernel call */
+    /* A transposed operand comes slowly from beyond L2 unless it is read
+     * several lines at a time. Such tall tiles only fit L2. */
+    TALL_STAGING_BYTES = 80 << 10,
+    TALL_LINES = 4,
+    ROWS_AHEAD = 2,
+    SHORT_ROW = 64,
+    FEW_ROWS = 8,
+    CACHED_ELEMENTS = 256 << 10,
+    /* What the rows of a tile may span, if they are to be revisited in the cache. */
+    SKIPPED_ELEMENTS = 16 << 10,
+    TASKS_PER_WORKER = 8,
+    MOST_TASKS = 32,  /* unless workers need more: a task restarts the hardware's prefetching */
+    LONG_OP_COST = 3, /* cheaper ops gain by prefetching only on Intel's */
+    STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
+};
+
+typedef struct {
+    int64_t size;
+    int64_t strides[MAX_OPERANDS];
+} loop_axis;
+
+typedef struct {
+    const iteration *job;
+    loop_axis outer[TN_MAX_RANK], rows, columns;
+    int outer_count;
+    int skipped; /* the first outer axes, which are faster than the rows and go first */
+    int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
+    int64_t staged_rows;      /* the tile's, or fewer if they repeat */
+    unsigned staged, scalars; /* a bit for each operand */
+    bool flat;                /* one kernel call takes all the staged rows */
+    bool tall, stream, fetch_ahead, fetch_result, fetch_first;
+    _Atomic(const char *) refusal;
+} plan;
+
+static int64_t stride_along(const iterator_operand *operand, int64_t from_the_end) {
+    int64_t axis = operand->shape->rank - from_the_end;
+    return axis < 0 || operand->shape->dims[axis] == 1 ? 0 : operand->strides[axis];
+}
+
+/* Fills `outer` with the axes, the fastest first, joining those that every operand runs through. */
+static void merge_axes(plan *p) {
+    const iteration *job = p->job;
+    const tn_shape *shape = job->operands[0].shape;
+    p->outer_count = 0;
+    for (int64_t back = 1; back <= shape->rank; back++) {
+        loop_axis *axis = &p->outer[p->outer_count];
+        axis->size = shape->dims[shape->rank - back];
+        if (axis->size == 1) continue;
+        bool joins = p->outer_count > 0;
+        for (int k = 0; k < job->count; k++) {
+            axis->strides[k] = stride_along(&job->operands[k], back);
+            joins = joins && axis->strides[k] == axis[-1].strides[k] * axis[-1].size;
+        }
+        if (joins)
+            axis[-1].size *= axis->size;
+        else
+            p->outer_count++;
+    }
+}
+
+static loop_axis take_axis(plan *p, int index) {
+    if (index >= p->outer_count) return (loop_axis){1, {1, 1, 1, 1, 1}};
+    loop_axis taken = p->outer[index];
+    p->outer_count--;
+    for (int i = index; i < p->outer_count; i++) p->outer[i] = p->outer[i + 1];
+    return taken;
+}
+
+/* The axis along which some operand that is strided across the columns is contiguous, or -1. */
+static int transposed_axis(const plan *p) {
+    for (int k = 0; k < p->job->count; k++) {
+        if (p->columns.strides[k] >= -1 && p->columns.strides[k] <= 1) continue;
+        for (int i = 0; i < p->outer_count; i++)
+            if (p->outer[i].strides[k] == 1) return i;
+    }
+    return -1;
+}
+
+/* The next axis, unless that leaves tiny tiles. Skipping it costs more beyond the cache. */
+static int roomiest_axis(const plan *p, int64_t count) {
+    const int64_t tiny = count <= CACHED_ELEMENTS ? 2 * SHORT_ROW : SHORT_ROW;
+    int chosen = 0;
+    for (int i = 1; i < p->outer_count && p->outer[chosen].size * p->columns.size < tiny; i++)
+        if (p->outer[i].size > p->outer[chosen].size) chosen = i;
+    return chosen;
+}
+
+static bool converts(const iteration *job) {
+    for (int k = 0; k < job->count; k++)
+        if (job->operands[k].staging.convert) return true;
+    return false;
+}
+
+/* Whether there are several rows of modest length, and each operand either runs through them or
+ * repeats one, as a bias does. */
+static bool repeats_rows(const plan *p) {
+    if (p->rows.size < FEW_ROWS || p->skipped || converts(p->job)) return false;
+    for (int k = 0; k < p->job->count; k++) {
+        const int64_t down = p->rows.strides[k];
+        const int64_t size = (int64_t)p->job->operands[k].staging.staged_size;
+        if (down ? down != p->columns.size || p->columns.strides[k] != 1
+                 : p->columns.size * size >= REPEATED_BYTES)
+            return false;
+    }
+    return true;
+}
+
+/* Returns the staging bytes that one element of a tile takes. */
+static int64_t choose_staging(plan *p) {
+    const iteration *job = p->job;
+    p->staged = p->scalars = 0;
+    int64_t bytes = 0;
+    for (int k = 0; k < job->count; k++) {
+        const int64_t across = p->columns.strides[k];
+        const bool rows_follow =
+            p->rows.size == 1 || p->rows.strides[k] == across * p->columns.size;
+        const bool scalar = across == 0 && k > 0 && job->count > 2;
+        if (job->operands[k].staging.convert || (across != 1 && !scalar) ||
+            (p->flat && !rows_follow)) {
+            p->staged |= 1U << k;
+            bytes += (int64_t)job->operands[k].staging.staged_size;
+        } else if (scalar) {
+            p->scalars |= 1U << k;
+        }
+    }
+    return bytes;
+}
+
+/* A few copies of the repeated rows serve a tile of a whole `share`. If the room allows, they make
+ * whole vectors. */
+static void lengthen_tiles(plan *p, int64_t staging_bytes, int64_t share) {
+    int64_t rows = 1;
+    while (rows * p->columns.size % SHORT_ROW && 2 * rows <= p->tile_rows) rows *= 2;
+    rows *= most(REPEATED_BYTES / (rows * p->columns.size * staging_bytes), 1);
+    p->staged_rows = least(rows, p->tile_rows);
+    p->tile_rows = least(p->rows.size, round_up(divide_up(share, p->columns.size), p->staged_rows));
+}
+
+/* `grain` is the elements in half of a thread's least work. */
+static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
+    p->columns = take_axis(p, 0);
+    const int transposed = transposed_axis(p);
+    p->skipped = transposed >= 0 ? 0 : roomiest_axis(p, count);
+    p->rows = take_axis(p, transposed >= 0 ? transposed : p->skipped);
+    const bool repeats = repeats_rows(p);
+    p->flat = p->rows.size == 1 || p->columns.size < SHORT_ROW || repeats;
+    const int64_t staging_bytes = choose_staging(p);
+
+    /* A transposed operand gives whole cache lines, and the others keep runs long enough to
+     * prefetch. */
+    int64_t line = most(LINE_BYTES / (int64_t)dtype_size(p->job->operands[1].staging.stored), 16);
+    p->tall = transposed >= 0 && !p->flat && p->rows.size >= TALL_LINES * line &&
+              count >= L2_BYTES / staging_bytes &&
+              TALL_LINES * line * SHORT_ROW * staging_bytes <= TALL_STAGING_BYTES;
+    if (p->tall) line *= TALL_LINES;
+    const bool moves_places = p->staged || (p->flat && p->rows.size > 1);
+    const int64_t share =
+        moves_places ? grain * (p->tall ? TALL_LINES : 1) : divide_up(count, tasks);
+    int64_t room = round_up(share, MAP_LONGEST_STEP);
+    /* A plain copy may be of a repeated operand, which is staged once and must outlast the
+     * others' passage through L1. */
+    const int64_t budget = p->tall                               ? TALL_STAGING_BYTES
+                           : transposed < 0 && !converts(p->job) ? STAGING_BYTES / 2
+                                                                 : STAGING_BYTES;
+    if (staging_bytes) room = least(room, budget / staging_bytes / 64 * 64);
+    const int64_t least_rows = transposed >= 0 ? least(p->rows.size, line) : 1;
+    p->tile_columns = least(p->columns.size, most(room / least_rows / SHORT_ROW, 1) * SHORT_ROW);
+    if (room >= p->columns.size * least_rows) p->tile_columns = p->columns.size;
+    p->tile_rows = least(p->rows.size, most(room / p->tile_columns, 1));
+    int64_t span = p->columns.size;
+    for (int i = 0; i < p->skipped; i++) span *= p->outer[i].size;
+    if (p->skipped) p->tile_rows = least(p->tile_rows, most(SKIPPED_ELEMENTS / span, SHORT_ROW));
+    if (p->tile_rows < p->rows.size && p->tile_rows > 16) p->tile_rows -= p->tile_rows % 16;
+    p->staged_rows = p->tile_rows;
+    if (repeats && p->rows.size * p->columns.size * staging_bytes > REPEATED_BYTES)
+        lengthen_tiles(p, staging_bytes, divide_up(count, tasks));
+
+    p->tiles_across = divide_up(p->columns.size, p->tile_columns);
+    p->tiles_down = divide_up(p->rows.size, p->tile_rows);
+    p->tiles = p->tiles_across * p->tiles_down;
+    for (int i = 0; i < p->outer_count; i++) p->tiles *= p->outer[i].size;
+    p->tiles_per_task = divide_up(p->tiles, tasks);
+}
+
+typedef struct {
+    size_t rows, columns;
+    matrix stored[MAX_OPERANDS];
+} tile;
+
+/* Moves along outer axes [first, end), and returns what is left of the index. */
+static inline int64_t step_outer(const plan *p, int first, int end, int64_t index,
+                                 int64_t *offsets) {
+    for (int i = first; index && i < end; index /= p->outer[i++].size)
+        for (int k = 0; k < p->job->count; k++)
+            offsets[k] += index % p->outer[i].size * p->outer[i].strides[k];
+    return index;
+}
+
+static void locate_tile(const plan *p, int64_t index, tile *t) {
+    int64_t offsets[MAX_OPERANDS] = {0};
+    int64_t left = 0;
+    int64_t top = 0;
+    if (index) {
+        left = index % p->tiles_across * p->tile_columns;
+        index = step_outer(p, 0, p->skipped, index / p->tiles_across, offsets);
+        top = index % p->tiles_down * p->tile_rows;
+        step_outer(p, p->skipped, p->outer_count, index / p->tiles_down, offsets);
+    }
+    t->rows = (size_t)least(p->tile_rows, p->rows.size - top);
+    t->columns = (size_t)least(p->tile_columns, p->columns.size - left);
+    for (int k = 0; k < p->job->count; k++) {
+        const iterator_operand *operand = &p->job->operands[k];
+        const size_t size = dtype_size(operand->staging.stored);
+        matrix whole = {(char *)operand->data + offsets[k] * (int64_t)size, p->rows.strides[k],
+                        p->columns.strides[k]};
+        t->stored[k] = submatrix(whole, top, left, size);
+    }
+}
+
+/* The rows of a tall tile are too short for the hardware to find. Unless this is inlined, GCC
+ * drops it as having no effect. */
+static inline __attribute__((always_inline)) void prefetch_row(const plan *p, const matrix *views,
+                                                               int64_t row, size_t columns) {
+    for (int k = p->stream; k < p->job->count; k++) {
+        if ((p->staged | p->scalars) >> k & 1) continue;
+        const size_t size = p->job->operands[k].staging.staged_size;
+        const char *first = submatrix(views[k], row, 0, size).data;
+        for (size_t at = 0; at < columns * size; at += LINE_BYTES) __builtin_prefetch(first + at);
+    }
+}
+
+static const char *run_rows(const plan *p, const matrix *views, size_t rows, size_t columns) {
+    const iteration *job = p->job;
+    map_run run = {.out = views[0].data,
+                   .scalars = p->scalars >> 1,
+                   .stream = p->stream && !(p->staged & 1),
+                   .fetch_ahead = p->fetch_ahead,
+                   .fetch_result = p->fetch_result,
+                   .fetch_first = p->fetch_first,
+                   .attributes = job->attributes};
+    const int64_t step = p->flat ? p->staged_rows : 1;
+    for (int64_t row = 0; row < (int64_t)rows; row += step) {
+        run.count = (size_t)least(step, (int64_t)rows - row) * columns;
+        run.out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;
+        for (int k = 1; k < job->count; k++)
+            run.in[k - 1] = submatrix(views[k], row, 0, job->operands[k].staging.staged_size).data;
+        if (p->tall && row + ROWS_AHEAD < (int64_t)rows)
+            prefetch_row(p, views, row + ROWS_AHEAD, columns);
+        const char *refusal = job->kernel(&run);
+        if (refusal) return refusal;
+    }
+    return NULL;
+}
+
+static void run_tiles(void *context, int64_t task, int worker) {
+    (void)worker;
+    plan *p = context;
+    const iteration *job = p->job;
+    _Alignas(64) char buffers[TALL_STAGING_BYTES + 64 * MAX_OPERANDS];
+    tile held; /* what the buffers hold: a broadcast operand is staged once */
+    held.rows = held.columns = 0;
+    const int64_t end = least((task + 1) * p->tiles_per_task, p->tiles);
+    for (int64_t index = task * p->tiles_per_task; index < end; index++) {
+        tile t;
+        locate_tile(p, index, &t);
+        matrix views[MAX_OPERANDS];
+        char *buffer = buffers;
+        for (int k = 0; k < job->count; k++) {
+            views[k] = t.stored[k];
+            if (!(p->staged >> k & 1)) continue;
+            const staging *how = &job->operands[k].staging;
+            views[k] = (matrix){buffer, (ptrdiff_t)t.columns, 1};
+            buffer += round_up(p->staged_rows * p->tile_columns * (int64_t)how->staged_size, 64);
+            bool is_held = t.rows <= held.rows && t.columns == held.columns &&
+                           t.stored[k].data == held.stored[k].data;
+            const size_t rows = (size_t)least((int64_t)t.rows, p->staged_rows);
+            if (k > 0 && !is_held) stage_in(how, &views[k], &t.stored[k], rows, t.columns);
+            if (p->staged_rows < p->tile_rows) views[k].row_stride = 0;
+        }
+        held = t;
+        const char *refusal = run_rows(p, views, t.rows, t.columns);
+        if (refusal)
+            p->refusal = refusal;
+        else if (p->staged & 1)
+            stage_out(&job->operands[0].staging, &t.stored[0], &views[0], t.rows, t.columns);
+    }
+    if (p->stream) finish_streaming();
+}
+
+/* Whether every operand is one run or one element, which needs no plan. */
+static bool as_single_run(const iteration *job, int64_t count, map_run *run) {
+    *run = (map_run){
+        .out = job->operands[0].data, .count = (size_t)count, .attributes = job->attributes};
+    for (int k = 0; k < job->count; k++) {
+        const iterator_operand *operand = &job->operands[k];
+        if (!operand->contiguous || operand->staging.convert) return false;
+        if (k == 0) continue;
+        run->in[k - 1] = operand->data;
+        int64_t own = dims_product(operand->shape, 0, operand->shape->rank);
+        if (own == count) continue;
+        if (own != 1 || job->count == 2) return false;
+        run->scalars |= 1U << (k - 1);
+    }
+    return true;
+}
+
+static bool is_in_place(const iteration *job) {
+    for (int k = 1; k < job->count; k++)
+        if (job->operands[k].data == job->operands[0].data) return true;
+    return false;
+}
+
+/* The bytes of the operands, each in its own shape, with a result in place counted once. */
+static int64_t footprint(const iteration *job) {
+    int64_t bytes = 0;
+    for (int k = is_in_place(job); k < job->count; k++) {
+        const iterator_operand *operand = &job->operands[k];
+        bytes += dims_product(operand->shape, 0, operand->shape->rank) *
+                 (int64_t)dtype_size(operand->staging.stored);
+    }
+    return bytes;
+}
+
+bool should_fetch_result(int64_t bytes_per_thread) {
+    return bytes_per_thread > L1_BYTES && processor_stores_late();
+}
+
+const char *iterate(const iteration *job) {
+    const iterator_operand *out = &job->operands[0];
+    const int64_t count = dims_product(out->shape, 0, out->shape->rank);
+    if (count == 0) return NULL;
+    const int64_t widest = most((int64_t)out->staging.staged_size,
+                                (int64_t)job->operands[job->count - 1].staging.staged_size);
+    const int workers = pool_workers((double)count * (double)widest / 4 * job->cost);
+    const bool is_huge = count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES;
+    const bool stream = is_huge && !is_in_place(job);
+    const int64_t bytes = count * widest * job->count;
+    const int64_t tasks = most(workers > 1 ? workers * TASKS_PER_WORKER : 1,
+                               bytes > L2_BYTES ? least(bytes / (L2_BYTES / 2), MOST_TASKS) : 1);
+    map_run run;
+    if (tasks == 1 && !stream && as_single_run(job, count, &run)) {
+        run.fetch_result = should_fetch_result(bytes);
+        return job->kernel(&run);
+    }
+
+    plan p;
+    p.job = job;
+    p.stream = stream;
+    atomic_init(&p.refusal, NULL);
+    merge_axes(&p);
+    choose_tiles(&p, count, tasks, 1 + 2 * WORK_PER_THREAD / (widest * most(job->cost, 1)));
+    p.fetch_ahead = (!p.staged || p.staged_rows < p.tile_rows) && streams_need_prefetch &&
+                    (processor_stores_late() ? is_huge : stream && job->cost >= LONG_OP_COST);
+    p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
+    p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * (int64_t)L2_BYTES;
+    pool_run_pass(bytes > L2_BYTES ? footprint(job) : bytes, workers,
+                  divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
+    return p.refusal;
+}

@@ -1,0 +1,24 @@
+/* Moving elements about inside an op. No observer hears of any of it. */
+#ifndef RUNTIME_ENGINES_MOVE_H
+#define RUNTIME_ENGINES_MOVE_H
+
+#include "runtime/engines/iterator.h"
+
+/* Copies elements of one dtype, broadcasting `from`. */
+void copy_elements(iterator_operand to, iterator_operand from);
+
+/* Copies within any dtype, or casts between two that are not quantized, broadcasting `from`. */
+void convert_tensor(tn_tensor *to, const tn_tensor *from);
+
+/* Sets every element of `to` to the one at `element`. */
+void fill_tensor(tn_tensor *to, const void *element);
+void zero_tensor(tn_tensor *to);
+
+/* A reference to a contiguous copy of `x` in `dtype`, or NULL after an error. */
+tn_tensor *copy_as(thread_state *thread, const tn_tensor *x, tn_dtype dtype, const char *function);
+
+/* A reference to the elements of `x` as a contiguous tensor of `dtype`, for a kernel that can take
+ * nothing else: `x` itself if it is one. NULL after an error. */
+tn_tensor *contiguous_as(thread_state *thread, tn_tensor *x, tn_dtype dtype, const char *function);
+
+#endif

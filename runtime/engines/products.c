@@ -1,0 +1,283 @@
+#include "runtime/engines/products.h"
+
+#include "runtime/base/pool.h"
+#include "runtime/engines/staging.h"
+
+enum {
+    TASK_MULTIPLIES = 1 << 19,
+    TASK_WORK = TASK_MULTIPLIES / 5,
+    TILE_WORK = 200, /* to start on one */
+    /* OpenBLAS takes a product with no side below this. Its bits depend on the tiles, so those
+     * follow from the shape alone. */
+    BLAS_SIDE = 1536,
+    BLAS_TILE_SIDE = 1024,
+    /* Halves and complex numbers are staged as reals, in square blocks of this side. */
+    STAGED_SIDE = 128,
+    STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
+    WHOLE_PRODUCTS = 4, /* for each worker, at which none is cut */
+    TINY_MATRIX = 64,   /* elements */
+    MOST_SLICES = 16,
+    SLICED_ELEMENTS = 32 << 10, /* in the results of all slices together */
+};
+
+typedef struct {
+    const product_batch *job;
+    bool staged, blas, has_fixed_cuts;
+    bool unifies_nans; /* where some number of threads would cut the products differently */
+    int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
+    int64_t slices, slice_depth;
+    char *later_results; /* of the slices after the first */
+    char *scratch;
+    size_t scratch_bytes; /* for each worker */
+} plan;
+
+/* Five multiplies take about one unit, and so does reading two elements. */
+static double work_of(double m, double n, double k) { return k * (m * n * 0.2 + (m + n) * 0.5); }
+
+/* A deep product with a small result has few tiles, and they would all read the same large operand.
+ * It is cut in depth as well, into slices whose results are added in order. Slices across the rows
+ * of b may be thin; along rows they must leave runs that are worth prefetching. */
+static int64_t count_slices(const matrix_product *p, double work) {
+    const size_t least_depth = p->b.column_stride == 1 && p->n > 4 ? 256 : 4096;
+    size_t slices = 1;
+    while (slices < MOST_SLICES && p->k >= 2 * slices * least_depth &&
+           p->m * p->n <= SLICED_ELEMENTS / (2 * slices) &&
+           work >= (double)(2 * slices * WORK_PER_THREAD))
+        slices *= 2;
+    return (int64_t)slices;
+}
+
+static size_t result_bytes(const product_batch *job) {
+    return job->first.m * job->first.n * dtype_size(job->dtype);
+}
+
+static void narrow_to_slice(const plan *p, matrix_product *t, int64_t slice) {
+    const size_t size = dtype_size(p->job->dtype);
+    const int64_t deep = slice * p->slice_depth;
+    t->a = submatrix(t->a, 0, deep, size);
+    t->b = submatrix(t->b, deep, 0, size);
+    t->k = (size_t)least(p->slice_depth, (int64_t)t->k - deep);
+    if (slice == 0) return;
+    t->c.data = p->later_results + (size_t)(slice - 1) * result_bytes(p->job);
+    t->bias = NULL;
+}
+
+static void add_later_slices(const plan *p) {
+    const matrix_product *whole = &p->job->first;
+    for (int64_t slice = 1; slice < p->slices; slice++)
+        arithmetic_slots[p->job->dtype].add(&(map_run){
+            .out = whole->c.data,
+            .in = {whole->c.data, p->later_results + (size_t)(slice - 1) * result_bytes(p->job)},
+            .count = whole->m * whole->n});
+}
+
+/* Cuts a product into at least `wanted` tiles, if it can. A tall one is cut into bands of rows.
+ * Those each pack the same b, so otherwise columns are cut first, while they stay wide enough to
+ * pay for reading a again. */
+static void cut_for_threads(plan *p, int64_t wanted) {
+    const int64_t m = p->tile_rows;
+    const int64_t n = p->tile_columns;
+    const int64_t down = least(wanted, most(m / most(n, 64), 1));
+    int64_t across = least(divide_up(wanted, down), most(n / least(most(m, 64), 128), 1));
+    while (wanted % across && m > 64) across--;
+    p->tile_columns = least(n, round_up(divide_up(n, across), 64));
+    p->tile_rows = least(m, round_up(divide_up(m, divide_up(wanted, across)), 12));
+}
+
+/* A small b or a tiny a costs nothing to start on again. */
+static bool suits_fixed_cuts(const matrix_product *p, size_t depth, size_t size) {
+    return depth * p->n <= SMALL_MATRIX_BYTES / size || depth * p->m <= TINY_MATRIX;
+}
+
+/* The same parts for any number of threads, each of whole tiles of the kernels. */
+static void cut_by_shape(plan *p) {
+    const int64_t m = p->tile_rows;
+    const int64_t n = p->tile_columns;
+    const double work = work_of((double)m, (double)n, (double)p->slice_depth);
+    int64_t parts = 1;
+    while (parts < TN_MAX_THREADS && work >= (double)(2 * parts * WORK_PER_THREAD)) parts *= 2;
+    if (m * p->slice_depth <= TINY_MATRIX)
+        p->tile_columns = least(n, round_up(divide_up(n, parts), 64));
+    else
+        p->tile_rows = least(m, round_up(divide_up(m, parts), n <= 16 ? 64 : 24));
+}
+
+static int64_t even_side(int64_t size, int64_t longest) {
+    return least(size, round_up(divide_up(size, divide_up(size, longest)), 16));
+}
+
+static void choose_tiles(plan *p, int64_t products, int workers) {
+    const int64_t m = (int64_t)p->job->first.m;
+    const int64_t n = (int64_t)p->job->first.n;
+    const double depth = (double)p->slice_depth;
+    p->tile_rows = m;
+    p->tile_columns = n;
+    if (p->staged || p->blas) {
+        p->tile_rows = even_side(m, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
+        p->tile_columns = even_side(n, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
+    } else if (p->has_fixed_cuts) {
+        cut_by_shape(p);
+    } else if (workers > 1 && products < WHOLE_PRODUCTS * (int64_t)workers) {
+        /* Long jobs get spare tiles, in case one thread is held up. */
+        const double tasks_each = (double)(m * n) * depth / TASK_MULTIPLIES / workers;
+        const bool is_uneven = products > 1 && products % workers;
+        const int64_t tiles_each = tasks_each > 768 ? 6 : tasks_each > 96 || is_uneven ? 2 : 1;
+        cut_for_threads(p, divide_up(workers * tiles_each, products));
+    }
+    p->tiles_down = p->tile_rows == m ? 1 : divide_up(m, p->tile_rows);
+    p->tiles_across = p->tile_columns == n ? 1 : divide_up(n, p->tile_columns);
+    p->tiles = products * p->tiles_down * p->tiles_across;
+    const double tile_work =
+        work_of((double)p->tile_rows, (double)p->tile_columns, depth) + TILE_WORK;
+    p->tiles_per_task = 1;
+    if (p->tiles == 1) return;
+    const int64_t tasks = divide_up(p->tiles, 1 + (int64_t)(TASK_WORK / tile_work));
+    p->tiles_per_task = divide_up(p->tiles, round_up(tasks, workers));
+}
+
+static matrix_product locate_tile(const plan *p, int64_t index) {
+    const product_batch *job = p->job;
+    matrix_product t = job->first;
+    const size_t size = dtype_size(job->dtype);
+    int64_t top = 0;
+    int64_t left = 0;
+    if (p->tiles_down * p->tiles_across > 1) {
+        left = index % p->tiles_across * p->tile_columns;
+        top = index / p->tiles_across % p->tiles_down * p->tile_rows;
+        index /= p->tiles_across * p->tiles_down;
+    }
+    if (p->slices > 1) {
+        narrow_to_slice(p, &t, index);
+        index = 0;
+    }
+    t.a = submatrix(t.a, top, 0, size);
+    t.b = submatrix(t.b, 0, left, size);
+    t.c = submatrix(t.c, index * (int64_t)t.m + top, left, size);
+    for (int i = job->batch_rank - 1; index; i--) {
+        const batch_axis *axis = &job->batch[i];
+        const int64_t step = (i ? index % axis->size : index) * (int64_t)size;
+        t.a.data = (char *)t.a.data + step * axis->a_stride;
+        t.b.data = (char *)t.b.data + step * axis->b_stride;
+        index = i ? index / axis->size : 0;
+    }
+    if (t.bias)
+        t.bias = (const char *)t.bias + (size_t)left * dtype_size(computing_dtype(job->dtype));
+    t.m = (size_t)least(p->tile_rows, (int64_t)t.m - top);
+    t.n = (size_t)least(p->tile_columns, (int64_t)t.n - left);
+    return t;
+}
+
+static staging staging_of_factor(tn_dtype dtype, bool conjugate) {
+    staging how = staging_in(dtype);
+    if (conjugate) how.convert = complex_slots[dtype].conjugate;
+    return how;
+}
+
+/* Halves multiply as f32. So do complex numbers, as reals: a row of a is its parts in turn, against
+ * each row of b followed by i times that row. */
+static void multiply_staged(const product_batch *job, const matrix_product *t, char *scratch) {
+    const tn_dtype dtype = job->dtype;
+    const size_t parts = dtype_in(dtype, DTYPES_COMPLEX) ? 2 : 1;
+    const size_t size = dtype_size(computing_dtype(dtype));
+    const staging a_staging = staging_of_factor(dtype, job->conjugate_a);
+    const staging b_staging = staging_of_factor(dtype, job->conjugate_b);
+    char *a = scratch + PRODUCT_SCRATCH_BYTES;
+    char *c = a + STAGED_BLOCK_BYTES;
+    char *b = c + STAGED_BLOCK_BYTES;
+    const ptrdiff_t width = (ptrdiff_t)(parts * t->n);
+    for (int64_t deep = 0; deep < (int64_t)t->k; deep += STAGED_SIDE) {
+        const size_t depth = (size_t)least(STAGED_SIDE, (int64_t)t->k - deep);
+        const matrix a_block = submatrix(t->a, 0, deep, dtype_size(dtype));
+        const matrix b_block = submatrix(t->b, deep, 0, dtype_size(dtype));
+        stage_in(&a_staging, &(matrix){a, (ptrdiff_t)depth, 1}, &a_block, t->m, depth);
+        stage_in(&b_staging, &(matrix){b, width, 1}, &b_block, depth, t->n);
+        for (size_t row = 0; parts == 2 && row < depth; row++) {
+            char *own = b + 2 * row * t->n * size;
+            convert_run(matmul_slots[dtype].times_i, own + t->n * size, own, t->n);
+        }
+        const matrix_product real = {
+            t->m,          parts * t->n,  parts * depth, {a, (ptrdiff_t)(parts * depth), 1},
+            {b, width, 1}, {c, width, 1}, t->bias,       deep > 0,
+            t->m,          parts * t->n};
+        matmul_slots[part_dtype(computing_dtype(dtype))].multiply(&real, scratch);
+    }
+    const staging c_staging = staging_out(dtype);
+    stage_out(&c_staging, &t->c, &(matrix){c, (ptrdiff_t)t->n, 1}, t->m, t->n);
+}
+
+static void run_tiles(void *context, int64_t task, int worker) {
+    const plan *p = context;
+    const tn_dtype dtype = p->job->dtype;
+    char *scratch = p->scratch + (size_t)worker * p->scratch_bytes;
+    const int64_t end = least((task + 1) * p->tiles_per_task, p->tiles);
+    const bool whole = p->tiles_down * p->tiles_across * p->slices == 1 && !p->staged && !p->blas;
+    const batch_axis last =
+        p->job->batch_rank ? p->job->batch[p->job->batch_rank - 1] : (batch_axis){1, 0, 0};
+    for (int64_t i = task * p->tiles_per_task, count = 1; i < end; i += count) {
+        const matrix_product t = locate_tile(p, i);
+        if (whole) count = least(end - i, i ? last.size - i % last.size : last.size);
+        if (whole)
+            matmul_slots[dtype].multiply_batch(&t, (size_t)count, last.a_stride, last.b_stride,
+                                               scratch);
+        else if (p->staged)
+            multiply_staged(p->job, &t, scratch);
+        else if (p->blas)
+            blas_multiply(dtype, &t);
+        else if (p->has_fixed_cuts) /* which has the short ways for small operands */
+            matmul_slots[dtype].multiply_batch(&t, 1, 0, 0, scratch);
+        else
+            matmul_slots[dtype].multiply(&t, scratch);
+        for (int64_t j = 0; p->unifies_nans && j < count; j++) {
+            const matrix c = submatrix(t.c, j * (int64_t)t.m, 0, dtype_size(dtype));
+            matmul_slots[dtype].unify_nans(&c, t.m, t.n);
+        }
+    }
+}
+
+/* A small product is over before a plan would be made. */
+static tn_status run_unplanned(thread_state *thread, const product_batch *job,
+                               const char *function) {
+    void *scratch = memory_allocate(
+        thread, product_scratch_bytes(&job->first, dtype_size(job->dtype)), function);
+    if (!scratch) return TN_ERROR_MEMORY;
+    matmul_slots[job->dtype].multiply_batch(&job->first, 1, 0, 0, scratch);
+    memory_free(thread, scratch);
+    return TN_OK;
+}
+
+tn_status run_products(thread_state *thread, const product_batch *job, const char *function) {
+    const matrix_product *first = &job->first;
+    int64_t products = 1;
+    for (int i = 0; i < job->batch_rank; i++) products *= job->batch[i].size;
+    plan p;
+    p.job = job;
+    p.staged = dtype_in(job->dtype, DTYPES_HALF | DTYPES_COMPLEX);
+    p.blas = first->m >= BLAS_SIDE && first->n >= BLAS_SIDE && first->k >= BLAS_SIDE &&
+             blas_takes(job->dtype, first);
+
+    const double each = work_of((double)first->m, (double)first->n, (double)first->k);
+    if (products == 1 && !p.staged && each < WORK_PER_THREAD)
+        return run_unplanned(thread, job, function);
+    int workers = pool_workers((double)products * each);
+    p.slices = products > 1 || p.staged ? 1 : count_slices(first, each);
+    p.slice_depth =
+        p.slices == 1 ? (int64_t)first->k : round_up(divide_up((int64_t)first->k, p.slices), 16);
+    p.has_fixed_cuts = suits_fixed_cuts(first, (size_t)p.slice_depth, dtype_size(job->dtype));
+    /* No number of threads would cut the products of a larger batch. */
+    p.unifies_nans = matmul_slots[job->dtype].unify_nans && !p.blas && !p.has_fixed_cuts &&
+                     products < (int64_t)WHOLE_PRODUCTS * TN_MAX_THREADS;
+    choose_tiles(&p, products * p.slices, workers);
+    const int64_t tasks = p.tiles == 1 ? 1 : divide_up(p.tiles, p.tiles_per_task);
+    workers = (int)least(workers, tasks);
+    p.scratch_bytes = p.staged ? PRODUCT_SCRATCH_BYTES + 4 * STAGED_BLOCK_BYTES
+                               : product_scratch_bytes(first, dtype_size(job->dtype));
+    const size_t all_scratch = (size_t)workers * p.scratch_bytes;
+    p.scratch =
+        memory_allocate(thread, all_scratch + (size_t)(p.slices - 1) * result_bytes(job), function);
+    if (!p.scratch) return TN_ERROR_MEMORY;
+    p.later_results = p.scratch + all_scratch;
+    pool_run(workers, tasks, run_tiles, &p);
+    add_later_slices(&p);
+    memory_free(thread, p.scratch);
+    return TN_OK;
+}

@@ -1,0 +1,329 @@
+/* One kept axis and one reduced axis span the blocks that the reducer sees; the others are looped
+ * over. Outputs are worked on in groups. Where groups are few, the reduced length is split as well,
+ * and the splits are merged in order. */
+#include "runtime/engines/reduction.h"
+
+#include <stdlib.h>
+
+#include "runtime/base/element.h"
+#include "runtime/base/pool.h"
+
+enum {
+    WIDEST_GROUP = 1024,
+    STAGING_BYTES = 16 << 10,
+    TASK_ELEMENTS = 1 << 16,
+    WANTED_TASKS = 64,
+    SHORTEST_SPLIT = 128,
+    /* The least contiguous extents that are worth reducing where they lie. */
+    LONG_ROW = 64,
+    WIDE_COLUMNS = 8,
+};
+
+typedef struct {
+    int64_t size, stride, out_stride;
+} loop_axis;
+
+typedef struct {
+    loop_axis inner;                  /* spans a block */
+    loop_axis outer[TN_MAX_RANK + 1]; /* the fastest first */
+    int outer_count;
+    int64_t total;
+} axis_list;
+
+typedef struct {
+    const reduction *job;
+    staging input;
+    axis_list kept, reduced;
+    bool likes_thin_blocks, by_rows, staged;
+    int64_t width, groups_across, groups, groups_per_task, splits, split_length;
+    size_t capacity;
+    char *partials; /* a state for each split of each group, if there are splits */
+} plan;
+
+static void append_axis(axis_list *list, loop_axis axis) {
+    list->total *= axis.size;
+    if (axis.size != 1) list->outer[list->outer_count++] = axis;
+}
+
+static uint64_t distance(const loop_axis *axis) {
+    return axis->stride ? (uint64_t)llabs(axis->stride) : UINT64_MAX;
+}
+
+/* Orders the axes by stride, and joins those that run into each other. */
+static void join_axes(axis_list *list) {
+    loop_axis *axes = list->outer;
+    for (int i = 1; i < list->outer_count; i++) {
+        for (int j = i; j > 0 && distance(&axes[j]) < distance(&axes[j - 1]); j--) {
+            loop_axis moved = axes[j];
+            axes[j] = axes[j - 1];
+            axes[j - 1] = moved;
+        }
+    }
+    int count = 0;
+    for (int i = 0; i < list->outer_count; i++) {
+        loop_axis *last = count ? &axes[count - 1] : NULL;
+        if (last && axes[i].stride == last->stride * last->size &&
+            axes[i].out_stride == last->out_stride * last->size)
+            last->size *= axes[i].size;
+        else
+            axes[count++] = axes[i];
+    }
+    list->outer_count = count;
+}
+
+/* Takes out the fastest axis that has `wanted` elements, or else the longest. */
+static void take_inner(axis_list *list, int64_t wanted) {
+    loop_axis *axes = list->outer;
+    const int count = list->outer_count;
+    int inner = 0;
+    for (int i = 1; i < count && axes[inner].size < wanted; i++)
+        if (axes[i].size > axes[inner].size) inner = i;
+    list->inner = count ? axes[inner] : (loop_axis){1, 1, 1};
+    list->outer_count = count ? count - 1 : 0;
+    for (int i = inner; i < list->outer_count; i++) axes[i] = axes[i + 1];
+}
+
+/* Whether the two axes span one contiguous block, in which `fast` is the faster. */
+static bool is_flat(const loop_axis *fast, const loop_axis *slow) {
+    return fast->stride == 1 && fast->size > 1 && slow->stride == fast->size;
+}
+
+static void sort_axes(plan *p) {
+    const tn_tensor *x = p->job->x;
+    const int64_t parts = p->job->by_parts ? 2 : 1;
+    p->kept.outer_count = p->reduced.outer_count = 0;
+    p->kept.total = p->reduced.total = 1;
+    append_axis(&p->kept, (loop_axis){parts, 1, 1});
+    for (int64_t i = x->shape.rank - 1; i >= 0; i--) {
+        bool reduced = has_axis(p->job->axes, i);
+        append_axis(
+            reduced ? &p->reduced : &p->kept,
+            (loop_axis){x->shape.dims[i], x->strides[i] * parts, reduced ? 0 : p->kept.total});
+    }
+    join_axes(&p->kept);
+    join_axes(&p->reduced);
+    take_inner(&p->reduced, WIDE_COLUMNS);
+    const bool tall = p->likes_thin_blocks && p->kept.outer_count &&
+                      p->reduced.inner.size >= LONG_ROW &&
+                      is_flat(&p->kept.outer[0], &p->reduced.inner);
+    take_inner(&p->kept, tall ? 1 : WIDE_COLUMNS);
+}
+
+/* Short rows and narrow columns are staged transposed, so that the reducer sees the long side. */
+static void choose_blocks(plan *p) {
+    const loop_axis kept = p->kept.inner;
+    const loop_axis reduced = p->reduced.inner;
+    const bool good_rows =
+        (reduced.stride == 1 && reduced.size >= (p->likes_thin_blocks ? WIDE_COLUMNS : LONG_ROW)) ||
+        (p->likes_thin_blocks && is_flat(&reduced, &kept));
+    const bool good_columns = (kept.stride == 1 && kept.size >= WIDE_COLUMNS) ||
+                              (p->likes_thin_blocks && is_flat(&kept, &reduced));
+    p->by_rows = good_rows || (!good_columns && reduced.size > kept.size);
+    const loop_axis along = p->by_rows ? reduced : kept;
+    p->staged = p->input.convert || along.stride != 1;
+
+    const int64_t length = most(p->reduced.total, 1);
+    const int64_t room = p->staged ? STAGING_BYTES / (int64_t)p->input.staged_size : TASK_ELEMENTS;
+    if (p->by_rows)
+        p->width = most(room / most(reduced.size, 1), along.stride == 1 ? 1 : 16);
+    else
+        p->width = p->staged ? room / least(length, 16) / 16 * 16 : WIDEST_GROUP;
+    /* Whole vectors of outputs, for any lane. */
+    if (p->by_rows && p->width > REDUCE_CAPACITY_STEP) p->width -= p->width % REDUCE_CAPACITY_STEP;
+    p->width = least(least(p->width, WIDEST_GROUP), kept.size);
+    p->capacity = (size_t)round_up(p->width, REDUCE_CAPACITY_STEP);
+    p->groups_across = kept.size == p->width ? 1 : divide_up(kept.size, p->width);
+    p->groups = p->groups_across;
+    for (int i = 0; i < p->kept.outer_count; i++) p->groups *= p->kept.outer[i].size;
+
+    p->splits = 1;
+    p->split_length = length;
+    p->groups_per_task = p->groups;
+    if (p->kept.total * length <= TASK_ELEMENTS) return;
+    int64_t shortest =
+        most(TASK_ELEMENTS / p->width, divide_up(length, most(WANTED_TASKS / p->groups, 1)));
+    p->split_length = round_up(shortest, p->by_rows ? 8 * SHORTEST_SPLIT : SHORTEST_SPLIT);
+    p->splits = divide_up(length, p->split_length);
+    p->groups_per_task = most(TASK_ELEMENTS / (p->width * length), 1);
+}
+
+typedef struct {
+    int64_t offset, out_offset;
+} position;
+
+static position locate(const axis_list *list, int64_t index, int64_t along_inner) {
+    position at = {along_inner * list->inner.stride, along_inner * list->inner.out_stride};
+    for (const loop_axis *axis = list->outer; index; index /= axis++->size) {
+        at.offset += index % axis->size * axis->stride;
+        at.out_offset += index % axis->size * axis->out_stride;
+    }
+    return at;
+}
+
+typedef struct {
+    position first;
+    size_t count;
+} group;
+
+static group locate_group(const plan *p, int64_t index) {
+    int64_t left = index ? index % p->groups_across * p->width : 0;
+    return (group){locate(&p->kept, index ? index / p->groups_across : 0, left),
+                   (size_t)least(p->width, p->kept.inner.size - left)};
+}
+
+/* `length` elements along the inner reduced axis, for each output of a group. */
+static void absorb_block(const plan *p, reduce_state state, int64_t offset, size_t outputs,
+                         size_t length, int64_t index) {
+    _Alignas(64) char buffer[STAGING_BYTES];
+    matrix source = {(char *)p->job->x->data + offset * (int64_t)dtype_size(p->input.stored),
+                     p->kept.inner.stride, p->reduced.inner.stride};
+    if (!p->by_rows) source = turned(source);
+    reduce_block part = {source.data, p->by_rows ? outputs : length, p->by_rows ? length : outputs,
+                         source.row_stride, index};
+    if (p->staged) {
+        part.data = buffer;
+        part.row_stride = (ptrdiff_t)part.columns;
+        stage_in(&p->input, &(matrix){buffer, part.row_stride, 1}, &source, part.rows,
+                 part.columns);
+    }
+    (p->by_rows ? p->job->reducer->rows : p->job->reducer->columns)(state, &part);
+}
+
+/* For one output whose elements lie in short runs: stages whole runs end to end, from the one at
+ * `index` up to `end`. Returns how many elements it took, or 0 unless that is several runs. */
+static int64_t absorb_runs(const plan *p, reduce_state state, int64_t offset, int64_t index,
+                           int64_t end) {
+    const loop_axis inner = p->reduced.inner;
+    const loop_axis next = p->reduced.outer[0];
+    const int64_t room = least(STAGING_BYTES / (int64_t)p->input.staged_size, end - index);
+    const int64_t runs = least(room / inner.size, next.size - index / inner.size % next.size);
+    if (runs < 2) return 0;
+    _Alignas(64) char buffer[STAGING_BYTES];
+    const matrix source = {(char *)p->job->x->data + offset * (int64_t)dtype_size(p->input.stored),
+                           next.stride, inner.stride};
+    stage_in(&p->input, &(matrix){buffer, inner.size, 1}, &source, (size_t)runs,
+             (size_t)inner.size);
+    const int64_t length = runs * inner.size;
+    p->job->reducer->rows(state, &(reduce_block){buffer, 1, (size_t)length, length, index});
+    return length;
+}
+
+static void absorb_split(const plan *p, reduce_state state, group g, int64_t split) {
+    const int64_t inner = p->reduced.inner.size;
+    const int64_t longest =
+        p->staged ? STAGING_BYTES / (int64_t)(p->input.staged_size * g.count) : inner;
+    const int64_t end = least((split + 1) * p->split_length, p->reduced.total);
+    const bool joins_runs =
+        p->by_rows && g.count == 1 && p->reduced.outer_count && inner < 4 * (int64_t)LONG_ROW;
+    p->job->reducer->start(state, g.count);
+    for (int64_t index = split * p->split_length, length = 0; index < end; index += length) {
+        int64_t along = index < inner ? index : index % inner;
+        const int64_t offset =
+            g.first.offset + locate(&p->reduced, index < inner ? 0 : index / inner, along).offset;
+        length = joins_runs && !along ? absorb_runs(p, state, offset, index, end) : 0;
+        if (length) continue;
+        length = least(least(inner - along, end - index), longest);
+        absorb_block(p, state, offset, g.count, (size_t)length, index);
+    }
+}
+
+static void finish_group(const plan *p, reduce_state state, group g) {
+    const staging *result = &p->job->result;
+    matrix out = {(char *)p->job->out + g.first.out_offset * (int64_t)dtype_size(result->stored), 0,
+                  p->kept.inner.out_stride};
+    _Alignas(64) char buffer[WIDEST_GROUP * sizeof(any_element)];
+    const bool direct = !result->convert && out.column_stride == 1;
+    p->job->reducer->finish(direct ? out.data : buffer, state, g.count, p->reduced.total);
+    if (!direct) stage_out(result, &out, &(matrix){buffer, 0, 1}, 1, g.count);
+}
+
+static void run_whole_groups(void *context, int64_t task, int worker) {
+    (void)worker;
+    const plan *p = context;
+    _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];
+    const reduce_state state = {memory, p->capacity};
+    for (int64_t i = task * p->groups_per_task;
+         i < least((task + 1) * p->groups_per_task, p->groups); i++) {
+        group g = locate_group(p, i);
+        absorb_split(p, state, g, 0);
+        finish_group(p, state, g);
+    }
+}
+
+static reduce_state partial_state(const plan *p, int64_t index) {
+    return (reduce_state){p->partials + (size_t)index * p->capacity * REDUCE_STATE_BYTES,
+                          p->capacity};
+}
+
+static void run_split(void *context, int64_t task, int worker) {
+    (void)worker;
+    const plan *p = context;
+    absorb_split(p, partial_state(p, task), locate_group(p, task / p->splits), task % p->splits);
+}
+
+static void merge_splits(const plan *p) {
+    for (int64_t i = 0; i < p->groups; i++) {
+        group g = locate_group(p, i);
+        reduce_state first = partial_state(p, i * p->splits);
+        for (int64_t split = 1; split < p->splits; split++)
+            p->job->reducer->merge(first, partial_state(p, i * p->splits + split), g.count);
+        finish_group(p, first, g);
+    }
+}
+
+/* A small contiguous tensor that is reduced over its first or its last axes is a single block, and
+ * planning would cost more than the work. Returns whether this is one, and has been reduced. */
+static bool reduce_single_block(const plan *p) {
+    const reduction *job = p->job;
+    const tn_tensor *x = job->x;
+    if (!x->contiguous || x->count == 0 || x->count > TASK_ELEMENTS || job->by_parts ||
+        p->input.convert || job->result.convert)
+        return false;
+    const int64_t rank = x->shape.rank;
+    const bool by_rows = rank == 0 || has_axis(job->axes, rank - 1);
+    int64_t cut = rank;
+    while (cut > 0 && has_axis(job->axes, cut - 1) == by_rows) cut--;
+    for (int64_t i = 0; i < cut; i++)
+        if (has_axis(job->axes, i) == by_rows) return false;
+    const int64_t rows = dims_product(&x->shape, 0, cut);
+    const int64_t columns = dims_product(&x->shape, cut, rank);
+    const int64_t outputs = by_rows ? rows : columns;
+    const bool thin = columns < (by_rows ? LONG_ROW : WIDE_COLUMNS) && rows > columns;
+    if (outputs > WIDEST_GROUP || (thin && !p->likes_thin_blocks)) return false;
+
+    _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];
+    const reduce_state state = {memory, (size_t)round_up(outputs, REDUCE_CAPACITY_STEP)};
+    job->reducer->start(state, (size_t)outputs);
+    (by_rows ? job->reducer->rows : job->reducer->columns)(
+        state, &(reduce_block){x->data, (size_t)rows, (size_t)columns, columns, 0});
+    job->reducer->finish(job->out, state, (size_t)outputs, by_rows ? columns : rows);
+    return true;
+}
+
+tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options options,
+                      const char *function) {
+    plan p;
+    p.job = job;
+    p.likes_thin_blocks = options.likes_thin_blocks;
+    p.input = options.input ? *options.input
+                            : staging_in(job->by_parts ? part_dtype(job->x->dtype) : job->x->dtype);
+    if (reduce_single_block(&p)) return TN_OK;
+    sort_axes(&p);
+    if (p.kept.total == 0) return TN_OK;
+    choose_blocks(&p);
+    const int64_t bytes = (int64_t)tensor_bytes(job->x);
+    const int workers = pool_workers((double)bytes / 8 * job->cost);
+    if (p.splits == 1) {
+        pool_run_pass(bytes, workers,
+                      p.groups == p.groups_per_task ? 1 : divide_up(p.groups, p.groups_per_task),
+                      run_whole_groups, &p);
+        return TN_OK;
+    }
+    p.partials = memory_allocate(
+        thread, (size_t)(p.groups * p.splits) * p.capacity * REDUCE_STATE_BYTES, function);
+    if (!p.partials) return TN_ERROR_MEMORY;
+    pool_run_pass(bytes, workers, p.groups * p.splits, run_split, &p);
+    merge_splits(&p);
+    memory_free(thread, p.partials);
+    return TN_OK;
+}

@@ -1,0 +1,10 @@
+/* The one runtime header that autodiff includes: observers, tensor identities and references,
+ * memory, errors, and the internal primitives that rules call. */
+#ifndef RUNTIME_INTERNAL_H
+#define RUNTIME_INTERNAL_H
+
+#include "runtime/core/observer.h"
+#include "runtime/engines/map.h"
+#include "runtime/ops/primitives.h"
+
+#endif

@@ -2,6 +2,7 @@
 #include "kernels/registry.h"
 
 #include "kernels/kernels.h"
+#include "kernels/tuning.h"
 
 activation_kernels activation_slots[DTYPE_COUNT];
 arithmetic_kernels arithmetic_slots[DTYPE_COUNT];
@@ -37,7 +38,6 @@ special_kernels special_slots[DTYPE_COUNT];
 trigonometric_kernels trigonometric_slots[DTYPE_COUNT];
 
 isa active_isa;
-bool streams_need_prefetch;
 
 extern const kernel_file first_file[] __asm__("__start_kernel_files");
 extern const kernel_file last_file[] __asm__("__stop_kernel_files");
@@ -57,5 +57,5 @@ void kernels_activate(isa wanted) {
             if (dtype_in(dtype, file->served)) file->provide(dtype);
     }
     active_isa = wanted;
-    streams_need_prefetch = processor_needs_prefetch();
+    tuning_reset();
 }

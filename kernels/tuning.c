@@ -1,0 +1,15 @@
+#include "kernels/tuning.h"
+
+#include "kernels/kernels.h"
+
+#define FLAG(group, name, value) bool name;
+#define SIZE(group, name, value, other) size_t name;
+#include "kernels/tuning.def"
+#undef FLAG
+#undef SIZE
+
+void tuning_reset(void) {
+#define FLAG(group, name, value) name = (value);
+#define SIZE(group, name, value, other) name = (value);
+#include "kernels/tuning.def"
+}

@@ -1,0 +1,64 @@
+/* The processor picks one value of each row of the tuning table, so other suites see only that.
+ * Here each group's program also runs with the other value, one row at a time. */
+#include "kernels/tuning.h"
+
+#include "test/harness/harness.h"
+
+enum { MOST_RESULTS = 64 };
+
+/* A program appends results whose bits no setting of its group may change. Where a setting changes
+ * the order of additions, small whole numbers keep them exact. */
+typedef struct {
+    tn_tensor *at[MOST_RESULTS];
+    int count;
+} Results;
+
+static void append(Results *results, tn_tensor *x) {
+    ck_assert_int_lt(results->count, MOST_RESULTS);
+    results->at[results->count++] = x;
+}
+
+static void run_passes(Results *results) {
+    enum { ROWS = 65536, WIDTH = 65 };
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *x = tn_random_uniform(&rng, TN_F32, TN_SHAPE(ROWS, WIDTH), -1, 1);
+    tn_tensor *ids = tn_floor_divide(
+        tn_range(SCALAR(TN_I64, 0), SCALAR(TN_I64, ROWS), SCALAR(TN_I64, 1)), tn_int(10));
+    tn_tensor *long_rows = tn_reshape(x, TN_SHAPE(16, -1)), *powers = tn_exp(x);
+    append(results, tn_sum(x, TN_AXES(1), 0));
+    append(results, tn_sum(long_rows, TN_AXES(1), 0));
+    append(results, tn_max(long_rows, TN_AXES(1), 0));
+    append(results, tn_argmax(long_rows, 1, TN_I64));
+    append(results, tn_segment_sum(x, ids));
+    append(results, powers);
+    append(results, tn_pow(powers, tn_slice(x, 0, 0, 1, 1)));
+}
+
+typedef struct {
+    void (*program)(Results *results);
+    bool *flag;
+    size_t *size, other;
+} Setting;
+
+static const Setting settings[] = {
+#define FLAG(group, name, value) {run_##group, &(name), NULL, 0},
+#define SIZE(group, name, value, other) {run_##group, NULL, &(name), other},
+#include "kernels/tuning.def"
+};
+
+LOOP_TEST(no_setting_changes_a_result, COUNT_OF(settings)) {
+    const Setting *setting = &settings[_i];
+    for (int n = 0; use_nth_isa(n); n++) {
+        tn_scope scope = tn_scope_begin();
+        Results usual = {0}, other = {0};
+        setting->program(&usual);
+        if (setting->flag)
+            *setting->flag = !*setting->flag;
+        else
+            *setting->size = setting->other;
+        setting->program(&other);
+        tuning_reset();
+        for (int i = 0; i < usual.count; i++) EXPECT_SAME(other.at[i], usual.at[i]);
+        tn_scope_end(scope);
+    }
+}

@@ -38,22 +38,30 @@ tn_tensor *tn_zeros_like(tn_tensor *x);
 tn_tensor *tn_ones_like(tn_tensor *x);
 tn_tensor *tn_full_like(tn_tensor *x, double value);
 
+/* A row-major tensor for the caller to fill, through tn_mutable_data or tn_assign. Until then its
+ * elements are whatever the memory last held, except that bools are false. */
+tn_tensor *tn_empty(tn_dtype dtype, tn_shape shape);
+tn_tensor *tn_empty_like(tn_tensor *x);
+
 /* A matrix with ones on its main diagonal, and zeros elsewhere. */
 tn_tensor *tn_eye(tn_dtype dtype, int64_t rows, int64_t columns);
 
 /* For NULL these give TN_NO_DTYPE, TN_NO_LAYOUT, an unknown rank, and TN_UNKNOWN. */
-tn_dtype tn_dtype_of(tn_tensor *x);
-tn_layout tn_layout_of(tn_tensor *x);
-tn_shape tn_shape_of(tn_tensor *x);
-int64_t tn_elements_of(tn_tensor *x);
+tn_dtype tn_dtype_of(const tn_tensor *x);
+tn_layout tn_layout_of(const tn_tensor *x);
+tn_shape tn_shape_of(const tn_tensor *x);
+int64_t tn_elements_of(const tn_tensor *x);
+
+/* The size of one axis; a negative axis counts from the end. TN_UNKNOWN after an error. */
+int64_t tn_dim(const tn_tensor *x, int axis);
 
 /* Whether `x` is dense and row-major without gaps, as all but views and wrapped memory are. tn_copy
  * makes such a tensor of any other. For NULL it is false. */
-bool tn_is_contiguous(tn_tensor *x);
+bool tn_is_contiguous(const tn_tensor *x);
 
 /* Fills in, for each axis of a dense tensor, how many elements apart its neighbours lie in memory.
  * A stride may be zero or negative. */
-tn_status tn_strides_of(tn_tensor *x, int64_t strides[TN_MAX_RANK]);
+tn_status tn_strides_of(const tn_tensor *x, int64_t strides[TN_MAX_RANK]);
 
 /* The address of the first element of a dense tensor, from which its strides lead to the others. It
  * is valid as long as `x` or a view of its storage is, and NULL only on failure. */

@@ -118,6 +118,20 @@ tn_tensor *tn_zeros_like(tn_tensor *x) { return make_like("zeros_like", x, 0); }
 tn_tensor *tn_ones_like(tn_tensor *x) { return make_like("ones_like", x, 1); }
 tn_tensor *tn_full_like(tn_tensor *x, double value) { return make_like("full_like", x, value); }
 
+static tn_tensor *make_empty(const char *function, tn_dtype dtype, const tn_shape *shape) {
+    /* Kernels rely on every bool being 0 or 1. */
+    if (dtype == TN_BOOL) return make_filled(function, dtype, shape, 0);
+    if (check_dtype(function, "the dtype", dtype, DTYPES_PLAIN)) return NULL;
+    thread_state *thread = current_thread();
+    return adopt(thread, tensor_new(thread, dtype, shape, function));
+}
+
+tn_tensor *tn_empty(tn_dtype dtype, tn_shape shape) { return make_empty("empty", dtype, &shape); }
+
+tn_tensor *tn_empty_like(tn_tensor *x) {
+    return check_dense("empty_like", x) ? NULL : make_empty("empty_like", x->dtype, &x->shape);
+}
+
 tn_tensor *tn_eye(tn_dtype dtype, int64_t rows, int64_t columns) {
     tn_tensor *x = make_filled("eye", dtype, &TN_SHAPE(rows, columns), 0);
     if (!x || !x->count) return x;

@@ -12,19 +12,24 @@ static bool present(const tn_tensor *x, const char *function) {
     return x;
 }
 
-tn_dtype tn_dtype_of(tn_tensor *x) { return present(x, "dtype_of") ? x->dtype : TN_NO_DTYPE; }
-tn_layout tn_layout_of(tn_tensor *x) { return present(x, "layout_of") ? x->layout : TN_NO_LAYOUT; }
-int64_t tn_elements_of(tn_tensor *x) { return present(x, "elements_of") ? x->count : TN_UNKNOWN; }
+tn_dtype tn_dtype_of(const tn_tensor *x) { return present(x, "dtype_of") ? x->dtype : TN_NO_DTYPE; }
+tn_layout tn_layout_of(const tn_tensor *x) { return present(x, "layout_of") ? x->layout : TN_NO_LAYOUT; }
+int64_t tn_elements_of(const tn_tensor *x) { return present(x, "elements_of") ? x->count : TN_UNKNOWN; }
 
-tn_shape tn_shape_of(tn_tensor *x) {
+tn_shape tn_shape_of(const tn_tensor *x) {
     tn_shape shape = {present(x, "shape_of") ? x->shape.rank : TN_UNKNOWN, {0}};
     for (int64_t i = 0; i < shape.rank; i++) shape.dims[i] = x->shape.dims[i];
     return shape;
 }
 
-bool tn_is_contiguous(tn_tensor *x) { return present(x, "is_contiguous") && x->contiguous; }
+int64_t tn_dim(const tn_tensor *x, int axis) {
+    const int resolved = present(x, "dim") ? resolve_axis("dim", axis, x->shape.rank) : -1;
+    return resolved < 0 ? TN_UNKNOWN : x->shape.dims[resolved];
+}
 
-tn_status tn_strides_of(tn_tensor *x, int64_t strides[TN_MAX_RANK]) {
+bool tn_is_contiguous(const tn_tensor *x) { return present(x, "is_contiguous") && x->contiguous; }
+
+tn_status tn_strides_of(const tn_tensor *x, int64_t strides[TN_MAX_RANK]) {
     const tn_status status = check_dense("strides_of", x);
     if (status) return status;
     if (!strides) return fail("strides_of", TN_ERROR_ARGUMENT, "the array of strides is NULL");

@@ -9,6 +9,8 @@ COVERS(zeros)
 COVERS(full)
 COVERS(ones)
 COVERS(eye)
+COVERS(empty)
+COVERS(empty_like)
 
 TEST(makers_serve_every_plain_dtype) {
     for (tn_dtype dtype = TN_BOOL; dtype <= TN_C128; dtype++) {
@@ -36,6 +38,28 @@ TEST(makers_refuse_bad_arguments) {
     REFUSES(tn_full(TN_I64, TN_SCALAR, 0x1p63), TN_ERROR_RANGE, "i64");
     REFUSES(tn_full(TN_I32, TN_SCALAR, 0.5), TN_ERROR_RANGE, "0.5");
     REFUSES(tn_full(TN_F16, TN_SCALAR, 1e5), TN_ERROR_RANGE, "f16");
+}
+
+TEST(an_empty_tensor_is_for_filling) {
+    tn_tensor *x = tn_empty(TN_I16, TN_SHAPE(2, 1));
+    EXPECT_OK(tn_assign(x, tn_int(255)));
+    EXPECT_VALUES(x, 255, 255);
+    EXPECT_TYPE(tn_empty_like(x), TN_I16, TN_SHAPE(2, 1));
+    tn_release(x); /* its block is the next to be used */
+    EXPECT_VALUES(tn_empty(TN_BOOL, TN_SHAPE(4)), 0, 0, 0, 0);
+    REFUSES(tn_empty(TN_QU8, TN_SHAPE(2)), TN_ERROR_DTYPE, "tn_quantize");
+    REFUSES(tn_empty(TN_F32, TN_SHAPE(-2)), TN_ERROR_SHAPE, "");
+    REFUSES(tn_empty_like(NULL), TN_ERROR_ARGUMENT, "");
+}
+
+TEST(dim_counts_from_either_end) {
+    const tn_tensor *x = ONES(TN_F32, 2, 0, 5);
+    ck_assert(tn_dim(x, 0) == 2 && tn_dim(x, 1) == 0 && tn_dim(x, -1) == 5 && tn_dim(x, -3) == 2);
+    ck_assert(tn_dtype_of(x) == TN_F32 && tn_shape_of(x).rank == 3 && tn_is_contiguous(x));
+    ck_assert_int_eq(tn_dim(x, 3), TN_UNKNOWN);
+    EXPECT_ERROR(TN_ERROR_SHAPE, "dim:");
+    ck_assert_int_eq(tn_dim(NULL, 0), TN_UNKNOWN);
+    EXPECT_ERROR(TN_ERROR_ARGUMENT, "dim:");
 }
 
 TEST(reading_checks_sizes) {

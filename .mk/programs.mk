@@ -90,4 +90,8 @@ bench: $(BUILD)/tenon-bench ## time the reference workloads
 bench-peers: $(BUILD)/tenon-bench ## install the peers, and time them beside Tenon; ARGS is a filter
 	@bench/peers/side-by-side.sh $(BUILD) '$(ARGS)'
 
+.PHONY: bench-wide
+bench-wide: $(BUILD)/libtenon.so ## install the peers, and time them and Tenon on drawn cases; try ARGS=--help
+	@peers=$$(bench/peers/install.sh wide) && "$$peers/wide/bin/python" -B -m bench.wide $< $(ARGS)
+
 -include $(PROGRAM_OBJECTS:.o=.d)

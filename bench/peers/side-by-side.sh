@@ -2,27 +2,13 @@
 # Times Tenon and its peers on the reference workloads, in interleaved rounds, and writes
 # BUILD_DIR/peers/{rows.tsv,table.md,chart.svg}.
 #   side-by-side.sh BUILD_DIR [REGEX]
-# ROUNDS (3) and THREADS ("1 2") set how much is run. The first run installs the peers from
-# conda-forge with micromamba, under PEERS (~/.cache/tenon-peers): about 5 GB.
+# ROUNDS (3) and THREADS ("1 2") set how much is run. The first run installs the peers: about 5 GB.
 set -euo pipefail
 here=$(dirname "$(readlink -f "$0")")
 build=$1 only=${2:-.}
-peers=${PEERS:-$HOME/.cache/tenon-peers}
+peers=$("$here/install.sh" torch tf jax)
 out=$build/peers
 mkdir -p "$out"
-
-install_peer() {
-    [[ -x $peers/$1/bin/python ]] && return
-    if ! command -v micromamba >/dev/null; then
-        echo "bench-peers: installing the peers takes micromamba, which is not on the PATH" >&2
-        exit 1
-    fi
-    echo "bench-peers: installing ${*:2} under $peers/$1" >&2
-    micromamba create -y -q -p "$peers/$1" -c conda-forge python=3.12 scipy "${@:2}" >&2
-}
-install_peer torch pytorch-cpu
-install_peer tf tensorflow-cpu
-install_peer jax jax 'jaxlib=*=cpu*' # its NumPy runs on OpenBLAS
 
 torch=$peers/torch steps=$out/libtorch_steps
 [[ $steps -nt $here/libtorch_steps.cpp ]] ||

@@ -30,6 +30,30 @@ int64_t operand_rank(const backward *b, size_t index) { return b->record->operan
 tn_dtype operand_dtype(const backward *b, size_t index) { return b->record->operands[index].dtype; }
 tn_shape result_shape(const backward *b) { return shape_of_value(&b->record->result); }
 
+static const record *result_record(const backward *b, size_t index) {
+    const record *r = b->record;
+    while (index--) r = r->next_result;
+    return r;
+}
+
+tn_tensor *result_gradient(const backward *b, size_t index) {
+    return result_record(b, index)->gradient;
+}
+tn_tensor *result_value(const backward *b, size_t index) {
+    return result_record(b, index)->result.saved;
+}
+bool is_wanted(const backward *b, size_t index) { return b->record->operands[index].origin; }
+
+tn_tensor *gradient_among(const backward *b, gradients_fn *all) {
+    tn_tensor **together = b->cursor->together;
+    if (!together[b->operand]) {
+        tn_tensor *made[MAX_RESULTS] = {NULL};
+        if (all(b, made)) return NULL;
+        for (int i = 0; i < MAX_RESULTS; i++) together[i] = made[i] ? tensor_retain(made[i]) : NULL;
+    }
+    return together[b->operand];
+}
+
 tn_tensor *pass_through(const backward *b) { return b->gradient; }
 
 tn_tensor *zero_gradient(const backward *b) {

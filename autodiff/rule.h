@@ -12,7 +12,8 @@ enum { RULE_OPERANDS = 4 };
 typedef struct {
     size_t operand;
     int64_t offset;
-    tn_tensor *joint; /* a reference, once joint_gradient has made it */
+    tn_tensor *joint;                 /* a reference, once joint_gradient has made it */
+    tn_tensor *together[MAX_RESULTS]; /* references, once gradient_among has made them */
 } operand_cursor;
 
 /* One recorded call, on the way back. */
@@ -33,6 +34,14 @@ tn_shape operand_shape(const backward *b, size_t index);
 int64_t operand_rank(const backward *b, size_t index);
 tn_dtype operand_dtype(const backward *b, size_t index);
 tn_shape result_shape(const backward *b);
+
+/* For a call with several results: the gradient of one, which is NULL if the target does not depend
+ * on it, as is b->gradient for the first; and its value, which READS_RESULT saves for all. */
+tn_tensor *result_gradient(const backward *b, size_t index);
+tn_tensor *result_value(const backward *b, size_t index);
+
+/* Whether the sweep will ask for the gradient of an operand. */
+bool is_wanted(const backward *b, size_t index);
 
 /* Returns the operand's gradient, or NULL after an error. It runs in a scope of its own, may return
  * a tensor that it was given, and may leave axes along which the operand was broadcast. It may also
@@ -83,6 +92,13 @@ tn_tensor *pass_through(const backward *b);
 
 /* The mark of an operand with a zero gradient, which is then neither recorded nor computed. */
 tn_tensor *zero_gradient(const backward *b);
+
+/* Fills in the gradients of the first operands, or at least of those that are wanted. */
+typedef tn_status gradients_fn(const backward *b, tn_tensor *gradients[MAX_RESULTS]);
+
+/* For operands whose gradients are cheaper to compute together. This gives the wanted operand's,
+ * and calls `all` once for each recorded call. */
+tn_tensor *gradient_among(const backward *b, gradients_fn *all);
 
 /* For a fused backward primitive, whose result is joint: one vector with the gradients of the
  * first operands, end to end. This gives the wanted operand's part, and calls `all` once for each

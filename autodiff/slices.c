@@ -55,7 +55,8 @@ bool add_deferred_slices(thread_state *thread, record *r) {
     composite c;
     composite_begin_on(thread, &c, name);
     tn_tensor *total = joined(thread, r->slices);
-    if (total && (r->gradient || r->count)) total = added_to_dense(r->gradient, total);
+    if (total && (r->gradient || r->first_result->count))
+        total = added_to_dense(r->gradient, total);
     if (total) {
         tensor_drop(thread, r->gradient);
         r->gradient = tensor_retain(total);

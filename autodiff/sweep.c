@@ -2,6 +2,7 @@
  * passes. It is made of ordinary ops, so that other tapes can record it. */
 #include "autodiff/slabs.h"
 #include "autodiff/slices.h"
+#include "autodiff/taint.h"
 
 static bool has_shape(const tn_tensor *x, const value *v) {
     if (x->shape.rank != v->rank) return false;
@@ -83,6 +84,13 @@ static bool refuse_stale(const char *function) {
     return false;
 }
 
+static bool refuse_tainted(const char *function) {
+    fail(function, TN_ERROR_STATE,
+         "the target depends on a source through a write such as tn_assign, which passes no "
+         "gradient; join values with tn_concat or tn_where, or write tn_stop_gradient of them");
+    return false;
+}
+
 static tn_tensor *spending_gradient(const partial *how, const backward *b) {
     b->gradient->is_spent = true;
     tn_tensor *term = how->gradient(b);
@@ -91,6 +99,7 @@ static tn_tensor *spending_gradient(const partial *how, const backward *b) {
 }
 
 static tn_tensor *term_for(const value *operand, const partial *how, const backward *b) {
+    if (UNLIKELY(b->record->next_result)) return sum_to_operand(how->gradient(b), operand);
     const bool is_cut = how->flags & IN_SLABS ||
                         (how->flags & HALVES_IN_SLABS && dtype_in(operand->dtype, DTYPES_HALF)) ||
                         (!has_shape(b->gradient, operand) && how->gradient != pass_through &&
@@ -103,7 +112,9 @@ static tn_tensor *term_for(const value *operand, const partial *how, const backw
 static bool pull_back(thread_state *thread, const record *r, operand_cursor *cursor,
                       const char *function) {
     tn_tensor *first[RULE_OPERANDS] = {NULL};
-    bool written = was_written(&r->result);
+    bool written = false;
+    for (const record *each = r; each; each = each->next_result)
+        written |= was_written(&each->result);
     for (size_t i = 0; i < r->count; i++) {
         written |= was_written(&r->operands[i]);
         if (i < RULE_OPERANDS) first[i] = r->operands[i].saved;
@@ -114,6 +125,7 @@ static bool pull_back(thread_state *thread, const record *r, operand_cursor *cur
     for (; b.operand < r->count; b.operand++) {
         const value *operand = &r->operands[b.operand];
         if (!operand->origin) continue;
+        if (operand->origin == &tainted) return refuse_tainted(function);
         const partial *how = partial_of(r->op, b.operand);
         if (!how->gradient) {
             fail(function, TN_ERROR_ARGUMENT, "%s has no gradient in operand %zu",
@@ -131,17 +143,28 @@ static bool pull_back(thread_state *thread, const record *r, operand_cursor *cur
     return true;
 }
 
+static bool reaches_any_result(const record *r) {
+    while (r && !has_gradient(r)) r = r->next_result;
+    return r;
+}
+
+static bool settle_results(thread_state *thread, record *r) {
+    while (r && (!has_gradient(r) || settle_gradient(thread, r))) r = r->next_result;
+    return !r;
+}
+
 /* Leaves a gradient in each source that `last` depends on, and nothing in any other record. */
 static bool sweep(thread_state *thread, record *last, const char *function) {
     bool going = true;
     for (record *r = last; r && r->count; r = r->earlier) {
-        if (has_gradient(r)) {
+        if (reaches_any_result(r)) {
             span_begin(thread);
-            operand_cursor cursor = {0, 0, NULL};
-            going = going && settle_gradient(thread, r) && pull_back(thread, r, &cursor, function);
+            operand_cursor cursor = {0, 0, NULL, {NULL}};
+            going = going && settle_results(thread, r) && pull_back(thread, r, &cursor, function);
             tensor_drop(thread, cursor.joint);
+            for (int i = 0; i < MAX_RESULTS; i++) tensor_drop(thread, cursor.together[i]);
             backward_span_end(thread, op_table[r->op].name);
-            forget_gradient(thread, r);
+            for (record *each = r; each; each = each->next_result) forget_gradient(thread, each);
         }
         if (UNLIKELY(r->inherited)) {
             tensor_drop(thread, r->inherited);
@@ -165,9 +188,10 @@ static tn_tensor *hand_out(thread_state *thread, record *source) {
 static bool differentiate(tape *t, tn_tensor *target, tn_tensor *seed, tn_tensor **results,
                           const char *function) {
     thread_state *thread = t->thread;
-    record *last = find_record(t, target->id);
+    record *last = origin_of(t, target);
+    if (last == &tainted) return refuse_tainted(function);
     if (last) last->gradient = tensor_retain(seed);
-    bool going = sweep(thread, last, function);
+    bool going = sweep(thread, last ? last->first_result : NULL, function);
     for (size_t i = 0; going && i < t->source_count; i++) {
         results[i] = hand_out(thread, t->sources[i]);
         going = results[i];

@@ -3,13 +3,15 @@
 
 #include <string.h>
 
+#include "autodiff/taint.h"
+
 enum { CHUNK_BYTES = 30 << 10, FIRST_INDEX_SIZE = 64 };
 
 typedef struct chunk {
     _Alignas(16) struct chunk *next;
 } chunk;
 
-static void *carve(tape *t, size_t bytes, const char *function) {
+void *carve(tape *t, size_t bytes, const char *function) {
     if (UNLIKELY(bytes > t->free_bytes)) {
         const size_t room = bytes > CHUNK_BYTES ? bytes : CHUNK_BYTES;
         chunk *fresh = memory_allocate(t->thread, sizeof *fresh + room, function);
@@ -34,7 +36,7 @@ static index_entry *entry_for(index_entry *index, size_t size, uint64_t id) {
     return &index[at];
 }
 
-record *find_record(const tape *t, uint64_t id) {
+void *find_record(const tape *t, uint64_t id) {
     if (id >= t->newest.id) return id == t->newest.id ? t->newest.found : NULL;
     return entry_for(t->index, t->index_size, id)->found;
 }
@@ -52,6 +54,23 @@ static bool grow_index(tape *t, const char *function) {
     return true;
 }
 
+static inline bool has_room_for(tape *t, size_t entries, const char *function) {
+    return LIKELY(2 * (t->indexed + entries) <= t->index_size) || grow_index(t, function);
+}
+
+static inline void enter(tape *t, uint64_t id, void *found) {
+    const index_entry entry = {id, found};
+    *entry_for(t->index, t->index_size, id) = entry;
+    if (id >= t->newest.id) t->newest = entry;
+    t->indexed++;
+}
+
+bool set_record(tape *t, uint64_t id, void *found, const char *function) {
+    if (!has_room_for(t, 1, function)) return false;
+    enter(t, id, found);
+    return true;
+}
+
 /* Notes a tensor in `v`, with its dimensions at `dims`. Returns the space after them. */
 static inline int64_t *note(value *v, tn_tensor *x, bool save, int64_t *dims) {
     v->saved = save ? tensor_retain(x) : NULL;
@@ -65,27 +84,39 @@ static inline int64_t *note(value *v, tn_tensor *x, bool save, int64_t *dims) {
 }
 
 static inline record *wanted_origin(const tape *t, const observed_call *call, size_t operand) {
-    record *origin = find_record(t, call->inputs[operand]->id);
+    record *origin = origin_of(t, call->inputs[operand]);
     return origin && partial_of(call->op, operand)->gradient != zero_gradient ? origin : NULL;
+}
+
+/* Starts a record without operands. Returns the space after the result's dimensions. */
+static inline int64_t *start_record(tape *t, record *r, record *first, tn_tensor *result, bool save,
+                                    int64_t *dims) {
+    r->first_result = first;
+    r->next_result = NULL;
+    r->gradient = NULL;
+    r->slices = NULL;
+    r->inherited = NULL;
+    r->count = 0;
+    if (dtype_in(result->dtype, DTYPES_INEXACT)) enter(t, result->id, r);
+    return note(&r->result, result, save, dims);
 }
 
 /* Appends the call. `origins` has those of its first operands, and `reads` says what to save. */
 static record *append(tape *t, const observed_call *call, record *const *origins, unsigned reads,
                       const char *function) {
-    size_t words = (size_t)call->result->shape.rank + (call->attribute_bytes + 7) / 8;
+    size_t words = (call->attribute_bytes + 7) / 8;
+    for (size_t i = 0; i < call->result_count; i++)
+        words += call->results[i] ? (size_t)call->results[i]->shape.rank : 0;
     for (size_t i = 0; i < call->count; i++) words += (size_t)call->inputs[i]->shape.rank;
-    if (UNLIKELY(2 * t->indexed >= t->index_size) && !grow_index(t, function)) return NULL;
-    record *r =
-        carve(t, sizeof *r + call->count * sizeof(value) + words * sizeof(int64_t), function);
+    const size_t bytes =
+        call->result_count * sizeof(record) + call->count * sizeof(value) + words * sizeof(int64_t);
+    record *r = has_room_for(t, call->result_count, function) ? carve(t, bytes, function) : NULL;
     if (!r) return NULL;
+    int64_t *space = start_record(t, r, r, call->results[0], reads & READS_RESULT,
+                                  (int64_t *)(r->operands + call->count));
     r->earlier = t->latest;
-    r->gradient = NULL;
-    r->slices = NULL;
-    r->inherited = NULL;
     r->op = call->op;
     r->count = call->count;
-    int64_t *space =
-        note(&r->result, call->result, reads & READS_RESULT, (int64_t *)(r->operands + r->count));
     for (size_t i = 0; i < call->count; i++) {
         value *operand = &r->operands[i];
         operand->origin = i < RULE_OPERANDS ? origins[i] : wanted_origin(t, call, i);
@@ -93,31 +124,38 @@ static record *append(tape *t, const observed_call *call, record *const *origins
                     (reads & READS_OWN && operand->origin);
         space = note(operand, call->inputs[i], read, space);
     }
+    record *last = r;
+    for (size_t i = 1; i < call->result_count; i++, last = last->next_result) {
+        record *further = last->next_result = (record *)space;
+        *further = (record){.first_result = r};
+        space = (int64_t *)(further + 1);
+        if (call->results[i])
+            space = start_record(t, further, r, call->results[i], reads & READS_RESULT, space);
+    }
     r->attributes =
         call->attribute_bytes ? memcpy(space, call->attributes, call->attribute_bytes) : NULL;
-    const index_entry entry = {call->result->id, r};
-    *entry_for(t->index, t->index_size, entry.id) = entry;
-    if (entry.id >= t->newest.id) t->newest = entry;
-    t->indexed++;
     t->latest = r;
     return r;
 }
 
 static tn_status on_call(observer *self, const observed_call *call) {
     tape *t = (tape *)self;
-    if (!dtype_in(call->result->dtype, DTYPES_INEXACT)) return TN_OK;
+    if (t->stale || (call->result_count == 1 && !dtype_in(call->results[0]->dtype, DTYPES_INEXACT)))
+        return TN_OK;
     record *origins[RULE_OPERANDS];
     unsigned reads = 0;
     bool depends = false;
+    bool reads_tainted = false;
     for (size_t i = 0; i < call->count; i++) {
         record *origin = wanted_origin(t, call, i);
         if (i < RULE_OPERANDS) origins[i] = origin;
-        if (!origin) continue;
+        reads_tainted |= origin == &tainted;
+        if (!origin || origin == &tainted) continue;
         reads |= partial_of(call->op, i)->flags;
         depends = true;
     }
-    return !depends || append(t, call, origins, reads, op_table[call->op].name) ? TN_OK
-                                                                                : TN_ERROR_MEMORY;
+    if (!depends) return reads_tainted ? taint_results(t, call) : TN_OK;
+    return append(t, call, origins, reads, op_table[call->op].name) ? TN_OK : TN_ERROR_MEMORY;
 }
 
 /* The link to the value with this storage, or the empty one where it would go. The bits of the
@@ -144,7 +182,7 @@ static void on_write(observer *self, uint64_t storage_id) {
     t->stale |= maker && maker->result.storage_id == storage_id;
     if (t->stale) return;
     for (record *r = t->latest; r != t->planted; r = r->earlier) {
-        plant(t, &r->result);
+        for (record *each = r; each; each = each->next_result) plant(t, &each->result);
         for (size_t i = 0; i < r->count; i++) plant(t, &r->operands[i]);
     }
     t->planted = t->latest;
@@ -155,7 +193,8 @@ static void close_tape(observer *self) {
     tape *t = (tape *)self;
     observer_remove(t->thread, self);
     for (const record *r = t->latest; r; r = r->earlier) {
-        tensor_drop(t->thread, r->result.saved);
+        for (const record *each = r; each; each = each->next_result)
+            tensor_drop(t->thread, each->result.saved);
         for (size_t i = 0; i < r->count; i++) tensor_drop(t->thread, r->operands[i].saved);
     }
     for (chunk *next = NULL; t->chunks; t->chunks = next) {
@@ -186,7 +225,10 @@ tn_tape *tn_tape_begin(tn_tensor *const *sources, size_t count) {
     thread_state *thread = current_thread();
     tape *t = memory_allocate(thread, sizeof *t + count * sizeof(record *), "tape_begin");
     if (!t) return NULL;
-    *t = (tape){.observer = {.on_call = on_call, .on_write = on_write, .close = close_tape},
+    *t = (tape){.observer = {.on_call = on_call,
+                             .on_write = on_write,
+                             .on_transfer = taint_destination,
+                             .close = close_tape},
                 .thread = thread,
                 .source_count = count};
     observer_add(thread, &t->observer);
@@ -194,8 +236,8 @@ tn_tape *tn_tape_begin(tn_tensor *const *sources, size_t count) {
     for (size_t i = 0; ready && i < count; i++) {
         t->sources[i] = find_record(t, sources[i]->id);
         if (!t->sources[i])
-            t->sources[i] =
-                append(t, &(observed_call){.result = sources[i]}, NULL, READS_RESULT, "tape_begin");
+            t->sources[i] = append(t, &(observed_call){.results = &sources[i], .result_count = 1},
+                                   NULL, READS_RESULT, "tape_begin");
         ready = t->sources[i];
     }
     /* The handle is the id, not the address, so that a stale one is always recognised. */

@@ -16,10 +16,12 @@ typedef struct value {
     struct value *branches[2]; /* once it is in the tape's tree of storage */
 } value;
 
-/* A call, or with no operands a source. */
+/* A call, or with no operands a source. A call's further results have records of their own, which
+ * are in the index but not in the list. */
 typedef struct record {
     struct record *earlier;
-    tn_tensor *gradient;   /* of the result, during a sweep */
+    struct record *first_result, *next_result; /* of the same call */
+    tn_tensor *gradient;                       /* of the result, during a sweep */
     struct slices *slices; /* the terms of that gradient that are indexed slices */
     tn_tensor *inherited;  /* what a later call's rule has made for this one's, during a sweep */
     const void *attributes;
@@ -30,14 +32,15 @@ typedef struct record {
 
 typedef struct {
     uint64_t id; /* 0 in a free entry */
-    record *found;
+    void *found;
 } index_entry;
 
 typedef struct {
     observer observer;
     thread_state *thread;
     record *latest;
-    bool stale; /* something that it saw has been written */
+    bool stale;       /* something that it saw has been written */
+    bool has_tainted; /* see taint.h */
 
     /* A digital search tree of the storage in the records up to `planted`. Only writes grow it. */
     value *storage_tree;
@@ -58,8 +61,14 @@ typedef struct {
 /* The open tape behind a handle, or NULL after an error. */
 tape *find_tape(thread_state *thread, tn_tape *handle, const char *function);
 
-/* The record that made the tensor, or NULL. */
-record *find_record(const tape *t, uint64_t id);
+/* What the index has for `id`, or NULL. For a tensor's id, that is the record that made it. */
+void *find_record(const tape *t, uint64_t id);
+
+/* Has the index give `found` for `id`. False after an error. */
+bool set_record(tape *t, uint64_t id, void *found, const char *function);
+
+/* Memory that lasts as long as the tape, or NULL after an error. `bytes` is a multiple of 8. */
+void *carve(tape *t, size_t bytes, const char *function);
 
 const partial *partial_of(op_id op, size_t operand);
 

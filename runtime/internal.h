@@ -4,6 +4,7 @@
 #define RUNTIME_INTERNAL_H
 
 #include "runtime/core/observer.h"
+#include "runtime/core/overlap.h"
 #include "runtime/engines/map.h"
 #include "runtime/ops/primitives.h"
 

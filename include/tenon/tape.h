@@ -19,8 +19,8 @@ tn_tape *tn_tape_begin(tn_tensor *const *sources, size_t count);
  * each of the `count` sources, of its shape and dtype, or NULLs on failure. A source that the
  * target ignores gets zeros. Gradients are dense, except through tn_embedding. TN_ERROR_STATE if
  * the tape has ended or is another thread's, or after a write to a source or to an operand or
- * result of a recorded op. A write on another thread is noticed only where it would change a
- * gradient. */
+ * result of a recorded op, or if the target depends on a source through a write. A write on another
+ * thread is noticed only where it would change a gradient. */
 tn_status tn_gradients(tn_tape *tape, tn_tensor *target, tn_tensor **gradients, size_t count);
 
 /* The vector-Jacobian product: tn_gradients with each element of `target` weighted by `seed`, which

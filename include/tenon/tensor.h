@@ -83,7 +83,8 @@ tn_tensor *tn_copy(tn_tensor *x);
 
 /* Writes `source`, broadcast, into `destination` and so into all views of it. The two may overlap,
  * but a destination that overlaps itself or was imported read-only is refused. No tape records a
- * write, and one that has seen the destination's storage goes stale. */
+ * write: one that has seen the destination's storage goes stale, and a gradient that would have to
+ * pass through the write is an error, unless `source` comes from tn_stop_gradient. */
 tn_status tn_assign(tn_tensor *destination, tn_tensor *source);
 
 /* destination += source and destination -= source, for numbers, with the rules of tn_assign. */

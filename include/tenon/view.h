@@ -7,7 +7,9 @@
 
 TN_BEGIN_API
 
-/* One dimension may be TN_UNKNOWN, and is inferred. Copies if `x` is not contiguous. */
+/* One dimension may be TN_UNKNOWN, and is inferred. Copies if `x` is not contiguous. A write to
+ * such a copy would miss `x`, and is refused unless an optimizer holds it; tn_copy makes a writable
+ * one. */
 tn_tensor *tn_reshape(tn_tensor *x, tn_shape shape);
 
 /* Swaps the last two axes. */

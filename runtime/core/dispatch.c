@@ -160,16 +160,68 @@ tn_tensor *dispatch(op_id id, tn_tensor *const *inputs, size_t count, const void
     return has_numbers ? execute_with_numbers(id, &call, range) : execute(id, &call, range);
 }
 
+static tn_status notify(thread_state *thread, const observed_call *call) {
+    for (observer *watcher = thread->observers; watcher; watcher = watcher->next) {
+        const tn_status status = watcher->paused ? TN_OK : watcher->on_call(watcher, call);
+        if (status) return status;
+    }
+    return TN_OK;
+}
+
 tn_tensor *conclude_observed(thread_state *thread, op_id id, tn_tensor *const *inputs, size_t count,
                              const void *attributes, tn_tensor *result) {
     const observed_call call = {
-        id, inputs, count, attributes, op_table[id].form->attribute_bytes, result};
-    for (observer *watcher = thread->observers; watcher; watcher = watcher->next) {
-        if (watcher->paused || watcher->on_call(watcher, &call) == TN_OK) continue;
-        tensor_drop(thread, result);
-        return NULL;
+        id, inputs, count, attributes, op_table[id].form->attribute_bytes, &result, 1};
+    if (notify(thread, &call) == TN_OK) return adopt(thread, result);
+    tensor_drop(thread, result);
+    return NULL;
+}
+
+static tn_status infer_and_run_several(const op_call *call, quantized_range range,
+                                       tn_tensor **results) {
+    const op_form *form = call->op->form;
+    op_result planned[MAX_RESULTS];
+    for (size_t i = 0; i < form->result_count; i++) {
+        planned[i].dtype = result_dtype(call->op->result, call->dtype);
+        planned[i].range = range;
     }
-    return adopt(thread, result);
+    const tn_status status = form->infer(call, planned);
+    if (status) return status;
+    for (size_t i = 0; i < form->result_count; i++) {
+        if (planned[i].dtype == TN_NO_DTYPE) continue;
+        results[i] = tensor_new(call->thread, planned[i].dtype, &planned[i].shape, call->name);
+        if (!results[i]) return call->thread->error;
+        if (dtype_in(planned[i].dtype, DTYPES_QUANTIZED)) results[i]->range = planned[i].range;
+    }
+    return form->run_several(call, results);
+}
+
+tn_status dispatch_several(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes,
+                           tn_tensor **results) {
+    thread_state *thread = current_thread();
+    const op_form *form = op_table[id].form;
+    op_call call = {thread, &op_table[id], op_table[id].name, inputs,
+                    count,  attributes,    TN_NO_DTYPE};
+    for (size_t i = 0; i < form->result_count; i++) results[i] = NULL;
+    quantized_range range;
+    bool has_numbers = false;
+    tn_status status = validate(&call, &range, &has_numbers);
+    if (status) return status;
+    span_begin(thread);
+    status = infer_and_run_several(&call, range, results);
+    if (!status)
+        status =
+            notify(thread, &(observed_call){id, inputs, count, attributes, form->attribute_bytes,
+                                            results, form->result_count});
+    size_t bytes = 0;
+    for (size_t i = 0; !status && i < count; i++) bytes += tensor_bytes(inputs[i]);
+    for (size_t i = 0; i < form->result_count; i++) {
+        if (status) tensor_drop(thread, results[i]);
+        results[i] = status ? NULL : adopt(thread, results[i]);
+        if (results[i]) bytes += tensor_bytes(results[i]);
+    }
+    span_end(thread, call.name, bytes);
+    return status;
 }
 
 tn_status check_list(const char *function, tn_tensor *const *inputs, size_t count) {

@@ -25,12 +25,18 @@ typedef struct {
     int64_t offset, strides[TN_MAX_RANK]; /* of a view, within the first input */
 } op_result;
 
+enum { MAX_RESULTS = 4 };
+
 typedef struct op_form {
     /* Checks shapes and attributes, and describes the result. It changes nothing. */
     tn_status (*infer)(const op_call *call, op_result *result);
     /* Fills a new contiguous result, which may be empty. NULL if the result is a view. */
     tn_status (*run)(const op_call *call, tn_tensor *result);
     size_t attribute_bytes; /* of plain data, which observers may copy */
+    /* In place of `run`, for a primitive with `result_count` results. `infer` then gets an array,
+     * and may leave out any but the first by setting its dtype to TN_NO_DTYPE. That one is NULL. */
+    tn_status (*run_several)(const op_call *call, tn_tensor *const *results);
+    size_t result_count;
     /* Each element of the result comes from the same place in the broadcast operands. */
     bool by_element;
     /* The whole of a one-operand call on a tensor that is not dense. NULL refuses those. */
@@ -46,6 +52,16 @@ tn_tensor *dispatch(op_id id, tn_tensor *const *inputs, size_t count, const void
 #define DISPATCH(id, attributes, ...)                                                              \
     dispatch(id, (tn_tensor *[]){__VA_ARGS__},                                                     \
              sizeof((tn_tensor *[]){__VA_ARGS__}) / sizeof(tn_tensor *), attributes)
+
+/* The same for a form with `run_several`, whose operands are no number scalars. `results` receives
+ * its result_count handles, or NULLs after an error. */
+tn_status dispatch_several(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes,
+                           tn_tensor **results);
+
+#define DISPATCH_SEVERAL(id, attributes, results, ...)                                             \
+    dispatch_several(id, (tn_tensor *[]){__VA_ARGS__},                                             \
+                     sizeof((tn_tensor *[]){__VA_ARGS__}) / sizeof(tn_tensor *), attributes,       \
+                     results)
 
 /* Tells the observers of a finished call, and hands over its result. On failure it drops that. */
 tn_tensor *conclude_observed(thread_state *thread, op_id id, tn_tensor *const *inputs, size_t count,

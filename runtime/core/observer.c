@@ -29,6 +29,7 @@ bool is_observed(const thread_state *thread) {
 
 bool is_sole_owner(tn_tensor *x) {
     return x->contiguous && has_one_reference(x) && has_one_reference(x->base) &&
+           !x->base->storage.is_reshaped_copy &&
            (!x->base->storage.borrowed || x->base->storage.is_piece) && x->base->count == x->count;
 }
 
@@ -41,4 +42,13 @@ void announce_write(thread_state *thread, const tn_tensor *x) {
     if (!atomic_load_explicit(&written->observed, memory_order_relaxed)) return;
     for (observer *watcher = thread->observers; watcher; watcher = watcher->next)
         watcher->on_write(watcher, x->base->id);
+}
+
+tn_status announce_transfer(thread_state *thread, const tn_tensor *destination,
+                            const tn_tensor *source, bool overwrites, const char *function) {
+    tn_status status = TN_OK;
+    for (observer *watcher = thread->observers; watcher && !status; watcher = watcher->next)
+        if (!watcher->paused)
+            status = watcher->on_transfer(watcher, destination, source, overwrites, function);
+    return status;
 }

@@ -11,7 +11,8 @@ typedef struct {
     size_t count;
     const void *attributes;
     size_t attribute_bytes;
-    tn_tensor *result;
+    tn_tensor *const *results; /* any but the first may be NULL */
+    size_t result_count;
 } observed_call;
 
 typedef struct observer observer;
@@ -20,6 +21,10 @@ struct observer {
     tn_status (*on_call)(observer *self, const observed_call *call);
     /* Before this thread writes to storage that was marked as observed. */
     void (*on_write)(observer *self, uint64_t storage_id);
+    /* Before values pass from `source` into `destination`, unless paused. They replace what was
+     * there if `overwrites`. A failure stops the write. */
+    tn_status (*on_transfer)(observer *self, const tn_tensor *destination, const tn_tensor *source,
+                             bool overwrites, const char *function);
     /* When its scope or thread ends. It must call observer_remove. */
     void (*close)(observer *self);
     unsigned paused; /* how many times over */
@@ -58,5 +63,9 @@ bool is_sole_owner(tn_tensor *x);
 
 /* Every write to a user's tensor is announced first. */
 void announce_write(thread_state *thread, const tn_tensor *x);
+
+/* Comes before that, where the values written derive from another tensor of the user's. */
+tn_status announce_transfer(thread_state *thread, const tn_tensor *destination,
+                            const tn_tensor *source, bool overwrites, const char *function);
 
 #endif

@@ -2,11 +2,7 @@
 
 #include <stdlib.h>
 
-typedef struct {
-    uintptr_t first, end;
-} address_range;
-
-static address_range addresses_of(const tn_tensor *x) {
+address_range addresses_of(const tn_tensor *x) {
     const int64_t size = (int64_t)dtype_size(x->dtype);
     address_range range = {(uintptr_t)x->data, (uintptr_t)x->data + (uintptr_t)size};
     for (int64_t i = 0; i < x->shape.rank; i++) {
@@ -51,7 +47,7 @@ bool is_writable(const tn_tensor *x) {
     return !x->is_number && !is_read_only(x) && !overlaps_itself(x);
 }
 
-tn_status check_writable(const char *function, const char *role, const tn_tensor *x) {
+tn_status check_parameter(const char *function, const char *role, const tn_tensor *x) {
     tn_status status = check_dense(function, x);
     if (status || is_writable(x)) return status;
     if (x->is_number)
@@ -62,4 +58,13 @@ tn_status check_writable(const char *function, const char *role, const tn_tensor
                     "%s %s was imported read-only; tn_copy makes a writable one", role,
                     SHAPE_TEXT(x->shape));
     return fail(function, TN_ERROR_ARGUMENT, "%s %s overlaps itself", role, SHAPE_TEXT(x->shape));
+}
+
+tn_status check_writable(const char *function, const char *role, const tn_tensor *x) {
+    const tn_status status = check_parameter(function, role, x);
+    if (status || !x->base->storage.is_reshaped_copy || x->base->storage.optimizers) return status;
+    return fail(function, TN_ERROR_ARGUMENT,
+                "%s %s comes from a tn_reshape that had to copy, so a write would not reach the "
+                "original; if a copy is meant, make it with tn_copy",
+                role, SHAPE_TEXT(x->shape));
 }

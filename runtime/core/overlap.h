@@ -4,6 +4,13 @@
 
 #include "runtime/core/tensor.h"
 
+typedef struct {
+    uintptr_t first, end;
+} address_range;
+
+/* From the lowest byte of a dense tensor that is not empty, to just past its highest. */
+address_range addresses_of(const tn_tensor *x);
+
 /* Whether the address ranges of two dense tensors meet; interleaved tensors count as meeting. */
 bool may_overlap(const tn_tensor *a, const tn_tensor *b);
 
@@ -15,6 +22,10 @@ bool may_overlap_buffer(const tn_tensor *x, const void *buffer, size_t bytes);
 bool is_writable(const tn_tensor *x);
 
 /* Fails unless `x` is dense and writable. `role` names it in the message. */
+tn_status check_parameter(const char *function, const char *role, const tn_tensor *x);
+
+/* The same for a destination. It also refuses a copy that the user may take for a view, unless an
+ * optimizer holds it, which shows that the copy itself is what they use. */
 tn_status check_writable(const char *function, const char *role, const tn_tensor *x);
 
 #endif

@@ -26,6 +26,7 @@ tn_tensor *tensor_view(thread_state *thread, tn_tensor *x, const tn_shape *shape
     view->data = view->count ? element_at(x, offset) : x->data;
     view->base = tensor_retain(x->base);
     view->range = x->range;
+    view->is_stopped = x->is_stopped;
     if (strides) tensor_set_strides(view, strides);
     return view;
 }

@@ -18,6 +18,8 @@ typedef struct {
     size_t bytes;             /* counted as live; 0 for borrowed memory */
     _Atomic uint64_t version; /* the number of writes */
     atomic_bool observed;     /* whether an observer wants to hear of them */
+    bool is_reshaped_copy;    /* made by a user's tn_reshape, and so perhaps taken for a view */
+    atomic_uint optimizers;   /* that hold it as a parameter */
     bool borrowed;            /* if not, the fields below are undefined */
     bool read_only;
     bool is_piece; /* see tensor_piece; `user` is the lender */
@@ -33,6 +35,7 @@ struct tn_tensor {
     bool contiguous; /* dense and row-major without gaps */
     bool is_number;  /* from tn_num or tn_int */
     bool is_spent;   /* see `spent` in scope.h */
+    bool is_stopped; /* from tn_stop_gradient, or a view of such a tensor */
     bool is_ended;   /* as a handle; a view or a tape may still hold the tensor */
     uint64_t id;
     atomic_size_t references; /* the handle's owner, views, tapes and optimizers */
@@ -89,6 +92,7 @@ tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, siz
     x->contiguous = true;
     x->is_number = false;
     x->is_spent = false;
+    x->is_stopped = false;
     x->is_ended = false;
     x->id = fresh_id(thread);
     atomic_init(&x->references, 1);
@@ -97,6 +101,8 @@ tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, siz
     x->storage.bytes = bytes;
     atomic_init(&x->storage.version, 0);
     atomic_init(&x->storage.observed, false);
+    x->storage.is_reshaped_copy = false;
+    atomic_init(&x->storage.optimizers, 0);
     x->storage.borrowed = false;
     x->range = (quantized_range){0, 0};
     x->shape.rank = shape->rank;

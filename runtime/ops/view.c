@@ -196,7 +196,9 @@ tn_tensor *tn_reshape(tn_tensor *x, tn_shape shape) {
     if (!x || x->contiguous || x->layout != TN_DENSE) return DISPATCH(OP_reshape, &shape, x);
     composite c;
     composite_begin(&c, "reshape");
-    return composite_end(&c, DISPATCH(OP_reshape, &shape, tn_copy(x)));
+    tn_tensor *result = DISPATCH(OP_reshape, &shape, tn_copy(x));
+    if (result && !c.outer_entry) result->base->storage.is_reshaped_copy = true;
+    return composite_end(&c, result);
 }
 
 tn_tensor *tn_squeeze(tn_tensor *x, tn_axes axes) { return DISPATCH(OP_squeeze, &axes, x); }
@@ -207,7 +209,12 @@ tn_tensor *tn_broadcast_to(tn_tensor *x, tn_shape shape) {
     return DISPATCH(OP_broadcast_to, &shape, x);
 }
 tn_tensor *tn_flip(tn_tensor *x, tn_axes axes) { return DISPATCH(OP_flip, &axes, x); }
-tn_tensor *tn_stop_gradient(tn_tensor *x) { return DISPATCH(OP_stop_gradient, NULL, x); }
+
+tn_tensor *tn_stop_gradient(tn_tensor *x) {
+    tn_tensor *view = DISPATCH(OP_stop_gradient, NULL, x);
+    if (view) view->is_stopped = true;
+    return view;
+}
 
 tn_tensor *tn_slice(tn_tensor *x, int axis, int64_t start, int64_t stop, int64_t step) {
     const slice_attributes slice = {axis, start, stop, step};

@@ -100,7 +100,7 @@ static bool may_share_memory(const tn_tensor *a, const tn_tensor *b) {
 static tn_status check_parameters(const char *name, tn_tensor *const *parameters, size_t count) {
     tn_status status = check_list(name, parameters, count);
     for (size_t i = 0; !status && i < count; i++) {
-        status = check_writable(name, "a parameter", parameters[i]);
+        status = check_parameter(name, "a parameter", parameters[i]);
         if (!status) status = check_dtype(name, "a parameter", parameters[i]->dtype, DTYPES_FLOAT);
         for (size_t j = 0; !status && j < i; j++)
             if (may_share_memory(parameters[i], parameters[j]))
@@ -145,6 +145,7 @@ static tn_optimizer *make(const optimizer_kind *kind, tn_tensor *const *paramete
     for (size_t i = 0; i < count; i++) {
         slot *own = &made->slots[i];
         *own = (slot){.parameter = tensor_retain(parameters[i]), .factors = {1, 1}};
+        own->parameter->base->storage.optimizers++;
         for (int k = 0; k < MOMENT_COUNT && kind->moment_names[k]; k++)
             (void)snprintf(own->moment_names[k], MOMENT_NAME_BYTES, "%zu.%s", i,
                            kind->moment_names[k]);
@@ -178,6 +179,7 @@ void tn_optimizer_free(tn_optimizer *optimizer) {
     if (!optimizer) return;
     thread_state *thread = current_thread();
     for (const slot *own = optimizer->slots; own < optimizer->slots + optimizer->count; own++) {
+        own->parameter->base->storage.optimizers--;
         tensor_drop(thread, own->parameter);
         for (int k = 0; k < MOMENT_COUNT; k++) tensor_drop(thread, own->moments[k]);
     }

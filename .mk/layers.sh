@@ -21,8 +21,8 @@ forbid "public headers need only each other and libc" '#include' \
 forbid "the library needs no program" '#include ["<](test|bench|examples)/' '^$' "${library[@]}"
 forbid "programs use the public headers alone" "$inner" '^bench/probe.isa.c' examples bench
 forbid "kernels know dtypes, not tensors" '#include ["<](runtime|autodiff|tenon)' 'tenon/dtype.h' kernels
-forbid "the runtime sees kernels through kernels.h and tuning.h, and no tape" \
-    '#include ["<](kernels|autodiff)/' 'kernels/(kernels|tuning).h' runtime
+forbid "the runtime sees kernels through three headers, and no tape" \
+    '#include ["<](kernels|autodiff)/' 'kernels/(kernels|tuning|simd/float_mode).h' runtime
 # A folder of the runtime includes only itself and those before it.
 below=
 for folder in base core engines fusion ops print optimizer; do

@@ -143,6 +143,7 @@ static tn_status judge(checker *c, double tolerance) {
 
 tn_status tn_check_gradients(tn_tensor *const *inputs, size_t count, tn_tensor_fn function,
                              void *user, double tolerance) {
+    STANDARD_FLOAT_MODE;
     thread_state *thread = current_thread();
     pause_observers(thread);
     checker c = {.result = NULL};

@@ -10,7 +10,7 @@ TN_BEGIN_API
 
 typedef enum {
     TN_NO_DTYPE = -1,
-    TN_BOOL = 0, /* one byte, 0 or 1 */
+    TN_BOOL = 0, /* one byte; all but 0 are true. Ops compute 0 or 1, and move bytes as they are */
     TN_I8 = 1,
     TN_I16 = 2,
     TN_I32 = 3,

@@ -15,7 +15,7 @@ tn_tensor *tn_from_data(tn_dtype dtype, tn_shape shape, const void *data);
 
 /* Borrows `data`, aligned for its dtype, without copying. `strides` count elements and may be zero
  * or negative; NULL means row-major. `release`, unless NULL, runs once when the last view is gone,
- * and not at all if this call fails. Bools must be 0 or 1. */
+ * and not at all if this call fails. */
 tn_tensor *tn_wrap(tn_dtype dtype, tn_shape shape, const int64_t *strides, void *data,
                    void (*release)(void *user), void *user);
 
@@ -68,11 +68,11 @@ tn_status tn_strides_of(const tn_tensor *x, int64_t strides[TN_MAX_RANK]);
 const void *tn_data(tn_tensor *x);
 
 /* The same for writing, with the rules of tn_assign's destination. This call counts as the write,
- * so ask again for each later one, or a tape cannot tell that it is stale. A bool is 0 or 1. */
+ * so ask again for each later one, or a tape cannot tell that it is stale. */
 void *tn_mutable_data(tn_tensor *x);
 
 /* Copies the elements out in row-major order. `bytes` is the size of `buffer`; too few is
- * TN_ERROR_ARGUMENT. */
+ * TN_ERROR_ARGUMENT. Bools come out as 0 or 1. */
 tn_status tn_read(tn_tensor *x, void *buffer, size_t bytes);
 
 /* The value of a real or bool tensor with one element, or NaN with an error. */

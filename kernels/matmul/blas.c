@@ -6,10 +6,11 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <strings.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "kernels/kernels.h"
 
@@ -26,17 +27,24 @@ static struct {
     const char *core; /* NULL unless all of them can be used */
 } blas;
 
-/* OpenBLAS starts a thread for each further processor that the loading thread may run on. */
+/* OpenBLAS starts its threads as it loads, as many as the environment says. (Narrowing the affinity
+ * mask would stop them too, but it remembers the smallest mask for good.) setenv is not safe beside
+ * other threads, so a longer copy stands in for the environment meanwhile. That is never unmapped,
+ * as another thread may still be reading it. */
 static void *open_without_threads(void) {
-    cpu_set_t allowed;
-    cpu_set_t current;
-    CPU_ZERO(&current);
-    CPU_SET(sched_getcpu(), &current);
-    if (sched_getaffinity(0, sizeof allowed, &allowed) ||
-        sched_setaffinity(0, sizeof current, &current))
-        return NULL;
+    static char one_thread[] = "OPENBLAS_NUM_THREADS=1";
+    char **const hosts = environ;
+    size_t count = 0;
+    while (hosts && hosts[count]) count++;
+    char **longer = mmap(NULL, (count + 2) * sizeof *longer, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (longer == MAP_FAILED) return NULL;
+    longer[0] = one_thread;
+    for (size_t i = 0; i < count; i++) longer[1 + i] = hosts[i];
+    __atomic_store_n(&environ, longer, __ATOMIC_RELEASE);
     void *library = dlopen(OPENBLAS_SONAME, RTLD_NOW);
-    (void)sched_setaffinity(0, sizeof allowed, &allowed);
+    __atomic_compare_exchange_n(&environ, &longer, hosts, false, __ATOMIC_RELEASE,
+                                __ATOMIC_RELAXED);
     return library;
 }
 

@@ -2,13 +2,24 @@
 
 #if defined(__x86_64__)
 
+#include <cpuid.h>
 #include <xmmintrin.h>
 
+/* Clang's __builtin_cpu_supports has no name for it. The instruction is slow under a hypervisor. */
+static bool has_f16c(void) {
+    static _Atomic unsigned features; /* 0 until read */
+    unsigned eax, ebx, ecx, edx;
+    if (!features && __get_cpuid(1, &eax, &ebx, &ecx, &edx)) features = ecx;
+    return features & bit_F16C;
+}
+
+/* Each ISA asks for everything that .mk/library.mk compiles it with, since a hypervisor or an
+ * emulator may hide any one extension. */
 bool processor_runs(isa wanted) {
     __builtin_cpu_init();
-    /* Every processor with these three has F16C too. */
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                __builtin_cpu_supports("bmi2");
+                __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
+                __builtin_cpu_supports("popcnt") && has_f16c();
     bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                   __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     return wanted == ISA_PORTABLE || (wanted == ISA_AVX2 && avx2) ||
@@ -21,8 +32,6 @@ bool processor_needs_prefetch(void) {
 }
 void processor_relax(void) { _mm_pause(); }
 void finish_streaming(void) { _mm_sfence(); }
-uint64_t float_mode(void) { return _mm_getcsr(); }
-void set_float_mode(uint64_t mode) { _mm_setcsr((unsigned)mode); }
 
 #elif defined(__aarch64__)
 
@@ -31,14 +40,6 @@ bool processor_stores_late(void) { return false; }
 bool processor_needs_prefetch(void) { return true; }
 void processor_relax(void) { __asm__ volatile("isb"); }
 void finish_streaming(void) {} /* NEON kernels use plain stores */
-
-uint64_t float_mode(void) {
-    uint64_t mode;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
-}
-
-void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
 
 #else
 #error "Tenon runs on x86-64 and AArch64"

@@ -3,7 +3,6 @@
 #define KERNELS_SIMD_PROCESSOR_H
 
 #include <stdbool.h>
-#include <stdint.h>
 
 /* In rising order of preference. */
 typedef enum { ISA_PORTABLE, ISA_NEON, ISA_AVX2, ISA_AVX512, ISA_COUNT } isa;
@@ -24,9 +23,5 @@ void processor_relax(void);
 
 /* Orders this thread's streaming stores before its later stores. */
 void finish_streaming(void);
-
-/* This thread's rounding and flush-to-zero settings. */
-uint64_t float_mode(void);
-void set_float_mode(uint64_t mode);
 
 #endif

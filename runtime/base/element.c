@@ -18,6 +18,7 @@ static double f16_to_double(uint16_t bits) {
 double element_to_double(tn_dtype dtype, const void *element) {
     any_element value;
     memcpy(&value, element, dtype_size(dtype));
+    if (dtype == TN_BOOL) return value.u8 != 0;
     if (dtype == TN_F16) return f16_to_double(value.u16);
     if (dtype == TN_BF16) value.u32 = (uint32_t)value.u16 << 16;
     switch (part_dtype(computing_dtype(dtype))) {

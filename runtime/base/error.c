@@ -8,6 +8,7 @@
 
 /* Whatever the callback does, the failing call still finds its own error afterwards. */
 static void run_callback(thread_state *thread) {
+    HOST_FLOAT_MODE;
     const tn_status code = thread->error;
     char message[ERROR_MESSAGE_BYTES];
     memcpy(message, thread->message, sizeof message);
@@ -25,6 +26,7 @@ static tn_status announce_error(thread_state *thread, tn_status code) {
 }
 
 tn_status fail(const char *function, tn_status code, const char *format, ...) {
+    STANDARD_FLOAT_MODE;
     thread_state *thread = current_thread();
     char facts[ERROR_MESSAGE_BYTES - 64]; /* apart, since an argument may be the old message */
     va_list arguments;

@@ -45,6 +45,16 @@ _Atomic size_t thread_cache_limit;
 static void lock_cache(void) { pthread_mutex_lock(&cache.lock); }
 static void unlock_cache(void) { pthread_mutex_unlock(&cache.lock); }
 
+static memory_block *allocate_block(const tn_allocator *allocator, size_t bytes) {
+    HOST_FLOAT_MODE;
+    return allocator->allocate(bytes, allocator->user);
+}
+
+static void release_block(memory_block *b) {
+    HOST_FLOAT_MODE;
+    b->release(b, b->bytes, b->user);
+}
+
 static void link_block(memory_block *b) {
     b->previous = b->newer = NULL;
     b->next = cache.by_class[b->size_class];
@@ -75,7 +85,7 @@ static void shrink_and_unlock(size_t bytes) {
     unlock_cache();
     for (memory_block *next = NULL; evicted; evicted = next) {
         next = evicted->next;
-        evicted->release(evicted, evicted->bytes, evicted->user);
+        release_block(evicted);
     }
 }
 
@@ -83,7 +93,7 @@ void memory_free_shared(memory_block *freed) {
     lock_cache();
     if (freed->size_class == UNCACHED_CLASS || freed->bytes > cache.limit) {
         unlock_cache();
-        freed->release(freed, freed->bytes, freed->user);
+        release_block(freed);
         return;
     }
     link_block(freed);
@@ -115,10 +125,10 @@ void *memory_allocate_shared(thread_state *thread, size_t bytes, const char *fun
     if (found) return found + 1;
 
     if (cacheable) total = class_bytes(size_class);
-    found = allocator.allocate(total, allocator.user);
+    found = allocate_block(&allocator, total);
     if (!found && holds_blocks) {
         tn_trim_cache();
-        found = allocator.allocate(total, allocator.user);
+        found = allocate_block(&allocator, total);
     }
     if (!found) return REFUSE(function, TN_ERROR_MEMORY, "out of memory for %zu bytes", bytes);
     *found = (memory_block){.bytes = total,

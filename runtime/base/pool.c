@@ -32,7 +32,6 @@ static struct {
     void *context;
     int workers;
     bool backwards;
-    uint64_t float_mode;
 
     _Alignas(64) atomic_int inside; /* workers that may be reading the job */
     atomic_int sleepers;
@@ -75,14 +74,12 @@ static void await_gate(uint64_t seen, bool at_once) {
 
 static void *worker_main(void *own_share) {
     const int worker = (int)((share *)own_share - pool.shares);
+    (void)set_standard_float_mode(); /* it inherits that of the thread that started it */
     for (;;) {
         uint64_t seen = pool.gate;
         if (seen % 2) {
             pool.inside++;
-            if (pool.gate == seen && worker < pool.workers) {
-                set_float_mode(pool.float_mode);
-                work_through_shares(worker);
-            }
+            if (pool.gate == seen && worker < pool.workers) work_through_shares(worker);
             pool.inside--;
         }
         await_gate(seen, worker >= tn_threads());
@@ -127,7 +124,6 @@ static void run_together(int workers, int64_t count, bool backwards, task_fn *ru
     pool.context = context;
     pool.workers = workers;
     pool.backwards = backwards;
-    pool.float_mode = float_mode();
     for (int i = 0; i < workers; i++) {
         pool.shares[i].first = count * i / workers;
         pool.shares[i].count = count * (i + 1) / workers - pool.shares[i].first;

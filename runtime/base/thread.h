@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "runtime/base/float_guard.h"
 #include "tenon.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -24,6 +25,7 @@ typedef struct thread_state {
     tn_profile *profile; /* NULL while the profiler is off */
     const char *entry;   /* the composite that the user called, if one is running */
     uint64_t next_id, id_limit;
+    host_float_mode host_mode;
     bool ran_backwards; /* the last job that this thread gave the pool */
 
     _Atomic ptrdiff_t unreported_bytes; /* live bytes not yet in the shared count */

@@ -149,6 +149,7 @@ static tn_tensor *execute_with_numbers(op_id id, const op_call *call, quantized_
 }
 
 tn_tensor *dispatch(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes) {
+    STANDARD_FLOAT_MODE;
     if (UNLIKELY(count == 1 && is_given(inputs[0]) && inputs[0]->layout != TN_DENSE) &&
         op_table[id].form->apply_to_sparse)
         return op_table[id].form->apply_to_sparse(id, inputs[0], attributes);

@@ -28,11 +28,14 @@ typedef struct {
     scope_frame frame;
     thread_state *thread;
     const char *outer_entry;
+    bool changed_float_mode;
+    host_call callback; /* if it is the scope of one */
 } composite;
 
 static inline void composite_begin_on(thread_state *thread, composite *c, const char *function) {
     c->frame = (scope_frame){.outer = thread->scope};
     c->thread = thread;
+    c->changed_float_mode = enter_standard_mode();
     c->outer_entry = thread->entry;
     thread->scope = &c->frame;
     if (thread->entry) return;

@@ -45,7 +45,10 @@ tn_tensor *tensor_piece(thread_state *thread, tn_tensor *view, const char *funct
 /* A tensor without bytes of its own may be a view, borrowed memory, or made of parts. */
 static __attribute__((noinline)) void drop_what_it_holds(thread_state *thread, tn_tensor *x) {
     if (x->base != x) tensor_drop(thread, x->base);
-    if (x->storage.borrowed && x->storage.release) x->storage.release(x->storage.user);
+    if (x->storage.borrowed && x->storage.release) {
+        HOST_FLOAT_MODE;
+        x->storage.release(x->storage.user);
+    }
     if (x->storage.borrowed && x->storage.is_piece) tensor_drop(thread, x->storage.user);
     if (x->layout != TN_DENSE) {
         tensor_drop(thread, x->indices);

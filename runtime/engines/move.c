@@ -1,5 +1,7 @@
 #include "runtime/engines/move.h"
 
+#include <string.h>
+
 #include "runtime/base/element.h"
 
 static void run_unary(map_kernel *kernel, iterator_operand to, iterator_operand from) {
@@ -28,7 +30,7 @@ static bool needs_carrier(tn_dtype dtype) {
 static void cast_elements(iterator_operand to, iterator_operand from) {
     const tn_dtype source = from.staging.stored;
     const tn_dtype target = to.staging.stored;
-    const cast_kernels *direct = &cast_slots[source == TN_BOOL ? TN_U8 : source];
+    const cast_kernels *direct = &cast_slots[source];
     map_kernel *kernel = direct->to[target];
     if (!kernel && needs_carrier(target) && source == carrier_of(target))
         kernel = cast_slots[target].from_carrier;
@@ -54,6 +56,16 @@ void convert_tensor(tn_tensor *to, const tn_tensor *from) {
         copy_elements(target, source);
     else
         cast_elements(target, source);
+}
+
+void normalize_bools(uint8_t *bytes, size_t count) {
+    enum { PART = 4096 };
+    uint8_t part[PART]; /* a cast does not work in place */
+    for (size_t done = 0; done < count; done += PART) {
+        const size_t length = count - done < PART ? count - done : PART;
+        convert_run(cast_slots[TN_BOOL].to[TN_BOOL], part, bytes + done, length);
+        memcpy(bytes + done, part, length);
+    }
 }
 
 void fill_tensor(tn_tensor *to, const void *element) {

@@ -10,6 +10,9 @@ void copy_elements(iterator_operand to, iterator_operand from);
 /* Copies within any dtype, or casts between two that are not quantized, broadcasting `from`. */
 void convert_tensor(tn_tensor *to, const tn_tensor *from);
 
+/* Turns every byte but 0 into 1. */
+void normalize_bools(uint8_t *bytes, size_t count);
+
 /* Sets every element of `to` to the one at `element`. */
 void fill_tensor(tn_tensor *to, const void *element);
 void zero_tensor(tn_tensor *to);

@@ -34,6 +34,7 @@ tn_tensor *softplus_backward(tn_tensor *gradient, tn_tensor *x) {
 const op_form leaky_form = {BY_ELEMENT, .run = run_elementwise, .attribute_bytes = sizeof(double)};
 
 tn_tensor *tn_leaky_relu(tn_tensor *x, double slope) {
+    STANDARD_FLOAT_MODE;
     if (x && !(fabs(slope) <= FLT_MAX))
         return REFUSE("leaky_relu", TN_ERROR_RANGE, "the slope %g is not finite in f32", slope);
     return DISPATCH(OP_leaky_relu, &slope, x);

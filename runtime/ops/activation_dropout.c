@@ -58,6 +58,7 @@ const op_form dropout_form = {
     .infer = infer_dropout, .run = run_dropout, .attribute_bytes = sizeof(dropout_attributes)};
 
 tn_tensor *tn_dropout(tn_tensor *x, double probability, tn_rng *rng) {
+    STANDARD_FLOAT_MODE;
     if (check_dense("dropout", x)) return NULL;
     if (!rng) return REFUSE("dropout", TN_ERROR_ARGUMENT, "the stream is NULL");
     const dropout_attributes how = {*rng, probability};

@@ -11,6 +11,8 @@ static tn_status infer_cast(const op_call *call, op_result *result) {
 
 static tn_status run_cast(const op_call *call, tn_tensor *result) {
     convert_tensor(result, call->inputs[0]);
+    if (call->dtype == TN_BOOL && result->dtype == TN_BOOL)
+        normalize_bools(result->data, (size_t)result->count);
     return TN_OK;
 }
 

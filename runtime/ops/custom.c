@@ -12,9 +12,11 @@ const op_form custom_form = {.infer = NULL, .attribute_bytes = sizeof(custom_att
 void callback_begin(composite *c) {
     composite_begin(c, NULL);
     c->thread->entry = NULL;
+    c->callback = host_call_begin();
 }
 
 tn_tensor *callback_end(composite *c, tn_tensor *returned, const char *role, const char *name) {
+    host_call_end(&c->callback);
     c->thread->entry = c->outer_entry;
     tn_tensor *handle = NULL;
     if (returned && returned->layout == TN_DENSE)

@@ -152,6 +152,7 @@ static managed_tensor *lend(thread_state *thread, const tn_tensor *x, uint64_t f
 }
 
 managed_tensor *tn_to_dlpack(tn_tensor *x, unsigned flags) {
+    STANDARD_FLOAT_MODE;
     if (check_dense(export_name, x) || check_flags(export_name, flags, TN_READ_ONLY) ||
         check_dtype(export_name, "the tensor", x->dtype, DTYPES_PLAIN))
         return NULL;

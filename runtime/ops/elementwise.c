@@ -59,6 +59,7 @@ static __attribute__((noinline)) tn_tensor *take_long_path(op_id id, tn_tensor *
 static __attribute__((noinline)) tn_tensor *apply_with_number(op_id id, tn_tensor *x,
                                                               tn_tensor *y) {
     if (!short_paths[id][x->dtype].most_elements) return take_long_path(id, x, y, 2);
+    STANDARD_FLOAT_MODE;
     thread_state *thread = current_thread();
     tn_tensor *scalar = number_as(thread, y, x->dtype, op_table[id].name);
     tn_tensor *result = scalar ? apply_binary(id, x, scalar) : NULL;
@@ -79,6 +80,7 @@ static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tenso
                  !(count == 1 || y_is_scalar || same_shape(&x->shape, &y->shape))))
         return take_long_path(id, x, y, count);
 
+    STANDARD_FLOAT_MODE;
     map_run run;
     run.in[0] = x->data;
     run.in[1] = y->data;

@@ -149,6 +149,7 @@ tn_tensor *binary_entropy_backward(tn_tensor *gradient, tn_tensor *logits, tn_te
 }
 
 tn_tensor *tn_huber_loss(tn_tensor *predictions, tn_tensor *targets, double delta) {
+    STANDARD_FLOAT_MODE;
     const char *name = "huber_loss";
     if (!fits_targets(name, "predictions", predictions, targets)) return NULL;
     if (!(delta > 0 && delta <= FLT_MAX))

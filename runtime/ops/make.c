@@ -39,6 +39,7 @@ static bool strides_fit(const tn_shape *shape, const int64_t *strides, size_t si
 
 tn_tensor *borrow(thread_state *thread, tn_dtype dtype, const tn_shape *shape, const loan *memory,
                   const char *function) {
+    STANDARD_FLOAT_MODE;
     int64_t count = count_elements(function, shape, dtype_size(dtype));
     if (count < 0) return NULL;
     const size_t alignment = dtype_size(part_dtype(dtype));
@@ -87,6 +88,7 @@ tn_tensor *tn_int(int64_t value) { return number(TN_I64, (any_element){.i64 = va
 
 static tn_tensor *make_filled(const char *function, tn_dtype dtype, const tn_shape *shape,
                               double value) {
+    STANDARD_FLOAT_MODE;
     thread_state *thread = current_thread();
     any_element element;
     if (check_dtype(function, "the dtype", dtype, DTYPES_PLAIN) ||
@@ -133,6 +135,7 @@ tn_tensor *tn_empty_like(tn_tensor *x) {
 }
 
 tn_tensor *tn_eye(tn_dtype dtype, int64_t rows, int64_t columns) {
+    STANDARD_FLOAT_MODE;
     tn_tensor *x = make_filled("eye", dtype, &TN_SHAPE(rows, columns), 0);
     if (!x || !x->count) return x;
     any_element one;

@@ -190,11 +190,13 @@ const op_form normalize_backward_form = {
     .infer = infer_backward, .run = run_backward, .attribute_bytes = sizeof(normalize_attributes)};
 
 tn_tensor *tn_layer_norm(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, double epsilon) {
+    STANDARD_FLOAT_MODE;
     const normalize_attributes how = {epsilon, true};
     return DISPATCH(OP_layer_norm, &how, x, gain, bias);
 }
 
 tn_tensor *tn_rms_norm(tn_tensor *x, tn_tensor *gain, double epsilon) {
+    STANDARD_FLOAT_MODE;
     const normalize_attributes how = {epsilon, false};
     return DISPATCH(OP_rms_norm, &how, x, gain);
 }

@@ -83,6 +83,7 @@ static void overwrite(thread_state *thread, tn_tensor *running, const tn_tensor 
 
 tn_tensor *tn_batch_norm(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, tn_tensor *running_mean,
                          tn_tensor *running_variance, double momentum, double epsilon) {
+    STANDARD_FLOAT_MODE;
     const char *name = "batch_norm";
     tn_tensor *const in[] = {x, gain, bias, running_mean, running_variance};
     if (check_operands(name, in)) return NULL;
@@ -106,6 +107,7 @@ tn_tensor *tn_batch_norm(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, tn_tens
 
 tn_tensor *tn_batch_norm_inference(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, tn_tensor *mean,
                                    tn_tensor *variance, double epsilon) {
+    STANDARD_FLOAT_MODE;
     const char *name = "batch_norm_inference";
     tn_tensor *const in[] = {x, gain, bias, mean, variance};
     if (check_operands(name, in)) return NULL;

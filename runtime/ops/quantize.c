@@ -129,6 +129,7 @@ const op_form quantized_relu_x_form = {
 
 tn_tensor *tn_from_quantized(tn_dtype dtype, tn_shape shape, const void *codes, float min,
                              float max) {
+    STANDARD_FLOAT_MODE;
     const quantized_range range = {min, max};
     if (check_encoding("from_quantized", dtype, range)) return NULL;
     thread_state *thread = current_thread();
@@ -149,6 +150,7 @@ tn_status tn_quantized_range(tn_tensor *x, float *min, float *max) {
 }
 
 tn_tensor *tn_quantize(tn_tensor *x, tn_dtype dtype, float min, float max) {
+    STANDARD_FLOAT_MODE;
     const quantize_attributes wanted = {dtype, {min, max}};
     return DISPATCH(OP_quantize, &wanted, x);
 }
@@ -156,11 +158,13 @@ tn_tensor *tn_quantize(tn_tensor *x, tn_dtype dtype, float min, float max) {
 tn_tensor *tn_dequantize(tn_tensor *x) { return DISPATCH(OP_dequantize, NULL, x); }
 
 tn_tensor *tn_fake_quantize(tn_tensor *x, tn_dtype dtype, float min, float max) {
+    STANDARD_FLOAT_MODE;
     const quantize_attributes wanted = {dtype, {min, max}};
     return DISPATCH(OP_fake_quantize, &wanted, x);
 }
 
 tn_tensor *tn_quantized_relu_x(tn_tensor *features, float max_value, tn_dtype dtype) {
+    STANDARD_FLOAT_MODE;
     const quantize_attributes wanted = {dtype, {0, max_value}};
     return DISPATCH(OP_quantized_relu_x, &wanted, features);
 }

@@ -67,6 +67,7 @@ static tn_status check_draw(const char *name, const tn_rng *rng, tn_dtype dtype)
 tn_rng tn_rng_from_seed(uint64_t seed) { return (tn_rng){seed, 0}; }
 
 tn_tensor *tn_random_uniform(tn_rng *rng, tn_dtype dtype, tn_shape shape, double low, double high) {
+    STANDARD_FLOAT_MODE;
     const char *name = "random_uniform";
     if (check_draw(name, rng, dtype)) return NULL;
     draw job = {.first = round_to_dtype(dtype, low), .second = round_to_dtype(dtype, high)};
@@ -79,6 +80,7 @@ tn_tensor *tn_random_uniform(tn_rng *rng, tn_dtype dtype, tn_shape shape, double
 
 tn_tensor *tn_random_normal(tn_rng *rng, tn_dtype dtype, tn_shape shape, double mean,
                             double deviation) {
+    STANDARD_FLOAT_MODE;
     const char *name = "random_normal";
     if (check_draw(name, rng, dtype)) return NULL;
     if (!(isfinite(round_to_dtype(dtype, mean)) && isfinite(round_to_dtype(dtype, deviation)) &&
@@ -93,6 +95,7 @@ tn_tensor *tn_random_normal(tn_rng *rng, tn_dtype dtype, tn_shape shape, double 
 
 /* Fisher and Yates, inside out. Scaling 64 random bits leaves a bias below count / 2^64. */
 tn_tensor *tn_random_permutation(tn_rng *rng, int64_t count) {
+    STANDARD_FLOAT_MODE;
     const char *name = "random_permutation";
     if (check_draw(name, rng, TN_F64)) return NULL;
     if (count < 0) return REFUSE(name, TN_ERROR_ARGUMENT, "the count is %" PRId64, count);

@@ -8,6 +8,7 @@ typedef enum { UNIFORM, NORMAL } distribution;
 
 static tn_tensor *draw_weights(const char *name, tn_rng *rng, tn_dtype dtype, const tn_shape *shape,
                                scheme by, distribution from) {
+    STANDARD_FLOAT_MODE;
     if (count_elements(name, shape, 1) < 0) return NULL;
     if (shape->rank < 2)
         return REFUSE(name, TN_ERROR_SHAPE, "%s is not [..., in, out]", SHAPE_TEXT(*shape));

@@ -13,8 +13,12 @@ static bool present(const tn_tensor *x, const char *function) {
 }
 
 tn_dtype tn_dtype_of(const tn_tensor *x) { return present(x, "dtype_of") ? x->dtype : TN_NO_DTYPE; }
-tn_layout tn_layout_of(const tn_tensor *x) { return present(x, "layout_of") ? x->layout : TN_NO_LAYOUT; }
-int64_t tn_elements_of(const tn_tensor *x) { return present(x, "elements_of") ? x->count : TN_UNKNOWN; }
+tn_layout tn_layout_of(const tn_tensor *x) {
+    return present(x, "layout_of") ? x->layout : TN_NO_LAYOUT;
+}
+int64_t tn_elements_of(const tn_tensor *x) {
+    return present(x, "elements_of") ? x->count : TN_UNKNOWN;
+}
 
 tn_shape tn_shape_of(const tn_tensor *x) {
     tn_shape shape = {present(x, "shape_of") ? x->shape.rank : TN_UNKNOWN, {0}};
@@ -39,13 +43,7 @@ tn_status tn_strides_of(const tn_tensor *x, int64_t strides[TN_MAX_RANK]) {
 
 const void *tn_data(tn_tensor *x) { return check_dense("data", x) ? NULL : x->data; }
 
-tn_status tn_read(tn_tensor *x, void *buffer, size_t bytes) {
-    tn_status status = check_dense("read", x);
-    if (status || x->count == 0) return status;
-    if (!buffer || bytes < tensor_bytes(x))
-        return fail("read", TN_ERROR_ARGUMENT, "%s %s takes %zu bytes, and the buffer has %zu",
-                    dtypes[x->dtype].name, SHAPE_TEXT(x->shape), tensor_bytes(x),
-                    buffer ? bytes : 0);
+static tn_status copy_out(tn_tensor *x, void *buffer) {
     thread_state *thread = current_thread();
     if (!x->contiguous && (uintptr_t)buffer % dtype_size(part_dtype(x->dtype)) == 0 &&
         !may_overlap_buffer(x, buffer, tensor_bytes(x))) {
@@ -64,7 +62,21 @@ tn_status tn_read(tn_tensor *x, void *buffer, size_t bytes) {
     return TN_OK;
 }
 
+tn_status tn_read(tn_tensor *x, void *buffer, size_t bytes) {
+    STANDARD_FLOAT_MODE;
+    tn_status status = check_dense("read", x);
+    if (status || x->count == 0) return status;
+    if (!buffer || bytes < tensor_bytes(x))
+        return fail("read", TN_ERROR_ARGUMENT, "%s %s takes %zu bytes, and the buffer has %zu",
+                    dtypes[x->dtype].name, SHAPE_TEXT(x->shape), tensor_bytes(x),
+                    buffer ? bytes : 0);
+    status = copy_out(x, buffer);
+    if (!status && x->dtype == TN_BOOL) normalize_bools(buffer, (size_t)x->count);
+    return status;
+}
+
 double tn_item(tn_tensor *x) {
+    STANDARD_FLOAT_MODE;
     if (check_dense("item", x) ||
         check_dtype("item", "the tensor", x->dtype, DTYPES_REAL | DTYPES_BOOL))
         return NAN;

@@ -148,6 +148,7 @@ tn_tensor *tn_count_non_zero(tn_tensor *x, tn_axes axes, unsigned flags) {
 }
 
 tn_tensor *tn_variance(tn_tensor *x, tn_axes axes, double correction, unsigned flags) {
+    STANDARD_FLOAT_MODE;
     if (x && !(isfinite(correction) && correction >= 0))
         return REFUSE("variance", TN_ERROR_ARGUMENT,
                       "the correction is %g, but must be finite and not negative", correction);

@@ -26,6 +26,7 @@ static tn_tensor *prepare_source(thread_state *thread, const char *function, tn_
 }
 
 tn_status tn_assign(tn_tensor *destination, tn_tensor *source) {
+    STANDARD_FLOAT_MODE;
     thread_state *thread = current_thread();
     tn_tensor *values = prepare_source(thread, "assign", destination, source, true);
     if (!values) return thread->error;
@@ -39,6 +40,7 @@ tn_status tn_assign(tn_tensor *destination, tn_tensor *source) {
 
 static tn_status accumulate(const char *function, op_id id, tn_tensor *destination,
                             tn_tensor *source) {
+    STANDARD_FLOAT_MODE;
     thread_state *thread = current_thread();
     if (destination && source &&
         check_dtype(function, "the destination", destination->dtype, op_table[id].dtypes))

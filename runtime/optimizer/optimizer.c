@@ -160,18 +160,22 @@ static tn_optimizer *make(const optimizer_kind *kind, tn_tensor *const *paramete
 }
 
 tn_optimizer *tn_sgd(tn_tensor *const *parameters, size_t count, double learning_rate) {
+    STANDARD_FLOAT_MODE;
     return make(&sgd, parameters, count, learning_rate);
 }
 
 tn_optimizer *tn_adam(tn_tensor *const *parameters, size_t count, double learning_rate) {
+    STANDARD_FLOAT_MODE;
     return make(&adam, parameters, count, learning_rate);
 }
 
 tn_optimizer *tn_adamw(tn_tensor *const *parameters, size_t count, double learning_rate) {
+    STANDARD_FLOAT_MODE;
     return make(&adamw, parameters, count, learning_rate);
 }
 
 tn_optimizer *tn_rmsprop(tn_tensor *const *parameters, size_t count, double learning_rate) {
+    STANDARD_FLOAT_MODE;
     return make(&rmsprop, parameters, count, learning_rate);
 }
 
@@ -196,6 +200,7 @@ static tn_status check_applies(const char *function, const tn_optimizer *optimiz
 }
 
 tn_status tn_optimizer_set(tn_optimizer *optimizer, tn_optimizer_setting setting, double value) {
+    STANDARD_FLOAT_MODE;
     const char *name = "optimizer_set";
     if (isnan(value) && tn_error_code()) return tn_error_code();
     if (check_applies(name, optimizer, (int)setting) || check_setting(name, (int)setting, value))
@@ -216,6 +221,7 @@ double tn_optimizer_get(const tn_optimizer *optimizer, tn_optimizer_setting sett
 
 tn_status tn_optimizer_set_factor(tn_optimizer *optimizer, size_t index,
                                   tn_optimizer_setting setting, double factor) {
+    STANDARD_FLOAT_MODE;
     const char *name = "optimizer_set_factor";
     if (check_applies(name, optimizer, (int)setting) ||
         check_position(name, index, optimizer->count) || check_factor(name, factor))

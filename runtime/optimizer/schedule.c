@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "runtime/base/error.h"
+#include "runtime/base/float_guard.h"
 
 static tn_status check_steps(const char *function, const char *noun, int64_t steps) {
     if (steps >= 0) return TN_OK;
@@ -22,11 +23,13 @@ static double warm_up(const char *function, int64_t step, int64_t warmup_steps, 
 }
 
 double tn_warmup_rate(int64_t step, int64_t warmup_steps, double peak) {
+    STANDARD_FLOAT_MODE;
     return warm_up("warmup_rate", step, warmup_steps, peak);
 }
 
 double tn_cosine_rate(int64_t step, int64_t warmup_steps, int64_t total_steps, double peak,
                       double last) {
+    STANDARD_FLOAT_MODE;
     const char *name = "cosine_rate";
     const double warm = warm_up(name, step, warmup_steps, peak);
     if (isnan(warm) || check_rate(name, "last rate", last)) return NAN;

@@ -89,6 +89,7 @@ const char *tn_optimizer_state_name(const tn_optimizer *optimizer, size_t index)
 }
 
 tn_tensor *tn_optimizer_state(const tn_optimizer *optimizer, size_t index) {
+    STANDARD_FLOAT_MODE;
     const char *name = "optimizer_state";
     if (!has_entry(name, optimizer, index)) return NULL;
     const entry e = entry_at(optimizer, index);
@@ -158,10 +159,12 @@ static tn_status prepare_restore(const char *function, tn_optimizer *optimizer,
 }
 
 tn_status tn_optimizer_check_state(tn_optimizer *optimizer, tn_tensor *const *state, size_t count) {
+    STANDARD_FLOAT_MODE;
     return prepare_restore("optimizer_check_state", optimizer, state, count);
 }
 
 tn_status tn_optimizer_restore(tn_optimizer *optimizer, tn_tensor *const *state, size_t count) {
+    STANDARD_FLOAT_MODE;
     const tn_status status = prepare_restore("optimizer_restore", optimizer, state, count);
     if (status) return status;
     optimizer->steps = *(const int64_t *)state[STEPS_INDEX]->data;

@@ -256,6 +256,7 @@ static size_t bytes_moved(const tn_optimizer *optimizer, const slot *own) {
 }
 
 tn_status tn_optimizer_step(tn_optimizer *optimizer, tn_tensor *const *gradients, size_t count) {
+    STANDARD_FLOAT_MODE;
     if (!optimizer) return check_optimizer(name, optimizer);
     if (count != optimizer->count)
         return fail(name, TN_ERROR_ARGUMENT, "%zu gradients for %zu parameters", count,

@@ -130,6 +130,7 @@ static void put_tensor(text_sink *out, const tn_tensor *x) {
 }
 
 static tn_status print_line(const char *function, FILE *stream, const tn_tensor *x) {
+    STANDARD_FLOAT_MODE;
     if (!is_given(x)) return fail_null(function);
     if (!stream) return fail(function, TN_ERROR_ARGUMENT, "the stream is NULL");
     text_sink out = {.stream = stream};
@@ -147,6 +148,7 @@ tn_status tn_print(tn_tensor *x) { return print_line("print", stdout, x); }
 tn_status tn_fprint(FILE *stream, tn_tensor *x) { return print_line("fprint", stream, x); }
 
 size_t tn_format(tn_tensor *x, char *buffer, size_t capacity) {
+    STANDARD_FLOAT_MODE;
     text_sink out = text_to_buffer(buffer, capacity);
     if (!is_given(x))
         fail_null("format");

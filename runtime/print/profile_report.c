@@ -35,6 +35,7 @@ const tn_profile_row *tn_profile_row_at(const tn_profile *profile, size_t index)
 }
 
 tn_status tn_profile_fprint(FILE *stream, const tn_profile *profile) {
+    STANDARD_FLOAT_MODE;
     tn_status status = check_arguments("profile_fprint", profile, stream);
     if (status) return status;
     (void)fprintf(stream, "%-26s %-8s %10s %10s %6s %10s %10s %7s\n", "op", "pass", "calls",
@@ -54,6 +55,7 @@ tn_status tn_profile_fprint(FILE *stream, const tn_profile *profile) {
 /* Times are microseconds, written from integers so that no locale can put a comma in them. Names
  * are identifiers, and need no escapes. */
 tn_status tn_profile_write_trace(FILE *stream, const tn_profile *profile) {
+    STANDARD_FLOAT_MODE;
     tn_status status = check_arguments("profile_write_trace", profile, stream);
     if (status) return status;
     (void)fprintf(

@@ -61,6 +61,12 @@ tn_tensor *gradient_of(tn_tape *tape, tn_tensor *target);
 /* Switches to the nth ISA that the machine runs, or returns false if there are not that many. */
 bool use_nth_isa(int n);
 
+/* Rounds upwards, flushes subnormals, shortens long double and traps the exceptions `traps`, as far
+ * as the processor can; and goes back to the default. The modes' bits are for comparing. */
+void set_odd_float_modes(int traps);
+void reset_float_modes(void);
+uint64_t float_mode_bits(void);
+
 /* Runs `function` to its end on a thread of its own, where no scope is open. */
 void on_new_thread(void *(*function)(void *), void *argument);
 

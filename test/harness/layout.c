@@ -1,4 +1,4 @@
-/* Lays an operand out in memory in different ways. Padding is all ones, which is NaN, a bad bool
+/* Lays an operand out in memory in different ways. Padding is all ones, which is NaN, true
  * and a bad index, so that reading it spoils the answer. */
 #include "internal.h"
 
@@ -99,6 +99,8 @@ Placed place_operand(const Array *array, const Packed *packed, Layout layout) {
 
     char *data = placed.memory + (size_t)(PADDING + first) * size;
     spread_elements(packed, placed.strides, data);
+    for (size_t i = 0; array->dtype == TN_BOOL && i < placed.bytes; i++)
+        if (placed.memory[i]) placed.memory[i] = (char)(1 << i % 8); /* as true as 1 */
     placed.snapshot = memcpy(host_alloc(placed.bytes), placed.memory, placed.bytes);
     placed.tensor = tn_wrap(array->dtype, array->shape, placed.strides, data, NULL, NULL);
     return placed;

@@ -11,6 +11,7 @@ static int record_count, covered_count;
 
 static void values(int i) { test_values(records[i]); }
 static void special_values(int i) { test_special_values(records[i]); }
+static void float_modes(int i) { test_float_modes(records[i]); }
 static void threads(int i) { test_threads(records[i]); }
 static void gradients(int i) { test_gradients(records[i]); }
 static void refusals(int i) { test_refusals(records[i]); }
@@ -35,9 +36,10 @@ static const struct {
     TTest test;
     bool (*applies)(const Record *record);
 } aspects[] = {
-    {ASPECT(values), has_reference},   {ASPECT(special_values), is_scalar_map},
-    {ASPECT(threads), has_reference},  {ASPECT(gradients), takes_floats},
-    {ASPECT(refusals), has_reference}, {ASPECT(allocation_failures), has_reference},
+    {ASPECT(values), has_reference},      {ASPECT(special_values), is_scalar_map},
+    {ASPECT(threads), has_reference},     {ASPECT(gradients), takes_floats},
+    {ASPECT(refusals), has_reference},    {ASPECT(allocation_failures), has_reference},
+    {ASPECT(float_modes), has_reference},
 };
 
 void enrol_records(const char *file, const Record *table, int count) {

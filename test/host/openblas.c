@@ -2,6 +2,7 @@
 #include <cblas.h>
 #include <dlfcn.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "model.h"
 #include "process.h"
@@ -23,6 +24,7 @@ static bool is_loaded(void) { return dlopen(SONAME, RTLD_LAZY | RTLD_NOLOAD); }
 TEST(it_is_loaded_on_first_need_and_starts_no_thread) {
     cpu_set_t before, after;
     ck_assert_int_eq(sched_getaffinity(0, sizeof before, &before), 0);
+    char **const environment = environ;
     const Model model = new_model(4);
     ck_assert(hash_of_gradients(&model) && !is_loaded());
     const long size = process_status("VmSize");
@@ -30,6 +32,8 @@ TEST(it_is_loaded_on_first_need_and_starts_no_thread) {
     ck_assert_int_eq(process_status("Threads"), 1);
     ck_assert_int_eq(sched_getaffinity(0, sizeof after, &after), 0);
     ck_assert(CPU_EQUAL(&before, &after));
+    ck_assert_int_eq(FUNCTION(openblas_get_num_procs)(), CPU_COUNT(&before));
+    ck_assert_ptr_eq(environ, environment);
 
     /* Where it keeps up with our kernels, its buffer shows that it took the product. */
     const char *core = FUNCTION(openblas_get_corename)();

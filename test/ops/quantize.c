@@ -1,4 +1,6 @@
 /* Records for tenon/quantize.h. */
+#include <fenv.h>
+
 #include "test/harness/harness.h"
 
 COVERS(from_quantized)
@@ -40,8 +42,19 @@ static void draw_quantize(Trial *t) {
     draw_operand(t, t->dtype, draw_shape(t, 0, 3));
 }
 
+/* The harness may call with subnormals flushed, which would spoil this conversion. */
+static float real_as_float(const Trial *t, int index) {
+    fenv_t callers;
+    fegetenv(&callers);
+    reset_float_modes();
+    const volatile double wide = t->reals[index];
+    const volatile float value = (float)wide;
+    fesetenv(&callers);
+    return value;
+}
+
 static tn_tensor *call_quantize(Trial *t, tn_tensor **x) {
-    return tn_quantize(x[0], t->to, (float)t->reals[0], (float)t->reals[1]);
+    return tn_quantize(x[0], t->to, real_as_float(t, 0), real_as_float(t, 1));
 }
 
 static Value quantized(const Trial *t, const Value *x) {
@@ -83,7 +96,7 @@ static void draw_relu_x(Trial *t) {
 }
 
 static tn_tensor *call_relu_x(Trial *t, tn_tensor **x) {
-    return tn_quantized_relu_x(x[0], (float)t->reals[0], t->to);
+    return tn_quantized_relu_x(x[0], real_as_float(t, 0), t->to);
 }
 
 static bool keeps_range(const Trial *t) {

@@ -88,25 +88,6 @@ tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape) {
     return tn_reshape(tn_slice(joint, 0, offset, offset + count, 1), shape);
 }
 
-/* Every heir in reach gets a reference of its own, since some may never get a gradient. The reach
- * is bounded, so that a sweep stays linear in the length of the tape. */
-tn_status share_with_earlier(const backward *b, sharing_test *should_get, gradient_fn *make,
-                             tn_tensor **shared) {
-    enum { FARTHEST_HEIR = 128 };
-    gradient_fn *const own_rule = partial_of(b->record->op, 0)->gradient;
-    *shared = b->record->inherited;
-    record *r = b->record->earlier;
-    for (int distance = 0; r->count && distance < FARTHEST_HEIR; distance++, r = r->earlier) {
-        if (partial_of(r->op, 0)->gradient != own_rule || r->inherited) continue;
-        const backward earlier = {.attributes = r->attributes, .count = r->count, .record = r};
-        if (!should_get(b, &earlier, *shared != NULL)) continue;
-        if (!*shared) *shared = make(b);
-        if (!*shared) return tn_error_code();
-        r->inherited = tensor_retain(*shared);
-    }
-    return TN_OK;
-}
-
 tn_tensor *sum_to_shape(tn_tensor *terms, const tn_shape *shape) {
     if (!terms || same_shape(&terms->shape, shape)) return terms;
     const int64_t added = terms->shape.rank - shape->rank;

@@ -108,15 +108,6 @@ tn_tensor *joint_gradient(const backward *b, gradient_fn *all);
 /* A view of the part of a joint vector that starts at `offset`. */
 tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape);
 
-/* Whether an earlier call should get the shared work. Unless that `is_made`, it would be made for
- * the purpose. The tensors in `earlier` are NULL: its operands come from operand_value. */
-typedef bool sharing_test(const backward *b, const backward *earlier, bool is_made);
-
-/* For work that calls with the same first rule have in common. `shared` borrows what a later call
- * has made, or else the result of `make` if an earlier call will get it too, or else is NULL. */
-tn_status share_with_earlier(const backward *b, sharing_test *should_get, gradient_fn *make,
-                             tn_tensor **shared);
-
 /* Sums over the axes along which `shape` is broadcast to the terms, which may be NULL. */
 tn_tensor *sum_to_shape(tn_tensor *terms, const tn_shape *shape);
 

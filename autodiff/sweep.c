@@ -166,10 +166,6 @@ static bool sweep(thread_state *thread, record *last, const char *function) {
             backward_span_end(thread, op_table[r->op].name);
             for (record *each = r; each; each = each->next_result) forget_gradient(thread, each);
         }
-        if (UNLIKELY(r->inherited)) {
-            tensor_drop(thread, r->inherited);
-            r->inherited = NULL;
-        }
     }
     return going;
 }

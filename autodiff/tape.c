@@ -95,7 +95,6 @@ static inline int64_t *start_record(tape *t, record *r, record *first, tn_tensor
     r->next_result = NULL;
     r->gradient = NULL;
     r->slices = NULL;
-    r->inherited = NULL;
     r->count = 0;
     if (dtype_in(result->dtype, DTYPES_INEXACT)) enter(t, result->id, r);
     return note(&r->result, result, save, dims);

@@ -23,7 +23,6 @@ typedef struct record {
     struct record *first_result, *next_result; /* of the same call */
     tn_tensor *gradient;                       /* of the result, during a sweep */
     struct slices *slices; /* the terms of that gradient that are indexed slices */
-    tn_tensor *inherited;  /* what a later call's rule has made for this one's, during a sweep */
     const void *attributes;
     op_id op;
     size_t count;

@@ -21,41 +21,10 @@ static tn_tensor *sum_gradient(const backward *b) {
     return gather_or_zero(cast_if_needed(unscaled_gradient(b, b->y), operand_dtype(b, 0)), b->y);
 }
 
-static int64_t data_rows(const backward *b) { return operand_shape(b, 0).dims[0]; }
-
-static int64_t segments_of(const backward *b) { return result_shape(b).dims[0]; }
-
-static int64_t data_width(const backward *b) {
-    const tn_shape data = operand_shape(b, 0);
-    return dims_product(&data, 1, data.rank);
-}
-
-/* The groups hold a start for each row, and ids that were checked against the segments. */
-static bool has_same_routes(const backward *b, const backward *earlier) {
-    return operand_value(earlier, 1) == b->y && operand_value(earlier, 2) == b->z &&
-           data_rows(earlier) == data_rows(b) && segments_of(earlier) == segments_of(b);
-}
-
-/* If rows are narrow, or have few routes each, sending them straight to their places is faster. */
-static bool shares_sorting(const backward *b, const backward *earlier, bool is_made) {
-    enum { LEAST_WIDTH = 4, LEAST_JOINT_WIDTH = 32, LEAST_ROUTES_PER_ROW = 2 };
-    if (!has_same_routes(b, earlier) || data_width(earlier) < LEAST_WIDTH) return false;
-    return is_made ||
-           (b->y->count / LEAST_ROUTES_PER_ROW >= data_rows(b) && data_width(b) >= LEAST_WIDTH &&
-            data_width(b) >= LEAST_JOINT_WIDTH - data_width(earlier));
-}
-
-static tn_tensor *group_backwards(const backward *b) {
-    return group_routes(b->z, b->y, data_rows(b), segments_of(b));
-}
-
-/* The same routes backwards. The layers of a network over one graph sort them once for all. */
+/* The transposed sum: indices and ids change places. */
 static tn_tensor *sparse_gradient(const backward *b) {
-    tn_tensor *groups = NULL;
-    if (share_with_earlier(b, shares_sorting, group_backwards, &groups)) return NULL;
-    tn_tensor *gradient = unscaled_gradient(b, b->z);
-    tn_tensor *sums = groups ? grouped_sum(gradient, b->z, b->y, data_rows(b), groups)
-                             : routed_sum(gradient, b->z, b->y, data_rows(b));
+    tn_tensor *sums = unsorted_sparse_segment_sum(unscaled_gradient(b, b->z), b->z, b->y,
+                                                  operand_shape(b, 0).dims[0]);
     return cast_if_needed(sums, operand_dtype(b, 0));
 }
 
@@ -151,6 +120,4 @@ const rule unsorted_segment_max_rule = {{{extreme_gradient, READS_X | READS_Y | 
 const rule sparse_segment_sum_rule = {{{sparse_gradient, READS_Y | READS_Z}}};
 const rule sparse_segment_mean_rule = {{{sparse_gradient, READS_Y | READS_Z}}};
 const rule sparse_segment_sum_sqrt_n_rule = {{{sparse_gradient, READS_Y | READS_Z}}};
-const rule routed_sum_rule = {{{sparse_gradient, READS_Y | READS_Z}}};
-const rule group_routes_rule = NO_GRADIENT;
-const rule grouped_sum_rule = {{{sparse_gradient, READS_Y | READS_Z}}};
+const rule unsorted_sparse_segment_sum_rule = {{{sparse_gradient, READS_Y | READS_Z}}};

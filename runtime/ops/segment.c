@@ -183,6 +183,7 @@ tn_tensor *tn_sparse_segment_sum_sqrt_n(tn_tensor *data, tn_tensor *indices, tn_
     return by_indices(OP_sparse_segment_sum_sqrt_n, data, indices, ids, count, SEGMENT_BY_ROOT);
 }
 
-tn_tensor *routed_sum(tn_tensor *data, tn_tensor *indices, tn_tensor *ids, int64_t count) {
-    return by_indices(OP_routed_sum, data, indices, ids, count, SEGMENT_UNSCALED);
+tn_tensor *unsorted_sparse_segment_sum(tn_tensor *data, tn_tensor *indices, tn_tensor *ids,
+                                       int64_t count) {
+    return by_indices(OP_unsorted_sparse_segment_sum, data, indices, ids, count, SEGMENT_UNSCALED);
 }

@@ -15,14 +15,8 @@ typedef struct {
 } segment_attributes;
 
 /* tn_sparse_segment_sum with ids in any order. Swapping indices and ids gives its adjoint. */
-tn_tensor *routed_sum(tn_tensor *data, tn_tensor *indices, tn_tensor *ids, int64_t count);
-
-/* What routed_sum finds by sorting, for data with `rows` rows. */
-tn_tensor *group_routes(tn_tensor *indices, tn_tensor *ids, int64_t count, int64_t rows);
-
-/* routed_sum, given those groups. It keeps the indices and ids for its gradient alone. */
-tn_tensor *grouped_sum(tn_tensor *data, tn_tensor *indices, tn_tensor *ids, int64_t count,
-                       tn_tensor *groups);
+tn_tensor *unsorted_sparse_segment_sum(tn_tensor *data, tn_tensor *indices, tn_tensor *ids,
+                                       int64_t count);
 
 /* The rows of each segment, taken two by two; an odd one out is a pair by itself. The tensors are
  * i64 vectors in the current scope. */

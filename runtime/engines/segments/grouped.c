@@ -162,7 +162,7 @@ static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *start
     return TN_OK;
 }
 
-tn_status reduce_pregrouped(segment_plan *plan, const int64_t *groups) {
+static tn_status reduce_pregrouped(segment_plan *plan, const int64_t *groups) {
     const int64_t segments = plan->panels.result_rows;
     plan->picks = groups + segments + 1;
     plan->positions = groups[segments];

@@ -69,7 +69,6 @@ static const segment_reducer *reducer_for(const op_call *call, tn_dtype dtype) {
 }
 
 static tn_status reduce_in_best_way(segment_plan *plan) {
-    if (plan->job->groups) return reduce_pregrouped(plan, plan->job->groups);
     bool done = false;
     const tn_status status = suits_direct(plan) ? reduce_direct(plan, &done) : TN_OK;
     if (status || done) return status;

@@ -46,8 +46,6 @@ void finish_segments(const segment_plan *plan, const panel *at, int64_t first, i
                      char *totals, const int64_t *lengths);
 
 tn_status reduce_grouped(segment_plan *plan);
-/* The same, given what group_rows makes of the ids and picks. */
-tn_status reduce_pregrouped(segment_plan *plan, const int64_t *groups);
 
 tn_status reduce_scattered(const segment_plan *plan);
 

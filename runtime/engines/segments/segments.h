@@ -10,7 +10,6 @@ typedef struct {
     const tn_tensor *ids;      /* contiguous i64 below the result's rows; a negative one drops */
     bool sorted;               /* whether they ascend and none is negative */
     const tn_tensor *picks;    /* contiguous i64: the row that goes with each id; or NULL */
-    const int64_t *groups;     /* from group_rows, so that only the ids' count is read; or NULL */
     segment_scaling scaling;
     const void *empty;      /* in the computing dtype; NULL to reduce onto what the result holds */
     bool empty_is_identity; /* so that nothing need tell an empty segment from the others */

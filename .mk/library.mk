@@ -39,11 +39,10 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I. -ffp-contract=off -pthread $(
 LIBRARY_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -fPIC -fvisibility=hidden \
     -fno-semantic-interposition -fno-plt -fno-math-errno -fno-strict-aliasing
 # The loop drivers rely on inlining, so kernels are optimised whatever CFLAGS says. On x86-64
-# both compilers must be told to interleave the loops' independent chains of arithmetic. GCC's
-# padding outside loops, and Clang's unrolling of those that do not ask for it, only take up room.
-# Across blocks, GCC would move prefetches out from under their conditions.
-GCC_TUNING := -fvect-cost-model=dynamic -fschedule-insns -fsched-pressure -fno-sched-interblock \
-    -fno-align-jumps -fno-align-functions
+# both compilers must be told to interleave the loops' independent chains of arithmetic. Across
+# blocks, GCC would move prefetches out from under their conditions. The loops that gain by
+# unrolling ask for it, so Clang need not spend compile time on the others.
+GCC_TUNING := -fvect-cost-model=dynamic -fschedule-insns -fsched-pressure -fno-sched-interblock
 KERNEL_OPTIMISATION := -O2 -ftree-vectorize $(if $(IS_CLANG),$(CLANG_SCHEDULING) -fno-unroll-loops,$(GCC_TUNING))
 KERNEL_FLAGS := $(KERNEL_OPTIMISATION) -fno-trapping-math -Wno-psabi $(if $(IS_CLANG),-Wno-pass-failed)
 
@@ -84,26 +83,15 @@ $(BUILD)/obj/%/isa.h.gch: $(addprefix kernels/simd/,isa.h narrow.h pieces.h %.h)
 	$(QUIET)echo '#include "kernels/simd/isa.h"' >$(@D)/isa.h
 	$(QUIET)$(CC) $(call kernel_flags,$*) -x c-header $(@D)/isa.h -o $@
 
-# On Zen 3, the loops over a segment's few narrow rows gain or lose a tenth by where they lie.
-LAYOUT :=
-$(BUILD)/obj/avx2/segment/sum.float.%.o: private LAYOUT := \
-    $(if $(IS_CLANG),,-falign-loops=64 -falign-jumps=32)
-# Few machines run the portable kernels, so those for integers are laid out for size.
-$(foreach lane,u8 u16 u32 u64 i8 i16 i32 i64,$(BUILD)/obj/portable/%.$(lane).o): private LAYOUT := \
-    $(if $(IS_CLANG),,-fno-align-loops -freorder-blocks-algorithm=simple)
-
 # $1: ISA, $2: group, $3: lane type
 define kernel_rule
 LIBRARY_OBJECTS += $(patsubst kernels/%.c,$(BUILD)/obj/$1/%.$3.o,$(filter %.$2.c,$(KERNEL_TEMPLATES)))
 $(BUILD)/obj/$1/%.$2.$3.o: kernels/%.$2.c $(BUILD)/obj/$1/isa.h.gch
 	$$(call announce,CC)
 	$(QUIET)$(CC) $(call kernel_flags,$1) -DSERVED=SERVED_$(call group_name,$2) -DLANE=$3 \
-	    $$(LAYOUT) -include $(BUILD)/obj/$1/isa.h -MMD -MP -c $$< -o $$@
+	    -include $(BUILD)/obj/$1/isa.h -MMD -MP -c $$< -o $$@
 endef
-# $1: ISA, $2: group. Arithmetic on 16-bit integers is too rare to be worth its room in AVX-512.
-left_to_avx2 = $(if $(and $(filter avx512,$1),$(filter avx2,$(ISAS)),$(filter-out bits halves,$2)),i16 u16)
-lanes_of = $(filter-out $(call left_to_avx2,$1,$2),$(LANES_$2))
-$(foreach isa,$(ISAS),$(foreach group,$(GROUPS),$(foreach lane,$(call lanes_of,$(isa),$(group)), \
+$(foreach isa,$(ISAS),$(foreach group,$(GROUPS),$(foreach lane,$(LANES_$(group)), \
     $(eval $(call kernel_rule,$(isa),$(group),$(lane))))))
 
 # The library is linked again when an ISA or a file comes or goes, which no time stamp shows.

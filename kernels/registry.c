@@ -50,7 +50,6 @@ bool kernels_available(isa wanted) {
 }
 
 void kernels_activate(isa wanted) {
-    if (wanted == ISA_AVX512) kernels_activate(ISA_AVX2); /* for the slots that it leaves */
     for (const kernel_file *file = first_file; file < last_file; file++) {
         if (file->target != wanted) continue;
         for (tn_dtype dtype = 0; dtype < DTYPE_COUNT; dtype++)

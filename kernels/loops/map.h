@@ -12,7 +12,7 @@ typedef struct {
 typedef vec map_fn(operands in);
 typedef mask test_fn(operands in);
 
-enum { MAP_UNROLL = VECTORS_IN_FLIGHT, MAP_STEP = MAP_UNROLL * LANES };
+enum { MAP_UNROLL = 4, MAP_STEP = MAP_UNROLL * LANES };
 _Static_assert(MAP_LONGEST_STEP % MAP_STEP == 0, "the iterator's cuts keep places");
 
 /* Where the loop reads. A scalar becomes a short repeated run whose index is masked to 0, so that
@@ -61,10 +61,9 @@ INLINE operands load_operands(const map_inputs *inputs, size_t step, size_t offs
     return (operands){in[0], in[1], in[2], in[3]};
 }
 
-/* To keep the library small, this is only for ops on one or two floats. */
 INLINE void prefetch_step(const map_inputs *inputs, size_t step) {
-    UNROLLED for (int k = 0; k < 2; k++) {
-        if (!LANE_IS_FLOAT || k >= inputs->arity || inputs->arity > 2) continue;
+    UNROLLED for (int k = 0; k < MAP_MAX_INPUTS; k++) {
+        if (k >= inputs->arity || (k == 0 && inputs->condition_first)) continue;
         const size_t at = step & inputs->index_mask[k];
         if (HAS_WIDE_VECTORS)
             prefetch_across_pages((const lane *)inputs->data[k] + at, MAP_STEP / LINE_LANES);

@@ -5,7 +5,6 @@
 
 #include "kernels/loops/ahead.h"
 #include "kernels/segment/totals.h"
-#include "kernels/simd/opaque.h"
 
 enum {
     WIDEST_STRIP = LANE_IS_FLOAT ? 8 : 4, /* vectors */
@@ -16,15 +15,10 @@ enum {
     FEWEST_ROWS_AHEAD = 12,
     MOST_ROWS_AHEAD = 64,
     RESULTS_AHEAD = 4,
-    STAGGER = 10, /* rows */
-    FARTHEST_AHEAD = 4 * STAGGER,
     FAR_ELEMENTS = (512 << 10) / sizeof(lane),
 
     COLUMN_VECTORS = (SHORT_SEGMENT + LANES - 1) / LANES
 };
-
-/* With AVX2, whose widest strip is four lines. Integers do without, to save room. */
-#define STAGGERS_PICKS (LANE_IS_FLOAT && VECTOR_BYTES == 32)
 
 INLINE vec combine(vec a, vec b);
 
@@ -66,44 +60,10 @@ INLINE size_t rows_ahead(size_t width) {
     return smaller(ELEMENTS_AHEAD / width, MOST_ROWS_AHEAD);
 }
 
-/* Each line of a strip from another row. On Zen 3, L3 serves those a tenth to a fifth faster than
- * whole rows, unless they are long. Main memory is a fifth slower for it. */
-INLINE void prefetch_staggered(const segment_rows *rows, size_t position, size_t vectors) {
-    UNROLLED for (size_t k = 0; k < vectors * LANES / LINE_LANES; k++) prefetch(
-        row_at(rows, position + FARTHEST_AHEAD - k * STAGGER), (ptrdiff_t)(k * LINE_LANES));
-}
-
-/* Picked rows, far enough from their end to prefetch without a test. */
-INLINE bool suits_staggering(const blocks *b, size_t vectors) {
-    const bool is_one_line = vectors * LANES == LINE_LANES;
-    const bool gains = b->rows.is_small && b->rows.width <= 2 * WIDEST_STRIP * LANES;
-    return STAGGERS_PICKS && vectors > 1 && (is_one_line || gains) && b->rows.picks && !b->onto &&
-           (size_t)(b->starts[b->count] - b->origin) + FARTHEST_AHEAD <= b->rows.reach;
-}
-
-/* What fold_strip does where that holds. */
-INLINE void fold_picked_strip(blocks b, size_t column, size_t vectors) {
-    b.rows.data = opaque_pointer((const lane *)b.rows.data + column);
-    lane *to = b.to + column;
-    for (size_t s = 0, i = (size_t)(b.starts[0] - b.origin); s < b.count; s++, to += b.to_stride) {
-        vec running[WIDEST_STRIP];
-        UNROLLED for (size_t k = 0; k < vectors; k++) running[k] = splat(IDENTITY);
-        for (const size_t last = (size_t)(b.starts[s + 1] - b.origin); i < last; i++) {
-            prefetch_staggered(&b.rows, i, vectors);
-            combine_row(running, row_at(&b.rows, i), (strip){vectors, LANES, 0});
-        }
-        UNROLLED for (size_t k = 0; k < vectors; k++) store(to + k * LANES, running[k]);
-    }
-}
-
 /* From `column` on. Returns how many columns it took. */
 INLINE size_t fold_strip(blocks b, size_t column, size_t vectors, size_t count) {
     const size_t taken = vectors > 1 ? smaller(vectors * LANES, b.rows.width - column) : count;
     const strip shape = {vectors, count, vectors * count - taken};
-    if (suits_staggering(&b, vectors) && !shape.overlap) {
-        fold_picked_strip(b, column, vectors);
-        return taken;
-    }
     /* Memory that is read straight through is left to the processor, unless it falls behind. */
     const bool is_far =
         HAS_WIDE_VECTORS && streams_need_prefetch && b.rows.reach * b.rows.width >= FAR_ELEMENTS;
@@ -118,12 +78,10 @@ INLINE size_t fold_strip(blocks b, size_t column, size_t vectors, size_t count) 
         vec running[WIDEST_STRIP];
         UNROLLED for (size_t k = 0; k < vectors; k++) running[k] =
             b.onto ? load_first(to + place_in(shape, k), count, 0) : splat(IDENTITY);
-        /* Integers do without this loop, to save room. */
-        for (; LANE_IS_FLOAT && !prefetches && i < last; i++)
+        for (; !prefetches && i < last; i++)
             combine_row(running, (const lane *)b.rows.data + (ptrdiff_t)i * b.rows.stride, shape);
         for (; i < last; i++) {
-            if (LANE_IS_FLOAT || prefetches)
-                prefetch_strip(row_at(&b.rows, smaller(i + lead, b.rows.reach - 1)), shape);
+            prefetch_strip(row_at(&b.rows, smaller(i + lead, b.rows.reach - 1)), shape);
             combine_row(running, row_at(&b.rows, i), shape);
         }
         UNROLLED for (size_t k = 0; k < vectors; k++)

@@ -16,8 +16,7 @@ typedef struct {
     ptrdiff_t stride;
     size_t width;
     const int64_t *picks;
-    size_t reach;  /* how many positions may be read; at least those in use */
-    bool is_small; /* the data are likely to stay in L3 */
+    size_t reach; /* how many positions may be read; at least those in use */
 } segment_rows;
 
 /* What a segment's result is divided by. */

@@ -60,8 +60,7 @@ INLINE void scatter_rows(total *totals, int64_t *lengths, segment_rows rows, con
 static void scatter(void *totals, int64_t *lengths, const segment_rows *rows, const int64_t *ids,
                     size_t count) {
     if (rows->width == 1 && !rows->picks)
-        scatter_rows(totals, lengths,
-                     (segment_rows){rows->data, rows->stride, 1, NULL, count, rows->is_small}, ids,
+        scatter_rows(totals, lengths, (segment_rows){rows->data, rows->stride, 1, NULL, count}, ids,
                      count);
     else
         scatter_rows(totals, lengths, *rows, ids, count);

@@ -48,14 +48,6 @@
 /* Whether binade.h is available. With it, exp and log take any operand at full speed. */
 #define HAS_BINADE_OPS (VECTOR_BYTES == 64)
 
-/* In an elementwise loop. The portable kernels are a fallback, and a third of the library even so.
- */
-#ifdef TARGET_portable
-#define VECTORS_IN_FLIGHT 2
-#else
-#define VECTORS_IN_FLIGHT 4
-#endif
-
 typedef int8_t i8;
 typedef int16_t i16;
 typedef int32_t i32;

@@ -5,6 +5,7 @@
  * kernel's unrolled loop, so the thread count decides only cuts that keep those places. */
 #include "runtime/engines/iterator.h"
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 
 enum {
@@ -334,7 +335,7 @@ static int64_t footprint(const iteration *job) {
 }
 
 bool should_fetch_result(int64_t bytes_per_thread) {
-    return bytes_per_thread > L1_BYTES && processor_stores_late();
+    return bytes_per_thread > L1_BYTES && store_misses_stall;
 }
 
 const char *iterate(const iteration *job) {
@@ -362,7 +363,7 @@ const char *iterate(const iteration *job) {
     merge_axes(&p);
     choose_tiles(&p, count, tasks, 1 + 2 * WORK_PER_THREAD / (widest * most(job->cost, 1)));
     p.fetch_ahead = (!p.staged || p.staged_rows < p.tile_rows) && streams_need_prefetch &&
-                    (processor_stores_late() ? is_huge : stream && job->cost >= LONG_OP_COST);
+                    (cheap_passes_need_prefetch ? is_huge : stream && job->cost >= LONG_OP_COST);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
     p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * (int64_t)L2_BYTES;
     pool_run_pass(bytes > L2_BYTES ? footprint(job) : bytes, workers,

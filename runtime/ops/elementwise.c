@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/map.h"
 
@@ -87,7 +88,7 @@ static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tenso
     run.count = elements;
     run.scalars = y_is_scalar ? 2 : 0;
     run.stream = run.fetch_ahead = false;
-    run.fetch_result = UNLIKELY(elements > path->most_in_l1) && processor_stores_late();
+    run.fetch_result = UNLIKELY(elements > path->most_in_l1) && store_misses_stall;
     run.attributes = NULL;
     tn_tensor *result = tensor_allocate(thread, path->result_dtype, &x->shape,
                                         elements * path->result_size, op_table[id].name);

@@ -5,9 +5,6 @@
 /* A row costs about as much as this many more elements. */
 enum { ROW_COST = 8 };
 
-/* What L3 can be expected to hold. */
-enum { SMALL_SOURCE_BYTES = 16 << 20 };
-
 segment_rows rows_at(const segment_plan *plan, const panel *at, int64_t first, int64_t count,
                      segment_tile *tile) {
     const tn_dtype dtype = plan->call->dtype;
@@ -15,8 +12,8 @@ segment_rows rows_at(const segment_plan *plan, const panel *at, int64_t first, i
     const int64_t *picks = plan->picks ? plan->picks + first : NULL;
     matrix from = picks || !count ? at->from : submatrix(at->from, first, 0, dtype_size(dtype));
     if (!plan->stages_rows || !count)
-        return (segment_rows){from.data, from.row_stride * plan->parts,     width,
-                              picks,     (size_t)(plan->positions - first), plan->source_is_small};
+        return (segment_rows){from.data, from.row_stride * plan->parts, width, picks,
+                              (size_t)(plan->positions - first)};
 
     const staging how = staging_in(dtype);
     const matrix staged = {tile->bytes, at->width, 1};
@@ -27,7 +24,7 @@ segment_rows rows_at(const segment_plan *plan, const panel *at, int64_t first, i
         from = picked;
     }
     if (!picks || how.convert) stage_in(&how, &staged, &from, (size_t)count, (size_t)at->width);
-    return (segment_rows){tile->bytes, (ptrdiff_t)width, width, NULL, (size_t)count, true};
+    return (segment_rows){tile->bytes, (ptrdiff_t)width, width, NULL, (size_t)count};
 }
 
 segment_results open_results(const segment_plan *plan, const panel *at, int64_t first,
@@ -98,7 +95,6 @@ tn_status reduce_segments(const op_call *call, const segment_job *job, tn_tensor
     if (status) return status;
 
     const int64_t tile_rows = SEGMENT_TILE_BYTES / (panels->width * size);
-    plan.source_is_small = panels->source->count <= SMALL_SOURCE_BYTES / size;
     plan.stages_results = computing != call->dtype;
     plan.stages_rows = plan.stages_results || panels->column_stride != 1;
     plan.most_rows = plan.stages_rows ? tile_rows : INT64_MAX;

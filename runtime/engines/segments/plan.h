@@ -21,7 +21,7 @@ typedef struct {
     const int64_t *picks; /* the row at each position, or NULL for the position itself */
     const int64_t *ids;   /* the segment at each position */
     int64_t positions;
-    bool source_is_small, stages_rows, stages_results;
+    bool stages_rows, stages_results;
     int64_t most_rows, most_results; /* that one call of rows_at or open_results may ask for */
     int workers;
 } segment_plan;

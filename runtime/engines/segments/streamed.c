@@ -3,6 +3,7 @@
  * too long for that are then reduced in groups. */
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/segments/plan.h"
 
@@ -47,7 +48,7 @@ static int64_t longest_streamed(const segment_plan *plan) {
 
 bool suits_streaming(const segment_plan *plan) {
     if (!plan->reducer->stream || plan->stages_rows) return false;
-    if (processor_stores_late() && !results_fit_l2(plan)) return false; /* each row would wait */
+    if (store_misses_stall && !results_fit_l2(plan)) return false; /* each row would wait */
     const panel_set *panels = &plan->panels;
     const int64_t size = (int64_t)dtype_size(plan->call->dtype);
     const int64_t mean_length = plan->positions / panels->result_rows;

@@ -6,6 +6,17 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* The values of tuned_gemm_strategy. kernels/matmul/gemm.wrapping.c chooses among them. */
+typedef enum {
+    GEMM_BY_SHAPE,
+    GEMM_PACKED,
+    GEMM_DOTS,
+    GEMM_FEW_ROWS,
+    GEMM_NARROW,
+    GEMM_TINY,
+    GEMM_STRATEGY_END
+} gemm_strategy;
+
 #define FLAG(group, name, value) extern bool name __attribute__((visibility("hidden")));
 #define SIZE(group, name, value, other) extern size_t name __attribute__((visibility("hidden")));
 #include "kernels/tuning.def"

@@ -1,92 +1,76 @@
-/* Products with a few rows or columns, where both operands are contiguous in depth. */
+/* The strategy for few columns of B, where A and B are both contiguous along K, GEMV included. Each
+ * element of C is a dot product, vectorized along K. A streams past once, and nothing is packed. */
 #ifndef KERNELS_MATMUL_DOTS_H
 #define KERNELS_MATMUL_DOTS_H
 
 #include "kernels/loops/fold.h"
-#include "kernels/matmul/parts.h"
-#include "kernels/matmul/tile.h"
+#include "kernels/matmul/microkernel.h"
+#include "kernels/tuning.h"
 
-enum { DOT_ROWS = 4, FEW_DOTS = 4, SHORT_DOT = 4 * LANES };
+/* The sums of a tile, a vector of each column and one of a row fill 16 registers. GEMV takes twice
+ * the rows, to hide the latency of its multiply-adds. */
+enum { DOT_ROWS = 4, DOT_COLUMNS = LANE_IS_FLOAT ? 3 : 1, GEMV_ROWS = 8, MOST_DOTS = 12 };
 
-/* Dot products of `count` contiguous rows with one contiguous vector. */
-INLINE void dot_rows(lane *out, const lane *rows, ptrdiff_t stride, int count, const lane *vector,
-                     size_t depth) {
-    vec sums[DOT_ROWS][2] = {{{0}}};
-    size_t i = 0;
-    for (; i + 2 * (size_t)LANES <= depth; i += 2 * (size_t)LANES) {
-        UNROLLED for (size_t j = 0; j < 2; j++) {
-            vec x = load(vector + i + j * LANES);
-            UNROLLED for (ptrdiff_t r = 0; r < count; r++) sums[r][j] =
-                multiply_add(load(rows + r * stride + i + j * LANES), x, sums[r][j]);
-        }
-    }
-    for (; i < depth; i += LANES) {
-        size_t lanes = smaller(LANES, depth - i);
-        vec x = load_first(vector + i, lanes, 0);
-        UNROLLED for (ptrdiff_t r = 0; r < count; r++) sums[r][0] =
-            multiply_add(load_first(rows + r * stride + i, lanes, 0), x, sums[r][0]);
-    }
-    UNROLLED for (int r = 0; r < count; r++) out[r] = sum_lanes(sums[r][0] + sums[r][1]);
-}
+typedef struct {
+    const lane *rows[GEMV_ROWS], *columns[DOT_COLUMNS];
+    vec sums[(MOST_DOTS + LANES - 1) / LANES * LANES];
+} dot_tile;
 
-/* `rows` elements down a column of c. */
-INLINE void deliver_dots(const matrix_product *p, matrix addend, size_t top, size_t column,
-                         const lane *dots, size_t rows) {
-    for (size_t i = 0; i < rows; i++)
-        *at(p->c, top + i, column) = addend.data ? dots[i] + *at(addend, top + i, column) : dots[i];
-}
-
-/* c = a b + addend by dot products, for a few columns of b. Both run contiguously in depth. */
-static void add_dots(const matrix_product *p, matrix addend) {
-    for (size_t top = 0, rows = 0; top < p->m; top += rows) {
-        rows = p->m - top >= DOT_ROWS ? DOT_ROWS : 1;
-        for (size_t column = 0; column < p->n; column++) {
-            lane dots[DOT_ROWS];
-            if (rows == DOT_ROWS)
-                dot_rows(dots, at(p->a, top, 0), p->a.row_stride, DOT_ROWS, at(p->b, 0, column),
-                         p->k);
-            else
-                dot_rows(dots, at(p->a, top, 0), 0, 1, at(p->b, 0, column), p->k);
-            deliver_dots(p, addend, top, column, dots, rows);
-        }
+INLINE void add_dot_step(dot_tile *t, int rows, int columns, size_t k, size_t lanes) {
+    vec of_b[DOT_COLUMNS];
+    UNROLLED for (int j = 0; j < columns; j++) of_b[j] = load_lanes(t->columns[j] + k, lanes);
+    UNROLLED for (int i = 0; i < rows; i++) {
+        const vec of_a = opaque(load_lanes(t->rows[i] + k, lanes));
+        UNROLLED for (int j = 0; j < columns; j++) t->sums[j * rows + i] =
+            opaque(multiply_add(of_a, of_b[j], t->sums[j * rows + i]));
     }
 }
 
-/* The lanes of many short dot products are summed together. A row past the last repeats it. */
-static void add_short_dots(const matrix_product *p, matrix addend) {
-    for (size_t top = 0; top < p->m; top += LANES) {
-        const size_t rows = smaller(LANES, p->m - top);
-        for (size_t column = 0; column < p->n; column++) {
-            vec sums[LANES] = {{0}};
-            for (size_t i = 0; i < p->k; i += LANES) {
-                const size_t lanes = smaller(LANES, p->k - i);
-                const vec x = load_first(at(p->b, 0, column) + i, lanes, 0);
-                const lane *row = at(p->a, top, 0) + i;
-                UNROLLED for (size_t r = 0; r < LANES; r++) {
-                    sums[r] = multiply_add(load_first(row, lanes, 0), x, sums[r]);
-                    row += r + 1 < rows ? p->a.row_stride : 0;
-                }
-            }
-            vec dots = combine_each(sums, plus);
-            if (p->c.row_stride == 1 && (!addend.data || addend.row_stride == 0)) {
-                if (addend.data) dots += splat(*at(addend, 0, column));
-                store_first(at(p->c, top, column), dots, rows);
-            } else {
-                deliver_dots(p, addend, top, column, (const lane *)&dots, rows);
+/* The tile at `top` and `left`. Rows past the last repeat it. The tiles of a row take turns to
+ * prefetch the next rows of A; GEMV reads fast enough for the hardware to do that. */
+INLINE void multiply_dot_tile(const matrix_product *p, matrix addend, size_t top, size_t left,
+                              int rows, int columns) {
+    const size_t height = smaller((size_t)rows, p->m - top);
+    dot_tile t;
+    UNROLLED for (size_t i = 0; i < COUNT_OF(t.sums); i++) t.sums[i] = (vec){0};
+    UNROLLED for (int i = 0; i < rows; i++) t.rows[i] =
+        i ? t.rows[i - 1] + ((size_t)i < height ? p->a.row_stride : 0) : at(p->a, top, 0);
+    UNROLLED for (int j = 0; j < columns; j++) t.columns[j] = at(p->b, 0, left + j);
+    const ptrdiff_t ahead = (DOT_ROWS + (ptrdiff_t)left / DOT_COLUMNS % DOT_ROWS) * p->a.row_stride;
+    size_t k = 0;
+    for (; k + LINE_LANES <= p->k; k += LINE_LANES) {
+        if (rows == DOT_ROWS) prefetch(t.rows[0], ahead + (ptrdiff_t)k);
+        UNROLLED for (size_t part = 0; part < LINE_LANES; part += LANES)
+            add_dot_step(&t, rows, columns, k + part, LANES);
+    }
+    for (; k < p->k; k += LANES) add_dot_step(&t, rows, columns, k, smaller(LANES, p->k - k));
+    lane dots[COUNT_OF(t.sums)];
+    UNROLLED for (int i = 0; i < rows * columns; i++) {
+        if (LANE_BITS < 32) dots[i] = sum_lanes(t.sums[i]);
+        if (LANE_BITS >= 32 && i % LANES == 0) store(dots + i, combine_each(t.sums + i, plus));
+    }
+    UNROLLED for (size_t i = 0; i < (size_t)rows * columns; i++) {
+        const size_t row = top + i % rows, column = left + i / rows;
+        if (i % rows < height)
+            *at(p->c, row, column) = addend.data ? dots[i] + *at(addend, row, column) : dots[i];
+    }
+}
+
+/* C = A B + addend, for a C and an addend of any strides. */
+static __attribute__((noinline)) void multiply_by_dots(const matrix_product *p, matrix addend) {
+    const size_t kc = tuned_gemm_kc * LANES; /* as many terms in each lane as elsewhere */
+    for (size_t pc = 0; pc < p->k; pc += kc, addend = p->c) {
+        const matrix_product block = block_of(p, pc, kc, 0, p->n);
+        size_t top = 0;
+        for (; LANE_IS_FLOAT && p->n == 1 && top + GEMV_ROWS <= p->m; top += GEMV_ROWS)
+            multiply_dot_tile(&block, addend, top, 0, GEMV_ROWS, 1);
+        for (; top < p->m; top += DOT_ROWS) {
+            for (size_t left = 0, columns = 0; left < p->n; left += columns) {
+                columns = next_rows(p->n - left, DOT_COLUMNS);
+                WITH_CONSTANT_ROWS(columns, DOT_COLUMNS,
+                                   multiply_dot_tile(&block, addend, top, left, DOT_ROWS, ROWS))
             }
         }
-    }
-}
-
-static void multiply_by_dots(const matrix_product *p, matrix addend) {
-    if (HAS_WIDE_VECTORS && LANE_IS_FLOAT && p->k <= SHORT_DOT && p->whole_m >= LANES / 2) {
-        add_short_dots(p, addend);
-        return;
-    }
-    enum { DOT_DEPTH = BLOCK_DEPTH * LANES };
-    for (size_t deep = 0; deep < p->k; deep += DOT_DEPTH) {
-        const matrix_product block = block_of(p, deep, smaller(DOT_DEPTH, p->k - deep), 0, p->n);
-        add_dots(&block, deep ? p->c : addend);
     }
 }
 

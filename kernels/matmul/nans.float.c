@@ -1,6 +1,6 @@
 /* Each tile passes on a different one of two NaNs that meet. So that the tiling changes no bit, a
  * result is left with one kind. That takes a look at its edges, and as a rule nothing more. */
-#include "kernels/matmul/parts.h"
+#include "kernels/matmul/blocks.h"
 #include "kernels/simd/unordered.h"
 
 /* The kind that inf - inf gives, which differs between processors. Tiles that inherit no NaN

@@ -1,167 +1,54 @@
-/* Products with a narrow b. A strip across it would be over as soon as it was set up, and one
- * vector gives its six rows too few chains, so other tiles run down it, and on through a batch.
- * They add in the same order as a strip does. */
+/* The strategy for a B of one block that is narrow or stays in L1. A row of tiles would be over as
+ * soon as it was set up, so one loop runs down C and on through the batch. B is read in place, or
+ * from a row-major copy. */
 #ifndef KERNELS_MATMUL_NARROW_H
 #define KERNELS_MATMUL_NARROW_H
 
-#include "kernels/matmul/slots.h"
-#include "kernels/matmul/tile.h"
-#include "kernels/simd/group.h"
+#include "kernels/matmul/packed.h"
 
-enum {
-    NARROW_ROWS = HAS_WIDE_VECTORS ? 8 : 4,
-    NARROW_VECTORS = 2,
-    NARROW_WIDTH = NARROW_VECTORS * LANES,
-    NARROW_STEP = HAS_WIDE_VECTORS ? 2 : 4
-};
+/* A tile of one vector needs 8 rows to hide the latency of its multiply-adds. With two vectors and
+ * 16 registers, 4 rows leave the processor room to overlap one short tile with the next. */
+enum { NARROW_ROWS = VECTOR_REGISTERS / 4, NARROW_WIDTH = 2 * LANES };
 
-/* Whether these tiles beat strips on a product of at most one block's depth. */
-INLINE bool is_narrow(const matrix_product *p) {
-    if (!LANE_IS_FLOAT || p->b.column_stride != 1) return false;
-    if (HAS_MASKED_ACCESS)
-        return p->n <= NARROW_WIDTH && p->m >= NARROW_ROWS &&
-               (p->a.column_stride == 1 || p->a.row_stride == 1);
-    return p->n % NARROW_WIDTH == 0 && p->whole_n <= 2 * NARROW_WIDTH && p->m % NARROW_ROWS == 0 &&
-           p->k <= (p->m <= 32 ? 64 : 32);
-}
-
-typedef struct {
-    vec sums[NARROW_ROWS][NARROW_VECTORS];
-    const lane *a, *b;
-} narrow_tile;
-
-/* Prefetches `offset` elements on from `near`, and `step` further for every NARROW_STEP steps. */
-typedef struct {
-    const lane *near;
-    size_t offset, step;
-} fetcher;
-
-/* A row is `vectors` wide, and the last of them has `last` lanes. */
-typedef struct {
-    int vectors;
-    size_t last;
-    bool along_rows;  /* for one vector: whether a is contiguous along its rows, or else down */
-    bool may_overlap; /* the last tile, with the one before; or else whole tiles fill m */
-} narrow_row;
-
-INLINE vec load_narrow(const lane *from, narrow_row row, ptrdiff_t j) {
-    if (!HAS_MASKED_ACCESS || j < row.vectors - 1) return load(from + j * LANES);
-    return (vec)load_partial(from + j * LANES, row.last, sizeof(lane));
-}
-
-INLINE void narrow_step(const matrix_product *p, narrow_row row, narrow_tile *t) {
-    vec terms[NARROW_VECTORS];
-    UNROLLED for (int j = 0; j < row.vectors; j++) terms[j] = opaque(load_narrow(t->b, row, j));
-    UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) {
-        const vec factor = splat(t->a[i * p->a.row_stride]);
-        UNROLLED for (int j = 0; j < row.vectors; j++) t->sums[i][j] =
-            multiply_add_in_turn(factor, terms[j], t->sums[i][j]);
-    }
-    t->a = opaque_pointer(t->a + p->a.column_stride);
-    t->b = opaque_pointer(t->b + p->b.row_stride);
-}
-
-/* With one vector, each factor serves one multiply-add, and loads would set the pace. So the lower
- * rows take theirs from groups. This is a square of steps, as many as a group has lanes. */
-INLINE void narrow_square(const matrix_product *p, narrow_row row, narrow_tile *t) {
-    enum { UPPER = NARROW_ROWS / 2, SIDE = GROUP_LANES };
-    const lane *rows[NARROW_ROWS];
-    UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) rows[i] =
-        row.along_rows && i ? opaque_pointer(rows[i - 1] + p->a.row_stride) : t->a + i;
-    vec groups[NARROW_ROWS];
-    UNROLLED for (ptrdiff_t i = UPPER; i < NARROW_ROWS; i++) groups[i] = load_group(
-        row.along_rows ? rows[i] : rows[i / SIDE * SIDE] + i % SIDE * p->a.column_stride);
-    UNROLLED for (int k = 0; k < SIDE; k++) {
-        const vec term = opaque(load_narrow(t->b, row, 0));
-        UNROLLED for (int i = 0; i < NARROW_ROWS; i++) {
-            const vec factor = i < UPPER ? splat(rows[i][k * p->a.column_stride])
-                               : row.along_rows
-                                   ? splat_from_group(groups[i], k)
-                                   : splat_from_group(groups[i / SIDE * SIDE + k], i % SIDE);
-            t->sums[i][0] = multiply_add(factor, term, t->sums[i][0]);
+/* The rows after the last whole tile go to the usual ones. */
+INLINE void multiply_narrow_with(matrix_product p, product_run run, lane *scratch, tile_shape shape,
+                                 bool is_wide) {
+    const size_t whole = p.m - p.m % (size_t)shape.rows;
+    for (size_t i = 0; i < run.count; i++) {
+        if (i) step_to_next_product(&p, run);
+        matrix_product q = p;
+        if (!can_leave_b(&p)) {
+            const matrix from = p.b, to = {scratch, is_wide ? (ptrdiff_t)p.n : NARROW_WIDTH, 1};
+            if (!HAS_MASKED_LOADS) memset(scratch, 0, p.k * NARROW_WIDTH * sizeof(lane));
+            copy_slots[LANE_DTYPE].tile(&to, &from, p.k, p.n);
+            q.b = to;
         }
-        t->b = opaque_pointer(t->b + p->b.row_stride);
-    }
-    t->a = opaque_pointer(t->a + SIDE * p->a.column_stride);
-}
-
-/* The first `done` rows of c are left as they are. Short rows are fetched a few tiles ahead. There
- * are no `fetchers`, or one each for a and b. */
-INLINE void multiply_narrow_rows(const matrix_product *p, narrow_row row, narrow_tile t, lane *c,
-                                 const lane *bias, ptrdiff_t done, fetcher *fetchers) {
-    const lane *first_row = t.a;
-    const size_t step = row.vectors == 1 ? GROUP_LANES : NARROW_STEP;
-    for (size_t left = p->k / step; left > 0; left--) {
-        UNROLLED for (int i = 0; i < 2; i++) if (fetchers) {
-            prefetch(fetchers[i].near, (ptrdiff_t)fetchers[i].offset);
-            fetchers[i].offset += fetchers[i].step;
+        for (size_t top = 0; top < whole; top += (size_t)shape.rows) {
+            tile t = leftmost_tile(&q, top);
+            microkernel(t, shape);
+            for (size_t left = NARROW_WIDTH; is_wide && left < p.n; left += NARROW_WIDTH) {
+                step_right(&t, NARROW_WIDTH, NARROW_WIDTH);
+                microkernel(t, shape);
+            }
         }
-        if (row.vectors == 1) narrow_square(p, row, &t);
-        UNROLLED for (int k = 0; k < NARROW_STEP; k++) if (row.vectors > 1) narrow_step(p, row, &t);
-    }
-    _Pragma("GCC unroll 1") for (size_t left = p->k % step; left > 0; left--)
-        narrow_step(p, row, &t);
-    if (p->accumulate || bias) {
-        UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++) {
-            const lane *addend = p->accumulate ? c + i * p->c.row_stride : bias;
-            UNROLLED for (int j = 0; j < row.vectors; j++) t.sums[i][j] +=
-                load_narrow(addend, row, j);
-        }
-    }
-    UNROLLED for (ptrdiff_t i = 0; i < NARROW_ROWS; i++, c += p->c.row_stride) {
-        if (RARELY(i < done)) continue;
-        if (row.along_rows) {
-            prefetch(first_row, (4 * NARROW_ROWS + i) * p->a.row_stride);
-            prefetch(c, 2 * NARROW_ROWS * p->c.row_stride);
-        }
-        UNROLLED for (ptrdiff_t j = 0; j < row.vectors; j++)
-            store_first(c + j * LANES, t.sums[i][j], j < row.vectors - 1 ? LANES : row.last);
-    }
-}
-
-INLINE void multiply_narrow_batch(matrix_product p, narrow_row row, size_t count,
-                                  ptrdiff_t a_stride, ptrdiff_t b_stride, fetcher *fetchers) {
-    const ptrdiff_t m = (ptrdiff_t)p.m;
-    const size_t columns = HAS_MASKED_ACCESS ? NARROW_WIDTH : p.n; /* masked tiles span all of b */
-    for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
-        const lane *a = (const lane *)p.a.data + i * a_stride;
-        const lane *b = (const lane *)p.b.data + i * b_stride;
-        lane *c = (lane *)p.c.data + i * m * p.c.row_stride;
-        for (ptrdiff_t done = 0; done < m; done += NARROW_ROWS) {
-            const ptrdiff_t top =
-                row.may_overlap && done + NARROW_ROWS > m ? m - NARROW_ROWS : done;
-            for (size_t left = 0; left < columns; left += NARROW_WIDTH)
-                multiply_narrow_rows(
-                    &p, row, (narrow_tile){.a = a + top * p.a.row_stride, .b = b + left},
-                    c + top * p.c.row_stride + left, p.bias ? (const lane *)p.bias + left : NULL,
-                    done - top, fetchers);
+        if (whole < p.m) {
+            const matrix_product rest = q; /* so that q can stay in registers */
+            multiply_block(&rest, whole, NR, NULL);
         }
     }
 }
 
-/* `count` products, as multiply_batch takes them. */
-static __attribute__((noinline)) void multiply_narrow(const matrix_product *first, size_t count,
-                                                      ptrdiff_t a_stride, ptrdiff_t b_stride) {
-    const size_t last = HAS_MASKED_ACCESS ? (first->n - 1) % LANES + 1 : LANES;
-    const bool is_single = HAS_MASKED_ACCESS && LANE_IS_FLOAT && first->n <= LANES;
-    matrix_product p = *first;
-    /* The assignments make a constant of a stride that is_narrow has checked, or of the width. */
-    if (is_single && p.a.column_stride == 1) {
-        p.a.column_stride = 1;
-        multiply_narrow_batch(p, (narrow_row){1, last, true, true}, count, a_stride, b_stride,
-                              NULL);
-    } else if (is_single) {
-        p.a.row_stride = 1;
-        multiply_narrow_batch(p, (narrow_row){1, last, false, true}, count, a_stride, b_stride,
-                              NULL);
-    } else if (HAS_TIGHT_TILES && p.n == NARROW_WIDTH) {
-        p.n = NARROW_WIDTH;
-        multiply_narrow_batch(p, (narrow_row){NARROW_VECTORS, LANES, false, false}, count, a_stride,
-                              b_stride, NULL);
-    } else {
-        multiply_narrow_batch(p, (narrow_row){NARROW_VECTORS, last, false, HAS_MASKED_ACCESS},
-                              count, a_stride, b_stride, NULL);
-    }
+static __attribute__((noinline)) void multiply_narrow(const matrix_product *p, product_run run,
+                                                      lane *scratch) {
+    const size_t last = (p->n - 1) % LANES + 1;
+    if (p->n <= LANES)
+        multiply_narrow_with(*p, run, scratch, shape_of(MOST_TILE_ROWS, 1, last), false);
+    else if (p->n < NARROW_WIDTH)
+        multiply_narrow_with(*p, run, scratch, shape_of(NARROW_ROWS, 2, last), false);
+    else if (p->n == NARROW_WIDTH)
+        multiply_narrow_with(*p, run, scratch, shape_of(NARROW_ROWS, 2, LANES), false);
+    else
+        multiply_narrow_with(*p, run, scratch, shape_of(NARROW_ROWS, 2, LANES), true);
 }
 
 #endif

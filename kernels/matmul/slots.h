@@ -17,14 +17,13 @@ typedef struct {
 /* Bytes of aligned scratch memory that are enough for any product. */
 enum { PRODUCT_SCRATCH_BYTES = 304 << 10 };
 
-/* Only a `whole_m` up to this may take scratch memory for each of its m rows. */
-enum { MOST_FEW_ROWS = 40 };
+/* The largest settings of the tuning table for which that is enough. */
+enum { MOST_KC = 256, MOST_NC_BYTES = 1024, MOST_FEW_ROWS = 40 };
 
 /* A matrix this small stays in L1 as it is. */
 enum { SMALL_MATRIX_BYTES = 16 << 10 };
 
-/* The scratch bytes that are enough for this product: k rows of b, padded, and of some strips of a.
- */
+/* The scratch bytes that are enough for this product: its B packed, and some rows of A. */
 static inline size_t product_scratch_bytes(const matrix_product *p, size_t element_size) {
     const size_t longer = p->m > p->n ? p->m : p->n;
     if (p->k > 64 || longer * p->k * element_size > SMALL_MATRIX_BYTES)

@@ -208,7 +208,7 @@ static const struct {
                       {TN_F32, 13, 301, 2070},
                       {TN_F32, 18, 7, 1031},
                       {TN_F64, 19, 515, 259},
-                      /* few strips on a compact b */
+                      /* few rows on a compact b */
                       {TN_F32, 50, 530, 192},
                       {TN_F64, 100, 300, 256},
                       /* narrow under a transposed a */
@@ -220,12 +220,12 @@ static const struct {
                       {TN_F32, 4096, 31, 32},
                       {TN_F32, 32, 5, 64},
                       {TN_F64, 28, 18, 8},
-                      /* a b that stays in L1, with whole and overlapping last tiles */
+                      /* a b that stays in L1, with and without rows left over */
                       {TN_F32, 1000, 64, 64},
                       {TN_F32, 1001, 19, 48},
                       {TN_F32, 302, 255, 16},
                       {TN_F64, 67, 3, 40},
-                      /* shallow blocks, under a transposed a */
+                      /* deep, under a transposed a */
                       {TN_F32, 64, 10000, 64},
                       {TN_F32, 101, 2999, 48},
                       {TN_F32, 30, 290, 128},
@@ -256,15 +256,15 @@ LOOP_TEST(large_products_are_exact_on_small_integers, COUNT_OF(large_products)) 
                    TN_SHAPE(rows, inner, columns));
 
     tn_tensor *inexact = tn_divide(a, tn_int(3)),
-              *turned = tn_transpose(tn_copy(tn_transpose(inexact)));
+              *transposed = tn_transpose(tn_copy(tn_transpose(inexact)));
     tn_set_threads(1);
-    tn_tensor *alone = tn_matmul(inexact, b), *turned_alone = tn_matmul(turned, b);
+    tn_tensor *alone = tn_matmul(inexact, b), *transposed_alone = tn_matmul(transposed, b);
     tn_set_threads(3);
     EXPECT_SAME(tn_matmul(inexact, b), alone);
-    EXPECT_SAME(tn_matmul(turned, b), turned_alone);
+    EXPECT_SAME(tn_matmul(transposed, b), transposed_alone);
 }
 
-/* A last tile overlaps the one before, and must not add the bias twice or miss it. */
+/* The rows after the last narrow tile go to other tiles, which must add the bias too. */
 LOOP_TEST(small_weights_take_any_count_of_rows, 2) {
     enum { BATCH = 3, MOST_ROWS = 69, INNER = 21, COLUMNS = 48 };
     const tn_dtype dtype = _i ? TN_F64 : TN_F32;
@@ -309,11 +309,11 @@ LOOP_TEST(short_dot_products_are_exact, 2) {
         const tn_shape sizes = TN_SHAPE(rows, inner, columns);
         tn_tensor *a = tn_cast(tn_from_data(TN_I8, TN_SHAPE(rows, inner), left), dtype);
         tn_tensor *b = tn_cast(tn_from_data(TN_I8, TN_SHAPE(inner, columns), right), dtype);
-        tn_tensor *turned = tn_copy(tn_transpose(b));
+        tn_tensor *transposed = tn_copy(tn_transpose(b));
         tn_tensor *bias = tn_cast(tn_from_data(TN_I8, TN_SHAPE(columns), right), dtype);
-        expect_product(tn_subtract(tn_linear(a, tn_transpose(turned), bias), bias), left, right,
+        expect_product(tn_subtract(tn_linear(a, tn_transpose(transposed), bias), bias), left, right,
                        sizes);
-        expect_product(tn_copy(tn_transpose(tn_matmul_with(turned, a, TN_TRANSPOSE_B))), left,
+        expect_product(tn_copy(tn_transpose(tn_matmul_with(transposed, a, TN_TRANSPOSE_B))), left,
                        right, sizes);
     }
 }

@@ -34,6 +34,40 @@ static void run_passes(Results *results) {
     append(results, tn_pow(powers, tn_slice(x, 0, 0, 1, 1)));
 }
 
+/* Small whole numbers, as a batch of matrices in either layout. */
+static tn_tensor *whole_factor(tn_rng *rng, tn_dtype dtype, tn_shape shape, bool is_transposed) {
+    if (is_transposed) shape = TN_SHAPE(shape.dims[0], shape.dims[2], shape.dims[1]);
+    tn_tensor *x = tn_cast(tn_floor(tn_random_uniform(rng, TN_F32, shape, -4, 4)), dtype);
+    return is_transposed ? tn_transpose(x) : x;
+}
+
+static void run_gemm(Results *results) {
+    /* The batch, M, K and N. */
+    static const int64_t sizes[][4] = {{1, 61, 300, 77}, {1, 13, 270, 531}, {1, 1, 99, 200},
+                                       {1, 300, 70, 1},  {3, 21, 19, 64},   {2, 35, 41, 13},
+                                       {5, 6, 7, 3}};
+    static const tn_dtype kinds[] = {TN_F32, TN_F64, TN_F32, TN_I32, TN_I16};
+    tn_rng rng = tn_rng_from_seed(1);
+    for (int i = 0; i < 2 * 4 * COUNT_OF(sizes); i++) {
+        const int64_t *size = sizes[i / 8];
+        const tn_dtype dtype = kinds[i % COUNT_OF(kinds)];
+        tn_tensor *a = whole_factor(&rng, dtype, TN_SHAPE(size[0], size[1], size[2]), i & 1);
+        tn_tensor *b = whole_factor(&rng, dtype, TN_SHAPE(size[0], size[2], size[3]), i & 2);
+        append(results, tn_matmul(a, b));
+    }
+}
+
+LOOP_TEST(every_gemm_strategy_gives_the_same_products, GEMM_STRATEGY_END) {
+    for (int n = 0; use_nth_isa(n); n++) {
+        Results usual = {0}, forced = {0};
+        run_gemm(&usual);
+        tuned_gemm_strategy = (size_t)_i;
+        run_gemm(&forced);
+        tuning_reset();
+        for (int i = 0; i < usual.count; i++) EXPECT_SAME(forced.at[i], usual.at[i]);
+    }
+}
+
 typedef struct {
     void (*program)(Results *results);
     bool *flag;

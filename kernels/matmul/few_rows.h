@@ -1,0 +1,106 @@
+/* The strategy for few rows of A against a large row-major B, GEMV included. B is read once, so it
+ * is not packed: a few of its rows at a time stream past, while the sums wait in the cache. */
+#ifndef KERNELS_MATMUL_FEW_ROWS_H
+#define KERNELS_MATMUL_FEW_ROWS_H
+
+#include "kernels/copy/slots.h"
+#include "kernels/matmul/microkernel.h"
+#include "kernels/tuning.h"
+
+enum {
+    STREAMS = 8,                                    /* rows of B that are read side by side */
+    STREAMED_ROWS = VECTOR_REGISTERS > 16 ? MR : 4, /* of a tile */
+    STREAM_AHEAD = 2 * LINE_LANES,
+    PAGE_BYTES = 4096,
+    SUM_COLUMNS = PAGE_BYTES / sizeof(lane),
+    /* Odd numbers of cache lines, so that the rows spread over L1's sets. */
+    A_STRIDE = MOST_KC + LINE_LANES,
+    SUM_STRIDE = SUM_COLUMNS + (HAS_WIDE_VECTORS ? 9 : 1) * LINE_LANES,
+};
+_Static_assert(MOST_FEW_ROWS *(A_STRIDE + SUM_STRIDE) * sizeof(lane) + PAGE_BYTES <=
+                   PRODUCT_SCRATCH_BYTES,
+               "scratch");
+
+/* The sums += A B, for the tile at `top` and `left`. The constants let the compiler unroll. */
+INLINE void add_streamed(const matrix_product *p, size_t k, size_t top, size_t left,
+                         tile_shape shape) {
+    const matrix sums = {(lane *)p->c.data + top * SUM_STRIDE + left, SUM_STRIDE, 1};
+    const matrix a = {(lane *)opaque_pointer((lane *)p->a.data + top * A_STRIDE), A_STRIDE, 1};
+    microkernel((tile){k, a, {(lane *)p->b.data + left, p->b.row_stride, 1}, sums, sums}, shape);
+}
+
+/* One pass over at most STREAMS rows of B. The first tile of each column prefetches. */
+static __attribute__((noinline)) void stream_rows(const matrix_product *given) {
+    const matrix_product p = *given;
+    size_t left = 0;
+    for (; p.k == STREAMS && left + NR <= p.n; left += NR) {
+        size_t top = next_rows(p.m, STREAMED_ROWS);
+        WITH_CONSTANT_ROWS(
+            top, STREAMED_ROWS,
+            add_streamed(&p, STREAMS, 0, left,
+                         (tile_shape){ROWS, NR_VECTORS, LANES, LANES, STREAM_AHEAD, STREAMS}))
+        for (size_t rows = 0; top < p.m; top += rows) {
+            rows = next_rows(p.m - top, STREAMED_ROWS);
+            WITH_CONSTANT_ROWS(
+                rows, STREAMED_ROWS,
+                add_streamed(&p, STREAMS, top, left,
+                             (tile_shape){ROWS, NR_VECTORS, LANES, LANES, 0, STREAMS}))
+        }
+    }
+    for (; left < p.n; left += LANES) {
+        for (size_t top = 0; top < p.m; top++)
+            add_streamed(&p, p.k, top, left,
+                         (tile_shape){1, 1, LANES, smaller(LANES, p.n - left), 0, 0});
+    }
+}
+
+static void deliver_sums(const matrix_product *p, const lane *sums) {
+    const matrix addend = addend_of(p);
+    for (size_t i = 0; i < p->m; i++, sums += SUM_STRIDE) {
+        for (size_t j = 0; j < p->n; j += LANES) {
+            const size_t count = smaller(LANES, p->n - j);
+            vec sum = load(sums + j);
+            if (addend.data) sum += load_first(at(addend, i, 0) + j, count, 0);
+            store_first(at(p->c, i, 0) + j, sum, count);
+        }
+    }
+}
+
+/* A block of B is cut into STREAMS equal parts, and each pass takes one row of each, so that memory
+ * sees long streams. The columns of A are packed in that order; the few left over come last. */
+static void stream_block(const matrix_product *p, lane *packed_a, lane *sums) {
+    const size_t passes = p->k / STREAMS, whole = passes * STREAMS;
+    const ptrdiff_t step = p->a.column_stride;
+    for (size_t i = 0; i < p->m; i++) {
+        lane *to = packed_a + i * A_STRIDE;
+        if (passes)
+            copy_slots[LANE_DTYPE].tile(&(matrix){to, STREAMS, 1},
+                                        &(matrix){at(p->a, i, 0), step, step * (ptrdiff_t)passes},
+                                        passes, STREAMS);
+        for (size_t k = whole; k < p->k; k++) to[k] = *at(p->a, i, k);
+        memset(sums + i * SUM_STRIDE, 0, (p->n + LANES) * sizeof(lane));
+    }
+    matrix_product pass = {.m = p->m, .n = p->n, .c = {sums, SUM_STRIDE, 1}};
+    for (size_t done = 0; done < p->k; done += STREAMS) {
+        pass.k = smaller(STREAMS, p->k - done);
+        pass.a.data = packed_a + done;
+        pass.b = from_corner(p->b, done < whole ? done / STREAMS : done, 0);
+        if (done < whole) pass.b.row_stride *= (ptrdiff_t)passes;
+        stream_rows(&pass);
+    }
+    deliver_sums(p, sums);
+}
+
+static void multiply_few_rows(const matrix_product *p, lane *scratch) {
+    /* The sums lie half a page from B, since a load waits for a store to its place in any page. */
+    lane *room = scratch + p->m * A_STRIDE;
+    const size_t gap = ((uintptr_t)p->b.data + PAGE_BYTES / 2 - (uintptr_t)room) % PAGE_BYTES;
+    for (size_t pc = 0; pc < p->k; pc += tuned_gemm_kc) {
+        for (size_t jc = 0; jc < p->n; jc += SUM_COLUMNS) {
+            const matrix_product block = block_of(p, pc, tuned_gemm_kc, jc, SUM_COLUMNS);
+            stream_block(&block, scratch, room + gap / LINE_BYTES * LINE_LANES);
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,136 @@
+/* The GEMM microkernel: a tile of C stays in registers while each step of K adds the outer product
+ * of a column of A, broadcast, and a row of B. Every strategy but the dot products is loops around
+ * it, and differs in the tile's shape and in where A and B lie. */
+#ifndef KERNELS_MATMUL_MICROKERNEL_H
+#define KERNELS_MATMUL_MICROKERNEL_H
+
+#include "kernels/loops/ahead.h"
+#include "kernels/matmul/blocks.h"
+#include "kernels/simd/opaque.h"
+
+/* The usual tile is MR by NR: its sums, a row of B and an element of A fill the registers. */
+enum { MR = 6, NR_VECTORS = VECTOR_REGISTERS / 8, NR = NR_VECTORS * LANES, MOST_TILE_ROWS = 8 };
+
+/* Whether loading part of a vector is as quick as loading all of it. */
+#define HAS_MASKED_LOADS (HAS_MASKED_ACCESS || (VECTOR_BYTES == 32 && LANE_BITS >= 32))
+
+#if LANE_IS_FLOAT
+#define multiply_add vfma
+#else
+INLINE vec multiply_add(vec a, vec b, vec c) { return times(a, b) + c; }
+#endif
+
+/* Constant after inlining, except for the counts of lanes at an edge of C. */
+typedef struct {
+    int rows, vectors;
+    size_t c_lanes, b_lanes; /* of a row's last vector; a packed B is padded, and has all */
+    ptrdiff_t b_ahead;       /* each step prefetches this far on in B, unless it is 0 */
+    int fixed_k;             /* unless 0, K itself, for an A with contiguous rows */
+} tile_shape;
+
+INLINE tile_shape shape_of(int rows, int vectors, size_t lanes) {
+    return (tile_shape){rows, vectors, lanes, HAS_MASKED_LOADS ? lanes : LANES, 0, 0};
+}
+
+/* C = A B + addend, for one tile. Rows of all but A are contiguous. */
+typedef struct {
+    size_t k;
+    matrix a, b, c, addend;
+} tile;
+
+typedef vec tile_sums[MOST_TILE_ROWS][NR_VECTORS];
+
+INLINE tile leftmost_tile(const matrix_product *p, size_t top) {
+    const matrix addend = addend_of(p);
+    return (tile){p->k, from_corner(p->a, top, 0), p->b, from_corner(p->c, top, 0),
+                  addend.data ? from_corner(addend, top, 0) : addend};
+}
+
+INLINE void step_right(tile *t, ptrdiff_t in_b, ptrdiff_t columns) {
+    t->b.data = (lane *)t->b.data + in_b;
+    t->c.data = (lane *)t->c.data + columns;
+    if (t->addend.data) t->addend.data = (lane *)t->addend.data + columns;
+}
+
+INLINE vec load_lanes(const lane *from, size_t count) {
+    if (__builtin_constant_p(count) && count == LANES) return load(from);
+    return (vec)load_partial(from, count, sizeof(lane));
+}
+
+/* One step of K. With a pointer to each half of A's column, the rows' offsets fit in registers. */
+INLINE void add_outer_product(tile_sums sums, const lane *upper, const lane *lower,
+                              ptrdiff_t row_stride, const lane *b, tile_shape shape) {
+    const int half = (shape.rows + 1) / 2;
+    vec row[NR_VECTORS];
+    UNROLLED for (ptrdiff_t j = 0; j < shape.vectors; j++) {
+        if (shape.b_ahead && j * LANES % LINE_LANES == 0) prefetch(b, shape.b_ahead + j * LANES);
+        row[j] = opaque(load_lanes(b + j * LANES, j + 1 < shape.vectors ? LANES : shape.b_lanes));
+    }
+    UNROLLED for (ptrdiff_t i = 0; i < shape.rows; i++) {
+        const vec factor = splat((i < half ? upper : lower)[i % half * row_stride]);
+        UNROLLED for (int j = 0; j < shape.vectors; j++) sums[i][j] =
+            opaque(multiply_add(factor, row[j], sums[i][j]));
+    }
+}
+
+/* The sums start at zero and meet the addend last, so a block of K rounds alike in every tile. The
+ * opaque values keep compilers from reordering the chains and from inventing more pointers. */
+INLINE void microkernel(tile t, tile_shape shape) {
+    tile_sums sums;
+    UNROLLED for (int i = 0; i < shape.rows; i++) {
+        UNROLLED for (int j = 0; j < shape.vectors; j++) sums[i][j] = (vec){0};
+    }
+    const lane *upper = t.a.data, *b = t.b.data;
+    const lane *lower = at(t.a, shape.rows > 1 ? (shape.rows + 1) / 2 : 0, 0);
+    UNROLLED for (int k = 0; k < shape.fixed_k; k++, b = opaque_pointer(b + t.b.row_stride))
+        add_outer_product(sums, upper + k, lower + k, t.a.row_stride, b, shape);
+#if LANE_IS_FLOAT /* a step of integers is long enough as it is */
+    GCC_UNROLLS(4)
+#endif
+    for (size_t k = shape.fixed_k ? 0 : t.k; k > 0; k--) {
+        add_outer_product(sums, upper, lower, t.a.row_stride, b, shape);
+        upper = opaque_pointer(upper + t.a.column_stride);
+        lower = opaque_pointer(lower + t.a.column_stride);
+        b = opaque_pointer(b + t.b.row_stride);
+    }
+    const lane *addend = t.addend.data;
+    UNROLLED for (int i = 0; i < shape.rows; i++) {
+        if (!t.addend.data) break;
+        if (i) addend = opaque_pointer(addend + t.addend.row_stride);
+        UNROLLED for (ptrdiff_t j = 0; j < shape.vectors; j++) sums[i][j] +=
+            load_lanes(addend + j * LANES, j + 1 < shape.vectors ? LANES : shape.c_lanes);
+    }
+    lane *c = t.c.data;
+    UNROLLED for (int i = 0; i < shape.rows; i++) {
+        if (i) c = (lane *)opaque_pointer(c + t.c.row_stride);
+        UNROLLED for (ptrdiff_t j = 0; j < shape.vectors; j++)
+            store_first(c + j * LANES, sums[i][j], j + 1 < shape.vectors ? LANES : shape.c_lanes);
+    }
+}
+
+/* The rows of the next tile. Two even tiles beat a full one and a sliver. Integer sums wait on no
+ * multiplication, so their last rows go one by one, which saves code. */
+INLINE size_t next_rows(size_t remaining, size_t most) {
+    if (!LANE_IS_FLOAT) return remaining < most ? 1 : most;
+    return remaining <= most ? remaining : smaller(most, (remaining + 1) / 2);
+}
+
+/* Runs the statement with ROWS as a constant equal to `rows`, a count that next_rows can give. */
+#define CASE_OF_ROWS(count, most, statement)                                                       \
+    case count: {                                                                                  \
+        enum { ROWS = (count) };                                                                   \
+        if (ROWS == 1 || ROWS == (int)(most) || (LANE_IS_FLOAT && ROWS < (int)(most))) statement;  \
+        break;                                                                                     \
+    }
+#define WITH_CONSTANT_ROWS(rows, most, statement)                                                  \
+    switch (rows) {                                                                                \
+        CASE_OF_ROWS(1, most, statement)                                                           \
+        CASE_OF_ROWS(2, most, statement)                                                           \
+        CASE_OF_ROWS(3, most, statement)                                                           \
+        CASE_OF_ROWS(4, most, statement)                                                           \
+        CASE_OF_ROWS(5, most, statement)                                                           \
+        CASE_OF_ROWS(6, most, statement)                                                           \
+    default: break;                                                                                \
+    }
+
+#endif

@@ -1,5 +1,6 @@
 #include "runtime/engines/products.h"
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/staging.h"
 
@@ -7,17 +8,12 @@ enum {
     TASK_MULTIPLIES = 1 << 19,
     TASK_WORK = TASK_MULTIPLIES / 5,
     TILE_WORK = 200, /* to start on one */
-    /* OpenBLAS takes a product with no side below this. Its bits depend on the tiles, so those
-     * follow from the shape alone. */
-    BLAS_SIDE = 1536,
-    BLAS_TILE_SIDE = 1024,
     /* Halves and complex numbers are staged as reals, in square blocks of this side. */
     STAGED_SIDE = 128,
     STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
-    WHOLE_PRODUCTS = 4, /* for each worker, at which none is cut */
-    TINY_MATRIX = 64,   /* elements */
-    MOST_SLICES = 16,
-    SLICED_ELEMENTS = 32 << 10, /* in the results of all slices together */
+    WHOLE_PRODUCTS = 4,     /* for each worker, at which none is cut */
+    TINY_MATRIX = 64,       /* elements */
+    MERGED_ELEMENTS = 2048, /* of the result, in a task that adds up slices */
 };
 
 typedef struct {
@@ -35,15 +31,18 @@ typedef struct {
 static double work_of(double m, double n, double k) { return k * (m * n * 0.2 + (m + n) * 0.5); }
 
 /* A deep product with a small result has few tiles, and they would all read the same large operand.
- * It is cut in depth as well, into slices whose results are added in order. Slices across the rows
- * of b may be thin; along rows they must leave runs that are worth prefetching. */
+ * It is cut along K as well, into slices whose results are added in order. Slices across the rows
+ * of B may be thin; along rows they must leave runs that are worth prefetching. The deeper a slice,
+ * the less its result costs beside it, and the more of those there may be. */
 static int64_t count_slices(const matrix_product *p, double work) {
-    const size_t least_depth = p->b.column_stride == 1 && p->n > 4 ? 256 : 4096;
+    const size_t least_k = tuned_slice_least_k * (p->b.column_stride == 1 && p->n > 4 ? 1 : 16);
     size_t slices = 1;
-    while (slices < MOST_SLICES && p->k >= 2 * slices * least_depth &&
-           p->m * p->n <= SLICED_ELEMENTS / (2 * slices) &&
-           work >= (double)(2 * slices * WORK_PER_THREAD))
-        slices *= 2;
+    for (size_t more = 2; more <= TN_MAX_THREADS; slices = more, more *= 2) {
+        const size_t room = tuned_slices_most_elements * (p->k / more >= 4 * least_k ? 8 : 1);
+        if (p->k / more < least_k || p->m * p->n > room / more ||
+            work < (double)(more * WORK_PER_THREAD * (more > 16 ? 4 : 1)))
+            break;
+    }
     return (int64_t)slices;
 }
 
@@ -62,29 +61,55 @@ static void narrow_to_slice(const plan *p, matrix_product *t, int64_t slice) {
     t->bias = NULL;
 }
 
-static void add_later_slices(const plan *p) {
-    const matrix_product *whole = &p->job->first;
-    for (int64_t slice = 1; slice < p->slices; slice++)
-        arithmetic_slots[p->job->dtype].add(&(map_run){
-            .out = whole->c.data,
-            .in = {whole->c.data, p->later_results + (size_t)(slice - 1) * result_bytes(p->job)},
-            .count = whole->m * whole->n});
+static void conclude(const product_batch *job, result_block block, int worker) {
+    if (job->epilogue) job->epilogue(job->epilogue_context, &block, worker);
 }
 
-/* Cuts a product into at least `wanted` tiles, if it can. A tall one is cut into bands of rows.
- * Those each pack the same b, so otherwise columns are cut first, while they stay wide enough to
- * pay for reading a again. */
+/* A merge takes whole rows, or a part of one. */
+static int64_t merged_rows(const matrix_product *p) {
+    return most(MERGED_ELEMENTS / (int64_t)p->n, 1);
+}
+static int64_t merges_across(const matrix_product *p) {
+    return divide_up((int64_t)p->n, MERGED_ELEMENTS);
+}
+
+static void merge_slices(void *context, int64_t task, int worker) {
+    const plan *p = context;
+    const matrix_product *whole = &p->job->first;
+    result_block block = {.first_row = task / merges_across(whole) * merged_rows(whole),
+                          .first_column = task % merges_across(whole) * MERGED_ELEMENTS};
+    block.rows = least(merged_rows(whole), (int64_t)whole->m - block.first_row);
+    block.columns = least(MERGED_ELEMENTS, (int64_t)whole->n - block.first_column);
+    const size_t offset = ((size_t)block.first_row * whole->n + (size_t)block.first_column) *
+                          dtype_size(p->job->dtype);
+    char *sums = (char *)whole->c.data + offset;
+    for (size_t slice = 1; slice < (size_t)p->slices; slice++)
+        arithmetic_slots[p->job->dtype].add(
+            &(map_run){.out = sums,
+                       .in = {sums, p->later_results + (slice - 1) * result_bytes(p->job) + offset},
+                       .count = (size_t)(block.rows * block.columns)});
+    conclude(p->job, block, worker);
+}
+
+/* Cuts a product into about `wanted` tiles, in the grid that would finish first on as many threads.
+ * Each tile packs its B, which costs as much as some more rows, and reads its A, likewise. */
 static void cut_for_threads(plan *p, int64_t wanted) {
+    enum { PACKING_ROWS = 6, READING_COLUMNS = 8 };
     const int64_t m = p->tile_rows;
     const int64_t n = p->tile_columns;
-    const int64_t down = least(wanted, most(m / most(n, 64), 1));
-    int64_t across = least(divide_up(wanted, down), most(n / least(most(m, 64), 128), 1));
-    while (wanted % across && m > 64) across--;
-    p->tile_columns = least(n, round_up(divide_up(n, across), 64));
-    p->tile_rows = least(m, round_up(divide_up(m, divide_up(wanted, across)), 12));
+    int64_t best = INT64_MAX;
+    for (int64_t across = 1; across <= least(wanted, divide_up(n, 64)); across++) {
+        const int64_t columns = least(n, round_up(divide_up(n, across), 64));
+        const int64_t rows = least(m, round_up(divide_up(m, wanted / across), 12));
+        const int64_t time = (rows + PACKING_ROWS) * (columns + READING_COLUMNS);
+        if (time >= best) continue;
+        best = time;
+        p->tile_rows = rows;
+        p->tile_columns = columns;
+    }
 }
 
-/* A small b or a tiny a costs nothing to start on again. */
+/* A small B or a tiny A costs nothing to start on again. */
 static bool suits_fixed_cuts(const matrix_product *p, size_t depth, size_t size) {
     return depth * p->n <= SMALL_MATRIX_BYTES / size || depth * p->m <= TINY_MATRIX;
 }
@@ -112,9 +137,12 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
     const double depth = (double)p->slice_depth;
     p->tile_rows = m;
     p->tile_columns = n;
-    if (p->staged || p->blas) {
-        p->tile_rows = even_side(m, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
-        p->tile_columns = even_side(n, p->blas ? BLAS_TILE_SIDE : STAGED_SIDE);
+    if (p->blas) { /* its bits depend on the tiles, so those follow from the shape alone */
+        p->tile_rows = even_side(m, most(divide_up(m, 8), (int64_t)tuned_blas_tile_side));
+        p->tile_columns = even_side(n, most(divide_up(n, 8), (int64_t)tuned_blas_tile_side));
+    } else if (p->staged) {
+        p->tile_rows = even_side(m, STAGED_SIDE);
+        p->tile_columns = even_side(n, STAGED_SIDE);
     } else if (p->has_fixed_cuts) {
         cut_by_shape(p);
     } else if (workers > 1 && products < WHOLE_PRODUCTS * (int64_t)workers) {
@@ -123,6 +151,12 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
         const bool is_uneven = products > 1 && products % workers;
         const int64_t tiles_each = tasks_each > 768 ? 6 : tasks_each > 96 || is_uneven ? 2 : 1;
         cut_for_threads(p, divide_up(workers * tiles_each, products));
+    }
+    if (p->job->epilogue && p->unifies_nans &&
+        p->slices == 1) { /* so that it finds them in cache */
+        const int64_t room = (int64_t)tuned_epilogue_most_elements;
+        p->tile_columns = least(p->tile_columns, round_up(most(room / p->tile_rows, 256), 256));
+        p->tile_rows = even_side(p->tile_rows, most(room / p->tile_columns, 1));
     }
     p->tiles_down = p->tile_rows == m ? 1 : divide_up(m, p->tile_rows);
     p->tiles_across = p->tile_columns == n ? 1 : divide_up(n, p->tile_columns);
@@ -135,7 +169,7 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
     p->tiles_per_task = divide_up(p->tiles, round_up(tasks, workers));
 }
 
-static matrix_product locate_tile(const plan *p, int64_t index) {
+static matrix_product locate_tile(const plan *p, int64_t index, result_block *block) {
     const product_batch *job = p->job;
     matrix_product t = job->first;
     const size_t size = dtype_size(job->dtype);
@@ -152,6 +186,8 @@ static matrix_product locate_tile(const plan *p, int64_t index) {
     }
     t.a = submatrix(t.a, top, 0, size);
     t.b = submatrix(t.b, 0, left, size);
+    *block = (result_block){index, top, least(p->tile_rows, (int64_t)t.m - top), left,
+                            least(p->tile_columns, (int64_t)t.n - left)};
     t.c = submatrix(t.c, index * (int64_t)t.m + top, left, size);
     for (int i = job->batch_rank - 1; index; i--) {
         const batch_axis *axis = &job->batch[i];
@@ -162,8 +198,8 @@ static matrix_product locate_tile(const plan *p, int64_t index) {
     }
     if (t.bias)
         t.bias = (const char *)t.bias + (size_t)left * dtype_size(computing_dtype(job->dtype));
-    t.m = (size_t)least(p->tile_rows, (int64_t)t.m - top);
-    t.n = (size_t)least(p->tile_columns, (int64_t)t.n - left);
+    t.m = (size_t)block->rows;
+    t.n = (size_t)block->columns;
     return t;
 }
 
@@ -214,22 +250,21 @@ static void run_tiles(void *context, int64_t task, int worker) {
     const batch_axis last =
         p->job->batch_rank ? p->job->batch[p->job->batch_rank - 1] : (batch_axis){1, 0, 0};
     for (int64_t i = task * p->tiles_per_task, count = 1; i < end; i += count) {
-        const matrix_product t = locate_tile(p, i);
+        result_block block;
+        const matrix_product t = locate_tile(p, i, &block);
         if (whole) count = least(end - i, i ? last.size - i % last.size : last.size);
-        if (whole)
-            matmul_slots[dtype].multiply_batch(&t, (size_t)count, last.a_stride, last.b_stride,
-                                               scratch);
-        else if (p->staged)
+        if (p->staged)
             multiply_staged(p->job, &t, scratch);
         else if (p->blas)
             blas_multiply(dtype, &t);
-        else if (p->has_fixed_cuts) /* which has the short ways for small operands */
-            matmul_slots[dtype].multiply_batch(&t, 1, 0, 0, scratch);
         else
-            matmul_slots[dtype].multiply(&t, scratch);
-        for (int64_t j = 0; p->unifies_nans && j < count; j++) {
+            matmul_slots[dtype].multiply_batch(&t, (size_t)count, last.a_stride, last.b_stride,
+                                               scratch);
+        for (int64_t j = 0; (p->unifies_nans || p->job->epilogue) && j < count; j++) {
             const matrix c = submatrix(t.c, j * (int64_t)t.m, 0, dtype_size(dtype));
-            matmul_slots[dtype].unify_nans(&c, t.m, t.n);
+            if (p->unifies_nans) matmul_slots[dtype].unify_nans(&c, t.m, t.n);
+            if (p->slices == 1) conclude(p->job, block, worker);
+            block.matrix++;
         }
     }
 }
@@ -242,6 +277,7 @@ static tn_status run_unplanned(thread_state *thread, const product_batch *job,
     if (!scratch) return TN_ERROR_MEMORY;
     matmul_slots[job->dtype].multiply_batch(&job->first, 1, 0, 0, scratch);
     memory_free(thread, scratch);
+    conclude(job, (result_block){0, 0, (int64_t)job->first.m, 0, (int64_t)job->first.n}, 0);
     return TN_OK;
 }
 
@@ -252,16 +288,19 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     plan p;
     p.job = job;
     p.staged = dtype_in(job->dtype, DTYPES_HALF | DTYPES_COMPLEX);
-    p.blas = first->m >= BLAS_SIDE && first->n >= BLAS_SIDE && first->k >= BLAS_SIDE &&
-             blas_takes(job->dtype, first);
+    p.blas = first->m >= tuned_blas_least_side && first->n >= tuned_blas_least_side &&
+             first->k >= tuned_blas_least_side && blas_takes(job->dtype, first);
 
     const double each = work_of((double)first->m, (double)first->n, (double)first->k);
     if (products == 1 && !p.staged && each < WORK_PER_THREAD)
         return run_unplanned(thread, job, function);
     int workers = pool_workers((double)products * each);
     p.slices = products > 1 || p.staged ? 1 : count_slices(first, each);
-    p.slice_depth =
-        p.slices == 1 ? (int64_t)first->k : round_up(divide_up((int64_t)first->k, p.slices), 16);
+    p.slice_depth = (int64_t)first->k;
+    if (p.slices > 1) {
+        p.slice_depth = round_up(divide_up(p.slice_depth, p.slices), 16);
+        p.slices = divide_up((int64_t)first->k, p.slice_depth);
+    }
     p.has_fixed_cuts = suits_fixed_cuts(first, (size_t)p.slice_depth, dtype_size(job->dtype));
     /* No number of threads would cut the products of a larger batch. */
     p.unifies_nans = matmul_slots[job->dtype].unify_nans && !p.blas && !p.has_fixed_cuts &&
@@ -277,7 +316,10 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     if (!p.scratch) return TN_ERROR_MEMORY;
     p.later_results = p.scratch + all_scratch;
     pool_run(workers, tasks, run_tiles, &p);
-    add_later_slices(&p);
+    if (p.slices > 1)
+        pool_run(pool_workers((double)(first->m * first->n) * (double)p.slices),
+                 divide_up((int64_t)first->m, merged_rows(first)) * merges_across(first),
+                 merge_slices, &p);
     memory_free(thread, p.scratch);
     return TN_OK;
 }

@@ -1,7 +1,7 @@
 /* The shapes of matrix products. */
-#include "runtime/core/dispatch.h"
+#include "runtime/ops/matmul.h"
+
 #include "runtime/engines/move.h"
-#include "runtime/engines/products.h"
 #include "runtime/ops/sparse.h"
 
 enum { PRODUCT_FLAGS = TN_TRANSPOSE_A | TN_TRANSPOSE_B | TN_CONJUGATE_A | TN_CONJUGATE_B };
@@ -97,7 +97,23 @@ static void find_batches(product_batch *job, const factor *a, const factor *b,
     }
 }
 
-static tn_status multiply(const op_call *call, tn_tensor *result, const void *bias) {
+/* The engine may see a batch as more rows of one product. Its blocks are given to the epilogue as
+ * rows of the whole result. */
+typedef struct {
+    product_epilogue *epilogue;
+    void *context;
+    int64_t matrix_rows;
+} follower;
+
+static void follow(void *context, const result_block *block, int worker) {
+    const follower *f = context;
+    result_block flat = *block;
+    flat.first_row += flat.matrix * f->matrix_rows;
+    flat.matrix = 0;
+    f->epilogue(f->context, &flat, worker);
+}
+
+static tn_status multiply(const op_call *call, tn_tensor *result, const void *bias, follower then) {
     const factor a = left_factor(call);
     const factor b = right_factor(call);
     const bool is_complex = dtype_in(call->dtype, DTYPES_COMPLEX);
@@ -117,30 +133,39 @@ static tn_status multiply(const op_call *call, tn_tensor *result, const void *bi
     job.conjugate_b = is_complex && flags_of(call) & TN_CONJUGATE_B;
     find_batches(&job, &a, &b, &result->shape);
     job.first.whole_m = job.first.m;
+    then.matrix_rows = (int64_t)job.first.m;
+    job.epilogue = then.epilogue ? follow : NULL;
+    job.epilogue_context = &then;
     return run_products(call->thread, &job, call->name);
 }
 
-static tn_status run_matmul(const op_call *call, tn_tensor *result) {
-    if (call->inputs[0]->count && call->inputs[1]->count) return multiply(call, result, NULL);
-    zero_tensor(result);
-    return TN_OK;
-}
-
-static tn_status run_linear(const op_call *call, tn_tensor *result) {
-    if (!call->inputs[0]->count || !call->inputs[1]->count) {
-        convert_tensor(result, call->inputs[2]);
+tn_status run_matmul_then(const op_call *call, tn_tensor *result, product_epilogue *epilogue,
+                          void *context) {
+    const follower then = {epilogue, context, 0};
+    const bool has_bias = call->count > 2;
+    if (UNLIKELY(!call->inputs[0]->count || !call->inputs[1]->count)) {
+        if (has_bias) convert_tensor(result, call->inputs[2]);
+        if (!has_bias) zero_tensor(result);
+        const int64_t columns = right_factor(call).columns;
+        if (epilogue && result->count)
+            epilogue(context, &(result_block){0, 0, result->count / columns, 0, columns}, 0);
         return TN_OK;
     }
+    if (!has_bias) return multiply(call, result, NULL, then);
     tn_tensor *bias =
         contiguous_as(call->thread, call->inputs[2], computing_dtype(call->dtype), call->name);
-    tn_status status = bias ? multiply(call, result, bias->data) : TN_ERROR_MEMORY;
+    const tn_status status = bias ? multiply(call, result, bias->data, then) : TN_ERROR_MEMORY;
     tensor_drop(call->thread, bias);
     return status;
 }
 
+static tn_status run_matmul(const op_call *call, tn_tensor *result) {
+    return run_matmul_then(call, result, NULL, NULL);
+}
+
 const op_form matmul_form = {
     .infer = infer_matmul, .run = run_matmul, .attribute_bytes = sizeof(unsigned)};
-const op_form linear_form = {.infer = infer_linear, .run = run_linear};
+const op_form linear_form = {.infer = infer_linear, .run = run_matmul};
 
 static bool has_sparse_operand(const tn_tensor *a, const tn_tensor *b) {
     return a && b && (a->layout == TN_SPARSE || b->layout == TN_SPARSE);

@@ -28,7 +28,8 @@ typedef struct {
 tn_tensor *tn_max_pool2d(tn_tensor *x, tn_pooling geometry);
 
 /* The mean of each window, as in PyTorch's avg_pool2d. Padding counts as zeros, unless it is
- * excluded. What ceil_mode lets hang over the padding never counts. */
+ * excluded. What ceil_mode lets hang over the padding never counts. A mean of finite
+ * elements is finite. */
 tn_tensor *tn_average_pool2d(tn_tensor *x, tn_pooling geometry);
 
 TN_END_API

@@ -1,6 +1,7 @@
 #ifndef KERNELS_CONVOLUTION_SLOTS_H
 #define KERNELS_CONVOLUTION_SLOTS_H
 
+#include "kernels/pooling/slots.h"
 #include "kernels/signatures.h"
 
 typedef enum {
@@ -43,18 +44,49 @@ typedef struct {
     const void *bias; /* added to what is collected, or NULL */
 } winograd_tiles;
 
-/* Spreading fills the planes. Collecting reads them, and returns whether its sums are finite. */
+typedef void winograd_transform(const winograd_tiles *tiles);
+
+/* Spreading fills the planes, and collecting reads them. */
 typedef struct {
-    void (*spread_pixels)(const winograd_tiles *tiles);
-    void (*spread_weights)(const winograd_tiles *tiles);
-    void (*spread_results)(const winograd_tiles *tiles);
-    bool (*collect_weights)(const winograd_tiles *tiles);
-    bool (*collect_results)(const winograd_tiles *tiles);
+    winograd_transform *spread_pixels, *spread_weights, *spread_results;
+    winograd_transform *collect_weights, *collect_results;
 } winograd_kernels;
+
+/* A block of results of Winograd's algorithm, and what they were made from. A peak is a largest
+ * magnitude, or NaN. */
+typedef struct {
+    winograd_tiles x, y;
+    const float *weights; /* of y's channels: [3, 3, x.channels] rows, `weight_stride` apart */
+    ptrdiff_t weight_stride;
+    const float *weight_peaks; /* of each of those channels */
+    const float *window_peaks; /* four for each tile */
+} winograd_results;
+
+/* The gradient of the weights by Winograd's algorithm, likewise. All arrays are contiguous. */
+typedef struct {
+    int64_t images, inputs, outputs;
+    window_axis down, across;
+    const float *x, *y, *x_peaks, *y_peaks;
+    float *weights;
+} winograd_gradient;
+
+/* winograd_audit.f32.c says when a result is doubtful. */
+typedef struct {
+    /* Raises each of `channels` peaks to that of its column in `count` contiguous rows. */
+    void (*raise_peaks)(float *peaks, const float *rows, int64_t count, int64_t channels);
+    void (*find_window_peaks)(const winograd_tiles *x, float *peaks);
+    /* Counts the pixels with a doubtful result, and lists the offset of each one's window in x and
+     * its own in y. */
+    size_t (*list_doubtful)(const winograd_results *results, ptrdiff_t *in_x, ptrdiff_t *in_y);
+    /* Gives the doubtful elements in one row of the weights their direct sums. Returns how many
+     * products that took. */
+    int64_t (*mend_gradient)(const winograd_gradient *gradient, int64_t row);
+} winograd_audit_kernels;
 
 typedef struct {
     void (*multiply)(const indirect_product *product, void *scratch);
-    winograd_kernels winograd; /* for f32 */
+    winograd_kernels winograd; /* for f32, as is the next */
+    winograd_audit_kernels audit;
 } convolution_kernels;
 
 extern convolution_kernels convolution_slots[DTYPE_COUNT];

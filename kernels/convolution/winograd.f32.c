@@ -71,8 +71,7 @@ INLINE void to_planes(const tile *t, int side, transform *apply) {
     }
 }
 
-/* Returns NaN in the lanes where a result is not finite, and else 0. */
-INLINE vec from_planes(const tile *t, int side, transform *apply) {
+INLINE void from_planes(const tile *t, int side, transform *apply) {
     vec turned[4][4];
     const lane *plane = t->planes;
     UNROLLED for (int i = 0; i < 4; i++) {
@@ -82,17 +81,14 @@ INLINE vec from_planes(const tile *t, int side, transform *apply) {
         UNROLLED for (int j = 0; j < side; j++) turned[j][i] = out[j];
     }
     const vec bias = t->bias ? load(t->bias) : (vec){0};
-    vec alarm = {0};
     UNROLLED for (ptrdiff_t j = 0; j < side; j++) {
         vec out[4];
         apply(turned[j], out);
         UNROLLED for (ptrdiff_t i = 0; i < side; i++) {
-            alarm = vfma(out[i], (vec){0}, alarm);
             if (exists(t, side, i, j))
                 store(t->pixels + i * t->row_stride + j * t->column_stride, out[i] + bias);
         }
     }
-    return alarm;
 }
 
 /* Results are not staged, so the next row of tiles is likely to be far from the cache. */
@@ -101,12 +97,11 @@ INLINE void look_below(const tile *t) {
         prefetch_span(t->pixels, (2 + i / 2) * t->row_stride + i % 2 * t->column_stride, 1);
 }
 
-INLINE bool transform_tiles(const winograd_tiles *given, int side, transform *apply, bool back) {
+INLINE void transform_tiles(const winograd_tiles *given, int side, transform *apply, bool back) {
     const winograd_tiles all = *given;
     tile t = {.row_stride = all.row_stride,
               .column_stride = all.column_stride,
               .plane_stride = all.plane_stride};
-    vec alarm = {0};
     for (int64_t i = 0, row = 0, column = 0; i < all.count; i++) {
         t.rows = all.height - 2 * row;
         t.columns = all.width - 2 * column;
@@ -116,7 +111,7 @@ INLINE bool transform_tiles(const winograd_tiles *given, int side, transform *ap
             t.bias = all.bias ? (const lane *)all.bias + channel : NULL;
             if (side == 2) look_below(&t);
             if (back)
-                alarm += from_planes(&t, side, apply);
+                from_planes(&t, side, apply);
             else
                 to_planes(&t, side, apply);
         }
@@ -124,18 +119,13 @@ INLINE bool transform_tiles(const winograd_tiles *given, int side, transform *ap
         column = 0;
         if (++row == all.down) row = 0;
     }
-    return !any(is_nan(alarm));
 }
 
 static void spread_pixels(const winograd_tiles *t) { transform_tiles(t, 4, b_transposed, false); }
 static void spread_weights(const winograd_tiles *t) { transform_tiles(t, 3, g, false); }
 static void spread_results(const winograd_tiles *t) { transform_tiles(t, 2, a, false); }
-static bool collect_weights(const winograd_tiles *t) {
-    return transform_tiles(t, 3, g_transposed, true);
-}
-static bool collect_results(const winograd_tiles *t) {
-    return transform_tiles(t, 2, a_transposed, true);
-}
+static void collect_weights(const winograd_tiles *t) { transform_tiles(t, 3, g_transposed, true); }
+static void collect_results(const winograd_tiles *t) { transform_tiles(t, 2, a_transposed, true); }
 
 PROVIDE_KERNELS(dtype) {
     convolution_slots[dtype].winograd = (winograd_kernels){

@@ -145,15 +145,37 @@ INLINE void credit_largest(const window *w) {
     each_tap(w, give_to_winner, &t);
 }
 
+/* The mean from taps that are scaled down first, so that their sum cannot overflow. It takes the
+ * window's fields one by one, which lets its callers keep them in registers. */
+static __attribute__((noinline, cold)) vec mean_of_large(const lane *corner, ptrdiff_t rows,
+                                                         ptrdiff_t row_step, ptrdiff_t columns,
+                                                         ptrdiff_t column_step, size_t lanes,
+                                                         lane divisor) {
+    const lane shrink = BY_PRECISION(1, 0x1p-32); /* the totals of f32 are doubles */
+    totals total = {0};
+    for (ptrdiff_t i = 0; i < rows; i++)
+        for (ptrdiff_t j = 0; j < columns; j++)
+            total = add_to_totals(
+                total, shrink * load_first(corner + i * row_step + j * column_step, lanes, 0));
+    return totals_over(total, divisor * shrink);
+}
+
 INLINE void take_mean(const window *w) {
     tally t = {.value = {0}};
+    vec mean;
     if (w->rows * w->columns <= FEW_TAPS) {
         each_tap(w, add_to_value, &t);
-        store_first(w->out + w->own, t.value / w->divisor, w->lanes);
+        mean = t.value / w->divisor;
     } else {
         each_tap(w, add_to_total, &t);
-        store_first(w->out + w->own, totals_over(t.total, w->divisor), w->lanes);
+        mean = totals_over(t.total, w->divisor);
     }
+    if (RARELY(any(~is_finite(mean)))) {
+        const vec again = mean_of_large(w->in + w->corner, w->rows, w->row_step, w->columns,
+                                        w->column_step, w->lanes, w->divisor);
+        mean = choose(is_finite(mean), mean, again);
+    }
+    store_first(w->out + w->own, mean, w->lanes);
 }
 
 INLINE void spread_mean(const window *w) {

@@ -172,6 +172,16 @@ TEST(a_large_average_does_not_drift) {
     EXPECT_VALUES(tn_average_pool2d(x, TN_POOLING(300)), 0.1);
 }
 
+/* Few taps and many, beside a channel of subnormals that scaling would lose. */
+LOOP_TEST(an_average_does_not_overflow, 6) {
+    const tn_dtype dtype = _i % 2 ? TN_F64 : TN_F32;
+    const double large = _i % 2 ? 0x1.8p1023 : 0x1.8p127, small = _i % 2 ? 0x1p-1070 : 0x1p-145;
+    const int32_t side = (int32_t[]){2, 3, 7}[_i / 2];
+    tn_tensor *pixel = VECTOR(dtype, large, small, -large, INFINITY, NAN, 1, large, large, -large);
+    tn_tensor *x = tn_broadcast_to(pixel, TN_SHAPE(1, side, side, 9));
+    EXPECT_SAME(tn_reshape(tn_average_pool2d(x, TN_POOLING(side)), TN_SHAPE(9)), pixel);
+}
+
 /* Pooling is linear in the taps that it takes, so <gradient, x> = <seed, result> in each channel
  * of each image. Several threads cut these images into bands, which windows straddle. */
 LOOP_TEST(gradients_cross_bands, 6) {

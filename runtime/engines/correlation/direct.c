@@ -60,11 +60,6 @@ static void multiply_groups(const correlation_plan *p, const block_job *job) {
 
 static tn_status run_correlation(thread_state *thread, const correlation *c, bool for_weights,
                                  const char *function) {
-    if (suits_winograd(c)) {
-        bool finite = false;
-        const tn_status status = correlate_by_winograd(thread, c, for_weights, &finite, function);
-        if (status || finite) return status;
-    }
     const int64_t bytes = most(c->inputs, c->outputs) * (int64_t)dtype_size(c->dtype);
     correlation_plan plan = {
         .c = c,
@@ -76,9 +71,13 @@ static tn_status run_correlation(thread_state *thread, const correlation *c, boo
 }
 
 tn_status correlate(thread_state *thread, const correlation *c, const char *function) {
+    if (suits_winograd(c)) return correlate_by_winograd(thread, c, function);
     return run_correlation(thread, c, false, function);
 }
 
 tn_status correlate_for_weights(thread_state *thread, const correlation *c, const char *function) {
-    return run_correlation(thread, c, true, function);
+    bool is_done = false;
+    const tn_status status =
+        suits_winograd(c) ? find_gradient_by_winograd(thread, c, &is_done, function) : TN_OK;
+    return status || is_done ? status : run_correlation(thread, c, true, function);
 }

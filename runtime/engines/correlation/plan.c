@@ -7,7 +7,6 @@
 #include "runtime/base/pool.h"
 
 enum {
-    PART_STEP = 64, /* channels: whole panels on any ISA */
     MOST_RUNS = 32,
     RUN_WINDOWS = 512, /* at least, to pay for the merge */
     ALL_SUMS_BYTES = 4 << 20,

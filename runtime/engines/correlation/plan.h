@@ -5,6 +5,9 @@
 #include "runtime/base/dtype.h"
 #include "runtime/engines/correlation/patches.h"
 
+/* Tasks divide the output channels at multiples of this: whole panels on any ISA. */
+enum { PART_STEP = 64 };
+
 typedef struct correlation_plan correlation_plan;
 
 /* One block of windows, for output channels [first, end). */

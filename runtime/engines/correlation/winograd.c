@@ -5,6 +5,7 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/correlation/plan.h"
+#include "runtime/engines/correlation/winograd_audit.h"
 
 enum {
     PLANES = 16,
@@ -13,13 +14,14 @@ enum {
     BLOCK_TILES = 112,
     WEIGHTS_PER_TASK = 1024,
 };
+_Static_assert((int)INDIRECT_SCRATCH_BYTES <= PRODUCT_SCRATCH_BYTES, "they share it");
 _Static_assert((int)FEWEST_TILES > MOST_FEW_ROWS, "it stands in for whole_m");
 
 typedef struct {
     const correlation *given;
     correlation tiled; /* its weights are spread */
     bool for_weights;
-    atomic_bool finite;
+    float *weight_peaks; /* going forward */
 } winograd_job;
 
 static const winograd_kernels *const kernels = &convolution_slots[TN_F32].winograd;
@@ -38,7 +40,7 @@ bool suits_winograd(const correlation *c) {
 
 static void weights_task(void *context, int64_t task, int worker) {
     (void)worker;
-    winograd_job *job = context;
+    const winograd_job *job = context;
     const correlation *c = job->given;
     const int64_t count = c->inputs * c->outputs;
     const ptrdiff_t first = task * WEIGHTS_PER_TASK;
@@ -50,10 +52,7 @@ static void weights_task(void *context, int64_t task, int worker) {
                                     .column_stride = count,
                                     .planes = shifted(c, job->tiled.weights, first),
                                     .plane_stride = count};
-    if (!job->for_weights)
-        kernels->spread_weights(&weights);
-    else if (!kernels->collect_weights(&weights))
-        job->finite = false;
+    (job->for_weights ? kernels->collect_weights : kernels->spread_weights)(&weights);
 }
 
 static void transform_weights(winograd_job *job) {
@@ -87,8 +86,46 @@ static void multiply_planes(const correlation_plan *p, const block_job *job,
     }
 }
 
+/* Gives the doubtful pixels of a block their direct sums, a row of taps at a time. The verdict is
+ * on PART_STEP channels, so that it does not depend on how tasks divide them. */
+static void mend_results(const correlation_plan *p, const block_job *job, const winograd_tiles *x,
+                         const winograd_tiles *y) {
+    const winograd_job *whole = p->context;
+    const correlation *c = whole->given;
+    const winograd_audit_kernels *audit = &convolution_slots[TN_F32].audit;
+    float window_peaks[4 * BLOCK_TILES];
+    ptrdiff_t in_x[4 * BLOCK_TILES], in_y[4 * BLOCK_TILES];
+    audit->find_window_peaks(x, window_peaks);
+    for (int64_t first = job->first; first < job->end; first += PART_STEP) {
+        winograd_results part = {*x,
+                                 *y,
+                                 (const float *)c->weights + first,
+                                 c->outputs,
+                                 whole->weight_peaks + first,
+                                 window_peaks};
+        part.y.pixels = shifted(c, y->pixels, first - job->first);
+        part.y.channels = least(PART_STEP, job->end - first);
+        const size_t doubtful = audit->list_doubtful(&part, in_x, in_y);
+        for (int64_t row = 0; doubtful && row < 3; row++) {
+            const indirect_product direct = {.m = doubtful,
+                                             .n = (size_t)part.y.channels,
+                                             .k = (size_t)(3 * c->inputs),
+                                             .a = x->pixels,
+                                             .b = part.weights + row * 3 * c->inputs * c->outputs,
+                                             .c = part.y.pixels,
+                                             .a_rows = in_x,
+                                             .a_columns = p->tap_offsets + row * 4 * c->inputs,
+                                             .c_rows = in_y,
+                                             .b_stride = c->outputs,
+                                             .bias = c->bias ? shifted(c, c->bias, first) : NULL,
+                                             .accumulate = row > 0};
+            convolution_slots[TN_F32].multiply(&direct, job->scratch);
+        }
+    }
+}
+
 static void work_on_tiles(const correlation_plan *p, const block_job *job) {
-    winograd_job *whole = p->context;
+    const winograd_job *whole = p->context;
     const correlation *c = whole->given;
     const int64_t tiles = job->block.windows;
     const winograd_tiles x = {.count = tiles,
@@ -115,16 +152,19 @@ static void work_on_tiles(const correlation_plan *p, const block_job *job) {
     kernels->spread_pixels(&x);
     if (p->for_weights) kernels->spread_results(&y);
     multiply_planes(p, job, &x, &y);
-    if (!p->for_weights && !kernels->collect_results(&y)) whole->finite = false;
+    if (p->for_weights) return;
+    kernels->collect_results(&y);
+    mend_results(p, job, &x, &y);
 }
 
 static window_axis tiles_along(const window_axis *axis) {
     return (window_axis){axis->size, divide_up(axis->count, 2), 4, 2, 1, axis->padding};
 }
 
-tn_status correlate_by_winograd(thread_state *thread, const correlation *c, bool for_weights,
-                                bool *finite, const char *function) {
-    winograd_job job = {c, *c, for_weights, true};
+static tn_status run_tiled(thread_state *thread, winograd_job job, const char *function) {
+    const correlation *c = job.given;
+    const bool for_weights = job.for_weights;
+    job.tiled = *c;
     job.tiled.down = tiles_along(&c->down);
     job.tiled.across = tiles_along(&c->across);
     job.tiled.y_strides[1] *= 2;
@@ -147,6 +187,21 @@ tn_status correlate_by_winograd(thread_state *thread, const correlation *c, bool
     const tn_status status = run_plan(thread, &plan, function);
     if (for_weights && !status) transform_weights(&job);
     memory_free(thread, job.tiled.weights);
-    *finite = job.finite;
     return status;
+}
+
+tn_status correlate_by_winograd(thread_state *thread, const correlation *c, const char *function) {
+    float *peaks = find_peaks(thread, c->weights, 9 * c->inputs, c->outputs, function);
+    if (!peaks) return thread->error;
+    const tn_status status =
+        run_tiled(thread, (winograd_job){.given = c, .weight_peaks = peaks}, function);
+    memory_free(thread, peaks);
+    return status;
+}
+
+tn_status find_gradient_by_winograd(thread_state *thread, const correlation *c, bool *is_done,
+                                    const char *function) {
+    const tn_status status =
+        run_tiled(thread, (winograd_job){.given = c, .for_weights = true}, function);
+    return status ? status : mend_gradient(thread, c, is_done, function);
 }

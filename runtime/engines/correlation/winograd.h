@@ -7,9 +7,11 @@
 /* Whether it applies, and pays. */
 bool suits_winograd(const correlation *c);
 
-/* Sets `finite` to whether all results are. If not, they are void: the transforms subtract, so they
- * turn an infinity into NaN, and may overflow where the result does not. */
-tn_status correlate_by_winograd(thread_state *thread, const correlation *c, bool for_weights,
-                                bool *finite, const char *function);
+/* As correlate. Results that the transforms may have spoilt get their direct sums. */
+tn_status correlate_by_winograd(thread_state *thread, const correlation *c, const char *function);
+
+/* As correlate_for_weights. It gives up, with `is_done` false, if too many need direct sums. */
+tn_status find_gradient_by_winograd(thread_state *thread, const correlation *c, bool *is_done,
+                                    const char *function);
 
 #endif

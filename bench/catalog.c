@@ -67,6 +67,20 @@ static tn_tensor *conv2d(trial *t) {
     }
     return tn_conv2d(t->in[0], t->in[1], t->in[2], geometry);
 }
+static tn_tensor *conv1d(trial *t) {
+    return tn_conv1d(t->in[0], t->in[1], t->in[2], TN_CONVOLUTION(1, 0));
+}
+static tn_tensor *conv_transpose1d(trial *t) {
+    return tn_conv_transpose1d(t->in[0], t->in[1], t->in[2], TN_CONVOLUTION(2, 0), 0);
+}
+static tn_tensor *conv_transpose2d(trial *t) {
+    return tn_conv_transpose2d(t->in[0], t->in[1], t->in[2], TN_CONVOLUTION(2, 0), 0, 0);
+}
+/* To twice the height and width. */
+static tn_tensor *resize2d(trial *t) {
+    const tn_shape x = tn_shape_of(t->in[0]);
+    return tn_resize2d(t->in[0], 2 * x.dims[1], 2 * x.dims[2], TN_RESIZE_LINEAR);
+}
 static tn_tensor *max_pool2d(trial *t) { return tn_max_pool2d(t->in[0], TN_POOLING(2)); }
 static tn_tensor *average_pool2d(trial *t) { return tn_average_pool2d(t->in[0], TN_POOLING(2)); }
 
@@ -259,6 +273,10 @@ const catalog_op catalog[] = {
     {WRAPPED(batch_norm), .operands = "xxxxp"},
     {WRAPPED(batch_norm_inference), .operands = "xxxxp"},
     {WRAPPED(conv2d), .operands = "xxx"},
+    {WRAPPED(conv1d), .operands = "xxx"},
+    {WRAPPED(conv_transpose1d), .operands = "xxx"},
+    {WRAPPED(conv_transpose2d), .operands = "xxx"},
+    {WRAPPED(resize2d), .operands = "x"},
     {WRAPPED(max_pool2d), .operands = "x"},
     {WRAPPED(average_pool2d), .operands = "x"},
     {WRAPPED(attention), .operands = "xxx"},

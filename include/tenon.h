@@ -38,6 +38,7 @@
 #include "tenon/quantize.h"
 #include "tenon/random.h"
 #include "tenon/reduce.h"
+#include "tenon/resize.h"
 #include "tenon/rounding.h"
 #include "tenon/scan.h"
 #include "tenon/scope.h"

@@ -27,6 +27,7 @@
 #include "kernels/quantize/slots.h"
 #include "kernels/random/slots.h"
 #include "kernels/reduce/slots.h"
+#include "kernels/resize/slots.h"
 #include "kernels/rounding/slots.h"
 #include "kernels/scan/slots.h"
 #include "kernels/segment/slots.h"

@@ -28,6 +28,7 @@ pooling_kernels pooling_slots[DTYPE_COUNT];
 quantize_kernels quantize_slots[DTYPE_COUNT];
 random_kernels random_slots[DTYPE_COUNT];
 reduce_kernels reduce_slots[DTYPE_COUNT];
+resize_kernels resize_slots[DTYPE_COUNT];
 rounding_kernels rounding_slots[DTYPE_COUNT];
 scan_kernels scan_slots[DTYPE_COUNT];
 segment_kernels segment_slots[DTYPE_COUNT];

@@ -27,6 +27,8 @@ static tn_tensor *image_gradient_w(const backward *b) { return in_w(b, b->gradie
 
 const rule conv2d_image_gradient_rule = {
     {{image_gradient_g, READS_Y}, {image_gradient_w, READS_X}}};
+const rule conv_transpose2d_rule = {
+    {{image_gradient_g, READS_Y}, {image_gradient_w, READS_X}, {pass_through, 0}}};
 
 static tn_tensor *weights_gradient_x(const backward *b) { return in_x(b, b->y, b->gradient); }
 static tn_tensor *weights_gradient_g(const backward *b) { return in_g(b, b->x, b->gradient); }

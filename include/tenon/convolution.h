@@ -26,13 +26,32 @@ typedef struct {
  * and likewise across. At least one window must fit. The zeros of the padding multiply like any
  * others, so an infinite weight makes NaN there.
  *
- * Large 3 by 3 convolutions at stride 1 may use Winograd's algorithm, except in f64. Its rounding
- * errors scale with a window's largest pixel times its largest weight, even where those two do not
- * meet. If a result is not finite, the plain sums are taken instead.
+ * Rounding errors scale with the magnitudes of the terms of each sum, here and in the gradients: a
+ * pixel or a weight, however large, leaves alone the results that it has no part in.
  *
  * tn_permute(weights, TN_AXES(2, 3, 1, 0)) turns PyTorch's weights into these. Operands other than
  * contiguous f32 and f64 cost a copy. */
 tn_tensor *tn_conv2d(tn_tensor *x, tn_tensor *weights, tn_tensor *bias, tn_convolution geometry);
+
+/* PyTorch's conv_transpose2d: the transpose of tn_conv2d with these weights and this geometry, plus
+ * a bias. It takes x [batch, height, width, in], weights [rows, columns, out / groups, in] and bias
+ * [out], and gives [batch, height', width', out], where
+ *
+ *     height' = (height - 1) stride - 2 padding + dilation (rows - 1) + 1 + extra_rows
+ *
+ * and likewise across. The images have at least one pixel, and fewer than 2^31 each way. The extras
+ * are PyTorch's output_padding, from 0 to below the stride. The same tn_permute converts its
+ * weights.
+ */
+tn_tensor *tn_conv_transpose2d(tn_tensor *x, tn_tensor *weights, tn_tensor *bias,
+                               tn_convolution geometry, int32_t extra_rows, int32_t extra_columns);
+
+/* The same two for sequences [batch, length, channels], with weights that have one axis of taps. Of
+ * each pair in the geometry, only the first number is read. tn_permute(weights, TN_AXES(2, 1, 0))
+ * converts PyTorch's weights. */
+tn_tensor *tn_conv1d(tn_tensor *x, tn_tensor *weights, tn_tensor *bias, tn_convolution geometry);
+tn_tensor *tn_conv_transpose1d(tn_tensor *x, tn_tensor *weights, tn_tensor *bias,
+                               tn_convolution geometry, int32_t extra);
 
 TN_END_API
 

@@ -7,6 +7,7 @@
 typedef struct {
     tn_convolution geometry; /* with its defaults filled in */
     int64_t result_dims[4];  /* of a gradient, whose operands do not determine them */
+    int32_t extra[2];        /* of a transposed convolution */
 } convolution_attributes;
 
 /* The derivatives of <gradient, conv2d(x, weights)> in each of its three arguments. */

@@ -20,6 +20,7 @@
 #include "runtime/ops/pooling.h"
 #include "runtime/ops/quantize.h"
 #include "runtime/ops/reduce.h"
+#include "runtime/ops/resize.h"
 #include "runtime/ops/scan.h"
 #include "runtime/ops/segment.h"
 #include "runtime/ops/sort.h"

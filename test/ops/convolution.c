@@ -1,4 +1,4 @@
-/* The record for tenon/convolution.h. */
+/* The records for tenon/convolution.h. */
 #include <float.h>
 
 #include "test/harness/harness.h"
@@ -34,14 +34,18 @@ static void draw_conv2d(Trial *t) {
     draw_operand(t, t->dtype, TN_SHAPE(outputs * or_one(groups)));
 }
 
-static tn_tensor *call_conv2d(Trial *t, tn_tensor **x) {
+static tn_convolution geometry_of(const Trial *t) {
     tn_convolution geometry = {.groups = (int32_t)t->ints[GROUPS]};
     for (int axis = 0; axis < 2; axis++) {
         geometry.stride[axis] = (int32_t)t->ints[STRIDE + axis];
         geometry.padding[axis] = (int32_t)t->ints[PADDING + axis];
         geometry.dilation[axis] = (int32_t)t->ints[DILATION + axis];
     }
-    return tn_conv2d(x[0], x[1], x[2], geometry);
+    return geometry;
+}
+
+static tn_tensor *call_conv2d(Trial *t, tn_tensor **x) {
+    return tn_conv2d(x[0], x[1], x[2], geometry_of(t));
 }
 
 static int64_t pixel_at(const Trial *t, int axis, int64_t window, int64_t tap) {
@@ -103,7 +107,79 @@ static void conv2d_refusals(Trial *t) {
             "not fit");
 }
 
+/* A transposed convolution takes the shape that a convolution gives, and gives `t->shape`, which is
+ * the shape that it takes. */
+static void draw_transposed(Trial *t) {
+    draw_conv2d(t);
+    const tn_shape weights = t->in[1].shape;
+    t->shape = t->in[0].shape;
+    const tn_shape x =
+        TN_SHAPE(t->shape.dims[0], windows_along(t, 0), windows_along(t, 1), weights.dims[3]);
+    t->count = 0;
+    draw_operand(t, t->dtype, x);
+    draw_operand(t, t->dtype, weights);
+    draw_operand(t, t->dtype, TN_SHAPE(t->shape.dims[3]));
+}
+
+static int32_t extra_along(const Trial *t, int axis) {
+    const int64_t last =
+        pixel_at(t, axis, t->in[0].shape.dims[1 + axis] - 1, t->in[1].shape.dims[axis] - 1);
+    return (int32_t)(t->shape.dims[1 + axis] + t->ints[PADDING + axis] - 1 - last);
+}
+
+static tn_tensor *call_transposed(Trial *t, tn_tensor **x) {
+    return tn_conv_transpose2d(x[0], x[1], x[2], geometry_of(t), extra_along(t, 0),
+                               extra_along(t, 1));
+}
+
+static void transposed_reference(Trial *t) {
+    const Array *x = &t->in[0], *w = &t->in[1];
+    const int64_t *size = t->shape.dims, outputs = w->shape.dims[2], inputs = w->shape.dims[3];
+    Array *y = add_summed_result(t, t->dtype, t->shape);
+    for (int64_t i = 0; i < y->count; i++)
+        y->magnitude[i] = cabsl(y->at[i] = t->in[2].at[i % size[3]]);
+    for (int64_t i = 0; i < x->count; i++) {
+        const Index at = unravel(x->shape, i);
+        const int64_t first = at.at[3] / (inputs / or_one(t->ints[GROUPS])) * outputs;
+        for (int64_t tap = 0; tap < w->shape.dims[0] * w->shape.dims[1]; tap++) {
+            const int64_t row = pixel_at(t, 0, at.at[1], tap / w->shape.dims[1]);
+            const int64_t column = pixel_at(t, 1, at.at[2], tap % w->shape.dims[1]);
+            if (row < 0 || row >= size[1] || column < 0 || column >= size[2]) continue;
+            const int64_t pixel = ravel(y->shape, (Index){{at.at[0], row, column, first}});
+            for (int64_t k = 0; k < outputs; k++) {
+                const Real term =
+                    creall(x->at[i]) * creall(w->at[(tap * outputs + k) * inputs + at.at[3]]);
+                y->at[pixel + k] += term;
+                y->magnitude[pixel + k] += fabsl(term);
+            }
+        }
+    }
+}
+
+static void transposed_refusals(Trial *t) {
+    tn_tensor *x = ONES(t->dtype, 1, 4, 5, 6), *w = ONES(t->dtype, 3, 3, 2, 6),
+              *b = ONES(t->dtype, 2);
+    const tn_convolution twice = TN_CONVOLUTION(2, 0);
+    REFUSES(tn_conv_transpose2d(x, ONES(t->dtype, 3, 3, 6, 2), b, twice, 0, 0), TN_ERROR_SHAPE,
+            "out / groups, in]");
+    REFUSES(tn_conv_transpose2d(x, w, b, (tn_convolution){.groups = 2}, 0, 0), TN_ERROR_SHAPE,
+            "bias [2]");
+    REFUSES(tn_conv_transpose2d(x, w, b, twice, 0, 2), TN_ERROR_ARGUMENT, "below the stride 2");
+    REFUSES(tn_conv_transpose2d(x, w, b, twice, -1, 0), TN_ERROR_ARGUMENT, "extra size -1");
+    REFUSES(tn_conv_transpose2d(x, w, b, TN_CONVOLUTION(1, 3), 0, 0), TN_ERROR_SHAPE, "each way");
+    REFUSES(tn_conv_transpose2d(x, w, b, TN_CONVOLUTION(INT32_MAX, 0), 0, 0), TN_ERROR_SHAPE,
+            "each way");
+}
+
 static const Record records[] = {
+    {.name = "conv_transpose2d",
+     .dtypes = FLOATS,
+     .draw = draw_transposed,
+     .call = call_transposed,
+     .reference = transposed_reference,
+     .refusals = transposed_refusals,
+     .ulps = 16,
+     .gradient = DIFFERENTIABLE},
     {.name = "conv2d",
      .dtypes = FLOATS,
      .draw = draw_conv2d,
@@ -115,6 +191,33 @@ static const Record records[] = {
      .gradient = DIFFERENTIABLE},
 };
 RECORDS(records)
+
+COVERS(conv1d)
+COVERS(conv_transpose1d)
+
+/* Here a sequence is compared with an image of one column, though it runs as one of one row. */
+LOOP_TEST(sequences_convolve_as_images_do, 2) {
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *in[] = {tn_round(tn_random_normal(&rng, TN_F32, TN_SHAPE(2, 11, 6), 0, 3)),
+                       tn_round(tn_random_normal(&rng, TN_F32, TN_SHAPE(4, 3, 6), 0, 3))};
+    tn_tensor *bias = VECTOR(TN_F32, 1, 2, 3, 4, 5, 6), *got[2], *expected[2];
+    const tn_convolution down = {.stride = {2}, .padding = {3}, .dilation = {3}, .groups = 2};
+    const tn_convolution both = {{2, 2}, {3, 3}, {3, 3}, 2, {0}};
+    tn_tape *tape = tn_tape_begin(in, 2);
+    tn_tensor *x = tn_expand_dims(in[0], 2), *w = tn_expand_dims(in[1], 1);
+    tn_tensor *y =
+        _i ? tn_conv_transpose1d(in[0], in[1], bias, both, 1) : tn_conv1d(in[0], in[1], bias, both);
+    tn_tensor *column =
+        _i ? tn_conv_transpose2d(x, w, bias, down, 1, 0) : tn_conv2d(x, w, bias, down);
+    EXPECT_SAME(tn_expand_dims(y, 2), column);
+    EXPECT_OK(tn_gradients(tape, tn_square(y), got, 2));
+    EXPECT_OK(tn_gradients(tape, tn_square(column), expected, 2));
+    for (int i = 0; i < 2; i++) EXPECT_SAME(got[i], expected[i]);
+    REFUSES(tn_conv1d(x, in[1], bias, down), TN_ERROR_SHAPE, "[batch, length, in]");
+    REFUSES(tn_conv1d(in[0], in[1], ONES(TN_F32, 2), down), TN_ERROR_SHAPE, "bias [2]");
+    REFUSES(tn_conv_transpose1d(in[0], w, bias, down, 0), TN_ERROR_SHAPE, "out / groups, in]");
+    REFUSES(tn_conv_transpose1d(NULL, in[1], bias, down, 0), TN_ERROR_ARGUMENT, "NULL");
+}
 
 /* A convolution from plain ops: for each tap and group, a slice of the padded images by a matrix.
  */

@@ -1,4 +1,4 @@
-/* Steps for convolution and pooling. */
+/* Steps for convolution, pooling and resizing. */
 #include "api.h"
 
 static int32_t field(unsigned usual_bound) {
@@ -15,7 +15,19 @@ static void convolve(tn_tensor *x) {
     const int64_t out = rarely() ? dimension() : groups * below(24);
     const tn_shape weights = TN_SHAPE(1 + below(3), rarely() ? dimension() : 1 + below(3),
                                       size_along(x, -1) / groups, out);
-    MAKE(conv2d, x, beside(x, weights), beside(x, TN_SHAPE(out)), geometry);
+    const tn_shape backwards =
+        TN_SHAPE(weights.dims[0], weights.dims[1], out / groups, size_along(x, -1));
+    const tn_shape taps = TN_SHAPE(weights.dims[1], weights.dims[2], out);
+    const tn_shape taps_backwards = TN_SHAPE(weights.dims[1], out / groups, size_along(x, -1));
+    tn_tensor *bias = beside(x, TN_SHAPE(out));
+    if (last_axes(x, TN_MAX_RANK).rank == 3 && below(2))
+        MAKE(conv1d, x, beside(x, taps), bias, geometry);
+    else if (last_axes(x, TN_MAX_RANK).rank == 3)
+        MAKE(conv_transpose1d, x, beside(x, taps_backwards), bias, geometry, field(2));
+    else if (below(3))
+        MAKE(conv2d, x, beside(x, weights), bias, geometry);
+    else
+        MAKE(conv_transpose2d, x, beside(x, backwards), bias, geometry, field(2), field(2));
 }
 
 static tn_pooling pooling(void) {
@@ -28,13 +40,14 @@ static tn_pooling pooling(void) {
 }
 
 void step_image(tn_tensor *x) {
-    if (last_axes(x, TN_MAX_RANK).rank != 4 && !rarely()) {
+    if (last_axes(x, TN_MAX_RANK).rank != 4 && below(4)) {
         MAKE(copy, fresh(dtype(), TN_SHAPE(1 + below(2), dimension(), dimension(), dimension())));
         x = held();
     }
-    switch (below(4)) {
+    switch (below(5)) {
     case 0: MAKE(max_pool2d, x, pooling()); break;
     case 1: MAKE(average_pool2d, x, pooling()); break;
+    case 2: MAKE(resize2d, x, field(20), field(20), (tn_resize_mode)field(3)); break;
     default: convolve(x);
     }
 }

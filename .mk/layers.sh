@@ -17,7 +17,7 @@ library=(kernels runtime autodiff)
 forbid "an include names its path from the top" '#include ["<][^">]*\.\./' '^$' \
     include "${library[@]}" examples bench
 forbid "public headers need only each other and libc" '#include' \
-    '"(tenon/)?[a-z]+\.h"|<std(bool|def|int|io)\.h>' include
+    '"(tenon/)?[a-z_]+\.h"|<std(bool|def|int|io)\.h>' include
 forbid "the library needs no program" '#include ["<](test|bench|examples)/' '^$' "${library[@]}"
 forbid "programs use the public headers alone" "$inner" '^bench/probe.isa.c' examples bench
 forbid "kernels know dtypes, not tensors" '#include ["<](runtime|autodiff|tenon)' 'tenon/dtype.h' kernels
@@ -39,6 +39,9 @@ forbid "the core needs nothing of libtenon_io" '#include ["<](runtime/io/|zip|ja
 forbid "SLEEF and BLAS stay behind their adapters" '#include ["<](sleef|cblas)\.h' \
     '^kernels/(simd/sleef\.h|matmul/blas\.c)' "${library[@]}"
 forbid "the pool alone starts threads" '\b(pthread|thrd)_create\(' '^runtime/base/pool\.c' "${library[@]}"
+forbid "what only Linux has stays behind runtime/base/system.h" \
+    '\b(madvise|sched_[gs]etaffinity|sched_getcpu|syscall|prctl|getauxval|getrandom|mremap|memfd_create)\(|<linux/|"/(proc|sys)/|__libc_' \
+    '^runtime/(base/system\.[ch]|io/)' "${library[@]}"
 forbid "the library never aborts, exits or prints unasked" \
     '\b(abort|_?[Ee]xit|assert|perror|printf|puts)\(|\bstderr[,)]' '^$' "${library[@]}"
 forbid "ISA conditionals belong in kernels/simd" \

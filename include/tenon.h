@@ -37,6 +37,7 @@
 #include "tenon/profile.h"
 #include "tenon/quantize.h"
 #include "tenon/random.h"
+#include "tenon/real_time.h"
 #include "tenon/reduce.h"
 #include "tenon/resize.h"
 #include "tenon/rounding.h"

@@ -49,6 +49,7 @@ static bool has_exit_key;
 
 static void thread_end(void *state) {
     thread_state *thread = state;
+    if (thread->reserve) tn_real_time_end();
     close_all_scopes(thread);
     memory_free(thread, thread->profile);
     thread->profile = NULL;

@@ -16,15 +16,19 @@ size_t tn_peak_bytes(void);
 
 void tn_reset_peak_bytes(void);
 
-/* Makes a call fail with TN_ERROR_MEMORY if it would take tn_live_bytes past `bytes`, with the
- * same precision as tn_peak_bytes. 0, the default, sets no limit. */
+/* Makes a call fail with TN_ERROR_MEMORY if it would take the memory in use past `bytes`. That is
+ * tn_live_bytes, and also scratch, tapes and the like, each to within 64 KiB for a thread. Handles
+ * do not count. 0, the default, sets no limit. */
 tn_status tn_set_memory_limit(size_t bytes);
 
-/* Caps the shared cache of free buffers, 1 GiB by default. Each thread also keeps up to 4 MiB of
- * small ones. 0 turns both off, which is the default in a program that runs AddressSanitizer. */
+/* The cache of free buffers follows the peak: with it, the library holds about twice the most that
+ * it has had in use, or the memory limit if that is less. This caps the cache further, at 1 GiB by
+ * default. Each thread also keeps up to 4 MiB of small buffers. 0 turns both off, which is the
+ * default in a program that runs AddressSanitizer. */
 void tn_set_cache_capacity(size_t bytes);
 
-/* Returns the shared cache and this thread's own to the allocator. */
+/* Returns the shared cache and this thread's own to the allocator, and forgets the peak that they
+ * follow. A buffer that was cut up for smaller tensors stays until the last of them is released. */
 void tn_trim_cache(void);
 
 typedef struct {

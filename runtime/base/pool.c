@@ -153,7 +153,7 @@ void pool_run(int workers, int64_t count, task_fn *run, void *context) {
     /* A lone task, such as a whole product, goes forwards through its memory. */
     const bool backwards = count > 1 && !this_thread.ran_backwards;
     this_thread.ran_backwards = backwards;
-    if (workers > 1 && count > 1) {
+    if (workers > 1 && count > 1 && !this_thread.reserve) {
         static pthread_once_t once = PTHREAD_ONCE_INIT;
         pthread_once(&once, watch_forks);
         if (!atomic_exchange_explicit(&pool.taken, true, memory_order_acquire)) {

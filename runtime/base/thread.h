@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "runtime/base/float_guard.h"
+#include "runtime/base/system.h"
 #include "tenon.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -22,13 +23,16 @@ typedef struct thread_state {
     bool started;
     scope_frame *scope; /* the innermost, or NULL */
     struct observer *observers;
-    tn_profile *profile; /* NULL while the profiler is off */
-    const char *entry;   /* the composite that the user called, if one is running */
+    struct core_model *model; /* while it stands for more cores than it has; else NULL */
+    tn_profile *profile;      /* NULL while the profiler is off */
+    const char *entry;        /* the composite that the user called, if one is running */
     uint64_t next_id, id_limit;
     host_float_mode host_mode;
     bool ran_backwards; /* the last job that this thread gave the pool */
 
     _Atomic ptrdiff_t unreported_bytes; /* live bytes not yet in the shared count */
+    ptrdiff_t unreported_scratch;
+    tn_reserve *reserve; /* in real time, when nothing may lock or call the system; else NULL */
     size_t cached_bytes;
     struct memory_block *cache[THREAD_CACHE_CLASSES];
 
@@ -43,14 +47,6 @@ typedef struct thread_state {
 
     struct thread_state *next; /* among the started threads */
 } thread_state;
-
-/* Whether the process is known to have no other thread. */
-#if __has_include(<sys/single_threaded.h>)
-#include <sys/single_threaded.h>
-static inline bool is_only_thread(void) { return __libc_single_threaded; }
-#else
-static inline bool is_only_thread(void) { return false; }
-#endif
 
 extern _Thread_local thread_state this_thread;
 

@@ -1,5 +1,6 @@
-/* Counts the bytes of live tensor storage. A thread keeps small changes to itself, so that the
- * common path writes no shared memory. */
+/* Counts the bytes of live tensor storage, and of scratch: all other memory in use. The limit holds
+ * for their sum. A thread keeps small changes to itself, so that the common path writes no shared
+ * memory. One in real time keeps all of them, and has no limit but its reserve. */
 #ifndef RUNTIME_BASE_USAGE_H
 #define RUNTIME_BASE_USAGE_H
 
@@ -7,7 +8,8 @@
 
 enum { UNREPORTED_LIMIT = 64 << 10 };
 
-/* The ceiling is the lower of the peak and the limit: below it there is nothing to check. */
+/* The ceiling is the lower of the peak and what scratch leaves of the limit: below it there is
+ * nothing to check. */
 extern _Atomic ptrdiff_t reported_bytes, usage_ceiling;
 
 bool usage_add_checked(thread_state *thread, size_t bytes, const char *function);
@@ -35,6 +37,14 @@ static inline void usage_remove(thread_state *thread, size_t bytes) {
  * allocating. */
 bool usage_allows(thread_state *thread, size_t bytes, const char *function);
 
+/* Counts scratch before it is allocated. False, after an error, past the limit. */
+bool usage_add_scratch(thread_state *thread, size_t bytes, const char *function);
+void usage_remove_scratch(thread_state *thread, size_t bytes);
+
+/* PTRDIFF_MAX if there is none. */
+size_t usage_limit(void);
+
+/* Joining takes no lock, since a thread's first call may be in real time. */
 void usage_join(thread_state *thread);
 void usage_leave(thread_state *thread);
 

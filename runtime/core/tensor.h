@@ -81,7 +81,7 @@ static inline __attribute__((always_inline)) tn_tensor *
 tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, size_t bytes,
                 const char *function) {
     if (UNLIKELY(bytes > UNREPORTED_LIMIT) && !usage_allows(thread, bytes, function)) return NULL;
-    tn_tensor *x = memory_allocate(thread, sizeof *x + bytes, function);
+    tn_tensor *x = memory_allocate_uncounted(thread, sizeof *x + bytes, function);
     if (UNLIKELY(!x || !usage_add(thread, bytes, function))) {
         memory_free(thread, x);
         return NULL;

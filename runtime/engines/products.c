@@ -289,7 +289,7 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     p.job = job;
     p.staged = dtype_in(job->dtype, DTYPES_HALF | DTYPES_COMPLEX);
     p.blas = first->m >= tuned_blas_least_side && first->n >= tuned_blas_least_side &&
-             first->k >= tuned_blas_least_side && blas_takes(job->dtype, first);
+             first->k >= tuned_blas_least_side && !thread->reserve && blas_takes(job->dtype, first);
 
     const double each = work_of((double)first->m, (double)first->n, (double)first->k);
     if (products == 1 && !p.staged && each < WORK_PER_THREAD)

@@ -21,7 +21,11 @@ static struct {
         last_caller; /* of the malloc before the first refusal, until freed */
 } heap;
 
+static _Thread_local int calls_here;
+int allocator_calls(void) { return calls_here; }
+
 static bool refuses(void) {
+    calls_here++;
     if (!heap.counting) return false;
     const int request = heap.requests++;
     if (request < heap.first_refused || request > heap.last_refused) return false;
@@ -64,6 +68,7 @@ int posix_memalign(void **block, size_t alignment, size_t size) {
 }
 
 void free(void *block) {
+    calls_here++;
     heap.blocks -= block != NULL;
     if (block == heap.last_block) heap.last_block = NULL;
     system_free(block);

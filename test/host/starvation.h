@@ -11,6 +11,9 @@
  * stay open. Returns the number of allocations in an undisturbed run. */
 int fail_each_malloc(Job *attempt, void (*verify)(bool succeeded, void *context), void *context);
 
+/* How often this thread has called malloc, free and their kin. */
+int allocator_calls(void);
+
 /* Lets only that many more threads start. */
 void allow_threads(int count);
 

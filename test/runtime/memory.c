@@ -5,18 +5,24 @@
 
 enum { MEBIBYTE = 1 << 20, PARAMETERS = 4 };
 
-static struct { _Atomic int calls, blocks; } heap;
+static struct {
+    _Atomic int calls, blocks;
+    size_t bytes, most_bytes;
+} heap;
 
 static void *allocate_counted(size_t bytes, void *user) {
     ck_assert(user == &heap && bytes % 64 == 0);
     heap.calls++;
     heap.blocks++;
+    heap.bytes += bytes;
+    if (heap.bytes > heap.most_bytes) heap.most_bytes = heap.bytes;
     return aligned_alloc(64, bytes);
 }
 
 static void release_counted(void *block, size_t bytes, void *user) {
     ck_assert(user == &heap && bytes % 64 == 0);
     heap.blocks--;
+    heap.bytes -= bytes;
     free(block);
 }
 
@@ -56,6 +62,86 @@ TEST(the_cache_reuses_buffers_until_it_is_trimmed) {
     tn_trim_cache();
     ck_assert_int_eq(heap.blocks, 0);
     tn_set_allocator(NULL);
+}
+
+/* Tensors are marked at both ends and otherwise untouched, so that they cost no real memory. */
+static tn_tensor *marked(size_t bytes, uint8_t mark) {
+    tn_tensor *x = tn_empty(TN_U8, TN_SHAPE((int64_t)bytes));
+    uint8_t *data = tn_mutable_data(x);
+    data[0] = data[bytes - 1] = mark;
+    return x;
+}
+
+static void release_marked(tn_tensor *x, uint8_t mark) {
+    if (!x) return;
+    const uint8_t *data = tn_data(x);
+    if (data[0] != mark || data[tn_elements_of(x) - 1] != mark) ck_abort_msg("tensors overlap");
+    tn_release(x);
+}
+
+/* Batches of sizes from 60 MB down to 100 kB, each replacing tensors in a random order. */
+static void run_changing_shapes(unsigned seed) {
+    enum { SLOTS = 64, BATCHES = 24 };
+    for (int batch = 0; batch < BATCHES; batch++) {
+        tn_tensor *held[SLOTS] = {0};
+        const double largest = 60e6 * pow(0.76, rand_r(&seed) % BATCHES);
+        const int slots = (int)fmin(SLOTS, 60e6 / largest);
+        for (int i = 0; i < 2 * slots; i++) {
+            const int slot = rand_r(&seed) % slots;
+            release_marked(held[slot], (uint8_t)slot);
+            held[slot] = marked((size_t)largest / (size_t)(1 + rand_r(&seed) % 3), (uint8_t)slot);
+        }
+        for (int slot = 0; slot < slots; slot++) release_marked(held[slot], (uint8_t)slot);
+    }
+}
+
+LOOP_TEST(the_cache_follows_the_peak_and_a_loop_still_settles, 12) {
+    count_allocations(1024 * MEBIBYTE);
+    tn_reset_peak_bytes();
+    for (int round = 0; round < 4; round++) run_changing_shapes((unsigned)_i);
+    const int calls = heap.calls;
+    for (int round = 0; round < 4; round++) run_changing_shapes((unsigned)_i);
+    ck_assert_int_eq(heap.calls, calls);
+    /* A block is up to a quarter larger than its tensor. */
+    ck_assert_uint_le(heap.most_bytes, tn_peak_bytes() * 5 / 2 + 8 * MEBIBYTE);
+    tn_set_allocator(NULL);
+    ck_assert_int_eq(heap.blocks, 0);
+}
+
+TEST(the_cache_stays_within_the_limit) {
+    count_allocations(1024 * MEBIBYTE);
+    EXPECT_OK(tn_set_memory_limit(64 * MEBIBYTE));
+    run_changing_shapes(1);
+    ck_assert_uint_le(heap.most_bytes, 80 * MEBIBYTE);
+    tn_set_allocator(NULL);
+}
+
+TEST(scratch_counts_against_the_limit) {
+    tn_tensor *x = tn_zeros(TN_F64, TN_SHAPE(MEBIBYTE / 8));
+    const size_t limit = 2 * MEBIBYTE + MEBIBYTE / 8;
+    EXPECT_OK(tn_set_memory_limit(limit));
+    ck_assert_ptr_null(memory_allocate(current_thread(), 2 * MEBIBYTE, "test"));
+    EXPECT_ERROR(TN_ERROR_MEMORY, "memory limit");
+
+    void *scratch = memory_allocate(current_thread(), MEBIBYTE, "test");
+    ck_assert_uint_eq(tn_live_bytes(), MEBIBYTE);
+    REFUSES(tn_copy(x), TN_ERROR_MEMORY, "memory limit");
+    memory_free(current_thread(), scratch);
+    ck_assert_ptr_nonnull(tn_copy(x));
+}
+
+TEST(a_growing_tape_meets_the_limit) {
+    tn_tensor *x = ONES(TN_F32, 1), *y = tn_copy(x);
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    EXPECT_OK(tn_set_memory_limit(MEBIBYTE));
+    for (int i = 0; y && i < 100000; i++) {
+        tn_tensor *next = tn_add(y, x);
+        tn_release(y);
+        y = next;
+    }
+    EXPECT_ERROR(TN_ERROR_MEMORY, "memory limit");
+    tn_tape_end(tape);
+    ck_assert_ptr_nonnull(tn_zeros(TN_U8, TN_SHAPE(MEBIBYTE - 4)));
 }
 
 static void expect_class_holds(size_t bytes) {

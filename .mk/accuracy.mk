@@ -7,7 +7,7 @@ $(ACCURACY_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
 	$(QUIET)$(CC) $(PROGRAM_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/tenon-accuracy: $(ACCURACY_OBJECTS) $(BUILD)/libtenon.so \
-    $(call objects_of,$(addprefix test/harness/,value.c polygamma.c tails.c))
+    $(call objects_of,$(addprefix test/harness/,value.c erfinv.c polygamma.c tails.c))
 	$(call announce,LD)
 	$(call link,$(SHARED_LINK) -lmpfr)
 

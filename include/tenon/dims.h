@@ -32,7 +32,8 @@ enum {
     TN_CONJUGATE_B = 64, /* products: the second */
     TN_DESCENDING = 128, /* sorts: put the largest first */
     TN_CAUSAL = 256,     /* attention: hide later keys from each query */
-    TN_READ_ONLY = 512   /* exports: ask the other library not to write */
+    TN_READ_ONLY = 512,  /* exports: ask the other library not to write */
+    TN_AFTER_TIES = 4096 /* searches: count equal elements too */
 };
 
 /* TN_SHAPE(2, 3) and TN_AXES(0, -1) take 1 to TN_MAX_RANK integers; more do not compile. */

@@ -13,6 +13,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
 #include "runtime/base/reserve.h"
+#include "runtime/base/table_cache.h"
 
 enum { HUGE_PAGE = 2 << 20, COLOURS = 11, COLOUR_BYTES = 89 * 64 };
 enum { DEFAULT_CACHE_BYTES = 1 << 30, BUDGET_SLACK = 4 << 20 };
@@ -139,6 +140,7 @@ void memory_free_shared(thread_state *thread, memory_block *freed) {
 
 void memory_flush_thread(thread_state *thread) {
     if (thread->reserve) return;
+    table_cache_flush(thread);
     return_all_to_cache(take_passed_blocks(&left_by_real_time));
     thread->cached_bytes = 0;
     for (size_t i = 0; i < THREAD_CACHE_CLASSES; i++) {

@@ -35,6 +35,7 @@ typedef struct thread_state {
     tn_reserve *reserve; /* in real time, when nothing may lock or call the system; else NULL */
     size_t cached_bytes;
     struct memory_block *cache[THREAD_CACHE_CLASSES];
+    struct cached_table *tables; /* the latest first */
 
     size_t scope_depth; /* of the user's scopes */
     scope_frame frames[INLINE_SCOPES];

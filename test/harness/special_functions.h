@@ -13,5 +13,6 @@ Real reference_zeta(Real s, Real q);
 Real reference_igamma(Real a, Real x);
 Real reference_igammac(Real a, Real x);
 Real reference_incomplete_beta(Real a, Real b, Real x);
+Real reference_erfinv(Real x);
 
 #endif

@@ -1,0 +1,74 @@
+/* cummax and cummin. */
+#include "kernels/reduce/extreme.h"
+#include "kernels/scan/columns.h"
+#include "kernels/statistics/slots.h"
+
+INLINE lane identity_of(bool largest) { return largest ? LANE_LOWEST : LANE_HIGHEST; }
+
+INLINE vec extreme(vec a, vec b, bool largest) {
+    return largest ? max_or_nan(a, b) : min_or_nan(a, b);
+}
+
+#define LAST_FIRST(i) (LANES - 1 - (i))
+INLINE vec reversed_if(vec x, bool reverse) { return reverse ? SHUFFLE(x, x, LAST_FIRST) : x; }
+
+/* At each distance, a lane whose index has that bit takes in its partner's whole group. */
+INLINE vec scan_vector(vec *so_far, vec x, bool largest) {
+    vec group = x;
+    UNROLLED for (int distance = 1; distance < LANES; distance *= 2) {
+        const vec partner = swap_lanes(group, distance);
+        x = choose((lane_indices() & (signed_lane)distance) != 0, extreme(x, partner, largest), x);
+        group = extreme(group, partner, largest);
+    }
+    x = extreme(x, *so_far, largest);
+    *so_far = extreme(group, *so_far, largest);
+    return x;
+}
+
+INLINE void scan_rows(reduce_state state, const scan_block *given, bool largest) {
+    const scan_block block = *given;
+    const matrix out = block.operands[SCAN_OUT], terms = block.operands[SCAN_TERMS];
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)block.rows; row++) {
+        lane *to = (lane *)out.data + row * out.row_stride;
+        const lane *from = (const lane *)terms.data + row * terms.row_stride;
+        vec so_far = splat(first_parts(state)[row]);
+        for (size_t done = 0; done < block.columns; done += LANES) {
+            const size_t count = smaller(LANES, block.columns - done);
+            const size_t at = block.reverse ? block.columns - done - count : done;
+            const vec x = load_first(from + at, count, identity_of(largest));
+            const vec y = scan_vector(&so_far, reversed_if(x, block.reverse), largest);
+            store_first(to + at, reversed_if(y, block.reverse), count);
+        }
+        first_parts(state)[row] = so_far[0];
+    }
+}
+
+INLINE carry step(carry so_far, lane *out, const lane *terms, size_t width, bool largest) {
+    so_far.first = extreme(so_far.first, load_first(terms, width, 0), largest);
+    update_first(out, so_far.first, width);
+    return so_far;
+}
+
+#define DEFINE_SCANNER(name, largest)                                                              \
+    INLINE carry name##_step(carry so_far, lane *out, const lane *terms, const lane *factors,      \
+                             size_t width) {                                                       \
+        return (void)factors, step(so_far, out, terms, width, largest);                            \
+    }                                                                                              \
+    static void name##_start(reduce_state state, size_t count) {                                   \
+        start_carries(state, count, identity_of(largest));                                         \
+    }                                                                                              \
+    static void name##_rows(reduce_state state, const scan_block *block) {                         \
+        scan_rows(state, block, largest);                                                          \
+    }                                                                                              \
+    static void name##_columns(reduce_state state, const scan_block *block) {                      \
+        scan_columns(state, block, 1, name##_step, NULL);                                          \
+    }                                                                                              \
+    static const scanner name = {name##_start, name##_rows, name##_columns};
+
+DEFINE_SCANNER(cummax, true)
+DEFINE_SCANNER(cummin, false)
+
+PROVIDE_KERNELS(dtype) {
+    statistics_slots[dtype].cummax = &cummax;
+    statistics_slots[dtype].cummin = &cummin;
+}

@@ -38,6 +38,66 @@ static tn_tensor *random_normal(trial *t) {
     return tn_random_normal(&t->rng, t->dtype, tn_shape_of(t->in[0]), 0, 1);
 }
 
+static tn_axes transformed(const trial *t) { return TN_AXES(one_axis(t)); }
+static tn_tensor *fft(trial *t) { return tn_fft(t->in[0], transformed(t)); }
+static tn_tensor *ifft(trial *t) { return tn_ifft(t->in[0], transformed(t)); }
+static tn_tensor *rfft(trial *t) { return tn_rfft(t->in[0], transformed(t)); }
+static tn_tensor *irfft(trial *t) { return tn_irfft(t->in[0], transformed(t), TN_UNKNOWN); }
+static tn_tensor *fft_shift(trial *t) { return tn_fft_shift(t->in[0], axes(t)); }
+static tn_tensor *stft(trial *t) {
+    return tn_stft(t->in[0], tn_window(TN_WINDOW_HANN, t->dtype, 256, true), 64);
+}
+static tn_tensor *fold(trial *t) { return tn_fold(t->in[0], -1, (tn_dim(t->in[0], -1) + 3) / 4); }
+static tn_tensor *roll(trial *t) { return tn_roll(t->in[0], one_axis(t), 1); }
+static tn_tensor *slice_update(trial *t) {
+    return tn_slice_update(t->in[0], one_axis(t), 0,
+                           tn_slice(t->in[0], one_axis(t), -1, INT64_MAX, 1));
+}
+static tn_tensor *repeat(trial *t) { return tn_repeat(t->in[0], tn_int(2), one_axis(t)); }
+static tn_tensor *tril(trial *t) { return tn_tril(t->in[0], -1); }
+static tn_tensor *triu(trial *t) { return tn_triu(t->in[0], 1); }
+static tn_tensor *take_along_axis(trial *t) {
+    return tn_take_along_axis(t->in[0], tn_expand_dims(t->in[1], -1), -1);
+}
+static tn_tensor *put_along_axis(trial *t) {
+    return tn_put_along_axis(t->in[0], tn_expand_dims(t->in[1], -1), tn_int(1), -1);
+}
+static tn_tensor *unique(trial *t) { return tn_unique(t->in[0], NULL, NULL); }
+static tn_tensor *standard_deviation(trial *t) {
+    return tn_standard_deviation(t->in[0], axes(t), 0, 0);
+}
+static tn_tensor *quantile(trial *t) { return tn_quantile(t->in[0], one_axis(t), 0.9, 0); }
+static tn_tensor *diff(trial *t) { return tn_diff(t->in[0], one_axis(t), 1); }
+static tn_tensor *nan_to_num(trial *t) { return tn_nan_to_num(t->in[0], 0, 1, -1); }
+static tn_tensor *random_integers(trial *t) {
+    return tn_random_integers(&t->rng, t->dtype, tn_shape_of(t->in[0]), 0, 100);
+}
+static tn_tensor *random_bernoulli(trial *t) {
+    return tn_random_bernoulli(&t->rng, tn_shape_of(t->in[0]), 0.5);
+}
+static tn_tensor *random_exponential(trial *t) {
+    return tn_random_exponential(&t->rng, t->dtype, tn_shape_of(t->in[0]), 1);
+}
+static tn_tensor *random_gamma(trial *t) {
+    return tn_random_gamma(&t->rng, t->dtype, tn_shape_of(t->in[0]), 2, 1);
+}
+static tn_tensor *random_truncated_normal(trial *t) {
+    return tn_random_truncated_normal(&t->rng, t->dtype, tn_shape_of(t->in[0]), 0, 1, -2, 2);
+}
+static tn_tensor *random_categorical(trial *t) {
+    return tn_random_categorical(&t->rng, t->in[0], 1);
+}
+static tn_tensor *search_sorted(trial *t) {
+    tn_tensor *sorted = tn_cast(tn_linspace(tn_num(0), tn_num(100), 1000), t->dtype);
+    return tn_search_sorted(sorted, t->in[0], 0);
+}
+/* The last axis holds the frequencies. */
+static tn_tensor *istft(trial *t) {
+    const int64_t size = 2 * tn_dim(t->in[0], -1) - 1, hop = (size + 3) / 4;
+    tn_tensor *window = tn_ones(t->dtype == TN_C64 ? TN_F32 : TN_F64, TN_SHAPE(size));
+    return tn_istft(t->in[0], window, hop, hop * tn_dim(t->in[0], -2));
+}
+
 static tn_tensor *fake_quantize(trial *t) { return tn_fake_quantize(t->in[0], TN_QU8, -8, 8); }
 static tn_tensor *leaky_relu(trial *t) { return tn_leaky_relu(t->in[0], 0.01); }
 static tn_tensor *softmax(trial *t) { return tn_softmax(t->in[0], one_axis(t)); }
@@ -282,6 +342,47 @@ const catalog_op catalog[] = {
     {WRAPPED(attention), .operands = "xxx"},
     {WRAPPED(causal_attention), .operands = "xxx"},
     {WRAPPED(quantized_relu_x), .operands = "x"},
+    {PUBLIC(unary, log2), .operands = "p"},
+    {PUBLIC(unary, log10), .operands = "p"},
+    {PUBLIC(unary, erfinv), .operands = "u"},
+    {PUBLIC(unary, sign_bit), .operands = "x"},
+    {PUBLIC(unary, truncate), .operands = "x"},
+    {PUBLIC(unary, non_zero), .operands = "x"},
+    {PUBLIC(binary, hypot), .operands = "xx"},
+    {PUBLIC(binary, copysign), .operands = "xx"},
+    {PUBLIC(binary, next_after), .operands = "xx"},
+    {PUBLIC(binary, log_add_exp), .operands = "xx"},
+    {PUBLIC(binary, boolean_mask), .operands = "xb"},
+    {PUBLIC(along_axis, cummax), .operands = "x"},
+    {PUBLIC(along_axis, cummin), .operands = "x"},
+    {PUBLIC(along_axis, median), .operands = "x"},
+    {WRAPPED(fft), .operands = "x"},
+    {WRAPPED(ifft), .operands = "x"},
+    {WRAPPED(rfft), .operands = "x"},
+    {WRAPPED(irfft), .operands = "x"},
+    {WRAPPED(fft_shift), .operands = "x"},
+    {WRAPPED(stft), .operands = "x"},
+    {WRAPPED(istft), .operands = "x"},
+    {WRAPPED(fold), .operands = "x"},
+    {WRAPPED(roll), .operands = "x"},
+    {WRAPPED(slice_update), .operands = "x"},
+    {WRAPPED(repeat), .operands = "x"},
+    {WRAPPED(tril), .operands = "x"},
+    {WRAPPED(triu), .operands = "x"},
+    {WRAPPED(take_along_axis), .operands = "xl"},
+    {WRAPPED(put_along_axis), .operands = "xl"},
+    {WRAPPED(search_sorted), .operands = "x"},
+    {WRAPPED(unique), .operands = "x"},
+    {WRAPPED(standard_deviation), .operands = "x"},
+    {WRAPPED(quantile), .operands = "x"},
+    {WRAPPED(diff), .operands = "x"},
+    {WRAPPED(nan_to_num), .operands = "x"},
+    {WRAPPED(random_integers), .operands = "x"},
+    {WRAPPED(random_bernoulli), .operands = "x"},
+    {WRAPPED(random_exponential), .operands = "x"},
+    {WRAPPED(random_gamma), .operands = "x"},
+    {WRAPPED(random_truncated_normal), .operands = "x"},
+    {WRAPPED(random_categorical), .operands = "x"},
     {WRAPPED(random_uniform), .operands = "x"},
     {WRAPPED(random_normal), .operands = "x"},
 };

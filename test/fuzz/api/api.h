@@ -69,6 +69,7 @@ step step_make, step_view, step_join, step_index, step_layout, step_write;      
 step step_read, step_shape, step_dlpack;                                          /* arrange.c */
 step step_choose, step_product, step_clip, step_layer, step_quantized, step_bins; /* compute.c */
 step step_callback;                                                               /* compute.c */
+step step_fourier, step_rearrange, step_search, step_statistics, step_samplers;   /* arrays.c */
 step step_image;                                                                  /* images.c */
 step step_optimizer, step_schedule, step_files;                                   /* train.c */
 void end_training(void);

@@ -21,7 +21,8 @@ static const struct {
     ROW(erf),        ROW(erfc),        ROW(log_gamma),      ROW(digamma),
     ROW(zeros_like), ROW(ones_like),   ROW(copy),           ROW(sin),
     ROW(cos),        ROW(tan),         ROW(asin),           ROW(acos),
-    ROW(atan),       ROW(transpose),   ROW(stop_gradient),
+    ROW(atan),       ROW(transpose),   ROW(stop_gradient),  ROW(log2),
+    ROW(log10),      ROW(erfinv),      ROW(sign_bit),       ROW(truncate),
 };
 
 static const struct {
@@ -70,6 +71,10 @@ static const struct {
     ROW(igamma),
     ROW(igammac),
     ROW(atan2),
+    ROW(hypot),
+    ROW(copysign),
+    ROW(next_after),
+    ROW(log_add_exp),
 };
 
 static const struct {

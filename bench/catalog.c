@@ -113,6 +113,14 @@ static tn_tensor *batch_norm_inference(trial *t) {
     return tn_batch_norm_inference(t->in[0], t->in[1], t->in[2], t->in[3], t->in[4], 1e-5);
 }
 static tn_tensor *attention(trial *t) { return tn_attention(t->in[0], t->in[1], t->in[2], 0); }
+static tn_tensor *attention_with(trial *t) {
+    return tn_attention_with(t->in[0], t->in[1], t->in[2],
+                             (tn_attention_options){.causal_from_end = true});
+}
+static tn_tensor *rotary_embedding(trial *t) {
+    return tn_rotary_embedding(t->in[0], t->in[1], t->in[2], TN_PAIR_HALVES);
+}
+static tn_tensor *sample(trial *t) { return tn_sample(&t->rng, t->in[0], 0.8, 0, 0.9); }
 static tn_tensor *causal_attention(trial *t) {
     return tn_attention(t->in[0], t->in[1], t->in[2], TN_CAUSAL);
 }
@@ -340,6 +348,9 @@ const catalog_op catalog[] = {
     {WRAPPED(max_pool2d), .operands = "x"},
     {WRAPPED(average_pool2d), .operands = "x"},
     {WRAPPED(attention), .operands = "xxx"},
+    {WRAPPED(attention_with), .operands = "xxx"},
+    {WRAPPED(rotary_embedding), .operands = "xxx"},
+    {WRAPPED(sample), .operands = "x"},
     {WRAPPED(causal_attention), .operands = "xxx"},
     {WRAPPED(quantized_relu_x), .operands = "x"},
     {PUBLIC(unary, log2), .operands = "p"},

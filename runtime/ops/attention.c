@@ -1,40 +1,66 @@
-/* A task takes a run of one head's queries; going backward all of them, since they add into the
- * same gradients. With a fourth operand, the primitive is the backward one. */
 #include "runtime/ops/attention.h"
 
-#include "runtime/base/pool.h"
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "runtime/engines/attention.h"
 #include "runtime/engines/move.h"
-#include "runtime/engines/staging.h"
-#include "runtime/engines/widening.h"
 
 enum { QUERIES, KEYS, VALUES, GRADIENT };
 
-typedef struct {
-    const op_call *call;
-    tn_tensor *result;
-    attention_head sizes;
-    int64_t task_queries, runs; /* of each head */
-    char *scratch;
-    size_t scratch_bytes; /* of each worker */
-    rooms wide;           /* for halves: the inputs of a task, then its outputs */
-} attention_job;
-
-static bool is_backward(const op_call *call) { return call->count > GRADIENT; }
-
 static int64_t rows_of(const tn_tensor *x) { return x->shape.dims[x->shape.rank - 2]; }
 static int64_t columns_of(const tn_tensor *x) { return x->shape.dims[x->shape.rank - 1]; }
+
+attention_band band_of_attention(const attention_attributes *a, int64_t queries, int64_t keys) {
+    const int64_t reach = a->causal_from_end ? keys - queries + 1 : a->flags & TN_CAUSAL ? 1 : keys;
+    return (attention_band){reach, a->window ? least(a->window, keys) : queries + keys};
+}
+
+double scale_of_attention(const attention_attributes *a, int64_t depth) {
+    return a->scale != 0 ? a->scale : 1 / sqrt((double)depth);
+}
 
 /* Why the shapes do not fit, or NULL. */
 static const char *misfit(const tn_tensor *q, const tn_tensor *k, const tn_tensor *v) {
     const int64_t rank = q->shape.rank;
     if (rank < 2 || k->shape.rank != rank || v->shape.rank != rank)
         return "they need one rank, of 2 or more";
-    for (int64_t i = 0; i < rank - 2; i++)
-        if (k->shape.dims[i] != q->shape.dims[i] || v->shape.dims[i] != q->shape.dims[i])
+    for (int64_t i = 0; i < rank - 2; i++) {
+        const int64_t own = q->shape.dims[i], shared = k->shape.dims[i];
+        if (v->shape.dims[i] != shared || (i < rank - 3 && own != shared))
             return "leading axes differ";
+        if (shared ? own % shared : own) return "the keys' heads do not divide the queries'";
+    }
     if (columns_of(q) != columns_of(k)) return "depths differ";
     if (!columns_of(q)) return "the depth is 0";
     return rows_of(k) == rows_of(v) ? NULL : "each key needs one value";
+}
+
+static bool is_zero_or_normal(double x) {
+    return x == 0 || (fabs(x) >= FLT_MIN && fabs(x) <= FLT_MAX);
+}
+
+static tn_status check_attributes(const char *name, const attention_attributes *a) {
+    if (!is_zero_or_normal(a->scale))
+        return fail(name, TN_ERROR_RANGE, "the scale %g is no normal number of f32", a->scale);
+    if (!is_zero_or_normal(a->soft_cap) || a->soft_cap < 0)
+        return fail(name, TN_ERROR_RANGE, "the soft cap %g is no positive normal number of f32",
+                    a->soft_cap);
+    if (a->window < 0) return fail(name, TN_ERROR_RANGE, "the window is %" PRId64, a->window);
+    if (a->window && !a->causal_from_end)
+        return fail(name, TN_ERROR_ARGUMENT, "a window needs causal_from_end");
+    return check_flags(name, a->flags, TN_CAUSAL);
+}
+
+static tn_status check_mask(const op_call *call, const tn_tensor *mask) {
+    if (check_dtype(call->name, "the mask", mask->dtype, DTYPES_BOOL | DTYPE_BIT(call->dtype)))
+        return TN_ERROR_DTYPE;
+    tn_shape scores = call->inputs[QUERIES]->shape;
+    scores.dims[scores.rank - 1] = rows_of(call->inputs[KEYS]);
+    if (broadcasts_to(&mask->shape, &scores)) return TN_OK;
+    return fail(call->name, TN_ERROR_SHAPE, "the mask %s does not broadcast to the scores %s",
+                SHAPE_TEXT(mask->shape), SHAPE_TEXT(scores));
 }
 
 static tn_status infer_attention(const op_call *call, op_result *result) {
@@ -46,145 +72,77 @@ static tn_status infer_attention(const op_call *call, op_result *result) {
                     SHAPE_TEXT(in[VALUES]->shape), reason);
     result->shape = in[QUERIES]->shape;
     result->shape.dims[result->shape.rank - 1] = columns_of(in[VALUES]);
-    if (is_backward(call)) {
-        /* Each count is below 2^62. */
-        const uint64_t count =
-            (uint64_t)(in[QUERIES]->count + in[KEYS]->count) + (uint64_t)in[VALUES]->count;
-        result->shape = TN_SHAPE(count < INT64_MAX ? (int64_t)count : INT64_MAX);
-    }
-    return check_flags(call->name, *(const unsigned *)call->attributes, TN_CAUSAL);
+    const tn_status status = call->count > GRADIENT ? check_mask(call, in[GRADIENT]) : TN_OK;
+    return status ? status : check_attributes(call->name, call->attributes);
 }
 
-/* From row `first` on. */
-static matrix head_of(const tn_tensor *x, int64_t head, int64_t first) {
-    const int64_t rank = x->shape.rank;
-    int64_t offset = first * x->strides[rank - 2];
-    for (int64_t i = rank - 3; i >= 0; i--) {
-        offset += head % x->shape.dims[i] * x->strides[i];
-        head /= x->shape.dims[i];
-    }
-    return (matrix){element_at(x, offset), x->strides[rank - 2], x->strides[rank - 1]};
-}
-
-static bool is_half(const tn_tensor *x) { return dtype_in(x->dtype, DTYPES_HALF); }
-
-/* Rows [first, end) of an operand's head, in the computing dtype. */
-static matrix rows_for_kernel(const attention_job *job, int worker, size_t operand, int64_t head,
-                              int64_t first, int64_t end) {
-    const tn_tensor *x = job->call->inputs[operand];
-    const matrix stored = head_of(x, head, first);
-    if (!is_half(x)) return stored;
-    const matrix wide = {room_of(&job->wide, worker, operand), columns_of(x), 1};
-    const staging how = staging_in(x->dtype);
-    stage_in(&how, &wide, &stored, (size_t)(end - first), (size_t)columns_of(x));
-    return wide;
-}
-
-/* Saved operands have left the cache, and a small head is over before the processor finds its rows.
- * Unless this is inlined, GCC drops it as having no effect. */
-static inline __attribute__((always_inline)) void prefetch_head(const tn_tensor *x, int64_t head) {
-    const int64_t size = (int64_t)dtype_size(x->dtype);
-    const int64_t bytes = columns_of(x) * size;
-    const matrix m = head_of(x, head, 0);
-    if (m.column_stride != 1 || rows_of(x) * bytes > SMALL_MATRIX_BYTES) return;
-    for (int64_t row = 0; row < rows_of(x); row++)
-        for (int64_t at = 0; at < bytes; at += LINE_BYTES)
-            __builtin_prefetch((const char *)m.data + row * m.row_stride * size + at);
-}
-
-static void attention_task(void *context, int64_t task, int worker) {
-    const attention_job *job = context;
-    const op_call *call = job->call;
+/* `fixed` counts the operands before the mask. */
+static attention_problem problem_of(const op_call *call, size_t fixed) {
     tn_tensor *const *in = call->inputs;
-    const int64_t index = task / job->runs;
-    const int64_t first = task % job->runs * job->task_queries;
-    const int64_t end = least(rows_of(in[QUERIES]), first + job->task_queries);
-    const int64_t keys = rows_of(in[KEYS]);
-    const int64_t seen = job->sizes.causal ? least(keys, end) : keys;
-    for (size_t i = 0; is_backward(call) && i < call->count; i++) prefetch_head(in[i], index);
-    attention_head head = job->sizes;
-    head.first = (size_t)first;
-    head.end = (size_t)end;
-    head.queries = rows_for_kernel(job, worker, QUERIES, index, first, end);
-    head.keys = rows_for_kernel(job, worker, KEYS, index, 0, seen);
-    head.values = rows_for_kernel(job, worker, VALUES, index, 0, seen);
-    if (is_backward(call)) head.gradient = rows_for_kernel(job, worker, GRADIENT, index, 0, end);
-
-    const int64_t out_columns = columns_of(in[is_backward(call) ? QUERIES : VALUES]);
-    const int64_t counts[] = {(end - first) * out_columns, keys * columns_of(in[KEYS]),
-                              keys * columns_of(in[VALUES])};
-    int64_t starts[] = {(index * rows_of(in[QUERIES]) + first) * out_columns, 0, 0};
-    if (is_backward(call)) {
-        starts[KEYS] = in[QUERIES]->count + index * counts[KEYS];
-        starts[VALUES] = in[QUERIES]->count + in[KEYS]->count + index * counts[VALUES];
-    }
-    void **outputs[] = {&head.out, &head.key_gradient, &head.value_gradient};
-    const size_t output_count = is_backward(call) ? 3 : 1;
-    for (size_t i = 0; i < output_count; i++)
-        *outputs[i] = is_half(job->result) ? room_of(&job->wide, worker, call->count + i)
-                                           : element_at(job->result, starts[i]);
-    attention_kernel *kernel =
-        *(attention_kernel *const *)kernel_slot(call->op, computing_dtype(call->dtype));
-    kernel(&head, job->scratch + (size_t)worker * job->scratch_bytes);
-    for (size_t i = 0; is_half(job->result) && i < output_count; i++)
-        narrow_part(job->result, starts[i], counts[i], *outputs[i]);
+    const attention_attributes *a = call->attributes;
+    const attention_band band = band_of_attention(a, rows_of(in[QUERIES]), rows_of(in[KEYS]));
+    return (attention_problem){.queries = in[QUERIES],
+                               .keys = in[KEYS],
+                               .values = in[VALUES],
+                               .mask = call->count > fixed ? in[fixed] : NULL,
+                               .gradient = fixed > GRADIENT ? in[GRADIENT] : NULL,
+                               .scale = scale_of_attention(a, columns_of(in[KEYS])),
+                               .soft_cap = a->soft_cap,
+                               .reach = band.reach,
+                               .window = band.window};
 }
 
-static tn_status open_staging(attention_job *job, int workers) {
-    const op_call *call = job->call;
-    const tn_tensor *queries = call->inputs[QUERIES];
-    const tn_tensor *values = call->inputs[VALUES];
-    if (!is_half(queries)) return TN_OK;
-    /* This is at most the count of an operand or the result. */
-    const int64_t rows = most(least(rows_of(queries), job->task_queries), rows_of(values));
-    const int64_t largest = rows * most(columns_of(queries), columns_of(values));
-    return open_rooms(call, workers, call->count + (is_backward(call) ? 3 : 1), largest,
-                      &job->wide);
+static bool is_empty(const op_call *call) {
+    return !call->inputs[QUERIES]->count || !call->inputs[VALUES]->count;
 }
 
 static tn_status run_attention(const op_call *call, tn_tensor *result) {
-    const tn_tensor *q = call->inputs[QUERIES];
-    const tn_tensor *v = call->inputs[VALUES];
-    if (!q->count || !v->count) {
-        zero_tensor(result);
-        return TN_OK;
-    }
-    attention_job job = {.call = call,
-                         .result = result,
-                         .sizes = {.query_count = (size_t)rows_of(q),
-                                   .key_count = (size_t)rows_of(v),
-                                   .depth = (size_t)columns_of(q),
-                                   .width = (size_t)columns_of(v),
-                                   .causal = *(const unsigned *)call->attributes & TN_CAUSAL},
-                         .task_queries = is_backward(call) ? rows_of(q) : QUERY_BLOCK};
-    job.runs = divide_up(rows_of(q), job.task_queries);
-    const int64_t tasks = dims_product(&q->shape, 0, q->shape.rank - 2) * job.runs;
-    const double work = (double)q->count * (double)rows_of(v) * call->op->cost;
-    const int workers = (int)least(tasks, pool_workers(work));
-    /* A size that overflows stays at the limit, which the allocator refuses. */
-    if (__builtin_mul_overflow(attention_scratch_rows(&job.sizes),
-                               QUERY_BLOCK * dtype_size(computing_dtype(call->dtype)),
-                               &job.scratch_bytes) ||
-        __builtin_add_overflow(job.scratch_bytes, PRODUCT_SCRATCH_BYTES, &job.scratch_bytes))
-        job.scratch_bytes = SIZE_MAX;
-    job.scratch =
-        memory_allocate_array(call->thread, (size_t)workers, job.scratch_bytes, call->name);
-    if (!job.scratch) return call->thread->error;
-    const tn_status status = open_staging(&job, workers);
-    if (!status) pool_run(workers, tasks, attention_task, &job);
-    memory_free(call->thread, job.scratch);
-    memory_free(call->thread, job.wide.data);
-    return status;
+    const attention_problem problem = problem_of(call, GRADIENT);
+    if (!is_empty(call)) return attend(call, &problem, result);
+    zero_tensor(result);
+    return TN_OK;
 }
 
-const op_form attention_form = {
-    .infer = infer_attention, .run = run_attention, .attribute_bytes = sizeof(unsigned)};
+static tn_status infer_backward(const op_call *call, op_result *results) {
+    for (int i = QUERIES; i <= VALUES; i++) results[i].shape = call->inputs[i]->shape;
+    return TN_OK;
+}
+
+static tn_status run_backward(const op_call *call, tn_tensor *const *results) {
+    const attention_problem problem = problem_of(call, GRADIENT + 1);
+    if (!is_empty(call)) return attend_backward(call, &problem, results);
+    for (int i = QUERIES; i <= VALUES; i++) zero_tensor(results[i]);
+    return TN_OK;
+}
+
+const op_form attention_form = {.infer = infer_attention,
+                                .run = run_attention,
+                                .attribute_bytes = sizeof(attention_attributes)};
+const op_form attention_backward_form = {.infer = infer_backward,
+                                         .run_several = run_backward,
+                                         .result_count = 3,
+                                         .attribute_bytes = sizeof(attention_attributes)};
 
 tn_tensor *tn_attention(tn_tensor *queries, tn_tensor *keys, tn_tensor *values, unsigned flags) {
-    return DISPATCH(OP_attention, &flags, queries, keys, values);
+    STANDARD_FLOAT_MODE;
+    return DISPATCH(OP_attention, &(attention_attributes){.flags = flags}, queries, keys, values);
 }
 
-tn_tensor *attention_backward(tn_tensor *queries, tn_tensor *keys, tn_tensor *values,
-                              tn_tensor *gradient, unsigned flags) {
-    return DISPATCH(OP_attention_backward, &flags, queries, keys, values, gradient);
+tn_tensor *tn_attention_with(tn_tensor *queries, tn_tensor *keys, tn_tensor *values,
+                             tn_attention_options options) {
+    STANDARD_FLOAT_MODE;
+    if (check_reserved("attention_with", options.reserved, sizeof options.reserved)) return NULL;
+    const attention_attributes a = {.scale = options.scale,
+                                    .soft_cap = options.soft_cap,
+                                    .window = options.window,
+                                    .causal_from_end = options.causal_from_end};
+    tn_tensor *inputs[] = {queries, keys, values, options.mask ? *options.mask : NULL};
+    return dispatch(OP_attention_with, inputs, options.mask ? 4 : 3, &a);
+}
+
+tn_status attention_backward(tn_tensor *queries, tn_tensor *keys, tn_tensor *values,
+                             tn_tensor *gradient, tn_tensor *mask, const attention_attributes *a,
+                             tn_tensor **gradients) {
+    tn_tensor *inputs[] = {queries, keys, values, gradient, mask};
+    return dispatch_several(OP_attention_backward, inputs, mask ? 5 : 4, a, gradients);
 }

@@ -23,6 +23,7 @@
 #include "runtime/ops/rearrange.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/resize.h"
+#include "runtime/ops/rotary.h"
 #include "runtime/ops/scan.h"
 #include "runtime/ops/search.h"
 #include "runtime/ops/segment.h"

@@ -52,37 +52,6 @@ void step_clip(tn_tensor *x) {
     filled(norm != NULL, clipped.at, list.count);
 }
 
-static void attention(tn_tensor *x) {
-    tn_shape keys = last_axes(x, TN_MAX_RANK);
-    if (keys.rank >= 2) keys.dims[keys.rank - 2] = dimension();
-    tn_shape values = keys;
-    if (values.rank >= 1) values.dims[values.rank - 1] = dimension();
-    MAKE(attention, x, below(2) ? x : beside(x, keys), below(2) ? x : beside(x, values),
-         flags(TN_CAUSAL));
-}
-
-void step_layer(tn_tensor *x) {
-    const tn_shape last = last_axes(x, 1 + rarely());
-    tn_shape labels = last_axes(x, TN_MAX_RANK);
-    labels.rank -= labels.rank > 0;
-    switch (below(8)) {
-    case 0: MAKE(layer_norm, x, beside(x, last), beside(x, last), fraction()); break;
-    case 1: MAKE(rms_norm, x, beside(x, last), fraction()); break;
-    case 2:
-        MAKE(batch_norm, x, beside(x, last), beside(x, last), beside(x, last), beside(x, last),
-             fraction(), fraction());
-        break;
-    case 3:
-        MAKE(batch_norm_inference, x, beside(x, last), beside(x, last), beside(x, last),
-             beside(x, last), fraction());
-        break;
-    case 4: MAKE(dropout, x, fraction(), stream()); break;
-    case 5: MAKE(cross_entropy, x, indices(labels, size_along(x, -1))); break;
-    case 6: MAKE(huber_loss, x, like(x), fraction()); break;
-    default: attention(x);
-    }
-}
-
 void step_quantized(tn_tensor *x) {
     const float low = (float)-number(), high = (float)number();
     const tn_shape weights = TN_SHAPE(size_along(x, -1), dimension());

@@ -1,0 +1,3 @@
+#include "autodiff/rule.h"
+
+const rule sample_rule = NO_GRADIENT;

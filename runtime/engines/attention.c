@@ -1,0 +1,308 @@
+/* A group is one head of keys and values, with the query heads that share it. A task takes a block
+ * of a group's rows. Where that leaves too few tasks, the forward pass also splits the keys, and
+ * merges partial softmaxes. Going backward, a task takes all the rows of a group, since they add
+ * into the same gradients; or with few groups a share of them, with sums of its own. */
+#include "runtime/engines/attention.h"
+
+#include <string.h>
+
+#include "runtime/base/pool.h"
+#include "runtime/engines/map.h"
+#include "runtime/engines/staging.h"
+
+enum {
+    WANTED_TASKS = 64,
+    LEAST_SPLIT_WORK = 1 << 17, /* of a task that leaves a partial result */
+    LEAST_SHARE_ROWS = 128,
+    BACKWARD_ROWS = 64,
+    MERGE_ELEMENTS = 1 << 13
+};
+
+typedef struct {
+    const op_call *call;
+    const attention_problem *problem;
+    const attention_kernels *kernels;
+    const attention_kernel *kernel;
+    attention_group sizes; /* without the operands */
+    tn_tensor *const *outputs;
+    int64_t groups, rows, keys; /* rows and keys: of a group */
+    int64_t block_rows, blocks;
+    double work;
+    size_t lane_bytes;
+    char *scratch;
+    size_t scratch_bytes; /* of each worker */
+
+    int64_t split_keys, splits; /* forward */
+    char *partials;
+
+    int64_t shares, first_task, wave; /* backward: the tasks that are running or being merged */
+    char *sums;                       /* for each of those, or else each worker; then the total */
+    size_t sums_bytes;
+} attention_job;
+
+static int64_t dim_from_end(const tn_tensor *x, int64_t back) {
+    return back > x->shape.rank ? 1 : x->shape.dims[x->shape.rank - back];
+}
+
+/* 0 along an axis that broadcasts. */
+static int64_t stride_from_end(const tn_tensor *x, int64_t back) {
+    return dim_from_end(x, back) == 1 ? 0 : x->strides[x->shape.rank - back];
+}
+
+/* A group's part of an operand that has `heads` heads for each head of the keys. */
+static head_stack stack_of(const tn_tensor *x, const tn_tensor *keys, int64_t group,
+                           int64_t heads) {
+    int64_t offset = 0;
+    for (int64_t back = 3; back <= keys->shape.rank; back++) {
+        const int64_t size = dim_from_end(keys, back);
+        offset += group % size * (back == 3 ? heads : 1) * stride_from_end(x, back);
+        group /= size;
+    }
+    return (head_stack){element_at(x, offset), stride_from_end(x, 3), stride_from_end(x, 2),
+                        stride_from_end(x, 1)};
+}
+
+static matrix head_of(const tn_tensor *x, int64_t group) {
+    const head_stack s = stack_of(x, x, group, 1);
+    return (matrix){s.data, s.row_stride, s.column_stride};
+}
+
+static attention_group group_at(const attention_job *job, int64_t index) {
+    const attention_problem *p = job->problem;
+    attention_group g = job->sizes;
+    const int64_t heads = (int64_t)g.heads;
+    g.keys = head_of(p->keys, index);
+    g.values = head_of(p->values, index);
+    g.queries = stack_of(p->queries, p->keys, index, heads);
+    if (p->mask) g.mask = stack_of(p->mask, p->keys, index, heads);
+    if (p->gradient) g.gradient = stack_of(p->gradient, p->keys, index, heads);
+    const int64_t columns = (int64_t)(p->gradient ? g.depth : g.width);
+    g.out = (head_stack){element_at(job->outputs[0], index * job->rows * columns),
+                         job->rows / heads * columns, columns, 1};
+    return g;
+}
+
+static attention_job job_for(const op_call *call, const attention_problem *p,
+                             tn_tensor *const *outputs) {
+    const int64_t heads = dim_from_end(p->queries, 3) / dim_from_end(p->keys, 3);
+    attention_job job = {.call = call,
+                         .problem = p,
+                         .kernels = &attention_slots[computing_dtype(call->dtype)],
+                         .sizes = {.dtype = call->dtype,
+                                   .mask_dtype = p->mask ? p->mask->dtype : TN_BOOL,
+                                   .heads = (size_t)heads,
+                                   .key_count = (size_t)dim_from_end(p->keys, 2),
+                                   .depth = (size_t)dim_from_end(p->keys, 1),
+                                   .width = (size_t)dim_from_end(p->values, 1),
+                                   .scale = p->scale,
+                                   .soft_cap = p->soft_cap,
+                                   .reach = p->reach,
+                                   .window = p->window},
+                         .outputs = outputs,
+                         .groups = dims_product(&p->keys->shape, 0, p->keys->shape.rank - 2),
+                         .rows = heads * dim_from_end(p->queries, 2),
+                         .keys = dim_from_end(p->keys, 2),
+                         .lane_bytes = dtype_size(computing_dtype(call->dtype))};
+    /* Reading a key costs as much as using it for several rows. */
+    job.work = (double)job.groups * (double)(job.rows + FEW_QUERIES) *
+               (double)least(job.keys, p->window) * (double)(job.sizes.depth + job.sizes.width) *
+               call->op->cost / 4;
+    return job;
+}
+
+/* Blocks of equal size, in multiples of 16 rows. */
+static void cut_rows(attention_job *job, int64_t most_rows) {
+    job->block_rows = round_up(divide_up(job->rows, divide_up(job->rows, most_rows)), 16);
+    job->blocks = divide_up(job->rows, job->block_rows);
+}
+
+static index_range range_of(int64_t index, int64_t step, int64_t end) {
+    return (index_range){(size_t)(index * step), (size_t)least(end, (index + 1) * step)};
+}
+
+/* Broadcast views can be of any size. Past this, the allocator refuses and no size overflows. */
+static bool is_absurd(const attention_job *job) {
+    return (double)job->keys * (double)(job->sizes.depth + job->sizes.width + QUERY_BLOCK) > 0x1p50;
+}
+
+static tn_status open_scratch(attention_job *job, int workers, int64_t keys) {
+    const int64_t rows = least(job->rows, job->block_rows);
+    const int64_t seen = least(keys, job->sizes.window + rows);
+    job->scratch_bytes = is_absurd(job)
+                             ? SIZE_MAX
+                             : job->kernel->scratch_bytes(&job->sizes, (size_t)rows, (size_t)seen);
+    job->scratch = memory_allocate_array(job->call->thread, (size_t)workers, job->scratch_bytes,
+                                         job->call->name);
+    return job->scratch ? TN_OK : job->call->thread->error;
+}
+
+static size_t partial_bytes(const attention_job *job) {
+    return partial_elements(job->sizes.width) * job->lane_bytes;
+}
+
+/* `index` counts the blocks of all groups. */
+static attention_task forward_task_at(const attention_job *job, const attention_group *g,
+                                      int64_t index, int64_t split, int worker) {
+    attention_task t = {.group = g,
+                        .rows = range_of(index % job->blocks, job->block_rows, job->rows),
+                        .keys = range_of(split, job->split_keys, job->keys),
+                        .scratch = job->scratch + (size_t)worker * job->scratch_bytes};
+    const size_t first_row = (size_t)(index / job->blocks * job->rows) + t.rows.first;
+    if (job->partials)
+        t.partials = job->partials + (first_row * (size_t)job->splits +
+                                      (size_t)split * (t.rows.end - t.rows.first)) *
+                                         partial_bytes(job);
+    return t;
+}
+
+static void forward_task(void *context, int64_t task, int worker) {
+    const attention_job *job = context;
+    const int64_t index = task % (job->groups * job->blocks);
+    const attention_group g = group_at(job, index / job->blocks);
+    const attention_task t =
+        forward_task_at(job, &g, index, task / (job->groups * job->blocks), worker);
+    job->kernel->run(&t);
+}
+
+static void merge_task(void *context, int64_t index, int worker) {
+    const attention_job *job = context;
+    const attention_group g = group_at(job, index / job->blocks);
+    const attention_task t = forward_task_at(job, &g, index, 0, worker);
+    job->kernels->merge(&t, (size_t)job->splits);
+}
+
+static bool has_long_rows(const tn_tensor *x) {
+    return dim_from_end(x, 1) >= ATTENTION_PADDING && stride_from_end(x, 1) == 1;
+}
+
+tn_status attend(const op_call *call, const attention_problem *p, tn_tensor *result) {
+    attention_job job = job_for(call, p, &result);
+    const bool is_few =
+        job.rows <= FEW_QUERIES && has_long_rows(p->keys) && has_long_rows(p->values);
+    job.kernel = is_few ? &job.kernels->few_queries : &job.kernels->forward;
+    cut_rows(&job, QUERY_BLOCK);
+    if (job.groups * job.blocks < WANTED_TASKS) cut_rows(&job, QUERY_BLOCK / 2);
+    const int64_t blocks = job.groups * job.blocks;
+    const double affordable = job.work / (double)blocks / LEAST_SPLIT_WORK;
+    const int64_t wanted = least(WANTED_TASKS / blocks, job.keys / (4 * KEY_BLOCK));
+    const int64_t splits = most(1, affordable < (double)wanted ? (int64_t)affordable : wanted);
+    job.split_keys = round_up(divide_up(job.keys, splits), KEY_BLOCK);
+    job.splits = divide_up(job.keys, job.split_keys);
+    const int workers = (int)least(blocks * job.splits, pool_workers(job.work));
+    if (open_scratch(&job, workers, job.split_keys)) return call->thread->error;
+    const int64_t partial_rows = job.groups * job.rows * job.splits;
+    if (job.splits > 1)
+        job.partials = memory_allocate_array(call->thread, (size_t)partial_rows,
+                                             partial_bytes(&job), call->name);
+    const bool is_ready = job.splits == 1 || job.partials;
+    if (is_ready) pool_run(workers, blocks * job.splits, forward_task, &job);
+    if (job.partials)
+        pool_run((int)least(workers, pool_workers((double)result->count * (double)job.splits)),
+                 blocks, merge_task, &job);
+    memory_free(call->thread, job.partials);
+    memory_free(call->thread, job.scratch);
+    return is_ready ? TN_OK : call->thread->error;
+}
+
+/* The padded sums for the keys (0) or the values (1). */
+static matrix sums_at(const attention_job *job, int64_t slot, int which) {
+    const size_t depth = padded_row(job->sizes.depth), width = padded_row(job->sizes.width);
+    const size_t offset = which ? (size_t)job->keys * depth * job->lane_bytes : 0;
+    return (matrix){job->sums + (size_t)slot * job->sums_bytes + offset,
+                    (ptrdiff_t)(which ? width : depth), 1};
+}
+
+static void write_sums(const attention_job *job, int64_t slot, int64_t group, index_range keys) {
+    const staging how = staging_out(job->sizes.dtype);
+    for (int which = 0; which < 2; which++) {
+        const size_t columns = which ? job->sizes.width : job->sizes.depth;
+        const matrix to =
+            submatrix((matrix){job->outputs[1 + which]->data, (ptrdiff_t)columns, 1},
+                      group * job->keys + (int64_t)keys.first, 0, dtype_size(how.stored));
+        const matrix from =
+            submatrix(sums_at(job, slot, which), (int64_t)keys.first, 0, job->lane_bytes);
+        stage_out(&how, &to, &from, keys.end - keys.first, columns);
+    }
+}
+
+/* Shares take their blocks to and fro, so that causal ones get equal work. */
+static void backward_task(void *context, int64_t task, int worker) {
+    const attention_job *job = context;
+    const int64_t slot = job->shares > 1 ? task : worker;
+    const int64_t group = (job->first_task + task) / job->shares;
+    const int64_t share = (job->first_task + task) % job->shares;
+    const attention_group g = group_at(job, group);
+    attention_task t = {.group = &g,
+                        .keys = {0, g.key_count},
+                        .key_gradient = sums_at(job, slot, 0).data,
+                        .value_gradient = sums_at(job, slot, 1).data,
+                        .scratch = job->scratch + (size_t)worker * job->scratch_bytes};
+    memset(t.key_gradient, 0, job->sums_bytes);
+    for (int64_t turn = 0; turn * job->shares < job->blocks; turn++) {
+        const int64_t block = turn * job->shares + (turn % 2 ? job->shares - 1 - share : share);
+        if (block >= job->blocks) break;
+        t.rows = range_of(block, job->block_rows, job->rows);
+        job->kernel->run(&t);
+    }
+    if (job->shares == 1) write_sums(job, slot, group, t.keys);
+}
+
+static int64_t merged_keys(const attention_job *job) {
+    return divide_up(MERGE_ELEMENTS, (int64_t)(job->sizes.depth + job->sizes.width));
+}
+
+/* Adds the sums of a wave to the total, whose slot follows theirs, in the order of the tasks. */
+static void add_shares_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const attention_job *job = context;
+    const index_range keys = range_of(task, merged_keys(job), job->keys);
+    map_kernel *add = map_kernel_of(&op_table[OP_add], computing_dtype(job->sizes.dtype));
+    const int64_t total_slot = job->wave;
+    for (int64_t slot = 0; slot < job->wave; slot++) {
+        const int64_t index = job->first_task + slot, share = index % job->shares;
+        if (index == job->groups * job->shares) break;
+        for (int which = 0; which < 2; which++) {
+            const int64_t first = (int64_t)keys.first;
+            const matrix term = submatrix(sums_at(job, slot, which), first, 0, job->lane_bytes);
+            void *total =
+                submatrix(sums_at(job, total_slot, which), first, 0, job->lane_bytes).data;
+            const size_t count = (keys.end - keys.first) * (size_t)term.row_stride;
+            if (share)
+                add(&(map_run){.out = total, .in = {total, term.data}, .count = count});
+            else
+                memcpy(total, term.data, count * job->lane_bytes);
+        }
+        if (share == job->shares - 1) write_sums(job, total_slot, index / job->shares, keys);
+    }
+}
+
+/* Only as many shares as there are workers have sums at a time. */
+static void run_in_waves(attention_job *job, int workers) {
+    const int64_t tasks = job->groups * job->shares;
+    const int adders = pool_workers((double)job->sums_bytes * workers / 2);
+    for (job->wave = workers; job->first_task < tasks; job->first_task += job->wave) {
+        pool_run(workers, least(job->wave, tasks - job->first_task), backward_task, job);
+        pool_run(adders, divide_up(job->keys, merged_keys(job)), add_shares_task, job);
+    }
+}
+
+tn_status attend_backward(const op_call *call, const attention_problem *p,
+                          tn_tensor *const *gradients) {
+    attention_job job = job_for(call, p, gradients);
+    job.kernel = &job.kernels->backward;
+    cut_rows(&job, BACKWARD_ROWS);
+    const double affordable = job.work / (double)job.groups / (8 * LEAST_SPLIT_WORK);
+    const int64_t wanted = least(WANTED_TASKS / job.groups, job.rows / LEAST_SHARE_ROWS);
+    job.shares = most(1, affordable < (double)wanted ? (int64_t)affordable : wanted);
+    const int workers = (int)least(job.groups * job.shares, pool_workers(job.work));
+    if (open_scratch(&job, workers, job.keys)) return call->thread->error;
+    job.sums_bytes = (size_t)job.keys * job.lane_bytes *
+                     (padded_row(job.sizes.depth) + padded_row(job.sizes.width));
+    job.sums = memory_allocate_array(call->thread, (size_t)workers + (job.shares > 1),
+                                     job.sums_bytes, call->name);
+    if (job.sums && job.shares > 1) run_in_waves(&job, workers);
+    if (job.sums && job.shares == 1) pool_run(workers, job.groups, backward_task, &job);
+    memory_free(call->thread, job.scratch);
+    memory_free(call->thread, job.sums);
+    return job.sums ? TN_OK : call->thread->error;
+}

@@ -1,6 +1,5 @@
 /* Each worker starts on its own share of the tasks, so that consecutive ops find their data in the
- * same core's cache, and then helps with the others' shares. Most jobs run forwards and backwards
- * in turn, so that each starts on what the last one left in the cache. The caller never waits for a
+ * same core's cache, and then helps with the others' shares. The caller never waits for a
  * worker to wake: a latecomer finds the gate closed. */
 #include "runtime/base/pool.h"
 
@@ -15,7 +14,6 @@
 #include "runtime/base/thread.h"
 
 enum { SPIN_NANOSECONDS = 200000, SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20 };
-enum { MOST_TURNING_BYTES = 48 << 20 };
 
 typedef struct {
     _Alignas(64) _Atomic int64_t turns;
@@ -31,7 +29,6 @@ static struct {
     task_fn *run;
     void *context;
     int workers;
-    bool backwards;
 
     _Alignas(64) atomic_int inside; /* workers that may be reading the job */
     atomic_int sleepers;
@@ -40,18 +37,13 @@ static struct {
     share shares[TN_MAX_THREADS];
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .opened = PTHREAD_COND_INITIALIZER};
 
-static int64_t task_in_turn(int64_t turn, int64_t count, bool backwards) {
-    return backwards ? count - 1 - turn : turn;
-}
-
 static void work_through_shares(int worker) {
     for (int i = 0; i < pool.workers; i++) {
         share *own = &pool.shares[(worker + i) % pool.workers];
         while (atomic_load_explicit(&own->turns, memory_order_relaxed) < own->count) {
             const int64_t turn = atomic_fetch_add_explicit(&own->turns, 1, memory_order_relaxed);
             if (turn >= own->count) break;
-            pool.run(pool.context, own->first + task_in_turn(turn, own->count, pool.backwards),
-                     worker);
+            pool.run(pool.context, own->first + turn, worker);
         }
     }
 }
@@ -118,12 +110,11 @@ static void start_workers(int count) {
     pthread_attr_destroy(&attributes);
 }
 
-static void run_together(int workers, int64_t count, bool backwards, task_fn *run, void *context) {
+static void run_together(int workers, int64_t count, task_fn *run, void *context) {
     if (pool.started < workers - 1) start_workers(workers - 1);
     pool.run = run;
     pool.context = context;
     pool.workers = workers;
-    pool.backwards = backwards;
     for (int i = 0; i < workers; i++) {
         pool.shares[i].first = count * i / workers;
         pool.shares[i].count = count * (i + 1) / workers - pool.shares[i].first;
@@ -150,24 +141,14 @@ int pool_workers(double work) {
 }
 
 void pool_run(int workers, int64_t count, task_fn *run, void *context) {
-    /* A lone task, such as a whole product, goes forwards through its memory. */
-    const bool backwards = count > 1 && !this_thread.ran_backwards;
-    this_thread.ran_backwards = backwards;
     if (workers > 1 && count > 1 && !this_thread.reserve) {
         static pthread_once_t once = PTHREAD_ONCE_INIT;
         pthread_once(&once, watch_forks);
         if (!atomic_exchange_explicit(&pool.taken, true, memory_order_acquire)) {
-            run_together((int)least(workers, count), count, backwards, run, context);
+            run_together((int)least(workers, count), count, run, context);
             atomic_store_explicit(&pool.taken, false, memory_order_release);
             return;
         }
     }
-    for (int64_t turn = 0; turn < count; turn++)
-        run(context, task_in_turn(turn, count, backwards), 0);
-}
-
-/* Little of such a pass is left in the cache, and on Zen 5 turning round costs a sum 13 to 18%. */
-void pool_run_pass(int64_t bytes, int workers, int64_t count, task_fn *run, void *context) {
-    if (bytes > MOST_TURNING_BYTES) this_thread.ran_backwards = true;
-    pool_run(workers, count, run, context);
+    for (int64_t task = 0; task < count; task++) run(context, task, 0);
 }

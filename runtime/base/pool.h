@@ -8,8 +8,7 @@
  * this much is not worth another thread. */
 enum { WORK_PER_THREAD = 1 << 15 };
 
-/* What the caches can be expected to hold. Since most jobs turn round, a pass that L2 does not hold
- * is cut into tasks on one thread too. */
+/* What the caches can be expected to hold. */
 enum { L1_BYTES = 40 << 10, L2_BYTES = 512 << 10 };
 
 /* `worker` is below the count given to pool_run, and no two tasks have the same one at once. */
@@ -22,8 +21,5 @@ int pool_workers(double work);
  * returns when all are done. While the pool is in use, or cannot start, the caller runs them alone.
  * Tasks call kernels only: they neither allocate nor fail. */
 void pool_run(int workers, int64_t count, task_fn *run, void *context);
-
-/* The same for a pass over `bytes`. One that is far larger than L3 always goes forwards. */
-void pool_run_pass(int64_t bytes, int workers, int64_t count, task_fn *run, void *context);
 
 #endif

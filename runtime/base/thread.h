@@ -28,7 +28,6 @@ typedef struct thread_state {
     const char *entry;        /* the composite that the user called, if one is running */
     uint64_t next_id, id_limit;
     host_float_mode host_mode;
-    bool ran_backwards; /* the last job that this thread gave the pool */
 
     _Atomic ptrdiff_t unreported_bytes; /* live bytes not yet in the shared count */
     ptrdiff_t unreported_scratch;

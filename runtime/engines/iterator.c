@@ -22,8 +22,7 @@ enum {
     /* What the rows of a tile may span, if they are to be revisited in the cache. */
     SKIPPED_ELEMENTS = 16 << 10,
     TASKS_PER_WORKER = 8,
-    MOST_TASKS = 32,  /* unless workers need more: a task restarts the hardware's prefetching */
-    LONG_OP_COST = 3, /* cheaper ops gain by prefetching only on Intel's */
+    LONG_OP_COST = 3,          /* cheaper ops gain by prefetching only on Intel's */
     STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
 };
 
@@ -323,17 +322,6 @@ static bool is_in_place(const iteration *job) {
     return false;
 }
 
-/* The bytes of the operands, each in its own shape, with a result in place counted once. */
-static int64_t footprint(const iteration *job) {
-    int64_t bytes = 0;
-    for (int k = is_in_place(job); k < job->count; k++) {
-        const iterator_operand *operand = &job->operands[k];
-        bytes += dims_product(operand->shape, 0, operand->shape->rank) *
-                 (int64_t)dtype_size(operand->staging.stored);
-    }
-    return bytes;
-}
-
 bool should_fetch_result(int64_t bytes_per_thread) {
     return bytes_per_thread > L1_BYTES && store_misses_stall;
 }
@@ -348,8 +336,7 @@ const char *iterate(const iteration *job) {
     const bool is_huge = count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES;
     const bool stream = is_huge && !is_in_place(job);
     const int64_t bytes = count * widest * job->count;
-    const int64_t tasks = most(workers > 1 ? workers * TASKS_PER_WORKER : 1,
-                               bytes > L2_BYTES ? least(bytes / (L2_BYTES / 2), MOST_TASKS) : 1);
+    const int64_t tasks = workers > 1 ? workers * TASKS_PER_WORKER : 1;
     map_run run;
     if (tasks == 1 && !stream && as_single_run(job, count, &run)) {
         run.fetch_result = should_fetch_result(bytes);
@@ -366,7 +353,6 @@ const char *iterate(const iteration *job) {
                     (cheap_passes_need_prefetch ? is_huge : stream && job->cost >= LONG_OP_COST);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
     p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * (int64_t)L2_BYTES;
-    pool_run_pass(bytes > L2_BYTES ? footprint(job) : bytes, workers,
-                  divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
+    pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
     return p.refusal;
 }

@@ -314,15 +314,15 @@ tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options
     const int64_t bytes = (int64_t)tensor_bytes(job->x);
     const int workers = pool_workers((double)bytes / 8 * job->cost);
     if (p.splits == 1) {
-        pool_run_pass(bytes, workers,
-                      p.groups == p.groups_per_task ? 1 : divide_up(p.groups, p.groups_per_task),
-                      run_whole_groups, &p);
+        pool_run(workers,
+                 p.groups == p.groups_per_task ? 1 : divide_up(p.groups, p.groups_per_task),
+                 run_whole_groups, &p);
         return TN_OK;
     }
     p.partials = memory_allocate(
         thread, (size_t)(p.groups * p.splits) * p.capacity * REDUCE_STATE_BYTES, function);
     if (!p.partials) return TN_ERROR_MEMORY;
-    pool_run_pass(bytes, workers, p.groups * p.splits, run_split, &p);
+    pool_run(workers, p.groups * p.splits, run_split, &p);
     merge_splits(&p);
     memory_free(thread, p.partials);
     return TN_OK;

@@ -120,7 +120,6 @@ static void multiply_one(void *context, int64_t task, int worker) {
                               .fetch_result = job->fetch_result});
 }
 
-/* The large tensors go last, so that the next job turns round on them. */
 static void multiply_all(list_job *job) {
     const size_t count = job->count;
     int64_t shared = 0;

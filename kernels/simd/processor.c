@@ -26,9 +26,9 @@ bool processor_runs(isa wanted) {
            (wanted == ISA_AVX512 && avx512);
 }
 
-bool processor_stores_late(void) { return __builtin_cpu_is("intel"); }
-bool processor_needs_prefetch(void) {
-    return !(__builtin_cpu_is("amd") && processor_runs(ISA_AVX512));
+bool processor_is_intel(void) { return __builtin_cpu_is("intel"); }
+bool processor_is_zen_4_or_later(void) {
+    return __builtin_cpu_is("amd") && processor_runs(ISA_AVX512);
 }
 void processor_relax(void) { _mm_pause(); }
 void finish_streaming(void) { _mm_sfence(); }
@@ -36,8 +36,8 @@ void finish_streaming(void) { _mm_sfence(); }
 #elif defined(__aarch64__)
 
 bool processor_runs(isa wanted) { return wanted == ISA_PORTABLE || wanted == ISA_NEON; }
-bool processor_stores_late(void) { return false; }
-bool processor_needs_prefetch(void) { return true; }
+bool processor_is_intel(void) { return false; }
+bool processor_is_zen_4_or_later(void) { return false; }
 void processor_relax(void) { __asm__ volatile("isb"); }
 void finish_streaming(void) {} /* NEON kernels use plain stores */
 

@@ -9,13 +9,11 @@ typedef enum { ISA_PORTABLE, ISA_NEON, ISA_AVX2, ISA_AVX512, ISA_COUNT } isa;
 
 bool processor_runs(isa wanted);
 
-/* Whether stores wait long for lines that L1 lacks, as on Intel's. Those also gain from
- * prefetching the cheapest passes over main memory. */
-bool processor_stores_late(void);
+/* For kernels/tuning.def alone, which turns them into traits that tests can force. */
+bool processor_is_intel(void);
+bool processor_is_zen_4_or_later(void);
 
-/* Whether prefetches help a loop that reads in order. On AMD's from Zen 4 on, they only get in the
- * hardware's way. Inner loops read the copy, which is set when the kernels are chosen. */
-bool processor_needs_prefetch(void);
+/* A row of that table, repeated here so that its other rows do not recompile every loop. */
 extern bool streams_need_prefetch __attribute__((visibility("hidden")));
 
 /* One turn of a busy wait. */

@@ -5,10 +5,12 @@
 /* Part 0 of a point is the real one. */
 INLINE vec *part(point *panel, size_t place, size_t which) { return (vec *)&panel[place] + which; }
 
+INLINE point exchanged_if(point z, bool inverse) { return inverse ? (point){z.im, z.re} : z; }
+
 INLINE void load_some_columns(point *panel, size_t length, const lane *from, ptrdiff_t stride,
                               size_t count, bool inverse) {
     for (size_t j = 0; j < length; j++) {
-        const point z = load_numbers(from + 2 * (ptrdiff_t)j * stride, count);
+        const point z = load_numbers(from + (ptrdiff_t)j * stride, count);
         *part(panel, j, inverse) = z.re;
         *part(panel, j, !inverse) = z.im;
     }
@@ -30,7 +32,7 @@ INLINE void store_some_columns(const fft_lines *job, size_t count) {
     for (size_t k = 0; k < length; k++) {
         const point z = {*part(own.panel, places[k], own.inverse),
                          *part(own.panel, places[k], !own.inverse)};
-        store_numbers((lane *)own.out + 2 * (ptrdiff_t)k * own.out_stride, scaled(z, scale), count);
+        store_numbers((lane *)own.out + (ptrdiff_t)k * own.out_stride, scaled(z, scale), count);
     }
 }
 
@@ -41,54 +43,115 @@ static void store_columns(const fft_lines *job) {
         store_some_columns(job, job->count);
 }
 
-/* A square of the rows, transposed, is the parts of LANES / 2 points. These take `parts` of those
- * from point `first` on. Spare lanes repeat the last row, and are not stored. */
-INLINE void load_square(const fft_lines *job, size_t first, size_t parts, size_t rows) {
+/* A square of the rows, transposed, is LANES parts of points: `width` of each, which is 1 for
+ * reals. These move `parts` of them from part `first` on. Spare lanes repeat the last row, and are
+ * not stored. */
+INLINE void load_square(const fft_lines *job, size_t width, size_t first, size_t parts,
+                        size_t rows) {
     vec square[LANES];
     UNROLLED for (size_t i = 0; i < LANES; i++) {
         const ptrdiff_t row = (ptrdiff_t)smaller(i, rows - 1) * job->in_stride;
-        square[i] = load_first((const lane *)job->in + 2 * (row + (ptrdiff_t)first), parts, 0);
+        square[i] = load_first((const lane *)job->in + row + first, parts, 0);
     }
     transpose(square);
     UNROLLED for (size_t i = 0; i < LANES; i++) {
-        if (i < parts) *part(job->panel, first + i / 2, i % 2 ^ job->inverse) = square[i];
+        if (i >= parts) continue;
+        *part(job->panel, first / width + i / width, i % width ^ job->inverse) = square[i];
+        if (width == 1) *part(job->panel, first + i, !job->inverse) = splat(0);
     }
 }
 
-INLINE void store_square(const fft_lines *job, const uint32_t *places, size_t first, size_t parts,
-                         size_t rows) {
+INLINE void store_square(const fft_lines *job, const uint32_t *places, size_t width, size_t first,
+                         size_t parts, size_t rows) {
     vec square[LANES];
     UNROLLED for (size_t i = 0; i < LANES; i++) {
-        const size_t place = places[first + smaller(i, parts - 1) / 2];
-        square[i] = *part(job->panel, place, i % 2 ^ job->inverse) * (lane)job->scale;
+        const size_t place = places[first / width + smaller(i, parts - 1) / width];
+        square[i] = *part(job->panel, place, i % width ^ job->inverse) * (lane)job->scale;
     }
     transpose(square);
     UNROLLED for (size_t i = 0; i < LANES; i++) {
         if (i >= rows) continue;
-        const ptrdiff_t row = (ptrdiff_t)i * job->out_stride;
-        store_first((lane *)job->out + 2 * (row + (ptrdiff_t)first), square[i], parts);
+        store_first((lane *)job->out + (ptrdiff_t)i * job->out_stride + first, square[i], parts);
     }
 }
 
-static void transform_rows(const fft_lines *given) {
+/* The last square of a row overlaps the one before, where there is one. */
+INLINE void move_rows(const fft_lines *given, size_t points, size_t width, bool is_store) {
     const fft_lines job = *given; /* a copy, which no store can change */
     const uint32_t *places = job.passes->places;
-    const size_t length = job.passes->length;
-    const size_t whole = job.count == LANES ? length - length % (LANES / 2) : 0;
-    for (size_t j = 0; j < whole; j += LANES / 2) load_square(&job, j, LANES, LANES);
-    for (size_t j = whole; j < length; j += LANES / 2)
-        load_square(&job, j, smaller(LANES, 2 * (length - j)), job.count);
-    transform_panel(job.passes, job.panel);
-    for (size_t k = 0; k < whole; k += LANES / 2) store_square(&job, places, k, LANES, LANES);
-    for (size_t k = whole; k < length; k += LANES / 2)
-        store_square(&job, places, k, smaller(LANES, 2 * (length - k)), job.count);
+    const size_t parts = points * width;
+    const bool is_whole = job.count == LANES && parts >= LANES;
+    for (size_t j = 0; is_whole && j < parts; j += LANES) {
+        if (is_store)
+            store_square(&job, places, width, smaller(j, parts - LANES), LANES, LANES);
+        else
+            load_square(&job, width, smaller(j, parts - LANES), LANES, LANES);
+    }
+    for (size_t j = 0; !is_whole && j < parts; j += LANES) {
+        if (is_store)
+            store_square(&job, places, width, j, smaller(LANES, parts - j), job.count);
+        else
+            load_square(&job, width, j, smaller(LANES, parts - j), job.count);
+    }
 }
 
-static void lines(const fft_lines *job) {
-    if (job->are_rows) {
-        transform_rows(job);
+static void load_rows(const fft_lines *job, size_t points) { move_rows(job, points, 2, false); }
+static void store_rows(const fft_lines *job, size_t points) { move_rows(job, points, 2, true); }
+
+/* A spectrum lies in its natural order on the way in, and in the passes' places on the way out. */
+INLINE void untangle_panel(const fft_lines *job, bool inverse) {
+    const uint32_t *places = job->passes->places;
+    const lane *table = job->untangling;
+    const size_t half = job->passes->length;
+    point *panel = job->panel;
+    const vec a = *part(panel, 0, inverse), b = *part(panel, inverse ? half : 0, 1);
+    panel[0] = inverse ? (point){a - b, a + b} : (point){2 * (a + b), splat(0)};
+    panel[half] = (point){2 * (a - b), splat(0)};
+    for (size_t k = 1; k <= half / 2; k++) {
+        point *front = &panel[inverse ? k : places[k]];
+        point *back = &panel[inverse ? half - k : places[half - k]];
+        const point root = splat_entry(table, k - 1);
+        const twins z =
+            untangled((twins){exchanged_if(*front, inverse), exchanged_if(*back, inverse)},
+                      inverse ? (point){root.re, -root.im} : root);
+        *front = exchanged_if(z.front, inverse);
+        *back = exchanged_if(z.back, inverse);
+    }
+}
+
+static void even_real_rows(const fft_lines *job) {
+    const size_t half = job->passes->length;
+    load_rows(job, half + job->inverse);
+    if (job->inverse) untangle_panel(job, true);
+    transform_panel(job->passes, job->panel);
+    if (!job->inverse) untangle_panel(job, false);
+    store_rows(job, half + !job->inverse);
+}
+
+static void odd_real_rows(const fft_lines *job) {
+    const size_t length = job->passes->length;
+    point *panel = job->panel;
+    if (!job->inverse) {
+        move_rows(job, length, 1, false);
+        transform_panel(job->passes, panel);
+        store_rows(job, length / 2 + 1);
         return;
     }
+    /* The parts are exchanged, so `re` holds the imaginary ones. */
+    load_rows(job, length / 2 + 1);
+    panel[0].re = splat(0);
+    for (size_t k = 1; k <= length / 2; k++) panel[length - k] = (point){-panel[k].re, panel[k].im};
+    transform_panel(job->passes, panel);
+    move_rows(job, length, 1, true);
+}
+
+static void complex_rows(const fft_lines *job) {
+    load_rows(job, job->passes->length);
+    transform_panel(job->passes, job->panel);
+    store_rows(job, job->passes->length);
+}
+
+static void complex_columns(const fft_lines *job) {
     load_columns(job->panel, job->passes->length, job->in, job->in_stride, job->count,
                  job->inverse);
     transform_panel(job->passes, job->panel);
@@ -122,7 +185,7 @@ INLINE void twiddle_square(point *to, size_t count, const point *panel, const ff
 static void first_step(const fft_split *job, size_t index, void *panel) {
     const size_t height = job->first->length, columns = job->second->length;
     const size_t column = index * LANES, count = smaller(LANES, columns - column);
-    load_columns(panel, height, (const lane *)job->in + 2 * column, (ptrdiff_t)columns, count,
+    load_columns(panel, height, (const lane *)job->in + 2 * column, 2 * (ptrdiff_t)columns, count,
                  job->inverse);
     transform_panel(job->first, panel);
     const lane *of_panel = (const lane *)job->panel_twiddles + 2 * index * height;
@@ -138,7 +201,7 @@ static void second_step(const fft_split *job, size_t index) {
     store_columns(&(fft_lines){.passes = job->second,
                                .out = (lane *)job->out + 2 * index * LANES,
                                .count = smaller(LANES, height - index * LANES),
-                               .out_stride = (ptrdiff_t)height,
+                               .out_stride = 2 * (ptrdiff_t)height,
                                .inverse = job->inverse,
                                .scale = job->scale,
                                .panel = panel});
@@ -146,7 +209,10 @@ static void second_step(const fft_split *job, size_t index) {
 
 PROVIDE_KERNELS(dtype) {
     fft_slots[dtype].lanes = LANES;
-    fft_slots[dtype].lines = lines;
+    fft_slots[dtype].complex_rows = complex_rows;
+    fft_slots[dtype].complex_columns = complex_columns;
+    fft_slots[dtype].even_real_rows = even_real_rows;
+    fft_slots[dtype].odd_real_rows = odd_real_rows;
     fft_slots[dtype].first_step = first_step;
     fft_slots[dtype].second_step = second_step;
 }

@@ -27,6 +27,21 @@ INLINE point splat_entry(const lane *table, size_t index) {
     return (point){splat(table[2 * index]), splat(table[2 * index + 1])};
 }
 
+/* Frequencies k and h - k. */
+typedef struct {
+    point front, back;
+} twins;
+
+/* Let Z be the transform of 2h reals taken as h complex numbers. With A = Z[k] and B = conj Z[h -
+ * k], the even samples have the transform (A + B) / 2, and the odd ones (A - B) / 2i. X[k] and conj
+ * X[h - k] are the first plus and minus w^k times the second. This gives twice X, for the root -i
+ * w^k; and with its conjugate, twice Z from X. */
+INLINE twins untangled(twins z, point root) {
+    const point even = {z.front.re + z.back.re, z.front.im - z.back.im};
+    const point odd = product((point){z.front.re - z.back.re, z.front.im + z.back.im}, root);
+    return (twins){sum(even, odd), {even.re - odd.re, odd.im - even.im}};
+}
+
 /* Unzipping within groups of 16 bytes is cheap, but leaves neighbouring numbers out of order: lane
  * i gets this one of them. The order only permutes an index's bits, so reversing commutes with it.
  */

@@ -1,6 +1,6 @@
 /* Fourier transforms. A *panel* holds several lines of one length, one to a lane: each of its
  * points is a vector of real parts and a vector of imaginary parts. All else is interleaved complex
- * numbers, which strides count. With w = exp(-2 pi i / n), X[k] is the sum of x[j] w^(jk). */
+ * numbers, or reals. With w = exp(-2 pi i / n), X[k] is the sum of x[j] w^(jk). */
 #ifndef KERNELS_FFT_SLOTS_H
 #define KERNELS_FFT_SLOTS_H
 
@@ -14,21 +14,23 @@ typedef struct {
     size_t count;
     uint8_t radices[FFT_MOST_PASSES]; /* 2, 4, 8 or odd primes, whose product is the length */
     const void *roots;                /* w^j for j below the length */
-    const uint32_t *places;           /* of each frequency, after the last pass */
+    const uint32_t *places; /* of each frequency after the last pass, and then the length */
 } fft_passes;
 
-/* Lines are rows, whose points are neighbours; or else they are neighbouring columns. */
+/* The lines of one panel. */
 typedef struct {
     const fft_passes *passes;
     void *out; /* may equal `in` */
     const void *in;
-    size_t count; /* of lines: from 1 to the number of lanes */
-    bool are_rows;
-    ptrdiff_t out_stride, in_stride; /* between rows */
+    size_t count;                    /* of lines: from 1 to the number of lanes */
+    ptrdiff_t out_stride, in_stride; /* between rows, in reals */
     bool inverse;
     double scale;
-    void *panel;
+    void *panel;            /* with room for one more point */
+    const void *untangling; /* the table of `untangle` */
 } fft_lines;
+
+typedef void fft_lines_kernel(const fft_lines *job);
 
 /* One line of length h c, seen as a matrix of height h with c columns. The first step transforms
  * its columns, multiplies element (k, j) by w^(jk), and transposes. The second transforms the
@@ -58,7 +60,10 @@ typedef void fft_sweep_kernel(const fft_sweep *run);
 
 typedef struct {
     size_t lanes;
-    void (*lines)(const fft_lines *job);
+    fft_lines_kernel *complex_rows, *complex_columns;
+    /* Real signals of twice the passes' length, whose forward transform comes out doubled; and of
+     * that length itself. */
+    fft_lines_kernel *even_real_rows, *odd_real_rows;
     void (*first_step)(const fft_split *job, size_t index, void *panel);
     void (*second_step)(const fft_split *job, size_t index);
 

@@ -61,23 +61,20 @@ static void one_sided(const fft_sweep *run) {
     out[1] = 0;
 }
 
-/* The conjugates of LANES numbers in reverse order, or of one. */
+/* LANES numbers in reverse order, or one. */
 INLINE point mirrored(point z, size_t count) {
-    if (count == 1) return (point){z.re, -z.im};
-    return (point){SHUFFLE(z.re, z.re, MIRRORED_LANES), -SHUFFLE(z.im, z.im, MIRRORED_LANES)};
+    if (count == 1) return z;
+    return (point){SHUFFLE(z.re, z.re, MIRRORED_LANES), SHUFFLE(z.im, z.im, MIRRORED_LANES)};
 }
 
-/* With A = Z[k] and B = conj Z[h - k], the even samples have the transform (A + B) / 2, and the odd
- * ones (A - B) / 2i. X[k] and conj X[h - k] are the first plus and minus w^k times the second. */
 INLINE void untangle_step(const fft_sweep *run, size_t first, size_t count) {
     const size_t front = 2 * (first + 1), back = 2 * (run->length - first - count);
-    const point a = load_numbers((const lane *)run->in + front, count);
-    const point b = mirrored(load_numbers((const lane *)run->in + back, count), count);
+    const twins given = {load_numbers((const lane *)run->in + front, count),
+                         mirrored(load_numbers((const lane *)run->in + back, count), count)};
+    const twins z = untangled(given, table_entries(run, first, count));
     const vec scale = splat((lane)run->scale);
-    const point even = scaled(sum(a, b), scale);
-    const point odd = product(scaled(difference(a, b), scale), table_entries(run, first, count));
-    store_numbers((lane *)run->out + front, sum(even, odd), count);
-    store_numbers((lane *)run->out + back, mirrored(difference(even, odd), count), count);
+    store_numbers((lane *)run->out + front, scaled(z.front, scale), count);
+    store_numbers((lane *)run->out + back, mirrored(scaled(z.back, scale), count), count);
 }
 
 /* The frequencies 0 and h are real, and share Z[0]. */

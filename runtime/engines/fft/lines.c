@@ -82,13 +82,19 @@ static void step_task(void *context, int64_t task, int worker) {
     }
 }
 
+static void transform_panel(const workspace *w, fft_lines_kernel *kernel, rows to, rows from,
+                            bool inverse, double scale) {
+    const int shift = __builtin_ctzll(dtype_size(part_dtype(w->plan->request.dtype)));
+    kernel(&(fft_lines){&w->plan->first, to.data, from.data, (size_t)w->lines, to.stride >> shift,
+                        from.stride >> shift, inverse, scale, w->panels.data, w->plan->untangling});
+}
+
+static bool takes_one_panel(const fft_plan *plan) { return !plan->is_split && !plan->chirp; }
+
 static void transform_smooth(const workspace *w, rows to, rows from, bool inverse, double scale) {
     const fft_plan *plan = w->plan;
     if (!plan->is_split) {
-        const int shift = __builtin_ctzll(dtype_size(plan->request.dtype));
-        w->kernels->lines(&(fft_lines){&plan->first, to.data, from.data, (size_t)w->lines,
-                                       plan->request.batch != COLUMNS, to.stride >> shift,
-                                       from.stride >> shift, inverse, scale, w->panels.data});
+        transform_panel(w, w->kernels->complex_rows, to, from, inverse, scale);
         return;
     }
     step_job job = {.w = w,
@@ -130,6 +136,10 @@ static void transform_even(const workspace *w, rows to, rows from, bool inverse,
                            .length = half,
                            .inverse = inverse,
                            .scale = inverse ? scale : scale / 2};
+    if (takes_one_panel(w->plan)) {
+        transform_panel(w, w->kernels->even_real_rows, to, from, inverse, run.scale);
+        return;
+    }
     if (!inverse) transform_complex(w, w->whole, from, false, 1);
     sweep(w, w->kernels->untangle, inverse ? w->whole : to, inverse ? from : w->whole, run);
     if (inverse) transform_complex(w, to, w->whole, true, 1);
@@ -140,6 +150,10 @@ static void transform_even(const workspace *w, rows to, rows from, bool inverse,
 static void transform_odd(const workspace *w, rows to, rows from, bool inverse, double scale) {
     const fft_kernels *kernels = w->kernels;
     const size_t n = (size_t)w->plan->request.length, bins = n / 2 + 1;
+    if (takes_one_panel(w->plan)) {
+        transform_panel(w, kernels->odd_real_rows, to, from, inverse, scale);
+        return;
+    }
     sweep(w, inverse ? kernels->one_sided : kernels->from_real, w->whole, from,
           (fft_sweep){.end = n, .length = bins, .scale = 0.5});
     transform_complex(w, w->whole, w->whole, inverse, inverse ? 2 * scale : scale);
@@ -179,9 +193,9 @@ static void transform_columns(const fft_axis *axis, workspace *w, int64_t group)
     const int64_t size = (int64_t)dtype_size(axis->dtype), column = group % across * lanes;
     const int64_t start = (group / across * axis->length * axis->inner + column) * size;
     w->lines = least(lanes, axis->inner - column);
-    transform_smooth(w, (rows){(char *)axis->out + start, axis->inner * size},
-                     (rows){(char *)axis->in + start, axis->inner * size}, axis->inverse,
-                     axis->scale);
+    transform_panel(
+        w, w->kernels->complex_columns, (rows){(char *)axis->out + start, axis->inner * size},
+        (rows){(char *)axis->in + start, axis->inner * size}, axis->inverse, axis->scale);
 }
 
 /* The dtype and the length of the lines on one side of the transform. */
@@ -223,7 +237,7 @@ static void lay_out_scratch(axis_job *job) {
     const fft_plan *plan = job->plan;
     const int64_t lanes = (int64_t)fft_slots[plan->request.dtype].lanes;
     const int64_t height = (int64_t)plan->first.length, lines = job->group_lines;
-    job->panel_bytes = aligned_bytes(plan, height * lanes);
+    job->panel_bytes = aligned_bytes(plan, (height + 1) * lanes);
     job->transposed_at = job->workers_in_line * job->panel_bytes;
     job->padded_at = job->transposed_at +
                      aligned_bytes(plan, round_up(height, lanes) * (int64_t)plan->second.length);
@@ -241,10 +255,12 @@ static tn_status run_plan(thread_state *thread, const fft_axis *axis, fft_plan *
                                  : divide_up(axis->outer, job.group_lines);
     job.groups_per_task = 1 + (int64_t)(TASK_COST / (plan->cost * (double)job.group_lines));
     int workers = pool_workers(plan->cost * (double)(axis->outer * axis->inner));
-    /* Within a line, threads meet after each step, and hand each other all of its points. */
-    if (workers > 1 && plan->is_split && job.groups < LINES_PER_WORKER * (int64_t)workers &&
-        job.groups % workers && pool_workers(plan->cost / 8) > least(job.groups, workers - 1)) {
-        job.workers_in_line = pool_workers(plan->cost / 8);
+    /* Within a line, threads hand each other all of its points after each step. That pays only once
+     * the line outgrows one core's L2. */
+    const int64_t in_line = least(workers, 2 * aligned_bytes(plan, plan->smooth_length) / L2_BYTES);
+    if (plan->is_split && job.groups < LINES_PER_WORKER * (int64_t)workers &&
+        job.groups % workers && in_line > least(job.groups, workers - 1)) {
+        job.workers_in_line = (int)in_line;
         workers = 1;
     }
     workers = (int)least(workers, job.groups);

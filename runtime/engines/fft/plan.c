@@ -51,7 +51,7 @@ static double panel_cost(tn_dtype dtype, int64_t length, double copy_cost) {
     find_radices(length, &passes);
     double cost = copy_cost;
     for (size_t i = 0; i < passes.count; i++)
-        cost += passes.radices[i] <= 8 ? of_radix[passes.radices[i]] : 4 + 0.6 * passes.radices[i];
+        cost += passes.radices[i] <= 8 ? of_radix[passes.radices[i]] : 4 + 0.8 * passes.radices[i];
     /* Each doubling past half of L1 moves more of the work to slower caches. */
     const double doublings = log2((double)panel_bytes(dtype, length) * 2 / L1_BYTES);
     return PANEL_COST + (double)length * (cost + 1.5 * fmax(doublings, 0));
@@ -146,10 +146,11 @@ static void *take_numbers(arena *a, int64_t count) {
 static void make_passes(arena *a, tn_dtype dtype, int64_t length, fft_passes *passes) {
     find_radices(length, passes);
     void *roots = take_numbers(a, length);
-    uint32_t *places = take_bytes(a, (size_t)length * sizeof *places);
+    uint32_t *places = take_bytes(a, (size_t)(length + 1) * sizeof *places);
     if (!a->block) return;
     for (int64_t j = 0; j < length; j++) set_root(dtype, roots, j, j, length);
     places[0] = 0;
+    places[length] = (uint32_t)length;
     for (size_t i = 0, known = 1, span = (size_t)length; i < passes->count; i++) {
         span /= passes->radices[i];
         for (size_t k = known; k < known * passes->radices[i]; k++)

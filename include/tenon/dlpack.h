@@ -1,6 +1,6 @@
-/* Sharing memory with other libraries through DLPack 1.x, for numbers and bools.
+/* Sharing memory with other libraries through DLPack, for numbers and bools.
  *
- * Only the struct's tag is declared here, so DLPack's own header may come before this one, after
+ * Only the structs' tags are declared here, so DLPack's own header may come before this one, after
  * it, or not at all. No tape notices a write that the other library makes, nor one through a second
  * import of the same memory. */
 #ifndef TENON_DLPACK_H
@@ -9,6 +9,7 @@
 #include "dims.h"
 
 struct DLManagedTensorVersioned;
+struct DLManagedTensor;
 
 TN_BEGIN_API
 
@@ -26,6 +27,13 @@ tn_tensor *tn_from_dlpack(struct DLManagedTensorVersioned *managed);
  * The only flag is TN_READ_ONLY. What tn_assign would not write to is flagged read-only anyway.
  * Negative strides, on which PyTorch aborts, are the one case that is copied, and flagged so. */
 struct DLManagedTensorVersioned *tn_to_dlpack(tn_tensor *x, unsigned flags);
+
+/* The same two for the struct without a version, in Python's capsules named "dltensor", which is
+ * what TensorFlow and JAX speak. It has no flags. So an import is read-only, as the arrays of those
+ * two are immutable. An export is a copy unless the tensor is writable, and contiguous on an
+ * address that is a multiple of 64, as TensorFlow requires. */
+tn_tensor *tn_from_dlpack_unversioned(struct DLManagedTensor *managed);
+struct DLManagedTensor *tn_to_dlpack_unversioned(tn_tensor *x);
 
 TN_END_API
 

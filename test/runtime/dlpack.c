@@ -2,21 +2,30 @@
 #include "test/harness/harness.h"
 
 COVERS(from_dlpack)
+COVERS(from_dlpack_unversioned)
 
 /* The specification's layout and numbers, stated apart from the library's. */
+typedef struct {
+    void *data;
+    int32_t device[2], ndim;
+    uint8_t code, bits;
+    uint16_t lanes;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
+} Described;
+
+typedef struct DLManagedTensor {
+    Described dl;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensor *self);
+} Unversioned;
+
 typedef struct DLManagedTensorVersioned {
     uint32_t version[2];
     void *manager_ctx;
     void (*deleter)(struct DLManagedTensorVersioned *self);
     uint64_t flags;
-    struct {
-        void *data;
-        int32_t device[2], ndim;
-        uint8_t code, bits;
-        uint16_t lanes;
-        int64_t *shape, *strides;
-        uint64_t byte_offset;
-    } dl;
+    Described dl;
 } Managed;
 _Static_assert(sizeof(Managed) == 80 && offsetof(Managed, dl.shape) == 56, "as in dlpack.h");
 
@@ -236,4 +245,35 @@ static bool copy_out_and_back(void *unused) {
 
 TEST(allocation_failures_leak_nothing) {
     ck_assert_int_ge(fail_each_allocation(copy_out_and_back, NULL), 5);
+}
+
+static void count_unversioned_deletion(Unversioned *self) { ++*(int *)self->manager_ctx; }
+
+TEST(an_import_without_a_version_is_read_only) {
+    Foreign f;
+    Unversioned m = {offer(&f)->dl, &f.deletions, count_unversioned_deletion};
+    m.dl.device[0] = 2;
+    REFUSES(tn_from_dlpack_unversioned(&m), TN_ERROR_ARGUMENT, "device of type 2");
+    REFUSES(tn_from_dlpack_unversioned(NULL), TN_ERROR_ARGUMENT, "NULL");
+    m.dl.device[0] = 1;
+    tn_tensor *x = tn_from_dlpack_unversioned(&m);
+    EXPECT_SAME(x, TENSOR(TN_F32, TN_SHAPE(2, 3), 0, 1, 2, 3, 4, 5));
+    ck_assert(tn_data(x) == f.values && f.deletions == 0);
+    REFUSES(tn_assign(x, tn_num(1)), TN_ERROR_ARGUMENT, "read-only");
+    tn_release(x);
+    ck_assert_int_eq(f.deletions, 1);
+}
+
+TEST(an_export_without_a_version_is_what_tensorflow_takes) {
+    tn_tensor *x = TENSOR(TN_F32, TN_SHAPE(2, 3), 0, 1, 2, 3, 4, 5);
+    tn_tensor *cases[] = {x, tn_transpose(x), tn_slice(x, 0, 1, 2, 1),
+                          tn_from_dlpack(tn_to_dlpack(x, TN_READ_ONLY))};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Unversioned *m = tn_to_dlpack_unversioned(cases[i]);
+        ck_assert((m->dl.data == tn_data(cases[i])) == (i == 0));
+        ck_assert((uintptr_t)m->dl.data % 64 == 0 && m->dl.byte_offset == 0);
+        ck_assert(m->dl.strides[0] == m->dl.shape[1] && m->dl.strides[1] == 1);
+        EXPECT_SAME(tn_from_dlpack_unversioned(m), cases[i]);
+    }
+    REFUSES(tn_to_dlpack_unversioned(tn_to_sparse(x)), TN_ERROR_DTYPE, "tn_to_dense");
 }

@@ -145,11 +145,13 @@ void step_write(tn_tensor *x) {
 
 /* Whatever can be exported can be imported. */
 void step_dlpack(tn_tensor *x) {
-    struct DLManagedTensorVersioned *lent = tn_to_dlpack(x, flags(TN_READ_ONLY));
-    check_outcome("to_dlpack", !lent);
+    const bool has_version = below(2);
+    void *lent = has_version ? (void *)tn_to_dlpack(x, flags(TN_READ_ONLY))
+                             : (void *)tn_to_dlpack_unversioned(x);
+    check_outcome(has_version ? "to_dlpack" : "to_dlpack_unversioned", !lent);
     if (!lent) return;
     tn_set_memory_limit(0);
-    tn_tensor *back = tn_from_dlpack(lent);
+    tn_tensor *back = has_version ? tn_from_dlpack(lent) : tn_from_dlpack_unversioned(lent);
     tn_set_memory_limit(MEMORY_LIMIT);
     REQUIRE(back && tn_shape_equal(tn_shape_of(back), tn_shape_of(x)));
     hold(back);

@@ -11,11 +11,14 @@ TN_BEGIN_API
 typedef struct tn_optimizer tn_optimizer;
 
 /* The parameters are one or more dense floating-point tensors whose address ranges do not overlap.
- * The optimizer holds its own references, belongs to no scope, and keeps the moments of f16 and
- * bf16 parameters in f32. Such a parameter itself rounds at every step, so an update below half its
- * last place is lost. A moment that decays below 2^-100 (f64: 2^-960), or a mean square that is
- * subnormal, becomes 0.
- */
+ * The optimizer holds its own references, and belongs to no scope.
+ *
+ * For an f16 or bf16 parameter, it keeps the moments and a master copy in f32. Steps move the
+ * master, so small ones add up, and the parameter is the master rounded. An element that the caller
+ * changes between steps, by any means, replaces its master.
+ *
+ * A moment that decays below 2^-100 (f64: 2^-960), or a mean square that is subnormal, becomes 0.
+ * Adam and RMSprop take a gradient beyond 2^63 (f64: 2^511) as that large, so its square fits. */
 tn_optimizer *tn_sgd(tn_tensor *const *parameters, size_t count, double learning_rate);
 tn_optimizer *tn_adam(tn_tensor *const *parameters, size_t count, double learning_rate);
 tn_optimizer *tn_adamw(tn_tensor *const *parameters, size_t count, double learning_rate);
@@ -91,14 +94,15 @@ size_t tn_optimizer_parameter_count(const tn_optimizer *optimizer);
 tn_tensor *tn_optimizer_parameter(const tn_optimizer *optimizer, size_t index);
 
 /* Everything else that later steps depend on, as a list of named tensors: the step count, the
- * settings, the factors and the moments. docs/files.md has the names, which depend on the kind and
- * the parameter count alone, and last as long as the optimizer. Moments are views, which change
- * with each step: take a tn_copy to keep one. */
+ * settings, the factors, the moments and last the masters. docs/files.md has the names, which
+ * depend on the kind and the parameters' count and dtypes alone, and last as long as the optimizer.
+ * Moments and masters are views, which change with each step: take a tn_copy to keep one. */
 size_t tn_optimizer_state_count(const tn_optimizer *optimizer);
 const char *tn_optimizer_state_name(const tn_optimizer *optimizer, size_t index);
 tn_tensor *tn_optimizer_state(const tn_optimizer *optimizer, size_t index);
 
-/* Copies such a list in, settings included. It is all or nothing. */
+/* Copies such a list in, settings included. It is all or nothing. The list may end before the
+ * masters, or have an empty vector for one, which then starts again from its parameter. */
 tn_status tn_optimizer_restore(tn_optimizer *optimizer, tn_tensor *const *state, size_t count);
 
 /* Fails as tn_optimizer_restore would, but restores nothing. If it succeeds, so will that call. */

@@ -6,6 +6,13 @@
  */
 #define LEAST_MEAN BY_PRECISION(0x1p-100F, 0x1p-960)
 
+/* A mean square that overflowed would stay infinite, and stop its parameter for ever. */
+#define LARGEST_SQUARED BY_PRECISION(0x1p63F, 0x1p511)
+
+INLINE vec squarable(vec g) {
+    return greater(splat(-LARGEST_SQUARED), lesser(splat(LARGEST_SQUARED), g));
+}
+
 INLINE vec flush_below(vec x, lane least) { return zero_unless((mask)(vabs(x) >= least), x); }
 
 typedef struct {
@@ -42,12 +49,12 @@ INLINE vec advance_mean(piece here, const constants *c, vec term) {
     return m;
 }
 
-/* Advances the mean square v, and returns sqrt(v) + epsilon. */
+/* Advances the mean square v, and returns sqrt(v) + epsilon. A restored v may be infinite. */
 INLINE vec advance_spread(piece here, const constants *c, vec g) {
     lane *mean_square = (lane *)here.run->mean_square + here.at;
-    const vec v = flush_below(
-        vfma(g * c->square_weight, g, load_first(mean_square, here.count, 0) * c->smoothing),
-        LANE_SMALLEST_NORMAL);
+    const vec before = lesser(splat(LANE_LARGEST / 2), load_first(mean_square, here.count, 0));
+    const vec v =
+        flush_below(vfma(g * c->square_weight, g, before * c->smoothing), LANE_SMALLEST_NORMAL);
     store_first(mean_square, v, here.count);
     return vsqrt(v) + c->epsilon;
 }
@@ -61,11 +68,13 @@ INLINE vec sgd_direction(piece here, const constants *c, vec g) {
 }
 
 INLINE vec rmsprop_direction(piece here, const constants *c, vec g) {
+    g = squarable(g);
     const vec scaled = g / advance_spread(here, c, g);
     return c->has_momentum ? advance_mean(here, c, scaled) : scaled;
 }
 
 INLINE vec adam_direction(piece here, const constants *c, vec g) {
+    g = squarable(g);
     const vec spread = advance_spread(here, c, g);
     return advance_mean(here, c, g * c->mean_weight) / spread;
 }

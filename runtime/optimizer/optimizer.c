@@ -4,9 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "runtime/core/observer.h"
 #include "runtime/core/overlap.h"
-#include "runtime/engines/move.h"
 
 enum {
     COMMON_SETTINGS = 1 << TN_LEARNING_RATE | 1 << TN_WEIGHT_DECAY,
@@ -91,71 +89,47 @@ tn_status check_factor(const char *function, double factor) {
     return fail(function, TN_ERROR_RANGE, "a factor is %g, not from 0 to 1e30", factor);
 }
 
-static bool may_share_memory(const tn_tensor *a, const tn_tensor *b) {
-    return a == b ||
-           ((a->base == b->base || a->base->storage.borrowed || b->base->storage.borrowed) &&
-            may_overlap(a, b));
-}
-
 static tn_status check_parameters(const char *name, tn_tensor *const *parameters, size_t count) {
     tn_status status = check_list(name, parameters, count);
     for (size_t i = 0; !status && i < count; i++) {
         status = check_parameter(name, "a parameter", parameters[i]);
         if (!status) status = check_dtype(name, "a parameter", parameters[i]->dtype, DTYPES_FLOAT);
-        for (size_t j = 0; !status && j < i; j++)
-            if (may_share_memory(parameters[i], parameters[j]))
-                status = fail(
-                    name, TN_ERROR_ARGUMENT,
-                    "parameters %zu and %zu may share memory: their address ranges overlap", j, i);
     }
     return status;
 }
 
-tn_status reserve_moments(const char *function, tn_optimizer *optimizer, const double *settings) {
-    thread_state *thread = current_thread();
-    for (slot *own = optimizer->slots; own < optimizer->slots + optimizer->count; own++) {
-        for (int k = 0; k < MOMENT_COUNT; k++) {
-            if (own->moments[k] || !uses_moment(optimizer->kind, settings, k)) continue;
-            own->moments[k] = tensor_new(thread, computing_dtype(own->parameter->dtype),
-                                         &own->parameter->shape, function);
-            if (!own->moments[k]) return TN_ERROR_MEMORY;
-        }
-    }
-    return TN_OK;
-}
-
-static void clear_moment(const tn_optimizer *optimizer, int moment) {
-    for (size_t i = 0; i < optimizer->count; i++) {
-        announce_write(current_thread(), optimizer->slots[i].moments[moment]);
-        zero_tensor(optimizer->slots[i].moments[moment]);
+static void fill_slot(tn_optimizer *optimizer, size_t index, tn_tensor *parameter) {
+    slot *own = &optimizer->slots[index];
+    *own = (slot){.parameter = tensor_retain(parameter), .factors = {1, 1}};
+    own->parameter->base->storage.optimizers++;
+    if (dtype_in(parameter->dtype, DTYPES_HALF)) optimizer->halves[optimizer->half_count++] = own;
+    for (int k = 0; k < BUFFER_COUNT; k++) {
+        const char *name = k == MASTER ? "master" : optimizer->kind->moment_names[k];
+        if (name) (void)snprintf(own->buffer_names[k], BUFFER_NAME_BYTES, "%zu.%s", index, name);
     }
 }
 
 static tn_optimizer *make(const optimizer_kind *kind, tn_tensor *const *parameters, size_t count,
                           double learning_rate) {
+    enum { EACH = sizeof(slot) + sizeof(slot *) + (1 + BUFFER_COUNT) * sizeof(written_tensor) };
     if (check_parameters(kind->name, parameters, count) ||
         check_setting(kind->name, TN_LEARNING_RATE, learning_rate))
         return NULL;
-    tn_optimizer *made =
-        memory_allocate(current_thread(), sizeof *made + count * sizeof(slot), kind->name);
+    tn_optimizer *made = memory_allocate(current_thread(), sizeof *made + count * EACH, kind->name);
     if (!made) return NULL;
     *made = (tn_optimizer){.kind = kind, .count = count};
+    made->halves = (slot **)(made->slots + count);
+    made->written = (written_tensor *)(made->halves + count);
     for (int i = 0; i < SETTING_COUNT; i++) made->settings[i] = kind->defaults[i];
     made->settings[TN_LEARNING_RATE] = learning_rate;
-    for (size_t i = 0; i < count; i++) {
-        slot *own = &made->slots[i];
-        *own = (slot){.parameter = tensor_retain(parameters[i]), .factors = {1, 1}};
-        own->parameter->base->storage.optimizers++;
-        for (int k = 0; k < MOMENT_COUNT && kind->moment_names[k]; k++)
-            (void)snprintf(own->moment_names[k], MOMENT_NAME_BYTES, "%zu.%s", i,
-                           kind->moment_names[k]);
-    }
-    if (reserve_moments(kind->name, made, made->settings)) {
+    for (size_t i = 0; i < count; i++) fill_slot(made, i, parameters[i]);
+    if (index_parameters(kind->name, made) || reserve_buffers(kind->name, made, made->settings)) {
         tn_optimizer_free(made);
         return NULL;
     }
-    for (int k = 0; k < MOMENT_COUNT; k++)
-        if (uses_moment(kind, made->settings, k)) clear_moment(made, k);
+    for (const slot *own = made->slots; own < made->slots + count; own++)
+        for (int k = 0; k < BUFFER_COUNT; k++)
+            if (own->buffers[k]) reset_buffer(own, k);
     return made;
 }
 
@@ -185,7 +159,7 @@ void tn_optimizer_free(tn_optimizer *optimizer) {
     for (const slot *own = optimizer->slots; own < optimizer->slots + optimizer->count; own++) {
         own->parameter->base->storage.optimizers--;
         tensor_drop(thread, own->parameter);
-        for (int k = 0; k < MOMENT_COUNT; k++) tensor_drop(thread, own->moments[k]);
+        for (int k = 0; k < BUFFER_COUNT; k++) tensor_drop(thread, own->buffers[k]);
     }
     memory_free(thread, optimizer);
 }
@@ -207,8 +181,8 @@ tn_status tn_optimizer_set(tn_optimizer *optimizer, tn_optimizer_setting setting
         return tn_error_code();
     if (setting == TN_MOMENTUM && value != 0 && optimizer->settings[TN_MOMENTUM] == 0) {
         const double with_momentum[SETTING_COUNT] = {[TN_MOMENTUM] = value};
-        if (reserve_moments(name, optimizer, with_momentum)) return TN_ERROR_MEMORY;
-        clear_moment(optimizer, MEAN);
+        if (reserve_buffers(name, optimizer, with_momentum)) return TN_ERROR_MEMORY;
+        for (size_t i = 0; i < optimizer->count; i++) reset_buffer(&optimizer->slots[i], MEAN);
     }
     optimizer->settings[setting] = value;
     return TN_OK;

@@ -1,5 +1,6 @@
-/* The state as a list of tensors: the step count, the factors, the settings that apply, and then
- * each parameter's moments. A velocity that is not in use stands there as an empty vector. */
+/* The state as a list of tensors: the step count, the factors, the settings that apply, each
+ * parameter's moments, and the masters of the halves. A velocity that is not in use stands there as
+ * an empty vector. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -10,10 +11,10 @@
 enum { STEPS_INDEX, FACTORS_INDEX, FIRST_SETTING_INDEX };
 
 typedef struct {
-    enum { STEPS, FACTORS, SETTING, MOMENT } role;
+    enum { STEPS, FACTORS, SETTING, BUFFER } role;
     const char *name;
-    int which;       /* setting or moment */
-    const slot *own; /* of a moment */
+    int which;       /* setting or buffer */
+    const slot *own; /* of a buffer */
 } entry;
 
 static size_t first_moment_index(const optimizer_kind *kind) {
@@ -24,34 +25,43 @@ static size_t moments_of_each(const optimizer_kind *kind) {
     return kind->moment_names[MEAN_SQUARE] ? 2 : 1;
 }
 
-static size_t entry_count(const tn_optimizer *optimizer) {
+static size_t first_master_index(const tn_optimizer *optimizer) {
     return first_moment_index(optimizer->kind) +
            optimizer->count * moments_of_each(optimizer->kind);
+}
+
+static size_t entry_count(const tn_optimizer *optimizer) {
+    return first_master_index(optimizer) + optimizer->half_count;
+}
+
+static entry buffer_entry(const slot *own, int buffer) {
+    return (entry){BUFFER, own->buffer_names[buffer], buffer, own};
 }
 
 static entry entry_at(const tn_optimizer *optimizer, size_t index) {
     const optimizer_kind *kind = optimizer->kind;
     if (index == STEPS_INDEX) return (entry){STEPS, "steps", 0, NULL};
     if (index == FACTORS_INDEX) return (entry){FACTORS, "factors", 0, NULL};
+    if (index >= first_master_index(optimizer))
+        return buffer_entry(optimizer->halves[index - first_master_index(optimizer)], MASTER);
     size_t rest = index - FIRST_SETTING_INDEX;
     for (int setting = 0; setting < SETTING_COUNT; setting++)
         if (has_setting(kind, setting) && rest-- == 0)
             return (entry){SETTING, setting_name(setting), setting, NULL};
-    const slot *own = &optimizer->slots[rest / moments_of_each(kind)];
-    const int moment = (int)(rest % moments_of_each(kind));
-    return (entry){MOMENT, own->moment_names[moment], moment, own};
+    return buffer_entry(&optimizer->slots[rest / moments_of_each(kind)],
+                        (int)(rest % moments_of_each(kind)));
 }
 
 static tn_dtype entry_dtype(const entry *e) {
-    if (e->role == MOMENT) return computing_dtype(e->own->parameter->dtype);
+    if (e->role == BUFFER) return computing_dtype(e->own->parameter->dtype);
     return e->role == STEPS ? TN_I64 : TN_F64;
 }
 
 static tn_shape entry_shape(const tn_optimizer *optimizer, const double *settings, const entry *e) {
     if (e->role == FACTORS) return TN_SHAPE((int64_t)optimizer->count, FACTOR_COUNT);
-    if (e->role != MOMENT) return TN_SCALAR;
-    return uses_moment(optimizer->kind, settings, e->which) ? e->own->parameter->shape
-                                                            : TN_SHAPE(0);
+    if (e->role != BUFFER) return TN_SCALAR;
+    return uses_buffer(optimizer->kind, settings, e->own, e->which) ? e->own->parameter->shape
+                                                                    : TN_SHAPE(0);
 }
 
 static tn_tensor *view_of(tn_tensor *x, const char *function) {
@@ -93,8 +103,8 @@ tn_tensor *tn_optimizer_state(const tn_optimizer *optimizer, size_t index) {
     const char *name = "optimizer_state";
     if (!has_entry(name, optimizer, index)) return NULL;
     const entry e = entry_at(optimizer, index);
-    if (e.role == MOMENT && uses_moment(optimizer->kind, optimizer->settings, e.which))
-        return view_of(e.own->moments[e.which], name);
+    if (e.role == BUFFER && uses_buffer(optimizer->kind, optimizer->settings, e.own, e.which))
+        return view_of(e.own->buffers[e.which], name);
     thread_state *thread = current_thread();
     const tn_shape shape = entry_shape(optimizer, optimizer->settings, &e);
     tn_tensor *x = tensor_new(thread, entry_dtype(&e), &shape, name);
@@ -112,11 +122,9 @@ static double factor_at(const tn_tensor *factors, size_t parameter, int setting)
                                                     setting * factors->strides[1]);
 }
 
-static bool is_own_moment(const tn_optimizer *optimizer, const tn_tensor *x) {
-    for (size_t i = 0; x->base != x && i < optimizer->count; i++)
-        for (int k = 0; k < MOMENT_COUNT; k++)
-            if (x->base == optimizer->slots[i].moments[k]) return true;
-    return false;
+static bool is_own_buffer(const tn_optimizer *optimizer, const tn_tensor *x) {
+    const written_tensor *met = find_overlap(optimizer, x);
+    return met && met->tensor != met->own->parameter;
 }
 
 /* Notes a setting in `settings`, on which the shapes of later entries depend. */
@@ -124,11 +132,12 @@ static tn_status check_entry(const char *function, const tn_optimizer *optimizer
                              const tn_tensor *x, double *settings) {
     const tn_shape shape = entry_shape(optimizer, settings, e);
     if (check_dense(function, x)) return TN_ERROR_DTYPE;
+    if (e->role == BUFFER && e->which == MASTER && x->shape.rank == 1 && !x->count) return TN_OK;
     if (x->dtype != entry_dtype(e) || !same_shape(&x->shape, &shape))
         return fail(function, x->dtype == entry_dtype(e) ? TN_ERROR_SHAPE : TN_ERROR_DTYPE,
                     "'%s' is %s %s, not %s %s", e->name, tn_dtype_name(x->dtype),
                     SHAPE_TEXT(x->shape), tn_dtype_name(entry_dtype(e)), SHAPE_TEXT(shape));
-    if (is_own_moment(optimizer, x))
+    if (is_own_buffer(optimizer, x))
         return fail(function, TN_ERROR_ARGUMENT,
                     "'%s' is a view of the optimizer's present state; keep a tn_copy", e->name);
     if (e->role == STEPS && *(const int64_t *)x->data < 0)
@@ -146,7 +155,7 @@ static tn_status prepare_restore(const char *function, tn_optimizer *optimizer,
                                  tn_tensor *const *state, size_t count) {
     if (check_optimizer(function, optimizer) || check_list(function, state, count))
         return tn_error_code();
-    if (count != entry_count(optimizer))
+    if (count != entry_count(optimizer) && count != first_master_index(optimizer))
         return fail(function, TN_ERROR_ARGUMENT, "%zu tensors, and the state of this %s has %zu",
                     count, optimizer->kind->name, entry_count(optimizer));
     double settings[SETTING_COUNT] = {0};
@@ -155,7 +164,9 @@ static tn_status prepare_restore(const char *function, tn_optimizer *optimizer,
         const tn_status status = check_entry(function, optimizer, &e, state[i], settings);
         if (status) return status;
     }
-    return reserve_moments(function, optimizer, settings);
+    for (size_t i = 0; i < optimizer->half_count; i++)
+        if (check_dense(function, optimizer->halves[i]->parameter)) return tn_error_code();
+    return reserve_buffers(function, optimizer, settings);
 }
 
 tn_status tn_optimizer_check_state(tn_optimizer *optimizer, tn_tensor *const *state, size_t count) {
@@ -171,12 +182,14 @@ tn_status tn_optimizer_restore(tn_optimizer *optimizer, tn_tensor *const *state,
     for (size_t i = 0; i < optimizer->count; i++)
         for (int k = 0; k < FACTOR_COUNT; k++)
             optimizer->slots[i].factors[k] = factor_at(state[FACTORS_INDEX], i, k);
-    for (size_t i = FIRST_SETTING_INDEX; i < count; i++) {
+    for (size_t i = FIRST_SETTING_INDEX; i < entry_count(optimizer); i++) {
         const entry e = entry_at(optimizer, i);
+        const bool has_values = i < count && state[i]->count;
         if (e.role == SETTING) optimizer->settings[e.which] = *(const double *)state[i]->data;
-        if (e.role != MOMENT || !state[i]->count) continue;
-        announce_write(current_thread(), e.own->moments[e.which]);
-        convert_tensor(e.own->moments[e.which], state[i]);
+        if (e.role == BUFFER && e.which == MASTER && !has_values) reset_buffer(e.own, MASTER);
+        if (e.role != BUFFER || !has_values) continue;
+        announce_write(current_thread(), e.own->buffers[e.which]);
+        convert_tensor(e.own->buffers[e.which], state[i]);
     }
     return TN_OK;
 }

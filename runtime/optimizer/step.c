@@ -1,10 +1,10 @@
 /* A step checks and allocates everything first, and only then writes. The values of all gradients
  * are cut into one list of tasks, which the pool runs twice: to look, and to update. */
 #include <math.h>
+#include <string.h>
 
 #include "runtime/base/pool.h"
 #include "runtime/core/observer.h"
-#include "runtime/core/overlap.h"
 #include "runtime/engines/move.h"
 #include "runtime/ops/layouts.h"
 #include "runtime/optimizer/optimizer.h"
@@ -31,12 +31,7 @@ static tn_status check_gradient(const tn_tensor *parameter, const tn_tensor *gra
 
 /* Whether the step might change `gradient` before it is read. */
 static bool is_written_by_step(const tn_optimizer *optimizer, tn_tensor *gradient) {
-    if (is_sole_owner(gradient)) return false;
-    for (const slot *own = optimizer->slots; own < optimizer->slots + optimizer->count; own++)
-        if (may_overlap(own->parameter, gradient) || gradient->base == own->moments[MEAN] ||
-            gradient->base == own->moments[MEAN_SQUARE])
-            return true;
-    return false;
+    return !is_sole_owner(gradient) && find_overlap(optimizer, gradient);
 }
 
 /* A reference to equal slices without repeats, or NULL after an error. */
@@ -104,14 +99,26 @@ static void look_task(void *optimizer, int64_t task, int worker) {
     if (!finite) range.own->step.is_not_finite = true;
 }
 
-static void update_halves(tn_dtype dtype, update_kernel *kernel, update_run run,
+/* An element that is no longer its master rounded has been written by the user. Only its value can
+ * show that, since borrowed memory has no version. */
+static void take_users_writes(tn_dtype dtype, float *master, const uint16_t *parameter,
+                              size_t count) {
+    _Alignas(64) uint16_t rounded[STAGED_ELEMENTS];
+    _Alignas(64) float written[STAGED_ELEMENTS];
+    convert_run(narrowing_kernel(dtype), rounded, master, count);
+    if (memcmp(rounded, parameter, count * sizeof *rounded) == 0) return;
+    convert_run(widening_kernel(dtype), written, parameter, count);
+    for (size_t i = 0; i < count; i++)
+        master[i] = rounded[i] == parameter[i] ? master[i] : written[i];
+}
+
+static void update_halves(tn_dtype dtype, update_kernel *kernel, update_run run, float *master,
                           const update_settings *settings) {
-    _Alignas(64) float parameter[STAGED_ELEMENTS];
     _Alignas(64) float gradient[STAGED_ELEMENTS];
-    convert_run(widening_kernel(dtype), parameter, run.parameter, run.count);
+    take_users_writes(dtype, master, run.parameter, run.count);
     convert_run(widening_kernel(dtype), gradient, run.gradient, run.count);
-    kernel(&(update_run){parameter, run.mean, run.mean_square, gradient, run.count}, settings);
-    convert_run(narrowing_kernel(dtype), run.parameter, parameter, run.count);
+    kernel(&(update_run){master, run.mean, run.mean_square, gradient, run.count}, settings);
+    convert_run(narrowing_kernel(dtype), run.parameter, master, run.count);
 }
 
 /* Updates `count` elements from `place` on in the parameter, by the values from `at` on. */
@@ -119,14 +126,15 @@ static void update_elements(update_formula formula, const slot *own, int64_t pla
                             int64_t count) {
     const slot_step *step = &own->step;
     const tn_dtype dtype = own->parameter->dtype;
-    const tn_tensor *mean = own->moments[MEAN];
-    const tn_tensor *mean_square = own->moments[MEAN_SQUARE];
+    const tn_tensor *mean = own->buffers[MEAN];
+    const tn_tensor *mean_square = own->buffers[MEAN_SQUARE];
     const update_run run = {
         step->packed ? element_at(step->packed, at) : element_at(own->parameter, place),
         mean ? element_at(mean, place) : NULL, mean_square ? element_at(mean_square, place) : NULL,
         element_at(step->values, at), (size_t)count};
     if (dtype_in(dtype, DTYPES_HALF))
-        update_halves(dtype, optimizer_slots[TN_F32].update[formula], run, &step->settings);
+        update_halves(dtype, optimizer_slots[TN_F32].update[formula], run,
+                      element_at(own->buffers[MASTER], place), &step->settings);
     else
         optimizer_slots[dtype].update[formula](&run, &step->settings);
 }
@@ -154,7 +162,7 @@ static void update_task(void *context, int64_t task, int worker) {
             const int64_t width = values->strides[0];
             const int64_t coming = rows[least(at / width + ROWS_AHEAD, values->shape.dims[0] - 1)];
             prefetch_row(own->parameter, coming, width);
-            for (int k = 0; k < MOMENT_COUNT; k++) prefetch_row(own->moments[k], coming, width);
+            for (int k = 0; k < BUFFER_COUNT; k++) prefetch_row(own->buffers[k], coming, width);
             place = rows[at / width] * width + at % width;
             count = least(count, width - at % width);
         }
@@ -215,13 +223,14 @@ static void begin_update(thread_state *thread, slot *own, update_settings settin
     settings.shrink *= own->factors[TN_LEARNING_RATE] * own->factors[TN_WEIGHT_DECAY];
     own->step.settings = settings;
     announce_write(thread, own->parameter);
-    for (int k = 0; k < MOMENT_COUNT; k++)
-        if (own->moments[k] && !has_one_reference(own->moments[k]))
-            announce_write(thread, own->moments[k]);
+    for (int k = 0; k < BUFFER_COUNT; k++)
+        if (own->buffers[k] && !has_one_reference(own->buffers[k]))
+            announce_write(thread, own->buffers[k]);
     if (own->step.packed) move_packed(own, PACK);
 }
 
-static tn_status take_step(thread_state *thread, tn_optimizer *optimizer) {
+static tn_status take_step(thread_state *thread, tn_optimizer *optimizer,
+                           tn_tensor *const *gradients) {
     slot *const first = optimizer->slots;
     slot *const end = first + optimizer->count;
     int64_t tasks = 0;
@@ -236,6 +245,9 @@ static tn_status take_step(thread_state *thread, tn_optimizer *optimizer) {
     for (const slot *own = first; own < end; own++)
         if (own->step.is_not_finite)
             return fail(name, TN_ERROR_RANGE, "gradient %td is not finite", own - first);
+    for (const slot *own = first; thread->observers && own < end; own++)
+        if (announce_transfer(thread, own->parameter, gradients[own - first], false, name))
+            return thread->error;
 
     optimizer->steps += optimizer->steps < INT64_MAX;
     const update_settings common = common_settings(optimizer);
@@ -246,12 +258,12 @@ static tn_status take_step(thread_state *thread, tn_optimizer *optimizer) {
     return TN_OK;
 }
 
-/* The gradient is read; the parameter and the moments in use are read and written. */
+/* The gradient is read; the parameter and the buffers in use are read and written. */
 static size_t bytes_moved(const tn_optimizer *optimizer, const slot *own) {
     size_t bytes = 3 * tensor_bytes(own->step.values);
-    for (int k = 0; k < MOMENT_COUNT; k++)
-        if (uses_moment(optimizer->kind, optimizer->settings, k))
-            bytes += 2 * (size_t)own->step.values->count * dtype_size(own->moments[k]->dtype);
+    for (int k = 0; k < BUFFER_COUNT; k++)
+        if (uses_buffer(optimizer->kind, optimizer->settings, own, k))
+            bytes += 2 * (size_t)own->step.values->count * dtype_size(own->buffers[k]->dtype);
     return bytes;
 }
 
@@ -267,7 +279,7 @@ tn_status tn_optimizer_step(tn_optimizer *optimizer, tn_tensor *const *gradients
     tn_status status = check_list(name, gradients, count);
     for (size_t i = 0; !status && i < count; i++)
         status = prepare_slot(thread, optimizer, i, gradients[i]);
-    if (!status) status = take_step(thread, optimizer);
+    if (!status) status = take_step(thread, optimizer, gradients);
     for (slot *own = optimizer->slots; own < optimizer->slots + count; own++) {
         if (!status && thread->profile) bytes += bytes_moved(optimizer, own);
         tensor_drop(thread, own->step.held);

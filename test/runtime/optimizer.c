@@ -128,9 +128,9 @@ COVERS(optimizer_parameter)
 COVERS(optimizer_state)
 
 TEST(state_is_listed_and_restored_whole_or_not_at_all) {
-    static const char *const names[] = {"steps",    "factors",  "learning_rate",    "weight_decay",
-                                        "momentum", "nesterov", "0.momentum_buffer"};
-    enum { COUNT = COUNT_OF(names), LAST = COUNT - 1 };
+    static const char *const names[] = {"steps",    "factors",  "learning_rate",     "weight_decay",
+                                        "momentum", "nesterov", "0.momentum_buffer", "0.master"};
+    enum { COUNT = COUNT_OF(names), VELOCITY = COUNT - 2, MASTER };
     tn_tensor *x = ONES(TN_F16, 2), *g = VECTOR(TN_F16, 1, 2), *state[COUNT];
     tn_optimizer *sgd = tn_sgd(&x, 1, 1), *fresh = tn_sgd(&x, 1, 9);
     tn_optimizer_set(sgd, TN_MOMENTUM, 0.5);
@@ -140,12 +140,12 @@ TEST(state_is_listed_and_restored_whole_or_not_at_all) {
         ck_assert_str_eq(tn_optimizer_state_name(sgd, i), names[i]);
         state[i] = tn_optimizer_state(sgd, i);
     }
-    EXPECT_SAME(state[LAST], VECTOR(TN_F32, 1, 2));
-    EXPECT_TYPE(tn_optimizer_state(fresh, LAST), TN_F32, TN_SHAPE(0));
-    REFUSES(tn_optimizer_state(sgd, COUNT), TN_ERROR_RANGE, "index 7");
+    EXPECT_SAME(state[VELOCITY], VECTOR(TN_F32, 1, 2));
+    EXPECT_TYPE(tn_optimizer_state(fresh, VELOCITY), TN_F32, TN_SHAPE(0));
+    REFUSES(tn_optimizer_state(sgd, COUNT), TN_ERROR_RANGE, "index 8");
     REFUSES(tn_optimizer_parameter(sgd, 1), TN_ERROR_RANGE, "index 1");
     REFUSES(tn_optimizer_restore(sgd, state, COUNT), TN_ERROR_ARGUMENT, "tn_copy");
-    REFUSES(tn_optimizer_restore(fresh, state, LAST), TN_ERROR_ARGUMENT, "has 7");
+    REFUSES(tn_optimizer_restore(fresh, state, VELOCITY), TN_ERROR_ARGUMENT, "has 8");
 
     const struct {
         tn_tensor *value;
@@ -154,8 +154,9 @@ TEST(state_is_listed_and_restored_whole_or_not_at_all) {
     } faults[] = {{SCALAR(TN_I64, -1), 0, TN_ERROR_RANGE},
                   {TENSOR(TN_F64, TN_SHAPE(1, 2), 1, NAN), 1, TN_ERROR_RANGE},
                   {SCALAR(TN_F64, 1), 4, TN_ERROR_RANGE},
-                  {ONES(TN_F16, 2), LAST, TN_ERROR_DTYPE},
-                  {ONES(TN_F32, 3), LAST, TN_ERROR_SHAPE}};
+                  {ONES(TN_F16, 2), VELOCITY, TN_ERROR_DTYPE},
+                  {ONES(TN_F32, 3), VELOCITY, TN_ERROR_SHAPE},
+                  {ONES(TN_F32, 3), MASTER, TN_ERROR_SHAPE}};
     for (int i = 0; i < COUNT_OF(faults); i++) {
         state[faults[i].index] = faults[i].value;
         REFUSES(tn_optimizer_restore(fresh, state, COUNT), faults[i].status, "");

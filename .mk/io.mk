@@ -1,8 +1,8 @@
 # libtenon_io, the file formats. It uses only the core's public interface, and keeps libzip, zlib
-# and Jansson out of the core.
+# and YAJL out of the core.
 
 IO_SONAME := $(SONAME:libtenon.%=libtenon_io.%)
-IO_PACKAGES := libzip zlib jansson
+IO_PACKAGES := libzip zlib yajl
 IO_CFLAGS := $(call package_flags,--cflags $(IO_PACKAGES))
 IO_LIBS := $(call package_flags,--libs $(IO_PACKAGES)) -lm -pthread
 IO_OBJECTS := $(IO_SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -10,7 +10,7 @@ IO_OBJECTS := $(IO_SOURCES:%.c=$(BUILD)/obj/%.o)
 .PHONY: io-packages
 io-packages:
 	@$(PKG_CONFIG) --exists $(IO_PACKAGES) || \
-	    { echo 'libzip, zlib or Jansson is missing: run `make setup`' >&2; exit 1; }
+	    { echo 'libzip, zlib or YAJL is missing: run `make setup`' >&2; exit 1; }
 
 $(IO_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP) | io-packages
 	$(call announce,CC)

@@ -34,7 +34,7 @@ done
 forbid "autodiff sees the runtime through one header" \
     '#include ["<](kernels|runtime)/' 'runtime/(internal.h|core/table/all.def)' autodiff
 forbid "libtenon_io uses the public headers alone" "$inner" '"runtime/io/' runtime/io
-forbid "the core needs nothing of libtenon_io" '#include ["<](runtime/io/|zip|jansson)' \
+forbid "the core needs nothing of libtenon_io" '#include ["<](runtime/io/|zip|yajl)' \
     '^runtime/io/' "${library[@]}"
 forbid "SLEEF and BLAS stay behind their adapters" '#include ["<](sleef|cblas)\.h' \
     '^kernels/(simd/sleef\.h|matmul/blas\.c)' "${library[@]}"

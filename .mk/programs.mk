@@ -52,7 +52,7 @@ $(BUILD)/tenon-bench: $(BENCH_OBJECTS) $(PROBE_OBJECTS) $(BUILD)/libtenon.so
 # Linked with the objects, since a few tests look at the op table.
 $(BUILD)/tenon-test: $(TEST_OBJECTS) $(BUILD)/obj/whole.o $(BUILD)/obj/tenon_io.o
 	$(call announce,LD)
-	$(call link,$(DEPENDENCY_LIBS) $(IO_LIBS) $(call package_flags,--libs check jansson) -lmpfr)
+	$(call link,$(DEPENDENCY_LIBS) $(IO_LIBS) $(call package_flags,--libs check) -lmpfr)
 
 .PHONY: $(EXAMPLE_TESTS) examples run test test-programs test-sanitize bench bench-peers
 examples: $(EXAMPLES) $(PYTHON_EXAMPLES) ## build the examples

@@ -17,6 +17,7 @@ build  libsleef-dev           library:sleef
 build  zlib1g-dev             library:zlib
 build  dataset-fashion-mnist  data:/usr/share/datasets/fashion-mnist
 build  libjansson-dev         library:jansson
+build  libyajl-dev            library:yajl
 build  libzip-dev             library:libzip
 build  check                  library:check
 build  libmpfr-dev            library:mpfr

@@ -3,6 +3,8 @@
  *
  * TN_ERROR_IO means that the system refused, and TN_ERROR_FORMAT that a file is truncated, damaged
  * or past a limit. A NULL bundle, like a NULL tensor, fails the call and keeps the pending error.
+ *
+ * Names, keys and values are UTF-8. In those of safetensors, the bytes C0 80 stand for U+0000.
  */
 #ifndef TENON_IO_H
 #define TENON_IO_H
@@ -18,23 +20,29 @@ TN_BEGIN_API
 typedef struct tn_bundle tn_bundle;
 
 /* Opens a file and checks its index, but reads no tensor yet. A .npy file has one entry, named like
- * the file without its folder and extension. */
+ * the file without its folder and extension. A .json file is the index of a sharded Hugging Face
+ * checkpoint, such as model.safetensors.index.json, and opens all its shards as one bundle. */
 tn_bundle *tn_bundle_load(const char *path);
 
 /* The entries' names, in the file's order. An index past the count is TN_ERROR_RANGE. */
 size_t tn_bundle_count(const tn_bundle *bundle);
 const char *tn_bundle_name(const tn_bundle *bundle, size_t index);
 
-/* A row-major tensor that outlives the bundle. Writing to it changes neither the file nor any other
- * tensor. A name that is absent is TN_ERROR_ARGUMENT, a type that Tenon lacks TN_ERROR_DTYPE, and a
- * rank past TN_MAX_RANK TN_ERROR_SHAPE; the other entries stay readable.
- *
- * Large safetensors entries are memory-mapped. While such a tensor lives, its file may be removed
- * or replaced, as tn_save does, but must not be rewritten in place. tn_copy cuts the tie. */
+/* A row-major tensor that owns its elements. A name that is absent is TN_ERROR_ARGUMENT, a type
+ * that Tenon lacks TN_ERROR_DTYPE, and a rank past TN_MAX_RANK TN_ERROR_SHAPE; the other entries
+ * stay readable. If the file has since been rewritten in place, this gives the tensor that it held
+ * when it was opened, or TN_ERROR_FORMAT. */
 tn_tensor *tn_bundle_get(const tn_bundle *bundle, const char *name);
 
-/* The keys of a safetensors file's metadata, but for Tenon's own, which start with "tenon.". The
- * other formats have none. An index past the count is TN_ERROR_RANGE. */
+/* The same, but a large safetensors entry is memory-mapped: it is read as it is touched, and
+ * processes share its pages. Writing to the tensor changes neither the file nor another tensor.
+ *
+ * While it lives, its file may be removed or replaced, as tn_save does, but must not be rewritten
+ * in place, as `cp` does. That may change its values, or raise SIGBUS. */
+tn_tensor *tn_bundle_map(const tn_bundle *bundle, const char *name);
+
+/* The keys of the metadata of a safetensors file or an index, but for Tenon's own, which start with
+ * "tenon.". The other formats have none. An index past the count is TN_ERROR_RANGE. */
 size_t tn_bundle_metadata_count(const tn_bundle *bundle);
 const char *tn_bundle_metadata_key(const tn_bundle *bundle, size_t index);
 
@@ -49,7 +57,7 @@ void tn_bundle_free(tn_bundle *bundle);
  * quantized ones in .npy and .npz, and c128 in .safetensors.
  *
  * The file is replaced atomically: after a failure, a kill or a power cut, it is the old one or the
- * new one, whole. It keeps its permissions, and symbolic links are followed. */
+ * new one, whole. It keeps its permissions and ACL, and symbolic links are followed. */
 tn_status tn_save(const char *path, const char *const *names, tn_tensor *const *tensors,
                   size_t count);
 
@@ -65,7 +73,7 @@ typedef struct {
     const char *const *names; /* distinct; none starts with "tenon." */
     tn_tensor *const *tensors;
     size_t count;
-    tn_optimizer *const *optimizers; /* whose parameters are among the tensors */
+    tn_optimizer *const *optimizers; /* each of whose parameters lies within one tensor */
     size_t optimizer_count;
     tn_rng *rngs;
     size_t rng_count;
@@ -85,10 +93,23 @@ tn_status tn_checkpoint_save(const char *path, const tn_checkpoint *checkpoint);
  * streams, the saved ones are skipped; with neither, any file of the right tensors will do, and one
  * that is no checkpoint gives step 0.
  *
- * It is all or nothing. Other names, counts or kinds of optimizer than the file's are
- * TN_ERROR_ARGUMENT, other shapes TN_ERROR_SHAPE, other dtypes or quantized ranges TN_ERROR_DTYPE,
- * and damage is TN_ERROR_FORMAT. */
+ * It is all or nothing, so it holds all that it reads until the end. Other names, counts or kinds
+ * of optimizer than the file's are TN_ERROR_ARGUMENT, as are a tensor that tn_assign would refuse,
+ * and tensors that share memory and have different values in the file. Other shapes are
+ * TN_ERROR_SHAPE, other dtypes or quantized ranges TN_ERROR_DTYPE, and damage is TN_ERROR_FORMAT.
+ */
 tn_status tn_checkpoint_restore(const char *path, tn_checkpoint *checkpoint);
+
+/* All zeros is what tn_checkpoint_restore does. */
+typedef struct {
+    bool skip_extra; /* the file may have entries that are not among the names */
+    bool
+        convert_floats; /* among f16, bf16, f32 and f64; a value that overflows is TN_ERROR_RANGE */
+    void *reserved[4];
+} tn_restore_options;
+
+tn_status tn_checkpoint_restore_with(const char *path, tn_checkpoint *checkpoint,
+                                     tn_restore_options options);
 
 TN_END_API
 

@@ -87,6 +87,9 @@ tn_tensor *tn_copy(tn_tensor *x);
  * pass through the write is an error, unless `source` comes from tn_stop_gradient. */
 tn_status tn_assign(tn_tensor *destination, tn_tensor *source);
 
+/* Fails if tn_assign would refuse `x` as a destination. This is no write, and stales no tape. */
+tn_status tn_check_writable(tn_tensor *x);
+
 /* destination += source and destination -= source, for numbers, with the rules of tn_assign. */
 tn_status tn_assign_add(tn_tensor *destination, tn_tensor *source);
 tn_status tn_assign_subtract(tn_tensor *destination, tn_tensor *source);

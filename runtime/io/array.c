@@ -4,13 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_ARRAY_BYTES (UINT64_C(1) << 62)
-
-/* Smaller arrays are quicker to copy, and a process may only have some 65,000 mappings. */
-enum { MIN_MAPPED_BYTES = 64 << 10 };
 
 array array_of(tn_dtype dtype) {
     return (array){.dtype = dtype, .nonzero_bytes = tn_dtype_size(dtype)};
@@ -89,7 +85,7 @@ tn_tensor *read_array(source *from, const array *described) {
     for (int64_t i = 0; reversed && i < stored.rank; i++)
         stored.dims[i] = described->shape.dims[stored.rank - 1 - i];
 
-    tn_tensor *x = tn_zeros(described->dtype, stored);
+    tn_tensor *x = tn_empty(described->dtype, stored);
     if (x ? fill_tensor(from, described, x, bytes) : report_pending(from->at)) {
         tn_release(x);
         return NULL;
@@ -108,28 +104,20 @@ static void unmap(void *user) {
     free(mapped);
 }
 
-/* To touch a mapping past the end of its file raises SIGBUS, so look at the file's present size. */
-static tn_status check_not_shrunk(const source *from) {
-    struct stat facts;
-    if (fstat(from->file, &facts)) return report_errno(from->at, "read");
-    if ((uint64_t)facts.st_size >= from->end) return TN_OK;
-    return report(from->at, TN_ERROR_FORMAT, "truncated since it was opened");
-}
-
 tn_tensor *map_array(source *from, const array *described) {
     uint64_t bytes;
     if (check_array(from, described, &bytes)) return NULL;
-    if (bytes < MIN_MAPPED_BYTES || described->dtype == TN_BOOL ||
+    /* Small arrays are quicker to copy, and a process may only have some 65,000 mappings. */
+    if (bytes < SMALL_FILE_BYTES || described->dtype == TN_BOOL ||
         from->position % part_size(described->dtype))
         return read_array(from, described);
-    if (check_not_shrunk(from)) return NULL;
 
     mapping *mapped = malloc(sizeof *mapped);
     if (!mapped) return REFUSE(from->at, TN_ERROR_MEMORY, "out of memory");
     const size_t lead = from->position % (size_t)sysconf(_SC_PAGESIZE);
     mapped->bytes = lead + bytes;
     mapped->start = mmap(NULL, mapped->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
-                         from->file, (off_t)(from->position - lead));
+                         from->file->descriptor, (off_t)(from->position - lead));
     tn_tensor *x = NULL;
     if (mapped->start == MAP_FAILED) {
         report_errno(from->at, "map");

@@ -1,13 +1,22 @@
 #include "runtime/io/checkpoint.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <zlib.h>
 
 #include "runtime/io/pieces.h"
 #include "runtime/io/safetensors.h"
+#include "runtime/io/text.h"
 
 enum { OWN_ENTRIES = 2, STATE_NAME_BYTES = 128 };
+
+tn_status check_reserved(const place *at, void *const reserved[RESERVED_FIELDS]) {
+    for (size_t i = 0; i < RESERVED_FIELDS; i++)
+        if (reserved[i])
+            return report(at, TN_ERROR_ARGUMENT,
+                          "the reserved field is not zeros: the struct is uninitialized, or is for "
+                          "a version after " TN_VERSION);
+    return TN_OK;
+}
 
 static tn_status check_arguments(const place *at, const tn_checkpoint *run) {
     const char *missing = !run                                       ? "the checkpoint"
@@ -17,13 +26,10 @@ static tn_status check_arguments(const place *at, const tn_checkpoint *run) {
                           : run->rng_count && !run->rngs             ? "the array of streams"
                                                                      : NULL;
     if (missing) return report(at, TN_ERROR_ARGUMENT, "%s is NULL", missing);
-    for (size_t i = 0; i < sizeof run->reserved / sizeof run->reserved[0]; i++)
-        if (run->reserved[i])
-            return report(at, TN_ERROR_ARGUMENT,
-                          "the reserved field is not zeros: the struct is uninitialized, or is for "
-                          "a version after " TN_VERSION);
+    if (check_reserved(at, run->reserved)) return TN_ERROR_ARGUMENT;
     for (size_t i = 0; i < run->count; i++) {
         if (!run->names[i]) return report(at, TN_ERROR_ARGUMENT, "name %zu is NULL", i);
+        if (check_text(at, "name", run->names[i])) return TN_ERROR_ARGUMENT;
         const place entry = entry_of(at, run->names[i]);
         if (is_reserved_key(run->names[i]))
             return report(&entry, TN_ERROR_ARGUMENT,
@@ -39,7 +45,7 @@ static tn_status check_arguments(const place *at, const tn_checkpoint *run) {
 static tn_status append(const place *at, entry_list *list, const char *name, tn_tensor *x) {
     if (!x) return report_pending(at);
     list->tensors[list->names.count] = x;
-    return names_add(at, &list->names, name, strlen(name));
+    return names_add(at, &list->names, name);
 }
 
 static tn_status append_state(const place *at, entry_list *list, const tn_optimizer *optimizer,
@@ -73,32 +79,14 @@ tn_status list_entries(const place *at, const tn_checkpoint *run, entry_list *li
                         tn_from_data(TN_U64, TN_SHAPE((int64_t)run->rng_count, 2), run->rngs));
     for (size_t i = 0; !status && i < run->optimizer_count; i++)
         status = append_state(at, list, run->optimizers[i], i);
+    if (!status) status = map_memory(at, run->tensors, run->count, &list->memory);
     return status ? status : names_sort(at, &list->names, TN_ERROR_ARGUMENT);
 }
 
 void free_entries(entry_list *list) {
     names_free(&list->names);
     free(list->tensors);
-}
-
-/* Whether `x` has the parameter's elements, in any arrangement, or is a buffer that it starts in.
- */
-static bool holds(tn_tensor *x, tn_tensor *parameter) {
-    const uintptr_t offset = (uintptr_t)tn_data(parameter) - (uintptr_t)tn_data(x);
-    return bytes_of(x) >= bytes_of(parameter) &&
-           (offset == 0 || (tn_is_contiguous(x) && offset < bytes_of(x)));
-}
-
-const char *parameter_name(const place *at, const tn_checkpoint *run, size_t optimizer,
-                           size_t parameter) {
-    tn_tensor *view = tn_optimizer_parameter(run->optimizers[optimizer], parameter);
-    if (!view) return (void)report_pending(at), NULL;
-    size_t found = 0;
-    while (found < run->count && !holds(run->tensors[found], view)) found++;
-    tn_release(view);
-    if (found < run->count) return run->names[found];
-    return REFUSE(at, TN_ERROR_ARGUMENT, "parameter %zu of optimizer %zu is not among the tensors",
-                  parameter, optimizer);
+    free(list->memory.sorted);
 }
 
 int64_t checksum_of(const place *at, tn_tensor *x) {

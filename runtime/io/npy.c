@@ -14,19 +14,19 @@ typedef struct {
 static tn_status open_npy(const place *at, tn_bundle *bundle) {
     npy_state *state = bundle->state = malloc(sizeof *state);
     if (!state) return report_no_memory(at);
-    source from = file_source(at, bundle->file, 0, bundle->file_bytes);
+    source from = file_source(at, &bundle->file, 0, bundle->file.bytes);
     const tn_status status = read_npy_header(&from, &state->described);
     if (status) return status;
     state->data_offset = from.position;
     const char *name = basename(at->path);
-    return names_add(at, &bundle->names, name, strlen(name) - strlen(npy_format.extension));
+    return names_add_start(at, &bundle->names, name, strlen(name) - strlen(npy_format.extension));
 }
 
-/* A copy and not a mapping, since numpy.save rewrites a file in place. */
-static tn_tensor *get_npy(const place *at, const tn_bundle *bundle, size_t index) {
-    (void)index;
+/* Never a mapping, since numpy.save rewrites a file in place. */
+static tn_tensor *get_npy(const place *at, const tn_bundle *bundle, size_t index, loading how) {
+    (void)index, (void)how;
     const npy_state *state = bundle->state;
-    source from = file_source(at, bundle->file, state->data_offset, bundle->file_bytes);
+    source from = file_source(at, &bundle->file, state->data_offset, bundle->file.bytes);
     return read_array(&from, &state->described);
 }
 

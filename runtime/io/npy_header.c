@@ -36,6 +36,7 @@ static bool take(const char **next, const char *token) {
 }
 
 static bool take_string(const char **next, span *inside) {
+    take(next, "u"); /* Python 2's Unicode strings */
     if (!take(next, "'") && !take(next, "\"")) return false;
     const char quote = (*next)[-1], *start = *next;
     for (; **next != quote; ++*next) {
@@ -127,18 +128,45 @@ static const char *kind_name(char kind) {
     case 'V': return "raw bytes";
     case 'M': return "datetime";
     case 'm': return "timedelta";
+    case 'g':
+    case 'G':
     case 'f':
     case 'c': return "extended precision";
     default: return "unknown";
     }
 }
 
+/* What else numpy.dtype takes for each, with the sizes that C's types have on 64-bit Linux. */
+static const char *const other_spellings[TN_C128 + 1] = {
+    [TN_BOOL] = "? bool bool_ bool8",
+    [TN_I8] = "b int8 byte",
+    [TN_I16] = "h int16 short",
+    [TN_I32] = "i int32 intc",
+    [TN_I64] = "l q p n int64 int int_ intp int0 long longlong",
+    [TN_U8] = "B uint8 ubyte",
+    [TN_U16] = "H uint16 ushort",
+    [TN_U32] = "I uint32 uintc",
+    [TN_U64] = "L Q P N uint64 uint uintp uint0 ulong ulonglong",
+    [TN_F16] = "e float16 half",
+    [TN_F32] = "f float32 single",
+    [TN_F64] = "d float64 float float_ double",
+    [TN_C64] = "F complex64 csingle singlecomplex",
+    [TN_C128] = "D complex128 complex complex_ cdouble cfloat"};
+
+static bool is_among(span text, const char *words) {
+    for (size_t length; (length = strcspn(words, " ")); words += length, skip_space(&words))
+        if (length == text.length && memcmp(words, text.start, length) == 0) return true;
+    return false;
+}
+
 static array array_of_type(span type) {
     const size_t order_length = strspn(type.start, "<>|=") ? 1 : 0;
     const span code = {type.start + order_length, type.length - order_length};
-    tn_dtype dtype = spells(code, "?") ? TN_BOOL : TN_NO_DTYPE;
+    tn_dtype dtype = TN_NO_DTYPE;
     for (tn_dtype known = TN_BOOL; known <= TN_C128; known++)
-        if (npy_holds(known) && spells(code, type_codes[known])) dtype = known;
+        if (npy_holds(known) &&
+            (spells(code, type_codes[known]) || is_among(code, other_spellings[known])))
+            dtype = known;
     array described = array_of(dtype);
     described.big_endian = *type.start == '>';
     (void)snprintf(described.type_name, sizeof described.type_name, "%.*s (%s)",

@@ -8,6 +8,7 @@ enum { PIECE_BYTES = 1 << 20 };
  * a run of the axis before those, and one index of each earlier one. */
 static tn_tensor *slice_from(tn_tensor *x, int64_t first) {
     const tn_shape shape = tn_shape_of(x);
+    if (shape.rank == 0) return tn_stop_gradient(x);
     const int64_t capacity = PIECE_BYTES / (int64_t)tn_dtype_size(tn_dtype_of(x));
     int64_t split = shape.rank - 1, whole = 1;
     while (split > 0 && whole * shape.dims[split] <= capacity) whole *= shape.dims[split--];
@@ -26,7 +27,8 @@ static tn_tensor *slice_from(tn_tensor *x, int64_t first) {
 tn_status next_piece(const place *at, pieces *all, piece *next) {
     *next = (piece){NULL, 0};
     if (all->elements_done == tn_elements_of(all->x)) return TN_OK;
-    if (tn_is_contiguous(all->x)) {
+    const bool is_bool = tn_dtype_of(all->x) == TN_BOOL; /* tn_read makes any byte 0 or 1 */
+    if (tn_is_contiguous(all->x) && !is_bool) {
         *next = (piece){tn_data(all->x), bytes_of(all->x)};
         all->elements_done = tn_elements_of(all->x);
         return TN_OK;

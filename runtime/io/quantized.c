@@ -1,11 +1,6 @@
 #include "runtime/io/quantized.h"
 
-#include <float.h>
-#include <math.h>
-
-#include "runtime/io/safetensors.h"
-
-enum { RANGE_VERSION = 1 };
+static const note_topic range_topic = {"quantized", "quantized range", 1};
 
 tn_dtype code_dtype(tn_dtype dtype) {
     switch (dtype) {
@@ -24,67 +19,36 @@ static tn_dtype quantized_dtype(tn_dtype codes) {
     return TN_NO_DTYPE;
 }
 
-static char *range_key(const char *name) {
-    char *key;
-    return asprintf(&key, RESERVED_PREFIX "quantized.%s", name) < 0 ? NULL : key;
-}
-
-/* Jansson prints 17 digits in any locale, which give each bound back exactly. */
-tn_status record_range(const place *at, json_t *metadata, tn_tensor *x) {
+tn_status record_range(const place *at, json_writer *metadata, tn_tensor *x) {
     if (code_dtype(tn_dtype_of(x)) == tn_dtype_of(x)) return TN_OK;
     float min, max;
     if (tn_quantized_range(x, &min, &max)) return report_pending(at);
-    json_t *range = json_pack("{s:i, s:f, s:f}", "version", RANGE_VERSION, "min", (double)min,
-                              "max", (double)max);
-    char *key = range_key(at->entry), *text = json_text(range);
-    const bool added = key && text && json_object_set_new(metadata, key, json_string(text)) == 0;
-    free(text);
-    free(key);
-    json_decref(range);
-    return added ? TN_OK : report_no_memory(at);
+    json_writer note;
+    note_begin(&range_topic, &note);
+    json_put_float(&note, "min", min);
+    json_put_float(&note, "max", max);
+    return note_end(at, &range_topic, &note, metadata);
 }
 
-static bool is_range(double min, double max) {
-    if (fabs(min) > FLT_MAX || fabs(max) > FLT_MAX) return false;
-    const float width = (float)max - (float)min;
-    return width > 0 && width <= FLT_MAX;
-}
-
-static tn_tensor *quantized_copy(const place *at, tn_tensor *codes, const char *text) {
-    const source from = text_source(at, text);
-    json_t *range;
-    if (read_json(&from, &range, NULL)) return NULL;
-    const json_t *stated = json_object_get(range, "version");
-    const json_t *low = json_object_get(range, "min"), *high = json_object_get(range, "max");
-    const bool complete = json_is_integer(stated) && json_is_number(low) && json_is_number(high);
-    const json_int_t version = json_is_integer(stated) ? json_integer_value(stated) : RANGE_VERSION;
-    const double min = json_number_value(low), max = json_number_value(high);
-    json_decref(range);
-    if (version != RANGE_VERSION)
-        return REFUSE(at, TN_ERROR_FORMAT, "its quantized range has version %lld, not %d",
-                      (long long)version, RANGE_VERSION);
-    if (!complete || !is_range(min, max))
-        return REFUSE(at, TN_ERROR_FORMAT, "its quantized range is damaged: %.160s", text);
+static tn_tensor *quantized_copy(const place *at, tn_tensor *codes, const json *range) {
+    const float min = json_float(json_field(range, "min"));
+    const float max = json_float(json_field(range, "max"));
     const tn_dtype dtype = quantized_dtype(tn_dtype_of(codes));
     if (dtype == TN_NO_DTYPE)
         return REFUSE(at, TN_ERROR_FORMAT, "it has a quantized range, but %s is no type of codes",
                       tn_dtype_name(tn_dtype_of(codes)));
-    tn_tensor *x =
-        tn_from_quantized(dtype, tn_shape_of(codes), tn_data(codes), (float)min, (float)max);
-    if (!x) report_pending(at);
-    return x;
+    tn_tensor *x = tn_from_quantized(dtype, tn_shape_of(codes), tn_data(codes), min, max);
+    if (x) return x;
+    if (tn_error_code() == TN_ERROR_MEMORY) return (void)report_pending(at), NULL;
+    return REFUSE(at, TN_ERROR_FORMAT, "its quantized range is damaged: [%g, %g]", min, max);
 }
 
-tn_tensor *restore_range(const place *at, const json_t *metadata, tn_tensor *x) {
-    char *key = range_key(at->entry);
-    if (!key) {
-        tn_release(x);
-        return REFUSE(at, TN_ERROR_MEMORY, "out of memory");
-    }
-    const char *text = json_string_value(json_object_get(metadata, key));
-    free(key);
-    if (!text) return x;
-    tn_tensor *quantized = quantized_copy(at, x, text);
-    tn_release(x);
-    return quantized;
+tn_tensor *restore_range(const place *at, const tn_bundle *bundle, tn_tensor *x) {
+    json_document note;
+    tn_tensor *result = read_note(at, &range_topic, bundle, &note) ? NULL
+                        : note.root ? quantized_copy(at, x, note.root)
+                                    : x;
+    json_free(&note);
+    if (result != x) tn_release(x);
+    return result;
 }

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/io/permissions.h"
+
 enum { MAX_LINKS = 40 };
 
 /* Moves the folder and name on to `path`, which is relative to the present folder. Like the other
@@ -68,12 +70,6 @@ static bool name_draft(replacement *next) {
            linkat(AT_FDCWD, handle, next->folder, next->draft_name, AT_SYMLINK_FOLLOW) == 0;
 }
 
-/* Only root may give a file away, and some file systems have neither owners nor modes. */
-static bool inherit_permissions(int draft, const struct stat *old) {
-    (void)(fchown(draft, old->st_uid, old->st_gid) && fchown(draft, (uid_t)-1, old->st_gid));
-    return fchmod(draft, old->st_mode & ACCESSPERMS) == 0 || errno == EPERM || errno == ENOTSUP;
-}
-
 tn_status replacement_begin(const place *at, replacement *next) {
     *next = (replacement){.folder = AT_FDCWD};
     if (!follow_links(next, at->path)) return report_errno(at, "create");
@@ -84,7 +80,7 @@ tn_status replacement_begin(const place *at, replacement *next) {
         return report_errno(at, "replace");
 
     const int draft = create_draft(next, exists ? S_IRUSR | S_IWUSR : DEFFILEMODE);
-    if (draft >= 0 && (!exists || inherit_permissions(draft, &old)))
+    if (draft >= 0 && (!exists || inherit_permissions(draft, at->path, &old)))
         next->file = fdopen(draft, "w");
     if (next->file) return TN_OK;
     const tn_status status = report_errno(at, "create");

@@ -6,6 +6,7 @@
 
 #include "runtime/io/array.h"
 #include "runtime/io/quantized.h"
+#include "runtime/io/text.h"
 
 static const char *const type_names[TN_QI32 + 1] = {
     [TN_BOOL] = "BOOL", [TN_I8] = "I8",   [TN_I16] = "I16", [TN_I32] = "I32", [TN_I64] = "I64",
@@ -16,9 +17,7 @@ const char *safetensors_type_name(tn_dtype dtype) { return type_names[code_dtype
 
 static bool safetensors_holds(tn_dtype dtype) { return safetensors_type_name(dtype); }
 
-bool is_reserved_key(const char *key) {
-    return strncmp(key, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0;
-}
+bool is_reserved_key(const char *key) { return starts_with(key, RESERVED_PREFIX); }
 
 typedef struct {
     array described;
@@ -28,38 +27,32 @@ typedef struct {
 typedef struct {
     uint64_t data_offset;
     stored_tensor *entries;
-    json_t *metadata; /* with the reserved keys; may be NULL */
 } safetensors_state;
 
-/* The text is parsed as it is read, so that a damaged length allocates nothing. */
-static json_t *read_header(const place *at, const tn_bundle *bundle, uint64_t *data_offset) {
-    source from = file_source(at, bundle->file, 0, bundle->file_bytes);
+static tn_status read_header(const place *at, const input *file, json_document *header,
+                             uint64_t *data_offset) {
+    source from = file_source(at, file, 0, file->bytes);
     uint64_t length;
-    if (source_read(&from, &length, sizeof length, "the header's length")) return NULL;
-    if (length > MAX_HEADER_BYTES)
-        return REFUSE(at, TN_ERROR_FORMAT,
+    if (source_read(&from, &length, sizeof length, "the header's length")) return tn_error_code();
+    if (length > MAX_JSON_BYTES)
+        return report(at, TN_ERROR_FORMAT,
                       "damaged, or no safetensors file: a header of %" PRIu64
                       " bytes is past the limit of %d",
-                      length, MAX_HEADER_BYTES);
-    if (source_require(&from, length, "the header")) return NULL;
+                      length, MAX_JSON_BYTES);
+    if (source_require(&from, length, "the header")) return TN_ERROR_FORMAT;
     *data_offset = from.end = sizeof length + length;
-
-    json_error_t error = {0};
-    json_t *header;
-    if (read_json(&from, &header, &error)) return NULL;
-    if (json_is_object(header)) return header;
-    report(at, TN_ERROR_FORMAT, "the header is damaged at its byte %d: %s", error.position,
-           header ? "it is no JSON object" : error.text);
-    json_decref(header);
-    return NULL;
+    if (read_json(&from, header)) return tn_error_code();
+    if (json_is(header->root, JSON_OBJECT)) return TN_OK;
+    return report(at, TN_ERROR_FORMAT, "the header is damaged %s",
+                  header->root ? "as a whole: it is no JSON object" : header->problem);
 }
 
-static bool is_list_of_sizes(const json_t *list) {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *item = json_array_get(list, i);
-        if (!json_is_integer(item) || json_integer_value(item) < 0) return false;
+static bool is_list_of_sizes(const json *list) {
+    if (!json_is(list, JSON_ARRAY)) return false;
+    FOR_EACH_JSON(item, list) {
+        if (json_size(item) < 0) return false;
     }
-    return json_is_array(list);
+    return true;
 }
 
 static array array_of_type(const char *name) {
@@ -71,21 +64,21 @@ static array array_of_type(const char *name) {
     return described;
 }
 
-static tn_status parse_entry(const place *at, const json_t *fields, stored_tensor *entry) {
-    const char *type = json_string_value(json_object_get(fields, "dtype"));
-    const json_t *shape = json_object_get(fields, "shape");
-    const json_t *offsets = json_object_get(fields, "data_offsets");
-    if (!type) return report(at, TN_ERROR_FORMAT, "dtype is missing, or no string");
+static tn_status parse_entry(const place *at, const json *fields, stored_tensor *entry) {
+    const char *type = json_string(json_field(fields, "dtype"));
+    const json *shape = json_field(fields, "shape"), *offsets = json_field(fields, "data_offsets");
+    if (!type) return report(at, TN_ERROR_FORMAT, "dtype is missing, repeated or no string");
     if (!is_list_of_sizes(shape))
-        return report(at, TN_ERROR_FORMAT, "shape is missing, or no list of sizes");
-    entry->begin = (uint64_t)json_integer_value(json_array_get(offsets, 0));
-    entry->end = (uint64_t)json_integer_value(json_array_get(offsets, 1));
-    if (!is_list_of_sizes(offsets) || json_array_size(offsets) != 2 || entry->begin > entry->end)
-        return report(at, TN_ERROR_FORMAT, "data_offsets is missing, or no ascending pair");
+        return report(at, TN_ERROR_FORMAT, "shape is missing, repeated or no list of sizes");
+    if (!is_list_of_sizes(offsets) || offsets->count != 2 ||
+        json_size(offsets + 1) > json_size(offsets + 2))
+        return report(at, TN_ERROR_FORMAT,
+                      "data_offsets is missing, repeated or no ascending pair");
+    entry->begin = (uint64_t)json_size(offsets + 1);
+    entry->end = (uint64_t)json_size(offsets + 2);
 
     entry->described = array_of_type(type);
-    for (size_t i = 0; i < json_array_size(shape); i++)
-        array_add_dim(&entry->described, json_integer_value(json_array_get(shape, i)));
+    FOR_EACH_JSON(dim, shape) array_add_dim(&entry->described, json_size(dim));
     uint64_t bytes;
     if (array_bytes(at, &entry->described, &bytes)) return TN_ERROR_FORMAT;
     if (entry->described.dtype == TN_NO_DTYPE || bytes == entry->end - entry->begin) return TN_OK;
@@ -94,38 +87,31 @@ static tn_status parse_entry(const place *at, const json_t *fields, stored_tenso
                   type, entry->end - entry->begin);
 }
 
-static tn_status parse_metadata(const place *at, json_t *metadata, tn_bundle *bundle) {
-    if (!json_is_object(metadata) && !json_is_null(metadata))
+static tn_status parse_metadata(const place *at, const json *metadata, tn_bundle *bundle) {
+    if (metadata->kind != JSON_OBJECT && metadata->kind != JSON_NULL)
         return report(at, TN_ERROR_FORMAT, METADATA_KEY " is no object");
-    const char *key;
-    json_t *value;
-    json_object_foreach(metadata, key, value) {
-        if (!json_is_string(value))
-            return report(at, TN_ERROR_FORMAT, "the metadata under '%.160s' is no string", key);
-        if (strcmp(key, CHECKPOINT_KEY) == 0) bundle->manifest = json_string_value(value);
-        if (is_reserved_key(key)) continue;
-        if (names_add(at, &bundle->keys, key, strlen(key)) ||
-            names_add(at, &bundle->values, json_string_value(value), json_string_length(value)))
-            return TN_ERROR_MEMORY;
+    FOR_EACH_JSON(item, metadata) {
+        if (item->kind != JSON_STRING)
+            return report(at, TN_ERROR_FORMAT, "the metadata under '%.160s' is no string",
+                          item->key);
+        if (add_metadata(at, bundle, item->key, item->text)) return TN_ERROR_MEMORY;
     }
     return TN_OK;
 }
 
-static tn_status parse_header(const place *at, json_t *header, tn_bundle *bundle) {
+static tn_status parse_header(const place *at, const json *header, tn_bundle *bundle) {
     safetensors_state *state = bundle->state;
-    state->entries = calloc(json_object_size(header) + 1, sizeof *state->entries);
+    state->entries = calloc((size_t)header->count + 1, sizeof *state->entries);
     if (!state->entries) return report_no_memory(at);
-    const char *name;
-    json_t *fields;
-    json_object_foreach(header, name, fields) {
-        if (strcmp(name, METADATA_KEY) == 0) continue;
-        const place entry = entry_of(at, name);
-        if (parse_entry(&entry, fields, &state->entries[bundle->names.count]) ||
-            names_add(at, &bundle->names, name, strlen(name)))
-            return tn_error_code();
+    FOR_EACH_JSON(item, header) {
+        const place entry = entry_of(at, item->key);
+        const bool failed = strcmp(item->key, METADATA_KEY) == 0
+                                ? parse_metadata(at, item, bundle)
+                                : parse_entry(&entry, item, &state->entries[bundle->names.count]) ||
+                                      names_add(at, &bundle->names, item->key);
+        if (failed) return tn_error_code();
     }
-    state->metadata = json_incref(json_object_get(header, METADATA_KEY));
-    return state->metadata ? parse_metadata(at, state->metadata, bundle) : TN_OK;
+    return names_sort(at, &bundle->names, TN_ERROR_FORMAT);
 }
 
 typedef struct {
@@ -163,7 +149,7 @@ static tn_status check_coverage(const place *at, const tn_bundle *bundle) {
         extents[i] = (extent){state->entries[i].begin, state->entries[i].end, bundle->names.at[i]};
     qsort(extents, count, sizeof *extents, by_offsets);
     const tn_status status =
-        check_extents(at, extents, count, bundle->file_bytes - state->data_offset);
+        check_extents(at, extents, count, bundle->file.bytes - state->data_offset);
     free(extents);
     return status;
 }
@@ -171,25 +157,25 @@ static tn_status check_coverage(const place *at, const tn_bundle *bundle) {
 static tn_status open_safetensors(const place *at, tn_bundle *bundle) {
     safetensors_state *state = bundle->state = calloc(1, sizeof *state);
     if (!state) return report_no_memory(at);
-    json_t *header = read_header(at, bundle, &state->data_offset);
-    if (!header) return tn_error_code();
-    const tn_status status = parse_header(at, header, bundle);
-    json_decref(header);
+    json_document header = {0};
+    tn_status status = read_header(at, &bundle->file, &header, &state->data_offset);
+    if (!status) status = parse_header(at, header.root, bundle);
+    json_free(&header);
     return status ? status : check_coverage(at, bundle);
 }
 
-static tn_tensor *get_safetensors(const place *at, const tn_bundle *bundle, size_t index) {
+static tn_tensor *get_safetensors(const place *at, const tn_bundle *bundle, size_t index,
+                                  loading how) {
     const safetensors_state *state = bundle->state;
     const stored_tensor *entry = &state->entries[index];
-    source from = file_source(at, bundle->file, state->data_offset + entry->begin,
+    source from = file_source(at, &bundle->file, state->data_offset + entry->begin,
                               state->data_offset + entry->end);
-    tn_tensor *x = map_array(&from, &entry->described);
-    return x ? restore_range(at, state->metadata, x) : NULL;
+    tn_tensor *x = (how == BY_MAPPING ? map_array : read_array)(&from, &entry->described);
+    return x ? restore_range(at, bundle, x) : NULL;
 }
 
 static void close_safetensors(void *opened) {
     safetensors_state *state = opened;
-    json_decref(state->metadata);
     free(state->entries);
     free(state);
 }

@@ -8,15 +8,11 @@
 #define METADATA_KEY "__metadata__"
 #define RESERVED_PREFIX "tenon."
 #define CHECKPOINT_KEY RESERVED_PREFIX "checkpoint"
-enum { MAX_HEADER_BYTES = 100000000 }; /* the format's own limit */
 
 /* "F32" and so on; for a quantized dtype, the name of its codes' type; NULL if there is none. */
 const char *safetensors_type_name(tn_dtype dtype);
 
 bool is_reserved_key(const char *key);
-
-/* Fails unless `text` is UTF-8. */
-tn_status check_text(const place *at, const char *what, const char *text);
 
 tn_status write_safetensors(const place *at, FILE *file, const contents *saved);
 

@@ -1,6 +1,4 @@
 /* Saving, whatever the format. */
-#include <string.h>
-
 #include "runtime/io/format.h"
 #include "runtime/io/replacement.h"
 
@@ -15,8 +13,7 @@ static tn_status check_strings(const place *at, const char *what, const char *co
 static tn_status check_distinct(const place *at, const char *const *names, size_t count) {
     name_list list = {0};
     tn_status status = TN_OK;
-    for (size_t i = 0; i < count && !status; i++)
-        status = names_add(at, &list, names[i], strlen(names[i]));
+    for (size_t i = 0; i < count && !status; i++) status = names_add(at, &list, names[i]);
     if (!status) status = names_sort(at, &list, TN_ERROR_ARGUMENT);
     names_free(&list);
     return status;
@@ -62,7 +59,7 @@ static tn_status check_contents(const place *at, const file_format *format, cons
 }
 
 tn_status save_contents(const place *at, const contents *saved) {
-    const file_format *format = format_of(at);
+    const file_format *format = format_to_write(at);
     if (!format || check_contents(at, format, saved)) return tn_error_code();
     replacement next;
     tn_status status = replacement_begin(at, &next);

@@ -1,29 +1,17 @@
 #include "runtime/io/source.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
-#include <unistd.h>
 
 enum { MAX_FETCH_BYTES = 1 << 30 }; /* zlib counts in 32 bits */
 
 static int64_t fetch_from_file(const source *from, void *buffer, size_t bytes) {
-    const int64_t got = TEMP_FAILURE_RETRY(pread(from->file, buffer, bytes, (off_t)from->position));
+    const int64_t got = input_read(from->file, buffer, bytes, from->position);
     if (got < 0) report_errno(from->at, "read");
     return got;
 }
 
-source file_source(const place *at, int file, uint64_t begin, uint64_t end) {
+source file_source(const place *at, const input *file, uint64_t begin, uint64_t end) {
     return (source){at, begin, end, fetch_from_file, {.file = file}};
-}
-
-static int64_t fetch_from_text(const source *from, void *buffer, size_t bytes) {
-    memcpy(buffer, from->text + from->position, bytes);
-    return (int64_t)bytes;
-}
-
-source text_source(const place *at, const char *text) {
-    return (source){at, 0, strlen(text), fetch_from_text, {.text = text}};
 }
 
 tn_status source_require(const source *from, uint64_t bytes, const char *what) {

@@ -1,4 +1,4 @@
-/* The system refuses memory or threads: to this library, and to libzip, Jansson and libc under it.
+/* The system refuses memory or threads: to this library, and to libzip, YAJL and libc under it.
  */
 #include <limits.h>
 #include <stdio.h>
@@ -22,7 +22,7 @@ typedef struct {
     tn_tensor *saved[ENTRIES], *loaded[ENTRIES];
 } File;
 
-/* A strided entry that is large enough to be mapped, a quantized one and an empty one. */
+/* A strided entry that is too large to be read at once, a quantized one and an empty one. */
 static File describe_file(int format) {
     enter_scratch_folder();
     const bool is_safetensors = format == 2;
@@ -87,6 +87,19 @@ LOOP_TEST(loading_survives_each_failed_malloc, COUNT_OF(paths)) {
     ck_assert_int_gt(fail_each_malloc(load, verify_load, &file), 4);
 }
 
+TEST(an_index_of_shards_survives_each_failed_malloc) {
+    File file = describe_file(2);
+    ck_assert(save(&file));
+    FILE *index = fopen("index.json", "w");
+    (void)fprintf(index, "{\"metadata\": {\"%s\": \"%s\"}, \"weight_map\": {", key, note);
+    for (int i = 0; i < ENTRIES; i++)
+        (void)fprintf(index, "\"%s\": \"\\u0078.safetensors\"%s", names[i],
+                      i + 1 < ENTRIES ? "," : "}}");
+    ck_assert_int_eq(fclose(index), 0);
+    file.path = "index.json";
+    ck_assert_int_gt(fail_each_malloc(load, verify_load, &file), 4);
+}
+
 static bool name_is_right;
 
 static bool list_only_entry(void *name) {
@@ -100,11 +113,11 @@ static void verify_name(bool succeeded, void *name) {
     ck_assert_msg(name_is_right == succeeded, "'%s' was misread", (char *)name);
 }
 
-/* The parser's buffer grows at 16 and 32 bytes, here at each token's last byte among others. */
-LOOP_TEST(a_token_of_any_length_survives_each_failed_malloc, 34) {
+/* The parser's buffer for a string with escapes starts at 2 KiB, and doubles. */
+LOOP_TEST(a_token_of_any_length_survives_each_failed_malloc, 5) {
     File file = describe_file(2);
-    char name[40] = "";
-    memset(name, 'x', (size_t)_i);
+    char name[5000] = "";
+    memset(name, '\n', (size_t[]){0, 1, 2047, 2048, 4999}[_i]);
     EXPECT_OK(tn_save(file.path, (const char *[]){name}, file.saved + 2, 1));
     ck_assert_int_gt(fail_each_malloc(list_only_entry, verify_name, name), 4);
 }

@@ -70,7 +70,7 @@ check_library() {
 io_functions=$(grep -v '^#include' "$prefix/include/tenon/io.h" | declared)
 check_library libtenon_io "$io_functions"
 check_library libtenon "$(comm -23 <(declared <"$prefix/include/tenon.h") <(echo "$io_functions"))"
-[[ $(readelf -d "$prefix/lib/libtenon.so") != *@(libzip|libjansson)* ]] ||
+[[ $(readelf -d "$prefix/lib/libtenon.so") != *@(libzip|libyajl)* ]] ||
     die "the core needs a library of libtenon_io's"
 
 "$prefix/bin/tenon-bench" --list >/dev/null || die "tenon-bench does not run"

@@ -1,4 +1,5 @@
 /* What holds for every format. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -141,6 +142,71 @@ LOOP_TEST(a_file_cut_after_loading_is_refused, FORMATS) {
     ck_assert_int_eq(truncate(paths[_i], 5000), 0);
     REFUSES(tn_bundle_get(bundle, "x"), TN_ERROR_FORMAT, paths[_i]);
     tn_bundle_free(bundle);
+}
+
+/* As `cp -p` would, from a file of the same size and time. */
+static void rewrite_in_place(const char *path, tn_tensor *x) {
+    struct stat before;
+    size_t bytes;
+    char other[32];
+    (void)snprintf(other, sizeof other, "other%s", path);
+    EXPECT_OK(save_x(other, x));
+    char *contents = read_file(other, &bytes);
+    ck_assert_int_eq(stat(path, &before), 0);
+    FILE *file = fopen(path, "w");
+    ck_assert(fwrite(contents, 1, bytes, file) == bytes && fclose(file) == 0);
+    ck_assert_int_eq(
+        utimensat(AT_FDCWD, path, (struct timespec[]){before.st_atim, before.st_mtim}, 0), 0);
+    free(contents);
+}
+
+LOOP_TEST(a_rewritten_file_gives_the_old_tensors_or_an_error, 2 * FORMATS) {
+    enter_scratch_folder();
+    const char *path = paths[_i / 2];
+    const bool is_large = _i % 2;
+    tn_tensor *x = counting(TN_I64, TN_SHAPE(is_large ? 10000 : 3));
+    EXPECT_OK(save_x(path, x));
+    tn_bundle *bundle = tn_bundle_load(path);
+    tn_tensor *loaded = tn_bundle_get(bundle, "x");
+    rewrite_in_place(path, tn_negate(x));
+    if (is_large) {
+        REFUSES(tn_bundle_get(bundle, "x"), TN_ERROR_FORMAT, "rewritten after it was opened");
+        REFUSES(tn_bundle_map(bundle, "x"), TN_ERROR_FORMAT, "rewritten after it was opened");
+    } else {
+        EXPECT_SAME(tn_bundle_get(bundle, "x"), x);
+    }
+    tn_bundle_free(bundle);
+    ck_assert_int_eq(truncate(path, 0), 0);
+    EXPECT_SAME(loaded, x);
+}
+
+LOOP_TEST(an_open_file_may_be_moved_linked_protected_or_removed, 4) {
+    enter_scratch_folder();
+    const char *path = paths[SAFETENSORS];
+    tn_tensor *x = counting(TN_I64, TN_SHAPE(10000));
+    EXPECT_OK(save_x(path, x));
+    tn_bundle *bundle = tn_bundle_load(path);
+    ck_assert_int_eq(_i == 0   ? rename(path, "moved")
+                     : _i == 1 ? link(path, "linked")
+                     : _i == 2 ? chmod(path, 0400)
+                               : unlink(path),
+                     0);
+    EXPECT_SAME(tn_bundle_get(bundle, "x"), x);
+    tn_bundle_free(bundle);
+}
+
+LOOP_TEST(a_borrowed_bool_is_saved_as_0_or_1, FORMATS) {
+    enter_scratch_folder();
+    uint8_t bytes[] = {255, 0, 2};
+    for (int64_t rank = 0; rank < 2; rank++) {
+        EXPECT_OK(
+            save_x(paths[_i], tn_wrap(TN_BOOL, (tn_shape){rank, {3}}, NULL, bytes, NULL, NULL)));
+        size_t size;
+        char *file = read_file(paths[_i], &size);
+        if (rank) ck_assert(memmem(file, size, "\1\0\1", 3) && !memmem(file, size, bytes, 3));
+        ck_assert(*(const uint8_t *)tn_data(load_entry(paths[_i], "x")) == 1);
+        free(file);
+    }
 }
 
 /* Only .npz has a checksum, so the others may give other values, though never more of them. */

@@ -138,9 +138,9 @@ TEST(damage_anywhere_is_refused) {
     }
     write_file(PATH, file, bytes - 1);
     REFUSES(tn_checkpoint_restore(PATH, &run.checkpoint), TN_ERROR_FORMAT, "truncated");
-    strstr(file + sizeof(uint64_t), "version\\\":1")[10] = '2';
+    strstr(file + sizeof(uint64_t), "version\\\":2")[10] = '3';
     write_file(PATH, file, bytes);
-    REFUSES(tn_checkpoint_restore(PATH, &run.checkpoint), TN_ERROR_FORMAT, "version 2");
+    REFUSES(tn_checkpoint_restore(PATH, &run.checkpoint), TN_ERROR_FORMAT, "version 3");
     REFUSES(tn_checkpoint_restore("no.safetensors", &run.checkpoint), TN_ERROR_IO, "cannot open");
     free(file);
     expect_unchanged(&run, &twin);
@@ -169,6 +169,7 @@ TEST(a_destination_that_cannot_take_its_values_stops_the_rest) {
     x[0] = VECTOR(TN_F32, 7);
     x[1] = tn_broadcast_to(ONES(TN_F32, 1), TN_SHAPE(2));
     REFUSES(tn_checkpoint_restore(PATH, &c), TN_ERROR_ARGUMENT, "overlaps itself");
+    x[1] = ONES(TN_F32, 2);
     x[2] = tn_from_quantized(TN_QU8, TN_SHAPE(1), "", 0, 1);
     REFUSES(tn_checkpoint_restore(PATH, &c), TN_ERROR_DTYPE, "its range is [0, 1]");
     EXPECT_VALUES(x[0], 7);
@@ -239,5 +240,48 @@ TEST(a_run_of_tenon_0_1_resumes) {
     ck_assert_str_eq(tn_bundle_metadata(bundle, "model"), "toy");
     tn_bundle_free(bundle);
     tn_optimizer_free(whole.optimizer);
+    tn_optimizer_free(resumed.optimizer);
+}
+
+/* The samples are the run below in bf16, saved after 5 steps in each layout. Layout 1 has no
+ * masters, so they start from the parameters. */
+LOOP_TEST(a_run_of_halves_resumes_from_each_layout, 2) {
+    const char *path = _i ? TENON_SAMPLES_DIR "/tenon-0.2-halves.safetensors"
+                          : TENON_SAMPLES_DIR "/tenon-0.1-halves.safetensors";
+    Run run;
+    begin_run(&run, &recipes[6], TN_BF16, 2);
+    train_until(&run, 1);
+    EXPECT_OK(tn_checkpoint_restore(path, &run.checkpoint));
+    ck_assert_int_eq(run.checkpoint.step, 5);
+    const size_t count = tn_optimizer_state_count(run.optimizer);
+    tn_tensor *master = tn_optimizer_state(run.optimizer, count - 1);
+    EXPECT_SAME(run.tensors[1], load_entry(path, "weights"));
+    EXPECT_SAME(tn_optimizer_state(run.optimizer, count - 3),
+                load_entry(path, "tenon.optimizer.0.1.exp_avg_sq"));
+    EXPECT_SAME(master, _i ? load_entry(path, "tenon.optimizer.0.1.master")
+                           : tn_cast(run.tensors[1], TN_F32));
+    train_until(&run, 10);
+    tn_optimizer_free(run.optimizer);
+}
+
+LOOP_TEST(a_run_resumes_in_another_dtype_if_told_to, 16) {
+    enter_scratch_folder();
+    const tn_dtype from = (tn_dtype)(TN_F16 + _i / 4), to = (tn_dtype)(TN_F16 + _i % 4);
+    Run saved, resumed;
+    begin_run(&saved, &recipes[3], from, 1);
+    train_until(&saved, 3);
+    EXPECT_OK(tn_checkpoint_save(PATH, &saved.checkpoint));
+    begin_run(&resumed, &recipes[3], to, 2);
+    if (from != to)
+        REFUSES(tn_checkpoint_restore(PATH, &resumed.checkpoint), TN_ERROR_DTYPE, "convert_floats");
+    EXPECT_OK(tn_checkpoint_restore_with(PATH, &resumed.checkpoint,
+                                         (tn_restore_options){.convert_floats = true}));
+    EXPECT_SAME(resumed.tensors[1], tn_cast(saved.tensors[1], to));
+    train_until(&saved, 6);
+    train_until(&resumed, 6);
+    tn_tensor *error =
+        tn_subtract(tn_cast(resumed.tensors[1], TN_F64), tn_cast(saved.tensors[1], TN_F64));
+    EXPECT_NEAR(error, 0x1p-7, 0, 0, 0, 0, 0, 0);
+    tn_optimizer_free(saved.optimizer);
     tn_optimizer_free(resumed.optimizer);
 }

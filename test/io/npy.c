@@ -37,6 +37,26 @@ TEST(every_version_and_spelling_is_read) {
     EXPECT_ERROR(TN_ERROR_FORMAT, "version 4.0");
 }
 
+TEST(every_name_of_a_type_is_read) {
+    enter_scratch_folder();
+    const struct {
+        const char *type;
+        tn_dtype dtype;
+    } names[] = {{"'<f'", TN_F32},     {"'float32'", TN_F32}, {"u'<f4'", TN_F32},
+                 {"'d'", TN_F64},      {"'float'", TN_F64},   {"'=e'", TN_F16},
+                 {"'b'", TN_I8},       {"'|B'", TN_U8},       {"'bool'", TN_BOOL},
+                 {"'<i'", TN_I32},     {"'int'", TN_I64},     {"'<L'", TN_U64},
+                 {"'uint16'", TN_U16}, {"'<F'", TN_C64},      {"'complex'", TN_C128}};
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        char literal[128];
+        (void)snprintf(literal, sizeof literal, LITERAL("%s", "False", "()"), names[i].type);
+        EXPECT_SAME(load_npy(1, literal, (char[16]){0}, 16), tn_zeros(names[i].dtype, TN_SCALAR));
+    }
+    EXPECT_SAME(load_npy(1, LITERAL("'>h'", "False", "()"), six, 2), SCALAR(TN_I16, 256));
+    expect_refusal(LITERAL("'<g'", "False", "()"), TN_ERROR_DTYPE, "extended precision");
+    expect_refusal(LITERAL("''", "False", "()"), TN_ERROR_DTYPE, "unknown");
+}
+
 TEST(fortran_order_becomes_row_major) {
     enter_scratch_folder();
     const uint8_t data[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};

@@ -64,16 +64,68 @@ LOOP_TEST(a_false_index_is_refused, 2) {
     }
 }
 
-TEST(a_repeated_name_is_refused) {
-    enter_scratch_folder();
-    EXPECT_OK(
-        tn_save("x.npz", (const char *[]){"x", "y"}, (tn_tensor *[]){tn_int(1), tn_int(2)}, 2));
+/* Replaces a member's name by one as long. */
+static void rename_member(const char *old, const char *new) {
     size_t bytes;
+    const size_t length = strlen(old);
     char *file = read_file("x.npz", &bytes);
-    for (char *name; (name = memmem(file, bytes, "y.npy", 5));) *name = 'x';
+    for (char *name; (name = memmem(file, bytes, old, length));) memcpy(name, new, length);
     write_file("x.npz", file, bytes);
-    REFUSES(tn_bundle_load("x.npz"), TN_ERROR_FORMAT, "'x' is repeated");
     free(file);
+}
+
+static void save_numbered(const char *const *names, size_t count) {
+    tn_tensor *numbers[] = {tn_int(1), tn_int(2), tn_int(3), tn_int(4), tn_int(5)};
+    EXPECT_OK(tn_save("x.npz", names, numbers, count));
+}
+
+TEST(a_repeated_name_means_what_it_does_to_numpy) {
+    enter_scratch_folder();
+    save_numbered((const char *[]){"x", "b", "y", "plain", "z"}, 5);
+    rename_member("y.npy", "x.npy");
+    rename_member("b.npy", "plain");
+    tn_bundle *bundle = tn_bundle_load("x.npz");
+    ck_assert_uint_eq(tn_bundle_count(bundle), 3);
+    EXPECT_VALUES(tn_bundle_get(bundle, "x"), 3);
+    EXPECT_VALUES(tn_bundle_get(bundle, "plain"), 2);
+    EXPECT_VALUES(tn_bundle_get(bundle, tn_bundle_name(bundle, 2)), 5);
+    tn_bundle_free(bundle);
+}
+
+/* Appends an archive with x = 7 to x.npz, and then some zeros. */
+static void append_archive(size_t zeros) {
+    size_t first_bytes, second_bytes;
+    char *first = read_file("x.npz", &first_bytes);
+    EXPECT_OK(save_x("x.npz", tn_int(7)));
+    char *second = read_file("x.npz", &second_bytes);
+    char *both = calloc(first_bytes + second_bytes + zeros, 1);
+    memcpy(mempcpy(both, first, first_bytes), second, second_bytes);
+    write_file("x.npz", both, first_bytes + second_bytes + zeros);
+    free(first);
+    free(second);
+    free(both);
+}
+
+LOOP_TEST(the_last_of_several_archives_is_read, 3) {
+    enter_scratch_folder();
+    save_numbered((const char *[]){"x", "y", "z"}, _i == 0 ? 1 : 3);
+    append_archive(_i == 2 ? 100 : 0);
+    tn_bundle *bundle = tn_bundle_load("x.npz");
+    ck_assert_uint_eq(tn_bundle_count(bundle), 1);
+    EXPECT_VALUES(tn_bundle_get(bundle, "x"), 7);
+    tn_bundle_free(bundle);
+}
+
+/* Tenon flags no name that is ASCII, so these stay unflagged. */
+TEST(a_name_without_the_utf8_flag_is_code_page_437) {
+    enter_scratch_folder();
+    save_numbered((const char *[]){"aa", "bb", "cc"}, 3);
+    rename_member("aa.npy", "\xc3\xa9.npy");
+    rename_member("bb.npy", "b\1.npy");
+    EXPECT_VALUES(load_entry("x.npz", "\u251c\u2310"), 1);
+    EXPECT_VALUES(load_entry("x.npz", "b\1"), 2);
+    rename_member("cc.npy", "\xe9\1.npy");
+    REFUSES(tn_bundle_load("x.npz"), TN_ERROR_FORMAT, "control characters");
 }
 
 TEST(more_than_65535_members_take_zip64) {

@@ -1,5 +1,6 @@
 /* .safetensors files, most of them written here byte by byte. */
-#include <jansson.h>
+#include <fenv.h>
+#include <locale.h>
 
 #include "test/harness/files.h"
 
@@ -41,6 +42,26 @@ TEST(what_the_reference_reader_accepts_is_read) {
                      4);
 }
 
+COVERS(bundle_map)
+
+static tn_tensor *map_entry(const char *name) {
+    tn_bundle *bundle = tn_bundle_load(PATH);
+    tn_tensor *x = tn_bundle_map(bundle, name);
+    tn_bundle_free(bundle);
+    return x;
+}
+
+TEST(a_mapped_tensor_is_private_and_outlives_a_save) {
+    enter_scratch_folder();
+    tn_tensor *x = counting(TN_F64, TN_SHAPE(10000));
+    EXPECT_OK(save_x(PATH, x));
+    tn_tensor *written = map_entry("x"), *kept = map_entry("x");
+    EXPECT_OK(tn_assign(written, tn_num(9)));
+    EXPECT_SAME(load_entry(PATH, "x"), x);
+    EXPECT_OK(save_x(PATH, written));
+    EXPECT_SAME(kept, x);
+}
+
 TEST(aligned_entries_are_mapped_and_the_others_copied) {
     enter_scratch_folder();
     tn_tensor *x = counting(TN_F64, TN_SHAPE(10000));
@@ -50,7 +71,7 @@ TEST(aligned_entries_are_mapped_and_the_others_copied) {
                                     ENTRY("x", "F64", "[10000]", "[0,80000]"), spaces, "");
         write_by_hand(header, tn_data(x), 80000);
         const size_t before = tn_live_bytes();
-        tn_tensor *loaded = load_entry(PATH, "x");
+        tn_tensor *loaded = map_entry("x");
         ck_assert((tn_live_bytes() - before < 80000) == (length % 8 == 0));
         EXPECT_SAME(loaded, x);
     }
@@ -62,7 +83,7 @@ TEST(written_entries_are_aligned_in_any_order) {
                             counting(TN_F64, TN_SHAPE(10000))};
     EXPECT_OK(tn_save(PATH, (const char *[]){"a", "b", "c"}, tensors, 3));
     const size_t before = tn_live_bytes();
-    tn_tensor *b = load_entry(PATH, "b"), *c = load_entry(PATH, "c");
+    tn_tensor *b = map_entry("b"), *c = map_entry("c");
     ck_assert_uint_lt(tn_live_bytes() - before, 80000);
     EXPECT_SAME(b, tensors[1]);
     EXPECT_SAME(c, tensors[2]);
@@ -86,7 +107,16 @@ TEST(damage_is_named) {
     const char *cases[][2] = {
         {"", "header is damaged"},
         {"[]", "no JSON object"},
-        {"{" X_BYTES "," X_BYTES "}", "duplicate"},
+        {"{" X_BYTES "," X_BYTES "}", "'x' is repeated"},
+        {"{'x':{'dtype':'I8','dtype':'U8','shape':[4],'data_offsets':[0,4]}}", "repeated"},
+        {"{" X_BYTES "}x", "at its byte"},
+        {"{" X_BYTES ",}", "at its byte"},
+        {"{'__metadata__':{'a':'\xc0\x80'}," X_BYTES "}", "byte 22: it is not UTF-8"},
+        {"{'__metadata__':{'a':'\xed\xa0\x80'}," X_BYTES "}", "not UTF-8"},
+        {"{'__metadata__':{'a':'\\ud800\\u0041'}," X_BYTES "}", "lone surrogate"},
+        {"{'__metadata__':{'a':'\\uDC00'}," X_BYTES "}", "lone surrogate"},
+        {"{'__metadata__':{'a':'1','a':'2'}," X_BYTES "}", "'a' is repeated"},
+        {"{" ENTRY("x", "U8", "[18446744073709551620]", "[0,4]") "}", "shape"},
         {"{'x':3}", "dtype"},
         {"{" ENTRY("x", "U8", "[-4]", "[0,4]") "}", "shape"},
         {"{" ENTRY("x", "U8", "[4.0]", "[0,4]") "}", "shape"},
@@ -117,32 +147,29 @@ TEST(damage_is_named) {
     REFUSES(tn_bundle_load(PATH), TN_ERROR_FORMAT, "past the limit of 100000000");
 }
 
-static int json_blocks;
-
-static void *count_allocation(size_t bytes) {
-    json_blocks++;
-    return malloc(bytes);
-}
-
-static void count_release(void *block) {
-    json_blocks--;
-    free(block);
-}
-
-TEST(a_host_may_replace_janssons_allocator) {
+TEST(deep_nesting_is_refused) {
     enter_scratch_folder();
-    json_malloc_t allocate;
-    json_free_t release;
-    json_get_alloc_funcs(&allocate, &release);
-    json_set_alloc_funcs(count_allocation, count_release);
-    tn_tensor *x = counting(TN_QU8, TN_SHAPE(2));
-    EXPECT_OK(tn_save(PATH, (const char *[]){"x"}, &x, 1));
-    tn_bundle *bundle = tn_bundle_load(PATH);
-    ck_assert_int_gt(json_blocks, 0);
-    EXPECT_SAME(tn_bundle_get(bundle, "x"), x);
-    tn_bundle_free(bundle);
-    ck_assert_int_eq(json_blocks, 0);
-    json_set_alloc_funcs(allocate, release);
+    char header[300] = "";
+    memset(header, '[', sizeof header - 1);
+    ck_assert_ptr_null(load_by_hand(header));
+    EXPECT_ERROR(TN_ERROR_FORMAT, "limit of 128 levels");
+}
+
+TEST(a_nul_is_two_bytes_in_a_string_and_goes_back_as_it_came) {
+    enter_scratch_folder();
+    const char *name = "x\xc0\x80y", *key = "\xc0\x80";
+    const char *value = "\xc0\x80\U0001F600\\ud800";
+    write_by_hand("{'__metadata__':{'\\u0000':'\\u0000\\ud83d\\ude00\\\\ud800'}," ENTRY(
+                      "x\\u0000y", "U8", "[4]", "[0,4]") "}",
+                  "\0\1\2\3", 4);
+    for (int round = 0; round < 2; round++) {
+        tn_bundle *bundle = tn_bundle_load(PATH);
+        tn_tensor *x = tn_bundle_get(bundle, name);
+        EXPECT_VALUES(x, 0, 1, 2, 3);
+        ck_assert_str_eq(tn_bundle_metadata(bundle, key), value);
+        tn_bundle_free(bundle);
+        EXPECT_OK(tn_save_with_metadata(PATH, &name, &x, 1, &key, &value, 1));
+    }
 }
 
 TEST(metadata_comes_back_without_tenons_own) {
@@ -162,8 +189,7 @@ TEST(metadata_comes_back_without_tenons_own) {
     tn_bundle_free(bundle);
 }
 
-TEST(quantized_ranges_come_back_bit_for_bit) {
-    enter_scratch_folder();
+static void expect_ranges_to_come_back(void) {
     const float ranges[][2] = {
         {-0.0f, FLT_MAX}, {-FLT_TRUE_MIN, FLT_MIN}, {-1.0f / 3, 0.1f}, {16777215, 16777216}};
     for (int i = 0; i < COUNT_OF(ranges); i++) {
@@ -175,4 +201,33 @@ TEST(quantized_ranges_come_back_bit_for_bit) {
         ck_assert_mem_eq((void *)range, (const void *)ranges[i], sizeof range);
         ck_assert_mem_eq(tn_data(x), "\x80\x7f", 2);
     }
+}
+
+TEST(quantized_ranges_come_back_bit_for_bit_in_any_rounding_mode) {
+    enter_scratch_folder();
+    const int modes[] = {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO, FE_TONEAREST};
+    for (int i = 0; i < COUNT_OF(modes); i++) {
+        fesetround(modes[i]);
+        expect_ranges_to_come_back();
+    }
+}
+
+/* Pashto's decimal point takes two bytes. Only that part of the locale is compiled. */
+TEST(the_locale_changes_no_number) {
+    enter_scratch_folder();
+    const char numeric[] = "LC_NUMERIC\ndecimal_point \"<U066B>\"\nthousands_sep \"\"\n"
+                           "grouping -1\nEND LC_NUMERIC\n";
+    write_file("numeric", numeric, sizeof numeric - 1);
+    const char characters[] =
+        "<code_set_name> UTF-8\n<escape_char> /\n<mb_cur_max> 6\n<mb_cur_min> 1\n"
+        "CHARMAP\n<U066B> /xd9/xab\nEND CHARMAP\n";
+    write_file("characters", characters, sizeof characters - 1);
+    /* NOLINTNEXTLINE(cert-env33-c) */
+    ck_assert_int_ne(system("localedef -c -f ./characters -i ./numeric ./pashto 2>/dev/null"), -1);
+    setenv("LOCPATH", ".", 1);
+    ck_assert_msg(setlocale(LC_NUMERIC, "pashto"), "localedef made no locale");
+    ck_assert_str_eq(localeconv()->decimal_point, "\u066b");
+    expect_ranges_to_come_back();
+    (void)setlocale(LC_NUMERIC, "C");
+    unsetenv("LOCPATH");
 }

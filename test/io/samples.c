@@ -24,3 +24,7 @@ TEST(a_checkpoint_of_tenon_0_1_opens) {
 /* numpy.savez_compressed into a pipe: zip64 local headers and data descriptors. The weights are
  * big-endian and in Fortran order. */
 TEST(an_archive_of_numpy_opens) { expect_weights(TENON_SAMPLES_DIR "/numpy-streamed.npz"); }
+
+/* numpy.savez twice into one open file, so the second archive's offsets count from the first's
+ * start. The first is the larger, and has other values. */
+TEST(the_last_archive_of_numpy_opens) { expect_weights(TENON_SAMPLES_DIR "/numpy-twice.npz"); }

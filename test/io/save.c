@@ -1,10 +1,12 @@
 /* Saving replaces a file atomically, or leaves it alone. */
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "test/harness/files.h"
@@ -77,6 +79,48 @@ TEST(a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode) {
     EXPECT_OK(save_x("x.npz", tn_int(2)));
     ck_assert_uint_eq(mode_of("x.npz"), S_IFREG | 0606);
     umask(mask);
+}
+
+#define ACCESS_ACL "system.posix_acl_access"
+
+/* What `chmod 600; setfacl -m u:1234:rw` leaves, as Linux stores it. */
+static const struct {
+    uint32_t version;
+    struct {
+        uint16_t tag, bits;
+        uint32_t id;
+    } entries[5];
+} acl = {2, {{1, 6, ~0U}, {2, 6, 1234}, {4, 0, ~0U}, {16, 6, ~0U}, {32, 0, ~0U}}};
+
+TEST(a_file_keeps_its_acl_and_gains_none) {
+    enter_scratch_folder();
+    EXPECT_OK(save_x("with.npy", tn_int(1)));
+    EXPECT_OK(save_x("without.npy", tn_int(1)));
+    if (setxattr("with.npy", ACCESS_ACL, &acl, sizeof acl, 0)) {
+        ck_assert(errno == ENOTSUP || errno == EINVAL); /* no ACLs here, or no such user */
+        return;
+    }
+    ck_assert_int_eq(setxattr(".", "system.posix_acl_default", &acl, sizeof acl, 0), 0);
+    EXPECT_OK(save_x("with.npy", tn_int(2)));
+    EXPECT_OK(save_x("without.npy", tn_int(2)));
+    char kept[sizeof acl];
+    ck_assert_int_eq(getxattr("with.npy", ACCESS_ACL, kept, sizeof kept), sizeof acl);
+    ck_assert_mem_eq(kept, &acl, sizeof acl);
+    ck_assert(getxattr("without.npy", ACCESS_ACL, kept, sizeof kept) < 0 && errno == ENODATA);
+}
+
+/* Only root can make a file of a group that its owner is not in. */
+TEST(a_group_that_cannot_be_kept_passes_no_access_on) {
+    enum { USER = 1234, FOREIGN_GROUP = 4321 };
+    enter_scratch_folder();
+    EXPECT_OK(save_x("x.npy", tn_int(1)));
+    ck_assert_int_eq(chmod("x.npy", 0664), 0);
+    const bool is_root = chown("x.npy", USER, FOREIGN_GROUP) == 0;
+    if (is_root) ck_assert(chown(".", USER, 0) == 0 && seteuid(USER) == 0);
+    const tn_status status = save_x("x.npy", tn_int(2));
+    if (is_root) ck_assert_int_eq(seteuid(0), 0);
+    EXPECT_OK(status);
+    ck_assert_uint_eq(mode_of("x.npy"), S_IFREG | (is_root ? 0644 : 0664));
 }
 
 TEST(links_are_followed) {

@@ -1,7 +1,7 @@
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <yajl/yajl_tree.h>
 
 #include "test/harness/harness.h"
 
@@ -58,30 +58,32 @@ TEST(rows_keep_forward_and_backward_apart) {
     tn_profile_free(profile);
 }
 
+static yajl_val field(yajl_val object, const char *key, yajl_type type) {
+    yajl_val value = yajl_tree_get(object, (const char *[]){key, NULL}, type);
+    ck_assert_msg(value, "the trace lacks %s", key);
+    return value;
+}
+
 LOOP_TEST(the_trace_is_json_with_the_events_that_fit, 2) {
     tn_profile *profile = profile_a_step(_i ? 1000 : 2);
     char *text = text_of(profile, tn_profile_write_trace);
-    json_t *trace = json_loads(text, 0, NULL);
-    json_t *events = NULL;
-    int dropped = 0;
-    ck_assert_int_eq(json_unpack(trace, "{so s{si}}", "traceEvents", &events, "otherData",
-                                 "dropped_events", &dropped),
-                     0);
+    yajl_val trace = yajl_tree_parse(text, NULL, 0);
+    yajl_val events = field(trace, "traceEvents", yajl_t_array);
+    const long long dropped =
+        field(field(trace, "otherData", yajl_t_object), "dropped_events", yajl_t_number)
+            ->u.number.i;
     ck_assert(_i ? dropped == 0 && strstr(text, "\"matmul backward\"")
-                 : dropped > 0 && json_array_size(events) == 2);
+                 : dropped > 0 && events->u.array.len == 2);
     double previous_end = 0;
-    for (size_t i = 0; i < json_array_size(events); i++) {
-        const char *phase = NULL;
-        double start = 0;
-        double length = 0;
-        ck_assert_int_eq(json_unpack(json_array_get(events, i), "{ss sF sF}", "ph", &phase, "ts",
-                                     &start, "dur", &length),
-                         0);
-        ck_assert_str_eq(phase, "X");
+    for (size_t i = 0; i < events->u.array.len; i++) {
+        yajl_val event = events->u.array.values[i];
+        const double start = field(event, "ts", yajl_t_number)->u.number.d;
+        const double length = field(event, "dur", yajl_t_number)->u.number.d;
+        ck_assert_str_eq(field(event, "ph", yajl_t_string)->u.string, "X");
         ck_assert_double_ge(start + length + 1e-6, previous_end);
         previous_end = start + length;
     }
-    json_decref(trace);
+    yajl_tree_free(trace);
     free(text);
     tn_profile_free(profile);
 }

@@ -1,4 +1,4 @@
-/* Any bytes, as a .safetensors file and as a checkpoint. */
+/* Any bytes, as a .safetensors file, as a checkpoint and as an index of shards. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,10 +35,18 @@ static void read_both_ways(const char *path) {
     restore_run(path);
 }
 
+/* Its shards are missing, which is the system's refusal. */
+static void read_index(const char *path) {
+    tn_bundle *bundle = tn_bundle_load(path);
+    check_outcome("bundle_load", !bundle);
+    tn_bundle_free(bundle);
+}
+
 /* Most changes to the header leave its length wrong, so the input is tried again with that length
  * mended. The header is taken to end at the last closing brace. */
 void try_input(const uint8_t *data, size_t size) {
     try_file(".safetensors", data, size, read_both_ways);
+    try_file(".json", data, size, read_index);
 
     uint64_t length = 0;
     const uint8_t *brace = size > sizeof length ? memrchr(data, '}', size) : NULL;

@@ -19,6 +19,24 @@ static tn_tensor *concat(trial *t) { return tn_concat(t->in, t->count, one_axis(
 static tn_tensor *stack(trial *t) { return tn_stack(t->in, t->count, one_axis(t)); }
 static tn_tensor *tensor_dot(trial *t) { return tn_tensor_dot_n(t->in[0], t->in[1], 1); }
 static tn_tensor *matrix_band_part(trial *t) { return tn_matrix_band_part(t->in[0], -1, 0); }
+static tn_tensor *diagonal(trial *t) { return tn_diagonal(t->in[0], 1); }
+static tn_tensor *cross_along(trial *t) { return tn_cross_along(t->in[0], t->in[1], one_axis(t)); }
+static tn_tensor *vector_dot(trial *t) { return tn_vector_dot(t->in[0], t->in[1], one_axis(t)); }
+static tn_tensor *einsum(trial *t) { return tn_einsum("...ij,...kj,...kl", t->in, 3); }
+static tn_tensor *pseudo_inverse(trial *t) { return tn_pseudo_inverse(t->in[0], 0); }
+static tn_tensor *matrix_rank(trial *t) { return tn_matrix_rank(t->in[0], 0); }
+static tn_tensor *matrix_power(trial *t) { return tn_matrix_power(t->in[0], 5); }
+static tn_tensor *log_determinant(trial *t) { return tn_log_determinant(t->in[0], NULL); }
+static tn_tensor *qr(trial *t) { return tn_qr(t->in[0], &(tn_tensor *){0}); }
+static tn_tensor *qr_complete(trial *t) { return tn_qr_complete(t->in[0], &(tn_tensor *){0}); }
+static tn_tensor *eigh(trial *t) { return tn_eigh(t->in[0], &(tn_tensor *){0}); }
+static tn_tensor *svd(trial *t) { return tn_svd(t->in[0], &(tn_tensor *){0}, &(tn_tensor *){0}); }
+static tn_tensor *svd_complete(trial *t) {
+    return tn_svd_complete(t->in[0], &(tn_tensor *){0}, &(tn_tensor *){0});
+}
+static tn_tensor *norm(trial *t) { return tn_norm(t->in[0], axes(t), 2, 0); }
+static tn_tensor *matrix_norm(trial *t) { return tn_matrix_norm(t->in[0], 2, 0); }
+static tn_tensor *nuclear_norm(trial *t) { return tn_nuclear_norm(t->in[0], 0); }
 static tn_tensor *bin_count(trial *t) { return tn_bin_count(t->in[0], TN_I64, 0, TN_UNKNOWN); }
 static tn_tensor *clip_by_value(trial *t) {
     return tn_clip_by_value(t->in[0], tn_int(tn_dtype_of(t->in[0]) >= TN_F16 ? -1 : 0), tn_int(1));
@@ -323,6 +341,27 @@ const catalog_op catalog[] = {
     {WRAPPED(stack), .operands = "xx*"},
     {WRAPPED(tensor_dot), .operands = "xx", .is_product = true},
     {WRAPPED(matrix_band_part), .operands = "x"},
+    {WRAPPED(diagonal), .operands = "x"},
+    {WRAPPED(cross_along), .operands = "xx"},
+    {WRAPPED(vector_dot), .operands = "xx"},
+    {WRAPPED(einsum), .operands = "xxx"},
+    {WRAPPED(pseudo_inverse), .operands = "x"},
+    {WRAPPED(matrix_rank), .operands = "x"},
+    {WRAPPED(matrix_power), .operands = "x"},
+    {WRAPPED(log_determinant), .operands = "x"},
+    {WRAPPED(qr), .operands = "x"},
+    {WRAPPED(qr_complete), .operands = "x"},
+    {WRAPPED(eigh), .operands = "x"},
+    {WRAPPED(svd), .operands = "x"},
+    {WRAPPED(svd_complete), .operands = "x"},
+    {WRAPPED(norm), .operands = "x"},
+    {WRAPPED(matrix_norm), .operands = "x"},
+    {WRAPPED(nuclear_norm), .operands = "x"},
+    {PUBLIC(binary, outer), .operands = "xx"},
+    {PUBLIC(binary, solve), .operands = "xx"},
+    {PUBLIC(binary, least_squares), .operands = "xx"},
+    {PUBLIC(unary, inverse), .operands = "x"},
+    {PUBLIC(unary, determinant), .operands = "x"},
     {WRAPPED(bin_count), .operands = "h"},
     {WRAPPED(bucketize), .operands = "x"},
     {WRAPPED(clip_by_value), .operands = "x"},

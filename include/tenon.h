@@ -27,6 +27,7 @@
 #include "tenon/index.h"
 #include "tenon/io.h"
 #include "tenon/join.h"
+#include "tenon/linalg.h"
 #include "tenon/logic.h"
 #include "tenon/loss.h"
 #include "tenon/matmul.h"

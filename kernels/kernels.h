@@ -19,6 +19,7 @@
 #include "kernels/histogram/slots.h"
 #include "kernels/hyperbolic/slots.h"
 #include "kernels/index/slots.h"
+#include "kernels/linalg/slots.h"
 #include "kernels/logic/slots.h"
 #include "kernels/loss/slots.h"
 #include "kernels/matmul/slots.h"

@@ -20,6 +20,7 @@ floating_kernels floating_slots[DTYPE_COUNT];
 histogram_kernels histogram_slots[DTYPE_COUNT];
 hyperbolic_kernels hyperbolic_slots[DTYPE_COUNT];
 index_kernels index_slots[DTYPE_COUNT];
+linalg_kernels linalg_slots[DTYPE_COUNT];
 logic_kernels logic_slots[DTYPE_COUNT];
 loss_kernels loss_slots[DTYPE_COUNT];
 matmul_kernels matmul_slots[DTYPE_COUNT];

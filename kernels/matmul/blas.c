@@ -1,7 +1,7 @@
 /* The OpenBLAS adapter. It uses only a copy that it has loaded itself, without threads, when a
- * product first needed it. Linked in the usual way, OpenBLAS would start threads before main, which
- * spin, raise SIGINT if they cannot start, and never end under a cap on memory. Its bits also
- * depend on its thread count, which is not ours to change in a host's copy. */
+ * product or a factorization first needed it. Linked in the usual way, OpenBLAS would start threads
+ * before main, which spin, raise SIGINT if they cannot start, and never end under a cap on memory.
+ * Its bits also depend on its thread count, which is not ours to change in a host's copy. */
 #include <cblas.h>
 #include <dlfcn.h>
 #include <limits.h>
@@ -20,11 +20,23 @@
 /* Each concurrent caller maps a buffer, and OpenBLAS complains on stderr past 128 of them. */
 enum { MOST_CALLERS = 48 };
 
+/* LAPACK's Fortran interface, for f32 and f64 alike. The lengths of its strings come last. */
+typedef void stedc_fn(const char *vectors, const blasint *n, void *diagonal, void *off_diagonal,
+                      void *z, const blasint *z_leading, void *work, const blasint *work_count,
+                      blasint *integers, const blasint *integer_count, blasint *info, size_t);
+typedef void bdsdc_fn(const char *triangle, const char *vectors, const blasint *n, void *diagonal,
+                      void *off_diagonal, void *u, const blasint *u_leading, void *vt,
+                      const blasint *vt_leading, void *unused, blasint *unused_integers, void *work,
+                      blasint *integers, blasint *info, size_t, size_t);
+
 static struct {
     __typeof__(cblas_sgemm) *sgemm;
     __typeof__(cblas_dgemm) *dgemm;
+    __typeof__(cblas_cgemm) *cgemm, *zgemm;
     __typeof__(openblas_get_num_threads) *threads;
-    const char *core; /* NULL unless all of them can be used */
+    const char *core;          /* NULL unless all of those can be used */
+    stedc_fn *sstedc, *dstedc; /* NULL in a build without LAPACK, as are the next two */
+    bdsdc_fn *sbdsdc, *dbdsdc;
 } blas;
 
 /* OpenBLAS starts its threads as it loads, as many as the environment says. (Narrowing the affinity
@@ -54,8 +66,15 @@ static bool find_functions(void *library) {
     __typeof__(openblas_get_corename) *core = FUNCTION_IN(library, openblas_get_corename);
     blas.sgemm = FUNCTION_IN(library, cblas_sgemm);
     blas.dgemm = FUNCTION_IN(library, cblas_dgemm);
+    blas.cgemm = FUNCTION_IN(library, cblas_cgemm);
+    blas.zgemm = FUNCTION_IN(library, cblas_zgemm);
     blas.threads = FUNCTION_IN(library, openblas_get_num_threads);
-    if (build && core && blas.sgemm && blas.dgemm && blas.threads && build() == OPENBLAS_THREAD)
+    blas.sstedc = (stedc_fn *)dlsym(library, "sstedc_");
+    blas.dstedc = (stedc_fn *)dlsym(library, "dstedc_");
+    blas.sbdsdc = (bdsdc_fn *)dlsym(library, "sbdsdc_");
+    blas.dbdsdc = (bdsdc_fn *)dlsym(library, "dbdsdc_");
+    if (build && core && blas.sgemm && blas.dgemm && blas.cgemm && blas.zgemm && blas.threads &&
+        build() == OPENBLAS_THREAD)
         blas.core = core();
     return blas.core;
 }
@@ -150,13 +169,24 @@ static blas_layout layout_of(matrix m, size_t rows, size_t columns) {
 }
 
 bool blas_takes(tn_dtype dtype, const matrix_product *problem) {
-    return (dtype == TN_F32 || dtype == TN_F64) && problem->m <= INT_MAX && problem->n <= INT_MAX &&
-           problem->k <= INT_MAX && layout_of(problem->a, problem->m, problem->k).leading &&
+    return dtype_in(dtype, DTYPES_WIDE_FLOAT | DTYPES_COMPLEX) && problem->m <= INT_MAX &&
+           problem->n <= INT_MAX && problem->k <= INT_MAX &&
+           layout_of(problem->a, problem->m, problem->k).leading &&
            layout_of(problem->b, problem->k, problem->n).leading &&
            problem->c.row_stride <= INT_MAX && blas_is_usable();
 }
 
-void blas_multiply(tn_dtype dtype, const matrix_product *problem) {
+static enum CBLAS_TRANSPOSE order_of(blas_layout layout, bool conjugate) {
+    if (!conjugate) return layout.order;
+    return layout.order == CblasTrans ? CblasConjTrans : CblasConjNoTrans;
+}
+
+void blas_multiply(tn_dtype dtype, const matrix_product *problem, bool conjugate_a,
+                   bool conjugate_b) {
+    static const float singles[] = {0, 0, 1, 0}; /* complex 0 and 1 */
+    static const double doubles[] = {0, 0, 1, 0};
+    const void *zero = dtype == TN_C64 ? (const void *)singles : doubles;
+    const void *one = dtype == TN_C64 ? (const void *)&singles[2] : &doubles[2];
     const matrix_product p = *problem;
     const blas_layout a = layout_of(p.a, p.m, p.k);
     const blas_layout b = layout_of(p.b, p.k, p.n);
@@ -168,9 +198,42 @@ void blas_multiply(tn_dtype dtype, const matrix_product *problem) {
         blas.sgemm(CblasRowMajor, a.order, b.order, (blasint)p.m, (blasint)p.n, (blasint)p.k, 1,
                    p.a.data, (blasint)a.leading, p.b.data, (blasint)b.leading, add, p.c.data,
                    (blasint)p.c.row_stride);
-    else
+    else if (dtype == TN_F64)
         blas.dgemm(CblasRowMajor, a.order, b.order, (blasint)p.m, (blasint)p.n, (blasint)p.k, 1,
                    p.a.data, (blasint)a.leading, p.b.data, (blasint)b.leading, add, p.c.data,
                    (blasint)p.c.row_stride);
+    else
+        (dtype == TN_C64 ? blas.cgemm : blas.zgemm)(
+            CblasRowMajor, order_of(a, conjugate_a), order_of(b, conjugate_b), (blasint)p.m,
+            (blasint)p.n, (blasint)p.k, one, p.a.data, (blasint)a.leading, p.b.data,
+            (blasint)b.leading, add ? one : zero, p.c.data, (blasint)p.c.row_stride);
     leave_blas();
+}
+
+bool lapack_is_usable(void) {
+    return blas_is_usable() && blas.sstedc && blas.dstedc && blas.sbdsdc && blas.dbdsdc;
+}
+
+/* The workspace starts with the integers, of which either routine needs at most 8 n. */
+bool lapack_diagonalize(const lapack_problem *problem) {
+    const lapack_problem p = *problem;
+    const bool is_single = p.dtype == TN_F32;
+    const blasint n = (blasint)p.n;
+    const blasint leading = (blasint)p.leading;
+    const blasint integer_count = 8 * n;
+    const blasint work_count = n * n + 4 * n + 1;
+    blasint *integers = p.work;
+    void *work = integers + integer_count;
+    blasint info = 0;
+    enter_blas();
+    if (p.right)
+        (is_single ? blas.sbdsdc : blas.dbdsdc)("U", "I", &n, p.diagonal, p.off_diagonal, p.left,
+                                                &leading, p.right, &leading, work, integers, work,
+                                                integers, &info, 1, 1);
+    else
+        (is_single ? blas.sstedc : blas.dstedc)("I", &n, p.diagonal, p.off_diagonal, p.left,
+                                                &leading, work, &work_count, integers,
+                                                &integer_count, &info, 1);
+    leave_blas();
+    return info == 0;
 }

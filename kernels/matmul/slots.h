@@ -48,6 +48,7 @@ extern matmul_kernels matmul_slots[DTYPE_COUNT];
 bool blas_takes(tn_dtype dtype, const matrix_product *problem);
 
 /* Runs a product that blas_takes, on the calling thread alone. */
-void blas_multiply(tn_dtype dtype, const matrix_product *problem);
+void blas_multiply(tn_dtype dtype, const matrix_product *problem, bool conjugate_a,
+                   bool conjugate_b);
 
 #endif

@@ -256,7 +256,7 @@ static void run_tiles(void *context, int64_t task, int worker) {
         if (p->staged)
             multiply_staged(p->job, &t, scratch);
         else if (p->blas)
-            blas_multiply(dtype, &t);
+            blas_multiply(dtype, &t, p->job->conjugate_a, p->job->conjugate_b);
         else
             matmul_slots[dtype].multiply_batch(&t, (size_t)count, last.a_stride, last.b_stride,
                                                scratch);
@@ -287,9 +287,11 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     for (int i = 0; i < job->batch_rank; i++) products *= job->batch[i].size;
     plan p;
     p.job = job;
-    p.staged = dtype_in(job->dtype, DTYPES_HALF | DTYPES_COMPLEX);
-    p.blas = first->m >= tuned_blas_least_side && first->n >= tuned_blas_least_side &&
-             first->k >= tuned_blas_least_side && !thread->reserve && blas_takes(job->dtype, first);
+    const size_t blas_side = dtype_in(job->dtype, DTYPES_COMPLEX) ? tuned_blas_least_complex_side
+                                                                  : tuned_blas_least_side;
+    p.blas = first->m >= blas_side && first->n >= blas_side && first->k >= blas_side &&
+             !thread->reserve && blas_takes(job->dtype, first);
+    p.staged = !p.blas && dtype_in(job->dtype, DTYPES_HALF | DTYPES_COMPLEX);
 
     const double each = work_of((double)first->m, (double)first->n, (double)first->k);
     if (products == 1 && !p.staged && each < WORK_PER_THREAD)

@@ -8,7 +8,7 @@
 
 static int pairs_of(const op_call *call) { return *(const int *)call->attributes; }
 
-static tn_status check_matrices(const char *name, const tn_tensor *x) {
+tn_status check_matrices(const char *name, const tn_tensor *x) {
     if (x->shape.rank >= 2) return TN_OK;
     return fail(name, TN_ERROR_SHAPE, "%s has fewer than two axes", SHAPE_TEXT(x->shape));
 }
@@ -68,7 +68,7 @@ tn_tensor *repeated_zero(const tn_tensor *like, tn_shape shape) {
     return tn_broadcast_to(zero, shape);
 }
 
-static tn_status check_numbers(const char *name, const tn_tensor *x) {
+tn_status check_numbers(const char *name, const tn_tensor *x) {
     const tn_status status = check_dense(name, x);
     return status ? status : check_dtype(name, "operands", x->dtype, DTYPES_NUMBER);
 }
@@ -110,6 +110,16 @@ tn_tensor *tn_matrix_diag(tn_tensor *diagonal) {
 }
 
 tn_tensor *tn_matrix_diag_part(tn_tensor *x) { return copy_of_diagonal("matrix_diag_part", x, 1); }
+
+tn_tensor *tn_diagonal(tn_tensor *x, int64_t offset) {
+    const char *name = "diagonal";
+    if (check_dense(name, x) || check_matrices(name, x)) return NULL;
+    composite c;
+    composite_begin(&c, name);
+    tn_tensor *corner = offset < 0 ? tn_slice(x, -2, -most(offset, -INT64_MAX), INT64_MAX, 1)
+                                   : tn_slice(x, -1, offset, INT64_MAX, 1);
+    return composite_end(&c, tn_copy(diagonal_of(corner, 1)));
+}
 
 tn_tensor *tn_matrix_set_diag(tn_tensor *x, tn_tensor *diagonal) {
     return set_diagonal(x, diagonal, 1);

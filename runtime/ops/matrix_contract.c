@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime/core/dispatch.h"
+#include "runtime/ops/matrix.h"
 
 /* Whether axes [first, last) step through memory as one axis would, and with what stride. */
 static bool joins(const tn_tensor *x, int64_t first, int64_t last, int64_t *stride) {
@@ -16,21 +17,36 @@ static bool joins(const tn_tensor *x, int64_t first, int64_t last, int64_t *stri
     return true;
 }
 
-static bool views_as_matrix(const tn_tensor *x, int64_t split, int64_t *strides) {
-    return joins(x, 0, split, &strides[0]) && joins(x, split, x->shape.rank, &strides[1]);
+typedef struct {
+    int64_t batch_rank, split;
+} matrix_axes;
+
+static bool views_as_matrices(const tn_tensor *x, matrix_axes axes, int64_t strides[2]) {
+    return joins(x, axes.batch_rank, axes.split, &strides[0]) &&
+           joins(x, axes.split, x->shape.rank, &strides[1]);
 }
 
-/* The attribute is the number of axes that make the rows. Both groups are known to join. */
+/* Both groups of axes are known to join. */
 static tn_status infer_as_matrix(const op_call *call, op_result *view) {
     const tn_tensor *x = call->inputs[0];
-    const int64_t split = *(const int64_t *)call->attributes;
-    view->shape =
-        TN_SHAPE(dims_product(&x->shape, 0, split), dims_product(&x->shape, split, x->shape.rank));
-    views_as_matrix(x, split, view->strides);
+    const matrix_axes axes = *(const matrix_axes *)call->attributes;
+    const tn_shape sides = TN_SHAPE(dims_product(&x->shape, axes.batch_rank, axes.split),
+                                    dims_product(&x->shape, axes.split, x->shape.rank));
+    view->shape = x->shape;
+    view->shape.rank = axes.batch_rank;
+    if (append_dims(call->name, &view->shape, &sides, 0, 2)) return TN_ERROR_SHAPE;
+    for (int64_t i = 0; i < axes.batch_rank; i++) view->strides[i] = x->strides[i];
+    views_as_matrices(x, axes, view->strides + axes.batch_rank);
     return TN_OK;
 }
 
-const op_form as_matrix_form = {.infer = infer_as_matrix, .attribute_bytes = sizeof(int64_t)};
+const op_form as_matrix_form = {.infer = infer_as_matrix, .attribute_bytes = sizeof(matrix_axes)};
+
+tn_tensor *join_into_matrices(tn_tensor *x, int64_t batch_rank, int64_t split) {
+    const matrix_axes axes = {batch_rank, split};
+    if (x && !views_as_matrices(x, axes, (int64_t[2]){0})) x = tn_copy(x);
+    return DISPATCH(OP_as_matrix, &axes, x);
+}
 
 typedef struct {
     tn_tensor *x;
@@ -87,9 +103,7 @@ static tn_tensor *as_matrix(const side *s, bool on_the_right) {
     tn_axes order = on_the_right ? s->paired : others;
     const int64_t split = order.count;
     for (int i = 0; i < second->count; i++) order.axes[order.count++] = second->axes[i];
-    tn_tensor *x = tn_permute(s->x, order);
-    if (x && !views_as_matrix(x, split, (int64_t[2]){0})) x = tn_copy(x);
-    return DISPATCH(OP_as_matrix, &split, x);
+    return join_into_matrices(tn_permute(s->x, order), 0, split);
 }
 
 static tn_tensor *multiply_sides(side *a, side *b, const tn_shape *shape) {

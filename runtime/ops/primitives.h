@@ -15,6 +15,7 @@
 #include "runtime/ops/hyperbolic.h"
 #include "runtime/ops/index.h"
 #include "runtime/ops/join.h"
+#include "runtime/ops/linalg.h"
 #include "runtime/ops/loss.h"
 #include "runtime/ops/matrix.h"
 #include "runtime/ops/normalize.h"

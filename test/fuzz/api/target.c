@@ -5,13 +5,13 @@ enum { MAX_STEPS = 48 };
 
 /* A step that is listed twice comes up twice as often. */
 static step *const steps[] = {
-    step_fourier,  step_rearrange, step_search,     step_statistics, step_samplers,  step_make,
-    step_owners,   step_tapes,     step_tapes,      step_settings,   step_unary,     step_binary,
-    step_binary,   step_reduction, step_along_axis, step_segments,   step_view,      step_view,
-    step_join,     step_index,     step_layout,     step_write,      step_read,      step_shape,
-    step_choose,   step_product,   step_clip,       step_layer,      step_quantized, step_bins,
-    step_callback, step_optimizer, step_optimizer,  step_schedule,   step_files,     step_image,
-    step_image,    step_dlpack,
+    step_fourier,  step_rearrange, step_search,     step_statistics,  step_samplers,  step_make,
+    step_owners,   step_tapes,     step_tapes,      step_settings,    step_unary,     step_binary,
+    step_binary,   step_reduction, step_along_axis, step_segments,    step_view,      step_view,
+    step_join,     step_index,     step_layout,     step_write,       step_read,      step_shape,
+    step_choose,   step_product,   step_clip,       step_layer,       step_quantized, step_bins,
+    step_callback, step_optimizer, step_optimizer,  step_schedule,    step_files,     step_image,
+    step_image,    step_dlpack,    step_linalg,     step_contraction,
 };
 
 void try_input(const uint8_t *data, size_t size) {

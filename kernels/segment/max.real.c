@@ -1,6 +1,6 @@
 #define IDENTITY LANE_LOWEST
 #include "kernels/reduce/extreme.h"
-#include "kernels/segment/in_lanes.h"
+#include "kernels/segment/exact_reducer.h"
 
 INLINE vec combine(vec a, vec b) { return max_or_nan(a, b); }
 

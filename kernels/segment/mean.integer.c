@@ -9,7 +9,7 @@ typedef i64 total;
 __extension__ typedef __int128 total;
 #endif
 
-#include "kernels/segment/by_rows.h"
+#include "kernels/segment/scalar_reducer.h"
 
 INLINE total empty_total(void) { return 0; }
 INLINE total absorbed(total t, lane x) { return t + x; }

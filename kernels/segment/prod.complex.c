@@ -6,7 +6,7 @@ typedef struct {
 typedef element total;
 #define HAS_OWN_ROW_LOOP
 
-#include "kernels/segment/by_rows.h"
+#include "kernels/segment/scalar_reducer.h"
 
 INLINE total empty_total(void) { return (total){1, 0}; }
 

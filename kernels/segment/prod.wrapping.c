@@ -1,5 +1,5 @@
 #define IDENTITY 1
-#include "kernels/segment/in_lanes.h"
+#include "kernels/segment/exact_reducer.h"
 
 INLINE vec combine(vec a, vec b) { return times(a, b); }
 

@@ -1,6 +1,6 @@
-/* Float sums and means. Short blocks are summed in the lane type, and then join a total that does
- * not drift: a double for f32, and for f64 the sum beside its rounding error. */
-#include "kernels/simd/vector.h"
+/* Float sums and means. Up to LONGEST_FOLDED rows are summed in their own type, and then join a
+ * total that does not drift: a double for f32, and for f64 the sum beside its rounding error. */
+#include "kernels/loops/fold.h"
 
 #define IDENTITY 0
 typedef lane element;
@@ -12,7 +12,7 @@ typedef struct {
 } total;
 #endif
 
-#include "kernels/segment/by_blocks.h"
+#include "kernels/segment/vector_reducer.h"
 
 INLINE vec combine(vec a, vec b) { return a + b; }
 

@@ -1,5 +1,5 @@
 #define IDENTITY 0
-#include "kernels/segment/in_lanes.h"
+#include "kernels/segment/exact_reducer.h"
 
 INLINE vec combine(vec a, vec b) { return a + b; }
 INLINE lane absorbed(lane t, lane x) { return (lane)(t + x); }

@@ -1,27 +1,32 @@
-/* The kernels of a segment reducer that work on running totals. Their loops widen, so they are left
- * to the vectorizer. The including file defines the types `element` and `total` first, and the
- * functions declared here anywhere. With HAS_OWN_ROW_LOOP, `absorb_row` is one of those. */
+/* The kernels of a segment reducer that keep running totals. A total may be wider than an element,
+ * so these loops are left to the vectorizer. The including file defines the types `element` and
+ * `total` first, and the functions declared here anywhere. With HAS_OWN_ROW_LOOP, `absorb_row` is
+ * one of those. */
 #ifndef KERNELS_SEGMENT_TOTALS_H
 #define KERNELS_SEGMENT_TOTALS_H
 
 #include "kernels/segment/slots.h"
 #include "kernels/simd/vector.h"
 
-_Static_assert(sizeof(total) <= SEGMENT_TOTAL_BYTES, "callers reserve no more for a total");
+_Static_assert(sizeof(total) <= TOTAL_GROWTH * sizeof(element),
+               "callers reserve no more for a total");
 
 INLINE total empty_total(void);
 INLINE total absorbed(total t, element x);
 INLINE total merged(total t, total later);
 INLINE element finished(total t, int64_t length, f64 divisor);
 
-INLINE const element *row_at(const segment_rows *rows, size_t position) {
-    const ptrdiff_t row = rows->picks ? rows->picks[position] : (ptrdiff_t)position;
+INLINE const element *row_at(const segment_rows *rows, size_t i) {
+    const ptrdiff_t row = rows->picks ? rows->picks[i] : (ptrdiff_t)i;
     return (const element *)rows->data + row * rows->stride;
 }
 
-INLINE f64 divisor_of(segment_scaling scaling, int64_t length) {
-    if (scaling == SEGMENT_UNSCALED) return 1;
-    return scaling == SEGMENT_BY_LENGTH ? (f64)length : sqrt((f64)length);
+INLINE segment_results results_from(const segment_results *results, size_t segment) {
+    const ptrdiff_t offset = (ptrdiff_t)segment * results->stride;
+    segment_results rest = *results;
+    rest.data = (element *)rest.data + offset;
+    if (rest.initial) rest.initial = (const element *)rest.initial + offset;
+    return rest;
 }
 
 #ifdef HAS_OWN_ROW_LOOP
@@ -33,9 +38,7 @@ static __attribute__((noinline)) void absorb_row(total *restrict totals,
 }
 #endif
 
-static __attribute__((noinline)) void fill_empty(element *to, const element *empty, size_t width) {
-    if (!empty) return;
-    const element value = *empty;
+static __attribute__((noinline)) void fill_row(element *to, element value, size_t width) {
     for (size_t i = 0; i < width; i++) to[i] = value;
 }
 
@@ -60,7 +63,7 @@ INLINE void scatter_rows(total *totals, int64_t *lengths, segment_rows rows, con
 static void scatter(void *totals, int64_t *lengths, const segment_rows *rows, const int64_t *ids,
                     size_t count) {
     if (rows->width == 1 && !rows->picks)
-        scatter_rows(totals, lengths, (segment_rows){rows->data, rows->stride, 1, NULL, count}, ids,
+        scatter_rows(totals, lengths, (segment_rows){rows->data, rows->stride, 1, NULL, 0, 0}, ids,
                      count);
     else
         scatter_rows(totals, lengths, *rows, ids, count);
@@ -74,17 +77,20 @@ static void merge(void *totals, const void *later, size_t count) {
 
 static void finish(const segment_results *results, void *totals, const int64_t *lengths,
                    size_t segments, size_t width) {
-    const segment_results local = *results;
     for (size_t s = 0; s < segments; s++) {
-        element *restrict to = (element *)local.data + (ptrdiff_t)s * local.stride;
+        const segment_results row = results_from(results, s);
+        element *to = row.data;
         total *restrict from = (total *)totals + s * width;
         const int64_t length = lengths ? lengths[s] : 1;
-        const f64 divisor = divisor_of(local.scaling, length);
         if (length == 0) {
-            fill_empty(to, local.empty, width);
+            if (!row.initial) fill_row(to, *(const element *)row.empty, width);
+            if (row.initial && row.initial != to) memcpy(to, row.initial, width * sizeof *to);
             continue;
         }
-        if (!local.empty) absorb_row(from, to, width);
+        const f64 divisor = row.scaling == SEGMENT_UNSCALED    ? 1
+                            : row.scaling == SEGMENT_BY_LENGTH ? (f64)length
+                                                               : sqrt((f64)length);
+        if (row.initial) absorb_row(from, row.initial, width);
         for (size_t i = 0; i < width; i++) to[i] = finished(from[i], length, divisor);
     }
 }

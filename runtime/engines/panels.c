@@ -43,12 +43,12 @@ tn_status cut_into_panels(thread_state *thread, panel_set *panels, tn_tensor *so
 
     const int64_t outer = dims_product(shape, 0, first_axis);
     p.columns = dims_product(shape, p.column_axis, shape->rank);
-    p.layers = dims_product(shape, last_axis, p.column_axis);
-    p.inner = p.layers * p.columns;
+    p.runs = dims_product(shape, last_axis, p.column_axis);
+    p.inner = p.runs * p.columns;
     p.result_rows = result->count / outer / p.inner;
     p.width = least(p.columns, widest);
     p.cuts = divide_up(p.columns, p.width);
-    p.count = outer * p.layers * p.cuts;
+    p.count = outer * p.runs * p.cuts;
     *panels = p;
     return TN_OK;
 }
@@ -66,13 +66,12 @@ static int64_t offset_among(const tn_tensor *x, int first, int last, int64_t pos
 panel panel_at(const panel_set *panels, int64_t index) {
     const tn_tensor *x = panels->source;
     const int64_t column = index % panels->cuts * panels->width;
-    const int64_t layer = index / panels->cuts % panels->layers;
-    const int64_t outer = index / panels->cuts / panels->layers;
+    const int64_t run = index / panels->cuts % panels->runs;
+    const int64_t outer = index / panels->cuts / panels->runs;
     const int64_t from = offset_among(x, 0, panels->first_axis, outer) +
-                         offset_among(x, panels->last_axis, panels->column_axis, layer) +
+                         offset_among(x, panels->last_axis, panels->column_axis, run) +
                          column * panels->column_stride;
-    const int64_t to =
-        outer * panels->result_rows * panels->inner + layer * panels->columns + column;
+    const int64_t to = outer * panels->result_rows * panels->inner + run * panels->columns + column;
     return (panel){{element_at(x, x->count ? from : 0), panels->row_stride, panels->column_stride},
                    {element_at(panels->result, to), panels->inner, 1},
                    least(panels->width, panels->columns - column)};

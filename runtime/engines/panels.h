@@ -14,8 +14,8 @@ typedef struct {
     int column_axis;           /* the axes from here on are one stride apart, */
     int64_t columns;           /* and hold this many elements */
     int64_t row_stride, column_stride;
-    int64_t inner;  /* elements after the rows' axes */
-    int64_t layers; /* inner / columns */
+    int64_t inner; /* elements after the rows' axes */
+    int64_t runs;  /* of columns among those: inner / columns */
     int64_t result_rows;
     int64_t width, cuts; /* the columns are cut into panels this wide, but for the last */
     int64_t count;

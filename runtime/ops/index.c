@@ -128,7 +128,8 @@ static tn_status scatter_along(const op_call *call, const indexing *part) {
                              .first_axis = part->axis,
                              .last_axis = part->axis + (int)part->indices->shape.rank,
                              .ids = part->indices,
-                             .sorted = part->sorted};
+                             .sorted = part->sorted,
+                             .initial = part->result};
     return reduce_segments(call, &job, part->result);
 }
 

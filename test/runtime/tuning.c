@@ -68,6 +68,19 @@ LOOP_TEST(every_gemm_strategy_gives_the_same_products, GEMM_STRATEGY_END) {
     }
 }
 
+static void run_segments(Results *results) {
+    enum { ROWS = 3000, SEGMENTS = 300 };
+    tn_rng rng = tn_rng_from_seed(2);
+    tn_tensor *ids = tn_cast(tn_random_uniform(&rng, TN_F32, TN_SHAPE(ROWS), 0, 17), TN_I64);
+    ids = tn_multiply(ids, ids);
+    for (int64_t width = 1; width < 200; width *= 5) {
+        tn_tensor *x = tn_floor(tn_random_uniform(&rng, TN_F32, TN_SHAPE(ROWS, width), -9, 9));
+        append(results, tn_unsorted_segment_sum(x, ids, SEGMENTS));
+        append(results, tn_unsorted_segment_max(x, ids, SEGMENTS));
+        append(results, tn_sparse_segment_sum(x, ids, tn_sort(ids, 0, 0), SEGMENTS));
+    }
+}
+
 typedef struct {
     void (*program)(Results *results);
     bool *flag;

@@ -1,189 +1,115 @@
-/* With few rows for each segment, the results are filled at once, and then each row goes straight
- * into its own. An empty segment costs little more than that. The few segments that are too long
- * for this keep totals, if their rows are narrow. */
+/* The direct strategy: results[ids[i]] += rows[i], with no sorting. A task takes the entries of a
+ * range of segments in their given order, so the ranges change no bit. A float sum of more than a
+ * block of rows would drift this way, so such segments are left to the caller. */
 #include <string.h>
 
 #include "runtime/base/pool.h"
-#include "runtime/engines/move.h"
 #include "runtime/engines/segments/plan.h"
 
-/* The rows that may be rounded into a result one by one: with a divisor, 31 roundings of eps / 2.
- */
-enum { LONGEST_ROUNDED = 30 };
-
-enum {
-    NARROW_ROWS_PER_SEGMENT = 3,
-    SEGMENTS_PER_WIDE_ROW = 4,
-    NEAR_BYTES = 1 << 20,
-    IDS_AT_ONCE = 1024,
-    TOO_LONG = LONGEST_ROUNDED + 1,
-    NEAR_ROWS_PER_SEGMENT = 12 /* up to this mean, a segment is rarely too long */
-};
+enum { TOO_LONG = SEGMENT_BLOCK + 1, IDS_AT_ONCE = 1024 };
 
 typedef struct {
     const segment_plan *plan;
-    uint8_t *lengths;
-    int64_t *used; /* the segments that have rows; NULL unless they need clearing or scaling */
-    int64_t used_count;
-    int64_t long_count;
-    int64_t *long_ids, *slots; /* each long segment's id, and by its id its place in that list */
-    char *tables;              /* for each worker, their lengths and then their totals */
-    size_t table_bytes;
+    bucket_set buckets;
+    uint8_t *lengths; /* of each segment, up to TOO_LONG; NULL if nothing depends on them */
+    int64_t *rest_ids, *rest_picks;
+    int64_t rest_counts[MOST_BUCKETS]; /* until those are listed, just whether there are any */
 } direct_job;
 
-static bool needs_list(const segment_job *job) {
-    return job->empty && (!job->empty_is_identity || job->scaling != SEGMENT_UNSCALED);
-}
-
-/* Revisiting a cache line of results that are near costs less than sorting the rows. */
-static bool beats_sorting(const segment_plan *plan, int64_t row_bytes) {
-    const int64_t segments = plan->panels.result_rows;
-    return !plan->job->sorted && !needs_list(plan->job) && row_bytes >= LINE_BYTES / 2 &&
-           row_bytes <= LINE_BYTES && segments <= NEAR_BYTES / row_bytes &&
-           plan->positions / NEAR_ROWS_PER_SEGMENT < segments;
-}
-
-/* Wide rows are better gathered, on all threads, unless most segments get none. */
-bool suits_direct(const segment_plan *plan) {
-    if (!plan->reducer->stream || plan->stages_rows) return false;
-    const int64_t segments = plan->panels.result_rows;
-    const int64_t row_bytes = plan->panels.width * (int64_t)dtype_size(plan->call->dtype);
-    if (beats_sorting(plan, row_bytes)) return true;
-    return row_bytes < LINE_BYTES ? plan->positions / NARROW_ROWS_PER_SEGMENT < segments
-                                  : plan->positions < segments / SEGMENTS_PER_WIDE_ROW;
-}
-
-/* What count_rows does when it keeps no list, and stops at a long segment. */
-static bool count_while_short(uint8_t *lengths, const int64_t *ids, int64_t count) {
-    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {
-        if (UNLIKELY(ids[i] < 0)) continue;
-        if (UNLIKELY(++lengths[ids[i]] == TOO_LONG)) return false;
-    }
-    return true;
-}
-
-/* Lengths stop at TOO_LONG. Returns false at the first such segment, unless it `goes_on`. */
-static bool count_rows(direct_job *job, bool goes_on) {
-    const int64_t *ids = job->plan->ids;
+static void count_lengths(void *context, int64_t task, int worker) {
+    (void)worker;
+    direct_job *job = context;
+    const bucket b = bucket_at(&job->buckets, task);
     uint8_t *lengths = job->lengths;
-    int64_t *used = job->used;
-    int64_t used_count = 0;
-    memset(lengths, 0, (size_t)job->plan->panels.result_rows);
-    if (!used && !goes_on) return count_while_short(lengths, ids, job->plan->positions);
-    for (int64_t i = 0, count = job->plan->positions; i < count; i++) {
-        const int64_t id = ids[i];
-        if (id < 0) continue;
-        const int before = lengths[id];
-        lengths[id] = (uint8_t)(before + (before < TOO_LONG));
-        if (UNLIKELY(before == LONGEST_ROUNDED)) {
-            if (!goes_on) return false;
-            job->long_ids[job->long_count++] = id;
-        }
-        if (!used) continue;
-        used[used_count] = id;
-        used_count += before == 0;
+    bool has_long = false;
+    memset(lengths + b.low, 0, (size_t)(b.high - b.low));
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < b.entries.count; i++) {
+        const int64_t id = b.entries.ids[i];
+        if (UNLIKELY(id < 0)) continue;
+        const int length = lengths[id] + (lengths[id] < TOO_LONG);
+        lengths[id] = (uint8_t)length;
+        has_long |= length == TOO_LONG;
     }
-    job->used_count = used_count;
-    return true;
+    job->rest_counts[task] = has_long && !is_exact(job->plan);
 }
 
-/* Streams the rows of short segments, and totals the others, with no branch between them. */
-static void stream_or_total(const direct_job *job, const segment_results *results,
-                            segment_rows rows, char *totals, int64_t *lengths) {
-    const segment_plan *plan = job->plan;
-    int64_t picks[2][IDS_AT_ONCE];
-    int64_t ids[2][IDS_AT_ONCE];
-    for (int64_t first = 0; first < plan->positions; first += IDS_AT_ONCE) {
-        size_t shorts = 0;
-        size_t longs = 0;
-        for (int64_t i = first, last = least(first + IDS_AT_ONCE, plan->positions); i < last; i++) {
-            const int64_t id = plan->ids[i];
-            if (id < 0) continue;
-            picks[0][shorts] = picks[1][longs] = plan->picks ? plan->picks[i] : i;
-            ids[0][shorts] = ids[1][longs] = id;
-            const bool is_long = job->lengths[id] == TOO_LONG;
-            longs += is_long;
-            shorts += !is_long;
-        }
-        for (size_t i = 0; i < longs; i++) ids[1][i] = job->slots[ids[1][i]];
-        rows.picks = picks[0];
-        rows.reach = shorts;
-        plan->reducer->stream(results, &rows, ids[0], shorts);
-        rows.picks = picks[1];
-        rows.reach = longs;
-        plan->reducer->scatter(totals, lengths, &rows, ids[1], longs);
+/* Every entry is written, and kept by counting it, so that no branch depends on the ids. */
+static void list_long_entries(void *context, int64_t task, int worker) {
+    (void)worker;
+    direct_job *job = context;
+    const bucket b = bucket_at(&job->buckets, task);
+    int64_t next = b.offset;
+    for (int64_t i = 0; job->rest_counts[task] && i < b.entries.count; i++) {
+        const int64_t id = b.entries.ids[i];
+        job->rest_ids[next] = id;
+        job->rest_picks[next] = b.entries.picks ? b.entries.picks[i] : i;
+        next += id >= 0 && job->lengths[id] == TOO_LONG;
     }
+    job->rest_counts[task] = next - b.offset;
 }
 
-static void panel_task(void *context, int64_t task, int worker) {
+static tn_status list_rest(direct_job *job, entry_list *rest) {
+    const op_call *call = job->plan->call;
+    const int64_t room = job->plan->entries.count;
+    job->rest_ids =
+        memory_allocate_array(call->thread, (size_t)room, 2 * sizeof(int64_t), call->name);
+    if (!job->rest_ids) return TN_ERROR_MEMORY;
+    job->rest_picks = job->rest_ids + room;
+    pool_run(job->plan->workers, job->buckets.count, list_long_entries, job);
+    *rest = (entry_list){job->rest_ids, job->rest_picks, 0};
+    for (int64_t k = 0; k < job->buckets.count; rest->count += job->rest_counts[k++]) {
+        const size_t bytes = (size_t)job->rest_counts[k] * sizeof(int64_t);
+        memmove(job->rest_ids + rest->count, job->rest_ids + job->buckets.bounds[k], bytes);
+        memmove(job->rest_picks + rest->count, job->rest_picks + job->buckets.bounds[k], bytes);
+    }
+    return TN_OK;
+}
+
+static void reduce_bucket(void *context, int64_t task, int worker) {
+    (void)worker;
     const direct_job *job = context;
     const segment_plan *plan = job->plan;
-    const panel at = panel_at(&plan->panels, task);
+    const panel at = panel_at(&plan->panels, task / job->buckets.count);
+    const bucket b = bucket_at(&job->buckets, task % job->buckets.count);
+    const bool drops_long = job->rest_counts[task % job->buckets.count];
+    const size_t width = (size_t)(at.width * plan->parts);
     const segment_results all = open_results(plan, &at, 0, 0, NULL);
-    const segment_rows rows = rows_at(plan, &at, 0, plan->positions, NULL);
-    if (!plan->job->empty_is_identity)
-        plan->reducer->clear(&all, job->used, (size_t)job->used_count, rows.width);
-    const size_t longs = (size_t)job->long_count;
-    int64_t *lengths = longs ? (int64_t *)(job->tables + (size_t)worker * job->table_bytes) : NULL;
-    if (longs) {
-        memset(lengths, 0, longs * sizeof *lengths);
-        plan->reducer->start(lengths + longs, longs * rows.width);
-        stream_or_total(job, &all, rows, (char *)(lengths + longs),
-                        plan->job->scaling == SEGMENT_UNSCALED ? NULL : lengths);
-    } else {
-        plan->reducer->stream(&all, &rows, plan->ids, (size_t)plan->positions);
+    const segment_results own = open_results(plan, &at, b.low, 0, NULL);
+    if (!own.initial) plan->reducer->clear(&own, (size_t)(b.high - b.low), width);
+    for (int64_t first = 0, count = 0; first < b.entries.count; first += count) {
+        count = least(b.entries.count - first, drops_long ? IDS_AT_ONCE : INT64_MAX);
+        const int64_t *ids = b.entries.ids + first;
+        int64_t short_ids[IDS_AT_ONCE];
+        for (int64_t i = 0; drops_long && i < count; i++)
+            short_ids[i] = job->lengths[most(ids[i], 0)] == TOO_LONG ? -1 : ids[i];
+        const segment_rows rows = rows_of(plan, &at, b.entries, first, count, NULL);
+        plan->reducer->stream(&all, &rows, drops_long ? short_ids : ids, (size_t)count);
     }
-    for (int64_t i = 0; plan->job->scaling != SEGMENT_UNSCALED && i < job->used_count; i++) {
-        const segment_results row = open_results(plan, &at, job->used[i], 0, NULL);
-        plan->reducer->settle(&row, &(int64_t){job->lengths[job->used[i]]}, 1, rows.width);
-    }
-    for (size_t i = 0; i < longs; i++)
-        finish_segments(plan, &at, job->long_ids[i], 1,
-                        (char *)(lengths + longs) + i * rows.width * plan->reducer->total_size,
-                        lengths[i] ? lengths + i : NULL);
+    if (needs_lengths(&plan->job))
+        plan->reducer->settle(&own, job->lengths + b.low, (size_t)(b.high - b.low), width);
 }
 
-static tn_status run_panels(direct_job *job) {
-    const segment_plan *plan = job->plan;
+/* Buckets share the cache lines of narrow rows, and filling them is a cost of its own. */
+static int workers_per_panel(const segment_plan *plan) {
+    const int workers = (int)divide_up(plan->workers, plan->panels.count);
+    return workers < 4 && plan->row_bytes < 4 * (int64_t)LINE_BYTES ? 1 : workers;
+}
+
+tn_status reduce_direct(const segment_plan *plan, entry_list *rest) {
     const op_call *call = plan->call;
-    const int workers = (int)least(plan->workers, plan->panels.count);
-    if (job->long_count) {
-        job->table_bytes = (size_t)round_up(
-            job->long_count * (int64_t)(sizeof(int64_t) + totals_bytes(plan)), MEMORY_ALIGNMENT);
-        job->tables =
-            memory_allocate_array(call->thread, (size_t)workers, job->table_bytes, call->name);
-        /* Only the entries of long segments are ever touched. */
-        if (job->tables)
-            job->slots = memory_allocate_array(call->thread, (size_t)plan->panels.result_rows,
-                                               sizeof(int64_t), call->name);
-        for (int64_t i = 0; job->slots && i < job->long_count; i++)
-            job->slots[job->long_ids[i]] = i;
+    direct_job job = {.plan = plan};
+    tn_status status =
+        fill_buckets(call, &job.buckets, plan->entries, plan->segments, workers_per_panel(plan));
+    if (!status && (needs_lengths(&plan->job) || !is_exact(plan))) {
+        job.lengths = memory_allocate(call->thread, (size_t)plan->segments, call->name);
+        if (job.lengths) pool_run(plan->workers, job.buckets.count, count_lengths, &job);
+        status = job.lengths ? TN_OK : TN_ERROR_MEMORY;
     }
-    const bool is_ready = !job->long_count || job->slots;
-    if (is_ready && plan->job->empty) fill_tensor(plan->panels.result, plan->job->empty);
-    if (is_ready) pool_run(workers, plan->panels.count, panel_task, job);
-    memory_free(call->thread, job->tables);
-    memory_free(call->thread, job->slots);
-    return is_ready ? TN_OK : TN_ERROR_MEMORY;
-}
-
-tn_status reduce_direct(const segment_plan *plan, bool *done) {
-    const segment_job *wanted = plan->job;
-    const int64_t segments = plan->panels.result_rows;
-    const bool lists = needs_list(wanted);
-    const size_t listed = lists ? (size_t)least(plan->positions, segments + 1) : 0;
-    const size_t most_long = (size_t)plan->positions / TOO_LONG;
-    int64_t *scratch = memory_allocate_array(
-        plan->call->thread, listed + most_long + (size_t)segments / sizeof(int64_t) + 1,
-        sizeof(int64_t), plan->call->name);
-    if (!scratch) return TN_ERROR_MEMORY;
-    direct_job job = {.plan = plan,
-                      .lengths = (uint8_t *)(scratch + listed + most_long),
-                      .used = lists ? scratch : NULL,
-                      .long_ids = scratch + listed};
-    *done =
-        count_rows(&job, !wanted->sorted && plan->panels.width * plan->parts <= SCATTERED_WIDTH);
-    const tn_status status = *done ? run_panels(&job) : TN_OK;
-    memory_free(plan->call->thread, scratch);
+    for (int64_t k = 0; !status && !rest->ids && k < job.buckets.count; k++)
+        if (job.rest_counts[k]) status = list_rest(&job, rest);
+    if (!status)
+        pool_run(plan->workers, plan->panels.count * job.buckets.count, reduce_bucket, &job);
+    memory_free(call->thread, job.lengths);
+    memory_free(call->thread, job.buckets.memory);
     return status;
 }

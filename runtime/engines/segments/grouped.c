@@ -1,21 +1,21 @@
-/* Rows are listed segment by segment, by a counting sort if need be, so that each result is reduced
- * in one go and written once. Tasks take batches of whole segments. A huge segment is first reduced
- * in pieces, whose bounds depend on the ids and the shape alone. */
+/* The grouped strategy: the entries are put in CSR form, by a counting sort if need be, so that
+ * each result is reduced in one go and written once. Tasks take batches of whole segments. A huge
+ * segment is first reduced in pieces, whose bounds depend on the ids and the shape alone. */
 #include <string.h>
 
 #include "runtime/base/pool.h"
 #include "runtime/engines/segments/plan.h"
-#include "runtime/engines/segments/starts.h"
 
-enum { BATCH_BYTES = 256 << 10, LEAST_ROW_BYTES = 32, LEAST_PIECE = 512, SCANNED = 16 };
-enum { ENOUGH_BATCHES = 24, MOST_BATCH_GROWTH = 8 };
+enum { BATCH_BYTES = 64 << 10, LEAST_ROW_BYTES = 32, LEAST_PIECE = 512, SCANNED = 16 };
+enum { ENOUGH_BATCHES = 256, MOST_BATCH_GROWTH = 32 };
 
 typedef struct {
     const segment_plan *plan;
-    const int64_t *starts; /* segment s has the positions [starts[s], starts[s + 1]) */
+    entry_list entries;    /* sorted; the ids are not read */
+    const int64_t *starts; /* segment s has the entries [starts[s], starts[s + 1]) */
     int64_t batch, batches;
     /* A segment of two pieces or more is huge, and its last piece takes the remainder. So at most
-     * one piece begins in each `piece` positions, which have a slot for its totals. */
+     * one piece begins in each `piece` entries, which have a slot for its totals. */
     int64_t piece, slots;
     char *piece_totals;
 } grouping;
@@ -23,7 +23,7 @@ typedef struct {
 /* The first segment s for which starts[s] + weight * s reaches `bound`, or else their number. */
 static int64_t first_reaching(const grouping *g, int64_t weight, int64_t bound) {
     int64_t low = 0;
-    for (int64_t high = g->plan->panels.result_rows; low < high;) {
+    for (int64_t high = g->plan->segments; low < high;) {
         const int64_t middle = low + (high - low) / 2;
         if (g->starts[middle] + weight * middle < bound)
             low = middle + 1;
@@ -33,13 +33,14 @@ static int64_t first_reaching(const grouping *g, int64_t weight, int64_t bound) 
     return low;
 }
 
-static void total_rows(const segment_plan *plan, const panel *at, char *totals, int64_t first,
+static void total_rows(const grouping *g, const panel *at, char *totals, int64_t first,
                        int64_t last) {
-    segment_tile tile;
+    const segment_plan *plan = g->plan;
+    segment_buffer buffer;
     plan->reducer->start(totals, (size_t)(at->width * plan->parts));
     for (int64_t count = 0; first < last; first += count) {
         count = least(last - first, plan->most_rows);
-        const segment_rows rows = rows_at(plan, at, first, count, &tile);
+        const segment_rows rows = rows_of(plan, at, g->entries, first, count, &buffer);
         plan->reducer->add(totals, &rows, (size_t)count);
     }
 }
@@ -48,7 +49,7 @@ static char *slot_totals(const grouping *g, int64_t panel_index, int64_t slot) {
     return g->piece_totals + (size_t)(panel_index * g->slots + slot) * totals_bytes(g->plan);
 }
 
-/* A piece that begins in a slot covers the slot's last position, and so belongs to this segment. */
+/* A piece that begins in a slot covers the slot's last entry, and so belongs to this segment. */
 static int64_t segment_of_slot(const grouping *g, int64_t slot) {
     return first_reaching(g, 0, (slot + 1) * g->piece) - 1;
 }
@@ -63,8 +64,8 @@ static void piece_task(void *context, int64_t task, int worker) {
     const int64_t first = slot * g->piece + start % g->piece;
     if (end - start < 2 * g->piece || end - first < g->piece) return;
     const panel at = panel_at(&g->plan->panels, task / g->slots);
-    _Alignas(MEMORY_ALIGNMENT) char totals[SEGMENT_ROW_BYTES * SEGMENT_TOTAL_BYTES];
-    total_rows(g->plan, &at, totals, first, end - first < 2 * g->piece ? end : first + g->piece);
+    _Alignas(MEMORY_ALIGNMENT) char totals[SEGMENT_ROW_BYTES * TOTAL_GROWTH];
+    total_rows(g, &at, totals, first, end - first < 2 * g->piece ? end : first + g->piece);
     memcpy(slot_totals(g, task / g->slots, slot), totals,
            (size_t)(at.width * g->plan->parts) * g->plan->reducer->total_size);
 }
@@ -73,10 +74,10 @@ static void reduce_long(const grouping *g, const panel *at, int64_t panel_index,
     const segment_plan *plan = g->plan;
     const int64_t start = g->starts[segment];
     const int64_t length = g->starts[segment + 1] - start;
-    _Alignas(MEMORY_ALIGNMENT) char own[SEGMENT_ROW_BYTES * SEGMENT_TOTAL_BYTES];
+    _Alignas(MEMORY_ALIGNMENT) char own[SEGMENT_ROW_BYTES * TOTAL_GROWTH];
     char *totals = own;
     if (length < 2 * g->piece) {
-        total_rows(plan, at, totals, start, start + length);
+        total_rows(g, at, totals, start, start + length);
     } else {
         totals = slot_totals(g, panel_index, start / g->piece);
         for (int64_t k = 1; k < length / g->piece; k++)
@@ -90,7 +91,7 @@ static void reduce_long(const grouping *g, const panel *at, int64_t panel_index,
  * vectorize: the signs of all the differences are joined. */
 static bool all_are_short(const int64_t *starts, int64_t rows_left) {
     int64_t spare = rows_left - (starts[SCANNED] - starts[0]);
-    for (int s = 0; s < SCANNED; s++) spare |= SHORT_SEGMENT - (starts[s + 1] - starts[s]);
+    for (int s = 0; s < SCANNED; s++) spare |= LONGEST_FOLDED - (starts[s + 1] - starts[s]);
     return spare >= 0;
 }
 
@@ -98,25 +99,26 @@ static bool all_are_short(const int64_t *starts, int64_t rows_left) {
 static int64_t reduce_short(const grouping *g, const panel *at, int64_t first, int64_t last) {
     const segment_plan *plan = g->plan;
     const int64_t *starts = g->starts + first;
-    const int64_t limit = plan->reducer->fold ? least(last - first, plan->most_results) : 0;
+    const int64_t limit = least(last - first, plan->most_results);
     int64_t count = 0;
     while (count + SCANNED <= limit &&
            all_are_short(starts + count, plan->most_rows - (starts[count] - starts[0])))
         count += SCANNED;
-    while (count < limit && starts[count + 1] - starts[count] <= SHORT_SEGMENT &&
+    while (count < limit && starts[count + 1] - starts[count] <= LONGEST_FOLDED &&
            starts[count + 1] - starts[0] <= plan->most_rows)
         count++;
     if (count == 0) return 0;
-    segment_tile in;
-    segment_tile out;
-    const segment_rows rows = rows_at(plan, at, starts[0], starts[count] - starts[0], &in);
+    segment_buffer in;
+    segment_buffer out;
+    const segment_rows rows =
+        rows_of(plan, at, g->entries, starts[0], starts[count] - starts[0], &in);
     const segment_results results = open_results(plan, at, first, count, &out);
     plan->reducer->fold(&results, &rows, starts, (size_t)count);
     close_results(plan, at, first, count, &out);
     return count;
 }
 
-/* Batches are even in rows read plus rows written. */
+/* Each batch has about as many rows to read and write. */
 static void batch_task(void *context, int64_t task, int worker) {
     (void)worker;
     const grouping *g = context;
@@ -138,19 +140,20 @@ static bool has_huge_segment(const grouping *g) {
     return false;
 }
 
-static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *starts) {
+static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *starts,
+                                  const int64_t *picks) {
     const op_call *call = plan->call;
     const panel_set *panels = &plan->panels;
-    const int64_t row_bytes = panels->width * (int64_t)dtype_size(computing_dtype(call->dtype));
-    grouping g = {.plan = plan, .starts = starts};
-    const int64_t rows = plan->positions + panels->result_rows;
-    const int64_t least_batch = BATCH_BYTES / most(row_bytes, LEAST_ROW_BYTES);
+    grouping g = {.plan = plan, .entries = {NULL, picks, starts[plan->segments]}, .starts = starts};
+    const int64_t rows = g.entries.count + plan->segments;
+    const int64_t least_batch = BATCH_BYTES / most(plan->row_bytes, LEAST_ROW_BYTES);
     /* A batch starts with two searches and with nothing prefetched, so it grows while there are
-     * enough. Its bounds can change a staged column's bits, so the workers have no say. */
-    g.batch = least_batch * least(most(rows / least_batch / ENOUGH_BATCHES, 1), MOST_BATCH_GROWTH);
+     * enough. Its bounds can decide which of two NaNs wins, so the workers have no say. */
+    const int64_t growth = rows / least_batch / divide_up(ENOUGH_BATCHES, panels->count);
+    g.batch = least_batch * least(most(growth, 1), MOST_BATCH_GROWTH);
     g.batches = divide_up(rows, g.batch);
-    g.piece = most(least_batch, LEAST_PIECE);
-    g.slots = plan->positions / g.piece;
+    g.piece = most(2 * least_batch, LEAST_PIECE);
+    g.slots = g.entries.count / g.piece;
     if (has_huge_segment(&g)) {
         g.piece_totals = memory_allocate_array(
             call->thread, (size_t)g.slots, (size_t)panels->count * totals_bytes(plan), call->name);
@@ -162,30 +165,19 @@ static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *start
     return TN_OK;
 }
 
-static tn_status reduce_pregrouped(segment_plan *plan, const int64_t *groups) {
-    const int64_t segments = plan->panels.result_rows;
-    plan->picks = groups + segments + 1;
-    plan->positions = groups[segments];
-    return reduce_by_starts(plan, groups);
-}
-
-tn_status reduce_grouped(segment_plan *plan) {
+tn_status reduce_grouped(const segment_plan *plan) {
     const op_call *call = plan->call;
-    const int64_t segments = plan->panels.result_rows;
-    const bool sorted = plan->job->sorted;
-    int64_t *starts =
-        memory_allocate_array(call->thread, (size_t)(segments + 1 + (sorted ? 0 : plan->positions)),
-                              sizeof(int64_t), call->name);
-    if (!starts) return call->thread->error;
-    tn_status status = TN_OK;
-    if (sorted) {
-        find_starts(starts, segments, plan->ids, plan->positions);
-        status = reduce_by_starts(plan, starts);
-    } else {
-        /* A job's ids and picks are known to be in range. */
-        (void)group_rows(starts, segments, plan->ids, plan->picks, plan->positions, INT64_MAX);
-        status = reduce_pregrouped(plan, starts);
-    }
+    const entry_list entries = plan->entries;
+    const bool sorted = plan->job.sorted;
+    int64_t *starts = memory_allocate_array(
+        call->thread, (size_t)(plan->segments + 1 + (sorted ? 0 : entries.count)), sizeof(int64_t),
+        call->name);
+    if (!starts) return TN_ERROR_MEMORY;
+    int64_t *rows = starts + plan->segments + 1;
+    if (sorted) find_starts(starts, plan->segments, entries);
+    tn_status status =
+        sorted ? TN_OK : sort_by_segment(call, starts, rows, plan->segments, entries);
+    if (!status) status = reduce_by_starts(plan, starts, sorted ? entries.picks : rows);
     memory_free(call->thread, starts);
     return status;
 }

@@ -1,0 +1,145 @@
+#include "runtime/engines/segments/grouping.h"
+
+#include <string.h>
+
+#include "runtime/base/pool.h"
+
+enum { TASK_IDS = 1 << 14, ID_COST = 4, BUCKETS_PER_WORKER = 8, IDS_AHEAD = 24 };
+
+/* One pass of a radix sort. Each task has a chunk of the entries, and a cursor for each bucket. */
+typedef struct {
+    entry_list from;
+    const bucket_set *buckets;
+    int64_t chunk, *cursors;
+    bool is_counting;
+} partition_job;
+
+static void partition_chunk(void *context, int64_t task, int worker) {
+    (void)worker;
+    const partition_job job = *(const partition_job *)context;
+    const int shift = job.buckets->shift;
+    const int64_t last = least((task + 1) * job.chunk, job.from.count);
+    int64_t *ids = job.buckets->memory;
+    int64_t *picks = ids + job.from.count;
+    int64_t *next = job.cursors + task * MOST_BUCKETS;
+    if (job.is_counting) memset(next, 0, MOST_BUCKETS * sizeof *next);
+    for (int64_t i = task * job.chunk; i < last; i++) {
+        const int64_t id = job.from.ids[i];
+        if (UNLIKELY(id < 0)) continue;
+        const int64_t place = next[id >> shift]++;
+        if (job.is_counting) continue;
+        ids[place] = id;
+        picks[place] = job.from.picks ? job.from.picks[i] : i;
+    }
+}
+
+tn_status fill_buckets(const op_call *call, bucket_set *buckets, entry_list entries,
+                       int64_t segments, int workers) {
+    const int64_t wanted =
+        workers > 1 ? least((int64_t)workers * BUCKETS_PER_WORKER, MOST_BUCKETS) : 1;
+    *buckets = (bucket_set){entries, segments, 1, 0, {0, entries.count}, NULL};
+    while ((segments - 1) >> buckets->shift >= wanted) buckets->shift++;
+    buckets->count = ((segments - 1) >> buckets->shift) + 1;
+    if (buckets->count == 1) return TN_OK;
+
+    const int64_t chunks = least(workers, entries.count / (TASK_IDS / 8) + 1);
+    buckets->memory =
+        memory_allocate_array(call->thread, (size_t)(2 * entries.count + chunks * MOST_BUCKETS),
+                              sizeof(int64_t), call->name);
+    if (!buckets->memory) return TN_ERROR_MEMORY;
+    partition_job job = {entries, buckets, divide_up(entries.count, chunks),
+                         buckets->memory + 2 * entries.count, true};
+    pool_run(workers, chunks, partition_chunk, &job);
+    for (int64_t k = 0, start = 0; k < buckets->count; buckets->bounds[++k] = start) {
+        for (int64_t chunk = 0; chunk < chunks; chunk++) {
+            int64_t *cursor = &job.cursors[chunk * MOST_BUCKETS + k];
+            start += *cursor;
+            *cursor = start - *cursor;
+        }
+    }
+    job.is_counting = false;
+    pool_run(workers, chunks, partition_chunk, &job);
+    buckets->entries = (entry_list){buckets->memory, buckets->memory + entries.count, 0};
+    return TN_OK;
+}
+
+bucket bucket_at(const bucket_set *buckets, int64_t index) {
+    const int64_t offset = buckets->bounds[index];
+    const entry_list all = buckets->entries;
+    return (bucket){{all.ids + offset, all.picks ? all.picks + offset : NULL,
+                     buckets->bounds[index + 1] - offset},
+                    index << buckets->shift,
+                    least((index + 1) << buckets->shift, buckets->segments),
+                    offset};
+}
+
+typedef struct {
+    int64_t *starts;
+    int64_t segments;
+    const int64_t *ids;
+    int64_t count;
+} sorted_ids;
+
+/* A task owns the ends of the segments from that of its first id to before that of the next task's.
+ * Every id stores an end and the last store stands, so no branch depends on the lengths. */
+static void find_ends(void *context, int64_t task, int worker) {
+    (void)worker;
+    const sorted_ids s = *(const sorted_ids *)context;
+    const int64_t first = task * TASK_IDS;
+    int64_t last = least(first + TASK_IDS, s.count);
+    const int64_t low = task ? s.ids[first] : 0;
+    const int64_t high = last < s.count ? s.ids[last] : s.segments;
+    if (low == high) return;
+    while (last > first && s.ids[last - 1] == high) last--;
+
+    int64_t *ends = s.starts + 1;
+    memset(ends + low, 0, (size_t)(high - low) * sizeof(int64_t));
+    _Pragma("GCC unroll 4") for (int64_t i = first; i < last; i++) ends[s.ids[i]] = i + 1;
+    for (int64_t id = low, end = first; id < high; id++) ends[id] = end = most(ends[id], end);
+}
+
+void find_starts(int64_t *starts, int64_t segments, entry_list entries) {
+    starts[0] = 0;
+    pool_run(pool_workers((double)entries.count * ID_COST),
+             most(divide_up(entries.count, TASK_IDS), 1), find_ends,
+             &(sorted_ids){starts, segments, entries.ids, entries.count});
+}
+
+typedef struct {
+    bucket_set buckets;
+    int64_t *starts, *rows;
+} sort_job;
+
+static void sort_bucket(void *context, int64_t task, int worker) {
+    (void)worker;
+    const sort_job *job = context;
+    const bucket b = bucket_at(&job->buckets, task);
+    const entry_list e = b.entries;
+    int64_t *rows = job->rows;
+    int64_t *next = job->starts + 1; /* a segment's cursor ends up as its successor's start */
+    memset(next + b.low, 0, (size_t)(b.high - b.low) * sizeof *next);
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < e.count; i++) if (!UNLIKELY(e.ids[i] < 0))
+        next[e.ids[i]]++;
+    for (int64_t s = b.low, start = b.offset; s < b.high; s++) {
+        start += next[s];
+        next[s] = start - next[s];
+    }
+    for (int64_t i = 0; i < e.count; i++) {
+        /* Stores leave in order, so each miss would wait for the one before. */
+        __builtin_prefetch(rows + next[most(e.ids[least(i + IDS_AHEAD, e.count - 1)], 0)]);
+        if (!UNLIKELY(e.ids[i] < 0)) rows[next[e.ids[i]]++] = e.picks ? e.picks[i] : i;
+    }
+}
+
+tn_status sort_by_segment(const op_call *call, int64_t *starts, int64_t *rows, int64_t segments,
+                          entry_list entries) {
+    /* Buckets double the work, which two or three threads do not win back. */
+    const int workers = pool_workers((double)entries.count * ID_COST * 4);
+    sort_job job = {.starts = starts, .rows = rows};
+    if (fill_buckets(call, &job.buckets, entries, segments, workers < 4 ? 1 : workers))
+        return TN_ERROR_MEMORY;
+    starts[0] = 0;
+    pool_run(workers, job.buckets.count, sort_bucket, &job);
+    memory_free(call->thread, job.buckets.memory);
+    return TN_OK;
+}

@@ -1,0 +1,102 @@
+/* The strategy of tables: narrow rows in any order go straight into a table of running totals, as
+ * in np.bincount. Where there are few panels and many rows for each segment, the entries are cut
+ * into chunks with a table each, and the tables are then merged in order. */
+#include <string.h>
+
+#include "runtime/base/pool.h"
+#include "runtime/engines/segments/plan.h"
+
+enum { MOST_CHUNKS = 128, LEAST_CHUNK = 1 << 14, ROWS_PER_SEGMENT = 16, MERGED_AT_ONCE = 256 };
+
+typedef struct {
+    const segment_plan *plan;
+    char *tables;
+    size_t table_bytes;
+    int64_t chunks;
+    panel current; /* the panel whose chunks are running */
+} table_job;
+
+typedef struct {
+    char *totals;
+    int64_t *lengths;
+} totals_table;
+
+static totals_table table_at(const table_job *s, int64_t index) {
+    char *totals = s->tables + (size_t)index * s->table_bytes;
+    /* An empty segment must leave its initial value as it is, even a negative zero. */
+    const bool counts = needs_lengths(&s->plan->job) || s->plan->job.initial;
+    int64_t *end = (int64_t *)(totals + s->table_bytes);
+    return (totals_table){totals, counts ? end - s->plan->segments : NULL};
+}
+
+static void fill_table(const segment_plan *plan, const panel *at, totals_table table, int64_t first,
+                       int64_t last) {
+    const int64_t segments = plan->segments;
+    const int64_t *ids = plan->entries.ids;
+    segment_buffer buffer;
+    plan->reducer->start(table.totals, (size_t)(segments * at->width * plan->parts));
+    if (table.lengths) memset(table.lengths, 0, (size_t)segments * sizeof(int64_t));
+    for (int64_t count = 0; first < last; first += count) {
+        count = least(last - first, plan->most_rows);
+        const segment_rows rows = rows_of(plan, at, plan->entries, first, count, &buffer);
+        plan->reducer->scatter(table.totals, table.lengths, &rows, ids + first, (size_t)count);
+    }
+}
+
+static void panel_task(void *context, int64_t task, int worker) {
+    const table_job *s = context;
+    const panel at = panel_at(&s->plan->panels, task);
+    const totals_table table = table_at(s, worker);
+    fill_table(s->plan, &at, table, 0, s->plan->entries.count);
+    finish_segments(s->plan, &at, 0, s->plan->segments, table.totals, table.lengths);
+}
+
+static void chunk_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const table_job *s = context;
+    const int64_t chunk = divide_up(s->plan->entries.count, s->chunks);
+    fill_table(s->plan, &s->current, table_at(s, task), task * chunk,
+               least((task + 1) * chunk, s->plan->entries.count));
+}
+
+static void merge_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const table_job *s = context;
+    const segment_plan *plan = s->plan;
+    const int64_t first = task * MERGED_AT_ONCE;
+    const int64_t count = least(MERGED_AT_ONCE, plan->segments - first);
+    const size_t offset = (size_t)first * totals_bytes(plan);
+    const totals_table all = table_at(s, 0);
+    for (int64_t chunk = 1; chunk < s->chunks; chunk++) {
+        const totals_table later = table_at(s, chunk);
+        plan->reducer->merge(all.totals + offset, later.totals + offset,
+                             (size_t)(count * s->current.width * plan->parts));
+        for (int64_t i = first; all.lengths && i < first + count; i++)
+            all.lengths[i] += later.lengths[i];
+    }
+    finish_segments(plan, &s->current, first, count, all.totals + offset,
+                    all.lengths ? all.lengths + first : NULL);
+}
+
+tn_status reduce_in_tables(const segment_plan *plan) {
+    const panel_set *panels = &plan->panels;
+    thread_state *thread = plan->call->thread;
+    const int64_t wanted =
+        least(MOST_CHUNKS / panels->count,
+              plan->entries.count / most(LEAST_CHUNK, plan->segments * ROWS_PER_SEGMENT));
+    const int64_t bytes = plan->segments * (int64_t)(totals_bytes(plan) + sizeof(int64_t));
+    table_job s = {
+        .plan = plan, .table_bytes = (size_t)round_up(bytes, MEMORY_ALIGNMENT), .chunks = 1};
+    while (2 * s.chunks <= wanted) s.chunks *= 2;
+    const int64_t tables = s.chunks > 1 ? s.chunks : least(plan->workers, panels->count);
+    s.tables = memory_allocate_array(thread, (size_t)tables, s.table_bytes, plan->call->name);
+    if (!s.tables) return thread->error;
+    if (s.chunks == 1) pool_run((int)tables, panels->count, panel_task, &s);
+    for (int64_t index = 0; s.chunks > 1 && index < panels->count; index++) {
+        s.current = panel_at(panels, index);
+        pool_run(plan->workers, s.chunks, chunk_task, &s);
+        pool_run(plan->workers, divide_up(plan->segments, MERGED_AT_ONCE), merge_task, &s);
+    }
+    memory_free(thread, s.tables);
+    return TN_OK;
+}

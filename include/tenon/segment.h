@@ -1,8 +1,10 @@
 /* Reductions of the rows of `data` that share an id. Row s of the result belongs to id s. Ids and
  * indices are i32 or i64, and one that breaks its rule is TN_ERROR_RANGE.
  *
- * Sums and means do not drift, an integer mean is the exact mean truncated, and NaN wins a min or
- * max. Tied extremes share the gradient evenly, and that of a product is exact at zeros. */
+ * Sums and means do not drift, and products are taken in f64.
+ * A mean or a real product that fits its dtype never overflows on the way. An integer mean is the
+ * exact mean truncated, and NaN wins a min or max. Tied extremes share the gradient evenly, and
+ * that of a product is exact at zeros. */
 #ifndef TENON_SEGMENT_H
 #define TENON_SEGMENT_H
 

@@ -35,6 +35,7 @@ typedef struct {
     const void *empty; /* the element that fills an empty segment, unless there is `initial` */
     /* Rows with the same stride that the reductions start from, or NULL. They may be `data`. */
     const void *initial;
+    bool *overflowed; /* set, by any thread, if a scaled result is not finite */
 } segment_results;
 
 /* There are three ways to use a reducer:
@@ -72,6 +73,8 @@ typedef struct {
 
 typedef struct {
     const segment_reducer *sum, *mean, *prod, *min, *max;
+    const segment_reducer
+        *overflowed_mean; /* starts from the results, and replaces those that are not finite */
 } segment_kernels;
 
 extern segment_kernels segment_slots[DTYPE_COUNT];

@@ -75,6 +75,10 @@ static void merge(void *totals, const void *later, size_t count) {
     for (size_t i = 0; i < count; i++) to[i] = merged(to[i], from[i]);
 }
 
+INLINE void report_overflow(const segment_results *results) {
+    __atomic_store_n(results->overflowed, true, __ATOMIC_RELAXED);
+}
+
 static void finish(const segment_results *results, void *totals, const int64_t *lengths,
                    size_t segments, size_t width) {
     for (size_t s = 0; s < segments; s++) {
@@ -90,8 +94,15 @@ static void finish(const segment_results *results, void *totals, const int64_t *
         const f64 divisor = row.scaling == SEGMENT_UNSCALED    ? 1
                             : row.scaling == SEGMENT_BY_LENGTH ? (f64)length
                                                                : sqrt((f64)length);
+#ifdef KEEPS_FINITE_RESULTS
+        for (size_t i = 0; i < width; i++)
+            if (!isfinite(to[i])) to[i] = finished(from[i], length, divisor);
+#else
         if (row.initial) absorb_row(from, row.initial, width);
         for (size_t i = 0; i < width; i++) to[i] = finished(from[i], length, divisor);
+#endif
+        for (size_t i = 0; LANE_IS_FLOAT && row.scaling != SEGMENT_UNSCALED && i < width; i++)
+            if (!isfinite((f64)((const lane *)to)[i])) report_overflow(results);
     }
 }
 

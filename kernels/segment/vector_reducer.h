@@ -32,25 +32,32 @@ INLINE vec divisors_of(segment_scaling scaling, vec lengths) {
     return scaling == SEGMENT_BY_ROOT ? vsqrt(lengths) : lengths;
 }
 
-INLINE void divide_part(lane *to, size_t count, vec divisors) {
-    store_first(to, load_first(to, count, 0) / divisors, count);
+/* Returns the lanes that are not finite. */
+INLINE mask divide_part(lane *to, size_t count, vec divisors) {
+    const vec sums = load_first(to, count, 0);
+    store_first(to, sums / divisors, count);
+    return ~is_finite(sums);
 }
 
 static void scale(const segment_results *results, const uint8_t *lengths, size_t segments,
                   size_t width) {
     const segment_results local = *results;
+    mask overflowed = {0};
     size_t s = 0;
     for (; local.stride == 1 && s + LANES <= segments; s += LANES) {
         lane each[LANES];
         OVER_LANES for (size_t i = 0; i < LANES; i++) each[i] = lengths[s + i];
-        divide_part(result_at(&local, s), LANES, divisors_of(local.scaling, load(each)));
+        overflowed |=
+            divide_part(result_at(&local, s), LANES, divisors_of(local.scaling, load(each)));
     }
     for (; s < segments; s++) {
         if (width > 2 * LANES && lengths[s] < 2) continue;
         const vec divisors = divisors_of(local.scaling, splat(lengths[s]));
         for (size_t i = 0; i < width; i += LANES)
-            divide_part(result_at(&local, s) + i, smaller(LANES, width - i), divisors);
+            overflowed |=
+                divide_part(result_at(&local, s) + i, smaller(LANES, width - i), divisors);
     }
+    if (any(overflowed)) report_overflow(results);
 }
 
 #endif

@@ -403,6 +403,48 @@ LOOP_TEST(a_descent_is_found_anywhere, 5) {
     REFUSES(tn_segment_sum(ONES(TN_F32, 40000), tensor_of(&ids)), TN_ERROR_RANGE, "sorted");
 }
 
+/* Every strategy, for two segments of equal rows: a huge number, and the least subnormal. */
+LOOP_TEST(means_that_fit_do_not_overflow, 3 * COUNT_OF(path_widths)) {
+    const tn_dtype dtype = (tn_dtype[]){TN_F32, TN_F64, TN_BF16}[_i % 3];
+    const int64_t width = path_widths[_i / 3];
+    const Real large = (Real[]){0x1p127L, 0x1p1023L, 0x1p127L}[_i % 3];
+    const Real tiny = (Real[]){0x1p-149L, 0x1p-1074L, 0x1p-133L}[_i % 3];
+    tn_tensor *means = rows_of(VECTOR(dtype, large, tiny), width);
+    for (int64_t length = 2; length < 20000; length *= 8) {
+        tn_tensor *sorted = tn_reshape(rows_of(VECTOR(TN_I64, 0, 1), length), TN_SHAPE(-1));
+        tn_tensor *mixed = tn_tile(VECTOR(TN_I64, 1, 0), TN_SHAPE(length));
+        EXPECT_SAME(tn_segment_mean(tn_gather(means, sorted, 0), sorted), means);
+        EXPECT_SAME(tn_sparse_segment_mean(means, sorted, sorted, 2), means);
+        for (int64_t count = 2; count < 1000; count *= 400) {
+            tn_tensor *all = tn_unsorted_segment_mean(tn_gather(means, mixed, 0), mixed, count);
+            EXPECT_SAME(tn_slice(all, 0, 0, 2, 1), means);
+        }
+    }
+}
+
+LOOP_TEST(long_products_do_not_drift, 2 * COUNT_OF(path_widths)) {
+    const tn_dtype dtype = _i % 2 ? TN_C64 : TN_F32;
+    const int64_t width = path_widths[_i / 2], rows = 300007 / width;
+    const Real factor = 1 + 0x1p-20L;
+    tn_tensor *x = repeated(SCALAR(dtype, factor), TN_SHAPE(rows, width));
+    tn_tensor *ids = tn_zeros(TN_I32, TN_SHAPE(rows));
+    expect_no_drift(tn_cast(tn_segment_prod(x, ids), TN_F32), powl(factor, rows));
+    tn_assign(tn_slice(ids, 0, 1, 2, 1), tn_int(-1));
+    expect_no_drift(tn_cast(tn_unsorted_segment_prod(x, ids, 1), TN_F32), powl(factor, rows - 1));
+}
+
+TEST(partial_products_stay_in_range) {
+    tn_tensor *ids = VECTOR(TN_I32, 0, 0, 0, 0, 1, 1, 1, 2, 2, 2);
+    EXPECT_VALUES(tn_segment_prod(VECTOR(TN_F32, 0x1p100, 0x1p100, 0x1p-99, -0x1p-99, 0x1p-149,
+                                         0x1p-100, 0x1p127, 0x1p127, 0x1p127, 0),
+                                  ids),
+                  -4, 0x1p-122, 0);
+    EXPECT_VALUES(tn_segment_prod(VECTOR(TN_F64, 0x1p1023, 0x1p1023, 0x1p-1022, 0x3p-1074,
+                                         0x1p-1000, 0x1p-1000, 0x1p926, 0x1p1023, 2, 1),
+                                  ids),
+                  0x3p-50, 0x1p-1074, INFINITY);
+}
+
 TEST(halves_round_once) {
     tn_tensor *x = VECTOR(TN_F16, 60000, 60000, 2048, 1, 1), *ids = VECTOR(TN_I32, 0, 0, 1, 1, 1);
     EXPECT_VALUES(tn_segment_mean(x, ids), 60000, 2050 / 3.0);

@@ -46,14 +46,16 @@ segment_results open_results(const segment_plan *plan, const panel *at, int64_t 
         initial.data =
             (char *)job->initial->data + ((char *)to.data - (char *)plan->panels.result->data);
     if (!plan->stages_results)
-        return (segment_results){to.data, to.row_stride * plan->parts, job->scaling, job->empty,
-                                 initial.data};
+        return (segment_results){to.data,      to.row_stride * plan->parts,
+                                 job->scaling, job->empty,
+                                 initial.data, plan->overflowed};
     const staging how = staging_in(plan->call->dtype);
     if (job->initial)
         stage_in(&how, &(matrix){buffer->bytes, at->width, 1}, &initial, (size_t)count,
                  (size_t)at->width);
-    return (segment_results){buffer->bytes, at->width, job->scaling, job->empty,
-                             job->initial ? buffer->bytes : NULL};
+    return (segment_results){
+        buffer->bytes,   at->width, job->scaling, job->empty, job->initial ? buffer->bytes : NULL,
+        plan->overflowed};
 }
 
 void close_results(const segment_plan *plan, const panel *at, int64_t first, int64_t count,

@@ -23,6 +23,7 @@ typedef struct {
     bool stages_rows, stages_results;
     int64_t most_rows, most_results; /* that one call of rows_of or open_results may ask for */
     int workers;
+    bool *overflowed;
 } segment_plan;
 
 /* The bytes of the totals for one row of the widest panel. */

@@ -56,6 +56,17 @@ static tn_status run_strategy(segment_plan *plan) {
     return status;
 }
 
+static tn_status run_plan(segment_plan plan) {
+    bool overflowed = false;
+    plan.overflowed = &overflowed;
+    segment_plan first_try = plan;
+    const tn_status status = run_strategy(&first_try);
+    if (status || !overflowed) return status;
+    plan.reducer = segment_slots[part_dtype(computing_dtype(plan.call->dtype))].overflowed_mean;
+    plan.job.initial = plan.panels.result;
+    return run_strategy(&plan);
+}
+
 static const segment_reducer *reducer_for(const op_call *call, tn_dtype dtype) {
     return *(const segment_reducer *const *)kernel_slot(call->op, dtype);
 }
@@ -91,7 +102,7 @@ tn_status reduce_segments(const op_call *call, const segment_job *job, tn_tensor
     plan.workers =
         pool_workers((double)panels->count * (double)row_cost *
                      ((double)plan.entries.count + (double)plan.segments) * call->op->cost);
-    status = run_strategy(&plan);
+    status = run_plan(plan);
     tensor_drop(call->thread, panels->source);
     return status;
 }

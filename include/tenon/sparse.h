@@ -5,7 +5,11 @@
  * One-operand elementwise ops, tn_copy and tn_scalar_mul merge repeats, map the stored values and
  * keep the layout, so tn_exp leaves absent entries zero. Merged entries stand in the order of their
  * first appearance. The global norms take both layouts, and tn_matmul takes sparse tensors. Other
- * ops refuse them with TN_ERROR_DTYPE. */
+ * ops refuse them with TN_ERROR_DTYPE.
+ *
+ * The first product with a sparse matrix indexes its rows, and the first with its transpose its
+ * columns. Each index takes 8 bytes for each row and up to 16 for each entry, and lasts as long as
+ * the matrix. */
 #ifndef TENON_SPARSE_H
 #define TENON_SPARSE_H
 

@@ -27,8 +27,8 @@ static void sample(const product_samples *samples, int64_t first, int64_t last) 
     const mask real_parts = (mask)((lane_indices() & 1) == 0);
     lane *out = s.out;
     for (int64_t e = first; e < last; e++) {
-        const lane *a = (const lane *)s.a + (size_t)s.rows[e] * s.width;
-        const lane *b = (const lane *)s.b + (size_t)s.columns[e] * s.width;
+        const lane *a = (const lane *)s.a + (size_t)s.rows[e * s.index_stride] * s.width;
+        const lane *b = (const lane *)s.b + (size_t)s.columns[e * s.index_stride] * s.width;
         const vec straight = sum_products(a, b, s.width, false);
         if (s.is_complex) {
             out[2 * e] = sum_lanes(choose(real_parts, straight, -straight));

@@ -11,7 +11,8 @@ typedef struct {
     void *out;
     const void *values, *dense;
     const int64_t *starts, *columns;
-    size_t width;
+    size_t entries, width;
+    size_t prefetch_distance; /* in entries; 0 for none */
     bool is_complex;
 } compressed_product;
 
@@ -20,6 +21,7 @@ typedef struct {
     void *out;
     const void *a, *b;
     const int64_t *rows, *columns;
+    ptrdiff_t index_stride;
     size_t width;
     bool is_complex;
 } product_samples;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/engines/segments/csr_form.h"
+
 /* Inside a composite, its name takes the place of this one. */
 static const char name[] = "sparse";
 
@@ -17,6 +19,14 @@ tn_tensor *from_parts(tn_layout layout, const tn_shape *shape, tn_tensor *indice
     x->indices = tensor_retain(indices);
     x->values = tensor_retain(values);
     return adopt(thread, x);
+}
+
+tn_tensor *from_new_parts(tn_layout layout, const tn_shape *shape, tn_tensor *indices,
+                          tn_tensor *values) {
+    thread_state *thread = current_thread();
+    if (indices && layout == TN_SPARSE && shape->rank == 2)
+        indices = adopt(thread, with_room_for_csr(thread, indices, name));
+    return from_parts(layout, shape, indices, values);
 }
 
 tn_tensor *new_indices(int64_t count) {
@@ -96,9 +106,9 @@ tn_tensor *merge_repeats(tn_tensor *x) {
         groups && firsts ? find_groups(positions, groups->data, firsts->data) : -1;
     if (count < 0) return NULL;
     if (count == positions->count) return x;
-    return from_parts(x->layout, &x->shape,
-                      tn_gather(x->indices, tn_slice(firsts, 0, 0, count, 1), 0),
-                      sum_groups(x->values, groups, count));
+    return from_new_parts(x->layout, &x->shape,
+                          tn_gather(x->indices, tn_slice(firsts, 0, 0, count, 1), 0),
+                          sum_groups(x->values, groups, count));
 }
 
 tn_tensor *map_stored_values(op_id id, tn_tensor *x, const void *attributes) {

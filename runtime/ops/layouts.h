@@ -23,6 +23,10 @@ static inline int64_t indexed_axes(const tn_tensor *x) {
 tn_tensor *from_parts(tn_layout layout, const tn_shape *shape, tn_tensor *indices,
                       tn_tensor *values);
 
+/* The same for indices that no tensor has yet. */
+tn_tensor *from_new_parts(tn_layout layout, const tn_shape *shape, tn_tensor *indices,
+                          tn_tensor *values);
+
 /* `x` with other stored values. */
 static inline tn_tensor *with_values(const tn_tensor *x, tn_tensor *values) {
     return !x || x->layout == TN_DENSE ? values

@@ -46,7 +46,7 @@ static tn_tensor *make(const char *name, tn_layout layout, tn_tensor *indices, t
         return NULL;
     composite c;
     composite_begin(&c, name);
-    tn_tensor *x = from_parts(layout, shape, tn_cast(indices, TN_I64), tn_copy(values));
+    tn_tensor *x = from_new_parts(layout, shape, tn_cast(indices, TN_I64), tn_copy(values));
     return composite_end(&c, x && !check_bounds(name, x) ? x : NULL);
 }
 
@@ -158,8 +158,8 @@ static tn_tensor *without_zeros(tn_tensor *x) {
     tn_tensor *values = stored_values(x);
     tn_tensor *flat = values ? tn_reshape(values, TN_SHAPE(values->count)) : NULL;
     tn_tensor *positions = set_positions(tn_cast(flat, TN_BOOL));
-    return positions ? from_parts(TN_SPARSE, &x->shape, coordinates_of(x, positions),
-                                  tn_gather(flat, positions, 0))
+    return positions ? from_new_parts(TN_SPARSE, &x->shape, coordinates_of(x, positions),
+                                      tn_gather(flat, positions, 0))
                      : NULL;
 }
 

@@ -1,5 +1,5 @@
-/* Internal primitives of the sparse family. Their index operands are contiguous i64 vectors, one
- * element for each entry, and are trusted to be in range. */
+/* Internal primitives of the sparse family. Their index operands are i64 vectors of one stride,
+ * with an element for each entry, and are trusted to be in range. */
 #ifndef RUNTIME_OPS_SPARSE_H
 #define RUNTIME_OPS_SPARSE_H
 

@@ -62,6 +62,14 @@ static tn_tensor *unfold(tn_tensor *product, const tn_shape *result, axis_set do
     return unfolded && !unfolded->contiguous ? tn_copy(unfolded) : unfolded;
 }
 
+/* A matrix's rows and columns are views of its indices, through which its CSR form is found. */
+static tn_tensor *coordinates(const tn_tensor *x, const int64_t *weights, bool is_matrix) {
+    if (!is_matrix) return weigh_indices(x, weights);
+    thread_state *thread = current_thread();
+    return adopt(thread, tensor_view(thread, x->indices, &TN_SHAPE(x->values->count),
+                                     (const int64_t[]){2}, weights[1], "matmul"));
+}
+
 static tn_tensor *multiply(const factor *sparse, const factor *dense, const tn_shape *result) {
     int64_t row_weights[TN_MAX_RANK] = {0};
     int64_t column_weights[TN_MAX_RANK] = {0};
@@ -80,9 +88,10 @@ static tn_tensor *multiply(const factor *sparse, const factor *dense, const tn_s
         depth *= result->dims[i];
     }
     tn_tensor *values = sparse->x->values;
+    const bool is_matrix = sparse->x->shape.rank == 2;
     tn_tensor *product = sparse_product(sparse->conjugated ? tn_conjugate(values) : values,
-                                        weigh_indices(sparse->x, row_weights),
-                                        weigh_indices(sparse->x, column_weights),
+                                        coordinates(sparse->x, row_weights, is_matrix),
+                                        coordinates(sparse->x, column_weights, is_matrix),
                                         dense_matrix(dense, sparse, result->rank), height);
     return unfold(product, result, down);
 }

@@ -1,13 +1,13 @@
 /* The two products behind sparse matmul and its gradients. Each output element is summed by one
  * task, in the order of the entries, so the thread count changes no bit. */
-#include <string.h>
-
 #include "runtime/base/pool.h"
 #include "runtime/engines/move.h"
+#include "runtime/engines/segments/csr_form.h"
+#include "runtime/engines/segments/segments.h"
 #include "runtime/ops/layouts.h"
 #include "runtime/ops/sparse.h"
 
-enum { TASKS_PER_WORKER = 8, WORK_PER_ENTRY = 16 };
+enum { MOST_TASKS = 512, WORK_PER_ENTRY = 8 };
 
 /* The value operands and the result, contiguous and in the computing dtype. */
 typedef struct {
@@ -35,9 +35,11 @@ static tn_status run_widened(const op_call *call, tn_tensor *result,
                    .kernels = &sparse_slots[part_dtype(wide)],
                    .is_complex = dtype_in(wide, DTYPES_COMPLEX)};
     w.width = (size_t)call->inputs[3]->shape.dims[1] * (w.is_complex ? 2 : 1);
-    w.workers = pool_workers((double)result->count +
-                             (double)call->inputs[1]->count * (double)(w.width + WORK_PER_ENTRY));
-    w.tasks = w.workers > 1 ? w.workers * TASKS_PER_WORKER : 1;
+    const double work =
+        (double)result->count + (double)call->inputs[1]->count * (double)(w.width + WORK_PER_ENTRY);
+    w.workers = pool_workers(work);
+    w.tasks = work / 2 / WORK_PER_THREAD < MOST_TASKS ? (int64_t)(work / 2 / WORK_PER_THREAD) + 1
+                                                      : MOST_TASKS;
     const tn_status status = w.first && w.dense && w.out ? run(call, &w) : thread->error;
     if (!status && w.out != result) convert_tensor(result, w.out);
     tensor_drop(thread, w.first);
@@ -73,55 +75,24 @@ static void multiply_rows(void *context, int64_t task, int worker) {
     job->w->kernels->multiply(&job->product, first_row_of(job, task), first_row_of(job, task + 1));
 }
 
-/* Sets starts[i] to the number of entries above row i, up to i = height. Returns whether the
- * entries are in that order already. */
-static bool find_starts(const tn_tensor *rows, int64_t height, int64_t *starts) {
-    const int64_t *row = rows->data;
-    bool sorted = true;
-    memset(starts, 0, (size_t)(height + 1) * sizeof *starts);
-    for (int64_t e = 0, previous = 0; e < rows->count; previous = row[e++]) {
-        starts[row[e] + 1]++;
-        sorted &= row[e] >= previous;
-    }
-    for (int64_t i = 0; i < height; i++) starts[i + 1] += starts[i];
-    return sorted;
-}
-
-/* A stable counting sort of the entries by row, into a block that the caller frees. */
-static void *sort_entries(const op_call *call, const workspace *w, int64_t *starts,
-                          compressed_product *product) {
-    const size_t count = (size_t)w->first->count;
-    const size_t size = dtype_size(w->first->dtype);
-    int64_t *order =
-        memory_allocate_array(call->thread, count, 2 * sizeof *order + size, call->name);
-    if (!order) return NULL;
-    int64_t *columns = order + count;
-    const int64_t *rows = call->inputs[1]->data;
-    for (size_t e = 0; e < count; e++) order[starts[rows[e]]++] = (int64_t)e;
-    memmove(starts + 1, starts, (size_t)w->out->shape.dims[0] * sizeof *starts);
-    starts[0] = 0;
-    for (size_t e = 0; e < count; e++) columns[e] = product->columns[order[e]];
-    index_slots[TN_U8].gather(&(indexed_rows){columns + count, product->values, (ptrdiff_t)size,
-                                              (ptrdiff_t)size, order, count, size});
-    product->columns = columns;
-    product->values = columns + count;
-    return order;
-}
-
 static tn_status multiply(const op_call *call, const workspace *w) {
-    const int64_t height = w->out->shape.dims[0];
-    int64_t *starts =
-        memory_allocate_array(call->thread, (size_t)height + 1, sizeof *starts, call->name);
-    if (!starts) return TN_ERROR_MEMORY;
+    csr_form *unkept = NULL;
+    const csr_form *form =
+        csr_form_of(call, call->inputs[1], call->inputs[2], w->out->shape.dims[0], &unkept);
+    if (!form) return TN_ERROR_MEMORY;
+    void *sorted =
+        form->order ? memory_allocate(call->thread, tensor_bytes(w->first), call->name) : NULL;
+    const void *values = form->order ? sorted : w->first->data;
+    if (sorted) list_in_order(form, sorted, w->first);
+    const int64_t bytes = (int64_t)tensor_bytes(w->dense);
     product_job job = {w,
-                       {w->out->data, w->first->data, w->dense->data, starts, call->inputs[2]->data,
-                        w->width, w->is_complex}};
-    const bool in_order = find_starts(call->inputs[1], height, starts);
-    void *sorted = in_order ? NULL : sort_entries(call, w, starts, &job.product);
-    if (in_order || sorted) pool_run(w->workers, w->tasks, multiply_rows, &job);
+                       {w->out->data, values, w->dense->data, form->starts, form->columns,
+                        (size_t)w->first->count, w->width,
+                        prefetch_distance(bytes, bytes / w->dense->shape.dims[0]), w->is_complex}};
+    if (values) pool_run(w->workers, w->tasks, multiply_rows, &job);
     memory_free(call->thread, sorted);
-    memory_free(call->thread, starts);
-    return in_order || sorted ? TN_OK : TN_ERROR_MEMORY;
+    memory_free(call->thread, unkept);
+    return values ? TN_OK : TN_ERROR_MEMORY;
 }
 
 typedef struct {
@@ -140,7 +111,8 @@ static void sample_share(void *context, int64_t task, int worker) {
 static tn_status sample(const op_call *call, const workspace *w) {
     sample_job job = {w,
                       {w->out->data, w->first->data, w->dense->data, call->inputs[1]->data,
-                       call->inputs[2]->data, w->width, w->is_complex}};
+                       call->inputs[2]->data, call->inputs[1]->strides[0], w->width,
+                       w->is_complex}};
     pool_run(w->workers, w->tasks, sample_share, &job);
     return TN_OK;
 }

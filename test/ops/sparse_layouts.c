@@ -118,6 +118,29 @@ static tn_tensor *return_user(tn_tensor *x, void *user) { return (void)x, user; 
 static tn_tensor *return_argument(tn_tensor *x, void *user) { return (void)user, x; }
 static tn_tensor *add_user(tn_tensor *x, void *user) { return tn_add(x, user); }
 
+/* Unsorted entries, one row longer than any buffer, and every kind of tile. */
+LOOP_TEST(a_matrix_serves_many_products, 3) {
+    enum { ROWS = 70, COLUMNS = 50, ENTRIES = 6000 };
+    const tn_dtype dtype = (tn_dtype[]){TN_F32, TN_C128, TN_I16}[_i];
+    Array indices = host_array(TN_I64, TN_SHAPE(ENTRIES, 2));
+    Array values = host_array(dtype, TN_SHAPE(ENTRIES));
+    for (int64_t e = 0; e < ENTRIES; e++) {
+        indices.at[2 * e] = e % 2 ? 3 : e * e % (ROWS - 1);
+        indices.at[2 * e + 1] = e / 3 * 7 % COLUMNS;
+        values.at[e] = e % 5 - 2 + (dtype == TN_C128 ? e % 3 * I : 0);
+    }
+    tn_tensor *sparse = tn_sparse(tensor_of(&indices), tensor_of(&values), TN_SHAPE(ROWS, COLUMNS));
+    tn_tensor *dense = tn_to_dense(sparse);
+    for (int64_t width = 1; width < 140; width += 1 + width / 4) {
+        Array b = host_array(dtype, TN_SHAPE(COLUMNS, width));
+        for (int64_t i = 0; i < b.count; i++) b.at[i] = i % 7 - 3;
+        tn_tensor *product = tn_matmul(dense, tensor_of(&b));
+        EXPECT_SAME(tn_matmul(sparse, tensor_of(&b)), product);
+        tn_tensor *signs = tn_transpose(tn_cast(tn_cast(product, TN_BOOL), dtype));
+        EXPECT_SAME(tn_matmul(signs, sparse), tn_matmul(signs, dense));
+    }
+}
+
 TEST(a_function_sees_the_values_unmerged) {
     tn_tensor *y = tn_apply_unary(with_a_repeat(VECTOR(TN_I32, 1, 2, 3)), square_as_f64, NULL);
     EXPECT_SAME(tn_to_dense(y), TENSOR(TN_F64, TN_SHAPE(2, 3), 0, 4, 0, 0, 0, 10));

@@ -19,13 +19,13 @@ forbid "an include names its path from the top" '#include ["<][^">]*\.\./' '^$' 
 forbid "public headers need only each other and libc" '#include' \
     '"(tenon/)?[a-z_]+\.h"|<std(bool|def|int|io)\.h>' include
 forbid "the library needs no program" '#include ["<](test|bench|examples)/' '^$' "${library[@]}"
-forbid "programs use the public headers alone" "$inner" '^bench/probe.isa.c' examples bench
+forbid "programs use the public headers alone" "$inner" '^$' examples bench
 forbid "kernels know dtypes, not tensors" '#include ["<](runtime|autodiff|tenon)' 'tenon/dtype.h' kernels
 forbid "the runtime sees kernels through three headers, and no tape" \
     '#include ["<](kernels|autodiff)/' 'kernels/(kernels|tuning|simd/float_mode).h' runtime
 # A folder of the runtime includes only itself and those before it.
 below=
-for folder in base core engines fusion ops print optimizer; do
+for folder in base core engines fusion ops print optimizer benchmark; do
     below+=${below:+|}$folder
     [[ -d runtime/$folder ]] || continue
     forbid "runtime/$folder includes only $below" '#include "runtime/' "\"runtime/($below)/" \

@@ -7,7 +7,7 @@ PROGRAM_SOURCES := $(filter-out $(UNBUILDABLE),$(filter bench/%.c test/%.c examp
 TIDY_SOURCES := $(PLAIN_SOURCES) $(UNUSED_ADAPTER) $(IO_SOURCES) $(PROGRAM_SOURCES)
 TIDY_CONFIGS := .clang-tidy kernels/.clang-tidy
 HEADERS := $(filter %.h,$(C_FILES)) $(wildcard runtime/core/table/*.def) kernels/tuning.def
-LINT_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) $(IO_CFLAGS) $(MPI_CFLAGS) -Werror -Wno-psabi -DPROBE_NAME=probe_portable \
+LINT_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) $(IO_CFLAGS) $(MPI_CFLAGS) -Werror -Wno-psabi \
     -DTENON_INCLUDE_DIR='"include"' -DTENON_SAMPLES_DIR='"samples"'
 
 .PHONY: lint lint-format lint-scripts lint-layers lint-tidy format

@@ -26,8 +26,7 @@ SUPPORT_OBJECTS := $(call objects_of,examples/support/*.c)
 SUITES ?= *
 TEST_OBJECTS := $(call objects_of,test/*.c test/harness/*.c \
     $(foreach suite,$(SUITES),$(addsuffix /$(suite).c,test/ops test/runtime test/autodiff test/io)))
-BENCH_OBJECTS := $(filter-out %.isa.o,$(call objects_of,bench/*.c))
-PROBE_OBJECTS := $(ISAS:%=$(BUILD)/obj/bench/probe.%.o)
+BENCH_OBJECTS := $(call objects_of,bench/*.c)
 PROGRAM_OBJECTS := $(call objects_of,examples/*.c) $(SUPPORT_OBJECTS) $(TEST_OBJECTS) $(BENCH_OBJECTS)
 
 $(PROGRAM_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
@@ -41,13 +40,9 @@ $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT_OBJECTS) $(BUILD)/libtenon_i
 $(PYTHON_EXAMPLES): $(BUILD)/%: % $(BUILD)/libtenon.so
 	$(QUIET)install -D $< $@
 
-$(PROBE_OBJECTS): $(BUILD)/obj/bench/probe.%.o: bench/probe.isa.c bench/probe.h $(FLAGS_STAMP)
-	$(call announce,CC)
-	$(QUIET)$(CC) $(BASE_FLAGS) $(CFLAGS) -O2 $(ISA_FLAGS_$*) -DTARGET_$* -DPROBE_NAME=probe_$* -c $< -o $@
-
-$(BUILD)/tenon-bench: $(BENCH_OBJECTS) $(PROBE_OBJECTS) $(BUILD)/libtenon.so
+$(BUILD)/tenon-bench: $(BENCH_OBJECTS) $(BUILD)/libtenon.so
 	$(call announce,LD)
-	$(call link,$(SHARED_LINK) -pthread $(call package_flags,--libs jansson))
+	$(call link,$(SHARED_LINK) $(call package_flags,--libs jansson))
 
 # Linked with the objects, since a few tests look at the op table.
 $(BUILD)/tenon-test: $(TEST_OBJECTS) $(BUILD)/obj/whole.o $(BUILD)/obj/tenon_io.o

@@ -32,11 +32,10 @@ static void show_progress(const progress *s, const char *name) {
     if (name) (void)fprintf(stderr, "[%d/%d] %.60s", s->done + 1, s->total, name);
 }
 
-static double run_steps(void *context, long count) {
+static tn_status run_step(void *context) {
     trial *t = context;
-    const double start = nanoseconds();
-    for (long i = 0; i < count; i++) t->step(t);
-    return nanoseconds() - start;
+    t->step(t);
+    return TN_OK;
 }
 
 static void write_trace(const char *path, const tn_profile *profile) {
@@ -46,33 +45,52 @@ static void write_trace(const char *path, const tn_profile *profile) {
     if (fclose(file)) usage_error("%s: %s", path, strerror(errno));
 }
 
-static tn_profile *profile_steps(trial *t, long count, size_t events) {
-    tn_profile_start(events);
-    run_steps(t, count);
+static tn_profile *profile_steps(const options *o, trial *t, long count, size_t events) {
+    if (o->cores)
+        tn_profile_start_predicting(events, o->cores);
+    else
+        tn_profile_start(events);
+    for (long i = 0; i < count; i++) t->step(t);
     return tn_profile_stop();
 }
 
-static void look_inside(const options *o, trial *t, const timing *time) {
-    tn_profile *totals =
-        o->profile ? profile_steps(t, 1 + (long)(o->seconds * 1e9 / time->median), 0) : NULL;
-    tn_profile *events = o->trace ? profile_steps(t, 1, TRACE_EVENTS) : NULL;
+static void look_inside(const options *o, trial *t, const tn_timing *time) {
+    const long steps = 1 + (long)(o->seconds * 1e9 / time->median_ns);
+    tn_profile *totals = o->profile ? profile_steps(o, t, steps, 0) : NULL;
+    tn_profile *events = o->trace ? profile_steps(o, t, 1, TRACE_EVENTS) : NULL;
     if (totals) tn_profile_fprint(stderr, totals);
     if (events) write_trace(o->trace, events);
     tn_profile_free(totals);
     tn_profile_free(events);
 }
 
-static void time_trial(progress *s, const request *r, trial *t) {
+static tn_benchmark_options options_for(const options *o, const trial *t) {
+    tn_benchmark_options work = {.seconds = o->seconds, .without_scope = true};
+    if (!o->roofline) return work;
+    work.read_bytes = t->read_bytes;
+    work.written_bytes = t->written_bytes;
+    work.first_pass_bytes = t->survey_bytes;
+    if (t->dtype == TN_F64 || t->dtype == TN_C128)
+        work.f64_flops = t->flops;
+    else if (t->dtype >= TN_F16 && t->dtype <= TN_C64)
+        work.f32_flops = t->flops;
+    return work;
+}
+
+/* Returns NULL, or why it could not. */
+static const char *time_trial(progress *s, const request *r, trial *t) {
     result row = {.name = r->name,
                   .threads = tn_threads(),
                   .bytes = t->read_bytes + t->written_bytes,
                   .flops = t->flops};
-    row.time = measure(run_steps, t, s->o->seconds);
-    if (s->o->roofline) row.limit = measure_roofline(t, s->o->seconds);
+    if (tn_benchmark(run_step, t, options_for(s->o, t), &row.time) ||
+        (s->o->cores && tn_predict_scaling(run_step, t, s->o->cores, &row.scaling)))
+        return tn_error_message();
     show_progress(s, NULL);
     add_result(&s->report, &row);
     look_inside(s->o, t, &row.time);
     s->measured++;
+    return NULL;
 }
 
 static void run_request(const request *r, void *context) {
@@ -84,10 +102,9 @@ static void run_request(const request *r, void *context) {
         tn_scope scope = tn_scope_begin();
         trial t;
         const char *problem = prepare_trial(r, &t);
+        if (!problem) problem = time_trial(s, r, &t);
         if (problem)
             (void)snprintf(s->last_problem, sizeof s->last_problem, "%s: %s", r->name, problem);
-        else
-            time_trial(s, r, &t);
         show_progress(s, NULL);
         /* Among many, those that do not apply are passed over. */
         if (problem && !o->all_ops && !o->all_dtypes && !(r->backward && !o->request.op))

@@ -24,6 +24,8 @@ static const char help[] =
     "  -f, --filter REGEX   only the rows whose names match; it also reaches train/cnn and\n"
     "                       the transformers, which are not among the 50 reference workloads\n"
     "  -t, --threads LIST   thread counts, such as 1,2 (default: 1); 0 is all cores\n"
+    "      --cores N        predict the speedup of N cores over one, by a model; --profile and\n"
+    "                       --trace then show the predicted times\n"
     "  -i, --isa NAME       avx512, avx2, neon or portable (default: the best)\n"
     "      --time SECONDS   for each row (default: 0.1)\n"
     "      --no-roofline    do not measure the machine's limit for each row\n"
@@ -74,11 +76,15 @@ static double read_number(const char *option, const char *text, double low, doub
     return value;
 }
 
+static int read_whole_number(const char *option, const char *text, int low, int high) {
+    const double value = read_number(option, text, low, high);
+    if ((int)value != value) usage_error("%s is a whole number, not '%s'", option, text);
+    return (int)value;
+}
+
 static void read_axis(const char *text, request *r) {
-    const double axis = read_number("--axis", text, -TN_MAX_RANK, TN_MAX_RANK - 1);
     r->has_axis = true;
-    r->axis = (int)axis;
-    if (r->axis != axis) usage_error("--axis is a whole number, not '%s'", text);
+    r->axis = read_whole_number("--axis", text, -TN_MAX_RANK, TN_MAX_RANK - 1);
 }
 
 static output_format read_format(const char *text) {
@@ -120,7 +126,7 @@ static void read_op(int count, char **words, options *o) {
     }
 }
 
-enum { TIME = 256, NO_ROOFLINE, PROFILE, TRACE };
+enum { TIME = 256, CORES, NO_ROOFLINE, PROFILE, TRACE };
 
 static void read_option(int letter, const char *word, options *o) {
     switch (letter) {
@@ -133,6 +139,7 @@ static void read_option(int letter, const char *word, options *o) {
         if (tn_set_isa(optarg)) usage_error("%s", tn_error_message());
         break;
     case TIME: o->seconds = read_number("--time", optarg, 1e-4, 3600); break;
+    case CORES: o->cores = read_whole_number("--cores", optarg, 1, TN_MAX_THREADS); break;
     case NO_ROOFLINE: o->roofline = false; break;
     case 'o': o->format = read_format(optarg); break;
     case 'c': o->saved_run = optarg; break;
@@ -151,6 +158,7 @@ void read_options(int argc, char **argv, options *o) {
                                           {"sweep", required_argument, NULL, 's'},
                                           {"filter", required_argument, NULL, 'f'},
                                           {"threads", required_argument, NULL, 't'},
+                                          {"cores", required_argument, NULL, CORES},
                                           {"isa", required_argument, NULL, 'i'},
                                           {"time", required_argument, NULL, TIME},
                                           {"no-roofline", no_argument, NULL, NO_ROOFLINE},
@@ -172,5 +180,6 @@ void read_options(int argc, char **argv, options *o) {
     if (!o->sweep_factor != !strchr(o->request.shapes, 'N'))
         usage_error("--sweep and an N in a shape go together");
     if (o->saved_run && o->format == FORMAT_TSV) usage_error("tsv has no column for --compare");
+    if (o->cores && o->format == FORMAT_TSV) usage_error("tsv has no column for --cores");
     o->roofline &= o->format != FORMAT_TSV;
 }

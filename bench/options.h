@@ -18,6 +18,7 @@ typedef struct {
     regex_t filter;
     int threads[MAX_THREAD_COUNTS];
     int thread_counts;
+    int cores; /* to predict for, or 0 */
     double seconds;
     bool roofline, list, profile;
     output_format format;

@@ -56,36 +56,42 @@ static double speedup(const report *r, const result *row) {
             continue;
         if (threads == row->threads && strcmp(name, row->name) == 0) saved = fmin(saved, best);
     }
-    return isfinite(saved) ? saved / row->time.best : 0;
+    return isfinite(saved) ? saved / row->time.best_ns : 0;
 }
 
 void begin_report(report *r, const options *o, int name_width) {
-    *r = (report){.format = o->format, .name_width = name_width, .rows = json_array()};
+    *r = (report){
+        .format = o->format, .name_width = name_width, .cores = o->cores, .rows = json_array()};
     if (o->saved_run) r->saved = read_saved_run(o->saved_run);
 }
 
 static void print_heading(const report *r) {
-    printf("Tenon %s, %s\n%-*s  threads     median  spread  %14s  %11s%s\n", tn_version(), tn_isa(),
-           r->name_width, "", "rate", "of roofline", r->saved ? "  speedup" : "");
+    printf("Tenon %s, %s\n%-*s  threads     median  spread  %14s  %11s", tn_version(), tn_isa(),
+           r->name_width, "", "rate", "of roofline");
+    if (r->cores) printf("  on %3d cores  serial", r->cores);
+    puts(r->saved ? "  speedup" : "");
 }
 
 static void print_table_row(const report *r, const result *row, double gain) {
     static const char *const units[] = {"ns", "us", "ms", "s "};
-    double time = row->time.median;
+    double time = row->time.median_ns;
     size_t unit = 0;
     for (; time >= 1000 && unit + 1 < COUNT_OF(units); unit++) time /= 1000;
     printf("%-*s  %7d  %6.*f %s  %5.1f%%", r->name_width, row->name, row->threads,
            time < 100 ? 2 : 1, time, units[unit], 100 * row->time.spread);
     if (row->bytes > 0)
-        printf("  %6.1f %-7s", (row->flops > 0 ? row->flops : row->bytes) / row->time.median,
+        printf("  %6.1f %-7s", (row->flops > 0 ? row->flops : row->bytes) / row->time.median_ns,
                row->flops > 0 ? "GFLOP/s" : "GB/s");
-    else if (gain > 0)
+    else if (gain > 0 || r->cores)
         printf("%16s", "");
-    if (row->limit.nanoseconds > 0)
-        printf("  %3.0f%% %-6s", 100 * row->limit.nanoseconds / row->time.best,
-               row->limit.by_arithmetic ? "FMA" : "memory");
-    else if (gain > 0)
+    if (row->time.roofline_ns > 0)
+        printf("  %3.0f%% %-6s", 100 * row->time.roofline_ns / row->time.best_ns,
+               row->time.bound_by_arithmetic ? "FMA" : "memory");
+    else if (gain > 0 || r->cores)
         printf("%13s", "");
+    if (r->cores)
+        printf("  %11.2fx  %5.1f%%", row->scaling.speedup,
+               100 * row->scaling.serial_ns / row->scaling.predicted_ns);
     if (gain > 0) printf("  %6.2fx", gain);
     putchar('\n');
 }
@@ -99,21 +105,23 @@ void add_result(report *r, const result *row) {
         r->speedups++;
     }
     if (r->format == FORMAT_TSV)
-        printf("%s\ttenon\t%d\t%.0f\n", row->name, row->threads, row->time.best);
+        printf("%s\ttenon\t%d\t%.0f\n", row->name, row->threads, row->time.best_ns);
     if (r->format == FORMAT_TABLE && json_array_size(r->rows) == 0) print_heading(r);
     if (r->format == FORMAT_TABLE) print_table_row(r, row, gain);
     (void)fflush(stdout);
-    const char *bound = row->limit.nanoseconds == 0 ? NULL
-                        : row->limit.by_arithmetic  ? "FMA"
-                                                    : "memory";
+    const char *bound = row->time.roofline_ns == 0      ? NULL
+                        : row->time.bound_by_arithmetic ? "FMA"
+                                                        : "memory";
     json_array_append_new(r->rows,
-                          json_pack("{ss si sf sf sf so so so ss? so}", "name", row->name,
-                                    "threads", row->threads, "best_ns", row->time.best, "median_ns",
-                                    row->time.median, "spread", row->time.spread, "gb_per_s",
-                                    unless_zero(row->bytes / row->time.median), "gflop_per_s",
-                                    unless_zero(row->flops / row->time.median), "roofline_ns",
-                                    unless_zero(row->limit.nanoseconds), "bound", bound, "speedup",
-                                    unless_zero(gain)));
+                          json_pack("{ss si sf sf sf so so so ss? so so so}", "name", row->name,
+                                    "threads", row->threads, "best_ns", row->time.best_ns,
+                                    "median_ns", row->time.median_ns, "spread", row->time.spread,
+                                    "gb_per_s", unless_zero(row->bytes / row->time.median_ns),
+                                    "gflop_per_s", unless_zero(row->flops / row->time.median_ns),
+                                    "roofline_ns", unless_zero(row->time.roofline_ns), "bound",
+                                    bound, "speedup", unless_zero(gain), "predicted_speedup",
+                                    unless_zero(row->scaling.speedup), "serial_ns",
+                                    unless_zero(row->scaling.serial_ns)));
 }
 
 void end_report(report *r) {

@@ -5,20 +5,18 @@
 #include <jansson.h>
 
 #include "options.h"
-#include "roofline.h"
-#include "timing.h"
 
 typedef struct {
     const char *name;
     int threads;
-    timing time;
+    tn_timing time;
     double bytes, flops;
-    roofline limit;
+    tn_scaling scaling; /* zeros without --cores */
 } result;
 
 typedef struct {
     output_format format;
-    int name_width;
+    int name_width, cores;
     json_t *rows;  /* of this run */
     json_t *saved; /* the rows of the run to compare with, or NULL */
     double log_speedups;

@@ -6,6 +6,7 @@
 #include "tenon/arithmetic.h"
 #include "tenon/attention.h"
 #include "tenon/base.h"
+#include "tenon/benchmark.h"
 #include "tenon/cast.h"
 #include "tenon/clip.h"
 #include "tenon/compare.h"

@@ -27,6 +27,7 @@
 #include "kernels/normalize/slots.h"
 #include "kernels/optimizer/slots.h"
 #include "kernels/pooling/slots.h"
+#include "kernels/probe/slots.h"
 #include "kernels/quantize/slots.h"
 #include "kernels/random/slots.h"
 #include "kernels/reduce/slots.h"

@@ -28,6 +28,7 @@ matrix_kernels matrix_slots[DTYPE_COUNT];
 normalize_kernels normalize_slots[DTYPE_COUNT];
 optimizer_kernels optimizer_slots[DTYPE_COUNT];
 pooling_kernels pooling_slots[DTYPE_COUNT];
+probe_kernels probe_slots[DTYPE_COUNT];
 quantize_kernels quantize_slots[DTYPE_COUNT];
 random_kernels random_slots[DTYPE_COUNT];
 reduce_kernels reduce_slots[DTYPE_COUNT];

@@ -53,6 +53,7 @@ static void thread_end(void *state) {
     close_all_scopes(thread);
     memory_free(thread, thread->profile);
     thread->profile = NULL;
+    thread->model = NULL;
     memory_flush_thread(thread);
     usage_leave(thread);
     thread->started = false; /* a later destructor of the host's may start it again */

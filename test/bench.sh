@@ -31,6 +31,8 @@ for saved in saved.tsv windows.tsv saved.json; do
     expect 0 'geometric mean of 1 speedups' --filter '^add/16$' --compare "$work/$saved"
 done
 expect 0 '^linear +backward' --filter tiny_mlp --profile --trace "$work/trace.json"
+expect 0 '^train/mlp .* [0-9.]+x +[0-9.]+%$' --filter train/mlp --cores 32 --profile
+expect 0 '"predicted_speedup": ?[0-9]' exp f32 1m --cores 4 --format json
 expect 0 '^train/gnn' --format tsv
 expect 0 '^train/cnn' --filter 'cnn|transformer' --format tsv
 expect 0 '^zeta/f64/9x3/backward' all f64 9x3 --backward --format tsv
@@ -54,7 +56,8 @@ expect 2 'passes the limit' exp f32 9999mx9999m
 expect 2 'no gradient' less f32 4 --backward
 expect 2 'matches nothing' --filter nothing
 for bad in 'exp f32' '--threads 1,' '--threads -1' '--isa mmx' '--format xml' '--time 0' '--axis' \
-    '--sweep 8:4 exp f32 N' 'exp f32 N' '--filter (' '--frobnicate'; do
+    '--sweep 8:4 exp f32 N' 'exp f32 N' '--filter (' '--frobnicate' '--cores 0' \
+    '--cores 2.5' '--cores 2 --format tsv'; do
     read -ra words <<<"$bad"
     expect 2 '^usage: ' "${words[@]}"
 done

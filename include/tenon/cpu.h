@@ -13,7 +13,7 @@ TN_BEGIN_API
  * changes a bit of any result, even of a NaN. */
 tn_status tn_set_threads(int count);
 
-/* That count; 1 on a thread in real time. */
+/* That count; 1 on a thread in real time, and the cores asked for on one that is predicting. */
 int tn_threads(void);
 
 /* The kernels in use: "avx512", "avx2", "neon" or "portable". At first it is the best that the

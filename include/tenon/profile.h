@@ -24,6 +24,10 @@ typedef struct {
  * events still count in the rows. TN_ERROR_STATE if it is on already. */
 tn_status tn_profile_start(size_t trace_events);
 
+/* The same, but the times are those that the model of tn_predict_scaling gives for that many cores.
+ * Until the stop, this thread runs every task itself. */
+tn_status tn_profile_start_predicting(size_t trace_events, int cores);
+
 /* Stops, and returns what was measured. The caller frees it. TN_ERROR_STATE if it was off. */
 tn_profile *tn_profile_stop(void);
 

@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-#include "runtime/base/clock.h"
+#include "runtime/base/core_model.h"
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
 
 void profile_open_span(tn_profile *profile) {
-    profile->now.time = monotonic_nanoseconds() - profile->origin;
+    profile->now.time = model_nanoseconds(profile->clock) - profile->origin;
     if (profile->depth < PROFILE_DEPTH) profile->open[profile->depth] = profile->now;
     profile->depth++;
 }
@@ -25,7 +25,7 @@ static tn_profile_row *row_for(tn_profile *profile, const char *name, bool backw
 
 void profile_close_span(tn_profile *profile, const char *name, bool backward, size_t bytes) {
     profile_mark *now = &profile->now;
-    now->time = monotonic_nanoseconds() - profile->origin;
+    now->time = model_nanoseconds(profile->clock) - profile->origin;
     now->bytes += (int64_t)bytes;
     /* At depth 0, the span began before the profile did. */
     if (profile->depth == 0 || --profile->depth >= PROFILE_DEPTH) return;
@@ -46,18 +46,32 @@ void profile_close_span(tn_profile *profile, const char *name, bool backward, si
     now->counted_bytes = then->counted_bytes + event.bytes;
 }
 
-tn_status tn_profile_start(size_t trace_events) {
-    const char *name = "profile_start";
+/* The clock follows the events in the same block. With no cores, it is the real one. */
+static tn_status start_profile(const char *name, size_t trace_events, int cores) {
     thread_state *thread = current_thread();
     if (thread->profile) return fail(name, TN_ERROR_STATE, "this thread is being profiled already");
     if (trace_events > PTRDIFF_MAX / 2 / sizeof(profile_event))
         return fail(name, TN_ERROR_MEMORY, "out of memory for %zu events", trace_events);
-    tn_profile *profile =
-        memory_allocate(thread, sizeof *profile + trace_events * sizeof(profile_event), name);
+    const size_t bytes = sizeof(tn_profile) + trace_events * sizeof(profile_event);
+    tn_profile *profile = memory_allocate(thread, bytes + sizeof(core_model), name);
     if (!profile) return TN_ERROR_MEMORY;
-    *profile = (tn_profile){.origin = monotonic_nanoseconds(), .event_capacity = trace_events};
+    *profile = (tn_profile){.origin = monotonic_nanoseconds(),
+                            .clock = (core_model *)((char *)profile + bytes),
+                            .event_capacity = trace_events};
+    *profile->clock = (core_model){.cores = cores};
     thread->profile = profile;
+    if (cores) thread->model = profile->clock;
     return TN_OK;
+}
+
+tn_status tn_profile_start(size_t trace_events) {
+    return start_profile("profile_start", trace_events, 0);
+}
+
+tn_status tn_profile_start_predicting(size_t trace_events, int cores) {
+    const char *name = "profile_start_predicting";
+    const tn_status status = check_model(current_thread(), cores, name);
+    return status ? status : start_profile(name, trace_events, cores);
 }
 
 tn_profile *tn_profile_stop(void) {
@@ -66,6 +80,7 @@ tn_profile *tn_profile_stop(void) {
     if (!profile)
         return REFUSE("profile_stop", TN_ERROR_STATE, "this thread is not being profiled");
     thread->profile = NULL;
+    if (thread->model == profile->clock) thread->model = NULL;
     /* By insertion, since qsort may allocate. */
     for (size_t i = 1; i < profile->row_count; i++) {
         const tn_profile_row moved = profile->rows[i];

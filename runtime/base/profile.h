@@ -20,6 +20,7 @@ typedef struct {
 
 struct tn_profile {
     int64_t origin;
+    struct core_model *clock;
     profile_mark now, open[PROFILE_DEPTH];
     size_t depth, row_count, event_count, event_capacity, dropped_events;
     tn_profile_row rows[PROFILE_ROWS];

@@ -1,6 +1,7 @@
 /* How many threads an op may use. */
 #include <stdlib.h>
 
+#include "runtime/base/core_model.h"
 #include "runtime/base/dims.h"
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
@@ -15,6 +16,7 @@ static int default_threads(void) {
 
 int tn_threads(void) {
     if (this_thread.reserve) return 1;
+    if (this_thread.model) return this_thread.model->cores;
     int count = atomic_load_explicit(&thread_count, memory_order_relaxed);
     if (count) return count;
     int chosen = default_threads();

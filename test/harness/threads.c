@@ -19,6 +19,15 @@ static void verify_shared_runs(Trial *t, const PackedList *operands, Layout layo
     }
 }
 
+/* A predicting profile plans for that many threads, and needs none. */
+static void verify_on_many_cores(Trial *t, const PackedList *operands, Layout layout,
+                                 const PackedList *alone) {
+    tn_profile_start_predicting(0, 64);
+    const PackedList shared = run_op(t, operands, layout);
+    tn_profile_free(tn_profile_stop());
+    verify_same_bits(alone, &shared, "1 and 64 threads");
+}
+
 /* Which of two NaNs an instruction passes on depends on the order of its operands, so these show
  * whether the thread count moves an element to other code. Small operands are often limits, and
  * stay as they are. Returns whether any changed. */
@@ -46,6 +55,7 @@ static void run_large_trial(Trial *t, Layout layout) {
     PackedList alone = run_op(t, &operands, layout);
     verify_results(t, &alone);
     verify_shared_runs(t, &operands, layout, &alone, 3);
+    if (t->round == 0) verify_on_many_cores(t, &operands, layout, &alone);
     /* A quantized result may refuse NaNs. */
     if (among(t->out[0].dtype, QUANTIZED) || !scatter_nans(t, &operands)) return;
     tn_set_threads(1);

@@ -1,9 +1,8 @@
-/* Loops that do nothing but use the machine, compiled for each ISA from probe.isa.c. */
-#ifndef BENCH_PROBE_H
-#define BENCH_PROBE_H
+/* Loops that do nothing but use the machine, which give the roofline of a benchmark. */
+#ifndef KERNELS_PROBE_SLOTS_H
+#define KERNELS_PROBE_SLOTS_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "kernels/signatures.h"
 
 enum { PROBE_BLOCK = 1024 };
 
@@ -22,6 +21,8 @@ typedef struct {
     /* Runs independent f32 multiply-adds, and returns a value that depends on them all. */
     float (*multiply_add)(long rounds);
     int flops_per_round;
-} probe;
+} probe_kernels;
+
+extern probe_kernels probe_slots[DTYPE_COUNT];
 
 #endif

@@ -1,6 +1,5 @@
-#include "bench/probe.h"
-
-#include "kernels/simd/isa.h"
+#include "kernels/probe/slots.h"
+#include "kernels/simd/vector.h"
 
 enum { QUARTER = PROBE_BLOCK / 4, CHAINS = 12 };
 
@@ -56,4 +55,6 @@ static float multiply_add(long rounds) {
     return sums[0][0];
 }
 
-const probe PROBE_NAME = {move, multiply_add, 2 * CHAINS *(VECTOR_BYTES / 4)};
+PROVIDE_KERNELS(dtype) {
+    probe_slots[dtype] = (probe_kernels){move, multiply_add, 2 * CHAINS * LANES};
+}

@@ -1,0 +1,49 @@
+/* The pool's hand-overs: between jobs of every width, and workers that spin or sleep. */
+#include "runtime/base/pool.h"
+
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "test/harness/harness.h"
+
+enum { MOST_WORKERS = 12, MOST_TASKS = 40 };
+
+typedef struct {
+    int workers;
+    atomic_int runs[MOST_TASKS], inside[MOST_WORKERS], faults;
+} Job;
+
+static void count_run(void *context, int64_t task, int worker) {
+    Job *job = context;
+    job->faults += worker >= job->workers || job->inside[worker]++ != 0;
+    job->runs[task]++;
+    job->inside[worker]--;
+}
+
+TEST(every_task_runs_once_before_the_job_returns) {
+    unsigned seed = 1;
+    for (int round = 0; round < 3000; round++) {
+        Job job = {.workers = 1 + rand_r(&seed) % MOST_WORKERS};
+        const int tasks = rand_r(&seed) % MOST_TASKS;
+        if (round % 100 == 0) usleep(150 + (unsigned)rand_r(&seed) % 200);
+        pool_run(job.workers, tasks, count_run, &job);
+        for (int i = 0; i < MOST_TASKS; i++) job.faults += job.runs[i] != (i < tasks);
+        if (job.faults) ck_abort_msg("%d tasks on %d workers went wrong", tasks, job.workers);
+    }
+}
+
+static void meet_the_others(void *arrived, int64_t task, int worker) {
+    (void)task, (void)worker;
+    ++*(atomic_int *)arrived;
+    while (*(atomic_int *)arrived < MOST_WORKERS) usleep(50);
+}
+
+/* A worker that was left asleep would hang this. */
+TEST(sleepers_wake_at_every_level_of_the_tree) {
+    for (unsigned round = 0; round < 30; round++) {
+        atomic_int arrived = 0;
+        pool_run(MOST_WORKERS, MOST_WORKERS, meet_the_others, &arrived);
+        ck_assert_int_eq(arrived, MOST_WORKERS);
+        usleep(round * 40);
+    }
+}

@@ -158,40 +158,42 @@ tn_status tn_unstack(tn_tensor *x, int axis, size_t count, tn_tensor **outputs) 
     return end_with_outputs(&c, unstack(name, x, axis, count, outputs), count, outputs);
 }
 
-tn_status tn_broadcast_together(tn_tensor *const *inputs, size_t count, tn_tensor **outputs) {
-    const char *name = "broadcast_together";
-    if (check_outputs(name, inputs, outputs)) return TN_ERROR_ARGUMENT;
-    composite c;
-    composite_begin(&c, name);
+/* Views of the inputs in one shape. For a grid, each is first turned along an axis of its own. */
+static tn_status broadcast_all(const char *name, tn_tensor *const *inputs, size_t count,
+                               bool is_grid, tn_tensor **outputs) {
     tn_status status = check_list(name, inputs, count);
     tn_shape shape = TN_SCALAR;
     for (size_t i = 0; i < count && !status; i++) {
-        const tn_shape so_far = shape;
-        if (!broadcast_into(&shape, &inputs[i]->shape))
+        const tn_shape so_far = shape, *own = &inputs[i]->shape;
+        if (is_grid && own->rank != 1)
+            status = fail(name, TN_ERROR_SHAPE, "%s is not a vector", SHAPE_TEXT(*own));
+        else if (is_grid)
+            status = append_dims(name, &shape, own, 0, 1);
+        else if (!broadcast_into(&shape, own))
             status = fail(name, TN_ERROR_SHAPE, "%s and %s do not broadcast", SHAPE_TEXT(so_far),
-                          SHAPE_TEXT(inputs[i]->shape));
+                          SHAPE_TEXT(*own));
     }
-    for (size_t i = 0; i < count && !status; i++) outputs[i] = tn_broadcast_to(inputs[i], shape);
-    return end_with_outputs(&c, status, count, outputs);
+    for (size_t i = 0; i < count && !status; i++) {
+        tn_tensor *x = inputs[i];
+        for (size_t j = i + 1; is_grid && j < count; j++) x = tn_expand_dims(x, -1);
+        outputs[i] = tn_broadcast_to(x, shape);
+    }
+    return status;
+}
+
+static tn_status common_views(const char *name, tn_tensor *const *inputs, size_t count,
+                              bool is_grid, tn_tensor **outputs) {
+    if (check_outputs(name, inputs, outputs)) return TN_ERROR_ARGUMENT;
+    composite c;
+    composite_begin(&c, name);
+    return end_with_outputs(&c, broadcast_all(name, inputs, count, is_grid, outputs), count,
+                            outputs);
+}
+
+tn_status tn_broadcast_together(tn_tensor *const *inputs, size_t count, tn_tensor **outputs) {
+    return common_views("broadcast_together", inputs, count, false, outputs);
 }
 
 tn_status tn_mesh_grid(tn_tensor *const *vectors, size_t count, tn_tensor **outputs) {
-    const char *name = "mesh_grid";
-    if (check_outputs(name, vectors, outputs)) return TN_ERROR_ARGUMENT;
-    composite c;
-    composite_begin(&c, name);
-    tn_status status = check_list(name, vectors, count);
-    tn_shape grid = TN_SCALAR;
-    for (size_t i = 0; i < count && !status; i++) {
-        const tn_shape *shape = &vectors[i]->shape;
-        status = shape->rank == 1
-                     ? append_dims(name, &grid, shape, 0, 1)
-                     : fail(name, TN_ERROR_SHAPE, "%s is not a vector", SHAPE_TEXT(*shape));
-    }
-    for (size_t i = 0; i < count && !status; i++) {
-        tn_tensor *along_its_axis = vectors[i];
-        for (size_t j = i + 1; j < count; j++) along_its_axis = tn_expand_dims(along_its_axis, -1);
-        outputs[i] = tn_broadcast_to(along_its_axis, grid);
-    }
-    return end_with_outputs(&c, status, count, outputs);
+    return common_views("mesh_grid", vectors, count, true, outputs);
 }

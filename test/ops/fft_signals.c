@@ -134,7 +134,8 @@ static const Record records[] = {
     {OP(fft_shift), .dtypes = ANYTHING, .draw = draw_shift},
     {OP(ifft_shift), .dtypes = ANYTHING, .draw = draw_shift},
     {OP(stft), .dtypes = FLOATS & ~HALVES, .draw = draw_stft, .ulps = 8},
-    {OP(istft), .dtypes = COMPLEXES, .draw = draw_istft, .domain[1] = {0.5, 1}, .ulps = 8},
+    {OP(istft), .dtypes = COMPLEXES, .draw = draw_istft, .domain[1] = {.low = 0.5, .high = 1},
+     .ulps = 8},
 };
 RECORDS(records)
 

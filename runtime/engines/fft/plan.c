@@ -105,7 +105,7 @@ static method best_method(const fft_request *request) {
         while (padded < 2 * n - 1) padded *= 2;
         method convolution = best_for_smooth(request, padded);
         convolution.cost = 2 * convolution.cost + 3 * PANEL_COST +
-                           (double)(SWEEP_COST * (2 * padded + n) / lanes_of(request->dtype));
+                           SWEEP_COST * (double)(2 * padded + n) / (double)lanes_of(request->dtype);
         best = cheaper(best, convolution);
     }
     return best;

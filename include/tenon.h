@@ -29,6 +29,7 @@
 #include "tenon/io.h"
 #include "tenon/join.h"
 #include "tenon/linalg.h"
+#include "tenon/lbfgs.h"
 #include "tenon/logic.h"
 #include "tenon/loss.h"
 #include "tenon/matmul.h"

@@ -9,7 +9,7 @@
 
 enum { OWN_ENTRIES = 2, STATE_NAME_BYTES = 128 };
 
-tn_status check_reserved(const place *at, void *const reserved[RESERVED_FIELDS]) {
+tn_status check_unused_room(const place *at, void *const reserved[RESERVED_FIELDS]) {
     for (size_t i = 0; i < RESERVED_FIELDS; i++)
         if (reserved[i])
             return report(at, TN_ERROR_ARGUMENT,
@@ -26,7 +26,7 @@ static tn_status check_arguments(const place *at, const tn_checkpoint *run) {
                           : run->rng_count && !run->rngs             ? "the array of streams"
                                                                      : NULL;
     if (missing) return report(at, TN_ERROR_ARGUMENT, "%s is NULL", missing);
-    if (check_reserved(at, run->reserved)) return TN_ERROR_ARGUMENT;
+    if (check_unused_room(at, run->reserved)) return TN_ERROR_ARGUMENT;
     for (size_t i = 0; i < run->count; i++) {
         if (!run->names[i]) return report(at, TN_ERROR_ARGUMENT, "name %zu is NULL", i);
         if (check_text(at, "name", run->names[i])) return TN_ERROR_ARGUMENT;

@@ -19,7 +19,7 @@ void free_entries(entry_list *list);
 
 /* Fails unless the room that a public struct keeps for later versions is zeros. */
 enum { RESERVED_FIELDS = 4 };
-tn_status check_reserved(const place *at, void *const reserved[RESERVED_FIELDS]);
+tn_status check_unused_room(const place *at, void *const reserved[RESERVED_FIELDS]);
 
 /* The CRC-32 of the tensor's bytes as a file has them, or -1 after an error. */
 int64_t checksum_of(const place *at, tn_tensor *x);

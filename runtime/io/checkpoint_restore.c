@@ -178,6 +178,6 @@ tn_status tn_checkpoint_restore(const char *path, tn_checkpoint *checkpoint) {
 tn_status tn_checkpoint_restore_with(const char *path, tn_checkpoint *checkpoint,
                                      tn_restore_options options) {
     const place at = {"checkpoint_restore_with", path, NULL};
-    if (check_reserved(&at, options.reserved)) return TN_ERROR_ARGUMENT;
+    if (check_unused_room(&at, options.reserved)) return TN_ERROR_ARGUMENT;
     return restore((restoring){.at = at, .run = checkpoint, .options = options});
 }

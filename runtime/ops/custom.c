@@ -15,9 +15,18 @@ void callback_begin(composite *c) {
     c->callback = host_call_begin();
 }
 
-tn_tensor *callback_end(composite *c, tn_tensor *returned, const char *role, const char *name) {
+static void return_from_callback(composite *c) {
     host_call_end(&c->callback);
     c->thread->entry = c->outer_entry;
+}
+
+void callback_close(composite *c) {
+    return_from_callback(c);
+    composite_end(c, NULL);
+}
+
+tn_tensor *callback_end(composite *c, tn_tensor *returned, const char *role, const char *name) {
+    return_from_callback(c);
     tn_tensor *handle = NULL;
     if (returned && returned->layout == TN_DENSE)
         handle = tn_persist(alias(returned)); /* the callback may have left scopes open */

@@ -17,4 +17,7 @@ void callback_begin(composite *c);
  * `role` followed by `name` says which callback it was. */
 tn_tensor *callback_end(composite *c, tn_tensor *returned, const char *role, const char *name);
 
+/* In place of callback_end, for a callback that returns no tensor. */
+void callback_close(composite *c);
+
 #endif

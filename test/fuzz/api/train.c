@@ -60,6 +60,21 @@ static void restore(void) {
     REQUIRE(DO(optimizer_restore, optimizer, state, count) || !fits);
 }
 
+static tn_tensor *sum_of_cosines(tn_tensor *const *inputs, size_t count, void *user) {
+    (void)user;
+    return tn_sum(tn_cos(inputs[count - 1]), TN_ALL_AXES, 0);
+}
+
+/* A failure inside the callback has the name of the op that failed there. */
+static void minimize(tn_tensor *x) {
+    const tensor_list list = operands_like(x);
+    const tn_lbfgs_options options = {.max_evaluations = 1 + below(6),
+                                      .history = (int64_t)below(3)};
+    const tn_status status = tn_lbfgs(list.at, list.count, sum_of_cosines, NULL, options, NULL);
+    REQUIRE(status == tn_error_code());
+    tn_error_clear();
+}
+
 void step_optimizer(tn_tensor *x) {
     if (!optimizer || rarely()) begin_training(x);
     const tn_optimizer_setting setting = (tn_optimizer_setting)((int)below(TN_ALPHA + 3) - 1);
@@ -69,6 +84,7 @@ void step_optimizer(tn_tensor *x) {
     case 2: check_outcome("optimizer_get", isnan(tn_optimizer_get(optimizer, setting))); break;
     case 3: MAKE(optimizer_state, optimizer, below(MAX_STATE)); break;
     case 4: restore(); break;
+    case 5: minimize(x); break;
     default: update();
     }
 }

@@ -42,7 +42,7 @@ $(PYTHON_EXAMPLES): $(BUILD)/%: % $(BUILD)/libtenon.so
 
 $(BUILD)/tenon-bench: $(BENCH_OBJECTS) $(BUILD)/libtenon.so
 	$(call announce,LD)
-	$(call link,$(SHARED_LINK) $(call package_flags,--libs jansson))
+	$(call link,$(SHARED_LINK) $(call package_flags,--libs yajl))
 
 # Linked with the objects, since a few tests look at the op table.
 $(BUILD)/tenon-test: $(TEST_OBJECTS) $(BUILD)/obj/whole.o $(BUILD)/obj/tenon_io.o

@@ -16,7 +16,6 @@ blas   libopenblas-dev        library:openblas
 build  libsleef-dev           library:sleef
 build  zlib1g-dev             library:zlib
 build  dataset-fashion-mnist  data:/usr/share/datasets/fashion-mnist
-build  libjansson-dev         library:jansson
 build  libyajl-dev            library:yajl
 build  libzip-dev             library:libzip
 build  check                  library:check

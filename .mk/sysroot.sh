@@ -18,7 +18,7 @@ touch "$work/status"
 # One unreachable source fails the update, though the others may hold all that is needed.
 foreign_apt update || echo "apt-get update failed; trying the package lists at hand" >&2
 foreign_apt install --yes --download-only --no-install-recommends \
-    libopenblas-pthread-dev libsleef-dev libjansson-dev libyajl-dev libzip-dev check libmpfr-dev
+    libopenblas-pthread-dev libsleef-dev libyajl-dev libzip-dev check libmpfr-dev
 # The cross compiler has a C library of its own, and the headers of two do not mix.
 rm -f "$work"/archives/libc6*.deb "$work"/archives/linux-libc-dev*.deb
 for package in "$work"/archives/*.deb; do dpkg-deb --extract "$package" "$2"; done

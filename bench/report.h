@@ -1,10 +1,11 @@
-/* Writing results, and reading saved ones back. */
+/* Writing results. */
 #ifndef BENCH_REPORT_H
 #define BENCH_REPORT_H
 
-#include <jansson.h>
+#include <yajl/yajl_gen.h>
 
 #include "options.h"
+#include "saved_run.h"
 
 typedef struct {
     const char *name;
@@ -17,8 +18,9 @@ typedef struct {
 typedef struct {
     output_format format;
     int name_width, cores;
-    json_t *rows;  /* of this run */
-    json_t *saved; /* the rows of the run to compare with, or NULL */
+    size_t rows;
+    yajl_gen json; /* this run, so far */
+    saved_run saved;
     double log_speedups;
     int speedups;
 } report;

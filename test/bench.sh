@@ -43,7 +43,7 @@ expect 0 '^usage: ' --help
 
 head -c 40 "$work/saved.json" >"$work/cut.json"
 echo 'name,ns' >"$work/other.csv"
-expect 2 'cut.json, line' --compare "$work/cut.json"
+expect 2 'cut.json is no JSON' --compare "$work/cut.json"
 expect 2 'line 1: not a row' --compare "$work/other.csv"
 expect 2 'No such file' --compare "$work/none"
 expect 2 "no op 'expo'" expo f32 4

@@ -11,18 +11,35 @@ typedef struct {
     entry multipliers[MOST_SMALL_SIDE];
 } elimination_step;
 
-/* Applies step k to the column of x [n, width] that starts at `x`. */
-INLINE void eliminate_in_column(const elimination_step *step, vec *x, size_t n, size_t width,
-                                size_t k) {
-    const entry top = get(x, k * width);
-    entry pivot = top;
-    for (size_t i = k + 1; i < n; i++)
-        pivot = choose_entry(step->is_pivot[i], get(x, i * width), pivot);
-    set(x, k * width, pivot);
+enum { COLUMNS_AT_ONCE = 4 / PARTS };
+
+/* Applies step k to `count` columns of a matrix [n, width], which start at `x`. */
+INLINE void eliminate_in_columns(const elimination_step *step, vec *x, size_t n, size_t width,
+                                 size_t k, size_t count) {
+    entry top[COLUMNS_AT_ONCE];
+    entry pivot[COLUMNS_AT_ONCE];
+    UNROLLED for (size_t j = 0; j < count; j++) pivot[j] = top[j] = get(x, k * width + j);
     for (size_t i = k + 1; i < n; i++) {
-        const entry own = choose_entry(step->is_pivot[i], top, get(x, i * width));
-        set(x, i * width, minus_product(own, step->multipliers[i], pivot));
+        UNROLLED for (size_t j = 0; j < count; j++) pivot[j] =
+            choose_entry(step->is_pivot[i], get(x, i * width + j), pivot[j]);
     }
+    UNROLLED for (size_t j = 0; j < count; j++) set(x, k * width + j, pivot[j]);
+    for (size_t i = k + 1; i < n; i++) {
+        const mask is_pivot = step->is_pivot[i];
+        const entry multiplier = step->multipliers[i];
+        UNROLLED for (size_t j = 0; j < count; j++) {
+            const entry own = choose_entry(is_pivot, top[j], get(x, i * width + j));
+            set(x, i * width + j, minus_product(own, multiplier, pivot[j]));
+        }
+    }
+}
+
+INLINE void eliminate_from_column(const elimination_step *step, vec *x, size_t n, size_t width,
+                                  size_t k, size_t first) {
+    size_t j = first;
+    for (; j + COLUMNS_AT_ONCE <= width; j += COLUMNS_AT_ONCE)
+        eliminate_in_columns(step, x + j * PARTS, n, width, k, COLUMNS_AT_ONCE);
+    for (; j < width; j++) eliminate_in_columns(step, x + j * PARTS, n, width, k, 1);
 }
 
 /* Partial pivoting takes a to U and b to L^-1 P b. Returns the lanes with an odd permutation. */
@@ -49,30 +66,51 @@ INLINE mask eliminate(vec *a, vec *b, size_t n, size_t columns) {
             step.multipliers[i] =
                 entry_quotient(choose_entry(step.is_pivot[i], top, get(a, i * n + k)), d);
         }
-        for (size_t j = k + 1; j < n; j++) eliminate_in_column(&step, a + j * PARTS, n, n, k);
-        for (size_t j = 0; j < columns; j++)
-            eliminate_in_column(&step, b + j * PARTS, n, columns, k);
+        eliminate_from_column(&step, a, n, n, k, k + 1);
+        eliminate_from_column(&step, b, n, columns, k, 0);
     }
     return is_odd;
 }
 
-/* A zero on the diagonal shows as an infinity or a NaN in the solution. */
+/* Row i of a triangle, which refers to the solved rows [first, end). */
+typedef struct {
+    const vec *elements;
+    size_t i, first, end;
+    bool divides;
+    entry_divisor diagonal;
+} equation;
+
+/* Solves it in `count` columns of a matrix of that width, which start at `x`. A zero on the
+ * diagonal shows as an infinity or a NaN. */
+INLINE mask solve_equation(const equation *e, vec *x, size_t width, size_t count) {
+    entry rest[COLUMNS_AT_ONCE];
+    mask is_good = ~(mask){0};
+    UNROLLED for (size_t j = 0; j < count; j++) rest[j] = get(x, e->i * width + j);
+    for (size_t k = e->first; k < e->end; k++) {
+        UNROLLED for (size_t j = 0; j < count; j++) rest[j] =
+            minus_product(rest[j], get(e->elements, k), get(x, k * width + j));
+    }
+    UNROLLED for (size_t j = 0; j < count; j++) {
+        if (e->divides) rest[j] = entry_quotient(rest[j], e->diagonal);
+        is_good &= is_finite_entry(rest[j]);
+        set(x, e->i * width + j, rest[j]);
+    }
+    return is_good;
+}
+
 INLINE mask substitute(const vec *a, vec *b, size_t n, size_t columns, bool upper,
                        bool unit_diagonal) {
     mask is_good = ~(mask){0};
     for (size_t done = 0; done < n; done++) {
         const size_t i = upper ? n - 1 - done : done;
-        const size_t first = upper ? i + 1 : 0;
-        const entry_divisor d = entry_divisor_of(get(a, i * n + i));
-        if (!unit_diagonal) is_good &= is_finite(d.real);
-        for (size_t j = 0; j < columns; j++) {
-            entry x = get(b, i * columns + j);
-            for (size_t k = first; k < first + done; k++)
-                x = minus_product(x, get(a, i * n + k), get(b, k * columns + j));
-            if (!unit_diagonal) x = entry_quotient(x, d);
-            is_good &= is_finite_entry(x);
-            set(b, i * columns + j, x);
-        }
+        const equation e = {a + i * n * PARTS, i,
+                            upper ? i + 1 : 0, upper ? n : i,
+                            !unit_diagonal,    entry_divisor_of(get(a, i * n + i))};
+        if (e.divides) is_good &= is_finite(e.diagonal.real);
+        size_t j = 0;
+        for (; j + COLUMNS_AT_ONCE <= columns; j += COLUMNS_AT_ONCE)
+            is_good &= solve_equation(&e, b + j * PARTS, columns, COLUMNS_AT_ONCE);
+        for (; j < columns; j++) is_good &= solve_equation(&e, b + j * PARTS, columns, 1);
     }
     return is_good;
 }
@@ -121,6 +159,13 @@ INLINE void set_identity(vec *b, size_t n) {
     for (size_t i = 0; i < n; i++) set(b, i * n + i, real_entry(splat(1)));
 }
 
+/* A group is read across its matrices, an order that processors do not foresee. */
+INLINE void fetch_next_group(const lane *group, size_t size, size_t left) {
+    for (size_t i = 0; size > LANES && left >= 2 * LANES && i < LANES * size;
+         i += LINE_BYTES / sizeof(lane))
+        __builtin_prefetch(group + LANES * size + i, 0, 2);
+}
+
 /* Runs the group that starts at matrix `first`. */
 INLINE mask run_group(const small_batch *batch, small_problem problem, size_t n, size_t first,
                       vec *a, vec *b) {
@@ -130,6 +175,7 @@ INLINE mask run_group(const small_batch *batch, small_problem problem, size_t n,
     lane *out = batch->out;
     mask is_good;
     load_group(a, (const lane *)batch->a + first * a_size, a_size, left);
+    fetch_next_group((const lane *)batch->a + first * a_size, a_size, left);
     if (problem == CHOLESKY) {
         is_good = cholesky(a, n, batch->upper);
         store_group(out + first * a_size, a, a_size, left);

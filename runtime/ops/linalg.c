@@ -73,7 +73,8 @@ static tn_status infer_qr(const op_call *call, op_result *results) {
     if (check_matrices(call->name, a)) return TN_ERROR_SHAPE;
     const int64_t k = least(rows_of(a), columns_of(a));
     results[0].shape = in_batch(a, TN_SHAPE(k, columns_of(a)));
-    describe_vectors(call, &results[1], rows_of(a), k);
+    const bool is_square = ((const linalg_attributes *)call->attributes)->options.square_q;
+    describe_vectors(call, &results[1], rows_of(a), is_square ? rows_of(a) : k);
     return TN_OK;
 }
 

@@ -2,23 +2,33 @@
 #include "runtime/core/dispatch.h"
 #include "runtime/ops/linalg.h"
 
-static tn_tensor *padded_to(tn_tensor *x, int from_the_end, int64_t size) {
-    if (!x) return NULL;
+static tn_tensor *with_zero_rows(tn_tensor *x, int64_t rows) {
     tn_shape missing = x->shape;
-    missing.dims[missing.rank - from_the_end] = size - x->shape.dims[missing.rank - from_the_end];
-    return tn_concat((tn_tensor *[]){x, tn_zeros(x->dtype, missing)}, 2, -from_the_end);
+    missing.dims[missing.rank - 2] = rows - x->shape.dims[missing.rank - 2];
+    return tn_concat((tn_tensor *[]){x, tn_zeros(x->dtype, missing)}, 2, -2);
 }
 
-/* The QR of q beside columns of zeros supplies the rest, N. As q moves, N must stay orthonormal and
- * orthogonal to it. With C = q^H N, which is 0 here, N - q C + N C^H C / 2 does to second order. */
+/* A square basis whose first columns span the same as those of q. It is a constant to every tape.
+ */
+static tn_tensor *square_basis(tn_tensor *q, int64_t rows) {
+    const linalg_attributes attributes = {LINALG_QR, .options.square_q = true,
+                                          .wants_vectors = true};
+    tn_tensor *factors[LINALG_RESULTS];
+    tn_shape square = q->shape;
+    square.dims[square.rank - 1] = rows;
+    if (!q->count) return tn_broadcast_to(tn_eye(q->dtype, rows, rows), square);
+    DISPATCH_SEVERAL(OP_qr, &attributes, factors, tn_stop_gradient(q));
+    return factors[1];
+}
+
+/* As q moves, the other columns N must stay orthonormal and orthogonal to it. With C = q^H N, which
+ * is 0 here, N - q C + N C^H C / 2 does to second order. */
 static tn_tensor *completed(tn_tensor *q) {
     if (!q) return NULL;
     const int64_t rows = q->shape.dims[q->shape.rank - 2];
     const int64_t columns = q->shape.dims[q->shape.rank - 1];
     if (rows == columns) return q;
-    tn_tensor *square;
-    tn_qr(padded_to(tn_stop_gradient(q), 1, rows), &square);
-    tn_tensor *rest = tn_slice(square, -1, columns, rows, 1);
+    tn_tensor *rest = tn_slice(square_basis(q, rows), -1, columns, rows, 1);
     tn_tensor *overlap = adjoint_times(q, rest);
     tn_tensor *drift = tn_subtract(tn_multiply(times_adjoint(rest, overlap), tn_num(0.5)), q);
     return tn_concat((tn_tensor *[]){q, tn_add(rest, tn_matmul(drift, overlap))}, 2, -1);
@@ -29,7 +39,7 @@ tn_tensor *tn_qr_complete(tn_tensor *a, tn_tensor **q) {
     composite_begin(&c, "qr_complete");
     tn_tensor *basis = NULL;
     tn_tensor *r = tn_qr(a, q ? &basis : NULL);
-    if (r) r = padded_to(r, 2, a->shape.dims[a->shape.rank - 2]);
+    if (r) r = with_zero_rows(r, a->shape.dims[a->shape.rank - 2]);
     if (q && r && !(basis = completed(basis))) r = NULL;
     deliver_results(r ? &basis : NULL, 1, NULL, q);
     return composite_end(&c, r);

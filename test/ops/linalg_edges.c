@@ -110,7 +110,7 @@ LOOP_TEST(ill_conditioned_matrices_leave_small_residuals, 4) {
 
 /* Past the side at which OpenBLAS takes over, if it is there. */
 LOOP_TEST(large_spectra, 2) {
-    tn_tensor *a = noise(dtypes[_i], TN_SHAPE(330, 330));
+    tn_tensor *a = noise(dtypes[_i], TN_SHAPE(170, 170));
     expect_eigh(tn_add(a, adjoint(a)));
     expect_svd(a);
 }
@@ -180,6 +180,24 @@ LOOP_TEST(deficient_rank_gives_the_least_norm, 8) {
     EXPECT_SMALL(distance(tn_pseudo_inverse(a, 0), inverse), dtype, 32);
     EXPECT_SMALL(distance(tn_least_squares(a, b), product(inverse, b)), dtype, 32);
     EXPECT_VALUES(tn_matrix_rank(tn_pseudo_inverse(a, 0.45), 0), 4);
+}
+
+/* Large enough for OpenBLAS. Small integers make every order of addition exact. */
+LOOP_TEST(large_complex_products_follow_their_flags, 4) {
+    static const unsigned all_flags[] = {0, TN_CONJUGATE_A | TN_TRANSPOSE_B,
+                                         TN_CONJUGATE_B | TN_TRANSPOSE_B,
+                                         TN_CONJUGATE_A | TN_TRANSPOSE_A | TN_CONJUGATE_B};
+    const tn_dtype part = _i % 2 ? TN_F64 : TN_F32;
+    tn_tensor *x[2];
+    for (int i = 0; i < 2; i++)
+        x[i] = tn_complex(tn_round(noise(part, TN_SHAPE(259, 259))),
+                          tn_round(noise(part, TN_SHAPE(259, 259))));
+    tn_tensor *left = all_flags[_i] & TN_TRANSPOSE_A ? tn_transpose(x[0]) : x[0];
+    tn_tensor *rows =
+        tn_matmul_with(tn_slice(left, 0, 0, 259, 6), x[1], all_flags[_i] & ~TN_TRANSPOSE_A);
+    tn_tensor *whole = tn_matmul_with(x[0], x[1], all_flags[_i]);
+    EXPECT_VALUES(
+        tn_count_non_zero(tn_subtract(tn_slice(whole, 0, 0, 259, 6), rows), TN_ALL_AXES, 0), 0);
 }
 
 static tn_tensor *hermitian_cholesky(tn_tensor *a) {

@@ -22,6 +22,7 @@ enum { LINALG_RESULTS = 3 };
 typedef struct {
     bool upper, unit_diagonal;
     bool nan_if_singular; /* in place of an error */
+    bool square_q;        /* QR gives q [m, m] */
     bool for_rank;        /* singular values may be scaled, and infinities and NaNs are refused */
     double tolerance;     /* for singular values, relative to the largest */
 } linalg_options;

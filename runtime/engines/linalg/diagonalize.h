@@ -6,7 +6,7 @@
 #include "runtime/engines/linalg/solver.h"
 
 /* From this side on, LAPACK's divide and conquer finds vectors sooner than QR iteration. */
-enum { LEAST_LAPACK_SIDE = 320 };
+enum { LEAST_LAPACK_SIDE = 160 };
 
 /* Vectors as rows, and the sweeps of rotations that have yet to be applied to them. */
 typedef struct {

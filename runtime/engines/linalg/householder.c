@@ -90,17 +90,18 @@ void factor_qr(const solver *s, const reflectors *q, int64_t columns, const hous
 /* Rows of R and columns of Q change sign where that makes R's diagonal positive. */
 outcome find_qr(const solver *s, const problem *p, arena *scratch) {
     const int64_t k = least(p->m, p->n);
+    const int64_t width = p->options.square_q ? p->m : k;
     reflectors q = {take_matrix(s, scratch, p->m, p->n), NULL, p->m, k};
     q.tau = take_scratch(scratch, k, sizeof *q.tau);
-    const householder_space w = take_householder(s, scratch, p->m, k, p->n);
+    const householder_space w = take_householder(s, scratch, p->m, k, most(p->n, width));
     if (!scratch->base) return SOLVED;
     const matrix r = dense_matrix(p->results[0], p->n);
-    const matrix basis = dense_matrix(p->results[1], k);
+    const matrix basis = dense_matrix(p->results[1], width);
     copy_block(s, q.vectors, p->a, p->m, p->n);
     const double largest = largest_part(s, q.vectors, p->m, p->n);
     if (!isfinite(largest)) {
         fill_with_nans(s, r.data, k * p->n);
-        fill_with_nans(s, basis.data, p->m * k);
+        fill_with_nans(s, basis.data, p->m * width);
         return SOLVED;
     }
     const int exponent = headroom_for(s, largest);
@@ -109,12 +110,12 @@ outcome find_qr(const solver *s, const problem *p, arena *scratch) {
     copy_block(s, r, q.vectors, k, p->n);
     zero_below_diagonal(s, r, k, p->n);
     scale_block(s, r, k, p->n, exponent);
-    if (basis.data) set_identity(s, basis, p->m, k);
+    if (basis.data) set_identity(s, basis, p->m, width);
     for (int64_t j = 0; j < k; j++) {
         if (creal(read_scalar(s, address_of(s, r, j, j))) >= 0) continue;
         s->kernels->scale(address_of(s, r, j, j), -1, (size_t)(p->n - j));
         if (basis.data) write_scalar(s, address_of(s, basis, j, j), -1);
     }
-    if (basis.data) apply_reflectors(s, &q, APPLY_Q_TO_DIAGONAL, basis, k, &w);
+    if (basis.data) apply_reflectors(s, &q, APPLY_Q_TO_DIAGONAL, basis, width, &w);
     return SOLVED;
 }

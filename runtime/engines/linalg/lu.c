@@ -84,13 +84,39 @@ static diagonal_facts factor_lu(const solver *s, lu *f, matrix a) {
     return examine_diagonal(s, f->factors, n);
 }
 
+/* L^-1 is lower triangular too, so each block of columns starts at the diagonal. */
+static void invert_lower(const solver *s, matrix l, matrix x, int64_t n) {
+    const int64_t width = round_up(divide_up(n, 8), LEAF_SIDE);
+    for (int64_t first = 0; first < n; first += width)
+        solve_lower(s, (triangular_matrix){block_at(s, l, first, first), false, true},
+                    block_at(s, x, first, first), n - first, least(width, n - first));
+}
+
+/* a^-1 = U^-1 L^-1 P, where P exchanges columns. That is done to rows, in the transpose. */
+static void invert(const solver *s, const lu *f, matrix x, int exponent) {
+    const int64_t n = f->n;
+    set_identity(s, x, n, n);
+    scale_block(s, x, n, n, -exponent);
+    invert_lower(s, f->factors, x, n);
+    solve_upper(s, (triangular_matrix){f->factors, false, false}, x, n, n);
+    for (int64_t top = 0; top < n; top += LEAF_SIDE) {
+        const int64_t rows = least(LEAF_SIDE, n - top);
+        const matrix band = turned(block_at(s, x, top, 0));
+        const matrix columns = dense_matrix(f->panel.data, rows);
+        copy_block(s, columns, band, n, rows);
+        for (int64_t i = n - 1; i >= 0; i--) exchange_rows(s, f, columns, rows, i, i + 1);
+        copy_block(s, band, columns, n, rows);
+    }
+}
+
 /* Solves by the factors if there are any, and otherwise by the triangle, for b / 2^exponent. */
 static void substitute(const solver *s, const problem *p, const lu *f, matrix a, int exponent) {
     const matrix x = dense_matrix(p->results[0], p->columns);
-    if (p->b.data)
-        copy_block(s, x, p->b, p->n, p->columns);
-    else
-        set_identity(s, x, p->n, p->n);
+    if (!p->b.data) {
+        invert(s, f, x, exponent);
+        return;
+    }
+    copy_block(s, x, p->b, p->n, p->columns);
     scale_block(s, x, p->n, p->columns, -exponent);
     if (f) {
         exchange_rows(s, f, x, p->columns, 0, p->n);
@@ -182,7 +208,7 @@ outcome find_log_determinant(const solver *s, const problem *p, arena *scratch) 
     const scaled_number d = determinant_of(s, &f, p->a);
     const double size = cabs(d.fraction);
     const solver real = solver_for(part_dtype(s->dtype));
-    write_scalar(&real, p->results[0], (double)(logl(size) + d.exponent * M_LN2l));
+    write_scalar(&real, p->results[0], (double)(logl(size) + (long double)d.exponent * logl(2)));
     write_scalar(s, p->results[1], size == 0 ? 0 : d.fraction / size);
     return SOLVED;
 }

@@ -6,6 +6,10 @@ enum {
     /* A task's rows of a stay in L2 while its panels of b pass. */
     TASK_ROWS = 144,
     TASK_COLUMNS = 256,
+    /* Tiles get narrower, down to this, while there are few and each keeps enough work. */
+    LEAST_TASK_COLUMNS = 64,
+    ENOUGH_TASKS = 64,
+    LEAST_TASK_MULTIPLIES = 1 << 20,
     /* A recursion's updates are at most this deep, so that the largest have many tasks. */
     WIDEST_SPLIT = 256,
     /* Up to this side, a triangular solve is cut by the columns of b alone. */
@@ -27,7 +31,7 @@ typedef struct {
     const solver *s;
     rank_update whole;
     bool upper_only;
-    int64_t tile_rows, tiles_across;
+    int64_t tile_rows, tile_columns, tiles_across;
 } update_job;
 
 static void update_tile(void *context, int64_t task, int worker) {
@@ -36,8 +40,8 @@ static void update_tile(void *context, int64_t task, int worker) {
     const solver *s = job->s;
     rank_update u = job->whole;
     const int64_t top = task / job->tiles_across * job->tile_rows;
-    int64_t left = task % job->tiles_across * TASK_COLUMNS;
-    const int64_t right = least(left + TASK_COLUMNS, (int64_t)u.n);
+    int64_t left = task % job->tiles_across * job->tile_columns;
+    const int64_t right = least(left + job->tile_columns, (int64_t)u.n);
     if (job->upper_only) left = most(left, top);
     if (left >= right) return;
     u.m = (size_t)least(job->tile_rows, (int64_t)u.m - top);
@@ -52,15 +56,21 @@ static void update_tile(void *context, int64_t task, int worker) {
 /* Tiles start at multiples of 48, which suits both the microkernel's rows and whole vectors. */
 static void run_update(const solver *s, rank_update u, bool upper_only) {
     if (!u.m || !u.n || !u.k) return;
-    if (u.m <= TASK_ROWS && u.n <= TASK_COLUMNS) {
+    if (u.m <= TASK_ROWS && u.n <= LEAST_TASK_COLUMNS) {
         s->kernels->subtract_product(&u);
         return;
     }
     const int64_t m = (int64_t)u.m;
-    update_job job = {s, u, upper_only, round_up(divide_up(m, divide_up(m, TASK_ROWS)), 48),
-                      divide_up((int64_t)u.n, TASK_COLUMNS)};
-    run_solver_tasks(s, (double)u.m * (double)u.n * (double)u.k,
-                     divide_up(m, job.tile_rows) * job.tiles_across, update_tile, &job);
+    const int64_t n = (int64_t)u.n;
+    const int64_t height = round_up(divide_up(m, divide_up(m, TASK_ROWS)), 48);
+    const int64_t down = divide_up(m, height);
+    int64_t width = TASK_COLUMNS;
+    while (width > LEAST_TASK_COLUMNS && down * divide_up(n, width) < ENOUGH_TASKS &&
+           least(height, m) * width / 2 >= LEAST_TASK_MULTIPLIES / (int64_t)u.k)
+        width /= 2;
+    update_job job = {s, u, upper_only, height, width, divide_up(n, width)};
+    run_solver_tasks(s, (double)m * (double)n * (double)u.k, down * job.tiles_across, update_tile,
+                     &job);
 }
 
 void subtract_product(const solver *s, matrix c, matrix a, bool conjugate_a, matrix b, int64_t m,

@@ -4,65 +4,80 @@
 #include "kernels/pooling/slots.h"
 #include "kernels/signatures.h"
 
-typedef enum {
-    INDIRECT_PLAIN,
-    /* Each column of c has an a of its own, one element after that of the column before. These are
-     * read in whole vectors, so a must go on to the next multiple of WIDEST_VECTOR_BYTES. */
-    INDIRECT_DEPTHWISE,
-    /* For a c too narrow to fill a vector. A row of a lies in runs of WIDEST_VECTOR_BYTES. */
-    INDIRECT_DOTS
-} indirect_kind;
+enum { WIDEST_VECTOR_BYTES = 64, INDIRECT_SCRATCH_BYTES = 64 << 10 };
+
+/* Packed weights lie in panels of this many columns, padded with zeros: as many as the widest
+ * vector has lanes in f32. */
+enum { WEIGHT_PANEL = WIDEST_VECTOR_BYTES / sizeof(float) };
+
+/* Where a column starts in a matrix whose panels are so far apart; with 0, in an ordinary one. */
+static inline ptrdiff_t column_offset(ptrdiff_t column, ptrdiff_t panel_stride) {
+    return panel_stride ? column / WEIGHT_PANEL * panel_stride + column % WEIGHT_PANEL : column;
+}
 
 /* c = a b + bias, for a [m, k] and b [k, n] with no size 0, where a is never laid out: its element
  * (i, j) is a[a_rows[i] + a_columns[j]]. With the offsets of windows and of their taps, in either
  * order, that is a convolution or the gradient of its weights. The order of additions follows from
- * k and the kind alone. */
+ * k and the kernel alone. */
 typedef struct {
     size_t m, n, k;
     const void *a, *b;
     void *c;
-    const ptrdiff_t *a_rows, *a_columns, *c_rows; /* rows of b and c are contiguous */
-    ptrdiff_t b_stride;
-    const void *bias; /* n contiguous elements, or NULL */
-    bool accumulate;  /* add to c, in place of a bias */
-    indirect_kind kind;
+    const ptrdiff_t *a_rows, *a_columns, *c_rows; /* rows of c are contiguous */
+    ptrdiff_t b_stride, b_panel_stride;           /* see column_offset; b starts a panel */
+    const void *next_b; /* the panel that the next product starts with, to prefetch; or NULL */
+    const void *bias;   /* n contiguous elements, or NULL */
+    bool accumulate;    /* add to c, in place of a bias */
+    bool c_is_padded;   /* its rows may be written up to a whole panel */
+    /* Each column of c has an a of its own, one element after that of the column before. These are
+     * read in whole vectors, so a must go on to the next multiple of WIDEST_VECTOR_BYTES. */
+    bool is_depthwise;
+    size_t run; /* for dot products: a row of a lies in contiguous runs of this length */
 } indirect_product;
 
-enum { WIDEST_VECTOR_BYTES = 64, INDIRECT_SCRATCH_BYTES = 64 << 10 };
+typedef void indirect_kernel(const indirect_product *product, void *scratch);
 
-/* Square tiles of 4, 3 or 2 pixels a side, and their images under Winograd's transforms: 16 planes,
- * each [count, channels]. The channels fill whole vectors of WIDEST_VECTOR_BYTES. */
+/* Winograd's F(2 by 2, 3 by 3), in f32. A tile is 2 by 2 results and the 4 by 4 pixels that they
+ * read. Counts of channels are at least WEIGHT_PANEL. A peak is a largest magnitude, or NaN. */
+enum { WINOGRAD_PLANES = 16 };
+
 typedef struct {
-    int64_t count, channels;
-    void *pixels;
-    const ptrdiff_t *offsets; /* of each tile's corner */
-    ptrdiff_t row_stride, column_stride;
-    void *planes;
+    const float *x[16]; /* row by row; padding points at zeros */
+    /* Results that hang over an edge point at the first, or if they are to be read, at zeros. */
+    float *y[4];
+    float peak; /* of x, which spread_pixels finds */
+} winograd_tile;
+
+/* The pixel under a tap of the window of one of a tile's results. */
+static inline const float *tap_of(const winograd_tile *t, int place, int tap) {
+    return t->x[(place / 2 + tap / 3) * 4 + place % 2 + tap % 3];
+}
+
+/* The transforms of tiles, for channels [first, first + channels): in each plane, a row for each.
+ */
+typedef struct {
+    winograd_tile *tiles;
+    int64_t count, first, channels;
+    float *planes;
+    ptrdiff_t row_stride, plane_stride;
+} winograd_block;
+
+/* Filters [3, 3, inputs, outputs], and their transforms: in each plane, a matrix [inputs, outputs].
+ * Going forward that lies in panels. */
+typedef struct {
+    float *filters, *planes;
+    int64_t inputs, outputs;
     ptrdiff_t plane_stride;
-    /* Tiles of results come in grids of `down` by `across`, cut to `height` by `width` pixels. */
-    int64_t down, across, height, width;
-    const void *bias; /* added to what is collected, or NULL */
-} winograd_tiles;
+} winograd_weights;
 
-typedef void winograd_transform(const winograd_tiles *tiles);
-
-/* Spreading fills the planes, and collecting reads them. */
+/* What the results of a block were made from, besides its tiles. */
 typedef struct {
-    winograd_transform *spread_pixels, *spread_weights, *spread_results;
-    winograd_transform *collect_weights, *collect_results;
-} winograd_kernels;
+    const float *filters, *peaks; /* the second of each output channel's filters */
+    int64_t inputs;
+    ptrdiff_t row_stride, panel_stride;
+} winograd_filters;
 
-/* A block of results of Winograd's algorithm, and what they were made from. A peak is a largest
- * magnitude, or NaN. */
-typedef struct {
-    winograd_tiles x, y;
-    const float *weights; /* of y's channels: [3, 3, x.channels] rows, `weight_stride` apart */
-    ptrdiff_t weight_stride;
-    const float *weight_peaks; /* of each of those channels */
-    const float *window_peaks; /* four for each tile */
-} winograd_results;
-
-/* The gradient of the weights by Winograd's algorithm, likewise. All arrays are contiguous. */
+/* The gradient of the filters, and what it was made from. All arrays are contiguous. */
 typedef struct {
     int64_t images, inputs, outputs;
     window_axis down, across;
@@ -70,22 +85,84 @@ typedef struct {
     float *weights;
 } winograd_gradient;
 
+/* Spreading fills the planes, and collecting reads them. The weights go by their rows, or inputs.
+ */
+typedef struct {
+    void (*spread_pixels)(const winograd_block *block);
+    void (*spread_results)(const winograd_block *block);
+    void (*collect_results)(const winograd_block *block, const float *bias);
+    void (*spread_weights)(const winograd_weights *weights, int64_t first, int64_t end);
+    void (*collect_weights)(const winograd_weights *weights, int64_t first, int64_t end);
+} winograd_kernels;
+
 /* winograd_audit.f32.c says when a result is doubtful. */
 typedef struct {
     /* Raises each of `channels` peaks to that of its column in `count` contiguous rows. */
     void (*raise_peaks)(float *peaks, const float *rows, int64_t count, int64_t channels);
-    void (*find_window_peaks)(const winograd_tiles *x, float *peaks);
-    /* Counts the pixels with a doubtful result, and lists the offset of each one's window in x and
-     * its own in y. */
-    size_t (*list_doubtful)(const winograd_results *results, ptrdiff_t *in_x, ptrdiff_t *in_y);
+    /* Counts the pixels with a doubtful result, and lists each as 4 tile + its place in the tile.
+     */
+    int64_t (*list_doubtful)(const winograd_block *results, const winograd_filters *filters,
+                             int32_t *list);
     /* Gives the doubtful elements in one row of the weights their direct sums. Returns how many
      * products that took. */
     int64_t (*mend_gradient)(const winograd_gradient *gradient, int64_t row);
 } winograd_audit_kernels;
 
+/* Windows [left, right) of one row of a depthwise convolution in f32, for channels [first, end), of
+ * which there are at least WEIGHT_PANEL. `slides_across` says which geometries it takes. */
 typedef struct {
-    void (*multiply)(const indirect_product *product, void *scratch);
-    winograd_kernels winograd; /* for f32, as is the next */
+    window_axis down, across;
+    int64_t channels, first, end, row, left, right;
+    const float *image, *zeros; /* the second a whole vector */
+    float *weights;             /* [down.taps, across.taps, channels] */
+    const float *bias;          /* or NULL */
+    float *y;                   /* the row's first window */
+    ptrdiff_t y_stride;
+} depthwise_row;
+
+/* The even counts of taps are for the phases of an image's gradient, which need no gradient kernel.
+ */
+static inline bool slides_across(const window_axis *across, bool for_weights) {
+    const int64_t taps = across->taps, stride = across->stride;
+    return across->dilation == 1 && (((taps == 3 || taps == 5 || taps == 7) && stride <= 2) ||
+                                     (!for_weights && taps <= 4 && stride == 1));
+}
+
+/* For images of few channels, each copied into a plane of its own, so that neighbouring windows
+ * fill the lanes. Tap k of window i is planes[offsets[k] + i], and its weight weights[k
+ * weight_stride]. */
+enum { PLANAR_STEP_BYTES = 8 * WIDEST_VECTOR_BYTES };
+
+typedef struct {
+    const void *planes;
+    const ptrdiff_t *offsets;
+    int64_t taps;
+    int64_t
+        length; /* of the line of windows; all arrays have room up to a whole PLANAR_STEP_BYTES */
+    void *weights;
+    ptrdiff_t weight_stride;
+    const void *bias; /* one element, or NULL */
+    void *line;       /* the results */
+    /* For the gradient: all bits set for each real window, and clear for the places between rows.
+     */
+    const void *is_real;
+} planar_line;
+
+typedef struct {
+    void (*correlate)(const planar_line *line);
+    void (*add_gradient)(const planar_line *line);
+    /* Copies rows of `count` elements, where those of one side lie a step apart. */
+    void (*copy)(matrix to, matrix from, int64_t rows, int64_t count);
+} planar_kernels;
+
+typedef struct {
+    indirect_kernel *multiply;
+    indirect_kernel *multiply_by_dots; /* for a c too narrow to fill a vector; b has no panels */
+    planar_kernels planar;
+    /* For f32 alone. */
+    void (*depthwise)(const depthwise_row *row);
+    void (*add_depthwise_gradient)(const depthwise_row *row);
+    winograd_kernels winograd;
     winograd_audit_kernels audit;
 } convolution_kernels;
 

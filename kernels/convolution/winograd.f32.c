@@ -4,8 +4,8 @@
  *
  * which takes 4 products in place of 6; applied down and across, 16 in place of 36. By the same
  * identity the gradient of w is G' ((A g) * (B' x)). */
+#include "kernels/convolution/channels.h"
 #include "kernels/convolution/slots.h"
-#include "kernels/loops/ahead.h"
 
 typedef void transform(const vec in[4], vec out[4]);
 
@@ -41,93 +41,110 @@ INLINE void a_transposed(const vec m[4], vec out[4]) {
     out[1] = m[1] - m[2] + m[3];
 }
 
-/* A vector of channels of one tile. Only its first rows and columns exist. */
-typedef struct {
-    lane *pixels, *planes;
-    const lane *bias;
-    ptrdiff_t row_stride, column_stride, plane_stride, rows, columns;
-} tile;
-
-/* Only tiles of results can hang over an edge, and then by one pixel. */
-INLINE bool exists(const tile *t, int side, ptrdiff_t row, ptrdiff_t column) {
-    return side > 2 || ((!row || t->rows > 1) && (!column || t->columns > 1));
-}
-
-INLINE void to_planes(const tile *t, int side, transform *apply) {
-    vec turned[4][4];
-    UNROLLED for (ptrdiff_t j = 0; j < side; j++) {
+/* From a square of 4, 3 or 2 vectors a side to one vector in each plane. */
+INLINE void to_planes(const vec *square, int side, transform *apply, lane *plane,
+                      ptrdiff_t plane_stride) {
+    vec halfway[4][4];
+    UNROLLED for (int j = 0; j < side; j++) {
         vec column[4], out[4];
-        UNROLLED for (ptrdiff_t i = 0; i < side; i++) column[i] =
-            exists(t, side, i, j) ? load(t->pixels + i * t->row_stride + j * t->column_stride)
-                                  : (vec){0};
+        UNROLLED for (int i = 0; i < side; i++) column[i] = square[i * side + j];
         apply(column, out);
-        UNROLLED for (int i = 0; i < 4; i++) turned[i][j] = out[i];
+        UNROLLED for (int i = 0; i < 4; i++) halfway[i][j] = out[i];
     }
-    lane *plane = t->planes;
     UNROLLED for (int i = 0; i < 4; i++) {
         vec out[4];
-        apply(turned[i], out);
-        UNROLLED for (int j = 0; j < 4; j++, plane += t->plane_stride) store(plane, out[j]);
+        apply(halfway[i], out);
+        UNROLLED for (int j = 0; j < 4; j++, plane += plane_stride) store(plane, out[j]);
     }
 }
 
-INLINE void from_planes(const tile *t, int side, transform *apply) {
-    vec turned[4][4];
-    const lane *plane = t->planes;
+INLINE void from_planes(vec *square, int side, transform *apply, const lane *plane,
+                        ptrdiff_t plane_stride) {
+    vec halfway[4][4];
     UNROLLED for (int i = 0; i < 4; i++) {
         vec row[4], out[4];
-        UNROLLED for (int j = 0; j < 4; j++, plane += t->plane_stride) row[j] = load(plane);
+        UNROLLED for (int j = 0; j < 4; j++, plane += plane_stride) row[j] = load(plane);
         apply(row, out);
-        UNROLLED for (int j = 0; j < side; j++) turned[j][i] = out[j];
+        UNROLLED for (int j = 0; j < side; j++) halfway[j][i] = out[j];
     }
-    const vec bias = t->bias ? load(t->bias) : (vec){0};
-    UNROLLED for (ptrdiff_t j = 0; j < side; j++) {
+    UNROLLED for (int j = 0; j < side; j++) {
         vec out[4];
-        apply(turned[j], out);
-        UNROLLED for (ptrdiff_t i = 0; i < side; i++) {
-            if (exists(t, side, i, j))
-                store(t->pixels + i * t->row_stride + j * t->column_stride, out[i] + bias);
+        apply(halfway[j], out);
+        UNROLLED for (int i = 0; i < side; i++) square[i * side + j] = out[i];
+    }
+}
+
+static void spread_pixels(const winograd_block *given) {
+    const winograd_block b = *given;
+    for (int64_t i = 0; i < b.count; i++) {
+        winograd_tile *t = &b.tiles[i];
+        vec peak = {0};
+        for (int64_t at = 0; at < b.channels; at = next_vector(at, b.channels)) {
+            vec pixels[16];
+            UNROLLED for (int j = 0; j < 16; j++) pixels[j] = load(t->x[j] + b.first + at);
+            UNROLLED for (int j = 0; j < 16; j += 2) peak =
+                higher(peak, higher(vabs(pixels[j]), vabs(pixels[j + 1])));
+            to_planes(pixels, 4, b_transposed, b.planes + i * b.row_stride + at, b.plane_stride);
+        }
+        t->peak = fold_lanes(peak, higher);
+    }
+}
+
+static void spread_results(const winograd_block *given) {
+    const winograd_block b = *given;
+    for (int64_t i = 0; i < b.count; i++) {
+        for (int64_t at = 0; at < b.channels; at = next_vector(at, b.channels)) {
+            vec results[4];
+            UNROLLED for (int j = 0; j < 4; j++) results[j] = load(b.tiles[i].y[j] + b.first + at);
+            to_planes(results, 2, a, b.planes + i * b.row_stride + at, b.plane_stride);
         }
     }
 }
 
-/* Results are not staged, so the next row of tiles is likely to be far from the cache. */
-INLINE void look_below(const tile *t) {
-    UNROLLED for (ptrdiff_t i = 0; i < 4; i++)
-        prefetch_span(t->pixels, (2 + i / 2) * t->row_stride + i % 2 * t->column_stride, 1);
-}
-
-INLINE void transform_tiles(const winograd_tiles *given, int side, transform *apply, bool back) {
-    const winograd_tiles all = *given;
-    tile t = {.row_stride = all.row_stride,
-              .column_stride = all.column_stride,
-              .plane_stride = all.plane_stride};
-    for (int64_t i = 0, row = 0, column = 0; i < all.count; i++) {
-        t.rows = all.height - 2 * row;
-        t.columns = all.width - 2 * column;
-        for (int64_t channel = 0; channel < all.channels; channel += LANES) {
-            t.pixels = (lane *)all.pixels + all.offsets[i] + channel;
-            t.planes = (lane *)all.planes + i * all.channels + channel;
-            t.bias = all.bias ? (const lane *)all.bias + channel : NULL;
-            if (side == 2) look_below(&t);
-            if (back)
-                from_planes(&t, side, apply);
-            else
-                to_planes(&t, side, apply);
+/* The first result is stored last, over any that hang over an edge. */
+static void collect_results(const winograd_block *given, const float *bias) {
+    const winograd_block b = *given;
+    for (int64_t i = 0; i < b.count; i++) {
+        lane *y[4];
+        UNROLLED for (int j = 0; j < 4; j++) y[j] = b.tiles[i].y[j] + b.first;
+        for (int64_t at = 0; at < b.channels; at = next_vector(at, b.channels)) {
+            vec results[4];
+            from_planes(results, 2, a_transposed, b.planes + i * b.row_stride + at, b.plane_stride);
+            const vec addend = bias ? load(bias + b.first + at) : (vec){0};
+            UNROLLED for (int j = 3; j >= 0; j--) store(y[j] + at, results[j] + addend);
         }
-        if (++column < all.across) continue;
-        column = 0;
-        if (++row == all.down) row = 0;
     }
 }
 
-static void spread_pixels(const winograd_tiles *t) { transform_tiles(t, 4, b_transposed, false); }
-static void spread_weights(const winograd_tiles *t) { transform_tiles(t, 3, g, false); }
-static void spread_results(const winograd_tiles *t) { transform_tiles(t, 2, a, false); }
-static void collect_weights(const winograd_tiles *t) { transform_tiles(t, 3, g_transposed, true); }
-static void collect_results(const winograd_tiles *t) { transform_tiles(t, 2, a_transposed, true); }
+static void spread_weights(const winograd_weights *given, int64_t first, int64_t end) {
+    const winograd_weights w = *given;
+    for (int64_t left = 0; left < w.outputs; left += WEIGHT_PANEL) {
+        for (int64_t row = first; row < end; row++) {
+            lane *planes = w.planes + left * w.inputs + row * WEIGHT_PANEL;
+            for (int64_t at = left; at < left + WEIGHT_PANEL; at += LANES, planes += LANES) {
+                vec taps[9];
+                UNROLLED for (int j = 0; j < 9; j++) taps[j] =
+                    at < w.outputs ? load_first(w.filters + (j * w.inputs + row) * w.outputs + at,
+                                                smaller(LANES, (size_t)(w.outputs - at)), 0)
+                                   : (vec){0};
+                to_planes(taps, 3, g, planes, w.plane_stride);
+            }
+        }
+    }
+}
+
+static void collect_weights(const winograd_weights *given, int64_t first, int64_t end) {
+    const winograd_weights w = *given;
+    for (int64_t at = first * w.outputs; at < end * w.outputs;
+         at = next_vector(at, end * w.outputs)) {
+        vec taps[9];
+        from_planes(taps, 3, g_transposed, w.planes + at, w.plane_stride);
+        UNROLLED for (int j = 0; j < 9; j++)
+            store(w.filters + j * w.inputs * w.outputs + at, taps[j]);
+    }
+}
 
 PROVIDE_KERNELS(dtype) {
     convolution_slots[dtype].winograd = (winograd_kernels){
-        spread_pixels, spread_weights, spread_results, collect_weights, collect_results};
+        spread_pixels, spread_results, collect_results, spread_weights, collect_weights};
 }

@@ -131,9 +131,23 @@ static correlation correlation_of(const op_call *call, const tn_tensor *x, const
                                        dims[IMAGE_CHANNELS]}};
 }
 
+/* The attributes of a forward call, with what run_by_images has no other way to pass on. */
+typedef struct {
+    convolution_attributes attributes;
+    const tn_tensor *whole_result;
+    product_epilogue *epilogue;
+    void *context;
+} forward_attributes;
+
 static tn_status find_result(const op_call *call, tn_tensor *result) {
+    const forward_attributes *forward = call->attributes;
     correlation c = correlation_of(call, call->inputs[0], call->inputs[1], result);
     if (call->count > 2) c.bias = call->inputs[2]->data;
+    c.epilogue = forward->epilogue;
+    c.epilogue_context = forward->context;
+    if (c.epilogue)
+        c.first_pixel = ((char *)result->data - (char *)forward->whole_result->data) /
+                        (c.outputs * (int64_t)dtype_size(c.dtype));
     return correlate(call->thread, &c, call->name);
 }
 
@@ -244,8 +258,23 @@ static tn_status run_product(const op_call *call, tn_tensor *result, unsigned ba
     return TN_OK;
 }
 
+tn_status run_convolution_then(const op_call *call, tn_tensor *result, product_epilogue *epilogue,
+                               void *context) {
+    const bool in_tasks =
+        !dtype_in(result->dtype, DTYPES_HALF) && call->inputs[0]->count && call->inputs[1]->count;
+    const forward_attributes forward = {*attributes_of(call), result, in_tasks ? epilogue : NULL,
+                                        context};
+    op_call extended = *call;
+    extended.attributes = &forward;
+    const tn_status status = run_product(&extended, result, 1 | BATCHED_RESULT, find_result);
+    const int64_t channels = result->shape.dims[IMAGE_CHANNELS];
+    if (!status && epilogue && !in_tasks && result->count)
+        epilogue(context, &(result_block){0, 0, result->count / channels, 0, channels}, 0);
+    return status;
+}
+
 static tn_status run_convolution(const op_call *call, tn_tensor *result) {
-    return run_product(call, result, 1 | BATCHED_RESULT, find_result);
+    return run_convolution_then(call, result, NULL, NULL);
 }
 static tn_status run_image_gradient(const op_call *call, tn_tensor *result) {
     return run_product(call, result, 1 | BATCHED_RESULT, find_image_gradient);

@@ -48,9 +48,9 @@ static tn_tensor *corner(tn_tensor *x, int64_t row, int64_t column, int64_t side
  * operand has something to miss. */
 static void draw_operands(tn_tensor *in[OPERANDS]) {
     tn_rng rng = tn_rng_from_seed(3);
-    in[X] = tn_random_normal(&rng, TN_F32, TN_SHAPE(2, 15, 14, 16), 0, 1);
-    in[WEIGHTS] = tn_random_normal(&rng, TN_F32, TN_SHAPE(3, 3, 16, 80), 0, 1);
-    in[SEED] = tn_random_normal(&rng, TN_F32, TN_SHAPE(2, 15, 14, 80), 0, 1);
+    in[X] = tn_random_normal(&rng, TN_F32, TN_SHAPE(2, 15, 14, 17), 0, 1);
+    in[WEIGHTS] = tn_random_normal(&rng, TN_F32, TN_SHAPE(3, 3, 17, 83), 0, 1);
+    in[SEED] = tn_random_normal(&rng, TN_F32, TN_SHAPE(2, 15, 14, 83), 0, 1);
     EXPECT_OK(tn_assign(tn_slice(in[WEIGHTS], 0, 2, 3, 1), tn_num(0)));
     EXPECT_OK(tn_assign(tn_slice(in[X], 1, 9, 10, 1), tn_num(0)));
     EXPECT_OK(tn_assign(tn_slice(in[SEED], 1, 7, 8, 1), tn_num(0)));

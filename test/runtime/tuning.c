@@ -81,6 +81,29 @@ static void run_segments(Results *results) {
     }
 }
 
+/* A layer for each method, and both its gradients. */
+static void run_convolution(Results *results) {
+    /* The input and output channels, the groups and the stride. */
+    static const int32_t layers[][4] = {
+        {17, 20, 1, 1}, {5, 9, 1, 2}, {19, 19, 19, 1}, {2, 1, 1, 1}};
+    tn_rng rng = tn_rng_from_seed(1);
+    for (int i = 0; i < COUNT_OF(layers); i++) {
+        const int32_t inputs = layers[i][0], outputs = layers[i][1], groups = layers[i][2],
+                      stride = layers[i][3];
+        tn_tensor *in[] = {
+            whole_factor(&rng, TN_F32, TN_SHAPE(2, 9, 61, inputs), false),
+            whole_factor(&rng, TN_F32, TN_SHAPE(3, 3, inputs / groups, outputs), false)};
+        const tn_convolution geometry = {
+            .stride = {stride, stride}, .padding = {1, 1}, .groups = groups};
+        tn_tape *tape = tn_tape_begin(in, 2);
+        tn_tensor *y = tn_conv2d(in[0], in[1], ONES(TN_F32, outputs), geometry), *gradients[2];
+        EXPECT_OK(tn_vjp(tape, y, whole_factor(&rng, TN_F32, tn_shape_of(y), false), gradients, 2));
+        tn_tape_end(tape);
+        append(results, y);
+        for (int j = 0; j < 2; j++) append(results, gradients[j]);
+    }
+}
+
 typedef struct {
     void (*program)(Results *results);
     bool *flag;

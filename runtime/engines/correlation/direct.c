@@ -1,83 +1,121 @@
 /* A correlation as a product through offsets, for each block and group. */
-#include "runtime/engines/correlation/plan.h"
-#include "runtime/engines/correlation/winograd.h"
+#include "kernels/tuning.h"
+#include "runtime/engines/correlation/blocks.h"
+#include "runtime/engines/correlation/methods.h"
+#include "runtime/engines/correlation/patches.h"
 
-enum {
-    BLOCK_WINDOWS = 256,
-    NARROW_BLOCK_BYTES = 64 << 10, /* windows of few channels come more to a block */
-    MOST_BLOCK_WINDOWS = 1024,
-    FEW_OUTPUTS = 4,
-};
+enum { FEWEST_BLOCK_WINDOWS = 12, FEWEST_SLICE_ROWS = 24 };
 
-static indirect_kind kind_of(const correlation_plan *p) {
-    const correlation *c = p->c;
-    if (is_depthwise(c)) return INDIRECT_DEPTHWISE;
-    const size_t run_bytes = (size_t)(c->inputs / c->groups) * dtype_size(c->dtype);
-    const bool is_narrow = c->outputs / c->groups <= FEW_OUTPUTS;
-    return is_narrow && !p->for_weights && run_bytes % WIDEST_VECTOR_BYTES == 0 ? INDIRECT_DOTS
-                                                                                : INDIRECT_PLAIN;
+typedef struct {
+    const correlation *c;
+    bool for_weights;
+    patch_layout layout;
+    int64_t channel_parts, row_parts; /* a slice is one of each */
+    ptrdiff_t *window_offsets, *y_offsets, *tap_offsets, *weight_offsets;
+} direct_job;
+
+static bool goes_by_dots(const direct_job *job) {
+    const correlation *c = job->c;
+    return !job->for_weights && c->outputs / c->groups <= FEW_OUTPUTS &&
+           (size_t)(c->inputs / c->groups) * dtype_size(c->dtype) >= WIDEST_VECTOR_BYTES;
 }
 
 /* The operands start at channel 0. */
-static indirect_product product_of(const correlation_plan *p, const block_job *job) {
-    const correlation *c = p->c;
-    char *y = shifted(c, c->y, job->block.y_offset);
-    if (p->for_weights)
-        return (indirect_product){.m = (size_t)p->depth,
-                                  .k = (size_t)job->block.windows,
-                                  .a_rows = p->tap_offsets,
-                                  .a_columns = p->window_offsets,
+static indirect_product product_of(const direct_job *job, const window_block *block,
+                                   const block_task *task) {
+    const correlation *c = job->c;
+    char *y = shifted(c, c->y, block->y_offset);
+    const index_range rows =
+        share_of(weight_rows(c), job->row_parts, task->slice / job->channel_parts);
+    if (job->for_weights)
+        return (indirect_product){.m = (size_t)(rows.end - rows.first),
+                                  .k = (size_t)block->windows,
+                                  .a_rows = job->tap_offsets + rows.first,
+                                  .a_columns = job->window_offsets,
                                   .b = y,
-                                  .c = job->sums,
-                                  .c_rows = p->weight_offsets};
-    return (indirect_product){.m = (size_t)job->block.windows,
-                              .k = (size_t)p->depth,
-                              .a_rows = p->window_offsets,
-                              .a_columns = p->tap_offsets,
+                                  .b_stride = c->outputs,
+                                  .c = task->sums,
+                                  .c_rows = job->weight_offsets + rows.first,
+                                  .accumulate = task->accumulate};
+    return (indirect_product){.m = (size_t)block->windows,
+                              .k = (size_t)weight_rows(c),
+                              .a_rows = job->window_offsets,
+                              .a_columns = job->tap_offsets,
                               .b = c->weights,
+                              .b_stride = weight_row_stride(c),
+                              .b_panel_stride = weight_panel_stride(c),
                               .c = y,
-                              .c_rows = p->y_offsets};
+                              .c_rows = job->y_offsets,
+                              .run = (size_t)(c->inputs / c->groups)};
 }
 
-static void multiply_groups(const correlation_plan *p, const block_job *job) {
-    const correlation *c = p->c;
+static void multiply_groups(const void *context, const block_task *task) {
+    const direct_job *job = context;
+    const correlation *c = job->c;
+    const convolution_kernels *kernels = &convolution_slots[c->dtype];
+    const window_block block =
+        fetch_block(&job->layout, task->block, task->scratch + INDIRECT_SCRATCH_BYTES);
+    const index_range channels =
+        channel_share(c->outputs, job->channel_parts, task->slice % job->channel_parts);
     const int64_t group_outputs = c->outputs / c->groups;
-    for (int64_t channel = job->first, end; channel < job->end; channel = end) {
+    for (int64_t channel = channels.first, end; channel < channels.end; channel = end) {
         const int64_t group = channel / group_outputs;
-        end = is_depthwise(c) ? job->end : least(job->end, (group + 1) * group_outputs);
-        indirect_product product = product_of(p, job);
+        end = is_depthwise(c) ? channels.end : least(channels.end, (group + 1) * group_outputs);
+        indirect_product product = product_of(job, &block, task);
         product.n = (size_t)(end - channel);
-        product.a = shifted(c, job->block.patch, group * (c->inputs / c->groups));
-        product.b = shifted(c, product.b, channel);
-        product.b_stride = c->outputs;
+        product.a = shifted(c, block.patch, group * (c->inputs / c->groups));
+        product.b = shifted(c, product.b, column_offset(channel, product.b_panel_stride));
         product.c = shifted(c, product.c, channel);
         product.bias = c->bias ? shifted(c, c->bias, channel) : NULL;
-        product.accumulate = job->accumulate;
-        product.kind = kind_of(p);
-        convolution_slots[c->dtype].multiply(&product, job->scratch);
+        product.is_depthwise = is_depthwise(c);
+        (goes_by_dots(job) ? kernels->multiply_by_dots : kernels->multiply)(&product,
+                                                                            task->scratch);
     }
+    const int64_t first = block.y_offset / c->outputs;
+    finish_pixels(c, (index_range){first, first + block.windows}, channels, task->worker);
 }
 
-static tn_status run_correlation(thread_state *thread, const correlation *c, bool for_weights,
-                                 const char *function) {
+/* Windows of few channels come more to a block. Going forward, blocks shrink until every worker has
+ * work. Dot products add in an order that depends on their neighbours, so they keep all channels.
+ */
+static block_plan cut_work(direct_job *job) {
+    const correlation *c = job->c;
     const int64_t bytes = most(c->inputs, c->outputs) * (int64_t)dtype_size(c->dtype);
-    correlation_plan plan = {
-        .c = c,
-        .for_weights = for_weights,
-        .work = multiply_groups,
-        .most_windows = least(most(BLOCK_WINDOWS, NARROW_BLOCK_BYTES / bytes), MOST_BLOCK_WINDOWS),
-        .scratch_bytes = INDIRECT_SCRATCH_BYTES};
-    return run_plan(thread, &plan, function);
+    const int64_t usual = (int64_t)tuned_conv_block_windows,
+                  steps = goes_by_dots(job) ? 1 : channel_steps(c->outputs);
+    int64_t windows = least(most(usual, usual * 256 / bytes), 4 * usual);
+    block_plan plan = {
+        .c = c, .work = multiply_groups, .context = job, .workers = correlation_workers(c)};
+    if (!job->for_weights && steps < plan.workers)
+        windows = least(windows, most(divide_up(window_count(c), divide_up(plan.workers, steps)),
+                                      FEWEST_BLOCK_WINDOWS));
+    job->layout = lay_out_patches(c, windows);
+    plan.blocks = job->layout.blocks;
+    plan.scratch_bytes = INDIRECT_SCRATCH_BYTES + job->layout.bytes;
+    plan.sums = job->for_weights ? c->weights : NULL;
+    plan.sum_count = weight_rows(c) * c->outputs;
+    const int64_t wanted = slices_wanted(&plan);
+    job->channel_parts = least(wanted, steps);
+    job->row_parts = job->for_weights ? least(divide_up(wanted, job->channel_parts),
+                                              divide_up(weight_rows(c), FEWEST_SLICE_ROWS))
+                                      : 1;
+    plan.slices = job->channel_parts * job->row_parts;
+    return plan;
 }
 
-tn_status correlate(thread_state *thread, const correlation *c, const char *function) {
-    if (suits_winograd(c)) return correlate_by_winograd(thread, c, function);
-    return run_correlation(thread, c, false, function);
-}
-
-tn_status correlate_for_weights(thread_state *thread, const correlation *c, const char *function) {
-    bool is_done = false;
-    const tn_status status =
-        suits_winograd(c) ? find_gradient_by_winograd(thread, c, &is_done, function) : TN_OK;
-    return status || is_done ? status : run_correlation(thread, c, true, function);
+tn_status correlate_directly(thread_state *thread, const correlation *c, bool for_weights,
+                             const char *function) {
+    direct_job job = {.c = c, .for_weights = for_weights};
+    const block_plan plan = cut_work(&job);
+    const size_t offsets = 2 * (size_t)(job.layout.windows + weight_rows(c));
+    job.window_offsets = memory_allocate_array(thread, offsets, sizeof(ptrdiff_t), function);
+    if (!job.window_offsets) return thread->error;
+    job.y_offsets = job.window_offsets + job.layout.windows;
+    job.tap_offsets = job.y_offsets + job.layout.windows;
+    job.weight_offsets = job.tap_offsets + weight_rows(c);
+    list_windows(&job.layout, job.window_offsets, job.y_offsets);
+    list_taps(&job.layout, job.tap_offsets, job.weight_offsets);
+    const tn_status status = run_blocks(thread, &plan, function);
+    memory_free(thread, job.window_offsets);
+    return status;
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/base/dtype.h"
+#include "runtime/engines/correlation/methods.h"
 
 /* Pixels a multiple of this apart would crowd into a few sets of the cache. */
 enum { CROWDED_BYTES = 512 };
@@ -116,8 +116,6 @@ window_block fetch_block(const patch_layout *l, int64_t index, char *room) {
     const int64_t image = index / l->across.blocks / l->down.blocks * l->images.windows;
     const int64_t images = least(l->images.windows, c->images - image);
     window_block block = {.patch = room,
-                          .row = row,
-                          .column = column,
                           .windows = images * least(l->down.windows, c->down.count - row) *
                                      least(l->across.windows, c->across.count - column),
                           .y_offset = image * c->y_strides[0] + row * c->y_strides[1] +

@@ -25,14 +25,8 @@ typedef struct {
 /* A block that is not whole has the first windows of one that is. */
 typedef struct {
     const void *patch;
-    int64_t row, column; /* of its first window */
     int64_t windows, y_offset;
 } window_block;
-
-/* Whether each channel is convolved alone, into one channel. */
-static inline bool is_depthwise(const correlation *c) {
-    return c->groups > 1 && c->groups == c->inputs && c->groups == c->outputs;
-}
 
 patch_layout lay_out_patches(const correlation *c, int64_t most_windows);
 

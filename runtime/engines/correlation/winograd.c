@@ -1,207 +1,221 @@
-/* Results go in tiles of 2 by 2, which are 4 by 4 windows at stride 2. Tiles and weights are each
- * spread over 16 planes, and in each plane the correlation is a plain matrix product. */
-#include "runtime/engines/correlation/winograd.h"
+/* Winograd's algorithm, going forward. A task spreads the pixels of a block of tiles once. Then for
+ * each step of the output channels it multiplies, collects the results, and audits them. */
+#include <string.h>
 
-#include "runtime/base/memory.h"
-#include "runtime/base/pool.h"
-#include "runtime/engines/correlation/plan.h"
+#include "kernels/tuning.h"
+#include "runtime/engines/correlation/methods.h"
 #include "runtime/engines/correlation/winograd_audit.h"
+#include "runtime/engines/correlation/winograd_tiles.h"
 
 enum {
-    PLANES = 16,
-    LINE = WIDEST_VECTOR_BYTES / sizeof(float),
-    FEWEST_TILES = 96, /* that pay for spreading the weights */
-    BLOCK_TILES = 112,
-    WEIGHTS_PER_TASK = 1024,
+    TILE_STEP = 6, /* the rows that the product takes at a time */
+    MOST_TILES = 96,
+    RESULT_STRIDE = CHANNEL_STEP + WEIGHT_PANEL,
 };
-_Static_assert((int)INDIRECT_SCRATCH_BYTES <= PRODUCT_SCRATCH_BYTES, "they share it");
-_Static_assert((int)FEWEST_TILES > MOST_FEW_ROWS, "it stands in for whole_m");
 
-typedef struct {
-    const correlation *given;
-    correlation tiled; /* its weights are spread */
-    bool for_weights;
-    float *weight_peaks; /* going forward */
-} winograd_job;
-
-static const winograd_kernels *const kernels = &convolution_slots[TN_F32].winograd;
+static const convolution_kernels *const kernels = &convolution_slots[TN_F32];
 
 static bool is_dense_triple(const window_axis *axis) {
     return axis->taps == 3 && axis->stride == 1 && axis->dilation == 1;
 }
 
-bool suits_winograd(const correlation *c) {
-    if (c->dtype != TN_F32 || c->groups > 1 || c->inputs % LINE || c->outputs % LINE ||
-        !is_dense_triple(&c->down) || !is_dense_triple(&c->across))
+/* Tiles that hang over an edge waste work, and spreading the filters takes enough tiles to pay. */
+bool suits_winograd(const correlation *c, bool for_weights) {
+    if (c->dtype != TN_F32 || c->groups > 1 || !transformed_size(c->inputs, c->outputs) ||
+        !is_dense_triple(&c->down) || !is_dense_triple(&c->across) ||
+        5 * tile_count(c) > 2 * window_count(c))
         return false;
-    const int64_t tiles = divide_up(c->down.count, 2) * divide_up(c->across.count, 2);
-    return c->images * tiles >= FEWEST_TILES && 3 * tiles <= c->down.count * c->across.count;
+    if (c->is_packed) return c->transformed && tile_count(c) >= TILE_STEP;
+    return (size_t)tile_count(c) >= (for_weights ? 2 : 1) * tuned_winograd_least_tiles;
 }
 
-static void weights_task(void *context, int64_t task, int worker) {
-    (void)worker;
+/* Transformed filters are their planes, and then the peak of each output channel. */
+static int64_t filter_plane_stride(int64_t inputs, int64_t outputs) {
+    return uncrowded(inputs * round_up(outputs, WEIGHT_PANEL));
+}
+
+int64_t transformed_size(int64_t inputs, int64_t outputs) {
+    if (inputs < WEIGHT_PANEL || outputs < WEIGHT_PANEL) return 0;
+    return WINOGRAD_PLANES * filter_plane_stride(inputs, outputs) + outputs;
+}
+
+tn_status transform_filters(thread_state *thread, const float *filters, int64_t inputs,
+                            int64_t outputs, float *transformed, const char *function) {
+    const int64_t stride = filter_plane_stride(inputs, outputs);
+    float *peaks = find_peaks(thread, filters, 9 * inputs, outputs, function);
+    if (!peaks) return thread->error;
+    memcpy(transformed + WINOGRAD_PLANES * stride, peaks, (size_t)outputs * sizeof(float));
+    memory_free(thread, peaks);
+    for_all_filters(kernels->winograd.spread_weights,
+                    (winograd_weights){(float *)filters, transformed, inputs, outputs, stride});
+    return TN_OK;
+}
+
+typedef struct {
+    const correlation *c;
+    const float *transformed;
+    int64_t block_tiles, slices;
+    /* Tables for the products: 0, 1, 2 and so on, and the offsets of the rows of each plane. */
+    ptrdiff_t *counting, x_rows[MOST_TILES], y_rows[MOST_TILES];
+    float *zeros;
+} winograd_job;
+
+/* A worker's memory. */
+typedef struct {
+    char product[INDIRECT_SCRATCH_BYTES];
+    winograd_tile tiles[MOST_TILES];
+    /* The planes of the results, then of the pixels. The first are later the windows of doubtful
+     * ones. */
+    _Alignas(MEMORY_ALIGNMENT) float planes[];
+} winograd_scratch;
+
+static int64_t results_size(const winograd_job *job) {
+    return most(WINOGRAD_PLANES * uncrowded(job->block_tiles * RESULT_STRIDE),
+                round_up(2 * TILE_STEP * 9 * job->c->inputs, WEIGHT_PANEL));
+}
+
+static void multiply_planes(const winograd_job *job, const winograd_block *x,
+                            const winograd_block *y, void *scratch) {
+    const correlation *c = job->c;
+    const int64_t stride = filter_plane_stride(c->inputs, c->outputs);
+    const float *filters = job->transformed + y->first * c->inputs;
+    indirect_product product = {.m = (size_t)x->count,
+                                .n = (size_t)y->channels,
+                                .k = (size_t)c->inputs,
+                                .a_rows = job->x_rows,
+                                .a_columns = job->counting,
+                                .c_rows = job->y_rows,
+                                .b_stride = WEIGHT_PANEL,
+                                .b_panel_stride = c->inputs * WEIGHT_PANEL,
+                                .c_is_padded = true};
+    for (int64_t plane = 0; plane < WINOGRAD_PLANES; plane++) {
+        product.a = x->planes + plane * x->plane_stride;
+        product.b = filters + plane * stride;
+        product.next_b = plane + 1 < WINOGRAD_PLANES ? filters + (plane + 1) * stride
+                                                     : filters + y->channels * c->inputs;
+        product.c = y->planes + plane * y->plane_stride;
+        kernels->multiply(&product, scratch);
+    }
+}
+
+/* Gives the listed pixels their direct sums, from copies of their windows. */
+static void sum_directly(const winograd_job *job, const winograd_block *y, const int32_t *list,
+                         int64_t count, winograd_scratch *scratch) {
+    const correlation *c = job->c;
+    ptrdiff_t a_rows[MOST_TILES], c_rows[MOST_TILES];
+    for (int64_t i = 0; i < count; i++) {
+        const winograd_tile *t = &y->tiles[list[i] / 4];
+        const int place = list[i] % 4;
+        a_rows[i] = i * 9 * c->inputs;
+        c_rows[i] = t->y[place] - (float *)c->y;
+        for (int tap = 0; tap < 9; tap++)
+            memcpy(scratch->planes + a_rows[i] + tap * c->inputs, tap_of(t, place, tap),
+                   (size_t)c->inputs * sizeof(float));
+    }
+    const indirect_product direct = {
+        .m = (size_t)count,
+        .n = (size_t)y->channels,
+        .k = (size_t)(9 * c->inputs),
+        .a = scratch->planes,
+        .b = shifted(c, c->weights, column_offset(y->first, weight_panel_stride(c))),
+        .c = shifted(c, c->y, y->first),
+        .a_rows = a_rows,
+        .a_columns = job->counting,
+        .c_rows = c_rows,
+        .b_stride = weight_row_stride(c),
+        .b_panel_stride = weight_panel_stride(c),
+        .bias = c->bias ? shifted(c, c->bias, y->first) : NULL};
+    kernels->multiply(&direct, scratch->product);
+}
+
+static void mend_results(const winograd_job *job, const winograd_block *y,
+                         winograd_scratch *scratch) {
+    const correlation *c = job->c;
+    const float *peaks =
+        job->transformed + WINOGRAD_PLANES * filter_plane_stride(c->inputs, c->outputs);
+    const winograd_filters filters = {c->weights, peaks, c->inputs, weight_row_stride(c),
+                                      weight_panel_stride(c)};
+    int32_t list[4 * MOST_TILES];
+    const int64_t count = kernels->audit.list_doubtful(y, &filters, list);
+    const int64_t room = least(results_size(job) / (9 * c->inputs), MOST_TILES);
+    for (int64_t first = 0; first < count; first += room)
+        sum_directly(job, y, list + first, least(room, count - first), scratch);
+}
+
+static void correlate_tiles(const void *context, const block_task *task) {
     const winograd_job *job = context;
-    const correlation *c = job->given;
-    const int64_t count = c->inputs * c->outputs;
-    const ptrdiff_t first = task * WEIGHTS_PER_TASK;
-    const winograd_tiles weights = {.count = 1,
-                                    .channels = least(WEIGHTS_PER_TASK, count - first),
-                                    .pixels = c->weights,
-                                    .offsets = &first,
-                                    .row_stride = 3 * count,
-                                    .column_stride = count,
-                                    .planes = shifted(c, job->tiled.weights, first),
-                                    .plane_stride = count};
-    (job->for_weights ? kernels->collect_weights : kernels->spread_weights)(&weights);
-}
-
-static void transform_weights(winograd_job *job) {
-    const int64_t count = job->given->inputs * job->given->outputs;
-    pool_run(pool_workers((double)count * 2 * PLANES), divide_up(count, WEIGHTS_PER_TASK),
-             weights_task, job);
-}
-
-/* An odd number of cache lines, so that the planes fall in different sets. */
-static int64_t plane_stride(int64_t tiles, int64_t channels) { return tiles * channels | LINE; }
-
-static void multiply_planes(const correlation_plan *p, const block_job *job,
-                            const winograd_tiles *x, const winograd_tiles *y) {
-    const correlation *c = p->c;
-    for (int64_t plane = 0; plane < PLANES; plane++) {
-        const matrix pixels = {shifted(c, x->planes, plane * x->plane_stride), x->channels, 1};
-        const matrix results = {shifted(c, y->planes, plane * y->plane_stride), y->channels, 1};
-        const matrix weights = {shifted(c, p->for_weights ? job->sums : c->weights,
-                                        plane * c->inputs * c->outputs + job->first),
-                                c->outputs, 1};
-        const matrix_product product = {.m = (size_t)(p->for_weights ? c->inputs : x->count),
-                                        .n = (size_t)y->channels,
-                                        .k = (size_t)(p->for_weights ? x->count : c->inputs),
-                                        .a = p->for_weights ? turned(pixels) : pixels,
-                                        .b = p->for_weights ? results : weights,
-                                        .c = p->for_weights ? weights : results,
-                                        .accumulate = job->accumulate,
-                                        .whole_m = FEWEST_TILES,
-                                        .whole_n = (size_t)c->outputs};
-        matmul_slots[TN_F32].multiply(&product, job->scratch);
-    }
-}
-
-/* Gives the doubtful pixels of a block their direct sums, a row of taps at a time. The verdict is
- * on PART_STEP channels, so that it does not depend on how tasks divide them. */
-static void mend_results(const correlation_plan *p, const block_job *job, const winograd_tiles *x,
-                         const winograd_tiles *y) {
-    const winograd_job *whole = p->context;
-    const correlation *c = whole->given;
-    const winograd_audit_kernels *audit = &convolution_slots[TN_F32].audit;
-    float window_peaks[4 * BLOCK_TILES];
-    ptrdiff_t in_x[4 * BLOCK_TILES], in_y[4 * BLOCK_TILES];
-    audit->find_window_peaks(x, window_peaks);
-    for (int64_t first = job->first; first < job->end; first += PART_STEP) {
-        winograd_results part = {*x,
-                                 *y,
-                                 (const float *)c->weights + first,
-                                 c->outputs,
-                                 whole->weight_peaks + first,
-                                 window_peaks};
-        part.y.pixels = shifted(c, y->pixels, first - job->first);
-        part.y.channels = least(PART_STEP, job->end - first);
-        const size_t doubtful = audit->list_doubtful(&part, in_x, in_y);
-        for (int64_t row = 0; doubtful && row < 3; row++) {
-            const indirect_product direct = {.m = doubtful,
-                                             .n = (size_t)part.y.channels,
-                                             .k = (size_t)(3 * c->inputs),
-                                             .a = x->pixels,
-                                             .b = part.weights + row * 3 * c->inputs * c->outputs,
-                                             .c = part.y.pixels,
-                                             .a_rows = in_x,
-                                             .a_columns = p->tap_offsets + row * 4 * c->inputs,
-                                             .c_rows = in_y,
-                                             .b_stride = c->outputs,
-                                             .bias = c->bias ? shifted(c, c->bias, first) : NULL,
-                                             .accumulate = row > 0};
-            convolution_slots[TN_F32].multiply(&direct, job->scratch);
-        }
-    }
-}
-
-static void work_on_tiles(const correlation_plan *p, const block_job *job) {
-    const winograd_job *whole = p->context;
-    const correlation *c = whole->given;
-    const int64_t tiles = job->block.windows;
-    const winograd_tiles x = {.count = tiles,
+    const correlation *c = job->c;
+    winograd_scratch *scratch = (winograd_scratch *)task->scratch;
+    const index_range tiles = {task->block * job->block_tiles,
+                               least((task->block + 1) * job->block_tiles, tile_count(c))};
+    list_tiles(c, tiles, job->zeros, false, scratch->tiles);
+    const winograd_block x = {.tiles = scratch->tiles,
+                              .count = tiles.end - tiles.first,
                               .channels = c->inputs,
-                              .pixels = (void *)job->block.patch,
-                              .offsets = p->window_offsets,
-                              .row_stride = p->layout.row_stride,
-                              .column_stride = p->layout.pixel_stride,
-                              .planes = job->scratch + PRODUCT_SCRATCH_BYTES,
-                              .plane_stride = plane_stride(tiles, c->inputs)};
-    const winograd_tiles y = {.count = tiles,
-                              .channels = job->end - job->first,
-                              .pixels = shifted(c, c->y, job->block.y_offset + job->first),
-                              .offsets = p->y_offsets,
-                              .row_stride = c->y_strides[1],
-                              .column_stride = c->y_strides[2],
-                              .planes = shifted(c, x.planes, PLANES * x.plane_stride),
-                              .plane_stride = plane_stride(tiles, job->end - job->first),
-                              .down = p->layout.down.windows,
-                              .across = p->layout.across.windows,
-                              .height = c->down.count - 2 * job->block.row,
-                              .width = c->across.count - 2 * job->block.column,
-                              .bias = c->bias ? shifted(c, c->bias, job->first) : NULL};
-    kernels->spread_pixels(&x);
-    if (p->for_weights) kernels->spread_results(&y);
-    multiply_planes(p, job, &x, &y);
-    if (p->for_weights) return;
-    kernels->collect_results(&y);
-    mend_results(p, job, &x, &y);
+                              .planes = scratch->planes + results_size(job),
+                              .row_stride = uncrowded(c->inputs),
+                              .plane_stride = uncrowded(job->block_tiles * uncrowded(c->inputs))};
+    kernels->winograd.spread_pixels(&x);
+    const index_range steps = share_of(channel_steps(c->outputs), job->slices, task->slice);
+    for (int64_t step = steps.first; step < steps.end; step++) {
+        const index_range channels = channel_share(c->outputs, channel_steps(c->outputs), step);
+        const int64_t row_stride = least(RESULT_STRIDE, round_up(c->outputs, WEIGHT_PANEL));
+        const winograd_block y = {x.tiles,
+                                  x.count,
+                                  channels.first,
+                                  channels.end - channels.first,
+                                  scratch->planes,
+                                  row_stride,
+                                  uncrowded(job->block_tiles * row_stride)};
+        multiply_planes(job, &x, &y, scratch->product);
+        kernels->winograd.collect_results(&y, c->bias);
+        mend_results(job, &y, scratch);
+        if (c->epilogue) finish_tiles(c, tiles, channels, task->worker);
+    }
 }
 
-static window_axis tiles_along(const window_axis *axis) {
-    return (window_axis){axis->size, divide_up(axis->count, 2), 4, 2, 1, axis->padding};
-}
-
-static tn_status run_tiled(thread_state *thread, winograd_job job, const char *function) {
-    const correlation *c = job.given;
-    const bool for_weights = job.for_weights;
-    job.tiled = *c;
-    job.tiled.down = tiles_along(&c->down);
-    job.tiled.across = tiles_along(&c->across);
-    job.tiled.y_strides[1] *= 2;
-    job.tiled.y_strides[2] *= 2;
-    const int64_t column_bytes = PLANES * sizeof(float);
-    job.tiled.weights =
-        memory_allocate(thread, (size_t)(c->inputs * c->outputs * column_bytes), function);
-    if (!job.tiled.weights) return thread->error;
-
-    const int64_t columns =
-        plane_stride(BLOCK_TILES, c->inputs) + plane_stride(BLOCK_TILES, c->outputs);
-    correlation_plan plan = {.c = &job.tiled,
-                             .for_weights = for_weights,
-                             .work = work_on_tiles,
-                             .context = &job,
-                             .most_windows = BLOCK_TILES,
-                             .scratch_bytes =
-                                 (size_t)(PRODUCT_SCRATCH_BYTES + columns * column_bytes)};
-    if (!for_weights) transform_weights(&job);
-    const tn_status status = run_plan(thread, &plan, function);
-    if (for_weights && !status) transform_weights(&job);
-    memory_free(thread, job.tiled.weights);
-    return status;
+/* Blocks shrink until every worker has work, and are nearly equal. */
+static block_plan cut_work(winograd_job *job) {
+    const correlation *c = job->c;
+    block_plan plan = {
+        .c = c, .work = correlate_tiles, .context = job, .workers = correlation_workers(c)};
+    const int64_t steps = channel_steps(c->outputs), tiles = tile_count(c);
+    const int64_t wanted = c->inputs * c->outputs > (int64_t)tuned_winograd_small_filters
+                               ? MOST_TILES
+                               : least(MOST_TILES, (int64_t)tuned_winograd_block_tiles);
+    const int64_t blocks = most(divide_up(tiles, wanted), divide_up(plan.workers, steps));
+    job->block_tiles = round_up(divide_up(tiles, blocks), TILE_STEP);
+    plan.blocks = divide_up(tiles, job->block_tiles);
+    plan.slices = job->slices = least(slices_wanted(&plan), steps);
+    const int64_t pixels_size =
+        WINOGRAD_PLANES * uncrowded(job->block_tiles * uncrowded(c->inputs));
+    plan.scratch_bytes =
+        sizeof(winograd_scratch) + (size_t)(results_size(job) + pixels_size) * sizeof(float);
+    for (int64_t i = 0; i < job->block_tiles; i++) {
+        job->x_rows[i] = i * uncrowded(c->inputs);
+        job->y_rows[i] = i * least(RESULT_STRIDE, round_up(c->outputs, WEIGHT_PANEL));
+    }
+    return plan;
 }
 
 tn_status correlate_by_winograd(thread_state *thread, const correlation *c, const char *function) {
-    float *peaks = find_peaks(thread, c->weights, 9 * c->inputs, c->outputs, function);
-    if (!peaks) return thread->error;
-    const tn_status status =
-        run_tiled(thread, (winograd_job){.given = c, .weight_peaks = peaks}, function);
-    memory_free(thread, peaks);
+    const size_t own =
+        c->transformed ? 0
+                       : (size_t)round_up(transformed_size(c->inputs, c->outputs), WEIGHT_PANEL);
+    const size_t inputs = (size_t)c->inputs;
+    float *memory = memory_allocate(
+        thread, (own + inputs) * sizeof(float) + 9 * inputs * sizeof(ptrdiff_t), function);
+    if (!memory) return thread->error;
+    winograd_job job = {.c = c,
+                        .transformed = own ? memory : c->transformed,
+                        .counting = (ptrdiff_t *)(memory + own)};
+    for (ptrdiff_t i = 0; i < 9 * c->inputs; i++) job.counting[i] = i;
+    job.zeros = memset(job.counting + 9 * inputs, 0, inputs * sizeof(float));
+    const block_plan plan = cut_work(&job);
+    tn_status status =
+        own ? transform_filters(thread, c->weights, c->inputs, c->outputs, memory, function)
+            : TN_OK;
+    if (!status) status = run_blocks(thread, &plan, function);
+    memory_free(thread, memory);
     return status;
-}
-
-tn_status find_gradient_by_winograd(thread_state *thread, const correlation *c, bool *is_done,
-                                    const char *function) {
-    const tn_status status =
-        run_tiled(thread, (winograd_job){.given = c, .for_weights = true}, function);
-    return status ? status : mend_gradient(thread, c, is_done, function);
 }

@@ -7,7 +7,6 @@
 
 enum {
     PEAK_TASK_ELEMENTS = 16 << 10,
-    MEND_TASK_ROWS = 4,
     MENDING_COST = 16, /* of a product, against one of the direct method */
 };
 
@@ -48,9 +47,9 @@ typedef struct {
 static void mending_task(void *context, int64_t task, int worker) {
     (void)worker;
     mending_job *job = context;
-    for (int64_t row = 0; row < MEND_TASK_ROWS && job->budget >= 0; row++) {
+    for (int64_t tap = 0; tap < 9 && job->budget >= 0; tap++) {
         const int64_t products =
-            kernels->mend_gradient(&job->gradient, task * MEND_TASK_ROWS + row);
+            kernels->mend_gradient(&job->gradient, tap * job->gradient.inputs + task);
         if (products) job->budget -= products;
     }
 }
@@ -66,8 +65,7 @@ tn_status mend_gradient(thread_state *thread, const correlation *c, bool *is_don
         mending_job job = {{c->images, c->inputs, c->outputs, c->down, c->across, c->x, c->y,
                             x_peaks, y_peaks, c->weights},
                            windows / MENDING_COST * count};
-        pool_run(pool_workers((double)count * 8), 9 * c->inputs / MEND_TASK_ROWS, mending_task,
-                 &job);
+        pool_run(pool_workers((double)count * 8), c->inputs, mending_task, &job);
         *is_done = job.budget >= 0;
     }
     const tn_status status = y_peaks ? TN_OK : thread->error;

@@ -1,5 +1,5 @@
 /* Passes over whole operands that tell where Winograd's algorithm can be trusted. The channels fill
- * whole vectors. */
+ * at least one vector. */
 #ifndef RUNTIME_ENGINES_CORRELATION_WINOGRAD_AUDIT_H
 #define RUNTIME_ENGINES_CORRELATION_WINOGRAD_AUDIT_H
 

@@ -1,0 +1,79 @@
+/* How a correlation is cut into tasks, whichever method then does the work. Its windows come in
+ * blocks, and the work on a block in slices, which are parts of the channels or of the weights'
+ * rows.
+ *
+ * Slices never affect the order of additions, so they may follow the thread count. For the weights'
+ * gradient, a task takes a run of blocks with sums of its own, and those merge in order; so there
+ * the blocks and runs follow from the shapes alone. */
+#ifndef RUNTIME_ENGINES_CORRELATION_BLOCKS_H
+#define RUNTIME_ENGINES_CORRELATION_BLOCKS_H
+
+#include "runtime/engines/correlation/correlation.h"
+
+typedef struct {
+    int64_t block, slice;
+    char *sums;      /* where the weights' gradient goes */
+    bool accumulate; /* add to those sums; otherwise they are undefined */
+    char *scratch;   /* starts as the worker left it */
+    int worker;
+} block_task;
+
+typedef struct {
+    const correlation *c;
+    void (*work)(const void *context, const block_task *task);
+    const void *context;
+    int workers;
+    int64_t blocks, slices;
+    size_t scratch_bytes;
+    void *sums; /* NULL going forward */
+    int64_t sum_count;
+} block_plan;
+
+/* The workers that a correlation deserves. */
+int correlation_workers(const correlation *c);
+
+/* How many slices each block needs for all workers to be busy. The other fields are set. */
+int64_t slices_wanted(const block_plan *p);
+
+tn_status run_blocks(thread_state *thread, const block_plan *p, const char *function);
+
+/* Channels are divided in steps of whole panels on any ISA. Fewer than a panel at the end go with
+ * the step before. */
+enum { CHANNEL_STEP = 64 };
+
+static inline int64_t channel_steps(int64_t channels) {
+    return most(divide_up(channels - WEIGHT_PANEL + 1, CHANNEL_STEP), 1);
+}
+
+typedef struct {
+    int64_t first, end;
+} index_range;
+
+/* One of `parts` nearly equal shares of `count`; and the same for channels, by steps. */
+index_range share_of(int64_t count, int64_t parts, int64_t index);
+index_range channel_share(int64_t channels, int64_t parts, int64_t index);
+
+/* Hands finished pixels, counted through the batch, to the epilogue if there is one. */
+void finish_pixels(const correlation *c, index_range pixels, index_range channels, int worker);
+
+static inline int64_t window_count(const correlation *c) {
+    return c->images * c->down.count * c->across.count;
+}
+
+static inline int64_t weight_rows(const correlation *c) {
+    return c->down.taps * c->across.taps * (c->inputs / c->groups);
+}
+
+static inline char *shifted(const correlation *c, const void *data, int64_t elements) {
+    return (char *)data + elements * (int64_t)dtype_size(c->dtype);
+}
+
+/* The strides of the weights, as a matrix that may lie in panels. */
+static inline ptrdiff_t weight_row_stride(const correlation *c) {
+    return c->is_packed ? WEIGHT_PANEL : c->outputs;
+}
+static inline ptrdiff_t weight_panel_stride(const correlation *c) {
+    return c->is_packed ? weight_rows(c) * WEIGHT_PANEL : 0;
+}
+
+#endif

@@ -1,0 +1,100 @@
+#include "runtime/engines/correlation/winograd_tiles.h"
+
+#include "runtime/base/pool.h"
+
+enum { FILTER_TASK_ROWS = 8 };
+
+/* Where a tile's first result lies. */
+typedef struct {
+    int64_t image, row, column;
+} tile_place;
+
+static tile_place place_of(const correlation *c, int64_t tile) {
+    const int64_t down = divide_up(c->down.count, 2), across = divide_up(c->across.count, 2);
+    return (tile_place){tile / across / down, tile / across % down * 2, tile % across * 2};
+}
+
+static void step_right(const correlation *c, tile_place *p, int64_t tiles) {
+    if ((p->column += 2 * tiles) < c->across.count) return;
+    p->column = 0;
+    if ((p->row += 2) < c->down.count) return;
+    p->row = 0;
+    p->image++;
+}
+
+static void find_pixels(const correlation *c, tile_place p, const float *zeros, winograd_tile *t) {
+    const int64_t top = p.row - c->down.padding, left = p.column - c->across.padding;
+    const int64_t height = c->down.size, width = c->across.size, channels = c->inputs;
+    const float *image = (const float *)c->x + p.image * height * width * channels;
+    const bool is_inside = left >= 0 && left + 4 <= width;
+    for (int64_t i = 0; i < 4; i++) {
+        const float **x = t->x + 4 * i;
+        const float *row =
+            top + i >= 0 && top + i < height ? image + (top + i) * width * channels : NULL;
+        if (row && is_inside) {
+            x[0] = row + left * channels;
+            x[1] = x[0] + channels, x[2] = x[1] + channels, x[3] = x[2] + channels;
+        } else {
+            for (int64_t j = 0; j < 4; j++)
+                x[j] =
+                    row && left + j >= 0 && left + j < width ? row + (left + j) * channels : zeros;
+        }
+    }
+}
+
+void list_tiles(const correlation *c, index_range range, float *zeros, bool reads_results,
+                winograd_tile *tiles) {
+    const int64_t *strides = c->y_strides;
+    tile_place p = place_of(c, range.first);
+    for (winograd_tile *t = tiles; t < tiles + (range.end - range.first);
+         t++, step_right(c, &p, 1)) {
+        find_pixels(c, p, zeros, t);
+        float *y =
+            (float *)c->y + p.image * strides[0] + p.row * strides[1] + p.column * strides[2];
+        float *absent = reads_results ? zeros : y;
+        const bool has_right = p.column + 1 < c->across.count,
+                   has_lower = p.row + 1 < c->down.count;
+        t->y[0] = y;
+        t->y[1] = has_right ? y + strides[2] : absent;
+        t->y[2] = has_lower ? y + strides[1] : absent;
+        t->y[3] = has_right && has_lower ? y + strides[1] + strides[2] : absent;
+    }
+}
+
+/* Runs of pixels that follow each other go as one. */
+void finish_tiles(const correlation *c, index_range range, index_range channels, int worker) {
+    index_range run = {0, 0};
+    tile_place p = place_of(c, range.first);
+    for (int64_t tile = range.first; tile < range.end;) {
+        const int64_t columns = least(2 * (range.end - tile), c->across.count - p.column);
+        for (int64_t row = p.row; row < least(p.row + 2, c->down.count); row++) {
+            const int64_t first = (p.image * c->down.count + row) * c->across.count + p.column;
+            if (first != run.end) {
+                finish_pixels(c, run, channels, worker);
+                run.first = first;
+            }
+            run.end = first + columns;
+        }
+        tile += divide_up(columns, 2);
+        step_right(c, &p, divide_up(columns, 2));
+    }
+    finish_pixels(c, run, channels, worker);
+}
+
+typedef struct {
+    filter_kernel *kernel;
+    winograd_weights weights;
+} filter_job;
+
+static void filter_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const filter_job *job = context;
+    const int64_t first = task * FILTER_TASK_ROWS;
+    job->kernel(&job->weights, first, least(first + FILTER_TASK_ROWS, job->weights.inputs));
+}
+
+void for_all_filters(filter_kernel *kernel, winograd_weights weights) {
+    pool_run(pool_workers((double)(weights.inputs * weights.outputs) * 2 * WINOGRAD_PLANES),
+             divide_up(weights.inputs, FILTER_TASK_ROWS), filter_task,
+             &(filter_job){kernel, weights});
+}

@@ -1,17 +1,11 @@
 /* The matrix product through tables of offsets. A panel of b stays in L1 while tiles of a few rows
  * run down it, with their sums in registers. The threads decide which tile a sum falls in, so its
  * NaNs are made alike. */
-#include "kernels/convolution/slots.h"
+#include "kernels/convolution/tile.h"
 #include "kernels/loops/ahead.h"
 #include "kernels/simd/unordered.h"
 
 enum {
-    TALL = 6, /* rows of a tile */
-    SHORT = 4,
-    USUAL_VECTORS = VECTOR_REGISTERS / 8, /* of a row */
-    /* With AVX2, a last vector joins the two before it, as alone it would wait on its own sums. */
-    MOST_VECTORS = VECTOR_BYTES == 32 ? 3 : USUAL_VECTORS,
-    BLOCK_DEPTH = 256,
     BLOCK_ROWS = 43 * TALL,
     DEPTHWISE_BLOCK_ROWS = 6 * SHORT, /* few, since a panel takes little of each pixel */
     IN_PLACE_BYTES = 32 << 10,
@@ -19,108 +13,116 @@ enum {
 _Static_assert(BLOCK_DEPTH *MOST_VECTORS *VECTOR_BYTES <= INDIRECT_SCRATCH_BYTES, "scratch");
 _Static_assert(VECTOR_BYTES <= WIDEST_VECTOR_BYTES, "the slack of a");
 
-typedef vec tile[TALL][MOST_VECTORS];
-
-/* Packed weights may come from main memory, so the tiles of one panel share out the prefetching of
- * the next: each step of k moves on by a part of a cache line. */
-typedef struct {
-    uintptr_t next, step;
-} prefetcher;
+typedef enum { PLAIN, PACKED, DEPTHWISE } tile_kind;
 
 INLINE void sum_tile(const indirect_product *p, const size_t *row_of, int rows, int vectors,
-                     bool depthwise, prefetcher *ahead, tile sums) {
+                     tile_kind kind, prefetcher *ahead, tile sums) {
     const lane *a[TALL];
     UNROLLED for (int i = 0; i < rows; i++) {
         a[i] = (const lane *)p->a + p->a_rows[row_of[i]];
         UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] = (vec){0};
     }
     const lane *b = p->b;
-    const ptrdiff_t b_stride = p->b_stride;
-    const ptrdiff_t panel_stride = p->b_panel_stride ? p->b_panel_stride : WEIGHT_PANEL;
+    const ptrdiff_t b_stride = kind == PACKED ? WEIGHT_PANEL : p->b_stride;
+    const ptrdiff_t panel_stride = kind == PACKED ? p->b_panel_stride : WEIGHT_PANEL;
     const ptrdiff_t *column = p->a_columns;
     const ptrdiff_t *end = column + p->k;
     do {
         vec row[MOST_VECTORS];
-        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) row[j] =
-            load(b + j * LANES / WEIGHT_PANEL * panel_stride + j * LANES % WEIGHT_PANEL);
-        if (!depthwise)
-            __builtin_prefetch((const void *)ahead->next, 0,
-                               2); /* NOLINT(performance-no-int-to-ptr) */
-        ahead->next += ahead->step;
+        load_panels(row, b, panel_stride, vectors);
+        if (kind == PACKED) prefetch_next(ahead);
         const ptrdiff_t offset = *column;
         UNROLLED for (int i = 0; i < rows; i++) {
             /* Left to itself, GCC loads the factors of several rows ahead, and spills sums. */
             __asm__ volatile("" : "+r"(a[i]));
             const lane *from = a[i] + offset;
             UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) sums[i][j] =
-                vfma(depthwise ? load(from + j * LANES) : splat(*from), row[j], sums[i][j]);
+                vfma(kind == DEPTHWISE ? load(from + j * LANES) : splat(*from), row[j], sums[i][j]);
         }
         b += b_stride;
     } while (++column < end);
 }
 
-/* Vector j of a row, whose last has only so many `lanes`. */
-INLINE vec load_column(const lane *row, ptrdiff_t j, int vectors, size_t lanes) {
-    return load_first(row + j * LANES, j + 1 < vectors ? LANES : lanes, 0);
-}
-
 INLINE void deliver_tile(const indirect_product *p, const size_t *row_of, int rows, int vectors,
-                         size_t lanes, tile sums) {
+                         tile sums) {
     lane *c[TALL];
     UNROLLED for (int i = 0; i < rows; i++) c[i] = (lane *)p->c + p->c_rows[row_of[i]];
     if (p->accumulate) {
         UNROLLED for (int i = 0; i < rows; i++) {
-            UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] +=
-                load_column(c[i], j, vectors, lanes);
+            UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) sums[i][j] += load(c[i] + j * LANES);
         }
     } else if (p->bias) {
-        UNROLLED for (int j = 0; j < vectors; j++) {
-            const vec bias = load_column(p->bias, j, vectors, lanes);
+        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) {
+            const vec bias = load((const lane *)p->bias + j * LANES);
             UNROLLED for (int i = 0; i < rows; i++) sums[i][j] += bias;
         }
     }
     UNROLLED for (int i = 0; i < rows; i++) {
-        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++) store_first(
-            c[i] + j * LANES, with_one_nan(sums[i][j]), j + 1 < vectors ? LANES : lanes);
+        UNROLLED for (ptrdiff_t j = 0; j < vectors; j++)
+            store(c[i] + j * LANES, with_one_nan(sums[i][j]));
     }
 }
 
-/* A tile that hangs over the end repeats the last row. */
-INLINE void multiply_tile(const indirect_product *p, size_t top, int rows, int vectors,
-                          bool depthwise, prefetcher *ahead) {
-    size_t row_of[TALL];
-    UNROLLED for (int i = 0; i < rows; i++) row_of[i] =
-        rows == TALL && i < TALL - 1 ? top + (size_t)i : smaller(top + (size_t)i, p->m - 1);
-    tile sums;
-    sum_tile(p, row_of, rows, vectors, depthwise, ahead, sums);
-    if (RARELY(p->n % LANES))
-        deliver_tile(p, row_of, rows, vectors, p->n % LANES, sums);
-    else
-        deliver_tile(p, row_of, rows, vectors, LANES, sums);
+/* For a panel that ends in part of a vector. */
+static __attribute__((noinline)) void deliver_ragged(const indirect_product *p, size_t top,
+                                                     size_t rows, tile sums) {
+    const size_t whole = p->n / LANES, rest = p->n % LANES;
+    for (size_t i = 0; i < smaller(rows, p->m - top); i++) {
+        lane *c = (lane *)p->c + p->c_rows[top + i];
+        const lane *addend = p->accumulate ? c : p->bias;
+        for (size_t j = 0; j < whole; j++)
+            store(c + j * LANES,
+                  with_one_nan(addend ? sums[i][j] + load(addend + j * LANES) : sums[i][j]));
+        vec last = sums[i][whole];
+        if (addend) last += load_first(addend + whole * LANES, rest, 0);
+        store_first(c + whole * LANES, with_one_nan(last), rest);
+    }
 }
 
-INLINE void multiply_panel(const indirect_product *p, int vectors) {
-    const size_t tiles = (p->m + TALL - 1) / TALL, row_bytes = (size_t)vectors * VECTOR_BYTES;
-    prefetcher ahead = {(uintptr_t)(p->next_b ? p->next_b : p->b),
-                        p->next_b ? (row_bytes + tiles - 1) / tiles : 0};
-    size_t top = 0;
-    if (p->is_depthwise) {
-        for (; vectors <= USUAL_VECTORS && top < p->m; top += SHORT)
-            multiply_tile(p, top, SHORT, vectors, true, &ahead);
-        return;
+/* Rows [top, end). Only a short tile may hang over the end, and then it repeats the last row. */
+INLINE void multiply_tiles(const indirect_product *p, size_t top, size_t end, int rows, int vectors,
+                           tile_kind kind, prefetcher *shared) {
+    prefetcher ahead = *shared;
+    for (; top < end; top += (size_t)rows) {
+        size_t row_of[TALL];
+        UNROLLED for (int i = 0; i < rows; i++) row_of[i] =
+            rows == TALL ? top + (size_t)i : smaller(top + (size_t)i, end - 1);
+        tile sums;
+        sum_tile(p, row_of, rows, vectors, kind, &ahead, sums);
+        if (RARELY(p->n % LANES)) {
+            tile spilled;
+            UNROLLED for (int i = 0; i < rows; i++) {
+                UNROLLED for (int j = 0; j < vectors; j++) spilled[i][j] = sums[i][j];
+            }
+            deliver_ragged(p, top, (size_t)rows, spilled);
+        } else {
+            deliver_tile(p, row_of, rows, vectors, sums);
+        }
     }
-    /* One or two short tiles take the rows that are left, unless those nearly fill a tall one. */
-    for (; vectors <= USUAL_VECTORS &&
-           (top + 2 * SHORT < p->m || top + TALL == p->m || top + TALL - 1 == p->m);
-         top += TALL)
-        multiply_tile(p, top, TALL, vectors, false, &ahead);
-    for (; top < p->m; top += SHORT) multiply_tile(p, top, SHORT, vectors, false, &ahead);
+    *shared = ahead;
 }
 
-static __attribute__((noinline)) void multiply_any_panel(const indirect_product *p) {
-    UNROLLED for (int vectors = 1; vectors <= MOST_VECTORS; vectors++) {
-        if ((p->n + LANES - 1) / LANES == (size_t)vectors) multiply_panel(p, vectors);
+INLINE void multiply_panel(const indirect_product *p, tile_kind kind) {
+    const size_t vectors = (p->n + LANES - 1) / LANES;
+    const size_t tall = kind == DEPTHWISE ? 0 : rows_in_tall_tiles(p->m, vectors);
+    prefetcher ahead = start_prefetching(p->next_b ? p->next_b : p->b, p->m, vectors);
+    UNROLLED for (int v = 1; v <= MOST_VECTORS; v++) {
+        if (vectors != (size_t)v || (kind == DEPTHWISE && v > USUAL_VECTORS)) continue;
+        if (kind != DEPTHWISE && v <= USUAL_VECTORS)
+            multiply_tiles(p, 0, tall, TALL, v, kind, &ahead);
+        multiply_tiles(p, tall, p->m, SHORT, v, kind, &ahead);
     }
+}
+
+/* Apart, each has the registers to itself. */
+static __attribute__((noinline)) void multiply_plain(const indirect_product *p) {
+    multiply_panel(p, PLAIN);
+}
+static __attribute__((noinline)) void multiply_packed(const indirect_product *p) {
+    if (LANE_BITS == 32) multiply_panel(p, PACKED);
+}
+static __attribute__((noinline)) void multiply_depthwise(const indirect_product *p) {
+    multiply_panel(p, DEPTHWISE);
 }
 
 /* Lays the rows of b end to end, padded with zeros to whole vectors. */
@@ -142,7 +144,7 @@ static void multiply_block(const indirect_product *block, lane *scratch) {
     const bool worth_packing =
         block->m > 2 * TALL && block->k * (size_t)block->b_stride * sizeof(lane) > IN_PLACE_BYTES;
     const size_t widest = (size_t)(block->is_depthwise ? USUAL_VECTORS : MOST_VECTORS) * LANES;
-    const size_t n = block->c_is_padded ? (block->n + LANES - 1) / LANES * LANES : block->n;
+    const size_t n = block->n;
     const lane *b = block->b;
     for (size_t left = 0; left < n;) {
         indirect_product panel = *block;
@@ -155,7 +157,9 @@ static void multiply_block(const indirect_product *block, lane *scratch) {
         left += panel.n;
         if (is_packed && left < n)
             panel.next_b = b + column_offset((ptrdiff_t)left, block->b_panel_stride);
-        multiply_any_panel(&panel);
+        (is_packed            ? multiply_packed
+         : panel.is_depthwise ? multiply_depthwise
+                              : multiply_plain)(&panel);
     }
 }
 

@@ -24,11 +24,10 @@ typedef struct {
     const void *a, *b;
     void *c;
     const ptrdiff_t *a_rows, *a_columns, *c_rows; /* rows of c are contiguous */
-    ptrdiff_t b_stride, b_panel_stride;           /* see column_offset; b starts a panel */
+    ptrdiff_t b_stride, b_panel_stride;           /* see column_offset; panels are for f32 */
     const void *next_b; /* the panel that the next product starts with, to prefetch; or NULL */
     const void *bias;   /* n contiguous elements, or NULL */
     bool accumulate;    /* add to c, in place of a bias */
-    bool c_is_padded;   /* its rows may be written up to a whole panel */
     /* Each column of c has an a of its own, one element after that of the column before. These are
      * read in whole vectors, so a must go on to the next multiple of WIDEST_VECTOR_BYTES. */
     bool is_depthwise;
@@ -39,7 +38,7 @@ typedef void indirect_kernel(const indirect_product *product, void *scratch);
 
 /* Winograd's F(2 by 2, 3 by 3), in f32. A tile is 2 by 2 results and the 4 by 4 pixels that they
  * read. Counts of channels are at least WEIGHT_PANEL. A peak is a largest magnitude, or NaN. */
-enum { WINOGRAD_PLANES = 16 };
+enum { WINOGRAD_PLANES = 16, WINOGRAD_SPARE_ROWS = 3 };
 
 typedef struct {
     const float *x[16]; /* row by row; padding points at zeros */
@@ -88,6 +87,10 @@ typedef struct {
 /* Spreading fills the planes, and collecting reads them. The weights go by their rows, or inputs.
  */
 typedef struct {
+    /* Fills the planes of y with those of x times those of the weights. It goes on to whole
+     * vectors, and through WINOGRAD_SPARE_ROWS more rows, which must be there. */
+    void (*multiply)(const winograd_block *x, const winograd_weights *weights,
+                     const winograd_block *y);
     void (*spread_pixels)(const winograd_block *block);
     void (*spread_results)(const winograd_block *block);
     void (*collect_results)(const winograd_block *block, const float *bias);
@@ -103,9 +106,9 @@ typedef struct {
      */
     int64_t (*list_doubtful)(const winograd_block *results, const winograd_filters *filters,
                              int32_t *list);
-    /* Gives the doubtful elements in one row of the weights their direct sums. Returns how many
+    /* Gives the doubtful elements of one input channel their direct sums. Returns how many
      * products that took. */
-    int64_t (*mend_gradient)(const winograd_gradient *gradient, int64_t row);
+    int64_t (*mend_gradient)(const winograd_gradient *gradient, int64_t input);
 } winograd_audit_kernels;
 
 /* Windows [left, right) of one row of a depthwise convolution in f32, for channels [first, end), of

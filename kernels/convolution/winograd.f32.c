@@ -118,17 +118,19 @@ static void collect_results(const winograd_block *given, const float *bias) {
 
 static void spread_weights(const winograd_weights *given, int64_t first, int64_t end) {
     const winograd_weights w = *given;
-    for (int64_t left = 0; left < w.outputs; left += WEIGHT_PANEL) {
-        for (int64_t row = first; row < end; row++) {
-            lane *planes = w.planes + left * w.inputs + row * WEIGHT_PANEL;
-            for (int64_t at = left; at < left + WEIGHT_PANEL; at += LANES, planes += LANES) {
-                vec taps[9];
-                UNROLLED for (int j = 0; j < 9; j++) taps[j] =
-                    at < w.outputs ? load_first(w.filters + (j * w.inputs + row) * w.outputs + at,
-                                                smaller(LANES, (size_t)(w.outputs - at)), 0)
-                                   : (vec){0};
-                to_planes(taps, 3, g, planes, w.plane_stride);
+    const int64_t padded = (w.outputs + WEIGHT_PANEL - 1) / WEIGHT_PANEL * WEIGHT_PANEL;
+    for (int64_t row = first; row < end; row++) {
+        for (int64_t at = 0; at < padded; at += LANES) {
+            const lane *filters = w.filters + row * w.outputs;
+            vec taps[9] = {{0}};
+            UNROLLED for (int j = 0; j < 9; j++) {
+                if (at >= w.outputs) break;
+                taps[j] = load_first(filters + j * w.inputs * w.outputs + at,
+                                     smaller(LANES, (size_t)(w.outputs - at)), 0);
             }
+            to_planes(taps, 3, g,
+                      w.planes + row * WEIGHT_PANEL + column_offset(at, w.inputs * WEIGHT_PANEL),
+                      w.plane_stride);
         }
     }
 }
@@ -145,6 +147,10 @@ static void collect_weights(const winograd_weights *given, int64_t first, int64_
 }
 
 PROVIDE_KERNELS(dtype) {
-    convolution_slots[dtype].winograd = (winograd_kernels){
-        spread_pixels, spread_results, collect_results, spread_weights, collect_weights};
+    winograd_kernels *slots = &convolution_slots[dtype].winograd;
+    slots->spread_pixels = spread_pixels;
+    slots->spread_results = spread_results;
+    slots->collect_results = collect_results;
+    slots->spread_weights = spread_weights;
+    slots->collect_weights = collect_weights;
 }

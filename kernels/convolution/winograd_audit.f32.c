@@ -99,48 +99,68 @@ static int64_t list_doubtful(const winograd_block *results, const winograd_filte
     return count;
 }
 
+/* One tap of one input channel, in all windows. */
+typedef struct {
+    const lane *x;
+    int64_t down, across; /* from a window's place in y to the pixel's in x */
+    lane peak;
+} filter_tap;
+
 /* A vector of the weights' gradient, part of the way through its direct sum. */
 typedef struct {
     totals total;
     vec magnitude;
 } partial_sum;
 
-/* Adds the terms of one line: a row of windows, counted through the batch. */
-INLINE void add_line(const winograd_gradient *g, int64_t weights_row, int64_t output, int64_t line,
-                     partial_sum *sum) {
-    const int64_t tap = weights_row / g->inputs;
-    const int64_t row = line % g->down.count + tap / 3 - g->down.padding;
-    const int64_t shift = tap % 3 - g->across.padding;
+/* Adds the terms of a row of windows, given the results' gradient along it. */
+INLINE void add_row(const winograd_gradient *g, filter_tap tap, int64_t image, int64_t row,
+                    const lane *y, partial_sum *sum) {
+    row += tap.down;
     const int64_t width = row >= 0 && row < g->down.size ? g->across.size : 0;
-    const int64_t start = (line / g->down.count * g->down.size + row) * width;
-    const lane *x = g->x + weights_row % g->inputs;
-    const lane *y = g->y + line * g->across.count * g->outputs + output;
+    const int64_t start = (image * g->down.size + row) * width;
     for (int64_t window = 0; window < g->across.count; window++) {
-        const int64_t column = window + shift;
-        const lane pixel = column >= 0 && column < width ? x[(start + column) * g->inputs] : 0;
+        const int64_t column = window + tap.across;
+        const lane pixel = column >= 0 && column < width ? tap.x[(start + column) * g->inputs] : 0;
         const vec term = pixel * load(y + window * g->outputs);
         sum->total = add_to_totals(sum->total, term);
         sum->magnitude += vabs(term);
     }
 }
 
-static int64_t mend_gradient(const winograd_gradient *g, int64_t row) {
-    const int64_t lines = g->images * g->down.count;
-    const lane factor = g->x_peaks[row % g->inputs] / MOST_LOSS;
-    int64_t products = 0;
-    for (int64_t output = 0; output < g->outputs; output = next_vector(output, g->outputs)) {
-        lane *place = g->weights + row * g->outputs + output;
-        const vec found = load(place), limit = factor * load(g->y_peaks + output);
-        mask trusted = is_trusted(vabs(found), limit);
-        partial_sum sum = {.magnitude = {0}};
-        for (int64_t line = 0; line < lines && any(~trusted); line++) {
-            add_line(g, row, output, line, &sum);
-            trusted |= is_trusted(sum.magnitude, limit) & is_finite(found);
-            products += g->across.count * LANES;
-        }
-        store(place, choose(trusted, found, with_one_nan(totals_value(sum.total))));
+/* Goes through the rows of windows until every lane is trusted, and returns how many it took. It
+ * starts in the middle of the first image, since the edges are often blank. */
+static __attribute__((noinline)) int64_t mend_vector(const winograd_gradient *g, filter_tap tap,
+                                                     int64_t output, lane *place) {
+    const vec found = load(place), limit = tap.peak / MOST_LOSS * load(g->y_peaks + output);
+    const int64_t height = g->down.count, pitch = g->across.count * g->outputs;
+    mask trusted = is_trusted(vabs(found), limit);
+    partial_sum sum = {.magnitude = {0}};
+    int64_t taken = 0;
+    for (int64_t image = 0, row = height / 2; taken < g->images * height && any(~trusted);
+         taken++) {
+        add_row(g, tap, image, row, g->y + (image * height + row) * pitch + output, &sum);
+        trusted |= is_trusted(sum.magnitude, limit) & is_finite(found);
+        if (++row < height) continue;
+        row = 0;
+        if (++image == g->images) image = 0;
     }
-    return products;
+    store(place, choose(trusted, found, with_one_nan(totals_value(sum.total))));
+    return taken;
+}
+
+static int64_t mend_gradient(const winograd_gradient *g, int64_t input) {
+    int64_t rows = 0;
+    for (int i = 0; i < 9; i++) {
+        const filter_tap tap = {g->x + input, i / 3 - g->down.padding, i % 3 - g->across.padding,
+                                g->x_peaks[input]};
+        lane *weights = g->weights + (i * g->inputs + input) * g->outputs;
+        for (int64_t output = 0; output < g->outputs; output = next_vector(output, g->outputs)) {
+            const vec limit = tap.peak / MOST_LOSS * load(g->y_peaks + output);
+            if (RARELY(any(~is_trusted(vabs(load(weights + output)), limit))))
+                rows += mend_vector(g, tap, output, weights + output);
+        }
+    }
+    return rows * g->across.count * LANES;
 }
 
 PROVIDE_KERNELS(dtype) {

@@ -18,8 +18,11 @@ typedef struct {
 
 static __attribute__((noinline)) reach clipped(const window_axis *axis, int64_t start,
                                                bool exclude_padding) {
-    const int64_t before = start < 0 ? (axis->dilation - 1 - start) / axis->dilation : 0;
-    const int64_t until = (axis->size - start + axis->dilation - 1) / axis->dilation;
+    int64_t before = start < 0 ? -start : 0, until = axis->size - start;
+    if (axis->dilation > 1) {
+        before = (before + axis->dilation - 1) / axis->dilation;
+        until = (until + axis->dilation - 1) / axis->dilation;
+    }
     const int64_t taps = (int64_t)smaller((size_t)until, (size_t)axis->taps) - before;
     const size_t padded = smaller((size_t)axis->taps, (size_t)(axis->size + axis->padding - start));
     return (reach){start + before * axis->dilation, taps, exclude_padding ? taps : (int64_t)padded,
@@ -40,7 +43,7 @@ typedef struct {
     size_t lanes;
     ptrdiff_t own, corner; /* its offset among the windows, and its first tap's among the pixels */
     ptrdiff_t rows, columns, row_step, column_step;
-    ptrdiff_t side;  /* as a constant, where rows and columns are both that; else 0 */
+    bool is_fixed;   /* the rows and columns are constants, and the vector is whole */
     ptrdiff_t below; /* from a tap to that of the next row of windows */
     lane divisor;
     ptrdiff_t band_start, band_end; /* backward: the offsets that may be written */
@@ -57,8 +60,9 @@ typedef struct {
 typedef struct {
     vec best, value;
     ivec winner;
+    mask has_nan;
     totals total;
-    vec earlier[3 * 3]; /* backward, with a side: what the taps held */
+    vec earlier[3 * 3]; /* backward, if fixed: what the taps held */
 } tally;
 
 typedef void tap_step(const window *w, tap at, tally *t);
@@ -70,9 +74,10 @@ INLINE tap tap_at(const window *w, ptrdiff_t row, ptrdiff_t column) {
 }
 
 INLINE void each_tap(const window *w, tap_step *step, tally *t) {
-    UNROLLED for (ptrdiff_t i = 0; i < w->side * w->side; i++)
-        step(w, tap_at(w, i / w->side, i % w->side), t);
-    for (ptrdiff_t i = 0; !w->side && i < w->rows; i++)
+    const ptrdiff_t fixed_taps = w->is_fixed ? w->rows * w->columns : 0;
+    UNROLLED for (ptrdiff_t i = 0; i < fixed_taps; i++)
+        step(w, tap_at(w, i / w->columns, i % w->columns), t);
+    for (ptrdiff_t i = 0; !w->is_fixed && i < w->rows; i++)
         for (ptrdiff_t j = 0; j < w->columns; j++) step(w, tap_at(w, i, j), t);
 }
 
@@ -98,6 +103,14 @@ INLINE void keep_value(const window *w, tap at, tally *t) {
     t->value = choose(takes_lead(w, at, t), load_at(w, w->in, at.offset), t->value);
 }
 
+/* Of equal operands, `greater` gives the second. What it makes of NaN is put right afterwards. */
+INLINE void keep_largest(const window *w, tap at, tally *t) {
+    look_below(w, w->in, at);
+    const vec x = load_at(w, w->in, at.offset);
+    t->has_nan |= is_nan(x);
+    t->best = at.number ? greater(x, t->best) : x;
+}
+
 INLINE void keep_number(const window *w, tap at, tally *t) {
     t->winner = (ivec)choose(takes_lead(w, at, t), (vec)((ivec){0} + at.number), (vec)t->winner);
 }
@@ -117,12 +130,12 @@ INLINE void fetch_earlier(const window *w, tap at, tally *t) {
     t->earlier[at.number] = w->tiles ? (vec){0} : load(w->out + at.offset);
 }
 
-/* A window with a side lies wholly in the band. */
+/* A fixed window lies wholly in the band. */
 INLINE void give(const window *w, tap at, const tally *t, vec share) {
-    if (!w->side && (at.offset < w->band_start || at.offset >= w->band_end)) return;
-    const vec earlier = w->side    ? t->earlier[at.number]
-                        : w->tiles ? (vec){0}
-                                   : load_at(w, w->out, at.offset);
+    if (!w->is_fixed && (at.offset < w->band_start || at.offset >= w->band_end)) return;
+    const vec earlier = w->is_fixed ? t->earlier[at.number]
+                        : w->tiles  ? (vec){0}
+                                    : load_at(w, w->out, at.offset);
     store_first(w->out + at.offset, with_one_nan(earlier + share), w->lanes);
 }
 
@@ -138,10 +151,17 @@ INLINE void pick_largest(const window *w) {
     store_first(w->out + w->own, t.value, w->lanes);
 }
 
+/* The same where the values rank themselves. */
+INLINE void take_largest(const window *w) {
+    tally t = {.best = {0}};
+    each_tap(w, keep_largest, &t);
+    store_first(w->out + w->own, (vec)((mask)t.best | t.has_nan), w->lanes);
+}
+
 INLINE void credit_largest(const window *w) {
     tally t = {.value = load_at(w, w->in, w->own)};
     each_tap(w, keep_number, &t);
-    if (w->side) each_tap(w, fetch_earlier, &t);
+    if (w->is_fixed) each_tap(w, fetch_earlier, &t);
     each_tap(w, give_to_winner, &t);
 }
 
@@ -180,7 +200,7 @@ INLINE void take_mean(const window *w) {
 
 INLINE void spread_mean(const window *w) {
     tally t = {.value = load_at(w, w->in, w->own) / w->divisor};
-    if (w->side) each_tap(w, fetch_earlier, &t);
+    if (w->is_fixed) each_tap(w, fetch_earlier, &t);
     each_tap(w, give_to_each, &t);
 }
 
@@ -189,33 +209,40 @@ typedef struct {
     ptrdiff_t count, channels, step;
 } window_run;
 
-/* Channels [first, end) of each window. With a `side`, they are whole vectors. */
-INLINE void visit_channels(window w, window_run run, ptrdiff_t first, ptrdiff_t end, ptrdiff_t side,
+/* Channels [first, end) of each window. If the windows are fixed, those fill a vector or more, and
+ * the last overlaps the one before. */
+INLINE void visit_channels(window w, window_run run, ptrdiff_t first, ptrdiff_t end,
                            void (*visit)(const window *)) {
-    w.side = side;
-    if (side) w.rows = w.columns = side;
     for (; run.count; run.count--, w.own += run.channels, w.corner += run.step) {
         for (ptrdiff_t channel = first; channel < end; channel += LANES) {
+            if (w.is_fixed && channel + LANES > end) channel = end - LANES;
             window part = w;
             part.own += channel;
             part.corner += channel;
-            part.lanes = side ? LANES : smaller(LANES, (size_t)(end - channel));
+            part.lanes = w.is_fixed ? LANES : smaller(LANES, (size_t)(end - channel));
             visit(&part);
         }
     }
 }
 
-/* In f32, the common 2 by 2 and 3 by 3 windows get code of their own. */
+/* In f32, windows of 2 or 3 taps each way get code of their own. Going backward, where they add to
+ * the pixels, no channel may come twice. */
 INLINE void visit_run(window w, window_run run, bool backward, void (*visit)(const window *)) {
     const bool in_band =
         !backward || (w.corner >= w.band_start && tap_at(&w, w.rows - 1, 0).offset < w.band_end);
-    const bool is_common =
-        LANE_BITS == 32 && in_band && w.rows == w.columns && (w.rows == 2 || w.rows == 3);
-    const ptrdiff_t whole = is_common ? run.channels - run.channels % LANES : 0;
-    UNROLLED for (ptrdiff_t side = 2; side <= 3; side++) {
-        if (whole && w.rows == side) visit_channels(w, run, 0, whole, side, visit);
+    const bool is_common = LANE_BITS == 32 && in_band && run.channels >= LANES && w.rows / 2 == 1 &&
+                           w.columns / 2 == 1;
+    const ptrdiff_t done =
+        !is_common ? 0 : run.channels - (backward && !w.tiles ? run.channels % LANES : 0);
+    UNROLLED for (ptrdiff_t shape = 0; shape < 4; shape++) {
+        window fixed = w;
+        fixed.is_fixed = true;
+        fixed.rows = 2 + shape / 2;
+        fixed.columns = 2 + shape % 2;
+        if (done && w.rows == fixed.rows && w.columns == fixed.columns)
+            visit_channels(fixed, run, 0, done, visit);
     }
-    if (whole < run.channels) visit_channels(w, run, whole, run.channels, 0, visit);
+    if (done < run.channels) visit_channels(w, run, done, run.channels, visit);
 }
 
 /* Dilation can leave a window with padding alone. */
@@ -287,11 +314,13 @@ INLINE void visit_windows(const pooling_band *band, bool backward, void (*visit)
     if (backward && !w.tiles) clear_rows(band, &cleared, band->end);
 }
 
-static void max(const pooling_band *band) { visit_windows(band, false, pick_largest); }
+static void max(const pooling_band *band) { visit_windows(band, false, take_largest); }
+static void max_pick(const pooling_band *band) { visit_windows(band, false, pick_largest); }
 static void max_backward(const pooling_band *band) { visit_windows(band, true, credit_largest); }
 static void average(const pooling_band *band) { visit_windows(band, false, take_mean); }
 static void average_backward(const pooling_band *band) { visit_windows(band, true, spread_mean); }
 
 PROVIDE_KERNELS(dtype) {
-    pooling_slots[dtype] = (pooling_kernels){max, max_backward, average, average_backward};
+    pooling_slots[dtype] =
+        (pooling_kernels){max, max_pick, max_backward, average, average_backward};
 }

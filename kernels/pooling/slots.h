@@ -16,7 +16,8 @@ typedef struct {
     int64_t channels, first, end;
     bool exclude_padding;
     double of_nothing;  /* the result for a window of padding alone */
-    const void *ranked; /* for max: the pixels whose largest picks each window's tap */
+    const void *ranked; /* for max_pick and max_backward: the pixels whose largest picks each
+                           window's tap */
     const void *in;
     void *out;
 } pooling_band;
@@ -24,7 +25,7 @@ typedef struct {
 typedef void pooling_kernel(const pooling_band *band);
 
 typedef struct {
-    pooling_kernel *max, *max_backward, *average, *average_backward;
+    pooling_kernel *max, *max_pick, *max_backward, *average, *average_backward;
 } pooling_kernels;
 
 extern pooling_kernels pooling_slots[DTYPE_COUNT];

@@ -73,11 +73,36 @@ static void blend_narrow_pixels(lane *out, const lane *in, int64_t width, int64_
     }
 }
 
+/* For pixels of one channel, whose vectors would be nearly empty. */
+static void blend_elements(lane *out, const lane *in, resampling across) {
+    const lane *weights = across.weights;
+    if (across.only_picks) {
+        GCC_UNROLLS(4) for (int64_t i = 0; i < across.count; i++) out[i] = in[across.sources[i]];
+        return;
+    }
+    for (int64_t i = 0, t = 0; i < across.count; i++) {
+        const int64_t end = across.starts[i + 1];
+        if (end - t == 2) {
+            out[i] =
+                weights[t] * in[across.sources[t]] + weights[t + 1] * in[across.sources[t + 1]];
+        } else {
+            lane sum = t < end ? (lane)-0.0 : 0;
+            for (; t < end; t++) sum += weights[t] * in[across.sources[t]];
+            out[i] = sum;
+        }
+        t = end;
+    }
+}
+
 static void blend_pixels(void *to, const void *from, int64_t width, int64_t channels,
                          const resampling *given) {
     const resampling across = *given;
     const lane *in = from;
     lane *out = to;
+    if (channels == 1) {
+        blend_elements(out, in, across);
+        return;
+    }
     if (channels < LANES) {
         blend_narrow_pixels(out, in, width, channels, across);
         return;

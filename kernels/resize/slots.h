@@ -9,7 +9,8 @@ typedef struct {
     int64_t count; /* of results */
     int64_t *starts;
     int32_t *sources;
-    void *weights; /* in the kernels' dtype */
+    void *weights;   /* in the kernels' dtype */
+    bool only_picks; /* each result is one term, of weight 1 */
 } resampling;
 
 /* The most rows that one call blends. */

@@ -79,6 +79,7 @@ resampling plan_resampling(thread_state *thread, resized_axis axis, const char *
     const size_t bytes = rows * sizeof(int64_t) + entries * (sizeof(double) + sizeof(int32_t));
     resampling r = {.count = axis.count, .starts = memory_allocate(thread, bytes, function)};
     if (!r.starts) return r;
+    r.only_picks = axis.mode == TN_RESIZE_NEAREST && !axis.is_transposed;
     r.weights = r.starts + rows;
     r.sources = (int32_t *)((double *)r.weights + entries);
     memset(r.starts, 0, rows * sizeof(int64_t));

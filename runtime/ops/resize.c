@@ -35,7 +35,6 @@ typedef struct {
     const resize_kernels *kernels;
     resampling down, across;
     bool across_first;
-    bool copies_rows;  /* every weight is 1 */
     int64_t band_rows; /* counted through the whole batch, as all rows are here */
     rooms lines;
 } resize_job;
@@ -99,7 +98,7 @@ static void fill_row(const resize_job *job, line_cache *cache, int64_t row) {
         memset(out, 0, (size_t)row_length(job->result) * dtype_size(job->x->dtype));
     } else if (job->across_first) {
         blend_down(job, cache, out, top, starts[0], starts[1]);
-    } else if (job->copies_rows && starts[1] - starts[0] == 1) {
+    } else if (job->down.only_picks) {
         resize_across(job, out, row_of(job->x, top + job->down.sources[starts[0]]));
     } else {
         void *line = room_of(&job->lines, cache->worker, 0);
@@ -134,8 +133,7 @@ static tn_status resize_bands(const op_call *call, tn_tensor *result) {
                       .result = result,
                       .kernels = &resize_slots[call->dtype],
                       .down = plan_axis(call, result, IMAGE_HEIGHT),
-                      .across_first = a->height > x->shape.dims[IMAGE_HEIGHT],
-                      .copies_rows = a->mode == TN_RESIZE_NEAREST};
+                      .across_first = a->height > x->shape.dims[IMAGE_HEIGHT]};
     job.band_rows = most(job.across_first ? FEWEST_BAND_ROWS : 1, BAND_ELEMENTS / (larger / rows));
     if (job.down.starts) job.across = plan_axis(call, result, IMAGE_WIDTH);
     const tn_status status =

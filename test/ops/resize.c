@@ -7,7 +7,8 @@ static void draw_resize(Trial *t) {
     const bool tiny = t->size == TINY, large = t->size == LARGE;
     const int64_t least = large ? 15 : 1, most = tiny ? 4 : large ? 45 : 9;
     const int64_t batch = large ? 2 : t->round == 1 ? 0 : draw_integer(t, 1, 2 - tiny);
-    const int64_t channels = draw_integer(t, large ? 11 : 1, tiny ? 2 : t->round % 2 ? 11 : 37);
+    const int64_t widest = tiny ? 2 : (int64_t[]){37, 11, 1, 11}[t->round % 4];
+    const int64_t channels = large ? draw_integer(t, 11, 21) : draw_integer(t, 1, widest);
     t->ints[HEIGHT] = draw_integer(t, least, most);
     t->ints[WIDTH] = draw_integer(t, least, most);
     t->ints[MODE] = t->round % 3;

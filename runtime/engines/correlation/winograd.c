@@ -55,8 +55,7 @@ typedef struct {
     const correlation *c;
     const float *transformed;
     int64_t block_tiles, slices;
-    /* Tables for the products: 0, 1, 2 and so on, and the offsets of the rows of each plane. */
-    ptrdiff_t *counting, x_rows[MOST_TILES], y_rows[MOST_TILES];
+    ptrdiff_t *counting; /* 0, 1, 2 and so on, for the direct sums */
     float *zeros;
 } winograd_job;
 
@@ -69,33 +68,17 @@ typedef struct {
     _Alignas(MEMORY_ALIGNMENT) float planes[];
 } winograd_scratch;
 
-static int64_t results_size(const winograd_job *job) {
-    return most(WINOGRAD_PLANES * uncrowded(job->block_tiles * RESULT_STRIDE),
-                round_up(2 * TILE_STEP * 9 * job->c->inputs, WEIGHT_PANEL));
+static int64_t result_stride(const correlation *c) {
+    return least(RESULT_STRIDE, round_up(c->outputs, WEIGHT_PANEL));
 }
 
-static void multiply_planes(const winograd_job *job, const winograd_block *x,
-                            const winograd_block *y, void *scratch) {
-    const correlation *c = job->c;
-    const int64_t stride = filter_plane_stride(c->inputs, c->outputs);
-    const float *filters = job->transformed + y->first * c->inputs;
-    indirect_product product = {.m = (size_t)x->count,
-                                .n = (size_t)y->channels,
-                                .k = (size_t)c->inputs,
-                                .a_rows = job->x_rows,
-                                .a_columns = job->counting,
-                                .c_rows = job->y_rows,
-                                .b_stride = WEIGHT_PANEL,
-                                .b_panel_stride = c->inputs * WEIGHT_PANEL,
-                                .c_is_padded = true};
-    for (int64_t plane = 0; plane < WINOGRAD_PLANES; plane++) {
-        product.a = x->planes + plane * x->plane_stride;
-        product.b = filters + plane * stride;
-        product.next_b = plane + 1 < WINOGRAD_PLANES ? filters + (plane + 1) * stride
-                                                     : filters + y->channels * c->inputs;
-        product.c = y->planes + plane * y->plane_stride;
-        kernels->multiply(&product, scratch);
-    }
+static int64_t plane_stride(const winograd_job *job, int64_t row_stride) {
+    return uncrowded((job->block_tiles + WINOGRAD_SPARE_ROWS) * row_stride);
+}
+
+static int64_t results_size(const winograd_job *job) {
+    return most(WINOGRAD_PLANES * plane_stride(job, result_stride(job->c)),
+                round_up(2 * TILE_STEP * 9 * job->c->inputs, WEIGHT_PANEL));
 }
 
 /* Gives the listed pixels their direct sums, from copies of their windows. */
@@ -154,20 +137,25 @@ static void correlate_tiles(const void *context, const block_task *task) {
                               .channels = c->inputs,
                               .planes = scratch->planes + results_size(job),
                               .row_stride = uncrowded(c->inputs),
-                              .plane_stride = uncrowded(job->block_tiles * uncrowded(c->inputs))};
+                              .plane_stride = plane_stride(job, uncrowded(c->inputs))};
+    const winograd_weights weights = {NULL, (float *)job->transformed, c->inputs, c->outputs,
+                                      filter_plane_stride(c->inputs, c->outputs)};
     kernels->winograd.spread_pixels(&x);
+    for (int64_t plane = 0; x.count % (2 * TILE_STEP) && plane < WINOGRAD_PLANES;
+         plane++) /* no slow subnormals */
+        memset(x.planes + plane * x.plane_stride + x.count * x.row_stride, 0,
+               WINOGRAD_SPARE_ROWS * (size_t)x.row_stride * sizeof(float));
     const index_range steps = share_of(channel_steps(c->outputs), job->slices, task->slice);
     for (int64_t step = steps.first; step < steps.end; step++) {
         const index_range channels = channel_share(c->outputs, channel_steps(c->outputs), step);
-        const int64_t row_stride = least(RESULT_STRIDE, round_up(c->outputs, WEIGHT_PANEL));
         const winograd_block y = {x.tiles,
                                   x.count,
                                   channels.first,
                                   channels.end - channels.first,
                                   scratch->planes,
-                                  row_stride,
-                                  uncrowded(job->block_tiles * row_stride)};
-        multiply_planes(job, &x, &y, scratch->product);
+                                  result_stride(c),
+                                  plane_stride(job, result_stride(c))};
+        kernels->winograd.multiply(&x, &weights, &y);
         kernels->winograd.collect_results(&y, c->bias);
         mend_results(job, &y, scratch);
         if (c->epilogue) finish_tiles(c, tiles, channels, task->worker);
@@ -187,14 +175,9 @@ static block_plan cut_work(winograd_job *job) {
     job->block_tiles = round_up(divide_up(tiles, blocks), TILE_STEP);
     plan.blocks = divide_up(tiles, job->block_tiles);
     plan.slices = job->slices = least(slices_wanted(&plan), steps);
-    const int64_t pixels_size =
-        WINOGRAD_PLANES * uncrowded(job->block_tiles * uncrowded(c->inputs));
+    const int64_t pixels_size = WINOGRAD_PLANES * plane_stride(job, uncrowded(c->inputs));
     plan.scratch_bytes =
         sizeof(winograd_scratch) + (size_t)(results_size(job) + pixels_size) * sizeof(float);
-    for (int64_t i = 0; i < job->block_tiles; i++) {
-        job->x_rows[i] = i * uncrowded(c->inputs);
-        job->y_rows[i] = i * least(RESULT_STRIDE, round_up(c->outputs, WEIGHT_PANEL));
-    }
     return plan;
 }
 

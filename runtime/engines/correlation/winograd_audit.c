@@ -47,11 +47,9 @@ typedef struct {
 static void mending_task(void *context, int64_t task, int worker) {
     (void)worker;
     mending_job *job = context;
-    for (int64_t tap = 0; tap < 9 && job->budget >= 0; tap++) {
-        const int64_t products =
-            kernels->mend_gradient(&job->gradient, tap * job->gradient.inputs + task);
-        if (products) job->budget -= products;
-    }
+    if (job->budget < 0) return;
+    const int64_t products = kernels->mend_gradient(&job->gradient, task);
+    if (products) job->budget -= products;
 }
 
 tn_status mend_gradient(thread_state *thread, const correlation *c, bool *is_done,

@@ -5,19 +5,19 @@
 
 enum { TASKS_PER_WORKER = 4, MERGE_ELEMENTS = 1024 };
 
-index_range share_of(int64_t count, int64_t parts, int64_t index) {
+interval share_of(int64_t count, int64_t parts, int64_t index) {
     const int64_t each = count / parts, longer = count % parts;
     const int64_t first = index * each + least(index, longer);
-    return (index_range){first, first + each + (index < longer)};
+    return (interval){first, first + each + (index < longer)};
 }
 
-index_range channel_share(int64_t channels, int64_t parts, int64_t index) {
-    const index_range steps = share_of(channel_steps(channels), parts, index);
-    return (index_range){steps.first * CHANNEL_STEP,
-                         index == parts - 1 ? channels : steps.end * CHANNEL_STEP};
+interval channel_share(int64_t channels, int64_t parts, int64_t index) {
+    const interval steps = share_of(channel_steps(channels), parts, index);
+    return (interval){steps.first * CHANNEL_STEP,
+                      index == parts - 1 ? channels : steps.end * CHANNEL_STEP};
 }
 
-void finish_pixels(const correlation *c, index_range pixels, index_range channels, int worker) {
+void finish_pixels(const correlation *c, interval pixels, interval channels, int worker) {
     if (!c->epilogue || pixels.first == pixels.end) return;
     const result_block block = {0, c->first_pixel + pixels.first, pixels.end - pixels.first,
                                 channels.first, channels.end - channels.first};
@@ -65,7 +65,7 @@ static void run_task(void *context, int64_t index, int worker) {
     const block_job *job = context;
     const block_plan *p = job->plan;
     const int64_t run = index % job->runs;
-    const index_range blocks = share_of(p->blocks, job->runs, run);
+    const interval blocks = share_of(p->blocks, job->runs, run);
     block_task task = {.slice = index / job->runs,
                        .sums = sums_of_run(job, run),
                        .scratch = job->scratch + (size_t)worker * job->scratch_bytes,

@@ -47,14 +47,14 @@ static inline int64_t channel_steps(int64_t channels) {
 
 typedef struct {
     int64_t first, end;
-} index_range;
+} interval;
 
 /* One of `parts` nearly equal shares of `count`; and the same for channels, by steps. */
-index_range share_of(int64_t count, int64_t parts, int64_t index);
-index_range channel_share(int64_t channels, int64_t parts, int64_t index);
+interval share_of(int64_t count, int64_t parts, int64_t index);
+interval channel_share(int64_t channels, int64_t parts, int64_t index);
 
 /* Hands finished pixels, counted through the batch, to the epilogue if there is one. */
-void finish_pixels(const correlation *c, index_range pixels, index_range channels, int worker);
+void finish_pixels(const correlation *c, interval pixels, interval channels, int worker);
 
 static inline int64_t window_count(const correlation *c) {
     return c->images * c->down.count * c->across.count;

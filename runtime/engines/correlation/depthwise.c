@@ -23,7 +23,7 @@ static void correlate_rows(const void *context, const block_task *task) {
     const depthwise_job *job = context;
     const correlation *c = job->c;
     const convolution_kernels *kernels = &convolution_slots[TN_F32];
-    const index_range channels = channel_share(c->inputs, job->channel_parts, task->slice);
+    const interval channels = channel_share(c->inputs, job->channel_parts, task->slice);
     const int64_t top = task->block / job->pieces * job->rows,
                   left = task->block % job->pieces * job->piece_windows;
     const int64_t bottom = least(top + job->rows, c->images * c->down.count);
@@ -48,8 +48,8 @@ static void correlate_rows(const void *context, const block_task *task) {
         r.y = (float *)c->y + image * c->y_strides[0] + r.row * c->y_strides[1];
         (task->sums ? kernels->add_depthwise_gradient : kernels->depthwise)(&r);
     }
-    const index_range pixels = {top * c->across.count + left,
-                                (bottom - 1) * c->across.count + r.right};
+    const interval pixels = {top * c->across.count + left,
+                             (bottom - 1) * c->across.count + r.right};
     finish_pixels(c, pixels, channels, task->worker);
 }
 

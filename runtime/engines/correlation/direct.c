@@ -25,7 +25,7 @@ static indirect_product product_of(const direct_job *job, const window_block *bl
                                    const block_task *task) {
     const correlation *c = job->c;
     char *y = shifted(c, c->y, block->y_offset);
-    const index_range rows =
+    const interval rows =
         share_of(weight_rows(c), job->row_parts, task->slice / job->channel_parts);
     if (job->for_weights)
         return (indirect_product){.m = (size_t)(rows.end - rows.first),
@@ -55,7 +55,7 @@ static void multiply_groups(const void *context, const block_task *task) {
     const convolution_kernels *kernels = &convolution_slots[c->dtype];
     const window_block block =
         fetch_block(&job->layout, task->block, task->scratch + INDIRECT_SCRATCH_BYTES);
-    const index_range channels =
+    const interval channels =
         channel_share(c->outputs, job->channel_parts, task->slice % job->channel_parts);
     const int64_t group_outputs = c->outputs / c->groups;
     for (int64_t channel = channels.first, end; channel < channels.end; channel = end) {
@@ -72,7 +72,7 @@ static void multiply_groups(const void *context, const block_task *task) {
                                                                             task->scratch);
     }
     const int64_t first = block.y_offset / c->outputs;
-    finish_pixels(c, (index_range){first, first + block.windows}, channels, task->worker);
+    finish_pixels(c, (interval){first, first + block.windows}, channels, task->worker);
 }
 
 /* Windows of few channels come more to a block. Going forward, blocks shrink until every worker has

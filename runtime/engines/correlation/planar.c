@@ -57,9 +57,9 @@ static void list_offsets(const planar_job *job) {
 }
 
 /* Which of a plane's places lie in the image, if place 0 holds the pixel `start`. */
-static index_range places_inside(const window_axis *axis, int64_t start, int64_t places) {
-    return (index_range){divide_up(most(-start, 0), axis->stride),
-                         least(divide_up(most(axis->size - start, 0), axis->stride), places)};
+static interval places_inside(const window_axis *axis, int64_t start, int64_t places) {
+    return (interval){divide_up(most(-start, 0), axis->stride),
+                      least(divide_up(most(axis->size - start, 0), axis->stride), places)};
 }
 
 static void fill_planes(const planar_job *job, rectangle r, char *planes) {
@@ -70,8 +70,8 @@ static void fill_planes(const planar_job *job, rectangle r, char *planes) {
     for (int64_t phase = 0; phase < down * across; phase++) {
         const int64_t top = r.top * down + phase / across - c->down.padding;
         const int64_t left = r.left * across + phase % across - c->across.padding;
-        const index_range rows = places_inside(&c->down, top, r.rows + reach_of(&c->down));
-        const index_range columns = places_inside(&c->across, left, job->pitch);
+        const interval rows = places_inside(&c->down, top, r.rows + reach_of(&c->down));
+        const interval columns = places_inside(&c->across, left, job->pitch);
         if (rows.first >= rows.end || columns.first >= columns.end) continue;
         const int64_t corner = (r.image * c->down.size + top + rows.first * down) * x_pitch +
                                (left + columns.first * across) * c->inputs;
@@ -135,8 +135,8 @@ static void correlate_rectangle(const void *context, const block_task *task) {
     const int64_t run_rows = job->blocks_across == 1 ? r.rows : 1;
     for (int64_t row = 0; c->epilogue && row < r.rows; row += run_rows) {
         const int64_t first = corner / c->outputs + row * c->across.count;
-        finish_pixels(c, (index_range){first, first + run_rows * r.columns},
-                      (index_range){0, c->outputs}, task->worker);
+        finish_pixels(c, (interval){first, first + run_rows * r.columns}, (interval){0, c->outputs},
+                      task->worker);
     }
 }
 

@@ -129,8 +129,8 @@ static void correlate_tiles(const void *context, const block_task *task) {
     const winograd_job *job = context;
     const correlation *c = job->c;
     winograd_scratch *scratch = (winograd_scratch *)task->scratch;
-    const index_range tiles = {task->block * job->block_tiles,
-                               least((task->block + 1) * job->block_tiles, tile_count(c))};
+    const interval tiles = {task->block * job->block_tiles,
+                            least((task->block + 1) * job->block_tiles, tile_count(c))};
     list_tiles(c, tiles, job->zeros, false, scratch->tiles);
     const winograd_block x = {.tiles = scratch->tiles,
                               .count = tiles.end - tiles.first,
@@ -145,9 +145,9 @@ static void correlate_tiles(const void *context, const block_task *task) {
          plane++) /* no slow subnormals */
         memset(x.planes + plane * x.plane_stride + x.count * x.row_stride, 0,
                WINOGRAD_SPARE_ROWS * (size_t)x.row_stride * sizeof(float));
-    const index_range steps = share_of(channel_steps(c->outputs), job->slices, task->slice);
+    const interval steps = share_of(channel_steps(c->outputs), job->slices, task->slice);
     for (int64_t step = steps.first; step < steps.end; step++) {
-        const index_range channels = channel_share(c->outputs, channel_steps(c->outputs), step);
+        const interval channels = channel_share(c->outputs, channel_steps(c->outputs), step);
         const winograd_block y = {x.tiles,
                                   x.count,
                                   channels.first,

@@ -27,7 +27,7 @@ static int64_t planes_size(int64_t channels) {
     return WINOGRAD_PLANES * uncrowded(BLOCK_TILES * round_up(channels, WEIGHT_PANEL));
 }
 
-static winograd_block block_of(winograd_tile *tiles, int64_t count, index_range channels,
+static winograd_block block_of(winograd_tile *tiles, int64_t count, interval channels,
                                float *planes) {
     const int64_t width = round_up(channels.end - channels.first, WEIGHT_PANEL);
     return (winograd_block){tiles,  count, channels.first,          channels.end - channels.first,
@@ -38,7 +38,7 @@ static void add_tiles(const void *context, const block_task *task) {
     const gradient_job *job = context;
     const correlation *c = job->c;
     gradient_scratch *scratch = (gradient_scratch *)task->scratch;
-    const index_range tiles = share_of(tile_count(c), job->blocks, task->block);
+    const interval tiles = share_of(tile_count(c), job->blocks, task->block);
     const int64_t count = tiles.end - tiles.first;
     const winograd_block x =
         block_of(scratch->tiles, count,

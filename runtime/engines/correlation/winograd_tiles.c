@@ -42,7 +42,7 @@ static void find_pixels(const correlation *c, tile_place p, const float *zeros, 
     }
 }
 
-void list_tiles(const correlation *c, index_range range, float *zeros, bool reads_results,
+void list_tiles(const correlation *c, interval range, float *zeros, bool reads_results,
                 winograd_tile *tiles) {
     const int64_t *strides = c->y_strides;
     tile_place p = place_of(c, range.first);
@@ -62,8 +62,8 @@ void list_tiles(const correlation *c, index_range range, float *zeros, bool read
 }
 
 /* Runs of pixels that follow each other go as one. */
-void finish_tiles(const correlation *c, index_range range, index_range channels, int worker) {
-    index_range run = {0, 0};
+void finish_tiles(const correlation *c, interval range, interval channels, int worker) {
+    interval run = {0, 0};
     tile_place p = place_of(c, range.first);
     for (int64_t tile = range.first; tile < range.end;) {
         const int64_t columns = least(2 * (range.end - tile), c->across.count - p.column);

@@ -18,11 +18,11 @@ static inline int64_t uncrowded(int64_t floats) {
 
 /* Finds the pixels of some tiles. `zeros` is as long as any pixel. With `reads_results`, it also
  * stands for the results that hang over an edge. */
-void list_tiles(const correlation *c, index_range range, float *zeros, bool reads_results,
+void list_tiles(const correlation *c, interval range, float *zeros, bool reads_results,
                 winograd_tile *tiles);
 
 /* Hands those tiles' results to the epilogue. */
-void finish_tiles(const correlation *c, index_range range, index_range channels, int worker);
+void finish_tiles(const correlation *c, interval range, interval channels, int worker);
 
 /* Runs spread_weights or collect_weights on all rows. */
 typedef void filter_kernel(const winograd_weights *weights, int64_t first, int64_t end);

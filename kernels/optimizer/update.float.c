@@ -61,8 +61,12 @@ INLINE vec advance_spread(piece here, const constants *c, vec g) {
 
 typedef vec direction_fn(piece here, const constants *c, vec g);
 
-INLINE vec sgd_direction(piece here, const constants *c, vec g) {
-    if (!c->has_momentum) return g;
+INLINE vec plain_direction(piece here, const constants *c, vec g) {
+    (void)here, (void)c;
+    return g;
+}
+
+INLINE vec momentum_direction(piece here, const constants *c, vec g) {
     const vec m = advance_mean(here, c, g);
     return c->nesterov ? vfma(m, c->momentum, g) : m;
 }
@@ -96,45 +100,59 @@ INLINE void move(piece here, const constants *c, direction_fn *direction, bool d
     store_first(parameter, vfma(direction(here, c, g), c->descent, p), here.count);
 }
 
+/* The hardware prefetches only so far ahead in each stream of addresses. It takes about this many
+ * streams to keep main memory busy, so a loop over fewer arrays walks several parts of each. */
+enum { STREAMS = 4 };
+
+INLINE size_t part_length(size_t count, size_t parts) { return count / (parts * LANES) * LANES; }
+
+INLINE void move_all(const update_run *run, const constants *c, direction_fn *direction,
+                     bool decays, size_t parts) {
+    const size_t part = part_length(run->count, parts);
+    for (size_t i = 0; i < part; i += LANES) {
+        UNROLLED for (size_t k = 0; k < parts; k++)
+            move((piece){run, k * part + i, LANES}, c, direction, decays);
+    }
+    for (size_t i = parts * part; i < run->count; i += LANES)
+        move((piece){run, i, smaller(LANES, run->count - i)}, c, direction, decays);
+}
+
 /* A square root and a division set the pace, as long as the loop has no branch to wait for. */
-INLINE void update(const update_run *run, const update_settings *settings,
-                   direction_fn *direction) {
+INLINE void update(const update_run *run, const update_settings *settings, direction_fn *direction,
+                   size_t parts) {
     const update_run local = *run;
     const constants c = constants_of(settings);
-    const bool decays = settings->decay != 0 || settings->shrink != 0;
-    const size_t whole = local.count - local.count % LANES;
-    if (decays)
-        for (size_t i = 0; i < whole; i += LANES)
-            move((piece){&local, i, LANES}, &c, direction, true);
+    if (settings->decay != 0 || settings->shrink != 0)
+        move_all(&local, &c, direction, true, parts);
     else
-        for (size_t i = 0; i < whole; i += LANES)
-            move((piece){&local, i, LANES}, &c, direction, false);
-    if (whole < local.count)
-        move((piece){&local, whole, local.count - whole}, &c, direction, decays);
+        move_all(&local, &c, direction, false, parts);
 }
 
 static void sgd(const update_run *run, const update_settings *settings) {
-    update(run, settings, sgd_direction);
+    if (settings->momentum == 0)
+        update(run, settings, plain_direction, STREAMS / 2);
+    else
+        update(run, settings, momentum_direction, 1);
 }
 
 static void rmsprop(const update_run *run, const update_settings *settings) {
-    update(run, settings, rmsprop_direction);
+    update(run, settings, rmsprop_direction, 1);
 }
 
 static void adam(const update_run *run, const update_settings *settings) {
-    update(run, settings, adam_direction);
+    update(run, settings, adam_direction, 1);
 }
 
-/* x * 0 is NaN just where x is not finite, and a NaN's exponent bits survive an or. */
+/* x * 0 is NaN just where x is not finite, and a NaN's exponent bits survive an or. The four
+ * quarters are read side by side. */
 static bool all_finite(const void *data, size_t count) {
-    enum { STEP = 4 * LANES };
     const lane *x = data;
+    const size_t quarter = part_length(count, STREAMS);
     mask seen = {0};
-    size_t i = 0;
-    for (; i + STEP <= count; i += STEP) {
-        UNROLLED for (size_t j = 0; j < STEP; j += LANES) seen |= (mask)(load(x + i + j) * 0);
+    for (size_t i = 0; i < quarter; i += LANES) {
+        UNROLLED for (size_t k = 0; k < STREAMS; k++) seen |= (mask)(load(x + k * quarter + i) * 0);
     }
-    for (; i < count; i += LANES)
+    for (size_t i = STREAMS * quarter; i < count; i += LANES)
         seen |= (mask)(load_first(x + i, smaller(LANES, count - i), 0) * 0);
     return !any(is_nan((vec)seen));
 }

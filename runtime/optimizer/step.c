@@ -9,7 +9,10 @@
 #include "runtime/ops/layouts.h"
 #include "runtime/optimizer/optimizer.h"
 
-enum { TASK_ELEMENTS = 1 << 13, STAGED_ELEMENTS = 1 << 10, UPDATE_COST = 4 };
+/* Long tasks let prefetching get under way, and many keep every thread busy. Each element is
+ * updated by itself, so the cuts change no bit. */
+enum { SHORTEST_TASK = 1 << 13, LONGEST_TASK = 1 << 17, TASKS_PER_WORKER = 8 };
+enum { STAGED_ELEMENTS = 1 << 10, UPDATE_COST = 4 };
 enum { ROWS_AHEAD = 4, BYTES_AHEAD = 256 };
 
 static const char name[] = "optimizer_step";
@@ -73,8 +76,9 @@ static task_range range_of(tn_optimizer *optimizer, int64_t task) {
     slot *own = optimizer->slots;
     for (size_t left = optimizer->count; left > 1; left -= left / 2)
         if (own[left / 2].step.first_task <= task) own += left / 2;
-    const int64_t first = (task - own->step.first_task) * TASK_ELEMENTS;
-    return (task_range){own, first, least(first + TASK_ELEMENTS, own->step.values->count)};
+    const int64_t first = (task - own->step.first_task) * optimizer->task_elements;
+    return (task_range){own, first,
+                        least(first + optimizer->task_elements, own->step.values->count)};
 }
 
 static bool halves_are_finite(const tn_tensor *values, int64_t first, int64_t end) {
@@ -87,9 +91,11 @@ static bool halves_are_finite(const tn_tensor *values, int64_t first, int64_t en
     return true;
 }
 
-static void look_task(void *optimizer, int64_t task, int worker) {
+/* This pass goes backwards, so that the update starts on what it left in the cache. */
+static void look_task(void *context, int64_t task, int worker) {
     (void)worker;
-    const task_range range = range_of(optimizer, task);
+    tn_optimizer *optimizer = context;
+    const task_range range = range_of(optimizer, optimizer->task_count - 1 - task);
     const tn_tensor *values = range.own->step.values;
     const bool finite =
         dtype_in(values->dtype, DTYPES_HALF)
@@ -154,7 +160,7 @@ static void update_task(void *context, int64_t task, int worker) {
     const slot *own = range.own;
     const tn_tensor *values = own->step.values;
     const int64_t *rows = own->step.rows;
-    const int64_t longest = dtype_in(values->dtype, DTYPES_HALF) ? STAGED_ELEMENTS : TASK_ELEMENTS;
+    const int64_t longest = dtype_in(values->dtype, DTYPES_HALF) ? STAGED_ELEMENTS : LONGEST_TASK;
     for (int64_t at = range.first, count = 0; at < range.end; at += count) {
         int64_t place = at;
         count = least(range.end - at, longest);
@@ -229,19 +235,28 @@ static void begin_update(thread_state *thread, slot *own, update_settings settin
     if (own->step.packed) move_packed(own, PACK);
 }
 
+/* Returns how many threads they deserve. */
+static int plan_tasks(tn_optimizer *optimizer) {
+    int64_t elements = 0;
+    for (size_t i = 0; i < optimizer->count; i++)
+        elements += optimizer->slots[i].step.values->count;
+    const int workers = pool_workers((double)elements * UPDATE_COST);
+    const int64_t share = elements / TASKS_PER_WORKER / workers;
+    optimizer->task_elements = most(least(share, LONGEST_TASK) / SHORTEST_TASK, 1) * SHORTEST_TASK;
+    optimizer->task_count = 0;
+    for (slot *own = optimizer->slots; own < optimizer->slots + optimizer->count; own++) {
+        own->step.first_task = optimizer->task_count;
+        optimizer->task_count += divide_up(own->step.values->count, optimizer->task_elements);
+    }
+    return workers;
+}
+
 static tn_status take_step(thread_state *thread, tn_optimizer *optimizer,
                            tn_tensor *const *gradients) {
     slot *const first = optimizer->slots;
     slot *const end = first + optimizer->count;
-    int64_t tasks = 0;
-    double elements = 0;
-    for (slot *own = first; own < end; own++) {
-        own->step.first_task = tasks;
-        tasks += divide_up(own->step.values->count, TASK_ELEMENTS);
-        elements += (double)own->step.values->count;
-    }
-    const int workers = pool_workers(elements * UPDATE_COST);
-    pool_run(workers, tasks, look_task, optimizer);
+    const int workers = plan_tasks(optimizer);
+    pool_run(workers, optimizer->task_count, look_task, optimizer);
     for (const slot *own = first; own < end; own++)
         if (own->step.is_not_finite)
             return fail(name, TN_ERROR_RANGE, "gradient %td is not finite", own - first);
@@ -252,7 +267,7 @@ static tn_status take_step(thread_state *thread, tn_optimizer *optimizer,
     optimizer->steps += optimizer->steps < INT64_MAX;
     const update_settings common = common_settings(optimizer);
     for (slot *own = first; own < end; own++) begin_update(thread, own, common);
-    pool_run(workers, tasks, update_task, optimizer);
+    pool_run(workers, optimizer->task_count, update_task, optimizer);
     for (const slot *own = first; own < end; own++)
         if (own->step.packed) move_packed(own, UNPACK);
     return TN_OK;

@@ -16,7 +16,7 @@ typedef struct tn_reserve tn_reserve;
  * counts against the memory limit. The caller frees it. */
 tn_reserve *tn_reserve_memory(size_t bytes);
 
-/* The smallest reserve in which all that was done in this one would have fitted. */
+/* How much of it has been needed so far: a reserve of that size would have done as well. */
 size_t tn_reserve_peak_bytes(const tn_reserve *reserve);
 
 /* Ends the handle; NULL is allowed. Tensors in the reserve stay valid, and any thread may release

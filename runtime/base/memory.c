@@ -181,7 +181,7 @@ static void *hand_out_and_unlock(memory_block *b) {
 }
 
 void *memory_allocate_shared(thread_state *thread, size_t bytes, const char *function) {
-    if (thread->reserve) return reserve_take(thread->reserve, bytes, function);
+    if (thread->reserve) return reserve_take(thread, bytes, function);
     return_all_to_cache(take_passed_blocks(&left_by_real_time));
     const size_t exact = block_bytes(bytes);
     const size_t size_class = size_class_of(exact);
@@ -217,7 +217,7 @@ void *memory_allocate_shared(thread_state *thread, size_t bytes, const char *fun
 }
 
 void *memory_allocate(thread_state *thread, size_t bytes, const char *function) {
-    if (thread->reserve) return reserve_take(thread->reserve, bytes, function); /* counted whole */
+    if (thread->reserve) return reserve_take(thread, bytes, function); /* counted whole */
     if (!usage_add_scratch(thread, bytes, function)) return NULL;
     memory_block *memory = memory_allocate_uncounted(thread, bytes, function);
     if (memory)

@@ -1,9 +1,11 @@
 /* A job is dealt out in equal shares, to the seats of only as many workers as it needs. Each starts
- * on its own share, so that consecutive ops find their data in the same core's cache, and then helps
- * with the others'. A worker watches only its own seat, so there is no counter that all must touch.
- * The caller never waits for one to wake: it withdraws the invitations that are still open. */
+ * on its own share, so that consecutive ops find their data in the same core's cache, and then
+ * helps with the others'. A worker watches only its own seat, so there is no counter that all must
+ * touch. The caller never waits for one to wake: it withdraws the invitations that are still open.
+ */
 #include "runtime/base/pool.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -16,7 +18,7 @@
 #include "runtime/base/dims.h"
 #include "runtime/base/thread.h"
 
-enum { SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20 };
+enum { WORK_PER_INVITATION = 1000, SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20 };
 enum { IDLE, INVITED, WORKING };
 
 /* Processors fetch cache lines in pairs, so each seat has two. Seat 0 is the caller's. */
@@ -79,7 +81,8 @@ static bool spin_for_a_job(seat *own) {
 static void sleep_until_invited(seat *own) {
     own->asleep = true;
     if (own->state == INVITED && atomic_exchange(&own->asleep, false)) return;
-    while (sem_wait(&own->bell)) {} /* a debugger may interrupt it */
+    while (sem_wait(&own->bell)) {
+    } /* a debugger may interrupt it */
 }
 
 static void *worker_main(void *own_seat) {
@@ -150,10 +153,12 @@ static void run_together(int workers, int64_t count, task_fn *run, void *context
     }
 }
 
+/* A job takes work / n + n * WORK_PER_INVITATION on n workers, which is least at this root. */
 int pool_workers(double work) {
     if (work < 2 * WORK_PER_THREAD) return 1;
-    int threads = tn_threads();
-    return work >= (double)threads * WORK_PER_THREAD ? threads : (int)(work / WORK_PER_THREAD);
+    const int threads = tn_threads();
+    const double best = sqrt(work / WORK_PER_INVITATION);
+    return best >= threads ? threads : (int)best;
 }
 
 static bool run_shared(int workers, int64_t count, task_fn *run, void *context) {

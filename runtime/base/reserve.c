@@ -4,6 +4,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
+#include "runtime/base/table_cache.h"
 
 struct tn_reserve {
     heap pieces; /* first, so that a piece leads here. Only the thread in real time touches it */
@@ -16,6 +17,7 @@ struct tn_reserve {
     /* The thread's own cache, set aside so that whether a step fits does not depend on it. */
     memory_block *cache[THREAD_CACHE_CLASSES];
     size_t cached_bytes;
+    cached_table *tables; /* likewise; and while it is not in use, those that were made in it */
 
     memory_block region[];
 };
@@ -24,12 +26,30 @@ static void drop_reference(thread_state *thread, tn_reserve *reserve) {
     if (--reserve->references == 0) memory_free(thread, reserve);
 }
 
-void *reserve_take(tn_reserve *reserve, size_t bytes, const char *function) {
+/* Tables that rest in a reserve must not keep it alive. */
+static size_t count_tables(const cached_table *table) {
+    size_t count = 0;
+    for (; table; table = table->older) count++;
+    return count;
+}
+
+static void swap_tables(thread_state *thread, tn_reserve *reserve) {
+    cached_table *threads = thread->tables;
+    thread->tables = reserve->tables;
+    reserve->tables = threads;
+}
+
+void *reserve_take(thread_state *thread, size_t bytes, const char *function) {
+    tn_reserve *reserve = thread->reserve;
     for (memory_block *b = take_passed_blocks(&reserve->freed_elsewhere), *next; b; b = next) {
         next = b->next;
         heap_give_back(b);
     }
     memory_block *piece = heap_take(&reserve->pieces, block_bytes(bytes));
+    if (!piece) {
+        table_cache_flush(thread);
+        piece = heap_take(&reserve->pieces, block_bytes(bytes));
+    }
     if (!piece)
         return REFUSE(function, TN_ERROR_MEMORY,
                       "%zu bytes do not fit in what is left of the real-time reserve of %zu", bytes,
@@ -88,7 +108,8 @@ tn_status tn_real_time_begin(tn_reserve *reserve) {
     if (thread->reserve) return fail(name, TN_ERROR_STATE, "this thread is in real time already");
     if (atomic_exchange(&reserve->in_use, true))
         return fail(name, TN_ERROR_STATE, "another thread is using the reserve");
-    reserve->references++;
+    reserve->references += 1 + count_tables(reserve->tables);
+    swap_tables(thread, reserve);
     memcpy(reserve->cache, thread->cache, sizeof thread->cache);
     memset(thread->cache, 0, sizeof thread->cache);
     reserve->cached_bytes = thread->cached_bytes;
@@ -104,6 +125,8 @@ tn_status tn_real_time_end(void) {
     memory_block *cache[THREAD_CACHE_CLASSES];
     memcpy(cache, reserve->cache, sizeof cache);
     const size_t cached_bytes = reserve->cached_bytes;
+    swap_tables(thread, reserve);
+    reserve->references -= count_tables(reserve->tables);
     reserve->in_use = false;
     drop_reference(thread, reserve); /* still in real time, in case that is the last */
     memcpy(thread->cache, cache, sizeof cache);

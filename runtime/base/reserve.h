@@ -4,8 +4,8 @@
 
 #include "runtime/base/memory.h"
 
-/* As memory_allocate, for the thread that is using the reserve. */
-void *reserve_take(tn_reserve *reserve, size_t bytes, const char *function);
+/* As memory_allocate, for a thread in real time. */
+void *reserve_take(thread_state *thread, size_t bytes, const char *function);
 
 /* Any thread may give a piece back, at any time. */
 void reserve_give_back(thread_state *thread, memory_block *piece);

@@ -68,6 +68,7 @@ static tn_status adapt_a_filter(void) {
     tn_assign(x, tn_random_normal(&rng, TN_F32, TN_SHAPE(FRAMES, CHANNELS), 0, 1));
     tn_tape *tape = tn_tape_begin(&weights, 1);
     tn_tensor *y = tn_tanh(tn_matmul(tn_sort(x, 0, 0), weights));
+    y = tn_irfft(tn_rfft(tn_slice(y, 0, 0, 509, 1), TN_AXES(0)), TN_AXES(0), FRAMES);
     y = tn_add(tn_attention(y, y, y, TN_CAUSAL), tn_cumsum(tn_log_gamma(tn_exp(y)), 0, 0));
     tn_gradients(tape, tn_mean_squared_error(y, x), &gradient, 1);
     tn_clip_by_global_norm(&gradient, 1, tn_num(1), &gradient);

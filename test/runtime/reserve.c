@@ -81,6 +81,20 @@ TEST(freed_room_merges_whatever_the_order) {
     tn_reserve_free(reserve);
 }
 
+TEST(fourier_tables_stay_with_the_reserve_and_give_way) {
+    tn_tensor *x = ONES(TN_F32, 1000);
+    tn_reserve *reserve = tn_reserve_memory(MEBIBYTE);
+    for (int block = 0; block < 3; block++) {
+        EXPECT_OK(tn_real_time_begin(reserve));
+        if (block == 2) tn_release(tn_zeros(TN_U8, TN_SHAPE(MEBIBYTE - KIBIBYTE)));
+        tn_release(tn_rfft(x, TN_AXES(0)));
+        EXPECT_OK(tn_real_time_end());
+    }
+    tn_reserve_free(reserve);
+    EXPECT_OK(tn_set_memory_limit(MEBIBYTE + MEBIBYTE / 2));
+    ck_assert_ptr_nonnull(tn_zeros(TN_U8, TN_SHAPE(MEBIBYTE)));
+}
+
 static void *release_elsewhere(void *x) {
     tn_release(x);
     return NULL;

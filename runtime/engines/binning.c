@@ -14,7 +14,7 @@ enum {
     BINS_PER_LINE = 16,
     IDS_PER_BIN = 8, /* that pay for clearing and summing a table */
     LEAST_PART = 1 << 14,
-    MOST_WEIGHTED_PARTS = 16,
+    MOST_WEIGHTED_PARTS = 256,
 };
 
 typedef struct {
@@ -131,7 +131,9 @@ static tn_dtype plan_parts(bin_job *job, int workers) {
     const int64_t count = job->ids->count;
     const int64_t affordable = most(count / IDS_PER_BIN / job->length, 1);
     if (job->weights) {
-        const int64_t parts = least(affordable, MOST_WEIGHTED_PARTS);
+        /* Past a few, tables must be small beside their ids, or one thread would pay for many. */
+        const int64_t parts =
+            least(affordable, most(16, least(affordable / 8, MOST_WEIGHTED_PARTS)));
         job->share = most(divide_up(count, parts), LEAST_PART);
         job->tables_per_part = job->weights->dtype == TN_F64 ? 2 : 1;
         return dtype_in(job->weights->dtype, DTYPES_FLOAT) ? TN_F64 : TN_U64;

@@ -3,9 +3,10 @@
 #include <math.h>
 
 #include "runtime/base/element.h"
+#include "runtime/base/pool.h"
 #include "runtime/core/dispatch.h"
 #include "runtime/engines/iterator.h"
-#include "runtime/engines/squares.h"
+#include "runtime/engines/list_pieces.h"
 #include "runtime/ops/clip.h"
 
 /* A factor below the normal range is split into a fraction and a power of two. */
@@ -101,35 +102,35 @@ typedef struct {
     tn_tensor **results;
     size_t count;
     multipliers by;
+    list_pieces pieces;
     bool fetch_result;
 } list_job;
 
-static bool is_shared_out(const list_job *job, size_t i) {
-    return job->by.norm->count == 1 && is_one_task(job->inputs[i]);
-}
-
-static void multiply_one(void *context, int64_t task, int worker) {
+static void multiply_piece(void *context, int64_t task, int worker) {
     (void)worker;
     const list_job *job = context;
-    if (!is_shared_out(job, (size_t)task)) return;
-    const tn_tensor *x = job->inputs[task];
-    job->by.kernel(&(map_run){.out = job->results[task]->data,
-                              .in = {x->data, job->by.fractions, job->by.powers},
-                              .count = (size_t)x->count,
+    const list_piece *piece = &job->pieces.at[task];
+    job->by.kernel(&(map_run){.out = element_at(job->results[piece->tensor], piece->first),
+                              .in = {element_at(job->inputs[piece->tensor], piece->first),
+                                     job->by.fractions, job->by.powers},
+                              .count = (size_t)piece->count,
                               .scalars = 6,
                               .fetch_result = job->fetch_result});
 }
 
-static void multiply_all(list_job *job) {
-    const size_t count = job->count;
-    int64_t shared = 0;
-    for (size_t i = 0; i < count; i++) shared += is_shared_out(job, i) ? job->inputs[i]->count : 0;
-    const int workers = pool_workers((double)shared);
-    job->fetch_result =
-        should_fetch_result(2 * shared * (int64_t)dtype_size(job->by.dtype) / workers);
-    pool_run(workers, (int64_t)count, multiply_one, job);
-    for (size_t i = 0; i < count; i++)
-        if (!is_shared_out(job, i)) multiply(job->results[i], job->inputs[i], &job->by);
+static bool multiply_all(thread_state *thread, list_job *job, const char *name) {
+    const bool one_norm = job->by.norm->count == 1;
+    job->pieces = cut_list(thread, job->inputs, one_norm ? job->count : 0, name);
+    if (!job->pieces.at) return false;
+    const int workers = pool_workers((double)job->pieces.elements);
+    job->fetch_result = should_fetch_result(2 * job->pieces.elements *
+                                            (int64_t)dtype_size(job->by.dtype) / workers);
+    pool_run(workers, job->pieces.count, multiply_piece, job);
+    memory_free(thread, job->pieces.at);
+    for (size_t i = 0; i < job->count; i++)
+        if (!one_norm || !goes_in_pieces(job->inputs[i]))
+            multiply(job->results[i], job->inputs[i], &job->by);
+    return true;
 }
 
 /* The steps of `dispatch`, each taken for the whole list before the next. */
@@ -145,8 +146,7 @@ tn_status shrink_each(tn_tensor **tensors, size_t count, const clip_factor *fact
         job.results[made] = tensor_allocate(thread, x->dtype, &x->shape, tensor_bytes(x), name);
         if (!job.results[made]) break;
     }
-    bool going = made == count;
-    if (going) multiply_all(&job);
+    bool going = made == count && multiply_all(thread, &job, name);
     for (size_t i = 0; i < made; i++) {
         tn_tensor *const operands[] = {tensors[i], factor->limit, factor->norm, factor->divisor};
         if (going)

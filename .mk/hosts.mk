@@ -4,7 +4,7 @@ HOST := $(BUILD)/host
 HOST_OBJECTS := $(call objects_of,test/host/*.c test/host/programs/loader.c)
 host_objects = $(patsubst %,$(BUILD)/obj/test/host/%.o,$1)
 HOST_SUPPORT := $(call host_objects,model process) \
-    $(filter-out %/records.o,$(call objects_of,test/main.c test/harness/*.c))
+    $(filter-out %/records.o %/fused.o,$(call objects_of,test/main.c test/harness/*.c))
 HOST_SUITES := concurrency forks caps real_time system_faults $(if $(filter openblas,$(BLAS)),openblas lapack)
 HOST_TEST_LIBS := $(call package_flags,--libs check) -lmpfr -ldl -pthread
 

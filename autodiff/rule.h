@@ -55,14 +55,7 @@ enum {
     READS_W = 8,
     READS_RESULT = 16,
     READS_OWN = 32,
-    READS_ALL = 64,
-    /* The function goes through `in_slabs`, always or if the operand is a half. That of an
-       elementwise op also does if the operand was broadcast. */
-    IN_SLABS = 128,
-    HALVES_IN_SLABS = 256,
-    /* The function is one elementwise op, which may write over the gradient that arrives. Only for
-       an op's last operand. */
-    SPENDS_GRADIENT = 512
+    READS_ALL = 64
 };
 
 typedef struct {

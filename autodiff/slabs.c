@@ -48,10 +48,9 @@ static bool cut(const slab_job *job, const slab *whole, int64_t axis, int64_t st
     return part->out;
 }
 
-/* The operands belong to a scope outside this one, so the formula cannot spend them. */
 static tn_tensor *apply(gradient_fn *formula, const backward *b) {
     composite c;
-    composite_begin(&c, "gradients");
+    composite_begin_fused(&c, "gradients");
     return composite_end(&c, formula(b));
 }
 

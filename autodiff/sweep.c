@@ -1,6 +1,5 @@
 /* The backward sweep: visits records from the target to the sources, and frees each gradient as it
  * passes. It is made of ordinary ops, so that other tapes can record it. */
-#include "autodiff/slabs.h"
 #include "autodiff/slices.h"
 #include "autodiff/taint.h"
 
@@ -47,26 +46,24 @@ static bool accumulate_slice(record *into, const backward *b) {
     const slice_attributes *slice = b->attributes;
     tn_tensor *place =
         tn_slice(into->gradient, slice->axis, slice->start, slice->stop, slice->step);
-    if (place) add_in_place(place, b->gradient);
-    return place;
-}
-
-static tn_tensor *sum_of_two(const thread_state *thread, tn_tensor *so_far, tn_tensor *term) {
-    tn_tensor *wide = widened(so_far);
-    if (wide == so_far || is_observed(thread)) return tn_add(wide, spent(widened(term)));
-    if (wide) add_in_place(wide, term);
-    return wide;
+    if (!place || !force_together(current_thread(), (tn_tensor *[]){place, b->gradient}, 2))
+        return false;
+    add_in_place(place, b->gradient);
+    return true;
 }
 
 static bool accumulate(thread_state *thread, record *into, tn_tensor *gradient) {
     if (UNLIKELY(gradient && gradient->layout != TN_DENSE))
         return defer_slices(thread, into, gradient);
     if (!gradient) return false;
-    if (adds_in_place(thread, into)) {
+    /* A pending term is better added in the pass that computes it. */
+    if (adds_in_place(thread, into) && !gradient->base->storage.waits &&
+        !into->gradient->base->storage.waits) {
         add_in_place(into->gradient, gradient);
         return true;
     }
-    tn_tensor *total = into->gradient ? sum_of_two(thread, into->gradient, gradient) : gradient;
+    tn_tensor *total =
+        into->gradient ? tn_add(widened(into->gradient), widened(gradient)) : gradient;
     if (!total) return false;
     tensor_retain(total);
     tensor_drop(thread, into->gradient);
@@ -89,24 +86,6 @@ static bool refuse_tainted(const char *function) {
          "the target depends on a source through a write such as tn_assign, which passes no "
          "gradient; join values with tn_concat or tn_where, or write tn_stop_gradient of them");
     return false;
-}
-
-static tn_tensor *spending_gradient(const partial *how, const backward *b) {
-    b->gradient->is_spent = true;
-    tn_tensor *term = how->gradient(b);
-    b->gradient->is_spent = false;
-    return term;
-}
-
-static tn_tensor *term_for(const value *operand, const partial *how, const backward *b) {
-    if (UNLIKELY(b->record->next_result)) return sum_to_operand(how->gradient(b), operand);
-    const bool is_cut = how->flags & IN_SLABS ||
-                        (how->flags & HALVES_IN_SLABS && dtype_in(operand->dtype, DTYPES_HALF)) ||
-                        (!has_shape(b->gradient, operand) && how->gradient != pass_through &&
-                         needs_slabs(b->gradient->count) && works_by_element(b->record->op));
-    if (is_cut) return in_slabs(b, how->gradient, operand->dtype, shape_of_value(operand));
-    const bool spends = how->flags & SPENDS_GRADIENT && is_sole_owner(b->gradient);
-    return sum_to_operand(spends ? spending_gradient(how, b) : how->gradient(b), operand);
 }
 
 static bool pull_back(thread_state *thread, const record *r, operand_cursor *cursor,
@@ -133,10 +112,11 @@ static bool pull_back(thread_state *thread, const record *r, operand_cursor *cur
             return false;
         }
         composite c;
-        composite_begin_on(thread, &c, function);
-        bool done = r->op == OP_slice && adds_in_place(thread, operand->origin)
-                        ? accumulate_slice(operand->origin, &b)
-                        : accumulate(thread, operand->origin, term_for(operand, how, &b));
+        composite_begin_fusable_on(thread, &c, function);
+        bool done =
+            r->op == OP_slice && adds_in_place(thread, operand->origin)
+                ? accumulate_slice(operand->origin, &b)
+                : accumulate(thread, operand->origin, sum_to_operand(how->gradient(&b), operand));
         composite_end(&c, NULL);
         if (!done) return false;
     }
@@ -223,13 +203,19 @@ static bool check_request(const tape *t, const tn_tensor *target, size_t count,
     return !written || refuse_stale(function);
 }
 
+static bool any_is_lost(tn_tensor *const *gradients, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (gradients[i]->base->storage.is_lost) return true;
+    return false;
+}
+
 static tn_status run_backward(const char *function, tn_tape *handle, tn_tensor *target,
                               tn_tensor *seed, tn_tensor **gradients, size_t count) {
     if (count && !gradients)
         return fail(function, TN_ERROR_ARGUMENT, "the array of gradients is NULL");
     composite c;
-    composite_begin(&c, function);
-    tape *t = check_dense(function, target) ? NULL : find_tape(c.thread, handle, function);
+    composite_begin_fused(&c, function);
+    tape *t = check_layout(function, target) ? NULL : find_tape(c.thread, handle, function);
     bool done = false;
     if (t && check_request(t, target, count, function)) {
         t->observer.paused = true;
@@ -239,6 +225,11 @@ static tn_status run_backward(const char *function, tn_tape *handle, tn_tensor *
     }
     deliver_results(done ? gradients : NULL, count, NULL, gradients);
     composite_end(&c, NULL);
+    if (done && any_is_lost(gradients, count)) {
+        for (size_t i = 0; i < count; i++) tn_release(gradients[i]);
+        deliver_results(NULL, count, NULL, gradients);
+        done = false;
+    }
     return done ? TN_OK : c.thread->error;
 }
 
@@ -249,7 +240,7 @@ tn_status tn_gradients(tn_tape *tape_handle, tn_tensor *target, tn_tensor **grad
 
 tn_status tn_vjp(tn_tape *tape_handle, tn_tensor *target, tn_tensor *seed, tn_tensor **gradients,
                  size_t count) {
-    tn_status status = check_dense("vjp", seed);
+    tn_status status = check_layout("vjp", seed);
     if (!status) return run_backward("vjp", tape_handle, target, seed, gradients, count);
     deliver_results(NULL, count, NULL, gradients);
     return status;

@@ -6,22 +6,22 @@ record tainted;
 static uint64_t key_of(const tn_tensor *x) { return x->base->id | (uint64_t)1 << 63; }
 
 bool is_in_tainted_memory(const tape *t, const tn_tensor *x) {
-    const address_range *span = x->is_stopped || !x->count ? NULL : find_record(t, key_of(x));
+    const element_span *span = x->is_stopped || !x->count ? NULL : find_record(t, key_of(x));
     if (!span) return false;
-    const address_range own = addresses_of(x);
+    const element_span own = span_of(x);
     return own.first < span->end && span->first < own.end;
 }
 
-static const address_range no_span = {UINTPTR_MAX, 0};
+static const element_span no_span = {INT64_MAX, INT64_MIN};
 
 static tn_status widen_span(tape *t, const tn_tensor *x, const char *function) {
-    address_range *span = find_record(t, key_of(x));
+    element_span *span = find_record(t, key_of(x));
     if (!span) {
         span = carve(t, sizeof *span, function);
         if (!span || !set_record(t, key_of(x), span, function)) return TN_ERROR_MEMORY;
         *span = no_span;
     }
-    const address_range own = addresses_of(x);
+    const element_span own = span_of(x);
     if (own.first < span->first) span->first = own.first;
     if (own.end > span->end) span->end = own.end;
     t->has_tainted = true;
@@ -33,14 +33,14 @@ tn_status taint_destination(observer *self, const tn_tensor *destination, const 
     tape *t = (tape *)self;
     if (t->stale || !destination->count) return TN_OK;
     if (origin_of(t, source)) return widen_span(t, destination, function);
-    address_range *span = t->has_tainted ? find_record(t, key_of(destination)) : NULL;
+    element_span *span = t->has_tainted ? find_record(t, key_of(destination)) : NULL;
     if (!span || !overwrites || !destination->contiguous) return TN_OK;
-    const address_range own = addresses_of(destination);
+    const element_span own = span_of(destination);
     if (own.first <= span->first && span->end <= own.end) *span = no_span;
     return TN_OK;
 }
 
-/* A view needs no mark: its own addresses tell whether it reaches tainted memory. */
+/* A view needs no mark: its own elements tell whether it reaches tainted memory. */
 tn_status taint_results(tape *t, const observed_call *call) {
     tn_status status = TN_OK;
     for (size_t i = 0; !status && i < call->result_count; i++) {

@@ -208,7 +208,7 @@ static tn_status check_sources(tn_tensor *const *sources, size_t count) {
     if (count && !sources)
         return fail("tape_begin", TN_ERROR_ARGUMENT, "the list of sources is NULL");
     for (size_t i = 0; i < count; i++) {
-        tn_status status = check_dense("tape_begin", sources[i]);
+        tn_status status = check_layout("tape_begin", sources[i]);
         if (!status && sources[i]->is_number)
             status = fail("tape_begin", TN_ERROR_ARGUMENT,
                           "source %zu is a number scalar; make one with tn_full", i);

@@ -16,6 +16,7 @@
 #include "kernels/exponential/slots.h"
 #include "kernels/fft/slots.h"
 #include "kernels/floating/slots.h"
+#include "kernels/fusion/slots.h"
 #include "kernels/histogram/slots.h"
 #include "kernels/hyperbolic/slots.h"
 #include "kernels/index/slots.h"

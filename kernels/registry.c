@@ -17,6 +17,7 @@ division_kernels division_slots[DTYPE_COUNT];
 exponential_kernels exponential_slots[DTYPE_COUNT];
 fft_kernels fft_slots[DTYPE_COUNT];
 floating_kernels floating_slots[DTYPE_COUNT];
+fusion_kernels fusion_slots[DTYPE_COUNT];
 histogram_kernels histogram_slots[DTYPE_COUNT];
 hyperbolic_kernels hyperbolic_slots[DTYPE_COUNT];
 index_kernels index_slots[DTYPE_COUNT];
@@ -64,6 +65,7 @@ void kernels_activate(isa wanted) {
         for (tn_dtype dtype = 0; dtype < DTYPE_COUNT; dtype++)
             if (dtype_in(dtype, file->served)) file->provide(dtype);
     }
+    index_steps();
     active_isa = wanted;
     tuning_reset();
 }

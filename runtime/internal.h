@@ -6,6 +6,7 @@
 #include "runtime/core/observer.h"
 #include "runtime/core/overlap.h"
 #include "runtime/engines/map.h"
+#include "runtime/fusion/fusion.h"
 #include "runtime/ops/primitives.h"
 
 #endif

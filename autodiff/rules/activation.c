@@ -7,7 +7,7 @@ static tn_tensor *times(tn_tensor *x, double factor) { return tn_multiply(x, tn_
 static tn_tensor *relu_gradient(const backward *b) { return relu_backward(b->gradient, b->result); }
 static tn_tensor *relu_backward_x(const backward *b) { return relu_backward(b->gradient, b->y); }
 
-const rule relu_rule = {{{relu_gradient, READS_RESULT | SPENDS_GRADIENT}}};
+const rule relu_rule = {{{relu_gradient, READS_RESULT}}};
 const rule relu_backward_rule = {{{relu_backward_x, READS_Y}, {zero_gradient, 0}}};
 
 /* The point at which a function, or its backward primitive, takes the slope. */
@@ -26,12 +26,12 @@ static tn_tensor *by_softplus(const backward *b) {
     return softplus_backward(b->gradient, point(b));
 }
 
-const rule relu6_rule = {{{by_relu6, READS_X | SPENDS_GRADIENT}}};
-const rule leaky_relu_rule = {{{by_leaky_relu, READS_X | SPENDS_GRADIENT}}};
-const rule gelu_rule = {{{by_gelu, READS_X | SPENDS_GRADIENT}}};
-const rule gelu_tanh_rule = {{{by_gelu_tanh, READS_X | SPENDS_GRADIENT}}};
-const rule silu_rule = {{{by_silu, READS_X | SPENDS_GRADIENT}}};
-const rule softplus_rule = {{{by_softplus, READS_X | SPENDS_GRADIENT}}};
+const rule relu6_rule = {{{by_relu6, READS_X}}};
+const rule leaky_relu_rule = {{{by_leaky_relu, READS_X}}};
+const rule gelu_rule = {{{by_gelu, READS_X}}};
+const rule gelu_tanh_rule = {{{by_gelu_tanh, READS_X}}};
+const rule silu_rule = {{{by_silu, READS_X}}};
+const rule softplus_rule = {{{by_softplus, READS_X}}};
 
 /* gelu''(y) = (2 - y^2) exp(-y^2 / 2) / sqrt(2 pi) */
 static tn_tensor *gelu_curvature(const backward *b) {

@@ -6,9 +6,7 @@ static tn_tensor *times_y(const backward *b) { return chain(b->gradient, b->y); 
 static tn_tensor *over_y(const backward *b) { return chain_divide(b->gradient, b->y); }
 
 /* d(x / y) / dy = -(x / y) / y, which overflows only where it must. */
-static tn_tensor *divisor(const backward *b) {
-    return tn_negate(spent(chain(spent(over_y(b)), b->result)));
-}
+static tn_tensor *divisor(const backward *b) { return tn_negate(chain(over_y(b), b->result)); }
 
 const rule add_rule = {{{pass_through, 0}, {pass_through, 0}}};
 const rule subtract_rule = {{{pass_through, 0}, {negated, 0}}};
@@ -35,16 +33,16 @@ const rule chain_divide_rule = {
 
 static tn_tensor *doubled(tn_tensor *x) { return tn_add(x, x); }
 
-static tn_tensor *square_gradient(const backward *b) { return doubled(spent(times_x(b))); }
+static tn_tensor *square_gradient(const backward *b) { return doubled(times_x(b)); }
 static tn_tensor *reciprocal_gradient(const backward *b) {
-    return tn_negate(spent(chain(spent(chain(b->gradient, b->result)), b->result)));
+    return tn_negate(chain(chain(b->gradient, b->result), b->result));
 }
 static tn_tensor *sqrt_gradient(const backward *b) {
-    return chain_divide(b->gradient, spent(doubled(b->result)));
+    return chain_divide(b->gradient, doubled(b->result));
 }
 static tn_tensor *rsqrt_gradient(const backward *b) {
     tn_tensor *factor = tn_multiply(b->result, tn_num(-0.5));
-    return chain_divide(spent(chain(b->gradient, spent(factor))), b->x);
+    return chain_divide(chain(b->gradient, factor), b->x);
 }
 
 const rule square_rule = {{{square_gradient, READS_X}}};
@@ -53,30 +51,30 @@ const rule sqrt_rule = {{{sqrt_gradient, READS_RESULT}}};
 const rule rsqrt_rule = {{{rsqrt_gradient, READS_X | READS_RESULT}}};
 
 static tn_tensor *abs_gradient(const backward *b) {
-    tn_tensor *direction = conjugated(spent(tn_sign(b->x)));
-    return chain(cast_if_needed(b->gradient, operand_dtype(b, 0)), spent(direction));
+    tn_tensor *direction = conjugated(tn_sign(b->x));
+    return chain(cast_if_needed(b->gradient, operand_dtype(b, 0)), direction);
 }
 
 /* Only a step across the direction s = x / |x| turns it: i s Im(g conj(s)) / |x|. */
 static tn_tensor *complex_sign_gradient(const backward *b) {
     tn_tensor *turn = chain_divide(tn_imag(chain(b->gradient, b->result)), tn_abs(b->x));
-    return chain(spent(tn_complex(tn_num(0), turn)), tn_conjugate(b->result));
+    return chain(tn_complex(tn_num(0), turn), tn_conjugate(b->result));
 }
 
 const rule abs_rule = {{{abs_gradient, READS_X}}};
 const rule magnitude_rule = {{{abs_gradient, READS_X}}};
 const rule sign_rule = {{{zero_gradient, 0}}};
-const rule complex_sign_rule = {{{complex_sign_gradient, READS_X | READS_RESULT | IN_SLABS}}};
+const rule complex_sign_rule = {{{complex_sign_gradient, READS_X | READS_RESULT}}};
 
 /* 2 Re(g) (own - other) */
 static tn_tensor *distance_gradient(const backward *b) {
     tn_tensor *difference = b->operand == 0 ? tn_subtract(b->x, b->y) : tn_subtract(b->y, b->x);
-    tn_tensor *twice_real = tn_add(b->gradient, spent(conjugated(b->gradient)));
-    return chain(spent(twice_real), conjugated(spent(difference)));
+    tn_tensor *twice_real = tn_add(b->gradient, conjugated(b->gradient));
+    return chain(twice_real, conjugated(difference));
 }
 
-const rule squared_difference_rule = {{{distance_gradient, READS_X | READS_Y | IN_SLABS},
-                                       {distance_gradient, READS_X | READS_Y | IN_SLABS}}};
+const rule squared_difference_rule = {
+    {{distance_gradient, READS_X | READS_Y}, {distance_gradient, READS_X | READS_Y}}};
 
 /* A tie goes to x, and a NaN to y. */
 static tn_tensor *if_greater(const backward *b) {

@@ -6,6 +6,6 @@
 #include "autodiff/rule.h"
 
 static inline tn_tensor *one_plus(tn_tensor *x) { return tn_subtract(x, tn_num(-1)); }
-static inline tn_tensor *one_minus(tn_tensor *x) { return one_plus(spent(tn_negate(x))); }
+static inline tn_tensor *one_minus(tn_tensor *x) { return one_plus(tn_negate(x)); }
 
 #endif

@@ -20,9 +20,8 @@ static tn_tensor *still_unclipped(const backward *b) {
     return where_unclipped(b->gradient, b->y, b->z, b->w);
 }
 
-const rule clip_by_value_rule = {{{clipped_value, READS_ALL},
-                                  {lower_bound, READS_ALL | IN_SLABS},
-                                  {upper_bound, READS_ALL | IN_SLABS}}};
+const rule clip_by_value_rule = {
+    {{clipped_value, READS_ALL}, {lower_bound, READS_ALL}, {upper_bound, READS_ALL}}};
 const rule where_unclipped_rule = {{{still_unclipped, READS_Y | READS_Z | READS_W},
                                     {zero_gradient, 0},
                                     {zero_gradient, 0},
@@ -30,8 +29,8 @@ const rule where_unclipped_rule = {{{still_unclipped, READS_Y | READS_Z | READS_
 
 /* The gradient times x / y, for an f64 norm y that need not fit the dtype of x. */
 static tn_tensor *times_direction(const backward *b) {
-    tn_tensor *direction = tn_divide(spent(cast_if_needed(b->x, TN_F64)), b->y);
-    return chain(cast_if_needed(b->gradient, TN_F64), spent(direction));
+    tn_tensor *direction = tn_divide(cast_if_needed(b->x, TN_F64), b->y);
+    return chain(cast_if_needed(b->gradient, TN_F64), direction);
 }
 
 /* dn/dx = x / n, and 0 where n is 0. */

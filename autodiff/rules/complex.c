@@ -16,8 +16,6 @@ const rule real_rule = {{{as_real, 0}}};
 const rule imag_rule = {{{as_imaginary, 0}}};
 
 /* The angle is the imaginary part of log x. */
-static tn_tensor *angle_gradient(const backward *b) {
-    return chain_divide(spent(as_imaginary(b)), b->x);
-}
+static tn_tensor *angle_gradient(const backward *b) { return chain_divide(as_imaginary(b), b->x); }
 
 const rule angle_rule = {{{angle_gradient, READS_X}}};

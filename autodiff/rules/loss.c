@@ -28,14 +28,13 @@ static tn_tensor *share(const backward *b) {
 }
 
 static tn_tensor *binary_logits(const backward *b) {
-    return binary_entropy_backward(share(b), spent(widened(b->x)), widened(b->y));
+    return binary_entropy_backward(share(b), widened(b->x), widened(b->y));
 }
 static tn_tensor *binary_targets(const backward *b) {
-    return tn_negate(spent(chain(share(b), spent(widened(b->x)))));
+    return tn_negate(chain(share(b), widened(b->x)));
 }
 
-const rule binary_entropy_rule = {{{binary_logits, READS_X | READS_Y | HALVES_IN_SLABS},
-                                   {binary_targets, READS_X | HALVES_IN_SLABS}}};
+const rule binary_entropy_rule = {{{binary_logits, READS_X | READS_Y}, {binary_targets, READS_X}}};
 
 /* The rules of x (sigmoid(y) - z). */
 static tn_tensor *binary_backward_x(const backward *b) {
@@ -54,12 +53,10 @@ const rule binary_entropy_backward_rule = {{{binary_backward_x, READS_Y | READS_
 
 static tn_tensor *huber_gradient(const backward *b) {
     tn_tensor *own = widened(b->operand == 0 ? b->x : b->y);
-    return huber_backward(share(b), spent(own), widened(b->operand == 0 ? b->y : b->x), b->z);
+    return huber_backward(share(b), own, widened(b->operand == 0 ? b->y : b->x), b->z);
 }
 
-const rule huber_rule = {{{huber_gradient, READS_ALL | HALVES_IN_SLABS},
-                          {huber_gradient, READS_ALL | HALVES_IN_SLABS},
-                          {NULL, 0}}};
+const rule huber_rule = {{{huber_gradient, READS_ALL}, {huber_gradient, READS_ALL}, {NULL, 0}}};
 
 /* The rules of x clip(y - z, -w, w). */
 static tn_tensor *huber_backward_x(const backward *b) {

@@ -37,9 +37,9 @@ static tn_tensor *channel_sums(const backward *b, tn_tensor *x) {
 }
 
 static tn_tensor *as_wide(const backward *b) { return widened(b->gradient); }
-static tn_tensor *times_y(const backward *b) { return chain(spent(as_wide(b)), b->y); }
+static tn_tensor *times_y(const backward *b) { return chain(as_wide(b), b->y); }
 static tn_tensor *times_deviation(const backward *b) {
-    return chain(as_wide(b), spent(tn_subtract(spent(widened(b->x)), b->y)));
+    return chain(as_wide(b), tn_subtract(widened(b->x), b->y));
 }
 
 /* The channels' sums of a formula of the gradient, x and the means. */

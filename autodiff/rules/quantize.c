@@ -10,8 +10,8 @@ const rule quantized_linear_rule = NO_GRADIENT;
 /* A half is widened, since it may not hold the bounds. */
 static tn_tensor *straight_through(const backward *b) {
     const quantized_range range = ((const quantize_attributes *)b->attributes)->range;
-    return where_unclipped(spent(widened(b->gradient)), widened(b->x), tn_num(range.min),
+    return where_unclipped(widened(b->gradient), widened(b->x), tn_num(range.min),
                            tn_num(range.max));
 }
 
-const rule fake_quantize_rule = {{{straight_through, READS_X | HALVES_IN_SLABS}}};
+const rule fake_quantize_rule = {{{straight_through, READS_X}}};

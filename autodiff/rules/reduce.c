@@ -37,8 +37,7 @@ static tn_tensor *times_the_others(tn_tensor *gradient, tn_tensor *x, axis_set a
     const axis_set rest = axes & (axes - 1);
     if (rest) gradient = times_the_others(gradient, tn_prod(x, TN_AXES(axis), TN_KEEP_DIMS), rest);
     tn_tensor *before = tn_cumprod(x, axis, TN_EXCLUSIVE);
-    return chain(spent(chain(gradient, spent(before))),
-                 tn_cumprod(x, axis, TN_EXCLUSIVE | TN_REVERSE));
+    return chain(chain(gradient, before), tn_cumprod(x, axis, TN_EXCLUSIVE | TN_REVERSE));
 }
 
 static tn_tensor *prod_of_lines(const backward *b) {
@@ -55,54 +54,32 @@ static tn_axes given_axes(const backward *b) {
     return ((const reduce_attributes *)b->attributes)->axes;
 }
 
-/* A large half is not widened whole. */
-static bool stays_narrow(const tn_tensor *x) {
-    return dtype_in(x->dtype, DTYPES_HALF) && needs_slabs(x->count);
+/* For a half, computes a statistic at once. The f32 terms behind it are then computed again for their
+ * next use, where one evaluation of both would store them, at twice the operand's size. */
+static tn_tensor *measured_first(const backward *b, tn_tensor *statistic) {
+    return !dtype_in(b->x->dtype, DTYPES_HALF) || is_given(statistic) ? statistic : NULL;
 }
 
 /* Ties share evenly. */
 static tn_tensor *extreme_gradient(const backward *b) {
-    const bool is_narrow = stays_narrow(b->x);
-    const tn_dtype wide = computing_dtype(b->x->dtype);
-    const tn_dtype dtype = is_narrow ? b->x->dtype : wide;
-    tn_tensor *ties = ties_with(spent(cast_if_needed(b->x, dtype)),
-                                cast_if_needed(with_kept_dims(b, b->result), dtype));
-    tn_tensor *count = (is_narrow ? tn_count_non_zero : tn_sum)(ties, given_axes(b), TN_KEEP_DIMS);
-    tn_tensor *share =
-        tn_divide(widened(with_kept_dims(b, b->gradient)), cast_if_needed(count, wide));
-    return cast_if_needed(chain(spent(ties), cast_if_needed(share, dtype)), b->x->dtype);
-}
-
-static tn_tensor *weights_of(const backward *b) { return relative_exp(spent(widened(b->x)), b->y); }
-static tn_tensor *times_weights(const backward *b) {
-    return chain(b->gradient, spent(weights_of(b)));
+    tn_tensor *ties = ties_with(b->x, with_kept_dims(b, b->result));
+    tn_tensor *count = tn_sum(widened(ties), given_axes(b), TN_KEEP_DIMS);
+    tn_tensor *share = tn_divide(widened(with_kept_dims(b, b->gradient)), count);
+    return chain(ties, cast_if_needed(share, b->x->dtype));
 }
 
 /* The softmax. exp(x - result) would be one too, but only as accurate as the result is small. */
 static tn_tensor *log_sum_exp_gradient(const backward *b) {
-    backward own = {.x = b->x, .y = widened(tn_max(b->x, given_axes(b), TN_KEEP_DIMS))};
-    if (!own.y) return NULL;
-    const bool is_cut = stays_narrow(b->x);
-    tn_tensor *weights = is_cut ? NULL : weights_of(&own);
-    tn_tensor *total = is_cut ? in_slabs(&own, weights_of, TN_F32, own.y->shape)
-                              : tn_sum(weights, given_axes(b), TN_KEEP_DIMS);
+    tn_tensor *greatest = widened(tn_max(b->x, given_axes(b), TN_KEEP_DIMS));
+    tn_tensor *weights = relative_exp(widened(b->x), greatest);
+    tn_tensor *total = measured_first(b, tn_sum(weights, given_axes(b), TN_KEEP_DIMS));
     total = tn_where(tn_equal(total, tn_num(0)), tn_num(1), total);
-    own.gradient = chain_divide(widened(with_kept_dims(b, b->gradient)), total);
-    if (is_cut && own.gradient) return in_slabs(&own, times_weights, b->x->dtype, b->x->shape);
-    return cast_if_needed(chain(own.gradient, spent(weights)), b->x->dtype);
+    tn_tensor *share = chain_divide(widened(with_kept_dims(b, b->gradient)), total);
+    return cast_if_needed(chain(share, weights), b->x->dtype);
 }
 
-/* It spends x. */
 static tn_tensor *centered(const backward *b, tn_tensor *x) {
-    tn_tensor *mean = tn_mean(x, given_axes(b), TN_KEEP_DIMS);
-    return tn_subtract(spent(x), mean);
-}
-
-static tn_tensor *deviations_from(const backward *b) {
-    return tn_subtract(spent(widened(b->x)), b->y);
-}
-static tn_tensor *times_deviations(const backward *b) {
-    return chain(b->gradient, spent(tn_subtract(spent(deviations_from(b)), b->z)));
+    return tn_subtract(x, measured_first(b, tn_mean(x, given_axes(b), TN_KEEP_DIMS)));
 }
 
 /* Centering twice takes out the rounding of a large mean. */
@@ -110,15 +87,7 @@ static tn_tensor *squared_deviations_gradient(const backward *b) {
     const tn_dtype dtype = operand_dtype(b, 0);
     tn_tensor *twice = with_kept_dims(b, tn_multiply(b->gradient, tn_num(2)));
     twice = cast_if_needed(twice, computing_dtype(dtype));
-    if (!stays_narrow(b->x))
-        return cast_if_needed(chain(twice, spent(centered(b, centered(b, widened(b->x))))), dtype);
-    backward own = {
-        .gradient = twice, .x = b->x, .y = widened(tn_mean(b->x, given_axes(b), TN_KEEP_DIMS))};
-    if (!twice || !own.y) return NULL;
-    const int64_t length = b->x->count / own.y->count;
-    own.z =
-        tn_divide(in_slabs(&own, deviations_from, TN_F32, own.y->shape), tn_num((double)length));
-    return own.z ? in_slabs(&own, times_deviations, dtype, b->x->shape) : NULL;
+    return cast_if_needed(chain(twice, centered(b, centered(b, widened(b->x)))), dtype);
 }
 
 static tn_tensor *relative_exp_gradient(const backward *b) { return chain(b->gradient, b->result); }

@@ -15,7 +15,7 @@ static tn_tensor *inclusive_adjoint(const backward *b, tn_tensor *gradient, tn_t
     tn_tensor *carried = chain(gradient, x);
     tn_tensor *later = adjoint(b, carried, x);
     tn_release(carried);
-    return tn_add(gradient, spent(later));
+    return tn_add(gradient, later);
 }
 
 /* An element's gradient is the product before it, times what comes back from after it. The
@@ -26,7 +26,7 @@ static tn_tensor *cumprod_of_lines(const backward *b) {
     tn_tensor *gradient = widened(b->gradient);
     tn_tensor *after = (along->flags & TN_EXCLUSIVE ? adjoint : inclusive_adjoint)(b, gradient, x);
     tn_tensor *before = tn_cumprod(x, along->axis, along->flags | TN_EXCLUSIVE);
-    return chain(spent(after), before);
+    return chain(after, before);
 }
 
 static tn_tensor *cumprod_gradient(const backward *b) {

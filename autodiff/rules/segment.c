@@ -41,8 +41,7 @@ static tn_tensor *ids_of_slab(const backward *b) {
 }
 
 static tn_tensor *ties_of(const backward *b, tn_tensor *ids) {
-    return ties_with(b->x,
-                     spent(gather_or_zero(((const segment_tables *)b->attributes)->extremes, ids)));
+    return ties_with(b->x, gather_or_zero(((const segment_tables *)b->attributes)->extremes, ids));
 }
 
 static tn_tensor *count_ties(const backward *b) {
@@ -53,7 +52,7 @@ static tn_tensor *count_ties(const backward *b) {
 
 static tn_tensor *credit_ties(const backward *b) {
     tn_tensor *ids = ids_of_slab(b);
-    return chain(spent(ties_of(b, ids)),
+    return chain(ties_of(b, ids),
                  gather_or_zero(((const segment_tables *)b->attributes)->shares, ids));
 }
 
@@ -69,7 +68,7 @@ static tn_tensor *extreme_gradient(const backward *b) {
     const slab_plan counting = {count_ties,       shape, row_axes, computing_dtype(b->x->dtype),
                                 b->result->shape, true};
     tn_tensor *counts = run_in_slabs(&rows, &counting);
-    each.shares = cast_if_needed(tn_divide(widened(b->gradient), spent(counts)), b->x->dtype);
+    each.shares = cast_if_needed(tn_divide(widened(b->gradient), counts), b->x->dtype);
     return each.shares ? by_lines(&rows, credit_ties, row_axes) : NULL;
 }
 
@@ -89,8 +88,8 @@ static tn_tensor *times_other_rows(tn_tensor *gradient, tn_tensor *x, tn_tensor 
         tn_release(of_pairs);
     }
     tn_tensor *is_alone = tn_expand_dims(tn_less(pairs.partner, tn_int(0)), 1);
-    tn_tensor *partners = tn_where(is_alone, tn_num(1), spent(gather_or_zero(x, pairs.partner)));
-    tn_tensor *product = chain(gradient, spent(partners));
+    tn_tensor *partners = tn_where(is_alone, tn_num(1), gather_or_zero(x, pairs.partner));
+    tn_tensor *product = chain(gradient, partners);
     tn_release(gradient);
     return product;
 }

@@ -5,10 +5,8 @@ enum { READS_XY = READS_X | READS_Y, READS_XYZ = READS_XY | READS_Z };
 static tn_tensor *plus_one(tn_tensor *x) { return tn_add(x, tn_num(1)); }
 static tn_tensor *minus_one(tn_tensor *x) { return tn_subtract(x, tn_num(1)); }
 
-static tn_tensor *erf_gradient(const backward *b) {
-    return chain(b->gradient, spent(erf_slope(b->x)));
-}
-static tn_tensor *erfc_gradient(const backward *b) { return tn_negate(spent(erf_gradient(b))); }
+static tn_tensor *erf_gradient(const backward *b) { return chain(b->gradient, erf_slope(b->x)); }
+static tn_tensor *erfc_gradient(const backward *b) { return tn_negate(erf_gradient(b)); }
 static tn_tensor *erf_slope_gradient(const backward *b) {
     return tn_multiply(chain(chain(b->gradient, b->result), b->x), tn_num(-2));
 }
@@ -18,36 +16,34 @@ const rule erfc_rule = {{{erfc_gradient, READS_X}}};
 const rule erf_slope_rule = {{{erf_slope_gradient, READS_X | READS_RESULT}}};
 
 static tn_tensor *log_gamma_gradient(const backward *b) {
-    return chain(b->gradient, spent(tn_digamma(b->x)));
+    return chain(b->gradient, tn_digamma(b->x));
 }
-static tn_tensor *digamma_gradient(const backward *b) {
-    return chain(b->gradient, spent(trigamma(b->x)));
-}
+static tn_tensor *digamma_gradient(const backward *b) { return chain(b->gradient, trigamma(b->x)); }
 static tn_tensor *trigamma_gradient(const backward *b) {
     return chain(b->gradient, tn_polygamma(tn_num(2), b->x));
 }
 static tn_tensor *polygamma_gradient(const backward *b) {
-    return chain(b->gradient, spent(tn_polygamma(spent(plus_one(b->x)), b->y)));
+    return chain(b->gradient, tn_polygamma(plus_one(b->x), b->y));
 }
 static tn_tensor *zeta_gradient(const backward *b) {
-    tn_tensor *next = tn_zeta(spent(plus_one(b->x)), b->y);
-    return chain(spent(chain(b->gradient, spent(next))), tn_negate(b->x));
+    tn_tensor *next = tn_zeta(plus_one(b->x), b->y);
+    return chain(chain(b->gradient, next), tn_negate(b->x));
 }
 
 const rule log_gamma_rule = {{{log_gamma_gradient, READS_X}}};
 const rule digamma_rule = {{{digamma_gradient, READS_X}}};
 const rule trigamma_rule = {{{trigamma_gradient, READS_X}}};
-const rule polygamma_rule = {{{NULL, 0}, {polygamma_gradient, READS_XY | IN_SLABS}}};
-const rule zeta_rule = {{{NULL, 0}, {zeta_gradient, READS_XY | IN_SLABS}}};
+const rule polygamma_rule = {{{NULL, 0}, {polygamma_gradient, READS_XY}}};
+const rule zeta_rule = {{{NULL, 0}, {zeta_gradient, READS_XY}}};
 
 static tn_tensor *igamma_a(const backward *b) {
-    return chain(b->gradient, spent(igamma_slope(b->x, b->y)));
+    return chain(b->gradient, igamma_slope(b->x, b->y));
 }
 static tn_tensor *igamma_x(const backward *b) {
-    return chain(b->gradient, spent(gamma_density(b->x, b->y)));
+    return chain(b->gradient, gamma_density(b->x, b->y));
 }
-static tn_tensor *igammac_a(const backward *b) { return tn_negate(spent(igamma_a(b))); }
-static tn_tensor *igammac_x(const backward *b) { return tn_negate(spent(igamma_x(b))); }
+static tn_tensor *igammac_a(const backward *b) { return tn_negate(igamma_a(b)); }
+static tn_tensor *igammac_x(const backward *b) { return tn_negate(igamma_x(b)); }
 
 const rule igamma_rule = {{{igamma_a, READS_XY}, {igamma_x, READS_XY}}};
 const rule igammac_rule = {{{igammac_a, READS_XY}, {igammac_x, READS_XY}}};
@@ -81,7 +77,7 @@ const rule gamma_density_rule = {
     {{igamma_mixed, READS_XY}, {gamma_density_x, READS_XY | READS_RESULT}}};
 
 static tn_tensor *incomplete_beta_x(const backward *b) {
-    return chain(b->gradient, spent(beta_density(b->x, b->y, b->z)));
+    return chain(b->gradient, beta_density(b->x, b->y, b->z));
 }
 static tn_tensor *beta_density_x(const backward *b) {
     tn_tensor *rising = log_power_slope(b->x, b->z);

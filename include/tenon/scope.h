@@ -15,6 +15,13 @@ typedef int64_t tn_scope;
  * depth. Past 32 they take memory, and the id is 0 if there is none. */
 tn_scope tn_scope_begin(void);
 
+/* The same, but ops in it and in its inner scopes wait, and run together in few passes over memory.
+ * What nobody needs is never stored. Results and errors are those of an ordinary scope, except that
+ * reductions may round differently, and that memory can run out later than the call. Reading a
+ * value just works. Until the outermost fused scope ends, it counts as reading and writing its
+ * tensors: hold their locks until then, and hand none to another thread before. */
+tn_scope tn_scope_begin_fused(void);
+
 /* Releases the scope's tensors, ends the tapes begun in it, and closes inner scopes left open.
  * An id that is not open on this thread is TN_ERROR_STATE. */
 void tn_scope_end(tn_scope scope);

@@ -2,7 +2,7 @@
  * exp(w). */
 #include "kernels/activation/slots.h"
 #include "kernels/exponential/logistic.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 
 /* Below this, every gate is shut. */
 enum { SHUT = -1500 };
@@ -77,6 +77,8 @@ static const char *run_gelu(const map_run *run) {
 static const char *run_gelu_backward(const map_run *run) {
     return map_guarded(run, 2, gelu_backward, gelu_backward_is_rare, gelu_backward_careful);
 }
+
+FUSE_GUARDED(run_silu, 1, silu, silu_is_rare);
 
 PROVIDE_KERNELS(dtype) {
     activation_slots[dtype].silu = run_silu;

@@ -3,7 +3,7 @@
  * of the relative error (fit.py). */
 #include "kernels/activation/slots.h"
 #include "kernels/exponential/exp.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 
 #if LANE_BITS == 32
 static const lane normal_tail[] = {0x1.754a74p-1F,  -0x1.04c736p-1F, 0x1.d7147ep-3F,
@@ -65,6 +65,8 @@ INLINE vec gelu_backward(operands in) {
 
 static const char *run_gelu(const map_run *run) { return map(run, 1, gelu); }
 static const char *run_gelu_backward(const map_run *run) { return map(run, 2, gelu_backward); }
+
+FUSE(run_gelu, 1, gelu);
 
 PROVIDE_KERNELS(dtype) {
     activation_slots[dtype].gelu = run_gelu;

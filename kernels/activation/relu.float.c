@@ -1,5 +1,5 @@
 #include "kernels/activation/slots.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 
 INLINE vec relu(operands in) { return zero_unless(~(mask)(in.x <= 0), in.x); }
 INLINE vec relu_backward(operands in) { return zero_unless(~(mask)(in.y <= 0), in.x); }
@@ -30,6 +30,9 @@ static const char *run_leaky_relu(const map_run *run) {
     twice.in[1] = run->in[0];
     return run_leaky_relu_backward(&twice);
 }
+
+FUSE(run_relu, 1, relu);
+FUSE_CHEAP(run_relu_backward, relu_backward);
 
 PROVIDE_KERNELS(dtype) {
     activation_slots[dtype].relu = run_relu;

@@ -1,6 +1,6 @@
 /* The arithmetic that signed and unsigned integers share with each other and with floats. */
 #include "kernels/arithmetic/slots.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 
 INLINE vec add(operands in) { return in.x + in.y; }
 INLINE vec add_three(operands in) { return (in.x + in.y) + in.z; }
@@ -21,6 +21,13 @@ static const char *run_square(const map_run *run) { return map(run, 1, square); 
 static const char *run_squared_difference(const map_run *run) {
     return map(run, 2, squared_difference);
 }
+
+FUSE_CHEAP(run_add, add);
+FUSE_CHEAP(run_subtract, subtract);
+FUSE_CHEAP(run_multiply, multiply);
+FUSE_CHEAP(run_squared_difference, squared_difference);
+FUSE(run_negate, 1, negate);
+FUSE(run_square, 1, square);
 
 PROVIDE_KERNELS(dtype) {
     arithmetic_slots[dtype].add = run_add;

@@ -1,7 +1,7 @@
 /* What the divider does: quotients, roots, and the guarded product and quotient of the chain rule.
  * rsqrt rounds twice, and so is within 1.5 ULP. */
 #include "kernels/arithmetic/slots.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 
 INLINE vec divide(operands in) { return in.x / in.y; }
 INLINE vec reciprocal(operands in) { return 1 / in.x; }
@@ -16,6 +16,13 @@ static const char *run_sqrt(const map_run *run) { return map(run, 1, root); }
 static const char *run_rsqrt(const map_run *run) { return map(run, 1, reciprocal_root); }
 static const char *run_chain(const map_run *run) { return map(run, 2, chain); }
 static const char *run_chain_divide(const map_run *run) { return map(run, 2, chain_divide); }
+
+FUSE_CHEAP(run_divide, divide);
+FUSE_CHEAP(run_chain, chain);
+FUSE_CHEAP(run_chain_divide, chain_divide);
+FUSE(run_reciprocal, 1, reciprocal);
+FUSE(run_sqrt, 1, root);
+FUSE(run_rsqrt, 1, reciprocal_root);
 
 PROVIDE_KERNELS(dtype) {
     arithmetic_slots[dtype].divide = run_divide;

@@ -1,6 +1,6 @@
 /* The arithmetic that depends on the order of numbers. */
 #include "kernels/arithmetic/slots.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 
 #if LANE_IS_FLOAT
 
@@ -36,6 +36,11 @@ static const char *run_abs(const map_run *run) { return map(run, 1, absolute); }
 static const char *run_sign(const map_run *run) { return map(run, 1, sign); }
 static const char *run_maximum(const map_run *run) { return map(run, 2, maximum); }
 static const char *run_minimum(const map_run *run) { return map(run, 2, minimum); }
+
+FUSE_CHEAP(run_maximum, maximum);
+FUSE_CHEAP(run_minimum, minimum);
+FUSE(run_abs, 1, absolute);
+FUSE(run_sign, 1, sign);
 
 PROVIDE_KERNELS(dtype) {
     arithmetic_slots[dtype].abs = run_abs;

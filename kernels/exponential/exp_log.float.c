@@ -2,7 +2,7 @@
  * expm1 1.3 in f32, 1.2 in f64; log1p 1.0 in f32, 1.3 in f64. */
 #include "kernels/exponential/log.h"
 #include "kernels/exponential/slots.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 
 /* For a result that has the sign of x already, unless x is -0. */
 INLINE vec keep_negative_zero(vec result, vec x) {
@@ -49,6 +49,14 @@ static const char *run_log(const map_run *run) {
 static const char *run_log1p(const map_run *run) {
     return map_guarded(run, 1, log1p_fast, log1p_is_rare, log1p_careful);
 }
+
+#if HAS_BINADE_OPS
+FUSE(run_exp, 1, exp_of_any);
+FUSE(run_log, 1, log_of_any);
+#else
+FUSE_GUARDED(run_exp, 1, exp_fast, exp_is_rare);
+FUSE_GUARDED(run_log, 1, log_fast, log_is_rare);
+#endif
 
 PROVIDE_KERNELS(dtype) {
     exponential_slots[dtype].exp = run_exp;

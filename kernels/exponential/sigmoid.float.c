@@ -4,7 +4,7 @@
 #include "kernels/exponential/log.h"
 #include "kernels/exponential/logistic.h"
 #include "kernels/exponential/slots.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 
 INLINE mask is_far_out(operands in) { return exceeds(in.x, EXP_NORMAL_LIMIT); }
 
@@ -35,6 +35,8 @@ static const char *run_log_sigmoid(const map_run *run) {
 static const char *run_sigmoid_backward(const map_run *run) {
     return map_guarded(run, 2, backward_fast, backward_is_rare, backward_careful);
 }
+
+FUSE_GUARDED(run_sigmoid, 1, sigmoid_fast, is_far_out);
 
 PROVIDE_KERNELS(dtype) {
     exponential_slots[dtype].sigmoid = run_sigmoid;

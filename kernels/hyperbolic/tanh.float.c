@@ -8,8 +8,8 @@
  * Worst errors measured over the whole range, in ULP: 1.75 in f32, 1.85 in f64. Wide f32 vectors
  * use a table instead. */
 #include "kernels/exponential/logistic.h"
+#include "kernels/fusion/machine.h"
 #include "kernels/hyperbolic/slots.h"
-#include "kernels/loops/map.h"
 #include "kernels/simd/pick.h"
 
 #if PICKS_32_FLOATS
@@ -67,6 +67,8 @@ static const char *run_tanh_backward(const map_run *run) {
     if (HAS_BINADE_OPS) return map(run, 2, backward_of_any);
     return map_guarded(run, 2, backward_fast, backward_is_rare, backward_careful);
 }
+
+FUSE(run_tanh, 1, hyperbolic_tangent);
 
 PROVIDE_KERNELS(dtype) {
     hyperbolic_slots[dtype].tanh = run_tanh;

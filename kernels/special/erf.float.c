@@ -1,6 +1,6 @@
 /* erf, erfc and their derivative. Each table is a minimax fit (fit.py). */
 #include "kernels/exponential/exp.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 #include "kernels/simd/pick.h"
 #include "kernels/special/slots.h"
 
@@ -104,6 +104,9 @@ static const char *run_erfc(const map_run *run) {
     return map(run, 1, complementary_error_function);
 }
 static const char *run_erf_slope(const map_run *run) { return map(run, 1, erf_slope); }
+
+FUSE(run_erf, 1, error_function);
+FUSE(run_erf_slope, 1, erf_slope);
 
 PROVIDE_KERNELS(dtype) {
     special_slots[dtype].erf = run_erf;

@@ -2,6 +2,7 @@
  * minimax fits of the relative error (fit.py). In f32 with fused multiply-adds, sin(r) alone is
  * accurate enough up to pi / 2, which halves the work. Worst errors measured over the whole range,
  * in ULP: sin 1.6 in f32, 1.5 in f64; cos 1.7 in f32, 1.4 in f64. */
+#include "kernels/fusion/machine.h"
 #include "kernels/trigonometric/quadrant.h"
 #include "kernels/trigonometric/slots.h"
 
@@ -76,6 +77,9 @@ static const char *run_sin(const map_run *run) {
 static const char *run_cos(const map_run *run) {
     return map_guarded(run, 1, cos_fast, is_large, cos_careful);
 }
+
+FUSE_GUARDED(run_sin, 1, sin_fast, is_large);
+FUSE_GUARDED(run_cos, 1, cos_fast, is_large);
 
 PROVIDE_KERNELS(dtype) {
     trigonometric_slots[dtype].sin = run_sin;

@@ -13,7 +13,7 @@ void profile_open_span(tn_profile *profile) {
     profile->depth++;
 }
 
-/* There are more rows than twice the library's functions; the last would take any others. */
+/* There are more rows than the library has names; the last would take any others. */
 static tn_profile_row *row_for(tn_profile *profile, const char *name, bool backward) {
     for (tn_profile_row *row = profile->rows; row < profile->rows + profile->row_count; row++)
         if (row->backward == backward && (row->name == name || strcmp(row->name, name) == 0))
@@ -23,7 +23,23 @@ static tn_profile_row *row_for(tn_profile *profile, const char *name, bool backw
     return &profile->rows[profile->row_count - 1];
 }
 
-void profile_close_span(tn_profile *profile, const char *name, bool backward, size_t bytes) {
+const char *lasting_name(const char *text, const char *otherwise) {
+    static struct {
+        atomic_bool is_taken, is_ready;
+        char text[PROFILE_NAME_BYTES];
+    } names[PROFILE_ROWS / 2];
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        if (names[i].is_ready && strcmp(names[i].text, text) == 0) return names[i].text;
+        if (names[i].is_taken || atomic_exchange(&names[i].is_taken, true)) continue;
+        memcpy(names[i].text, text, strlen(text) + 1);
+        names[i].is_ready = true;
+        return names[i].text;
+    }
+    return otherwise;
+}
+
+void profile_close_span(tn_profile *profile, const char *name, span_kind kind, size_t bytes) {
+    const bool backward = kind == SPAN_BACKWARD;
     profile_mark *now = &profile->now;
     now->time = model_nanoseconds(profile->clock) - profile->origin;
     now->bytes += (int64_t)bytes;
@@ -36,7 +52,7 @@ void profile_close_span(tn_profile *profile, const char *name, bool backward, si
         profile->events[profile->event_count++] = event;
     else
         profile->dropped_events++;
-    if (profile->depth > 0 && !backward) return;
+    if (profile->depth > 0 && kind == SPAN_CALL) return;
 
     tn_profile_row *row = row_for(profile, name, backward);
     row->calls++;

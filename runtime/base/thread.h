@@ -17,15 +17,19 @@ typedef struct scope_frame {
     struct scope_frame *outer;
     tn_tensor *tensors; /* newest first */
     tn_scope id;        /* 0 for the library's own scopes */
+    const struct deferrer *outer_deferring;
+    uint64_t first_id; /* no tensor made inside has a lower one */
 } scope_frame;
 
 typedef struct thread_state {
     bool started;
     scope_frame *scope; /* the innermost, or NULL */
     struct observer *observers;
-    struct core_model *model; /* while it stands for more cores than it has; else NULL */
-    tn_profile *profile;      /* NULL while the profiler is off */
-    const char *entry;        /* the composite that the user called, if one is running */
+    const struct deferrer *deferring; /* NULL unless calls fuse; see core/deferral.h */
+    struct pending_work *pending;     /* NULL if nothing waits */
+    struct core_model *model;         /* while it stands for more cores than it has; else NULL */
+    tn_profile *profile;              /* NULL while the profiler is off */
+    const char *entry;                /* the composite that the user called, if one is running */
     uint64_t next_id, id_limit;
     host_float_mode host_mode;
 

@@ -1,6 +1,7 @@
 #include "runtime/core/dispatch.h"
 
 #include "runtime/base/element.h"
+#include "runtime/core/deferral.h"
 #include "runtime/core/observer.h"
 
 enum { INLINE_INPUTS = 8 };
@@ -27,13 +28,13 @@ static tn_status validate(op_call *call, quantized_range *range, bool *has_numbe
     tn_dtype of_numbers = TN_I64;
     const char *role = call->op->operands;
     for (size_t i = 0; i < call->count; i++)
-        if (UNLIKELY(!is_given(call->inputs[i]))) return fail_null(call->name);
+        if (UNLIKELY(!is_present(call->inputs[i]))) return fail_null(call->name);
     for (size_t i = 0; i < call->count; i++, role = next_role(role)) {
         const tn_tensor *x = call->inputs[i];
         tn_status status = TN_OK;
         *has_numbers |= x->is_number;
         if (UNLIKELY(x->layout != TN_DENSE))
-            status = check_dense(call->name, x);
+            status = check_layout(call->name, x);
         else if (*role == 'b')
             status = check_dtype(call->name, "the condition", x->dtype, DTYPES_BOOL);
         else if (*role == 'i')
@@ -55,52 +56,49 @@ static tn_status validate(op_call *call, quantized_range *range, bool *has_numbe
                : check_dtype(call->name, "operands", call->dtype, call->op->dtypes);
 }
 
-/* A spent operand that can become the result, or NULL. */
-static tn_tensor *reusable_operand(const op_call *call, const op_result *planned) {
-    if (!call->op->form->by_element) return NULL;
-    for (size_t i = 0; i < call->count; i++) {
-        tn_tensor *x = call->inputs[i];
-        if (x->is_spent && x->dtype == planned->dtype && same_shape(&x->shape, &planned->shape) &&
-            is_sole_owner(x) && !is_observed(call->thread))
-            return x;
-    }
+static tn_tensor *run_now(const op_call *call, const op_result *planned) {
+    const op_form *form = call->op->form;
+    tn_tensor *result = form->run
+                            ? tensor_new(call->thread, planned->dtype, &planned->shape, call->name)
+                            : tensor_view(call->thread, call->inputs[0], &planned->shape,
+                                          planned->strides, planned->offset, call->name);
+    if (!result) return NULL;
+    if (dtype_in(planned->dtype, DTYPES_QUANTIZED)) result->range = planned->range;
+    if (!form->run || form->run(call, result) == TN_OK) return result;
+    tensor_drop(call->thread, result);
     return NULL;
 }
 
+/* A view needs no elements, so in a fused scope it leaves them pending. */
 static tn_tensor *infer_and_run(op_id id, const op_call *call, quantized_range range) {
+    thread_state *thread = call->thread;
     const op_form *form = call->op->form;
+    const deferrer *later = thread->deferring;
+    const bool could_wait = later && form->run && later->could_wait(call);
+    const bool is_lazy_view = later && !form->run && !call->inputs[0]->base->storage.is_lost;
+    if (!could_wait && !is_lazy_view && !force_together(thread, call->inputs, call->count))
+        return NULL;
     op_result planned;
     planned.dtype = result_dtype(call->op->result, call->dtype);
     planned.range = range;
     planned.offset = 0;
     if (form->infer(call, &planned)) return NULL;
-
-    tn_tensor *reused = reusable_operand(call, &planned);
-    if (reused) {
-        reused->is_spent = false;
-        return form->run(call, reused) ? NULL : reused;
-    }
-
-    tn_tensor *result = form->run
-                            ? tensor_new(call->thread, planned.dtype, &planned.shape, call->name)
-                            : tensor_view(call->thread, call->inputs[0], &planned.shape,
-                                          planned.strides, planned.offset, call->name);
-    if (!result) return NULL;
-    if (dtype_in(planned.dtype, DTYPES_QUANTIZED)) result->range = planned.range;
-    if (form->run && form->run(call, result)) {
-        tensor_drop(call->thread, result);
-        return NULL;
-    }
-    if (call->thread->observers)
-        return conclude_observed(call->thread, id, call->inputs, call->count, call->attributes,
-                                 result);
-    return adopt(call->thread, result);
+    tn_tensor *result = could_wait && later->should_wait(call, &planned)
+                            ? later->defer(id, call, &planned)
+                            : run_now(call, &planned);
+    if (result && thread->observers)
+        return conclude_observed(thread, id, call->inputs, call->count, call->attributes, result);
+    return adopt(thread, result);
 }
 
 static tn_tensor *execute(op_id id, const op_call *call, quantized_range range) {
     span_begin(call->thread);
     tn_tensor *result = infer_and_run(id, call, range);
     if (LIKELY(!call->thread->profile)) return result;
+    if (result && result->storage.call) {
+        profile_drop_span(call->thread->profile); /* its pass will have a row */
+        return result;
+    }
     size_t bytes = result && call->op->form->run ? tensor_bytes(result) : 0;
     for (size_t i = 0; bytes && i < call->count; i++) bytes += tensor_bytes(call->inputs[i]);
     span_end(call->thread, call->name, bytes);
@@ -150,7 +148,7 @@ static tn_tensor *execute_with_numbers(op_id id, const op_call *call, quantized_
 
 tn_tensor *dispatch(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes) {
     STANDARD_FLOAT_MODE;
-    if (UNLIKELY(count == 1 && is_given(inputs[0]) && inputs[0]->layout != TN_DENSE) &&
+    if (UNLIKELY(count == 1 && is_present(inputs[0]) && inputs[0]->layout != TN_DENSE) &&
         op_table[id].form->apply_to_sparse)
         return op_table[id].form->apply_to_sparse(id, inputs[0], attributes);
     op_call call = {current_thread(), &op_table[id], op_table[id].name, inputs, count,
@@ -208,6 +206,7 @@ tn_status dispatch_several(op_id id, tn_tensor *const *inputs, size_t count, con
     bool has_numbers = false;
     tn_status status = validate(&call, &range, &has_numbers);
     if (status) return status;
+    if (!force_together(thread, inputs, count)) return thread->error;
     span_begin(thread);
     status = infer_and_run_several(&call, range, results);
     if (!status)
@@ -230,6 +229,6 @@ tn_status check_list(const char *function, tn_tensor *const *inputs, size_t coun
         return fail(function, TN_ERROR_ARGUMENT, "the list of tensors is %s",
                     count ? "NULL" : "empty");
     for (size_t i = 0; i < count; i++)
-        if (!is_given(inputs[i])) return fail_null(function);
-    return TN_OK;
+        if (!is_present(inputs[i])) return fail_null(function);
+    return force_together(current_thread(), inputs, count) ? TN_OK : tn_error_code();
 }

@@ -27,6 +27,9 @@ typedef struct {
 
 enum { MAX_RESULTS = 4 };
 
+struct reduction;
+struct result_block;
+
 typedef struct op_form {
     /* Checks shapes and attributes, and describes the result. It changes nothing. */
     tn_status (*infer)(const op_call *call, op_result *result);
@@ -37,6 +40,13 @@ typedef struct op_form {
      * and may leave out any but the first by setting its dtype to TN_NO_DTYPE. That one is NULL. */
     tn_status (*run_several)(const op_call *call, tn_tensor *const *results);
     size_t result_count;
+    /* Either lets calls wait in a fused scope, as elementwise ones do. A reduction describes the
+     * job that `run` gives its engine. A product runs with an epilogue (engines/products.h). */
+    struct reduction (*describe)(const op_call *call, tn_tensor *result);
+    tn_status (*run_then)(const op_call *call, tn_tensor *result,
+                          void (*epilogue)(void *context, const struct result_block *block,
+                                           int worker),
+                          void *context);
     /* Each element of the result comes from the same place in the broadcast operands. */
     bool by_element;
     /* The whole of a one-operand call on a tensor that is not dense. NULL refuses those. */
@@ -86,7 +96,7 @@ tn_tensor *number_as(thread_state *thread, const tn_tensor *x, tn_dtype dtype,
 /* Fails unless `x` has the dtype and the quantized range of `first`. */
 tn_status check_same_values(const char *name, const tn_tensor *first, const tn_tensor *x);
 
-/* Fails if `inputs` is NULL, empty, or holds a NULL. */
+/* Fails if `inputs` is NULL, empty, or holds a NULL. It is a gate, as is_given is. */
 tn_status check_list(const char *function, tn_tensor *const *inputs, size_t count);
 
 #endif

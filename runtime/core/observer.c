@@ -1,5 +1,7 @@
 #include "runtime/core/observer.h"
 
+#include "runtime/core/deferral.h"
+
 void observer_add(thread_state *thread, observer *watcher) {
     watcher->id = fresh_id(thread);
     watcher->scope = thread->scope;
@@ -34,6 +36,11 @@ bool is_sole_owner(tn_tensor *x) {
 }
 
 void announce_write(thread_state *thread, const tn_tensor *x) {
+    if (UNLIKELY(thread->pending)) thread->pending->deferrer->before_write(thread, x);
+    tell_of_write(thread, x);
+}
+
+void tell_of_write(thread_state *thread, const tn_tensor *x) {
     storage *written = &x->base->storage;
     if (is_only_thread())
         atomic_store_explicit(&written->version, storage_version(x) + 1, memory_order_relaxed);

@@ -61,8 +61,12 @@ static inline uint64_t storage_version(const tn_tensor *x) {
 /* Whether `x` is contiguous, spans its storage, and is all that refers to it, by one reference. */
 bool is_sole_owner(tn_tensor *x);
 
-/* Every write to a user's tensor is announced first. */
+/* Every write to a user's tensor is announced first: to pending work that reads it, and to
+ * observers. */
 void announce_write(thread_state *thread, const tn_tensor *x);
+
+/* To observers alone, for a write that waits. */
+void tell_of_write(thread_state *thread, const tn_tensor *x);
 
 /* Comes before that, where the values written derive from another tensor of the user's. */
 tn_status announce_transfer(thread_state *thread, const tn_tensor *destination,

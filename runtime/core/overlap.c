@@ -2,14 +2,24 @@
 
 #include <stdlib.h>
 
-address_range addresses_of(const tn_tensor *x) {
-    const int64_t size = (int64_t)dtype_size(x->dtype);
-    address_range range = {(uintptr_t)x->data, (uintptr_t)x->data + (uintptr_t)size};
+element_span span_of(const tn_tensor *x) {
+    element_span span = {x->offset, x->offset + 1};
     for (int64_t i = 0; i < x->shape.rank; i++) {
-        int64_t reach = (x->shape.dims[i] - 1) * x->strides[i] * size;
-        *(reach < 0 ? &range.first : &range.end) += (uintptr_t)reach;
+        const int64_t reach = (x->shape.dims[i] - 1) * x->strides[i];
+        *(reach < 0 ? &span.first : &span.end) += reach;
     }
-    return range;
+    return span;
+}
+
+typedef struct {
+    uintptr_t first, end;
+} address_range;
+
+static address_range addresses_of(const tn_tensor *x) {
+    const int64_t size = (int64_t)dtype_size(x->dtype);
+    const element_span span = span_of(x);
+    return (address_range){(uintptr_t)x->data + (uintptr_t)((span.first - x->offset) * size),
+                           (uintptr_t)x->data + (uintptr_t)((span.end - x->offset) * size)};
 }
 
 bool may_overlap(const tn_tensor *a, const tn_tensor *b) {
@@ -47,8 +57,8 @@ bool is_writable(const tn_tensor *x) {
     return !x->is_number && !is_read_only(x) && !overlaps_itself(x);
 }
 
-tn_status check_parameter(const char *function, const char *role, const tn_tensor *x) {
-    tn_status status = check_dense(function, x);
+static tn_status check_may_write(const char *function, const char *role, const tn_tensor *x) {
+    tn_status status = check_layout(function, x);
     if (status || is_writable(x)) return status;
     if (x->is_number)
         return fail(function, TN_ERROR_ARGUMENT,
@@ -60,8 +70,18 @@ tn_status check_parameter(const char *function, const char *role, const tn_tenso
     return fail(function, TN_ERROR_ARGUMENT, "%s %s overlaps itself", role, SHAPE_TEXT(x->shape));
 }
 
+tn_status check_parameter(const char *function, const char *role, const tn_tensor *x) {
+    const tn_status status = check_may_write(function, role, x);
+    return status ? status : check_dense(function, x);
+}
+
 tn_status check_writable(const char *function, const char *role, const tn_tensor *x) {
-    const tn_status status = check_parameter(function, role, x);
+    const tn_status status = check_destination(function, role, x);
+    return status ? status : check_dense(function, x);
+}
+
+tn_status check_destination(const char *function, const char *role, const tn_tensor *x) {
+    const tn_status status = check_may_write(function, role, x);
     if (status || !x->base->storage.is_reshaped_copy || x->base->storage.optimizers) return status;
     return fail(function, TN_ERROR_ARGUMENT,
                 "%s %s comes from a tn_reshape that had to copy, so a write would not reach the "

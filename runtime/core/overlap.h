@@ -5,11 +5,12 @@
 #include "runtime/core/tensor.h"
 
 typedef struct {
-    uintptr_t first, end;
-} address_range;
+    int64_t first, end;
+} element_span;
 
-/* From the lowest byte of a dense tensor that is not empty, to just past its highest. */
-address_range addresses_of(const tn_tensor *x);
+/* From the lowest element of a dense tensor that is not empty, to just past its highest, as offsets
+ * from the base's element at index 0. The elements need not exist yet. */
+element_span span_of(const tn_tensor *x);
 
 /* Whether the address ranges of two dense tensors meet; interleaved tensors count as meeting. */
 bool may_overlap(const tn_tensor *a, const tn_tensor *b);
@@ -27,5 +28,8 @@ tn_status check_parameter(const char *function, const char *role, const tn_tenso
 /* The same for a destination. It also refuses a copy that the user may take for a view, unless an
  * optimizer holds it, which shows that the copy itself is what they use. */
 tn_status check_writable(const char *function, const char *role, const tn_tensor *x);
+
+/* check_writable without the gate of is_given, for a write that may wait. */
+tn_status check_destination(const char *function, const char *role, const tn_tensor *x);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "runtime/core/deferral.h"
 #include "runtime/core/observer.h"
 
 static void scope_unlink(tn_tensor *x) {
@@ -9,12 +10,13 @@ static void scope_unlink(tn_tensor *x) {
     *x->link = x->next;
     if (x->next) x->next->link = x->link;
     x->scope = NULL;
-    x->is_spent = false;
 }
 
 static inline void end_handle(thread_state *thread, tn_tensor *x) {
     scope_unlink(x);
     x->is_ended = true;
+    if (UNLIKELY(thread->pending) && x->base == x && x->data && !has_one_reference(x))
+        thread->pending->retained_bytes += tensor_bytes(x);
     tensor_drop(thread, x);
 }
 
@@ -36,6 +38,10 @@ static void close_innermost(thread_state *thread) {
     if (thread->observers) close_observers(thread, scope);
     while (scope->tensors) end_handle(thread, scope->tensors);
     thread->scope = scope->outer;
+    const bool stops_fusing = thread->deferring && !scope->outer_deferring;
+    thread->deferring = scope->outer_deferring;
+    if (UNLIKELY(stops_fusing && thread->pending))
+        thread->pending->deferrer->finish(thread, scope->first_id);
     if (is_users && --thread->scope_depth >= INLINE_SCOPES) memory_free(thread, scope);
 }
 
@@ -50,7 +56,7 @@ tn_scope tn_scope_begin(void) {
                              ? &thread->frames[thread->scope_depth]
                              : memory_allocate(thread, sizeof *scope, "scope_begin");
     if (!scope) return 0;
-    *scope = (scope_frame){.outer = thread->scope, .id = (tn_scope)fresh_id(thread)};
+    *scope = new_frame(thread, (tn_scope)fresh_id(thread));
     thread->scope = scope;
     thread->scope_depth++;
     return scope->id;
@@ -71,7 +77,7 @@ void tn_scope_end(tn_scope scope) {
 }
 
 tn_tensor *tn_keep(tn_tensor *x) {
-    if (!is_given(x) || !x->scope) return x;
+    if (!is_present(x) || !x->scope) return x;
     scope_frame *outer = x->scope->outer;
     scope_unlink(x);
     scope_link(outer, x);
@@ -79,21 +85,16 @@ tn_tensor *tn_keep(tn_tensor *x) {
 }
 
 tn_tensor *tn_persist(tn_tensor *x) {
-    if (is_given(x)) scope_unlink(x);
+    if (is_present(x)) scope_unlink(x);
     return x;
 }
 
 void tn_release(tn_tensor *x) {
-    if (!is_given(x)) return;
+    if (!is_present(x)) return;
     if (UNLIKELY(x->is_ended))
         fail("release", TN_ERROR_STATE, "the handle has been released already, or its scope ended");
     else
         end_handle(current_thread(), x);
-}
-
-tn_tensor *spent(tn_tensor *x) {
-    if (x && x->scope == current_thread()->scope) x->is_spent = true;
-    return x;
 }
 
 tn_tensor *composite_end(composite *c, tn_tensor *result) {

@@ -22,8 +22,16 @@ static inline tn_tensor *adopt(thread_state *thread, tn_tensor *x) {
     return x;
 }
 
+static inline scope_frame new_frame(const thread_state *thread, tn_scope id) {
+    return (scope_frame){.outer = thread->scope,
+                         .id = id,
+                         .outer_deferring = thread->deferring,
+                         .first_id = thread->next_id};
+}
+
 /* A function built from other ops runs between composite_begin and composite_end. Its temporaries
- * are freed on return, its errors carry its own name, and beginning cannot fail. */
+ * are freed on return, its errors carry its own name, and beginning cannot fail. Its ops run at
+ * once, even in a fused scope, so it may read their results. */
 typedef struct {
     scope_frame frame;
     thread_state *thread;
@@ -33,7 +41,8 @@ typedef struct {
 } composite;
 
 static inline void composite_begin_on(thread_state *thread, composite *c, const char *function) {
-    c->frame = (scope_frame){.outer = thread->scope};
+    c->frame = new_frame(thread, 0);
+    thread->deferring = NULL;
     c->thread = thread;
     c->changed_float_mode = enter_standard_mode();
     c->outer_entry = thread->entry;
@@ -47,10 +56,16 @@ static inline void composite_begin(composite *c, const char *function) {
     composite_begin_on(current_thread(), c, function);
 }
 
-/* Inside a composite, says that one more op will read `x`, and nothing after it. If that op is
- * elementwise and no tape is listening, it may write its result over `x`. A tensor that this
- * composite did not make is left alone. Returns `x`, which may be NULL. */
-tn_tensor *spent(tn_tensor *x);
+/* For one that reads no elements but through the gate: its ops fuse if the caller's do. */
+static inline void composite_begin_fusable_on(thread_state *thread, composite *c,
+                                              const char *function) {
+    composite_begin_on(thread, c, function);
+    thread->deferring = c->frame.outer_deferring;
+}
+
+static inline void composite_begin_fusable(composite *c, const char *function) {
+    composite_begin_fusable_on(current_thread(), c, function);
+}
 
 /* Returns `result`, which passes to the outer scope if it was made inside. */
 tn_tensor *composite_end(composite *c, tn_tensor *result);

@@ -1,5 +1,7 @@
 #include "runtime/core/tensor.h"
 
+#include "runtime/core/deferral.h"
+
 tn_tensor *tensor_new(thread_state *thread, tn_dtype dtype, const tn_shape *shape,
                       const char *function) {
     int64_t count = count_elements(function, shape, dtype_size(dtype));
@@ -23,7 +25,16 @@ tn_tensor *tensor_view(thread_state *thread, tn_tensor *x, const tn_shape *shape
     if (count_elements(function, shape, dtype_size(x->dtype)) < 0) return NULL;
     tn_tensor *view = tensor_allocate(thread, x->dtype, shape, 0, function);
     if (!view) return NULL;
-    view->data = view->count ? element_at(x, offset) : x->data;
+    if (!view->count) offset = 0;
+    view->data = x->data ? element_at(x, offset) : NULL;
+    view->offset = x->offset + offset;
+    pending_call *call = x->base->storage.call;
+    if (UNLIKELY(call)) {
+        view->next_view = call->views;
+        view->view_link = &call->views;
+        if (call->views) call->views->view_link = &view->next_view;
+        call->views = view;
+    }
     view->base = tensor_retain(x->base);
     view->range = x->range;
     view->is_stopped = x->is_stopped;
@@ -42,9 +53,17 @@ tn_tensor *tensor_piece(thread_state *thread, tn_tensor *view, const char *funct
     return piece;
 }
 
-/* A tensor without bytes of its own may be a view, borrowed memory, or made of parts. */
+/* A tensor without bytes of its own may be a view, pending or computed late, borrowed memory, or
+ * made of parts. */
 static __attribute__((noinline)) void drop_what_it_holds(thread_state *thread, tn_tensor *x) {
-    if (x->base != x) tensor_drop(thread, x->base);
+    pending_call *call = x->base->storage.call;
+    if (call && x->base == x) {
+        call->work->deferrer->abandon(thread, call);
+    } else if (call) {
+        *x->view_link = x->next_view;
+        if (x->next_view) x->next_view->view_link = x->view_link;
+    }
+    tensor_drop(thread, x->base != x ? x->base : x->storage.elements);
     if (x->storage.borrowed && x->storage.release) {
         HOST_FLOAT_MODE;
         x->storage.release(x->storage.user);
@@ -65,7 +84,12 @@ void tensor_destroy(thread_state *thread, tn_tensor *x) {
 }
 
 tn_status check_dense(const char *function, const tn_tensor *x) {
-    if (!is_given(x)) return fail_null(function);
+    const tn_status status = check_layout(function, x);
+    return status || is_given(x) ? status : tn_error_code();
+}
+
+tn_status check_layout(const char *function, const tn_tensor *x) {
+    if (!is_present(x)) return fail_null(function);
     if (x->layout == TN_DENSE) return TN_OK;
     return fail(function, TN_ERROR_DTYPE, "takes dense tensors, not %s; convert with tn_to_dense",
                 x->layout == TN_SPARSE ? "a sparse one" : "indexed slices");

@@ -18,9 +18,17 @@ typedef struct {
     size_t bytes;             /* counted as live; 0 for borrowed memory */
     _Atomic uint64_t version; /* the number of writes */
     atomic_bool observed;     /* whether an observer wants to hear of them */
+    /* The elements are not current: they are pending or lost, or a write to them waits. */
+    bool waits;
+    bool is_lost;             /* memory ran out before they were computed */
+    atomic_bool is_addressed; /* the host has had their address, and may read them at any time */
+    atomic_bool is_exported;  /* it may write them too */
     bool is_reshaped_copy;    /* made by a user's tn_reshape, and so perhaps taken for a view */
     atomic_uint optimizers;   /* that hold it as a parameter */
-    bool borrowed;            /* if not, the fields below are undefined */
+    unsigned waiting_writes;
+    struct pending_call *call; /* that is to compute them, or NULL */
+    tn_tensor *elements;       /* a reference to what holds them, if they came after the header */
+    bool borrowed;             /* if not, the fields below are undefined */
     bool read_only;
     bool is_piece; /* see tensor_piece; `user` is the lender */
     void (*release)(void *user);
@@ -28,33 +36,50 @@ typedef struct {
 } storage;
 
 struct tn_tensor {
-    _Alignas(MEMORY_ALIGNMENT) void *data; /* the element at index 0; NULL unless dense */
+    _Alignas(
+        MEMORY_ALIGNMENT) void *data; /* the element at index 0; NULL unless dense and computed */
     int64_t count;
     tn_dtype dtype;
     tn_layout layout;
-    bool contiguous; /* dense and row-major without gaps */
-    bool is_number;  /* from tn_num or tn_int */
-    bool is_spent;   /* see `spent` in scope.h */
-    bool is_stopped; /* from tn_stop_gradient, or a view of such a tensor */
-    bool is_ended;   /* as a handle; a view or a tape may still hold the tensor */
+    bool contiguous;   /* dense and row-major without gaps */
+    bool is_number;    /* from tn_num or tn_int */
+    bool is_stopped;   /* from tn_stop_gradient, or a view of such a tensor */
+    bool is_ended;     /* as a handle; a view or a tape may still hold the tensor */
+    uint32_t released; /* while pending: a tally of references, for planning */
     uint64_t id;
     atomic_size_t references; /* the handle's owner, views, tapes and optimizers */
     tn_tensor *base;          /* whose `storage` holds the elements: itself, unless it is a view */
+    int64_t offset;           /* of the element at index 0, from that of the base */
 
     scope_frame *scope; /* the handle's owner, or NULL for the caller */
     tn_tensor *next, **link;
 
     storage storage;
     quantized_range range;
-    tn_tensor *indices, *values; /* unless dense */
+    union {
+        struct {
+            tn_tensor *indices, *values; /* unless dense */
+        };
+        struct {
+            tn_tensor *next_view, **view_link; /* among those of a pending base */
+        };
+    };
     tn_shape shape;
     int64_t strides[TN_MAX_RANK];
 };
 
 /* Whether an argument is not NULL. One that has been freed is reported, under AddressSanitizer. */
-static inline bool is_given(const tn_tensor *x) {
+static inline bool is_present(const tn_tensor *x) {
     if (UNLIKELY(sanitizer_check) && x) sanitizer_check(x);
     return x;
+}
+
+bool force_elements(const tn_tensor *x);
+
+/* The same, for whatever goes on to touch the elements: it makes them current, and is false after
+ * an error. This is the gate of fused scopes, so that an op that knows nothing of them is right. */
+static inline bool is_given(const tn_tensor *x) {
+    return is_present(x) && (LIKELY(!x->base->storage.waits) || force_elements(x));
 }
 
 /* The makers return one reference that no scope owns, or NULL after an error. */
@@ -91,18 +116,25 @@ tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, siz
     x->layout = TN_DENSE;
     x->contiguous = true;
     x->is_number = false;
-    x->is_spent = false;
     x->is_stopped = false;
     x->is_ended = false;
     x->id = fresh_id(thread);
     atomic_init(&x->references, 1);
+    x->released = 0;
     x->base = x;
+    x->offset = 0;
     x->scope = NULL;
     x->storage.bytes = bytes;
     atomic_init(&x->storage.version, 0);
     atomic_init(&x->storage.observed, false);
+    x->storage.waits = x->storage.is_lost = false;
+    atomic_init(&x->storage.is_addressed, false);
+    atomic_init(&x->storage.is_exported, false);
     x->storage.is_reshaped_copy = false;
     atomic_init(&x->storage.optimizers, 0);
+    x->storage.waiting_writes = 0;
+    x->storage.call = NULL;
+    x->storage.elements = NULL;
     x->storage.borrowed = false;
     x->range = (quantized_range){0, 0};
     x->shape.rank = shape->rank;
@@ -149,6 +181,9 @@ static inline void *element_at(const tn_tensor *x, int64_t offset) {
 }
 
 /* Fails for NULL and for a layout other than dense. */
+tn_status check_layout(const char *function, const tn_tensor *x);
+
+/* The same, and then the gate of is_given. */
 tn_status check_dense(const char *function, const tn_tensor *x);
 
 #endif

@@ -49,6 +49,14 @@ static void cast_elements(iterator_operand to, iterator_operand from) {
     run_unary(kernel, to, from);
 }
 
+map_kernel *cast_between_carriers(tn_dtype source, tn_dtype target) {
+    const tn_dtype from = dtype_in(source, DTYPES_HALF) ? TN_F32 : source;
+    const bool to_half = dtype_in(target, DTYPES_HALF);
+    if (from == (to_half ? TN_F32 : target)) return NULL;
+    if (!to_half) return cast_slots[from].to[target];
+    return from == TN_BOOL ? cast_slots[TN_BOOL].to[TN_F32] : cast_slots[from].to_odd_f32;
+}
+
 void convert_tensor(tn_tensor *to, const tn_tensor *from) {
     iterator_operand target = whole_tensor(to, staging_as_is(to->dtype));
     iterator_operand source = whole_tensor(from, staging_as_is(from->dtype));

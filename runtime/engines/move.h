@@ -13,6 +13,10 @@ void convert_tensor(tn_tensor *to, const tn_tensor *from);
 /* Turns every byte but 0 into 1. */
 void normalize_bools(uint8_t *bytes, size_t count);
 
+/* The kernel that casts between real or bool dtypes where halves are held as f32, or NULL if none
+ * is needed. A half has yet to be rounded from what it gives. */
+map_kernel *cast_between_carriers(tn_dtype source, tn_dtype target);
+
 /* Sets every element of `to` to the one at `element`. */
 void fill_tensor(tn_tensor *to, const void *element);
 void zero_tensor(tn_tensor *to);

@@ -10,7 +10,7 @@ typedef struct {
 } batch_axis;
 
 /* A part of one of the results, which are [matrices, first.m, first.n] and row-major. */
-typedef struct {
+typedef struct result_block {
     int64_t matrix, first_row, rows, first_column, columns;
 } result_block;
 

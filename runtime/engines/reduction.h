@@ -6,7 +6,7 @@
 #include "runtime/core/tensor.h"
 #include "runtime/engines/staging.h"
 
-typedef struct {
+typedef struct reduction {
     const reducer *reducer; /* of the computing dtype */
     const tn_tensor *x;
     axis_set axes;

@@ -1,6 +1,7 @@
 /* DLPack import and export. */
 #include <inttypes.h>
 
+#include "runtime/core/deferral.h"
 #include "runtime/core/overlap.h"
 #include "runtime/core/scope.h"
 #include "runtime/engines/move.h"
@@ -168,6 +169,7 @@ static exported *begin_export(const char *name, tn_tensor *x, bool as_copy) {
             e->strides[i] = lent->strides[i];
         }
         e->holder = tensor_retain(lent->base);
+        expose_storage(thread, lent, true);
         e->tensor = (description){.data = lent->count ? lent->data : NULL,
                                   .device_type = DEVICE_CPU,
                                   .rank = (int32_t)lent->shape.rank,

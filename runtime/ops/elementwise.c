@@ -49,7 +49,9 @@ void find_short_paths(void) {
     }
 }
 
-static bool is_plain(const tn_tensor *x) { return is_given(x) && x->contiguous && !x->is_number; }
+static bool is_plain(const tn_tensor *x) {
+    return is_present(x) && x->contiguous && !x->is_number && !x->base->storage.waits;
+}
 
 static __attribute__((noinline)) tn_tensor *take_long_path(op_id id, tn_tensor *x, tn_tensor *y,
                                                            size_t count) {
@@ -72,12 +74,13 @@ static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tenso
                                                               size_t count) {
     thread_state *thread = current_thread();
     if (UNLIKELY(thread->profile || !is_plain(x) || !is_plain(y) || x->dtype != y->dtype))
-        return is_plain(x) && is_given(y) && y->is_number ? apply_with_number(id, x, y)
-                                                          : take_long_path(id, x, y, count);
+        return is_plain(x) && is_present(y) && y->is_number ? apply_with_number(id, x, y)
+                                                            : take_long_path(id, x, y, count);
     const short_path *path = &short_paths[id][x->dtype];
     const size_t elements = (size_t)x->count;
     const bool y_is_scalar = count > 1 && y->shape.rank == 0;
     if (UNLIKELY(elements - 1 >= path->most_elements ||
+                 (elements >= least_fused_elements && thread->deferring) ||
                  !(count == 1 || y_is_scalar || same_shape(&x->shape, &y->shape))))
         return take_long_path(id, x, y, count);
 

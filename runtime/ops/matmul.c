@@ -163,9 +163,11 @@ static tn_status run_matmul(const op_call *call, tn_tensor *result) {
     return run_matmul_then(call, result, NULL, NULL);
 }
 
-const op_form matmul_form = {
-    .infer = infer_matmul, .run = run_matmul, .attribute_bytes = sizeof(unsigned)};
-const op_form linear_form = {.infer = infer_linear, .run = run_matmul};
+const op_form matmul_form = {.infer = infer_matmul,
+                             .run = run_matmul,
+                             .run_then = run_matmul_then,
+                             .attribute_bytes = sizeof(unsigned)};
+const op_form linear_form = {.infer = infer_linear, .run = run_matmul, .run_then = run_matmul_then};
 
 static bool has_sparse_operand(const tn_tensor *a, const tn_tensor *b) {
     return a && b && (a->layout == TN_SPARSE || b->layout == TN_SPARSE);
@@ -180,7 +182,7 @@ tn_tensor *tn_matmul_with(tn_tensor *a, tn_tensor *b, unsigned flags) {
     if (UNLIKELY(has_sparse_operand(a, b))) return sparse_matmul("matmul_with", a, b, flags);
     if (current_thread()->entry) return DISPATCH(OP_matmul, &flags, a, b); /* named already */
     composite c;
-    composite_begin(&c, "matmul_with");
+    composite_begin_fusable(&c, "matmul_with");
     return composite_end(&c, DISPATCH(OP_matmul, &flags, a, b));
 }
 

@@ -4,11 +4,12 @@
 #include <string.h>
 
 #include "runtime/base/element.h"
+#include "runtime/core/deferral.h"
 #include "runtime/core/overlap.h"
 #include "runtime/engines/move.h"
 
 static bool present(const tn_tensor *x, const char *function) {
-    if (!is_given(x)) fail_null(function);
+    if (!is_present(x)) fail_null(function);
     return x;
 }
 
@@ -34,14 +35,18 @@ int64_t tn_dim(const tn_tensor *x, int axis) {
 bool tn_is_contiguous(const tn_tensor *x) { return present(x, "is_contiguous") && x->contiguous; }
 
 tn_status tn_strides_of(const tn_tensor *x, int64_t strides[TN_MAX_RANK]) {
-    const tn_status status = check_dense("strides_of", x);
+    const tn_status status = check_layout("strides_of", x);
     if (status) return status;
     if (!strides) return fail("strides_of", TN_ERROR_ARGUMENT, "the array of strides is NULL");
     memcpy(strides, x->strides, (size_t)x->shape.rank * sizeof *strides);
     return TN_OK;
 }
 
-const void *tn_data(tn_tensor *x) { return check_dense("data", x) ? NULL : x->data; }
+const void *tn_data(tn_tensor *x) {
+    if (check_dense("data", x)) return NULL;
+    expose_storage(current_thread(), x, false);
+    return x->data;
+}
 
 static tn_status copy_out(tn_tensor *x, void *buffer) {
     thread_state *thread = current_thread();

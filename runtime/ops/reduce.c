@@ -35,30 +35,34 @@ static const tn_axes *axes_of(const op_call *call) {
     return &((const reduce_attributes *)call->attributes)->axes;
 }
 
+static reduction describe_plainly(const op_call *call, tn_tensor *result) {
+    return describe(call, axes_of(call), call->dtype, result);
+}
+
 static tn_status run_reduction(const op_call *call, tn_tensor *result) {
-    const reduction job = describe(call, axes_of(call), call->dtype, result);
+    const reduction job = call->op->form->describe(call, result);
     return reduce(call->thread, &job, call->name);
 }
 
-static tn_status run_extreme(const op_call *call, tn_tensor *result) {
-    const reduction job = describe(call, axes_of(call), call->dtype, result);
+static tn_status run_on_thin_blocks(const op_call *call, tn_tensor *result) {
+    const reduction job = call->op->form->describe(call, result);
     return reduce_with(call->thread, &job, (reduce_options){.likes_thin_blocks = true}, call->name);
 }
 
 /* A linear reduction of complex numbers is that of their parts. */
-static tn_status run_linear_reduction(const op_call *call, tn_tensor *result) {
+static reduction describe_linear_reduction(const op_call *call, tn_tensor *result) {
     const tn_dtype part = part_dtype(call->dtype);
     reduction job = describe(call, axes_of(call), part, result);
     job.by_parts = part != call->dtype;
     job.result = staging_out(part);
-    return reduce_with(call->thread, &job, (reduce_options){.likes_thin_blocks = true}, call->name);
+    return job;
 }
 
 /* all and any are the least and the greatest byte. */
-static tn_status run_logical_reduction(const op_call *call, tn_tensor *result) {
+static reduction describe_logical_reduction(const op_call *call, tn_tensor *result) {
     reduction job = describe(call, axes_of(call), TN_U8, result);
     job.result.convert = cast_slots[TN_U8].to[TN_BOOL];
-    return reduce_with(call->thread, &job, (reduce_options){.likes_thin_blocks = true}, call->name);
+    return job;
 }
 
 /* Complex numbers are counted as bools. */
@@ -90,28 +94,37 @@ static tn_status infer_arg_reduction(const op_call *call, op_result *result) {
     return TN_OK;
 }
 
-static tn_status run_arg_reduction(const op_call *call, tn_tensor *result) {
+static reduction describe_arg_reduction(const op_call *call, tn_tensor *result) {
     const arg_attributes *arg = call->attributes;
     reduction job = describe(call, &TN_AXES(arg->axis), call->dtype, result);
     job.result = (staging){arg->dtype, sizeof(int64_t),
                            arg->dtype == TN_I64 ? NULL : cast_slots[TN_I64].to[arg->dtype]};
-    return reduce(call->thread, &job, call->name);
+    return job;
 }
 
-const op_form reduction_form = {
-    .infer = infer_reduction, .run = run_reduction, .attribute_bytes = sizeof(reduce_attributes)};
+const op_form reduction_form = {.infer = infer_reduction,
+                                .run = run_reduction,
+                                .describe = describe_plainly,
+                                .attribute_bytes = sizeof(reduce_attributes)};
 const op_form linear_reduction_form = {.infer = infer_reduction,
-                                       .run = run_linear_reduction,
+                                       .run = run_on_thin_blocks,
+                                       .describe = describe_linear_reduction,
                                        .attribute_bytes = sizeof(reduce_attributes)};
-const op_form extreme_form = {
-    .infer = infer_reduction, .run = run_extreme, .attribute_bytes = sizeof(reduce_attributes)};
+const op_form extreme_form = {.infer = infer_reduction,
+                              .run = run_on_thin_blocks,
+                              .describe = describe_plainly,
+                              .attribute_bytes = sizeof(reduce_attributes)};
 const op_form logical_reduction_form = {.infer = infer_reduction,
-                                        .run = run_logical_reduction,
+                                        .run = run_on_thin_blocks,
+                                        .describe = describe_logical_reduction,
                                         .attribute_bytes = sizeof(reduce_attributes)};
-const op_form counting_form = {
-    .infer = infer_reduction, .run = run_counting, .attribute_bytes = sizeof(reduce_attributes)};
+const op_form counting_form = {.infer = infer_reduction,
+                               .run = run_counting,
+                               .describe = describe_plainly,
+                               .attribute_bytes = sizeof(reduce_attributes)};
 const op_form arg_reduction_form = {.infer = infer_arg_reduction,
-                                    .run = run_arg_reduction,
+                                    .run = run_reduction,
+                                    .describe = describe_arg_reduction,
                                     .attribute_bytes = sizeof(arg_attributes)};
 
 static tn_tensor *reduce_over(op_id id, tn_tensor *x, tn_axes axes, unsigned flags) {

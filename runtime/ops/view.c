@@ -195,7 +195,7 @@ const op_form unslice_form = {
 tn_tensor *tn_reshape(tn_tensor *x, tn_shape shape) {
     if (!x || x->contiguous || x->layout != TN_DENSE) return DISPATCH(OP_reshape, &shape, x);
     composite c;
-    composite_begin(&c, "reshape");
+    composite_begin_fusable(&c, "reshape");
     tn_tensor *result = DISPATCH(OP_reshape, &shape, tn_copy(x));
     if (result && !c.outer_entry) result->base->storage.is_reshaped_copy = true;
     return composite_end(&c, result);
@@ -227,7 +227,7 @@ tn_tensor *made_contiguous(tn_tensor *x) { return !x || x->contiguous ? x : tn_c
 
 static tn_tensor *slice_axes(tn_tensor *x, const int64_t *starts, const int64_t *stops,
                              const int64_t *steps, size_t count) {
-    if (check_dense("strided_slice", x)) return NULL;
+    if (check_layout("strided_slice", x)) return NULL;
     if (count > (size_t)x->shape.rank)
         return REFUSE("strided_slice", TN_ERROR_SHAPE, "%s has fewer than %zu axes",
                       SHAPE_TEXT(x->shape), count);
@@ -243,7 +243,7 @@ static tn_tensor *slice_axes(tn_tensor *x, const int64_t *starts, const int64_t 
 tn_tensor *tn_strided_slice(tn_tensor *x, const int64_t *starts, const int64_t *stops,
                             const int64_t *steps, size_t count) {
     composite c;
-    composite_begin(&c, "strided_slice");
+    composite_begin_fusable(&c, "strided_slice");
     return composite_end(&c, slice_axes(x, starts, stops, steps, count));
 }
 

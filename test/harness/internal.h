@@ -124,6 +124,7 @@ unsigned differentiable_operands(const Trial *t, int order);
 /* The tests of one record, each in the file of its name. */
 void test_values(const Record *record);
 void test_float_modes(const Record *record);
+void test_fused(const Record *record);
 void test_threads(const Record *record);
 void test_special_values(const Record *record);
 void test_gradients(const Record *record);

@@ -12,6 +12,7 @@ static int record_count, covered_count;
 static void values(int i) { test_values(records[i]); }
 static void special_values(int i) { test_special_values(records[i]); }
 static void float_modes(int i) { test_float_modes(records[i]); }
+static void fused(int i) { test_fused(records[i]); }
 static void threads(int i) { test_threads(records[i]); }
 static void gradients(int i) { test_gradients(records[i]); }
 static void refusals(int i) { test_refusals(records[i]); }
@@ -39,7 +40,7 @@ static const struct {
     {ASPECT(values), has_reference},      {ASPECT(special_values), is_scalar_map},
     {ASPECT(threads), has_reference},     {ASPECT(gradients), takes_floats},
     {ASPECT(refusals), has_reference},    {ASPECT(allocation_failures), has_reference},
-    {ASPECT(float_modes), has_reference},
+    {ASPECT(float_modes), has_reference}, {ASPECT(fused), has_reference},
 };
 
 void enrol_records(const char *file, const Record *table, int count) {

@@ -104,6 +104,18 @@ static void run_convolution(Results *results) {
     }
 }
 
+static void run_fusion(Results *results) {
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *x = tn_floor(tn_random_uniform(&rng, TN_F32, TN_SHAPE(150, 130), -8, 8));
+    tn_scope scope = tn_scope_begin_fused();
+    tn_tensor *shifted = tn_subtract(x, tn_max(x, TN_AXES(1), TN_KEEP_DIMS));
+    tn_tensor *corner = tn_slice(tn_slice(shifted, 0, 0, 9, 1), 1, 0, 9, 1);
+    append(results, tn_keep(tn_sum(tn_square(shifted), TN_AXES(0), 0)));
+    append(results, tn_keep(tn_exp(tn_add(corner, tn_transpose(corner)))));
+    append(results, tn_keep(tn_argmin(tn_abs(tn_add(x, shifted)), 1, TN_I32)));
+    tn_scope_end(scope);
+}
+
 typedef struct {
     void (*program)(Results *results);
     bool *flag;

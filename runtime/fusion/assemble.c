@@ -1,0 +1,197 @@
+/* Turns operations into actions. Neighbours that have steps for one machine become a program, in
+ * which a value stays in the accumulator if only the next operation reads it. Other values are put
+ * aside for the length of a chunk, or for that of a row if a later action reads them. */
+#include "runtime/fusion/nest.h"
+
+/* Bounds the stack of a build whose steps call each other instead of jumping. */
+enum { LONGEST_PROGRAM = 48, INSTRUCTIONS_PER_OPERATION = 4 };
+
+typedef struct {
+    int first_free;
+    size_t bytes; /* of each */
+} slot_pool;
+
+typedef struct {
+    nest *loops;
+    instruction *next;
+    int accumulator; /* the value in it, or NONE */
+    slot_pool chunks, rows;
+    int freed_rows; /* in this action, which must not write what it reads */
+    int *next_free;
+} assembler;
+
+static size_t reserve(nest *loops, size_t bytes) {
+    const size_t offset = loops->room_bytes;
+    loops->room_bytes += (size_t)round_up((int64_t)bytes, LINE_BYTES);
+    return offset;
+}
+
+static void find_actions(nest *loops) {
+    loops->chunk = 1;
+    for (int i = 0, length = 0; i < loops->operation_count; i++, length++) {
+        operation *op = &loops->operations[i];
+        if (i == 0 || !op->steps || !op[-1].steps || op[-1].lanes != op->lanes ||
+            length == LONGEST_PROGRAM) {
+            loops->action_count++;
+            length = 0;
+        }
+        op->action = loops->values[op->out].action = loops->action_count - 1;
+        for (int k = 0; k < op->count; k++)
+            loops->values[op->in[k]].crosses |= loops->values[op->in[k]].action != op->action;
+        loops->values[op->out].crosses = !op->steps;
+        if (op->steps)
+            loops->chunk =
+                (size_t)most((int64_t)loops->chunk, (int64_t)fusion_slots[op->lanes].chunk);
+    }
+}
+
+static bool is_scalar_value(const nest *loops, int value) {
+    const int home = loops->values[value].port;
+    return home != NONE && loops->ports[home].is_scalar;
+}
+
+static void give_slot(assembler *a, int value) {
+    nest *loops = a->loops;
+    nest_value *v = &loops->values[value];
+    if (v->port != NONE) return;
+    slot_pool *pool = v->crosses ? &a->rows : &a->chunks;
+    if (pool->first_free != NONE) {
+        v->slot = pool->first_free;
+        pool->first_free = a->next_free[v->slot];
+    } else {
+        v->slot = loops->slot_count++;
+        loops->slot_offsets[v->slot] = reserve(loops, pool->bytes);
+    }
+}
+
+static void free_operands(assembler *a, int index) {
+    const operation *op = &a->loops->operations[index];
+    for (int k = 0; k < op->count; k++) {
+        const nest_value *v = &a->loops->values[op->in[k]];
+        bool is_repeat = false;
+        for (int earlier = 0; earlier < k; earlier++) is_repeat |= op->in[earlier] == op->in[k];
+        if (v->port != NONE || v->slot == NONE || v->last_use != index || is_repeat) continue;
+        int *list = v->crosses ? &a->freed_rows : &a->chunks.first_free;
+        a->next_free[v->slot] = *list;
+        *list = v->slot;
+    }
+}
+
+static void end_action(assembler *a) {
+    while (a->freed_rows != NONE) {
+        const int slot = a->freed_rows;
+        a->freed_rows = a->next_free[slot];
+        a->next_free[slot] = a->rows.first_free;
+        a->rows.first_free = slot;
+    }
+    a->accumulator = NONE;
+}
+
+static void put(assembler *a, step_code *code, int value) {
+    const nest_value *v = value == NONE ? NULL : &a->loops->values[value];
+    const bool is_run = v && (v->port != NONE ? !is_scalar_value(a->loops, value) : v->crosses);
+    *a->next++ = (instruction){code, v ? v->slot : 0, is_run ? -1 : 0};
+}
+
+/* Whether the operation should take its second operand in the accumulator. */
+static bool is_reversed(const nest *loops, const operation *op, int accumulator) {
+    if (op->count != 2 || !op->steps->forms[STEP_REVERSED] || op->in[0] == accumulator)
+        return false;
+    return op->in[1] == accumulator || is_scalar_value(loops, op->in[0]);
+}
+
+static bool stays_in_accumulator(const nest *loops, int index) {
+    const int value = loops->operations[index].out;
+    const nest_value *v = &loops->values[value];
+    if (v->port != NONE || v->crosses || v->last_use != index + 1) return false;
+    const operation *next = &loops->operations[index + 1];
+    return next->count == 1 || next->in[!is_reversed(loops, next, value)] != value;
+}
+
+static void assemble_steps(assembler *a, int index) {
+    const nest *loops = a->loops;
+    const operation *op = &loops->operations[index];
+    const fusion_kernels *machine = &fusion_slots[op->lanes];
+    const bool reversed = is_reversed(loops, op, a->accumulator);
+    const int held = op->in[reversed];
+    const int other = op->count == 2 ? op->in[!reversed] : NONE;
+    if (a->accumulator != held)
+        put(a, is_scalar_value(loops, held) ? machine->load_scalar : machine->load, held);
+    const int form = (reversed ? STEP_REVERSED : 0) |
+                     (other != NONE && is_scalar_value(loops, other) ? STEP_SCALAR : 0);
+    if (op->steps->forms[form]) put(a, op->steps->forms[form], other); /* a copy has none */
+    a->accumulator = op->out;
+    free_operands(a, index);
+    if (!stays_in_accumulator(loops, index)) {
+        give_slot(a, op->out);
+        put(a, machine->store, op->out);
+    }
+    if (index + 1 == loops->operation_count || op[1].action != op->action)
+        put(a, machine->stop, NONE);
+}
+
+static void assemble_operation(assembler *a, int index) {
+    nest *loops = a->loops;
+    const operation *op = &loops->operations[index];
+    action *own = &loops->actions[op->action];
+    if (index == 0 || op[-1].action != op->action) {
+        end_action(a);
+        *own = op->steps ? (action){.machine = &fusion_slots[op->lanes], .program = a->next}
+                         : (action){.call = op};
+    }
+    if (op->steps) {
+        assemble_steps(a, index);
+        return;
+    }
+    for (int k = 0; k < op->count; k++)
+        own->scalars |= (unsigned)is_scalar_value(loops, op->in[k]) << k;
+    give_slot(a, op->out);
+    free_operands(a, index);
+}
+
+static void place_ports(nest *loops) {
+    for (port *p = loops->ports; p < loops->ports + loops->port_count; p++) {
+        const size_t size = p->staging.staged_size;
+        if (p->role == PORT_REDUCED) {
+            p->state_offset = loops->state_bytes;
+            loops->state_bytes += loops->capacity * REDUCE_STATE_BYTES;
+            p->buffer_offset = reserve(loops, loops->capacity * size);
+            continue;
+        }
+        const int64_t elements =
+            (p->repeats_row ? 1 : loops->tile_rows) * (p->is_scalar ? 1 : loops->tile_columns);
+        if (p->is_staged) p->buffer_offset = reserve(loops, (size_t)elements * size);
+        if (!p->is_scalar) p->tail_offset = reserve(loops, loops->chunk * size);
+    }
+    loops->own_state_offset = reserve(loops, loops->state_bytes);
+}
+
+bool assemble_nest(evaluation *e, nest *loops) {
+    find_actions(loops);
+    const size_t slots = (size_t)loops->port_count + (size_t)loops->operation_count;
+    const size_t program_bytes =
+        (size_t)loops->operation_count * INSTRUCTIONS_PER_OPERATION * sizeof(instruction);
+    const size_t action_bytes = (size_t)loops->action_count * sizeof(action);
+    char *memory =
+        plan_memory(e, program_bytes + action_bytes + slots * (sizeof(size_t) + sizeof(int)));
+    if (!memory) return false;
+    loops->actions = (action *)(memory + program_bytes);
+    loops->slot_offsets = (size_t *)(memory + program_bytes + action_bytes);
+    size_t widest = 1;
+    for (nest_value *v = loops->values; v < loops->values + loops->value_count; v++) {
+        v->slot = v->port;
+        if (v->size > widest) widest = v->size;
+    }
+    const int64_t run = loops->tile_columns * (loops->is_flat ? loops->tile_rows : 1);
+    assembler a = {.loops = loops,
+                   .next = (instruction *)memory,
+                   .chunks = {NONE, fusion_slots[TN_F32].chunk * sizeof(float)},
+                   .rows = {NONE, (size_t)most(run, (int64_t)loops->chunk) * widest},
+                   .freed_rows = NONE,
+                   .next_free = (int *)(loops->slot_offsets + slots)};
+    loops->slot_count = loops->port_count;
+    reserve(loops, table_bytes(loops));
+    for (int i = 0; i < loops->operation_count; i++) assemble_operation(&a, i);
+    place_ports(loops);
+    return true;
+}

@@ -1,0 +1,99 @@
+/* When pending work runs. Writes run in order, and before anything newer. Each first has the
+ * results stored that outlive it and read what it changes, so no node ever sees a later write. */
+#include "runtime/fusion/partition.h"
+
+enum {
+    MOST_UNEVALUATED = 1024,
+    MOST_NODES = 1 << 15,
+    /* Pending work may keep this much alive that eager calls would have freed, or a few tensors. */
+    MOST_RETAINED_BYTES = 32 << 20,
+    MOST_RETAINED_TENSORS = 4
+};
+
+static bool store_one(graph *g, node *n) {
+    evaluation e = new_evaluation(g, STORE_NO_MORE);
+    request(&e, n);
+    return evaluate_nodes(&e);
+}
+
+bool run_writes(graph *g) {
+    node *write = g->oldest;
+    while (g->writes) {
+        while (write->kind != NODE_WRITE) write = write->newer;
+        node *next = g->writes > 1 ? write->newer : NULL;
+        while (next && next->kind != NODE_WRITE) next = next->newer;
+        node *destination = producer_of(write->result);
+        if (destination && !store_one(g, destination)) return false;
+        evaluation e = new_evaluation(g, STORE_READERS);
+        request(&e, write);
+        if (!evaluate_nodes(&e)) return false;
+        write = next;
+    }
+    return true;
+}
+
+bool force_tensors(thread_state *thread, tn_tensor *const *tensors, size_t count) {
+    graph *g = graph_of(thread);
+    if (g->is_running) {
+        /* An op that runs now sees its operands as they were at its call. */
+        for (size_t i = 0; i < count; i++)
+            if (producer_of(tensors[i]))
+                return !fail("scope_begin_fused", TN_ERROR_STATE,
+                             "a callback cannot read a tensor while fused work runs");
+        return true;
+    }
+    if (!run_writes(g)) return false;
+    evaluation e = new_evaluation(g, STORE_NO_MORE);
+    for (size_t i = 0; i < count; i++)
+        if (producer_of(tensors[i])) request(&e, producer_of(tensors[i]));
+    return evaluate_nodes(&e);
+}
+
+/* Only direct readers need care. One that reads little, such as a bias, gets a copy of it. */
+void protect_readers(thread_state *thread, const tn_tensor *x) {
+    graph *g = graph_of(thread);
+    if (g->is_running || !is_given(x) || !may_be_read(g, x) || !run_writes(g)) return;
+    evaluation e = new_evaluation(g, STORE_NO_MORE);
+    for (node *n = g->oldest; n; n = n->newer) {
+        for (size_t i = 0; i < n->count; i++) {
+            if (n->inputs[i]->base != x->base) continue;
+            if (!is_worth_a_snapshot(n->inputs[i], n->result->count)) {
+                request(&e, n);
+            } else if (!take_snapshot(g, n, i)) {
+                lose_graph(g);
+                return;
+            }
+        }
+    }
+    (void)evaluate_nodes(&e);
+}
+
+static bool store_survivors(graph *g, uint64_t first_id, node *last) {
+    evaluation e = new_evaluation(g, STORE_SURVIVORS);
+    e.first_id = first_id;
+    e.last = last;
+    return evaluate_nodes(&e);
+}
+
+void finish_fusing(thread_state *thread, uint64_t first_id) {
+    graph *g = graph_of(thread);
+    if (g->is_running) return;
+    if (run_writes(g)) (void)store_survivors(g, first_id, g->newest);
+    close_graph(g);
+}
+
+bool keep_bounded(graph *g, size_t bytes) {
+    const size_t retained = g->head.retained_bytes;
+    if (LIKELY(g->unevaluated < MOST_UNEVALUATED && g->count < MOST_NODES &&
+               (retained < MOST_RETAINED_BYTES || retained / MOST_RETAINED_TENSORS < bytes)))
+        return true;
+    g->head.retained_bytes = 0;
+    if (!run_writes(g)) return false;
+    evaluation e = new_evaluation(g, STORE_FRONTIER);
+    e.last = g->newest;
+    if (!evaluate_nodes(&e)) return false;
+    if (g->count < MOST_NODES / 2) return true;
+    node *last = g->oldest;
+    for (int i = 0; i < MOST_NODES / 4; i++) last = last->newer;
+    return store_survivors(g, 0, last);
+}

@@ -1,0 +1,131 @@
+#include "runtime/fusion/graph.h"
+
+#include <string.h>
+
+#include "runtime/core/observer.h"
+#include "runtime/engines/move.h"
+
+graph *open_graph(thread_state *thread, const char *function) {
+    if (thread->pending) return graph_of(thread);
+    graph *g = memory_allocate(thread, sizeof *g, function);
+    if (!g) return NULL;
+    *g = (graph){.head.deferrer = &fusion, .thread = thread};
+    thread->pending = &g->head;
+    return g;
+}
+
+void close_graph(graph *g) {
+    if (g->count || g->is_running || g->is_dropping) return;
+    g->thread->pending = NULL;
+    memory_free(g->thread, g);
+}
+
+static size_t filter_bit(const tn_tensor *x) { return x->base->id % ((size_t)64 * FILTER_WORDS); }
+
+bool may_be_read(const graph *g, const tn_tensor *x) {
+    return g->read[filter_bit(x) / 64] >> filter_bit(x) % 64 & 1;
+}
+
+node *add_node(graph *g, op_id id, node_kind kind, const op_call *call, tn_tensor *result) {
+    const size_t attribute_bytes = op_table[id].form->attribute_bytes;
+    node *n = memory_allocate(g->thread, sizeof *n + attribute_bytes, call->name);
+    if (!n) return NULL;
+    *n = (node){.head.work = &g->head,
+                .older = g->newest,
+                .op = id,
+                .kind = kind,
+                .dtype = call->dtype,
+                .name = call->name,
+                .result = result,
+                .count = call->count};
+    if (attribute_bytes) memcpy(n->attributes, call->attributes, attribute_bytes);
+    for (size_t i = 0; i < n->count; i++) {
+        tn_tensor *x = n->inputs[i] = tensor_retain(call->inputs[i]);
+        n->versions += storage_version(x);
+        g->read[filter_bit(x) / 64] |= (uint64_t)1 << filter_bit(x) % 64;
+    }
+    *(g->newest ? &g->newest->newer : &g->oldest) = n;
+    g->newest = n;
+    g->count++;
+    g->unevaluated++;
+    storage *own = &result->base->storage;
+    own->waits = true;
+    if (kind == NODE_WRITE) {
+        tensor_retain(result);
+        own->waiting_writes++;
+        g->writes++;
+    } else {
+        own->call = &n->head;
+        result->data = NULL;
+    }
+    return n;
+}
+
+bool take_snapshot(graph *g, node *n, size_t operand) {
+    tn_tensor *x = n->inputs[operand];
+    tn_tensor *copy = copy_as(g->thread, x, x->dtype, n->name);
+    if (!copy) return false;
+    n->inputs[operand] = copy;
+    tensor_drop(g->thread, x);
+    return true;
+}
+
+/* Takes the node out of the graph, and out of its result. It keeps its references. */
+static void detach(graph *g, node *n) {
+    *(n->older ? &n->older->newer : &g->oldest) = n->newer;
+    *(n->newer ? &n->newer->older : &g->newest) = n->older;
+    if (g->recent[n->hash] == n) g->recent[n->hash] = NULL;
+    g->count--;
+    g->unevaluated -= !n->was_evaluated;
+    storage *own = &n->result->base->storage;
+    if (n->kind == NODE_WRITE) {
+        own->waiting_writes--;
+        g->writes--;
+    } else {
+        own->call = NULL;
+    }
+    own->waits = own->call || own->waiting_writes || own->is_lost;
+    n->newer = g->dying;
+    g->dying = n;
+}
+
+/* Dropping an operand may abandon its node in turn. That only lengthens the list, so a long chain
+ * takes no stack. */
+static void free_detached(graph *g) {
+    if (g->is_dropping) return;
+    g->is_dropping = true;
+    while (g->dying) {
+        node *n = g->dying;
+        g->dying = n->newer;
+        for (size_t i = 0; i < n->count; i++) tensor_drop(g->thread, n->inputs[i]);
+        if (n->kind == NODE_WRITE) tensor_drop(g->thread, n->result);
+        memory_free(g->thread, n);
+    }
+    g->is_dropping = false;
+}
+
+void abandon_node(thread_state *thread, pending_call *call) {
+    (void)thread;
+    graph *g = (graph *)call->work;
+    detach(g, (node *)call);
+    free_detached(g);
+}
+
+void retire_node(graph *g, node *n, tn_tensor *elements) {
+    if (elements) {
+        n->result->storage.elements = elements;
+        n->result->data = elements->data;
+        for (tn_tensor *view = n->head.views; view; view = view->next_view)
+            view->data = element_at(elements, view->offset);
+    }
+    detach(g, n);
+    free_detached(g);
+}
+
+void lose_graph(graph *g) {
+    while (g->newest) {
+        if (g->newest->kind != NODE_WRITE) g->newest->result->storage.is_lost = true;
+        detach(g, g->newest);
+    }
+    free_detached(g);
+}

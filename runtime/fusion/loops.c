@@ -1,0 +1,279 @@
+/* Runs a nest over a region: its loops, the staging of each tile, its actions and its reducers. */
+#include <string.h>
+
+#include "runtime/fusion/nest.h"
+
+/* A port as the loops move through it. */
+typedef struct {
+    char *data;
+    int64_t offset;
+    const void *held; /* the tile that its buffer holds */
+    int64_t held_rows, held_columns;
+} cursor;
+
+typedef struct {
+    const nest *loops;
+    const region *part;
+    reduction_phase phase;
+    char *room, *state;
+    char **slots;
+    machine_rows *moving;
+    cursor *cursors;
+    int64_t index[NEST_AXES], size[NEST_AXES]; /* of the tile, in the whole nest */
+} walk;
+
+static size_t most_slots(const nest *loops) {
+    return (size_t)loops->port_count + (size_t)loops->operation_count;
+}
+
+size_t table_bytes(const nest *loops) {
+    return most_slots(loops) * sizeof(char *) +
+           (size_t)loops->port_count * (sizeof(machine_rows) + sizeof(cursor));
+}
+
+static void open_room(walk *w, const nest *loops, char *room) {
+    w->loops = loops;
+    w->room = room + loops->room_offset;
+    w->slots = (char **)w->room;
+    w->moving = (machine_rows *)(w->slots + most_slots(loops));
+    w->cursors = (cursor *)(w->moving + loops->port_count);
+}
+
+void prepare_room(const nest *loops, char *room) {
+    walk w;
+    open_room(&w, loops, room);
+    for (int k = loops->port_count; k < loops->slot_count; k++)
+        w.slots[k] = w.room + loops->slot_offsets[k];
+    for (int k = 0; k < loops->port_count; k++) {
+        w.cursors[k].held = NULL;
+        w.moving[k] = (machine_rows){w.room, 0};
+    }
+}
+
+/* One row */
+
+/* A machine takes a whole chunk at least, and finds padding past `count`. */
+static void run_actions(const walk *w, size_t count) {
+    const nest *loops = w->loops;
+    for (const action *a = loops->actions; a < loops->actions + loops->action_count; a++) {
+        if (a->machine) {
+            const size_t padded = count < a->machine->chunk ? a->machine->chunk : count;
+            a->machine->run(&(machine_run){a->program, w->slots, NULL, 0, 1, padded});
+            continue;
+        }
+        map_run run = {.out = w->slots[loops->values[a->call->out].slot],
+                       .count = count,
+                       .scalars = a->scalars,
+                       .attributes = a->call->attributes};
+        for (int k = 0; k < a->call->count; k++)
+            run.in[k] = w->slots[loops->values[a->call->in[k]].slot];
+        a->call->kernel(&run);
+    }
+}
+
+static char *element_in_row(const walk *w, int k, int64_t row, size_t column) {
+    return w->moving[k].first + row * w->moving[k].row_bytes +
+           column * w->loops->ports[k].staging.staged_size;
+}
+
+/* Less than a chunk goes through buffers that hold a whole one. */
+static void run_tail(const walk *w, int64_t row, size_t first, size_t count) {
+    const nest *loops = w->loops;
+    for (int k = 0; k < loops->port_count; k++) {
+        const port *p = &loops->ports[k];
+        if (p->is_scalar || p->role == PORT_REDUCED) continue;
+        w->slots[k] = w->room + p->tail_offset;
+        if (p->role != PORT_INPUT) continue;
+        memset(w->slots[k], 0, loops->chunk * p->staging.staged_size);
+        memcpy(w->slots[k], element_in_row(w, k, row, first), count * p->staging.staged_size);
+    }
+    run_actions(w, count);
+    for (int k = 0; k < loops->port_count; k++) {
+        const port *p = &loops->ports[k];
+        if (p->role == PORT_OUTPUT || p->role == PORT_TERMS)
+            memcpy(element_in_row(w, k, row, first), w->slots[k], count * p->staging.staged_size);
+    }
+}
+
+static void run_rows(const walk *w, int64_t rows, size_t columns) {
+    const nest *loops = w->loops;
+    if (!loops->action_count) return;
+    const size_t tail = loops->is_in_place || columns < loops->chunk ? columns % loops->chunk : 0;
+    const action *first = loops->actions;
+    if (!tail && loops->action_count == 1 && first->machine) {
+        first->machine->run(&(machine_run){first->program, w->slots, w->moving,
+                                           (size_t)loops->port_count, (size_t)rows, columns});
+        return;
+    }
+    for (int64_t row = 0; row < rows; row++) {
+        for (int k = 0; k < loops->port_count; k++) w->slots[k] = element_in_row(w, k, row, 0);
+        if (columns > tail) run_actions(w, columns - tail);
+        if (tail) run_tail(w, row, columns - tail, tail);
+    }
+}
+
+/* One tile */
+
+static matrix stored_tile(const walk *w, int k) {
+    const port *p = &w->loops->ports[k];
+    return (matrix){w->cursors[k].data +
+                        w->cursors[k].offset * (int64_t)dtype_size(p->staging.stored),
+                    p->strides[w->loops->rows_axis], p->strides[w->loops->columns_axis]};
+}
+
+static void open_port(const walk *w, int k, int64_t rows, int64_t columns) {
+    const port *p = &w->loops->ports[k];
+    const ptrdiff_t size = (ptrdiff_t)p->staging.staged_size;
+    if (!p->is_staged) {
+        const matrix tile = stored_tile(w, k);
+        w->moving[k] = (machine_rows){tile.data, tile.row_stride * size};
+        return;
+    }
+    if (p->is_scalar) columns = 1;
+    if (p->repeats_row) rows = 1;
+    w->moving[k] = (machine_rows){w->room + p->buffer_offset, p->repeats_row ? 0 : columns * size};
+    if (p->role != PORT_INPUT) return;
+    const matrix tile = stored_tile(w, k);
+    cursor *c = &w->cursors[k];
+    if (c->held == tile.data && rows <= c->held_rows && columns == c->held_columns) return;
+    stage_in(&p->staging, &(matrix){w->moving[k].first, columns, 1}, &tile, (size_t)rows,
+             (size_t)columns);
+    c->held = tile.data;
+    c->held_rows = rows;
+    c->held_columns = columns;
+}
+
+static reduce_state state_of(const walk *w, const port *p) {
+    return (reduce_state){w->state + p->state_offset, w->loops->capacity};
+}
+
+static void feed_reducer(const walk *w, const port *p, int64_t rows, int64_t columns) {
+    const nest *loops = w->loops;
+    const machine_rows *terms = &w->moving[p->terms];
+    const ptrdiff_t stride =
+        terms->row_bytes / (ptrdiff_t)loops->ports[p->terms].staging.staged_size;
+    const bool by_rows = has_axis(loops->reduced, loops->columns_axis);
+    reduce_block block = {terms->first, (size_t)rows, (size_t)columns, rows > 1 ? stride : columns,
+                          0};
+    /* Only argmax and argmin care for positions, and they reduce one axis. */
+    for (int axis = 0; axis < loops->rank; axis++)
+        block.position += has_axis(loops->reduced, axis) ? w->index[axis] : 0;
+    if (!by_rows || !has_axis(loops->reduced, loops->rows_axis)) {
+        (by_rows ? p->reducer->rows : p->reducer->columns)(state_of(w, p), &block);
+        return;
+    }
+    const int64_t runs = stride == columns ? 1 : rows;
+    block.rows = 1;
+    block.columns = (size_t)(rows * columns / runs);
+    block.row_stride = (ptrdiff_t)block.columns;
+    for (int64_t run = 0; run < runs; run++) {
+        block.data = terms->first + run * terms->row_bytes;
+        p->reducer->rows(state_of(w, p), &block);
+    }
+}
+
+static void run_tile(const walk *w) {
+    const nest *loops = w->loops;
+    const int64_t rows = w->size[loops->rows_axis];
+    const int64_t columns = w->size[loops->columns_axis];
+    for (int k = 0; k < loops->port_count; k++)
+        if (loops->ports[k].role != PORT_REDUCED) open_port(w, k, rows, columns);
+    if (loops->is_flat && columns == loops->tile_columns)
+        run_rows(w, 1, (size_t)(rows * columns));
+    else
+        run_rows(w, rows, (size_t)columns);
+    for (int k = 0; k < loops->port_count; k++) {
+        const port *p = &loops->ports[k];
+        if (p->role == PORT_REDUCED) feed_reducer(w, p, rows, columns);
+        if (p->role != PORT_OUTPUT || !p->is_staged) continue;
+        const matrix tile = stored_tile(w, k);
+        stage_out(&p->staging, &tile, &(matrix){w->moving[k].first, columns, 1}, (size_t)rows,
+                  (size_t)columns);
+    }
+}
+
+/* The loops */
+
+static void finish_reducer(const walk *w, int k, int axis, size_t outputs) {
+    const nest *loops = w->loops;
+    const port *p = &loops->ports[k];
+    const reduce_state state = state_of(w, p);
+    for (int64_t task = 1; task < w->phase.merges; task++)
+        p->reducer->merge(
+            state,
+            (reduce_state){(char *)state.data + (size_t)task * w->phase.merge_step, state.capacity},
+            outputs);
+    int64_t length = 1;
+    for (int i = 0; i < loops->rank; i++)
+        length *= has_axis(loops->reduced, i) ? loops->dims[i] : 1;
+    const matrix out = {stored_tile(w, k).data, 0, outputs > 1 ? p->strides[axis] : 1};
+    const bool is_direct = !p->staging.convert && out.column_stride == 1;
+    char *buffer = w->room + p->buffer_offset;
+    p->reducer->finish(is_direct ? out.data : buffer, state, outputs, length);
+    if (!is_direct) stage_out(&p->staging, &out, &(matrix){buffer, 0, 1}, 1, outputs);
+}
+
+static void run_loop(walk *w, int depth);
+
+/* The loops along reduced axes, for one tile of outputs. */
+static void run_reductions(walk *w) {
+    const nest *loops = w->loops;
+    const int axis =
+        has_axis(loops->reduced, loops->columns_axis) ? loops->rows_axis : loops->columns_axis;
+    const size_t outputs = has_axis(loops->reduced, axis) ? 1 : (size_t)w->size[axis];
+    for (const port *p = loops->ports; w->phase.starts && p < loops->ports + loops->port_count; p++)
+        if (p->role == PORT_REDUCED) p->reducer->start(state_of(w, p), outputs);
+    if (!w->phase.merges) run_loop(w, loops->kept_loops);
+    for (int k = 0; (w->phase.merges || !w->phase.shared) && k < loops->port_count; k++)
+        if (loops->ports[k].role == PORT_REDUCED) finish_reducer(w, k, axis, outputs);
+    if (w->phase.shared) w->state += loops->state_bytes;
+}
+
+static void enter_loop(walk *w, int depth) {
+    if (depth == w->loops->kept_loops)
+        run_reductions(w);
+    else if (depth == w->loops->loop_count)
+        run_tile(w);
+    else
+        run_loop(w, depth);
+}
+
+static void advance(const walk *w, int axis, int64_t distance) {
+    for (int k = 0; k < w->loops->port_count; k++)
+        w->cursors[k].offset += distance * w->loops->ports[k].strides[axis];
+}
+
+static void run_loop(walk *w, int depth) {
+    const nest *loops = w->loops;
+    const int axis = loops->order[depth];
+    const int64_t extent = w->part->extents[axis];
+    const int64_t step = tile_step(loops, axis);
+    int64_t done = 0;
+    for (;; done += step) {
+        w->index[axis] = w->part->first[axis] + done;
+        w->size[axis] = least(step, extent - done);
+        enter_loop(w, depth + 1);
+        if (done + step >= extent) break;
+        advance(w, axis, step);
+    }
+    if (done) advance(w, axis, -done);
+}
+
+void run_region(const nest *loops, const region *part, char *room, reduction_phase phase) {
+    walk w;
+    open_room(&w, loops, room);
+    w.part = part;
+    w.phase = phase;
+    w.state = phase.shared ? phase.shared : w.room + loops->own_state_offset;
+    memcpy(w.index, part->first, sizeof w.index);
+    for (int k = 0; k < loops->port_count; k++) {
+        const port *p = &loops->ports[k];
+        cursor *c = &w.cursors[k];
+        c->data = p->is_block_buffer ? part->buffers + p->block_offset : p->data;
+        c->offset = 0;
+        for (int axis = 0; !p->is_block_buffer && axis < loops->rank; axis++)
+            c->offset += part->first[axis] * p->strides[axis];
+        if (p->is_block_buffer) c->held = NULL;
+    }
+    enter_loop(&w, 0);
+}

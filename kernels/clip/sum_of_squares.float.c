@@ -1,17 +1,9 @@
 /* Sums of squares that neither overflow nor underflow. A block is summed in the lane type, and
  * again in long double if the result shows that the range was not enough. */
 #include "kernels/clip/slots.h"
-#include "kernels/loops/fold.h"
-#include "kernels/reduce/extreme.h"
+#include "kernels/clip/squares.h"
 
-enum { RUN_BLOCK = 16 * FOLD_STEP, PASS_ROWS = 16 };
-
-/* Above this, whatever underflowed is too small to matter. */
-#define SAFE_SUM BY_PRECISION(0x1p-90F, 0x1p-950)
-
-INLINE vec add_square(vec sum, vec x) { return vfma(x, x, sum); }
-INLINE vec max_magnitude(vec largest, vec x) { return max_or_nan(largest, vabs(x)); }
-INLINE bool is_safe(lane sum) { return sum >= SAFE_SUM && sum <= LANE_LARGEST; }
+enum { PASS_ROWS = 16, STREAMS = 4 };
 
 static long double sum_carefully(const lane *from, size_t count, ptrdiff_t stride) {
     long double sum = 0;
@@ -24,19 +16,45 @@ static void start(reduce_state state, size_t count) {
     memset(state.data, 0, count * sizeof(long double));
 }
 
-static void rows(reduce_state state, const reduce_block *block) {
-    for (size_t row = 0; row < block->rows; row++) {
-        long double sum = 0;
-        for (size_t i = 0; i < block->columns; i += RUN_BLOCK) {
-            const lane *from = block_row(block, row) + i;
-            size_t count = smaller(RUN_BLOCK, block->columns - i);
-            lane part = fold_run_with(from, count, 0, 0, add_square, plus);
-            if (is_safe(part))
-                sum += part;
-            else if (fold_run_with(from, count, 0, 0, max_magnitude, max_or_nan) != 0)
-                sum += sum_carefully(from, count, 1);
+static long double squares_of_run(const lane *from, size_t length) {
+    long double sum = 0;
+    for (size_t i = 0; i < length; i += RUN_BLOCK) {
+        const size_t count = smaller(RUN_BLOCK, length - i);
+        const lane part = squares_of_block(from + i, count);
+        if (is_safe(part))
+            sum += part;
+        else if (!is_all_zeros(from + i, count))
+            sum += sum_carefully(from + i, count, 1);
+    }
+    return sum;
+}
+
+/* One stream of addresses does not keep main memory busy. So a block is made of a piece from each
+ * of several parts, which start `part` elements apart. */
+static long double squares_across_parts(const lane *from, size_t part) {
+    enum { PIECE = RUN_BLOCK / STREAMS, EACH = FOLD_CHAINS / STREAMS };
+    long double sum = 0;
+    for (const lane *end = from + part; from < end; from += PIECE) {
+        vec chains[FOLD_CHAINS] = {{0}};
+        for (size_t i = 0; i < PIECE; i += (size_t)EACH * LANES) {
+            UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) chains[j] =
+                add_square(chains[j], load(from + j / EACH * part + i + j % EACH * LANES));
         }
-        ((long double *)state.data)[row] += sum;
+        const lane block = sum_lanes(fold_vectors(chains, FOLD_CHAINS, plus));
+        if (is_safe(block))
+            sum += block;
+        else
+            for (size_t k = 0; k < STREAMS; k++) sum += squares_of_run(from + k * part, PIECE);
+    }
+    return sum;
+}
+
+static void rows(reduce_state state, const reduce_block *block) {
+    const size_t parted = block->columns / RUN_BLOCK * RUN_BLOCK;
+    for (size_t row = 0; row < block->rows; row++) {
+        const lane *from = block_row(block, row);
+        ((long double *)state.data)[row] += squares_across_parts(from, parted / STREAMS) +
+                                            squares_of_run(from + parted, block->columns - parted);
     }
 }
 

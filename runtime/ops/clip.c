@@ -116,14 +116,17 @@ static void bring_into_range(const clipping *job, clip_factor *factor) {
 
 /* Replaces the values by clipped ones, and returns the f64 norm that they had. */
 static tn_tensor *clip_values(const clipping *job) {
-    const bool is_given = job->scalar_count > 1;
-    tn_tensor *norm = is_given ? tn_cast(job->scalars[1], TN_F64) : norm_of(job, job->values);
-    if (!norm) return NULL;
     thread_state *thread = job->scope.thread;
-    clip_factor factor = {job->scalars[0], norm,
+    clip_factor factor = {job->scalars[0], NULL,
                           adopt(thread, tensor_new(thread, TN_F64, &TN_SCALAR, job->name))};
     if (!factor.divisor) return NULL;
     *(double *)factor.divisor->data = job->divisor;
+    if (job->axes && try_clip_rows(job->values, *job->axes, &factor)) return NULL;
+    if (factor.norm) return factor.norm;
+    const bool is_given = job->scalar_count > 1;
+    tn_tensor *norm = factor.norm =
+        is_given ? tn_cast(job->scalars[1], TN_F64) : norm_of(job, job->values);
+    if (!norm) return NULL;
     if (job->dtype == TN_F64 && !is_given && has_infinity(norm)) bring_into_range(job, &factor);
     return factor.norm && factor.divisor && !shrink_each(job->values, job->count, &factor) ? norm
                                                                                            : NULL;

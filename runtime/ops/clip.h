@@ -24,4 +24,8 @@ tn_tensor *shrink(tn_tensor *x, const clip_factor *factor);
  * list out between threads. */
 tn_status shrink_each(tn_tensor **tensors, size_t count, const clip_factor *factor);
 
+/* Where `axes` are the last of a contiguous tensor of ordinary values, sets the factor's norm and
+ * replaces `*x` by its `shrink`. Otherwise the norm stays NULL. The divisor is 1. */
+tn_status try_clip_rows(tn_tensor **x, axis_set axes, clip_factor *factor);
+
 #endif

@@ -143,3 +143,24 @@ TEST(global_norms_are_those_of_the_dense_equivalent) {
     EXPECT_OK(tn_gradients(tape, norm, &gradient, 1));
     EXPECT_VALUES(gradient, 0.6, 0.6);
 }
+
+/* Contiguous rows take one pass, unless any is extreme. The same rows as columns never do. */
+LOOP_TEST(rows_clip_alike_in_either_layout, 4) {
+    const tn_dtype dtype = (tn_dtype)(TN_F16 + _i);
+    const int64_t shapes[][2] = {{3000, 7}, {200, 171}, {5, 8193}};
+    const double last_rows[] = {1, 0, 1e-30,
+                                dtype == TN_F16   ? 1e4
+                                : dtype == TN_F64 ? 1e200
+                                                  : 1e30};
+    tn_rng rng = tn_rng_from_seed(1);
+    for (int i = 0; i < COUNT_OF(shapes) * COUNT_OF(last_rows); i++) {
+        const int64_t rows = shapes[i % 3][0], columns = shapes[i % 3][1];
+        tn_tensor *x = tn_random_normal(&rng, dtype, TN_SHAPE(rows, columns), 0, 1);
+        tn_tensor *limit = tn_num(sqrt((double)columns));
+        tn_assign(tn_slice(x, 0, rows - 1, rows, 1), tn_num(last_rows[i / 3]));
+        tn_tensor *by_rows = tn_clip_by_norm(x, limit, TN_AXES(1));
+        tn_tensor *by_columns = tn_clip_by_norm(tn_copy(tn_transpose(x)), limit, TN_AXES(0));
+        tn_tensor *error = tn_abs(tn_subtract(by_rows, tn_transpose(by_columns)));
+        EXPECT_NEAR(tn_max(error, TN_ALL_AXES, 0), 4 * ulp_in(dtype, 4), 0);
+    }
+}

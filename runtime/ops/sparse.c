@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "runtime/base/pool.h"
 #include "runtime/core/observer.h"
 #include "runtime/engines/move.h"
 #include "runtime/ops/layouts.h"
@@ -106,39 +107,27 @@ tn_tensor *tn_to_dense(tn_tensor *x) {
                          !x || x->layout == TN_DENSE ? tn_copy(x) : spread_out(merge_repeats(x)));
 }
 
-/* The positions at which contiguous bools are set. Eight clear ones are passed at once. */
-static tn_tensor *set_positions(tn_tensor *flags) {
-    tn_tensor *count = tn_count_non_zero(flags, TN_ALL_AXES, 0);
-    tn_tensor *positions = count ? new_indices(*(const int64_t *)count->data) : NULL;
-    if (!positions) return NULL;
-    const uint8_t *set = flags->data;
-    int64_t *out = positions->data;
-    const int64_t wanted = positions->count;
-    for (int64_t first = 0, found = 0; found < wanted; first += 8) {
-        uint64_t word = 1;
-        if (first + 8 <= flags->count) memcpy(&word, set + first, sizeof word);
-        for (int64_t i = first; word && i < first + 8 && found < wanted; i++) {
-            out[found] = i;
-            found += set[i] != 0;
-        }
-    }
-    return positions;
-}
+typedef struct {
+    const tn_tensor *x, *positions;
+    tn_tensor *indices;
+} coordinates_job;
 
-/* The coordinates in `x` of rising positions within its stored values. Each is the one before plus
- * a carry, which seldom needs a division. */
-static tn_tensor *coordinates_of(const tn_tensor *x, const tn_tensor *positions) {
+enum { POSITIONS_PER_TASK = 8192 };
+
+/* Each position is the one before plus a carry, which seldom needs a division. */
+static void coordinates_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const coordinates_job *job = context;
+    const tn_tensor *x = job->x;
     const int64_t rank = x->shape.rank;
     const int64_t depth = indexed_axes(x);
-    thread_state *thread = current_thread();
-    tn_tensor *indices =
-        adopt(thread, tensor_new(thread, TN_I64, &TN_SHAPE(positions->count, rank), "to_sparse"));
-    if (!indices) return NULL;
-    const int64_t *position = positions->data;
+    const int64_t first = task * POSITIONS_PER_TASK;
+    const int64_t end = least(first + POSITIONS_PER_TASK, job->positions->count);
+    const int64_t *position = job->positions->data;
     const int64_t *before = (const int64_t[TN_MAX_RANK]){0};
-    int64_t *index = indices->data;
-    for (int64_t i = 0, entry = 0, count = positions->count; i < count; i++) {
-        int64_t carry = position[i] - (i ? position[i - 1] : 0);
+    int64_t *index = element_at(job->indices, first * rank);
+    for (int64_t i = first, entry = 0; i < end; i++) {
+        int64_t carry = position[i] - (i > first ? position[i - 1] : 0);
         for (int64_t axis = rank - 1; axis >= depth; axis--) {
             const int64_t sum = before[axis] + carry;
             const int64_t size = x->shape.dims[axis];
@@ -151,13 +140,24 @@ static tn_tensor *coordinates_of(const tn_tensor *x, const tn_tensor *positions)
         before = index;
         index += rank;
     }
-    return indices;
+}
+
+/* The coordinates in `x` of rising positions within its stored values. */
+static tn_tensor *coordinates_of(const tn_tensor *x, const tn_tensor *positions) {
+    if (check_dense("to_sparse", positions)) return NULL;
+    thread_state *thread = current_thread();
+    const tn_shape shape = TN_SHAPE(positions->count, x->shape.rank);
+    coordinates_job job = {x, positions, tensor_new(thread, TN_I64, &shape, "to_sparse")};
+    if (job.indices)
+        pool_run(pool_workers(10 * (double)job.indices->count),
+                 divide_up(positions->count, POSITIONS_PER_TASK), coordinates_task, &job);
+    return adopt(thread, job.indices);
 }
 
 static tn_tensor *without_zeros(tn_tensor *x) {
     tn_tensor *values = stored_values(x);
     tn_tensor *flat = values ? tn_reshape(values, TN_SHAPE(values->count)) : NULL;
-    tn_tensor *positions = set_positions(tn_cast(flat, TN_BOOL));
+    tn_tensor *positions = true_positions(tn_cast(flat, TN_BOOL));
     return positions ? from_new_parts(TN_SPARSE, &x->shape, coordinates_of(x, positions),
                                       tn_gather(flat, positions, 0))
                      : NULL;

@@ -16,11 +16,12 @@ typedef struct {
     uint32_t x87[7]; /* its environment, as fnstenv writes it */
 } float_mode;
 
-static inline bool float_mode_is_standard(void) {
+/* The control bits that differ from the standard. */
+static inline uint64_t float_mode_changes(void) {
     uint32_t mxcsr;
     uint16_t x87;
     __asm__ volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(mxcsr), "=m"(x87));
-    return (mxcsr & ~(uint32_t)MXCSR_FLAGS) == STANDARD_MXCSR && x87 == STANDARD_X87_CONTROL;
+    return ((mxcsr & ~(uint32_t)MXCSR_FLAGS) ^ STANDARD_MXCSR) | (x87 ^ STANDARD_X87_CONTROL);
 }
 
 #else
@@ -29,13 +30,15 @@ typedef struct {
     uint64_t fpcr;
 } float_mode;
 
-static inline bool float_mode_is_standard(void) {
+static inline uint64_t float_mode_changes(void) {
     uint64_t fpcr;
     __asm__ volatile("mrs %0, fpcr" : "=r"(fpcr));
-    return fpcr == 0;
+    return fpcr;
 }
 
 #endif
+
+static inline bool float_mode_is_standard(void) { return !float_mode_changes(); }
 
 /* Sets the standard mode, and returns the one that it replaces. */
 float_mode set_standard_float_mode(void);

@@ -70,8 +70,16 @@ static __attribute__((noinline)) tn_tensor *apply_with_number(op_id id, tn_tenso
     return result;
 }
 
+/* Apart, so that the short path has no mode to restore. */
+static __attribute__((noinline)) tn_tensor *apply_in_standard_mode(op_id id, tn_tensor *x,
+                                                                   tn_tensor *y, size_t count) {
+    STANDARD_FLOAT_MODE;
+    return count == 1 ? apply_unary(id, x) : apply_binary(id, x, y);
+}
+
 static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tensor *x, tn_tensor *y,
                                                               size_t count) {
+    const uint64_t mode_changes = float_mode_changes(); /* slow to arrive, so asked for first */
     thread_state *thread = current_thread();
     if (UNLIKELY(thread->profile || !is_plain(x) || !is_plain(y) || x->dtype != y->dtype))
         return is_plain(x) && is_present(y) && y->is_number ? apply_with_number(id, x, y)
@@ -84,7 +92,7 @@ static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tenso
                  !(count == 1 || y_is_scalar || same_shape(&x->shape, &y->shape))))
         return take_long_path(id, x, y, count);
 
-    STANDARD_FLOAT_MODE;
+    if (UNLIKELY(mode_changes)) return apply_in_standard_mode(id, x, y, count);
     map_run run;
     run.in[0] = x->data;
     run.in[1] = y->data;

@@ -9,7 +9,6 @@
 #include <stdatomic.h>
 #include <strings.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "kernels/kernels.h"
@@ -87,15 +86,6 @@ static void load_blas(void) {
     if (library && (hosts || !find_functions(library))) dlclose(library);
 }
 
-/* OpenBLAS retries for ever when it cannot map a buffer. Any cap rules it out, so that no result
- * depends on how much room is left. */
-static bool memory_is_capped(void) {
-    struct rlimit space;
-    struct rlimit data;
-    return getrlimit(RLIMIT_AS, &space) || getrlimit(RLIMIT_DATA, &data) ||
-           space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY;
-}
-
 /* On a processor newer than itself, OpenBLAS falls back to narrower kernels than ours. */
 static bool keeps_up(const char *core) {
     bool avx512 = !strcasecmp(core, "SkylakeX") || !strcasecmp(core, "Cooperlake") ||
@@ -106,7 +96,6 @@ static bool keeps_up(const char *core) {
 
 static bool blas_is_usable(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (memory_is_capped()) return false;
     pthread_once(&once, load_blas);
     return blas.core && blas.threads() == 1 && keeps_up(blas.core);
 }

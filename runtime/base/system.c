@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "runtime/base/dims.h"
 
@@ -25,6 +26,21 @@ static void read_numbers(const char *folder, const char *name, int64_t *first, i
     char *rest = NULL;
     *first = strtoll(line, &rest, 10);
     if (second) *second = strtoll(rest, NULL, 10);
+}
+
+static bool is_capped(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) || limit.rlim_cur != RLIM_INFINITY;
+}
+
+bool mappings_may_fail(void) {
+    enum { UNREAD = -1, STRICT = 2 };
+    static _Atomic int64_t overcommit = UNREAD;
+    if (is_capped(RLIMIT_AS) || is_capped(RLIMIT_DATA)) return true;
+    int64_t mode = overcommit;
+    if (mode == UNREAD) read_numbers("/proc/sys/vm", "overcommit_memory", &mode, NULL);
+    overcommit = mode;
+    return mode == STRICT;
 }
 
 /* Version 1 has a hierarchy for the cpu controller, and version 2 one for all controllers. */

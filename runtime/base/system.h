@@ -16,6 +16,10 @@ static inline bool is_only_thread(void) { return false; }
 /* Advice, for memory that starts on a huge page. */
 void prefer_huge_pages(void *memory, size_t bytes);
 
+/* Whether a cap on the process, or strict accounting of the machine's memory, may refuse a mapping.
+ */
+bool mappings_may_fail(void);
+
 /* The cores that this process may keep busy, by its affinity mask and its quota; or INT_MAX. */
 int usable_cores(void);
 

@@ -66,6 +66,13 @@ static inline thread_state *current_thread(void) {
     return thread;
 }
 
+/* OpenBLAS locks, and retries for ever when it cannot map a buffer. Any cap rules it out, so that
+ * no result depends on how much room is left. This makes system calls, so ask only for large work.
+ */
+static inline bool may_use_openblas(const thread_state *thread) {
+    return !thread->reserve && !mappings_may_fail();
+}
+
 /* A positive number that no thread has had or will have: for tensors, scopes and tapes. */
 static inline uint64_t fresh_id(thread_state *thread) {
     if (UNLIKELY(thread->next_id == thread->id_limit)) thread_reserve_ids(thread);

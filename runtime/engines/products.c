@@ -290,7 +290,7 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     const size_t blas_side = dtype_in(job->dtype, DTYPES_COMPLEX) ? tuned_blas_least_complex_side
                                                                   : tuned_blas_least_side;
     p.blas = first->m >= blas_side && first->n >= blas_side && first->k >= blas_side &&
-             !thread->reserve && blas_takes(job->dtype, first);
+             may_use_openblas(thread) && blas_takes(job->dtype, first);
     p.staged = !p.blas && dtype_in(job->dtype, DTYPES_HALF | DTYPES_COMPLEX);
 
     const double each = work_of((double)first->m, (double)first->n, (double)first->k);

@@ -188,7 +188,7 @@ tn_status run_linalg(thread_state *thread, const linalg_job *job, const char *fu
     for (int i = 0; i < LINALG_RESULTS; i++)
         if (job->results[i]) p.result_bytes[i] = tensor_bytes(job->results[i]) / (size_t)p.count;
     p.small = small_kernel_for(&p);
-    p.s.uses_lapack = wants_lapack(&p) && !thread->reserve && lapack_is_usable();
+    p.s.uses_lapack = wants_lapack(&p) && may_use_openblas(thread) && lapack_is_usable();
     if (!p.small) return run_plan(thread, &p, function);
 
     p.job.a = contiguous_as(thread, job->a, p.s.dtype, function);

@@ -1,0 +1,8 @@
+#include "kernels/cast/halves.h"
+#include "kernels/rounding/slots.h"
+
+INLINE f32v rounded_down(f32v x, f32v unused) { return (void)unused, floor_f32(x); }
+
+KERNELS_IN_F32(run_floor, 1, rounded_down)
+
+PROVIDE_KERNELS(dtype) { rounding_slots[dtype].floor = KERNEL_FOR(dtype, run_floor); }

@@ -1,7 +1,7 @@
 /* Casts from the lane type. The widths differ on the two sides, which compilers handle better in
- * a plain loop than in vector types, so the conversions are left to the vectorizer. */
+ * a plain loop than in vector types, so each step is left to the vectorizer. */
+#include "kernels/cast/loop.h"
 #include "kernels/cast/slots.h"
-#include "kernels/simd/vector.h"
 
 #if LANE_IS_FLOAT
 
@@ -36,11 +36,8 @@ INLINE u32 odd_f32_bits(f64 x) {
 
 /* To the types below, of which floats take neither u8 nor u16; or with no dtype, to an f32 that is
  * rounded to odd. */
-INLINE const char *cast(const map_run *run, tn_dtype to) {
-    const lane *restrict in = run->in[0];
-    void *restrict out = run->out;
-    const size_t count = run->count;
-    for (size_t i = 0; i < count; i++) {
+INLINE void cast(void *restrict out, const lane *restrict in, tn_dtype to) {
+    for (size_t i = 0; i < CAST_STEP; i++) {
         lane x = in[i];
         switch (to) {
         case TN_BOOL: ((u8 *)out)[i] = x != 0; break;
@@ -54,24 +51,22 @@ INLINE const char *cast(const map_run *run, tn_dtype to) {
         default: ((u32 *)out)[i] = odd_f32_bits(to_sticky_f64(x)); break;
         }
     }
-    return NULL;
 }
 
 #if LANE_IS_FLOAT
 
-/* A constant `count` of elements. NaN is 0. An f32 cannot hold INT32_MAX, so the bits that it lacks
- * are set afterwards. */
-INLINE void saturate(void *restrict out, const lane *restrict in, size_t count, size_t size,
-                     i32 low, i32 high) {
+/* To integers of `size` bytes that i32 holds. Of one plain loop, GCC makes a tangle of masks. NaN
+ * is 0. An f32 cannot hold INT32_MAX, so the bits that it lacks are set afterwards. */
+INLINE void to_narrow(void *restrict out, const lane *restrict in, size_t size, i32 low, i32 high) {
     const bool is_held = LANE_BITS == 64 || high < INT32_MAX;
     const lane top = is_held ? (lane)high : 0x1.fffffep30F;
-    lane within[VECTOR_BYTES];
-    UNROLLED for (size_t i = 0; i < count; i += LANES) {
+    lane within[CAST_STEP];
+    UNROLLED for (size_t i = 0; i < CAST_STEP; i += LANES) {
         const vec x = load(in + i);
         store(within + i,
               lesser(greater(zero_unless(~is_nan(x), x), splat((lane)low)), splat(top)));
     }
-    OVER_LANES for (size_t i = 0; i < count; i++) {
+    OVER_LANES for (size_t i = 0; i < CAST_STEP; i++) {
         const i32 whole = (i32)within[i];
         if (size == 1) ((u8 *)out)[i] = (u8)whole;
         if (size == 2) ((u16 *)out)[i] = (u16)whole;
@@ -79,66 +74,85 @@ INLINE void saturate(void *restrict out, const lane *restrict in, size_t count, 
     }
 }
 
-/* To integers of `size` bytes that i32 holds. Of one plain loop, GCC makes a tangle of masks. */
-INLINE const char *to_narrow(const map_run *run, size_t size, i32 low, i32 high) {
-    enum { STEP = VECTOR_BYTES };
-    const lane *in = run->in[0];
-    char *out = run->out;
-    const size_t count = run->count;
-    size_t i = 0;
-    for (; i + STEP <= count; i += STEP) saturate(out + i * size, in + i, STEP, size, low, high);
-    for (; i < count; i += LANES) {
-        const size_t lanes = smaller(LANES, count - i);
-        lane padded[LANES];
-        i32 last[LANES];
-        store(padded, load_first(in + i, lanes, 0));
-        saturate(lanes == LANES ? out + i * size : (char *)last, padded, LANES, size, low, high);
-        if (lanes < LANES) memcpy(out + i * size, last, lanes * size);
-    }
-    return NULL;
+INLINE bool fits_i32(const lane *in) {
+    mask fits = ~(mask){0};
+    UNROLLED for (size_t i = 0; i < CAST_STEP; i += LANES) fits &=
+        (mask)(vabs(load(in + i)) < (lane)0x1p31);
+    return !any(~fits);
 }
 
-/* Few ISAs convert vectors of floats to 64 bits, so stretches that fit go through 32. */
-static const char *to_i64(const map_run *run) {
-    enum { STRETCH = 256 };
-    for (size_t done = 0; done < run->count; done += STRETCH) {
-        const lane *restrict in = (const lane *)run->in[0] + done;
-        i64 *restrict out = (i64 *)run->out + done;
-        const size_t count = smaller(STRETCH, run->count - done);
-        mask fits = first_lanes(count % LANES ? 0 : LANES);
-        for (size_t i = 0; i + LANES <= count; i += LANES)
-            fits &= (mask)(vabs(load(in + i)) < (lane)0x1p31);
-        if (any(~fits))
-            cast(&(map_run){.out = out, .in = {in}, .count = count}, TN_I64);
-        else
-            for (size_t i = 0; i < count; i++) out[i] = (i32)in[i];
+static __attribute__((noinline)) void saturate_to_i32(void *restrict out, const lane *restrict in) {
+    to_narrow(out, in, 4, INT32_MIN, INT32_MAX);
+}
+
+static __attribute__((noinline)) void saturate_to_i64(void *restrict out, const lane *restrict in) {
+    cast(out, in, TN_I64);
+}
+
+/* A step that fits i32 needs no saturating. Few ISAs convert vectors of floats to 64 bits. */
+INLINE void to_signed(void *restrict out, const lane *restrict in, size_t size) {
+    if (RARELY(!fits_i32(in))) {
+        (size == 4 ? saturate_to_i32 : saturate_to_i64)(out, in);
+        return;
     }
-    return NULL;
+    i32 whole[CAST_STEP];
+    OVER_LANES for (size_t i = 0; i < CAST_STEP; i++)(size == 4 ? (i32 *)out : whole)[i] =
+        (i32)in[i];
+    OVER_LANES for (size_t i = 0; i < CAST_STEP; i++) if (size == 8)((i64 *)out)[i] = whole[i];
 }
 
 #else
 
 /* Integers wrap. */
-INLINE const char *to_narrow(const map_run *run, size_t size, i32 low, i32 high) {
+INLINE void to_narrow(void *restrict out, const lane *restrict in, size_t size, i32 low, i32 high) {
     (void)low, (void)high;
-    return cast(run, size == 1 ? TN_U8 : size == 2 ? TN_U16 : TN_U32);
+    cast(out, in, size == 1 ? TN_U8 : TN_U16);
 }
 
-static const char *to_i64(const map_run *run) { return cast(run, TN_I64); }
+INLINE void to_signed(void *restrict out, const lane *restrict in, size_t size) {
+    cast(out, in, size == 4 ? TN_U32 : TN_U64);
+}
 
 #endif
 
-static const char *to_bool(const map_run *run) { return cast(run, TN_BOOL); }
-static const char *to_i8(const map_run *run) { return to_narrow(run, 1, INT8_MIN, INT8_MAX); }
-static const char *to_i16(const map_run *run) { return to_narrow(run, 2, INT16_MIN, INT16_MAX); }
-static const char *to_i32(const map_run *run) { return to_narrow(run, 4, INT32_MIN, INT32_MAX); }
-static const char *to_u8(const map_run *run) { return to_narrow(run, 1, 0, UINT8_MAX); }
-static const char *to_u16(const map_run *run) { return to_narrow(run, 2, 0, UINT16_MAX); }
-static const char *to_u32(const map_run *run) { return cast(run, TN_U32); }
-static const char *to_u64(const map_run *run) { return cast(run, TN_U64); }
-static const char *to_f32(const map_run *run) { return cast(run, TN_F32); }
-static const char *to_f64(const map_run *run) { return cast(run, TN_F64); }
-static const char *to_odd_f32(const map_run *run) { return cast(run, TN_NO_DTYPE); }
+/* Few ISAs convert vectors of 64-bit integers to floats either. */
+INLINE void to_float(void *restrict out, const lane *restrict in, tn_dtype to) {
+#if !LANE_IS_FLOAT && LANE_BITS == 64
+    uvec excess = {0};
+    UNROLLED for (size_t i = 0; i < CAST_STEP; i += LANES) excess |=
+        LANE_IS_SIGNED ? ((uvec)load(in + i) + 0x80000000) >> 32 : (uvec)load(in + i) >> 31;
+    if (!any((mask)(excess != 0))) {
+        i32 small[CAST_STEP];
+        OVER_LANES for (size_t i = 0; i < CAST_STEP; i++) small[i] = (i32)in[i];
+        OVER_LANES for (size_t i = 0; i < CAST_STEP; i++) {
+            if (to == TN_F32) ((f32 *)out)[i] = (f32)small[i];
+            if (to == TN_F64) ((f64 *)out)[i] = small[i];
+        }
+        return;
+    }
+#endif
+    cast(out, in, to);
+}
+
+/* Defines a kernel whose steps run `statement` on `out` and `in`. */
+#define CAST_KERNEL(name, size, statement)                                                         \
+    INLINE void name##_step(void *restrict out, const void *restrict in) { statement; }            \
+    static const char *name(const map_run *run) {                                                  \
+        return map_cast(run, size, sizeof(lane), name##_step);                                     \
+    }
+
+CAST_KERNEL(to_bool, 1, cast(out, in, TN_BOOL))
+CAST_KERNEL(to_i8, 1, to_narrow(out, in, 1, INT8_MIN, INT8_MAX))
+CAST_KERNEL(to_i16, 2, to_narrow(out, in, 2, INT16_MIN, INT16_MAX))
+CAST_KERNEL(to_i32, 4, to_signed(out, in, 4))
+CAST_KERNEL(to_i64, 8, to_signed(out, in, 8))
+CAST_KERNEL(to_u8, 1, to_narrow(out, in, 1, 0, UINT8_MAX))
+CAST_KERNEL(to_u16, 2, to_narrow(out, in, 2, 0, UINT16_MAX))
+CAST_KERNEL(to_u32, 4, cast(out, in, TN_U32))
+CAST_KERNEL(to_u64, 8, cast(out, in, TN_U64))
+CAST_KERNEL(to_f32, 4, to_float(out, in, TN_F32))
+CAST_KERNEL(to_f64, 8, to_float(out, in, TN_F64))
+CAST_KERNEL(to_odd_f32, 4, cast(out, in, TN_NO_DTYPE))
 
 PROVIDE_KERNELS(dtype) {
     cast_slots[dtype].to[TN_BOOL] = to_bool;

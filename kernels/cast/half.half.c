@@ -1,54 +1,36 @@
 /* Between f32 and the two half types. */
+#include "kernels/simd/half.h"
 #include "kernels/cast/bf16.h"
+#include "kernels/cast/loop.h"
 #include "kernels/cast/slots.h"
-#include "kernels/simd/vector.h"
 
-static const char *f16_to_f32(const map_run *run) {
-    const u16 *in = run->in[0];
-    lane *out = run->out;
-    const size_t count = run->count;
-    size_t i = 0;
-    _Pragma("GCC unroll 4") for (; i + LANES <= count; i += LANES) store(out + i, load_f16(in + i));
-    if (i < count) {
-        u16 padded[LANES] = {0};
-        memcpy(padded, in + i, (count - i) * sizeof(u16));
-        store_first(out + i, load_f16(padded), count - i);
-    }
-    return NULL;
+INLINE void widen_f16(void *restrict out, const void *restrict in) {
+    UNROLLED for (size_t i = 0; i < CAST_STEP; i += LANES)
+        store((lane *)out + i, load_f16((const u16 *)in + i));
 }
 
-static const char *f32_to_f16(const map_run *run) {
-    const lane *in = run->in[0];
-    u16 *out = run->out;
-    const size_t count = run->count;
-    size_t i = 0;
-    _Pragma("GCC unroll 4") for (; i + LANES <= count; i += LANES) store_f16(out + i, load(in + i));
-    if (i < count) {
-        u16 padded[LANES];
-        store_f16(padded, load_first(in + i, count - i, 0));
-        memcpy(out + i, padded, (count - i) * sizeof(u16));
-    }
-    return NULL;
+INLINE void narrow_to_f16(void *restrict out, const void *restrict in) {
+    const lane *from = in;
+    UNROLLED for (size_t i = 0; i < CAST_STEP; i += 2 * LANES)
+        store((lane *)out + i / 2, (vec)join_as_f16(load(from + i), load(from + i + LANES)));
 }
 
-static const char *bf16_to_f32(const map_run *run) {
-    const u16 *restrict in = run->in[0];
-    u32 *restrict out = run->out;
-    for (size_t i = 0, count = run->count; i < count; i++) out[i] = (u32)in[i] << 16;
-    return NULL;
+INLINE void widen_bf16(void *restrict out, const void *restrict in) {
+    OVER_LANES for (size_t i = 0; i < CAST_STEP; i++)((u32 *)out)[i] = (u32)((const u16 *)in)[i]
+                                                                       << 16;
 }
 
-static const char *f32_to_bf16(const map_run *run) {
-    const lane *in = run->in[0];
-    u16 *out = run->out;
-    const size_t count = run->count;
-    size_t i = 0;
-    for (; i + 2 * (size_t)LANES <= count; i += 2 * (size_t)LANES)
-        store((lane *)(out + i),
-              (vec)upper_halves(round_to_bf16(load(in + i)), round_to_bf16(load(in + i + LANES))));
-    for (; i < count; i++) out[i] = (u16)(round_to_bf16(splat(in[i]))[0] >> 16);
-    return NULL;
+INLINE void narrow_to_bf16(void *restrict out, const void *restrict in) {
+    const lane *from = in;
+    UNROLLED for (size_t i = 0; i < CAST_STEP; i += 2 * LANES)
+        store((lane *)out + i / 2, (vec)upper_halves(round_to_bf16(load(from + i)),
+                                                     round_to_bf16(load(from + i + LANES))));
 }
+
+static const char *f16_to_f32(const map_run *run) { return map_cast(run, 4, 2, widen_f16); }
+static const char *f32_to_f16(const map_run *run) { return map_cast(run, 2, 4, narrow_to_f16); }
+static const char *bf16_to_f32(const map_run *run) { return map_cast(run, 4, 2, widen_bf16); }
+static const char *f32_to_bf16(const map_run *run) { return map_cast(run, 2, 4, narrow_to_bf16); }
 
 PROVIDE_KERNELS(dtype) {
     bool f16 = dtype == TN_F16;

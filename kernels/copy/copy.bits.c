@@ -2,29 +2,37 @@
 #include "kernels/copy/slots.h"
 #include "kernels/loops/ahead.h"
 #include "kernels/loops/map.h"
+#include "kernels/simd/spaced_groups.h"
 #include "kernels/simd/transpose.h"
 
 INLINE vec identity(operands in) { return in.x; }
 
 static const char *run_copy(const map_run *run) { return map(run, 1, identity); }
 
+/* Very short rows are copied column by column, if they stay in the cache meanwhile. */
 static void copy_elements(const matrix *to, const matrix *from, ptrdiff_t rows, ptrdiff_t columns) {
-    const matrix out = *to;
-    const matrix in = *from;
-    for (ptrdiff_t row = 0; row < rows; row++) {
-        lane *target = (lane *)out.data + row * out.row_stride;
-        const lane *source = (const lane *)in.data + row * in.row_stride;
-        _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < columns; i++)
+    const bool goes_down = columns < 8 && rows > columns && rows <= 1024;
+    const matrix out = goes_down ? (matrix){to->data, to->column_stride, to->row_stride} : *to;
+    const matrix in =
+        goes_down ? (matrix){from->data, from->column_stride, from->row_stride} : *from;
+    const ptrdiff_t length = goes_down ? rows : columns;
+    for (ptrdiff_t line = 0; line < (goes_down ? columns : rows); line++) {
+        lane *target = (lane *)out.data + line * out.row_stride;
+        const lane *source = (const lane *)in.data + line * in.row_stride;
+        _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < length; i++)
             target[i * out.column_stride] = source[i * in.column_stride];
     }
 }
 
 #define REVERSED(i) (LANES - 1 - (i))
+/* The second vector starts a lane early, so as to end with the last element that is wanted. */
+#define EVERY_OTHER(i) (2 * (i) + (2 * (i) >= LANES))
 
-/* LANES elements from `from` on, `step` apart, for a step of -1, 0 or 1. */
+/* LANES elements from `from` on, `step` apart, for a step from -1 to 2. */
 INLINE vec load_stepped(const lane *from, ptrdiff_t step) {
     if (step == 0) return splat(*from);
     if (step == 1) return load(from);
+    if (step == 2) return SHUFFLE(load(from), load(from + LANES - 1), EVERY_OTHER);
     const vec x = load(from - (LANES - 1));
     return SHUFFLE(x, x, REVERSED);
 }
@@ -36,6 +44,7 @@ INLINE void copy_long_rows(matrix to, matrix from, ptrdiff_t rows, ptrdiff_t col
     for (ptrdiff_t row = 0; row < rows; row++) {
         lane *target = (lane *)to.data + row * to.row_stride;
         const lane *source = (const lane *)from.data + row * from.row_stride;
+        GCC_UNROLLS(2)
         for (ptrdiff_t i = 0; i < last; i += LANES)
             store(target + i, load_stepped(source + i * step, step));
         store(target + last, load_stepped(source + last * step, step));
@@ -51,9 +60,14 @@ INLINE void copy_two_pieces(matrix to, matrix from, ptrdiff_t rows, ptrdiff_t co
     for (ptrdiff_t row = 0; row < rows; row++) {
         lane *target = (lane *)to.data + row * to.row_stride;
         const lane *source = (const lane *)from.data + row * from.row_stride;
-        const vec repeated = splat(*source);
-        memcpy(target, step ? (const void *)source : &repeated, bytes);
-        memcpy(target + last, step ? (const void *)(source + last) : &repeated, bytes);
+        if (step) {
+            memcpy(target, source, bytes);
+            memcpy(target + last, source + last, bytes);
+        } else {
+            const vec repeated = splat(*source);
+            memcpy(target, &repeated, bytes);
+            memcpy(target + last, &repeated, bytes);
+        }
     }
 }
 
@@ -61,7 +75,7 @@ INLINE void copy_rows(const matrix *to, const matrix *from, ptrdiff_t rows, ptrd
                       ptrdiff_t step) {
     if (columns >= LANES) {
         copy_long_rows(*to, *from, rows, columns, step);
-    } else if (step < 0 || columns == 1) {
+    } else if (step < 0 || step > 1 || columns == 1) {
         copy_elements(to, from, rows, columns);
     } else {
         UNROLLED for (ptrdiff_t piece = 2; piece < LANES; piece *= 2) {
@@ -113,14 +127,43 @@ static bool can_weave(matrix woven, matrix runs, ptrdiff_t length, ptrdiff_t way
            woven.row_stride == ways && runs.row_stride == 1;
 }
 
-/* Reads LANES vectors, and writes the first `rows` of their transpose. */
-INLINE void transpose_square(lane *to, ptrdiff_t to_stride, const lane *from, ptrdiff_t from_stride,
-                             ptrdiff_t rows) {
-    vec square[LANES];
-    UNROLLED for (ptrdiff_t i = 0; i < LANES; i++) square[i] = load(from + i * from_stride);
-    transpose(square);
-    UNROLLED for (ptrdiff_t i = 0; i < LANES; i++) if (i < rows)
-        store(to + i * to_stride, square[i]);
+/* Transposes go through 16-byte groups of lanes, within which shuffles are cheap. The groups change
+ * places for free, as they are loaded or stored. */
+enum { GROUPS = LANES / GROUP_LANES };
+
+INLINE void transpose_groups(vec rows[GROUP_LANES]) {
+    UNROLLED for (int round = 1; round < GROUP_LANES; round *= 2) {
+        vec next[GROUP_LANES];
+        UNROLLED for (ptrdiff_t i = 0; i < GROUP_LANES / 2; i++) {
+            next[2 * i] = SHUFFLE(rows[i], rows[i + GROUP_LANES / 2], ZIP_LOW);
+            next[2 * i + 1] = SHUFFLE(rows[i], rows[i + GROUP_LANES / 2], ZIP_HIGH);
+        }
+        UNROLLED for (int i = 0; i < GROUP_LANES; i++) rows[i] = next[i];
+    }
+}
+
+/* Reads a group from each of LANES columns, and writes the first `rows` of GROUP_LANES vectors. */
+INLINE void transpose_wide(lane *to, ptrdiff_t to_stride, const lane *from, ptrdiff_t from_stride,
+                           ptrdiff_t rows) {
+    vec block[GROUP_LANES];
+    UNROLLED for (ptrdiff_t i = 0; i < GROUP_LANES; i++) block[i] =
+        load_spaced_groups(from + i * from_stride, GROUP_LANES * from_stride);
+    transpose_groups(block);
+    UNROLLED for (ptrdiff_t i = 0; i < GROUP_LANES; i++) if (i < rows)
+        store(to + i * to_stride, block[i]);
+}
+
+/* Reads a vector from each of `columns`, and writes a whole group to each of LANES rows in turn. */
+INLINE void transpose_tall(lane *to, ptrdiff_t to_stride, const lane *from, ptrdiff_t from_stride,
+                           ptrdiff_t columns) {
+    vec block[GROUP_LANES];
+    UNROLLED for (ptrdiff_t i = 0; i < GROUP_LANES; i++) block[i] =
+        load(from + (i < columns ? i : 0) * from_stride);
+    transpose_groups(block);
+    UNROLLED for (ptrdiff_t group = 0; group < GROUPS; group++) {
+        UNROLLED for (ptrdiff_t i = 0; i < GROUP_LANES; i++)
+            store_one_group(to + (group * GROUP_LANES + i) * to_stride, block[i], (int)group);
+    }
 }
 
 /* A walk down one column after another, a cache line at a time. */
@@ -128,7 +171,7 @@ typedef struct {
     ptrdiff_t column_start, row;
 } line_walk;
 
-/* As many lines as a square takes. */
+/* As many lines as a square of LANES vectors takes. */
 INLINE void prefetch_square(line_walk *at, const lane *from, ptrdiff_t stride, ptrdiff_t rows) {
     _Pragma("GCC unroll 4") for (ptrdiff_t done = 0; done < LANES * LANES; done += LINE_LANES) {
         prefetch(from, at->column_start + at->row);
@@ -137,31 +180,78 @@ INLINE void prefetch_square(line_walk *at, const lane *from, ptrdiff_t stride, p
     }
 }
 
+/* For at least GROUP_LANES rows and LANES columns. The last blocks overlap those before. */
+static __attribute__((noinline)) void transpose_large(matrix to, matrix from, ptrdiff_t rows,
+                                                      ptrdiff_t columns) {
+    const ptrdiff_t stride = from.column_stride;
+    for (ptrdiff_t left = 0; left < columns; left += LANES) {
+        const ptrdiff_t column = (ptrdiff_t)smaller(left, columns - LANES);
+        const lane *source = (const lane *)from.data + column * stride;
+        lane *target = (lane *)to.data + column;
+        /* Memory serves long columns faster one after another than side by side. */
+        const bool prefetches = rows >= 2 * LINE_LANES && left + 2 * LANES < columns;
+        line_walk ahead = {2 * LANES * stride, 0};
+        ptrdiff_t row = 0;
+        for (; row + LANES <= rows; row += LANES) {
+            if (prefetches) prefetch_square(&ahead, source, stride, rows);
+            UNROLLED for (ptrdiff_t i = 0; i < LANES; i += GROUP_LANES)
+                transpose_wide(target + (row + i) * to.row_stride, to.row_stride, source + row + i,
+                               stride, GROUP_LANES);
+        }
+        for (; row < rows; row += GROUP_LANES) {
+            const ptrdiff_t top = (ptrdiff_t)smaller(row, rows - GROUP_LANES);
+            transpose_wide(target + top * to.row_stride, to.row_stride, source + top, stride,
+                           GROUP_LANES);
+        }
+    }
+}
+
+/* For columns that are shorter than a group and lie end to end, so that a group may read on into
+ * the next ones. Returns how many it took. */
+static __attribute__((noinline)) ptrdiff_t transpose_few_rows(matrix to, matrix from,
+                                                              ptrdiff_t rows, ptrdiff_t columns) {
+    ptrdiff_t column = 0;
+    for (; (columns - column - LANES) * rows >= GROUP_LANES; column += LANES)
+        transpose_wide((lane *)to.data + column, to.row_stride,
+                       (const lane *)from.data + column * rows, rows, rows);
+    return column;
+}
+
+/* For fewer than LANES columns. Rows shorter than a group must lie end to end: a group then spills
+ * into the next ones, which are written later. Returns how many rows it took. */
+static __attribute__((noinline)) ptrdiff_t
+transpose_few_columns(matrix to, matrix from, ptrdiff_t rows, ptrdiff_t columns) {
+    const ptrdiff_t width = (ptrdiff_t)smaller(columns, GROUP_LANES);
+    const ptrdiff_t spare = columns < GROUP_LANES ? GROUP_LANES / columns : 0;
+    ptrdiff_t row = 0;
+    for (; row + LANES + spare <= rows; row += LANES) {
+        for (ptrdiff_t left = 0; left < columns; left += GROUP_LANES) {
+            const ptrdiff_t column = (ptrdiff_t)smaller(left, columns - width);
+            transpose_tall((lane *)to.data + row * to.row_stride + column, to.row_stride,
+                           (const lane *)from.data + column * from.column_stride + row,
+                           from.column_stride, width);
+        }
+    }
+    return row;
+}
+
 /* `to` is contiguous along its rows, and `from` along its columns. */
 static void copy_transposed(const matrix *to, const matrix *from, ptrdiff_t rows,
                             ptrdiff_t columns) {
-    const ptrdiff_t to_stride = to->row_stride;
-    const ptrdiff_t from_stride = from->column_stride;
-    /* Where short columns follow each other, a whole vector may read into the next ones. */
-    const ptrdiff_t spilling_columns =
-        from_stride == rows ? columns - (LANES + rows - 1) / rows : 0;
-    for (ptrdiff_t column = 0; column < columns; column += LANES) {
-        /* Memory serves long columns faster one after another than side by side. */
-        const bool prefetches = rows >= 4 * LINE_LANES && column + 2 * LANES < columns;
-        line_walk ahead = {(column + 2 * LANES) * from_stride, 0};
-        for (ptrdiff_t row = 0; row < rows; row += LANES) {
-            if (prefetches) prefetch_square(&ahead, from->data, from_stride, rows);
-            lane *target = (lane *)to->data + row * to_stride + column;
-            const lane *source = (const lane *)from->data + column * from_stride + row;
-            ptrdiff_t height = (ptrdiff_t)smaller(LANES, rows - row);
-            ptrdiff_t width = (ptrdiff_t)smaller(LANES, columns - column);
-            if (width == LANES && (height == LANES || column + LANES <= spilling_columns))
-                transpose_square(target, to_stride, source, from_stride, height);
-            else
-                copy_elements(&(matrix){target, to_stride, 1},
-                              &(matrix){(lane *)source, 1, from_stride}, height, width);
-        }
+    ptrdiff_t top = 0, left = 0; /* of what remains */
+    if (columns >= LANES && rows >= GROUP_LANES) {
+        transpose_large(*to, *from, rows, columns);
+        return;
     }
+    if (columns >= LANES && from->column_stride == rows)
+        left = transpose_few_rows(*to, *from, rows, columns);
+    else if (columns < LANES && (columns >= GROUP_LANES || to->row_stride == columns))
+        top = transpose_few_columns(*to, *from, rows, columns);
+    if (top == rows) return;
+    copy_elements(
+        &(matrix){(lane *)to->data + top * to->row_stride + left, to->row_stride, 1},
+        &(matrix){(lane *)from->data + left * from->column_stride + top, 1, from->column_stride},
+        rows - top, columns - left);
 }
 
 static void copy_by_rows(const matrix *to, const matrix *from, ptrdiff_t rows, ptrdiff_t columns) {
@@ -176,6 +266,8 @@ static void copy_by_rows(const matrix *to, const matrix *from, ptrdiff_t rows, p
         copy_rows(to, from, rows, columns, 0);
     else if (dense && from->column_stride == -1)
         copy_rows(to, from, rows, columns, -1);
+    else if (dense && from->column_stride == 2 && columns >= LANES)
+        copy_rows(to, from, rows, columns, 2);
     else if (dense && from->row_stride == 1 && rows > 1)
         copy_transposed(to, from, rows, columns);
     else

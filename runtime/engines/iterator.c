@@ -1,9 +1,11 @@
 /* Axes are merged, and two of them chosen as the rows and columns of tiles. An operand whose rows
  * are contiguous, or one repeated element, is used where it is; any other is staged. Short or
  * repeated rows are staged end to end, so that one kernel call covers many, and a transposed
- * operand is turned a tile at a time. Which of two NaNs wins depends on an element's place in a
+ * operand is transposed a tile at a time. Which of two NaNs wins depends on an element's place in a
  * kernel's unrolled loop, so the thread count decides only cuts that keep those places. */
 #include "runtime/engines/iterator.h"
+
+#include <stdlib.h>
 
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
@@ -22,8 +24,10 @@ enum {
     /* What the rows of a tile may span, if they are to be revisited in the cache. */
     SKIPPED_ELEMENTS = 16 << 10,
     TASKS_PER_WORKER = 8,
-    LONG_OP_COST = 3,          /* cheaper ops gain by prefetching only on Intel's */
-    STREAMED_BYTES = 16 << 20, /* of a result that would only flush the cache */
+    LONG_OP_COST = 3, /* cheaper ops gain by prefetching only on Intel's */
+    MOST_STREAMS = 4,
+    LONG_COPIED_ROW_BYTES = 2048,
+    NEAR_STRIDE = 4, /* up to which a cache line holds several elements */
 };
 
 typedef struct {
@@ -35,11 +39,13 @@ typedef struct {
     const iteration *job;
     loop_axis outer[TN_MAX_RANK], rows, columns;
     int outer_count;
-    int skipped; /* the first outer axes, which are faster than the rows and go first */
+    int skipped; /* the first outer axes, which are looped over before the rows */
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     int64_t staged_rows;      /* the tile's, or fewer if they repeat */
     unsigned staged, scalars; /* a bit for each operand */
     bool flat;                /* one kernel call takes all the staged rows */
+    bool copies_tiles;        /* straight from the input to the output, with no kernel */
+    int64_t streams, turn; /* a long run goes in so many parts, which advance by `turn` elements */
     bool tall, stream, fetch_ahead, fetch_result, fetch_first;
     _Atomic(const char *) refusal;
 } plan;
@@ -78,14 +84,33 @@ static loop_axis take_axis(plan *p, int index) {
     return taken;
 }
 
-/* The axis along which some operand that is strided across the columns is contiguous, or -1. */
+/* The axis along which some operand that is strided across the columns is contiguous, or nearly so;
+ * or -1. Two short axes would make tiny tiles. */
 static int transposed_axis(const plan *p) {
     for (int k = 0; k < p->job->count; k++) {
-        if (p->columns.strides[k] >= -1 && p->columns.strides[k] <= 1) continue;
-        for (int i = 0; i < p->outer_count; i++)
-            if (p->outer[i].strides[k] == 1) return i;
+        const int64_t across = llabs(p->columns.strides[k]);
+        for (int64_t stride = 1; stride < across && stride <= NEAR_STRIDE; stride++)
+            for (int i = 0; i < p->outer_count; i++)
+                if (p->outer[i].strides[k] == stride &&
+                    p->outer[i].size * p->columns.size >= 2 * SHORT_ROW)
+                    return i;
     }
     return -1;
+}
+
+/* Outer axes along which an input is denser than along the rows share cache lines with the tile, so
+ * they are looped over first. */
+static void hasten_dense_axes(plan *p) {
+    for (int i = p->skipped; i < p->outer_count; i++) {
+        const loop_axis axis = p->outer[i];
+        bool is_denser = false;
+        for (int k = 1; k < p->job->count; k++)
+            is_denser |= axis.strides[k] && llabs(axis.strides[k]) < llabs(p->rows.strides[k]) &&
+                         llabs(axis.strides[k]) < SHORT_ROW;
+        if (!is_denser) continue;
+        for (int j = i; j > p->skipped; j--) p->outer[j] = p->outer[j - 1];
+        p->outer[p->skipped++] = axis;
+    }
 }
 
 /* The next axis, unless that leaves tiny tiles. Skipping it costs more beyond the cache. */
@@ -114,6 +139,14 @@ static bool repeats_rows(const plan *p) {
                  : p->columns.size * size >= REPEATED_BYTES)
             return false;
     }
+    return true;
+}
+
+/* Whether whole rows follow each other, or repeat one element, in all that is not staged. */
+static bool rows_run_on(const plan *p) {
+    for (int k = 0; k < p->job->count; k++)
+        if (!(p->staged >> k & 1) && p->rows.strides[k] != p->columns.strides[k] * p->columns.size)
+            return false;
     return true;
 }
 
@@ -154,6 +187,7 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     const int transposed = transposed_axis(p);
     p->skipped = transposed >= 0 ? 0 : roomiest_axis(p, count);
     p->rows = take_axis(p, transposed >= 0 ? transposed : p->skipped);
+    hasten_dense_axes(p);
     const bool repeats = repeats_rows(p);
     p->flat = p->rows.size == 1 || p->columns.size < SHORT_ROW || repeats;
     const int64_t staging_bytes = choose_staging(p);
@@ -184,6 +218,7 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     if (p->skipped) p->tile_rows = least(p->tile_rows, most(SKIPPED_ELEMENTS / span, SHORT_ROW));
     if (p->tile_rows < p->rows.size && p->tile_rows > 16) p->tile_rows -= p->tile_rows % 16;
     p->staged_rows = p->tile_rows;
+    if (p->staged && p->tile_columns == p->columns.size && rows_run_on(p)) p->flat = true;
     if (repeats && p->rows.size * p->columns.size * staging_bytes > REPEATED_BYTES)
         lengthen_tiles(p, staging_bytes, divide_up(count, tasks));
 
@@ -241,6 +276,47 @@ static inline __attribute__((always_inline)) void prefetch_row(const plan *p, co
     }
 }
 
+static inline void advance(const plan *p, map_run *run, int64_t count) {
+    const iterator_operand *operands = p->job->operands;
+    run->out = (char *)run->out + count * (int64_t)operands[0].staging.staged_size;
+    for (int k = 1; k < p->job->count; k++)
+        if (!(p->scalars >> k & 1))
+            run->in[k - 1] =
+                (const char *)run->in[k - 1] + count * (int64_t)operands[k].staging.staged_size;
+}
+
+/* One core gets more from L3 and main memory out of a few streams that are pages apart than out of
+ * one. So the parts of a long run take turns. */
+static const char *run_long(const plan *p, map_run run) {
+    const iteration *job = p->job;
+    const int64_t size = (int64_t)job->operands[0].staging.staged_size;
+    const int64_t count = (int64_t)run.count;
+    /* Streaming stores need alignment. With one input, an element's place in the loop changes no
+     * bit. */
+    const int64_t head = run.stream && job->count == 2
+                             ? least((int64_t)(-(uintptr_t)run.out % LINE_BYTES) / size, count)
+                             : 0;
+    const int64_t turns = (count - head) / p->streams / p->turn;
+    const int64_t part = p->streams > 1 && turns >= 8 ? turns * p->turn : 0;
+    run.count = (size_t)head;
+    const char *refusal = head ? job->kernel(&run) : NULL;
+    advance(p, &run, head);
+    run.count = (size_t)p->turn;
+    map_run parts[MOST_STREAMS];
+    for (int64_t k = 0; part && k < p->streams; k++) {
+        parts[k] = run;
+        advance(p, &run, part);
+    }
+    for (int64_t done = 0; done < part; done += p->turn) {
+        for (int64_t k = 0; !refusal && k < p->streams; k++) {
+            refusal = job->kernel(&parts[k]);
+            advance(p, &parts[k], p->turn);
+        }
+    }
+    run.count = (size_t)(count - head - p->streams * part);
+    return refusal || !run.count ? refusal : job->kernel(&run);
+}
+
 static const char *run_rows(const plan *p, const matrix *views, size_t rows, size_t columns) {
     const iteration *job = p->job;
     map_run run = {.out = views[0].data,
@@ -251,17 +327,36 @@ static const char *run_rows(const plan *p, const matrix *views, size_t rows, siz
                    .fetch_first = p->fetch_first,
                    .attributes = job->attributes};
     const int64_t step = p->flat ? p->staged_rows : 1;
-    for (int64_t row = 0; row < (int64_t)rows; row += step) {
+    const bool is_long = (p->stream || p->streams > 1) && step * (int64_t)columns >= 4 * p->turn;
+    /* Shorter runs alternate between the halves of the tile, for two streams. */
+    const int64_t runs = divide_up((int64_t)rows, step);
+    const int64_t half = p->streams > 1 && !p->tall && step * (int64_t)columns < 16 * p->turn
+                             ? divide_up(runs, 2)
+                             : 0;
+    for (int64_t i = 0; i < runs; i++) {
+        const int64_t row = step * (half ? i / 2 + i % 2 * half : i);
         run.count = (size_t)least(step, (int64_t)rows - row) * columns;
         run.out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;
         for (int k = 1; k < job->count; k++)
             run.in[k - 1] = submatrix(views[k], row, 0, job->operands[k].staging.staged_size).data;
-        if (p->tall && row + ROWS_AHEAD < (int64_t)rows)
+        if (p->tall && !p->flat && row + ROWS_AHEAD < (int64_t)rows)
             prefetch_row(p, views, row + ROWS_AHEAD, columns);
-        const char *refusal = job->kernel(&run);
+        const char *refusal = is_long ? run_long(p, run) : job->kernel(&run);
         if (refusal) return refusal;
     }
     return NULL;
+}
+
+/* A result that is converted is streamed by the cast, where the tile is one run. */
+static void deliver(const plan *p, const tile *t, const matrix *staged) {
+    const staging *how = &p->job->operands[0].staging;
+    const matrix *to = &t->stored[0];
+    if (p->stream && how->convert && to->column_stride == 1 &&
+        (t->rows == 1 || to->row_stride == (ptrdiff_t)t->columns))
+        how->convert(&(map_run){
+            .out = to->data, .in = {staged->data}, .count = t->rows * t->columns, .stream = true});
+    else
+        stage_out(how, to, staged, t->rows, t->columns);
 }
 
 static void run_tiles(void *context, int64_t task, int worker) {
@@ -275,6 +370,11 @@ static void run_tiles(void *context, int64_t task, int worker) {
     for (int64_t index = task * p->tiles_per_task; index < end; index++) {
         tile t;
         locate_tile(p, index, &t);
+        if (p->copies_tiles) {
+            copy_slots[job->operands[0].staging.stored].tile(&t.stored[0], &t.stored[1], t.rows,
+                                                             t.columns);
+            continue;
+        }
         matrix views[MAX_OPERANDS];
         char *buffer = buffers;
         for (int k = 0; k < job->count; k++) {
@@ -294,7 +394,7 @@ static void run_tiles(void *context, int64_t task, int worker) {
         if (refusal)
             p->refusal = refusal;
         else if (p->staged & 1)
-            stage_out(&job->operands[0].staging, &t.stored[0], &views[0], t.rows, t.columns);
+            deliver(p, &t, &views[0]);
     }
     if (p->stream) finish_streaming();
 }
@@ -322,6 +422,29 @@ static bool is_in_place(const iteration *job) {
     return false;
 }
 
+/* Staging would copy twice, which pays only for repeated rows or for what is streamed out of the
+ * cache. */
+static bool is_tile_copy(const plan *p) {
+    const staging *how = &p->job->operands[0].staging;
+    if (p->job->kernel != copy_slots[how->stored].run || converts(p->job)) return false;
+    if (p->tall || p->staged_rows < p->tile_rows || (p->rows.strides[1] == 0 && p->staged == 2))
+        return false;
+    const bool is_one_run = p->flat && !(p->staged & 1);
+    if (p->stream && is_one_run) return false;
+    return p->staged || (p->rows.size > 1 &&
+                         p->columns.size * (int64_t)how->staged_size < LONG_COPIED_ROW_BYTES);
+}
+
+/* For a pass over `bytes`, whose widest element has `size`. */
+static void choose_streams(plan *p, int64_t bytes, int64_t size) {
+    int64_t inputs = 0;
+    for (int k = 1; k < p->job->count; k++) inputs += !((p->staged | p->scalars) >> k & 1);
+    p->turn = round_up((int64_t)interleaved_turn_bytes / most(inputs, 1) / size, MAP_LONGEST_STEP);
+    p->streams = 1;
+    if (bytes < (int64_t)interleaved_pass_bytes || p->job->cost >= LONG_OP_COST || !inputs) return;
+    p->streams = !p->stream ? 2 : inputs == 1 ? MOST_STREAMS : 1;
+}
+
 bool should_fetch_result(int64_t bytes_per_thread) {
     return bytes_per_thread > L1_BYTES && store_misses_stall;
 }
@@ -333,12 +456,14 @@ const char *iterate(const iteration *job) {
     const int64_t widest = most((int64_t)out->staging.staged_size,
                                 (int64_t)job->operands[job->count - 1].staging.staged_size);
     const int workers = pool_workers((double)count * (double)widest / 4 * job->cost);
-    const bool is_huge = count * (int64_t)dtype_size(out->staging.stored) >= STREAMED_BYTES;
+    const bool is_huge =
+        count * (int64_t)dtype_size(out->staging.stored) >= (int64_t)streamed_result_bytes;
     const bool stream = is_huge && !is_in_place(job);
     const int64_t bytes = count * widest * job->count;
     const int64_t tasks = workers > 1 ? workers * TASKS_PER_WORKER : 1;
     map_run run;
-    if (tasks == 1 && !stream && as_single_run(job, count, &run)) {
+    if (tasks == 1 && !stream && bytes < (int64_t)interleaved_pass_bytes &&
+        as_single_run(job, count, &run)) {
         run.fetch_result = should_fetch_result(bytes);
         return job->kernel(&run);
     }
@@ -349,6 +474,8 @@ const char *iterate(const iteration *job) {
     atomic_init(&p.refusal, NULL);
     merge_axes(&p);
     choose_tiles(&p, count, tasks, 1 + 2 * WORK_PER_THREAD / (widest * most(job->cost, 1)));
+    choose_streams(&p, bytes, widest);
+    p.copies_tiles = is_tile_copy(&p);
     p.fetch_ahead = (!p.staged || p.staged_rows < p.tile_rows) && streams_need_prefetch &&
                     (cheap_passes_need_prefetch ? is_huge : stream && job->cost >= LONG_OP_COST);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);

@@ -4,7 +4,7 @@
 
 #include "runtime/base/dims.h"
 
-enum { SPARE_BYTES = 8 << 10, LONG_ROW = 32, FEW_ROWS = 8 };
+enum { SPARE_BYTES = 40 << 10, LONG_ROW = 64, FEW_ROWS = 8 };
 
 static bool is_flat(const matrix *m, size_t rows, size_t columns) {
     return rows == 1 || m->row_stride == (ptrdiff_t)columns;
@@ -25,7 +25,9 @@ static void stage_in_pieces(const staging *how, const matrix *staged, const matr
     _Alignas(64) char spare[SPARE_BYTES];
     const size_t size = dtype_size(how->stored);
     const int64_t room = SPARE_BYTES / (int64_t)size;
-    const int64_t most_columns = least(columns, room / least(rows, 16));
+    /* A transposed tile is read in whole columns, or at least several cache lines of each. */
+    const int64_t most_columns =
+        least(columns, room / (tile->row_stride == 1 ? least(rows, 128) : 1));
     const int64_t most_rows = room / most_columns;
     for (int64_t top = 0; top < rows; top += most_rows) {
         for (int64_t left = 0; left < columns; left += most_columns) {

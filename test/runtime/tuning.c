@@ -31,6 +31,8 @@ static void run_passes(Results *results) {
     append(results, tn_argmax(long_rows, 1, TN_I64));
     append(results, tn_segment_sum(x, ids));
     append(results, powers);
+    append(results, tn_multiply(x, powers));
+    append(results, tn_cast(tn_concat((tn_tensor *[]){tn_slice(x, 0, 0, 1, 1), x}, 2, 0), TN_F64));
     append(results, tn_pow(powers, tn_slice(x, 0, 0, 1, 1)));
 }
 

@@ -2,17 +2,33 @@
 #include "kernels/simd/vector.h"
 
 /* Rows ahead whose cache misses are started early. */
-enum { ROWS_AHEAD = 8 };
+enum { ROWS_AHEAD = 8, SHORT_ROWS_AHEAD = 32 };
 
-/* Rows of one element of a constant `size`. */
+INLINE void move_element(u8 *to, const u8 *from, int64_t index, ptrdiff_t stride, size_t size) {
+    if (RARELY(index < 0))
+        memset(to, 0, size);
+    else
+        memcpy(to, from + index * stride, size);
+}
+
+/* Rows of one element of a constant `size`. Adjacent ones go several at a time, with one test. */
 INLINE void gather_elements(indexed_rows rows, size_t size) {
+    enum { STEP = 8 };
     u8 *to = rows.to;
-    for (size_t i = 0; i < rows.count; i++, to += rows.to_stride) {
-        if (RARELY(rows.indices[i] < 0))
-            memset(to, 0, size);
-        else
-            memcpy(to, (const u8 *)rows.from + rows.indices[i] * rows.from_stride, size);
+    const u8 *from = rows.from;
+    size_t i = 0;
+    if (rows.to_stride == (ptrdiff_t)size && rows.from_stride == (ptrdiff_t)size) {
+        for (; i + STEP <= rows.count; i += STEP) {
+            int64_t indices[STEP], signs = 0;
+            UNROLLED for (size_t j = 0; j < STEP; j++) signs |= indices[j] = rows.indices[i + j];
+            if (RARELY(signs < 0)) break;
+            UNROLLED for (size_t j = 0; j < STEP; j++)
+                memcpy(to + (i + j) * size, from + (size_t)indices[j] * size, size);
+        }
     }
+    for (; i < rows.count; i++)
+        move_element(to + (ptrdiff_t)i * rows.to_stride, from, rows.indices[i], rows.from_stride,
+                     size);
 }
 
 INLINE void move_piece(u8 *to, const u8 *from, size_t piece) {
@@ -24,13 +40,14 @@ INLINE void move_piece(u8 *to, const u8 *from, size_t piece) {
 /* Rows of at least `piece` bytes, a constant. The last piece may overlap the one before. */
 INLINE void gather_pieces(indexed_rows rows, size_t piece) {
     const size_t last = rows.bytes - piece;
+    const size_t lead = rows.bytes <= 2 * LINE_BYTES ? SHORT_ROWS_AHEAD : ROWS_AHEAD;
     u8 *to = rows.to;
     for (size_t i = 0; i < rows.count; i++, to += rows.to_stride) {
         if (RARELY(rows.indices[i] < 0)) {
             memset(to, 0, rows.bytes);
             continue;
         }
-        const int64_t later = rows.indices[smaller(i + ROWS_AHEAD, rows.count - 1)];
+        const int64_t later = rows.indices[smaller(i + lead, rows.count - 1)];
         const u8 *ahead = (const u8 *)rows.from + (later < 0 ? 0 : later) * rows.from_stride;
         const u8 *row = (const u8 *)rows.from + rows.indices[i] * rows.from_stride;
         for (size_t at = 0; at < last; at += piece) {

@@ -30,13 +30,15 @@ typedef struct {
 } csr_product;
 
 /* A constant number of vectors of `lanes` each, which is less than LANES only for a single one. To
- * end with the row, the second half of them is moved back by `overlap`. */
+ * end with the row, the last one is moved back by `overlap`. Integers have only tiles of 1, 2, 4
+ * and 8 vectors, and so move the whole second half. */
 typedef struct {
     size_t column, vectors, lanes, overlap;
 } tile;
 
 INLINE size_t place_in(tile t, size_t k) {
-    return t.column + k * LANES - (2 * k >= t.vectors ? t.overlap : 0);
+    const bool is_moved = LANE_IS_FLOAT ? k + 1 == t.vectors : 2 * k >= t.vectors;
+    return t.column + k * LANES - (is_moved ? t.overlap : 0);
 }
 
 INLINE vec add_product(vec sum, lane weight, vec x) {
@@ -232,8 +234,12 @@ static __attribute__((noinline)) void multiply_csr(const csr_product *m) {
         fold_segments(m, (tile){column, 3, LANES, 0});
     else if (rest <= 4 * LANES)
         fold_segments(m, (tile){column, 4, LANES, 0});
+    else if (LANE_IS_FLOAT && rest <= 5 * LANES)
+        fold_segments(m, (tile){column, 5, LANES, 0});
     else if (LANE_IS_FLOAT && rest <= 6 * LANES)
         fold_segments(m, (tile){column, 6, LANES, 0});
+    else if (LANE_IS_FLOAT && rest <= 7 * LANES)
+        fold_segments(m, (tile){column, 7, LANES, 0});
     else
         fold_segments(m, (tile){column, TILE_VECTORS, LANES, 0});
 }

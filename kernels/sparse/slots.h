@@ -3,15 +3,15 @@
 
 #include "kernels/signatures.h"
 
-/* Dense matrices here are contiguous. Complex numbers go to the kernels of their parts, and `width`
- * then counts parts. */
+/* Dense matrices here are contiguous, unless they have a stride. Complex numbers go to the kernels
+ * of their parts, and `width` then counts parts. */
 
 /* out = sparse * dense, where row i has the entries from starts[i] up to starts[i + 1]. */
 typedef struct {
     void *out;
     const void *values, *dense;
     const int64_t *starts, *columns;
-    size_t entries, width;
+    size_t entries, width, dense_stride;
     size_t prefetch_distance; /* in entries; 0 for none */
     bool is_complex;
 } compressed_product;

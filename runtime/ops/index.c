@@ -123,14 +123,27 @@ static tn_status run_gather_or_zero(const op_call *call, tn_tensor *result) {
     return gather_rows(call, result, INDEX_TOO_LARGE);
 }
 
-static tn_status scatter_along(const op_call *call, const indexing *part) {
+/* Whether `x` is one +0, broadcast, as in the gradient of a gather. */
+static bool is_all_zero(const tn_tensor *x) {
+    for (int64_t i = 0; i < x->shape.rank; i++)
+        if (x->strides[i] && x->shape.dims[i] != 1) return false;
+    return x->count && !memcmp(x->data, &(any_element){.c128 = {0, 0}}, dtype_size(x->dtype));
+}
+
+static tn_status scatter_onto(const op_call *call, const indexing *part, const tn_tensor *x) {
     const segment_job job = {.data = part->source,
                              .first_axis = part->axis,
                              .last_axis = part->axis + (int)part->indices->shape.rank,
                              .ids = part->indices,
                              .sorted = part->sorted,
-                             .initial = part->result};
+                             .initial = x != part->result && is_all_zero(x) ? NULL : x,
+                             .empty = &(any_element){.c128 = {0, 0}},
+                             .empty_is_identity = true};
     return reduce_segments(call, &job, part->result);
+}
+
+static tn_status scatter_in_place(const op_call *call, const indexing *part) {
+    return scatter_onto(call, part, part->result);
 }
 
 static tn_status run_scatter_add(const op_call *call, tn_tensor *result) {
@@ -139,10 +152,10 @@ static tn_status run_scatter_add(const op_call *call, tn_tensor *result) {
     job.indices = surveyed_indices(call, call->inputs[1], job.size, "index", INDEX_OUTSIDE, &found);
     if (!job.indices) return call->thread->error;
     job.sorted = !found;
-    convert_tensor(result, call->inputs[0]);
-    const tn_status status = is_worth_joining(&job, job.indices->count)
-                                 ? run_joined(call, &job, scatter_along)
-                                 : scatter_along(call, &job);
+    const bool joins = is_worth_joining(&job, job.indices->count);
+    if (joins) convert_tensor(result, call->inputs[0]);
+    const tn_status status = joins ? run_joined(call, &job, scatter_in_place)
+                                   : scatter_onto(call, &job, call->inputs[0]);
     tensor_drop(call->thread, job.indices);
     return status;
 }

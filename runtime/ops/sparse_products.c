@@ -75,6 +75,46 @@ static void multiply_rows(void *context, int64_t task, int worker) {
     job->w->kernels->multiply(&job->product, first_row_of(job, task), first_row_of(job, task + 1));
 }
 
+/* A reference to the dense operand. If each row is read many times, that is worth a copy whose rows
+ * touch fewer cache lines. */
+static tn_tensor *with_aligned_rows(const op_call *call, const workspace *w) {
+    enum { LEAST_READS = 8, ALIGNMENT = LINE_BYTES / 2 };
+    const tn_shape *shape = &w->dense->shape;
+    const int64_t size = (int64_t)dtype_size(w->dense->dtype);
+    const int64_t bytes = shape->dims[1] * size;
+    if (bytes % ALIGNMENT == 0 || bytes < ALIGNMENT ||
+        w->first->count / LEAST_READS < shape->dims[0])
+        return tensor_retain(w->dense);
+    const tn_shape wider = TN_SHAPE(shape->dims[0], round_up(bytes, ALIGNMENT) / size);
+    tn_tensor *padded = tensor_new(call->thread, w->dense->dtype, &wider, call->name);
+    const staging as_is = staging_as_is(w->dense->dtype);
+    if (padded)
+        copy_elements((iterator_operand){padded->data, shape, padded->strides, false, as_is},
+                      whole_tensor(w->dense, as_is));
+    return padded;
+}
+
+static tn_status multiply_sorted(const op_call *call, const workspace *w, const csr_form *form,
+                                 const void *values) {
+    tn_tensor *dense = with_aligned_rows(call, w);
+    if (!dense) return TN_ERROR_MEMORY;
+    const int64_t bytes = (int64_t)tensor_bytes(dense);
+    product_job job = {w,
+                       {.out = w->out->data,
+                        .values = values,
+                        .dense = dense->data,
+                        .starts = form->starts,
+                        .columns = form->columns,
+                        .entries = (size_t)w->first->count,
+                        .width = w->width,
+                        .dense_stride = (size_t)dense->shape.dims[1] * (w->is_complex ? 2 : 1),
+                        .prefetch_distance = prefetch_distance(bytes, bytes / dense->shape.dims[0]),
+                        .is_complex = w->is_complex}};
+    pool_run(w->workers, w->tasks, multiply_rows, &job);
+    tensor_drop(call->thread, dense);
+    return TN_OK;
+}
+
 static tn_status multiply(const op_call *call, const workspace *w) {
     csr_form *unkept = NULL;
     const csr_form *form =
@@ -84,15 +124,10 @@ static tn_status multiply(const op_call *call, const workspace *w) {
         form->order ? memory_allocate(call->thread, tensor_bytes(w->first), call->name) : NULL;
     const void *values = form->order ? sorted : w->first->data;
     if (sorted) list_in_order(form, sorted, w->first);
-    const int64_t bytes = (int64_t)tensor_bytes(w->dense);
-    product_job job = {w,
-                       {w->out->data, values, w->dense->data, form->starts, form->columns,
-                        (size_t)w->first->count, w->width,
-                        prefetch_distance(bytes, bytes / w->dense->shape.dims[0]), w->is_complex}};
-    if (values) pool_run(w->workers, w->tasks, multiply_rows, &job);
+    const tn_status status = values ? multiply_sorted(call, w, form, values) : TN_ERROR_MEMORY;
     memory_free(call->thread, sorted);
     memory_free(call->thread, unkept);
-    return values ? TN_OK : TN_ERROR_MEMORY;
+    return status;
 }
 
 typedef struct {

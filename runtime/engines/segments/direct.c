@@ -25,10 +25,9 @@ static void count_lengths(void *context, int64_t task, int worker) {
     memset(lengths + b.low, 0, (size_t)(b.high - b.low));
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < b.entries.count; i++) {
         const int64_t id = b.entries.ids[i];
-        if (UNLIKELY(id < 0)) continue;
-        const int length = lengths[id] + (lengths[id] < TOO_LONG);
-        lengths[id] = (uint8_t)length;
-        has_long |= length == TOO_LONG;
+        if (UNLIKELY(id < 0) || !UNLIKELY(++lengths[id] >= TOO_LONG)) continue;
+        lengths[id] = TOO_LONG;
+        has_long = true;
     }
     job->rest_counts[task] = has_long && !is_exact(job->plan);
 }

@@ -13,6 +13,8 @@
 /* A row costs about as much as this many more elements. */
 enum { ROW_COST = 8 };
 
+enum { SHORT_ROW_OF_HALVES = 32 };
+
 static bool suits_direct(const segment_plan *plan) {
     if (!plan->reducer->stream || plan->stages_rows) return false;
     const int64_t mean_length = plan->entries.count / plan->segments;
@@ -71,8 +73,7 @@ static const segment_reducer *reducer_for(const op_call *call, tn_dtype dtype) {
     return *(const segment_reducer *const *)kernel_slot(call->op, dtype);
 }
 
-tn_status reduce_segments(const op_call *call, const segment_job *job, tn_tensor *result) {
-    if (!result->count) return TN_OK;
+static tn_status plan_and_run(const op_call *call, const segment_job *job, tn_tensor *result) {
     const tn_dtype computing = computing_dtype(call->dtype);
     const int64_t size = (int64_t)dtype_size(computing);
     /* Without a complex reducer of its own, an op is linear and works on the parts. */
@@ -105,4 +106,33 @@ tn_status reduce_segments(const op_call *call, const segment_job *job, tn_tensor
     status = run_plan(plan);
     tensor_drop(call->thread, panels->source);
     return status;
+}
+
+/* Short rows of halves would be staged a few elements at a time, so all are widened at once. */
+static tn_status run_widened(const op_call *call, segment_job job, tn_tensor *result) {
+    op_call wide_call = *call;
+    wide_call.dtype = computing_dtype(call->dtype);
+    job.data = copy_as(call->thread, job.data, wide_call.dtype, call->name);
+    tn_tensor *wide =
+        job.data ? tensor_new(call->thread, wide_call.dtype, &result->shape, call->name) : NULL;
+    if (wide && job.initial) {
+        convert_tensor(wide, job.initial);
+        job.initial = wide;
+    }
+    const tn_status status = wide ? plan_and_run(&wide_call, &job, wide) : TN_ERROR_MEMORY;
+    if (!status) convert_tensor(result, wide);
+    tensor_drop(call->thread, job.data);
+    tensor_drop(call->thread, wide);
+    return status;
+}
+
+tn_status reduce_segments(const op_call *call, const segment_job *job, tn_tensor *result) {
+    if (!result->count) return TN_OK;
+    const tn_shape *data = &job->data->shape;
+    const bool reads_most_rows =
+        job->ids->count >= dims_product(data, job->first_axis, job->last_axis);
+    if (dtype_in(call->dtype, DTYPES_HALF) && reads_most_rows &&
+        dims_product(data, job->last_axis, data->rank) < SHORT_ROW_OF_HALVES)
+        return run_widened(call, *job, result);
+    return plan_and_run(call, job, result);
 }

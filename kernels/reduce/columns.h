@@ -130,6 +130,15 @@ INLINE void combine_columns(reduce_state state, const reduce_block *given, lane 
                 term(load(from + j * stride + i), parameter);
             update(state, i, fold_vectors(parts, FOLD_ROWS, combine), combine);
         }
+        for (; i + 2 * LANES <= readable; i += 2 * LANES) {
+            vec pair[2] = {term(load(from + i), parameter),
+                           term(load(from + i + LANES), parameter)};
+            for (ptrdiff_t j = 1; j < height; j++) {
+                UNROLLED for (size_t k = 0; k < 2; k++) pair[k] =
+                    combine(pair[k], term(load(from + j * stride + i + k * LANES), parameter));
+            }
+            UNROLLED for (size_t k = 0; k < 2; k++) update(state, i + k * LANES, pair[k], combine);
+        }
         for (; i < block.columns; i += LANES) {
             const size_t width = smaller(LANES, readable - i);
             vec part = term(load_first(from + i, width, 0), parameter);

@@ -126,7 +126,18 @@ INLINE void combine_rows(reduce_state state, const reduce_block *given, lane ide
                   : combine_short_block(state, &block, rows, end, identity, parameter, term,
                                         combine, update);
     }
-    for (; top < block.rows; top += LANES) {
+    /* Rows from two halves of a large block take turns: memory serves two streams faster than one.
+     */
+    const size_t half =
+        block.rows * block.columns >= STREAMED_RUN ? (block.rows - top) / (2 * LANES) * LANES : 0;
+    for (const size_t middle = top + half; LANE_BITS >= 32 && top < middle; top += LANES) {
+        vec parts[2][LANES];
+        _Pragma("GCC unroll 1") for (size_t i = 0; i < 2 * LANES; i++) parts[i % 2][i / 2] =
+            run(block_row(&block, top + i % 2 * half + i / 2), block.columns, parameter);
+        _Pragma("GCC unroll 1") for (size_t k = 0; k < 2; k++)
+            update(state, top + k * half, combine_each(parts[k], combine), combine);
+    }
+    for (top += LANE_BITS >= 32 ? half : 0; top < block.rows; top += LANES) {
         vec parts[LANES];
         _Pragma("GCC unroll 1") for (size_t row = 0; row < LANES; row++) parts[row] =
             top + row < block.rows ? run(block_row(&block, top + row), block.columns, parameter)

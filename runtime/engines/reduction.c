@@ -4,15 +4,18 @@
 #include "runtime/engines/reduction.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
+#include "runtime/engines/move.h"
 
 enum {
     WIDEST_GROUP = 1024,
     STAGING_BYTES = 16 << 10,
     TASK_ELEMENTS = 1 << 16,
-    WANTED_TASKS = 64,
+    WANTED_TASKS = 128,
+    MERGED_AT_ONCE = 8,
     SHORTEST_SPLIT = 128,
     /* The least contiguous extents that are worth reducing where they lie. */
     LONG_ROW = 64,
@@ -35,7 +38,7 @@ typedef struct {
     staging input;
     axis_list kept, reduced;
     bool likes_thin_blocks, by_rows, staged;
-    int64_t width, groups_across, groups, groups_per_task, splits, split_length;
+    int64_t width, groups_across, groups, groups_per_task, splits, split_length, merge_step;
     size_t capacity;
     char *partials; /* a state for each split of each group, if there are splits */
 } plan;
@@ -118,7 +121,11 @@ static void choose_blocks(plan *p) {
         (p->likes_thin_blocks && is_flat(&reduced, &kept));
     const bool good_columns = (kept.stride == 1 && kept.size >= WIDE_COLUMNS) ||
                               (p->likes_thin_blocks && is_flat(&kept, &reduced));
-    p->by_rows = good_rows || (!good_columns && reduced.size > kept.size);
+    /* Otherwise a block runs along the denser axis, unless that is the short one. */
+    const bool are_both_long = least(kept.size, reduced.size) >= LONG_ROW;
+    const bool prefers_rows =
+        are_both_long ? distance(&reduced) < distance(&kept) : reduced.size > kept.size;
+    p->by_rows = good_rows || (!good_columns && prefers_rows);
     const loop_axis along = p->by_rows ? reduced : kept;
     p->staged = p->input.convert || along.stride != 1;
 
@@ -165,10 +172,17 @@ typedef struct {
     size_t count;
 } group;
 
+/* If a kept axis is denser than the one that a group spans, groups along it share cache lines, and
+ * so follow each other. */
 static group locate_group(const plan *p, int64_t index) {
-    int64_t left = index ? index % p->groups_across * p->width : 0;
-    return (group){locate(&p->kept, index ? index / p->groups_across : 0, left),
-                   (size_t)least(p->width, p->kept.inner.size - left)};
+    if (!index) return (group){{0, 0}, (size_t)p->width};
+    const axis_list *kept = &p->kept;
+    const int64_t denser = kept->outer_count && distance(&kept->outer[0]) < distance(&kept->inner)
+                               ? kept->outer[0].size
+                               : 1;
+    const int64_t left = index / denser % p->groups_across * p->width;
+    return (group){locate(kept, index / denser / p->groups_across * denser + index % denser, left),
+                   (size_t)least(p->width, kept->inner.size - left)};
 }
 
 /* `length` elements along the inner reduced axis, for each output of a group. */
@@ -261,13 +275,26 @@ static void run_split(void *context, int64_t task, int worker) {
     absorb_split(p, partial_state(p, task), locate_group(p, task / p->splits), task % p->splits);
 }
 
-static void merge_splits(const plan *p) {
-    for (int64_t i = 0; i < p->groups; i++) {
-        group g = locate_group(p, i);
-        reduce_state first = partial_state(p, i * p->splits);
-        for (int64_t split = 1; split < p->splits; split++)
-            p->job->reducer->merge(first, partial_state(p, i * p->splits + split), g.count);
-        finish_group(p, first, g);
+/* Splits are merged in a tree. In each round, a task takes some that are `merge_step` apart. */
+static void merge_some(void *context, int64_t task, int worker) {
+    (void)worker;
+    const plan *p = context;
+    const int64_t span = p->merge_step * MERGED_AT_ONCE;
+    const int64_t index = task % p->groups;
+    const int64_t first = task / p->groups * span;
+    const group g = locate_group(p, index);
+    const reduce_state state = partial_state(p, index * p->splits + first);
+    for (int64_t split = first + p->merge_step; split < least(first + span, p->splits);
+         split += p->merge_step)
+        p->job->reducer->merge(state, partial_state(p, index * p->splits + split), g.count);
+    if (span >= p->splits) finish_group(p, state, g);
+}
+
+static void merge_splits(plan *p) {
+    for (p->merge_step = 1; p->merge_step < p->splits; p->merge_step *= MERGED_AT_ONCE) {
+        const int64_t merged = p->kept.total * (p->splits / p->merge_step);
+        pool_run(pool_workers((double)merged * 8),
+                 p->groups * divide_up(p->splits, p->merge_step * MERGED_AT_ONCE), merge_some, p);
     }
 }
 
@@ -300,6 +327,62 @@ static bool reduce_single_block(const plan *p) {
     return true;
 }
 
+static tn_status run_plan(thread_state *thread, plan *p, const char *function) {
+    choose_blocks(p);
+    const int64_t bytes = (int64_t)tensor_bytes(p->job->x);
+    const int workers = pool_workers((double)bytes / 8 * p->job->cost);
+    if (p->splits == 1) {
+        pool_run(workers,
+                 p->groups == p->groups_per_task ? 1 : divide_up(p->groups, p->groups_per_task),
+                 run_whole_groups, p);
+        return TN_OK;
+    }
+    p->partials = memory_allocate(
+        thread, (size_t)(p->groups * p->splits) * p->capacity * REDUCE_STATE_BYTES, function);
+    if (!p->partials) return TN_ERROR_MEMORY;
+    pool_run(workers, p->groups * p->splits, run_split, p);
+    merge_splits(p);
+    memory_free(thread, p->partials);
+    return TN_OK;
+}
+
+/* Whether the densest axis is kept and short, and runs on into the next in the input but not in the
+ * output, as in a transposed view. */
+static bool is_scrambled(const plan *p) {
+    const axis_list *kept = &p->kept;
+    return !p->job->by_parts && p->reduced.total >= 4 && kept->outer_count &&
+           kept->outer[0].stride == 1 && kept->inner.stride == kept->outer[0].size;
+}
+
+/* Reduces those two axes as one, and then moves the results to their places. */
+static tn_status reduce_in_input_order(thread_state *thread, plan *p, const char *function) {
+    axis_list *kept = &p->kept;
+    const staging as_is = staging_as_is(p->job->result.stored);
+    tn_shape shape = {kept->outer_count + 1, {0}};
+    int64_t places[TN_MAX_RANK], strides[TN_MAX_RANK], count = 1;
+    for (int i = 0; i <= kept->outer_count; i++) {
+        loop_axis *axis = i == 1 ? &kept->inner : &kept->outer[i ? i - 1 : 0];
+        const int own = kept->outer_count - i;
+        shape.dims[own] = axis->size;
+        places[own] = axis->out_stride;
+        strides[own] = axis->out_stride = count;
+        count *= axis->size;
+    }
+    kept->inner = (loop_axis){kept->inner.size * kept->outer[0].size, 1, 1};
+    memmove(kept->outer, kept->outer + 1, (size_t)--kept->outer_count * sizeof *kept->outer);
+    const reduction *given = p->job;
+    reduction job = *given;
+    job.out = memory_allocate_array(thread, (size_t)count, as_is.staged_size, function);
+    p->job = &job;
+    const tn_status status = job.out ? run_plan(thread, p, function) : TN_ERROR_MEMORY;
+    if (!status)
+        copy_elements((iterator_operand){given->out, &shape, places, false, as_is},
+                      (iterator_operand){job.out, &shape, strides, true, as_is});
+    p->job = given;
+    memory_free(thread, job.out);
+    return status;
+}
+
 tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options options,
                       const char *function) {
     plan p;
@@ -310,20 +393,6 @@ tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options
     if (reduce_single_block(&p)) return TN_OK;
     sort_axes(&p);
     if (p.kept.total == 0) return TN_OK;
-    choose_blocks(&p);
-    const int64_t bytes = (int64_t)tensor_bytes(job->x);
-    const int workers = pool_workers((double)bytes / 8 * job->cost);
-    if (p.splits == 1) {
-        pool_run(workers,
-                 p.groups == p.groups_per_task ? 1 : divide_up(p.groups, p.groups_per_task),
-                 run_whole_groups, &p);
-        return TN_OK;
-    }
-    p.partials = memory_allocate(
-        thread, (size_t)(p.groups * p.splits) * p.capacity * REDUCE_STATE_BYTES, function);
-    if (!p.partials) return TN_ERROR_MEMORY;
-    pool_run(workers, p.groups * p.splits, run_split, &p);
-    merge_splits(&p);
-    memory_free(thread, p.partials);
-    return TN_OK;
+    return is_scrambled(&p) ? reduce_in_input_order(thread, &p, function)
+                            : run_plan(thread, &p, function);
 }

@@ -3,7 +3,7 @@
  * in, and then each run that those leave tied is sorted again. */
 #include "kernels/sort/key.h"
 
-enum { FILTER_KEYS = 256, LEAST_GROUPS = 32 };
+enum { FILTER_KEYS = 256, LEAST_GROUPS = 32, FEW_KEPT = 5 };
 
 typedef struct {
     const lane *elements;
@@ -132,10 +132,38 @@ static void gather_candidates(const row *r, candidates *c, size_t length) {
     }
 }
 
+/* The least `depth` records, a constant, by an insertion that needs no branch. */
+INLINE void keep_least(i64 *records, size_t count, size_t depth) {
+    i64 least[FEW_KEPT + 1];
+    UNROLLED for (size_t j = 0; j < depth; j++) least[j] = INT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        i64 moving = records[i];
+        UNROLLED for (size_t j = 0; j < depth; j++) {
+            const i64 held = least[j];
+            least[j] = moving < held ? moving : held;
+            moving = moving < held ? held : moving;
+        }
+    }
+    UNROLLED for (size_t j = 0; j < depth; j++) if (j < count) records[j] = least[j];
+}
+
+/* Fails if dropped bits leave the order of the first `kept`, or of the next one, in doubt. */
+static bool select_few(const row *r, i64 *records, size_t length, size_t kept) {
+    const bool bits_dropped = pack(*r, records, NULL, length);
+    if (kept + bits_dropped <= 2)
+        keep_least(records, length, 2);
+    else
+        keep_least(records, length, FEW_KEPT + 1);
+    for (size_t j = 0; bits_dropped && j < kept; j++)
+        if (!((records[j] ^ records[j + 1]) >> r->position_bits)) return false;
+    unpack(records, kept, r->position_bits);
+    return true;
+}
+
 /* Leaves the first `kept` positions at the start of `scratch`. */
 static void select_from_row(const row *r, void *scratch, size_t length, size_t kept) {
     if (length <= candidate_room(kept)) {
-        sort_row(r, scratch, length);
+        if (kept > FEW_KEPT || !select_few(r, scratch, length, kept)) sort_row(r, scratch, length);
         return;
     }
     candidates c = {scratch, 0, kept, bound_of_first(*r, length, kept, scratch)};

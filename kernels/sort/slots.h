@@ -29,6 +29,8 @@ typedef struct {
 
 typedef void pick_kernel(const picked_slabs *block);
 
+enum { MOST_SPLITTERS = 127 };
+
 typedef struct {
     /* Keeps every element. Those narrower than an i32 need that much scratch for each. */
     sort_kernel *sort;
@@ -38,6 +40,13 @@ typedef struct {
     pick_kernel *take, *put; /* from the picked side, and to it */
     /* Sorts each row upward in place. Only i32 and i64 have it, for the kernels above. */
     void (*sort_keys)(void *keys, size_t rows, size_t length);
+    /* For a sample sort of one row. buckets[i] becomes the number of splitters before element i. */
+    void (*classify)(const sort_block *block, const void *splitters, size_t count,
+                     uint8_t *buckets);
+    /* Element i goes to place next[buckets[i]]++ of `to`, and first + i to that of any `positions`.
+     */
+    void (*deal)(const sort_block *block, const uint8_t *buckets, int64_t *next, int64_t *positions,
+                 int64_t first);
 } sort_kernels;
 
 extern sort_kernels sort_slots[DTYPE_COUNT];

@@ -5,12 +5,13 @@
 
 #include "runtime/base/pool.h"
 #include "runtime/core/dispatch.h"
+#include "runtime/engines/long_sort.h"
 #include "runtime/engines/move.h"
 #include "runtime/ops/view.h"
 
 enum {
     TASK_ELEMENTS = 2048,
-    TURNED_LINES = 16 /* strided lines are staged together, since they share cache lines */
+    STAGED_LINES = 16 /* strided lines are staged together, since they share cache lines */
 };
 
 static int axis_of(const op_call *call) {
@@ -108,6 +109,18 @@ static void plan_memory(sort_job *job) {
         job->staged_bytes + aligned_bytes(job->lines_per_task * job->kept, result_size);
 }
 
+static tn_status sort_one_by_one(const op_call *call, const sort_job *job, sort_block line,
+                                 int workers) {
+    tn_status status = TN_OK;
+    for (int64_t i = 0; !status && i < job->x->count / job->length; i++) {
+        line.from = element_at(job->x, i * job->length);
+        line.to = element_at(job->result, i * job->kept);
+        status =
+            sort_long_line(call, &line, job->kernel == sort_slots[line.dtype].argsort, workers);
+    }
+    return status;
+}
+
 static tn_status sort_lines(const op_call *call, const tn_tensor *x, tn_tensor *result) {
     const int axis = axis_of(call);
     sort_job job = {.kernel = *(sort_kernel *const *)kernel_slot(call->op, call->dtype),
@@ -119,10 +132,14 @@ static tn_status sort_lines(const op_call *call, const tn_tensor *x, tn_tensor *
                     .inner = dims_product(&x->shape, axis + 1, x->shape.rank)};
     const int64_t all_lines = x->count / job.length;
     const int threads = pool_workers((double)x->count * call->op->cost);
+    const sort_block line = {result->data,       x->data,          NULL,     1,
+                             (size_t)job.length, (size_t)job.kept, x->dtype, job.descending};
+    if (job.inner == 1 && is_long_sort(&line, all_lines, threads))
+        return sort_one_by_one(call, &job, line, threads);
     job.lines = job.inner == 1 ? all_lines : job.inner;
     job.lines_per_task = least(divide_up(TASK_ELEMENTS, job.length), job.lines);
     if (job.inner > 1)
-        job.lines_per_task = least(round_up(job.lines_per_task, TURNED_LINES),
+        job.lines_per_task = least(round_up(job.lines_per_task, STAGED_LINES),
                                    least(job.lines, divide_up(all_lines, threads)));
     job.tasks_per_group = divide_up(job.lines, job.lines_per_task);
     const int64_t tasks = all_lines / job.lines * job.tasks_per_group;

@@ -177,3 +177,24 @@ LOOP_TEST(every_pattern_sorts_at_many_lengths, TN_F64 - TN_I8 + 1) {
         }
     }
 }
+
+/* Many ties, both zeros and NaNs. One thread sorts a line whole, and several cut it up. */
+LOOP_TEST(threads_share_a_long_line, 5) {
+    enum { LENGTH = 200003, K = 300 };
+    const tn_dtype dtype = (tn_dtype[]){TN_F32, TN_F64, TN_BF16, TN_I8, TN_I64}[_i];
+    tn_rng rng = tn_rng_from_seed(5);
+    tn_tensor *x = tn_round(tn_random_uniform(&rng, TN_F32, TN_SHAPE(2, LENGTH), -40, 40));
+    x = tn_cast(tn_where(tn_equal(x, tn_num(7)), tn_num(NAN), x), dtype);
+    tn_tensor *results[2][5];
+    for (int i = 0; i < 2; i++) {
+        tn_set_threads(i ? 6 : 1);
+        results[i][0] = tn_sort(x, 1, 0);
+        results[i][1] = tn_sort(x, 1, TN_DESCENDING);
+        results[i][2] = tn_argsort(x, 1, _i % 2 ? TN_DESCENDING : 0);
+        results[i][3] = tn_top_k(x, 1, K, &results[i][4]);
+    }
+    for (int k = 0; k < 5; k++)
+        ck_assert_mem_eq(tn_data(results[1][k]), tn_data(results[0][k]),
+                         (size_t)tn_elements_of(results[0][k]) *
+                             tn_dtype_size(tn_dtype_of(results[0][k])));
+}

@@ -60,34 +60,6 @@ tn_tensor *zero_gradient(const backward *b) {
     return tn_zeros(operand_dtype(b, b->operand), operand_shape(b, b->operand));
 }
 
-tn_tensor *joint_gradient(const backward *b, gradient_fn *all) {
-    if (!b->cursor->joint) {
-        tn_tensor *joint = all(b);
-        if (!joint) return NULL;
-        b->cursor->joint = tensor_retain(joint);
-    }
-    int64_t offset = 0;
-    int64_t wanted = 0;
-    for (size_t i = 0; i < b->count; i++) {
-        const tn_shape shape = operand_shape(b, i);
-        const int64_t count = dims_product(&shape, 0, shape.rank);
-        offset += i < b->operand ? count : 0;
-        wanted += b->record->operands[i].origin ? count : 0;
-    }
-    tn_tensor *joint = b->cursor->joint;
-    tn_tensor *part = joint_part(joint, offset, operand_shape(b, b->operand));
-    if (!part) return NULL;
-    /* A small gradient may live long, and would keep the whole joint alive. */
-    if (part->count < joint->count / 8 || wanted < joint->count / 2) return tn_copy(part);
-    thread_state *thread = current_thread();
-    return is_observed(thread) ? part : adopt(thread, tensor_piece(thread, part, "gradients"));
-}
-
-tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape) {
-    const int64_t count = dims_product(&shape, 0, shape.rank);
-    return tn_reshape(tn_slice(joint, 0, offset, offset + count, 1), shape);
-}
-
 tn_tensor *sum_to_shape(tn_tensor *terms, const tn_shape *shape) {
     if (!terms || same_shape(&terms->shape, shape)) return terms;
     const int64_t added = terms->shape.rank - shape->rank;

@@ -12,7 +12,6 @@ enum { RULE_OPERANDS = 4 };
 typedef struct {
     size_t operand;
     int64_t offset;
-    tn_tensor *joint;                 /* a reference, once joint_gradient has made it */
     tn_tensor *together[MAX_RESULTS]; /* references, once gradient_among has made them */
 } operand_cursor;
 
@@ -92,14 +91,6 @@ typedef tn_status gradients_fn(const backward *b, tn_tensor *gradients[MAX_RESUL
 /* For operands whose gradients are cheaper to compute together. This gives the wanted operand's,
  * and calls `all` once for each recorded call. */
 tn_tensor *gradient_among(const backward *b, gradients_fn *all);
-
-/* For a fused backward primitive, whose result is joint: one vector with the gradients of the
- * first operands, end to end. This gives the wanted operand's part, and calls `all` once for each
- * recorded call. */
-tn_tensor *joint_gradient(const backward *b, gradient_fn *all);
-
-/* A view of the part of a joint vector that starts at `offset`. */
-tn_tensor *joint_part(tn_tensor *joint, int64_t offset, tn_shape shape);
 
 /* Sums over the axes along which `shape` is broadcast to the terms, which may be NULL. */
 tn_tensor *sum_to_shape(tn_tensor *terms, const tn_shape *shape);

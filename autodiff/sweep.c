@@ -139,9 +139,8 @@ static bool sweep(thread_state *thread, record *last, const char *function) {
     for (record *r = last; r && r->count; r = r->earlier) {
         if (reaches_any_result(r)) {
             span_begin(thread);
-            operand_cursor cursor = {0, 0, NULL, {NULL}};
+            operand_cursor cursor = {0, 0, {NULL}};
             going = going && settle_results(thread, r) && pull_back(thread, r, &cursor, function);
-            tensor_drop(thread, cursor.joint);
             for (int i = 0; i < MAX_RESULTS; i++) tensor_drop(thread, cursor.together[i]);
             backward_span_end(thread, op_table[r->op].name);
             for (record *each = r; each; each = each->next_result) forget_gradient(thread, each);

@@ -130,6 +130,19 @@ static tn_tensor *batch_norm(trial *t) {
 static tn_tensor *batch_norm_inference(trial *t) {
     return tn_batch_norm_inference(t->in[0], t->in[1], t->in[2], t->in[3], t->in[4], 1e-5);
 }
+static tn_tensor *group_norm(trial *t) {
+    return tn_group_norm(t->in[0], 1, t->in[1], t->in[2], 1e-5);
+}
+static tn_tensor *cross_entropy_with(trial *t) {
+    return tn_cross_entropy_with(t->in[0], t->in[1],
+                                 (tn_cross_entropy_options){.label_smoothing = 0.1});
+}
+/* Of x, the two matrices and a bias for both. */
+static tn_recurrent_weights recurrent_weights(const trial *t) {
+    return (tn_recurrent_weights){t->in[1], t->in[2], t->in[3], t->in[3]};
+}
+static tn_tensor *lstm(trial *t) { return tn_lstm(t->in[0], recurrent_weights(t), NULL, NULL); }
+static tn_tensor *gru(trial *t) { return tn_gru(t->in[0], recurrent_weights(t), NULL); }
 static tn_tensor *attention(trial *t) { return tn_attention(t->in[0], t->in[1], t->in[2], 0); }
 static tn_tensor *attention_with(trial *t) {
     return tn_attention_with(t->in[0], t->in[1], t->in[2],
@@ -386,6 +399,10 @@ const catalog_op catalog[] = {
     {WRAPPED(resize2d), .operands = "x"},
     {WRAPPED(max_pool2d), .operands = "x"},
     {WRAPPED(average_pool2d), .operands = "x"},
+    {WRAPPED(group_norm), .operands = "xxx", .reads_twice = true},
+    {WRAPPED(cross_entropy_with), .operands = "xl"},
+    {WRAPPED(lstm), .operands = "xxxx"},
+    {WRAPPED(gru), .operands = "xxxx"},
     {WRAPPED(attention), .operands = "xxx"},
     {WRAPPED(attention_with), .operands = "xxx"},
     {WRAPPED(rotary_embedding), .operands = "xxx"},

@@ -1,25 +1,35 @@
 #include "autodiff/rule.h"
 
 static tn_tensor *row_entropy_gradient(const backward *b) {
-    return row_entropy_backward(b->x, b->y, b->gradient);
+    return row_entropy_backward(b->x, b->y, b->gradient, b->z, b->attributes);
 }
 
-const rule row_entropy_rule = {{{row_entropy_gradient, READS_X | READS_Y}}};
+const rule row_entropy_rule = {{{row_entropy_gradient, READS_ALL}, {NULL, 0}, {NULL, 0}}};
 
+/* The rules of z (total softmax(x) - target), where the target depends on the labels y and the
+ * class weights w. */
 static tn_tensor *entropy_backward_logits(const backward *b) {
-    tn_tensor *h = tn_multiply(widened(b->gradient), tn_expand_dims(b->z, -1));
-    return cast_if_needed(softmax_backward(h, tn_softmax(widened(b->x), -1), -1), b->x->dtype);
+    const entropy_attributes *how = b->attributes;
+    tn_tensor *mean_weight = b->w ? tn_mean(b->w, TN_ALL_AXES, 0) : tn_num(1);
+    tn_tensor *totals =
+        tn_add(tn_multiply(weights_of_labels(b->y, b->w, b->z->dtype), tn_num(1 - how->smoothing)),
+               tn_multiply(cast_if_needed(mean_weight, b->z->dtype), tn_num(how->smoothing)));
+    tn_tensor *counts = tn_expand_dims(tn_greater_equal(b->y, tn_int(0)), -1);
+    tn_tensor *h = tn_multiply(widened(b->gradient), tn_expand_dims(tn_multiply(b->z, totals), -1));
+    tn_tensor *slopes = softmax_backward(h, tn_softmax(widened(b->x), -1), -1);
+    return cast_if_needed(tn_where(counts, slopes, tn_num(0)), b->x->dtype);
 }
 
-static tn_tensor *entropy_backward_weights(const backward *b) {
-    tn_tensor *ones = tn_full(operand_dtype(b, 2), operand_shape(b, 2), 1);
-    return tn_sum(chain(widened(b->gradient), row_entropy_backward(widened(b->x), b->y, ones)),
-                  TN_AXES(-1), 0);
+static tn_tensor *entropy_backward_gradients(const backward *b) {
+    tn_tensor *slopes =
+        row_entropy_backward(widened(b->x), b->y, tn_ones_like(b->z), b->w, b->attributes);
+    return tn_sum(chain(widened(b->gradient), slopes), TN_AXES(-1), 0);
 }
 
-const rule row_entropy_backward_rule = {{{entropy_backward_logits, READS_X | READS_Z},
+const rule row_entropy_backward_rule = {{{entropy_backward_logits, READS_ALL},
                                          {NULL, 0},
-                                         {entropy_backward_weights, READS_X | READS_Y}}};
+                                         {entropy_backward_gradients, READS_ALL},
+                                         {NULL, 0}}};
 
 /* The gradient of each term of a mean. */
 static tn_tensor *share(const backward *b) {

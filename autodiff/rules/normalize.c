@@ -1,23 +1,25 @@
+#include <math.h>
+
 #include "autodiff/slabs.h"
 
-/* The statistics of a training batch are functions of x. The backward primitive allows for that,
- * and its own rule measures them again, so they need no gradient of their own. */
-static tn_tensor *all_gradients(const backward *b) {
-    return normalize_backward(b->x, b->y, b->gradient, b->w, b->attributes);
+/* The statistics of a training batch or a group are functions of x. The backward primitive allows
+ * for that, and its own rule measures them again, so they need no gradient of their own. */
+static tn_status all_gradients(const backward *b, tn_tensor *gradients[MAX_RESULTS]) {
+    return normalize_backward(b->x, b->y, b->gradient, b->w, b->attributes, gradients);
 }
-static tn_tensor *own_gradient(const backward *b) { return joint_gradient(b, all_gradients); }
+static tn_tensor *own_gradient(const backward *b) { return gradient_among(b, all_gradients); }
 
 enum { READS = READS_X | READS_Y, BATCH_READS = READS | READS_W };
 
 const rule layer_norm_rule = {
     {{own_gradient, READS}, {own_gradient, READS}, {own_gradient, READS}}};
 const rule rms_norm_rule = {{{own_gradient, READS}, {own_gradient, READS}}};
-const rule batch_norm_rule = {{{own_gradient, BATCH_READS},
-                               {own_gradient, BATCH_READS},
-                               {own_gradient, BATCH_READS},
-                               {zero_gradient, 0}}};
+const rule channel_norm_rule = {{{own_gradient, BATCH_READS},
+                                 {own_gradient, BATCH_READS},
+                                 {own_gradient, BATCH_READS},
+                                 {zero_gradient, 0}}};
 
-const rule batch_moments_rule = {{{zero_gradient, 0}, {zero_gradient, 0}}};
+const rule channel_moments_rule = {{{zero_gradient, 0}}};
 
 /* The rules of (x - mean) inverse gain + bias, with given statistics. */
 
@@ -30,10 +32,6 @@ static tn_tensor *slope(const backward *b) { return tn_multiply(widened(b->y), s
 /* The axes of x that the gain does not span. */
 static axis_set leading_axes(const backward *b) {
     return ((axis_set)1 << (operand_rank(b, 0) - operand_rank(b, 1))) - 1;
-}
-
-static tn_tensor *channel_sums(const backward *b, tn_tensor *x) {
-    return tn_sum(x, axes_of_set(leading_axes(b)), 0);
 }
 
 static tn_tensor *as_wide(const backward *b) { return widened(b->gradient); }
@@ -75,6 +73,7 @@ const rule batch_norm_inference_rule = {{{inference_x, READS_Y | READS_W},
  * J(v) = r (v - mean(v) - n mean(n v)) the symmetric Jacobian of n, they differentiate
  * <g, gain J(u) + v n + w>, where u, v and w come back for the three gradients. */
 typedef struct {
+    tn_shape shape, gain_shape; /* of x and the gain, with groups on an axis of their own */
     tn_axes axes;
     bool centred;
     tn_tensor *n, *r;
@@ -97,22 +96,51 @@ static tn_tensor *jacobian(const expansion *e, tn_tensor *x) {
     return tn_multiply(e->r, tn_subtract(centre(e, x), tn_multiply(e->n, tilt(e, x))));
 }
 
+static tn_tensor *wide_as(tn_tensor *x, tn_shape shape) { return tn_reshape(widened(x), shape); }
+
+/* What comes back for one of the three gradients. */
+static tn_tensor *arriving(const backward *b, size_t index, tn_shape shape) {
+    tn_tensor *gradient = result_gradient(b, index);
+    return gradient ? wide_as(gradient, shape) : tn_zeros(computing_dtype(b->x->dtype), shape);
+}
+
+/* Sets n and r. Dividing by the largest magnitude keeps the squares in range, and centring twice
+ * takes out the rounding of a large mean. Neither constant changes a derivative. */
+static void normalize(expansion *e, tn_tensor *x, double epsilon) {
+    tn_tensor *halves = centre(e, centre(e, tn_multiply(x, tn_num(0.5))));
+    tn_tensor *largest = tn_max(tn_abs(tn_stop_gradient(halves)), e->axes, TN_KEEP_DIMS);
+    tn_tensor *size = tn_maximum(largest, tn_num(sqrt(epsilon) / 2));
+    tn_tensor *scaled = tn_divide(halves, size);
+    tn_tensor *rest = tn_square(tn_divide(tn_num(sqrt(epsilon) / 2), size));
+    tn_tensor *inverse = tn_rsqrt(tn_add(mean_of(e, tn_square(scaled)), rest));
+    e->n = tn_multiply(scaled, inverse);
+    e->r = tn_divide(tn_multiply(inverse, tn_num(0.5)), size);
+}
+
 static expansion expand(const backward *b) {
     const normalize_attributes *how = b->attributes;
-    const bool of_batch = b->count == 4;
     const axis_set all = ((axis_set)1 << b->x->shape.rank) - 1;
-    expansion e = {.axes = axes_of_set(of_batch ? leading_axes(b) : all & ~leading_axes(b)),
-                   .centred = how->centred,
-                   .gain = widened(b->y),
-                   .g = widened(b->z)};
-    tn_tensor *deviations = centre(&e, widened(b->x));
-    e.r = tn_rsqrt(tn_add(mean_of(&e, tn_square(deviations)), tn_num(how->epsilon)));
-    e.n = tn_multiply(deviations, e.r);
-    tn_tensor *joint = widened(b->gradient);
-    e.u = joint_part(joint, 0, b->x->shape);
-    e.v = joint_part(joint, b->x->count, b->y->shape);
-    e.w = e.centred ? joint_part(joint, b->x->count + b->y->count, b->y->shape) : tn_num(0);
+    expansion e = {.shape = b->x->shape,
+                   .gain_shape = b->y->shape,
+                   .axes = axes_of_set(b->count == 4 ? leading_axes(b) : all & ~leading_axes(b)),
+                   .centred = how->centred};
+    if (how->groups) {
+        e.gain_shape = TN_SHAPE(how->groups, b->y->count / how->groups);
+        e.shape = TN_SHAPE(e.shape.dims[0], dims_product(&b->x->shape, 1, e.shape.rank - 1),
+                           how->groups, e.gain_shape.dims[1]);
+        e.axes = TN_AXES(1, 3);
+    }
+    e.gain = wide_as(b->y, e.gain_shape);
+    e.g = wide_as(b->z, e.shape);
+    normalize(&e, wide_as(b->x, e.shape), how->epsilon);
+    e.u = arriving(b, 0, e.shape);
+    e.v = arriving(b, 1, e.gain_shape);
+    e.w = e.centred ? arriving(b, 2, e.gain_shape) : tn_num(0);
     return e;
+}
+
+static tn_tensor *like(const tn_tensor *operand, tn_tensor *gradient) {
+    return tn_reshape(cast_if_needed(gradient, operand->dtype), operand->shape);
 }
 
 /* J(g v) - r (n mean(h J(u)) + mean(n u) J(h) + mean(n h) J(u)), with h = g gain. */
@@ -124,24 +152,23 @@ static tn_tensor *backward_x(const backward *b) {
                           tn_multiply(tilt(&e, e.u), jacobian(&e, h)),
                           tn_multiply(tilt(&e, h), moved)};
     tn_tensor *bend = tn_multiply(e.r, tn_add_n(terms, 3));
-    return cast_if_needed(tn_subtract(jacobian(&e, tn_multiply(e.g, e.v)), bend), b->x->dtype);
+    return like(b->x, tn_subtract(jacobian(&e, tn_multiply(e.g, e.v)), bend));
 }
 
 static tn_tensor *backward_gain(const backward *b) {
     const expansion e = expand(b);
-    return cast_if_needed(channel_sums(b, tn_multiply(e.g, jacobian(&e, e.u))), b->x->dtype);
+    return like(b->y, sum_to_shape(tn_multiply(e.g, jacobian(&e, e.u)), &e.gain_shape));
 }
 
 static tn_tensor *backward_gradient(const backward *b) {
     const expansion e = expand(b);
     tn_tensor *by_parameters = tn_add(tn_multiply(e.v, e.n), e.w);
-    return cast_if_needed(tn_add(tn_multiply(e.gain, jacobian(&e, e.u)), by_parameters),
-                          b->x->dtype);
+    return like(b->x, tn_add(tn_multiply(e.gain, jacobian(&e, e.u)), by_parameters));
 }
 
 const rule row_norm_backward_rule = {
     {{backward_x, READS_ALL}, {backward_gain, READS_ALL}, {backward_gradient, READS_ALL}}};
-const rule batch_norm_backward_rule = {{{backward_x, READS_ALL},
-                                        {backward_gain, READS_ALL},
-                                        {backward_gradient, READS_ALL},
-                                        {zero_gradient, 0}}};
+const rule channel_norm_backward_rule = {{{backward_x, READS_ALL},
+                                          {backward_gain, READS_ALL},
+                                          {backward_gradient, READS_ALL},
+                                          {zero_gradient, 0}}};

@@ -30,7 +30,8 @@ tn_tensor *tn_softplus(tn_tensor *x);
 
 /* exp(x) / sum(exp(x)) along `axis`, and its logarithm, without overflow. -inf masks an element.
  * A line that holds NaN or +inf, or only -inf, gives NaN. A probability below e^-87 times the
- * greatest (e^-708 in f64) is 0. */
+ * greatest (e^-708 in f64) is 0. A dominant logit keeps its tiny log-probability and gradients.
+ */
 tn_tensor *tn_softmax(tn_tensor *x, int axis);
 tn_tensor *tn_log_softmax(tn_tensor *x, int axis);
 

@@ -1,5 +1,6 @@
 /* Normalizing layers, for floating-point dtypes. They follow PyTorch's definitions. `epsilon` is
- * added to the variance; it is not negative, and is finite in f32. */
+ * added to the variance; it is not negative, and is finite in f32. Neither a large mean nor
+ * squares beyond the range of the dtype cost any accuracy. */
 #ifndef TENON_NORMALIZE_H
 #define TENON_NORMALIZE_H
 
@@ -25,6 +26,12 @@ tn_tensor *tn_batch_norm(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, tn_tens
 /* The same with a given mean and variance, for any number of values. It writes nothing. */
 tn_tensor *tn_batch_norm_inference(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, tn_tensor *mean,
                                    tn_tensor *variance, double epsilon);
+
+/* For x [images, ..., channels]: as tn_layer_norm, but over each of `groups` runs of channels in
+ * each image. `groups` divides the channels, and `gain` and `bias` are [channels]. With a group for
+ * each channel, it is instance normalization. */
+tn_tensor *tn_group_norm(tn_tensor *x, int64_t groups, tn_tensor *gain, tn_tensor *bias,
+                         double epsilon);
 
 TN_END_API
 

@@ -8,20 +8,21 @@
 
 TN_BEGIN_API
 
-/* For numbers. The error stays under 16 eps times the sum of magnitudes, at any length. */
+/* For numbers. The error stays under 16 eps times the sum of magnitudes, at any length. A
+ * partial sum beyond the range of the dtype does no harm. */
 tn_tensor *tn_sum(tn_tensor *x, tn_axes axes, unsigned flags);
 
 /* For numbers, as accurate as tn_sum. An integer mean is the exact mean, truncated. The mean of
  * nothing is NaN, or 0 for integers. */
 tn_tensor *tn_mean(tn_tensor *x, tn_axes axes, unsigned flags);
 
-/* For numbers. No partial product of floats overflows or underflows. The gradient never divides, so
- * it is exact at zeros. */
+/* For numbers. Floats multiply in f64, and no partial product overflows or underflows. The gradient
+ * never divides, so it is exact at zeros. */
 tn_tensor *tn_prod(tn_tensor *x, tn_axes axes, unsigned flags);
 
 /* For floats: the sum of squared deviations from the mean, over max(n - correction, 0). A
  * correction of 0 gives the variance of a population, and 1 that of a sample; it must be finite and
- * not negative. A large mean costs no accuracy. */
+ * not negative. A large mean costs no accuracy, and only the result need fit the dtype. */
 tn_tensor *tn_variance(tn_tensor *x, tn_axes axes, double correction, unsigned flags);
 
 /* log(sum(exp(x))) for floats, without overflow, and accurate where one term dominates. Over

@@ -12,7 +12,8 @@ TN_BEGIN_API
 /* The error of each sum stays under 16 eps times the sum of magnitudes, at any length. */
 tn_tensor *tn_cumsum(tn_tensor *x, int axis, unsigned flags);
 
-/* Its gradient never divides, so it is exact at zeros. */
+/* Floats multiply in f64, so those of f32 do not drift. Its gradient never divides, so it is exact
+ * at zeros. */
 tn_tensor *tn_cumprod(tn_tensor *x, int axis, unsigned flags);
 
 TN_END_API

@@ -1,6 +1,7 @@
 #ifndef KERNELS_ACTIVATION_SLOTS_H
 #define KERNELS_ACTIVATION_SLOTS_H
 
+#include "kernels/prefetch_hint.h"
 #include "kernels/signatures.h"
 
 /* gelu_tanh(x) = x sigmoid(GELU_LINEAR x + GELU_CUBIC x^3) */
@@ -14,7 +15,7 @@ typedef struct {
     const void *x; /* the logits; going backward, the gradient */
     const void *y; /* backward only: the forward result */
     size_t count, length, columns, stride;
-    double scale; /* positive; the logits are multiplied by it */
+    prefetch_hint next; /* with a size of 0, what follows in the block itself */
 } softmax_block;
 
 typedef void softmax_kernel(const softmax_block *block);

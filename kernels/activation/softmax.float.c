@@ -28,13 +28,13 @@ typedef struct {
     lane *out;
     const lane *x, *y;
     lines all;
-    lane scale;
+    prefetch_hint next;
     vec peak[GROUP_LINES], total[GROUP_LINES];
     totals running[GROUP_LINES];
 } group;
 
 typedef struct {
-    vec peak, scale, total;
+    vec peak, total;
 } statistics;
 
 INLINE vec peak_of_piece(line l, size_t first, size_t end, const lane *x, vec peak) {
@@ -70,21 +70,26 @@ static void finish_totals(group *g) {
         g->total[i] = splat(sum_lanes(g->total[i]));
 }
 
-enum { STORES = 1, SUMS = 2 };
+enum { STORES = 1, SUMS = 2, FETCHES_INPUT = 4, FETCHES_SECOND = 8, FETCHES_OUTPUT = 16 };
 
 /* Applies `function` to `x`, and to y if the arity is 2. Results go to `out`, `total` or both. */
-INLINE void sweep(group *g, lines all, int arity, const lane *x, line_fn *function, unsigned use) {
+INLINE void sweep_lines(group *g, lines all, int arity, const lane *x, line_fn *function,
+                        unsigned use) {
     const lane *y = g->y;
     lane *out = g->out;
+    const prefetch_hint next = g->next;
     const size_t vectors = all.shape.vectors;
     const size_t piece = use & SUMS || !all.shape.is_row ? all.piece : vectors;
     for (size_t first = 0; first < vectors; first += piece) {
         const size_t end = smaller(vectors, first + piece);
         for (size_t i = 0, at = 0; i < all.count; i++, at += all.apart) {
-            const statistics s = {g->peak[i], splat(g->scale), g->total[i]};
+            const statistics s = {g->peak[i], g->total[i]};
+            line_inputs in = {.arity = arity, .from = {x + at, y + at}, .constants = &s};
+            if (use & FETCHES_INPUT) in = prefetching(in, next.input, next.size, at);
+            if (use & FETCHES_SECOND) in = prefetching(in, next.second_input, next.size, at);
+            if (use & FETCHES_OUTPUT) in = prefetching(in, next.output, next.size, at);
             const vec sum =
-                pass_block(line_of(&all, i), first, end, (line_inputs){arity, {x + at, y + at}, &s},
-                           function, use & STORES, out + at);
+                pass_block(line_of(&all, i), first, end, in, function, use & STORES, out + at);
             if (!(use & SUMS)) continue;
             if (vectors <= piece)
                 g->total[i] = sum;
@@ -95,75 +100,109 @@ INLINE void sweep(group *g, lines all, int arity, const lane *x, line_fn *functi
     if (use & SUMS) finish_totals(g);
 }
 
-/* For functions so cheap that rows deserve a loop of their own, with a constant step. */
-INLINE void sweep_quickly(group *g, int arity, const lane *x, line_fn *function, unsigned use) {
+/* Rows get a loop of their own, with a constant step. */
+INLINE void sweep(group *g, int arity, const lane *x, line_fn *function, unsigned use) {
     const line row = row_line(g->all.apart);
+    lines columns = g->all;
+    columns.shape.is_row = false;
     if (g->all.shape.is_row)
-        sweep(g, (lines){row, g->all.count, g->all.apart, row.whole, row.tail, LINE_BLOCK}, arity,
-              x, function, use);
+        sweep_lines(g, (lines){row, g->all.count, g->all.apart, row.whole, row.tail, LINE_BLOCK},
+                    arity, x, function, use);
     else
-        sweep(g, g->all, arity, x, function, use);
+        sweep_lines(g, columns, arity, x, function, use);
 }
 
-INLINE vec exponent(vec x, const statistics *s) { return (x - s->peak) * s->scale; }
+INLINE vec peak_of(const void *s) { return ((const statistics *)s)->peak; }
+INLINE vec total_of(const void *s) { return ((const statistics *)s)->total; }
 
-INLINE vec term(line_values in, const void *s) { return exp_of_negative(exponent(in.x, s)); }
+/* A line's last total stays at hand as its `peak`, while the next is summed. */
+INLINE void keep_totals(group *g) { memcpy(g->peak, g->total, g->all.count * sizeof(vec)); }
 
-INLINE vec times_total(line_values in, const void *s) {
-    return in.x * ((const statistics *)s)->total;
-}
+INLINE vec term(line_values in, const void *s) { return exp_of_negative(in.x - peak_of(s)); }
+INLINE vec times_total(line_values in, const void *s) { return in.x * total_of(s); }
 
 static void softmax(group *g) {
     find_peaks(g);
-    sweep(g, g->all, 1, g->x, term, STORES | SUMS);
+    sweep(g, 1, g->x, term, STORES | SUMS | FETCHES_INPUT | FETCHES_OUTPUT);
     for (size_t i = 0; i < g->all.count; i++) g->total[i] = 1 / g->total[i];
-    sweep_quickly(g, 1, g->out, times_total, STORES);
+    sweep(g, 1, g->out, times_total, STORES);
 }
 
-INLINE vec log_probability(line_values in, const void *constants) {
-    const statistics *s = constants;
-    return exponent(in.x, s) - s->total;
+INLINE vec tie(line_values in, const void *s) {
+    return zero_unless((mask)(in.x == peak_of(s)), splat(1));
+}
+INLINE vec term_below_peak(line_values in, const void *s) {
+    return zero_unless((mask)(in.x - peak_of(s) != 0), term(in, s));
+}
+INLINE vec log_probability(line_values in, const void *s) {
+    return in.x - peak_of(s) - total_of(s);
 }
 
+/* The peak's term of 1 is left out of the sum, which keeps a dominant logit's tiny result. Ties
+ * with it are counted apart. */
 static void log_softmax(group *g) {
+    vec rest[GROUP_LINES];
     find_peaks(g);
-    sweep(g, g->all, 1, g->x, term, SUMS);
+    sweep(g, 1, g->x, term_below_peak, SUMS | FETCHES_INPUT | FETCHES_OUTPUT);
+    memcpy(rest, g->total, g->all.count * sizeof(vec));
+    sweep(g, 1, g->x, tie, SUMS);
     for (size_t i = 0; i < g->all.count; i++)
-        g->total[i] = choose(is_nan(g->total[i]), g->total[i], log_in_range(g->total[i]));
-    sweep(g, g->all, 1, g->x, log_probability, STORES);
+        g->total[i] = choose(is_nan(rest[i]), rest[i], log1p_in_range(rest[i] + (g->total[i] - 1)));
+    sweep(g, 1, g->x, log_probability, STORES);
 }
 
-INLINE vec product(line_values in, const void *constants) {
-    (void)constants;
-    return in.x * in.y;
+INLINE vec if_dominant(line_values in, const void *s) {
+    (void)s;
+    return zero_unless((mask)(in.y > (lane)0.5), in.x);
+}
+INLINE vec weighted(line_values in, const void *s) { return (in.x - peak_of(s)) * in.y; }
+INLINE vec softmax_slope(line_values in, const void *s) {
+    return (in.x - peak_of(s) - total_of(s)) * in.y;
 }
 
-INLINE vec softmax_slope(line_values in, const void *constants) {
-    const statistics *s = constants;
-    return (in.x - s->total) * in.y * s->scale;
-}
-
-/* y (x - sum(x y)) */
+/* y (x - sum(x y)). It is the same for x less any constant. With that of a dominant probability,
+ * nothing cancels there. */
 static void softmax_backward(group *g) {
-    sweep_quickly(g, 2, g->x, product, SUMS);
-    sweep_quickly(g, 2, g->x, softmax_slope, STORES);
+    sweep(g, 2, g->x, if_dominant, SUMS);
+    keep_totals(g);
+    sweep(g, 2, g->x, weighted, SUMS | FETCHES_INPUT | FETCHES_SECOND);
+    sweep(g, 2, g->x, softmax_slope, STORES | FETCHES_OUTPUT);
 }
 
-INLINE vec log_softmax_slope(line_values in, const void *constants) {
-    const statistics *s = constants;
-    return vfma(exp_of_negative(in.y), -s->total, in.x) * s->scale;
+/* Above this log-probability, exp needs no range reduction, and only one element of a line is. */
+#define DOMINANT ((lane)-0.34)
+
+INLINE vec unless_dominant(line_values in, const void *s) {
+    (void)s;
+    return zero_unless(~(mask)(in.y > DOMINANT), in.x);
+}
+INLINE vec log_softmax_slope(line_values in, const void *s) {
+    const vec slope = vfma(exp_of_negative(in.y), -total_of(s), in.x);
+    const mask is_dominant = (mask)(in.y > DOMINANT);
+    if (!RARELY(any(is_dominant))) return slope;
+    const vec expm1 = vfma(POLYNOMIAL(in.y, exp_tail), in.y * in.y, in.y);
+    return choose(is_dominant, vfma(-expm1, total_of(s), -peak_of(s)), slope);
 }
 
-/* x - exp(y) sum(x) */
+/* x - exp(y) sum(x). For a dominant y that would cancel, and is -expm1(y) sum(x) less the sum of
+ * the other x. */
 static void log_softmax_backward(group *g) {
-    sweep(g, g->all, 1, g->x, first_input, SUMS);
-    sweep(g, g->all, 2, g->x, log_softmax_slope, STORES);
+    sweep(g, 2, g->x, unless_dominant, SUMS);
+    keep_totals(g);
+    sweep(g, 1, g->x, first_input, SUMS | FETCHES_OUTPUT);
+    sweep(g, 2, g->x, log_softmax_slope, STORES | FETCHES_INPUT | FETCHES_SECOND);
 }
 
-static void start_group(group *g, const softmax_block *b, size_t at, size_t count, line last) {
+/* The next group starts `distance` elements on. */
+static void start_group(group *g, const softmax_block *b, size_t at, size_t distance, size_t count,
+                        line last) {
     g->out = (lane *)b->out + at;
     g->x = (const lane *)b->x + at;
     g->y = b->y ? (const lane *)b->y + at : g->x;
+    const size_t offset = at * b->next.size;
+    g->next = b->next.size ? (prefetch_hint){b->next.input + offset, b->next.second_input + offset,
+                                             b->next.output + offset, b->next.size}
+                           : hint_after(g->x, g->y, g->out, sizeof(lane), distance);
     g->all.count = count;
     g->all.last_whole = last.whole;
     g->all.last_tail = last.tail;
@@ -171,14 +210,14 @@ static void start_group(group *g, const softmax_block *b, size_t at, size_t coun
 
 static __attribute__((noinline)) void each_group(const softmax_block *b, void (*kernel)(group *)) {
     group g;
-    g.scale = (lane)b->scale;
     g.all.piece = rows_at_a_time(b->stride);
     if (b->stride == 1) {
         const size_t most = smaller(GROUP_LINES, (GROUP_BYTES / sizeof(lane) - 1) / b->length + 1);
         g.all.apart = b->length;
         g.all.shape = row_line(b->length);
         for (size_t row = 0; row < b->count; row += most) {
-            start_group(&g, b, row * b->length, smaller(most, b->count - row), g.all.shape);
+            start_group(&g, b, row * b->length, most * b->length, smaller(most, b->count - row),
+                        g.all.shape);
             kernel(&g);
         }
         return;
@@ -188,7 +227,9 @@ static __attribute__((noinline)) void each_group(const softmax_block *b, void (*
     for (size_t i = 0; i < b->count; i++) {
         for (size_t left = 0; left < b->columns; left += g.all.count * LANES) {
             const size_t others = smaller(GROUP_LINES - 1, (b->columns - left - 1) / LANES);
-            start_group(&g, b, i * b->length * b->stride + left, others + 1,
+            const size_t width = (others + 1) * LANES;
+            start_group(&g, b, i * b->length * b->stride + left,
+                        left + width < b->stride ? width : b->length * b->stride - left, others + 1,
                         column_line(b->length, b->columns - left - others * LANES, b->stride));
             kernel(&g);
         }

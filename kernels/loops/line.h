@@ -4,6 +4,7 @@
 #define KERNELS_LOOPS_LINE_H
 
 #include "kernels/reduce/total.h"
+#include "kernels/signatures.h"
 
 typedef struct {
     size_t vectors, step;
@@ -33,7 +34,27 @@ typedef struct {
     int arity;
     const lane *from[3];
     const void *constants;
+    /* The first `streams` of these are prefetched at the same places, as in a prefetch_hint. */
+    int streams;
+    uintptr_t ahead[2];
+    size_t ahead_size;
 } line_inputs;
+
+INLINE void prefetch_address(uintptr_t address) {
+    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Adds the elements from `at` on of a hint's stream. */
+INLINE line_inputs prefetching(line_inputs inputs, uintptr_t stream, size_t size, size_t at) {
+    inputs.ahead[inputs.streams++] = stream + at * size;
+    inputs.ahead_size = size;
+    return inputs;
+}
+
+INLINE void prefetch_at(line_inputs inputs, size_t at) {
+    if (inputs.streams > 0) prefetch_address(inputs.ahead[0] + at * inputs.ahead_size);
+    if (inputs.streams > 1) prefetch_address(inputs.ahead[1] + at * inputs.ahead_size);
+}
 
 typedef struct {
     vec x, y, z;
@@ -55,6 +76,8 @@ INLINE vec pass_block(line l, size_t first, size_t end, line_inputs inputs, line
     size_t i = first;
     for (; i + 4 <= smaller(end, l.whole); i += 4) {
         vec results[4];
+        UNROLLED for (size_t j = 0; j < 4; j++) if (!l.is_row || j * VECTOR_BYTES % LINE_BYTES == 0)
+            prefetch_at(inputs, (i + j) * l.step);
         UNROLLED for (size_t j = 0; j < 4; j++) results[j] =
             apply_at(inputs, (i + j) * l.step, LANES, function);
         UNROLLED for (size_t j = 0; stores && j < 4; j++) store(out + (i + j) * l.step, results[j]);
@@ -62,6 +85,7 @@ INLINE vec pass_block(line l, size_t first, size_t end, line_inputs inputs, line
     }
     for (; i < end; i++) {
         const size_t count = i < l.whole ? LANES : l.tail;
+        prefetch_at(inputs, i * l.step);
         const vec result = apply_at(inputs, i * l.step, count, function);
         if (stores) update_first(out + i * l.step, result, count);
         sum += zero_unless(first_lanes(count), result);

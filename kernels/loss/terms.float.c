@@ -27,8 +27,11 @@ INLINE vec huber(operands in) {
     return clipped * greater(vfma(clipped, splat((lane)-0.5), size), clipped / 2);
 }
 
+/* The gradient of a mean may fit where the error does not. */
 INLINE vec huber_backward(operands in) {
-    return zero_unless((mask)(in.x != 0), in.x * lesser(in.w, greater(-in.w, in.y - in.z)));
+    const vec error = lesser(in.w, greater(-in.w, in.y - in.z));
+    const vec product = choose(is_finite(error), in.x * error, in.x * in.y - in.x * in.z);
+    return zero_unless((mask)(in.x != 0), product);
 }
 
 static const char *run_binary_entropy(const map_run *run) { return map(run, 2, binary_entropy); }

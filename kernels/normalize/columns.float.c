@@ -1,110 +1,121 @@
-/* Batch normalization. A vector of channels keeps its statistics in registers on its way down a
- * band of rows. */
+/* Batch and group normalization. A band of rows goes at a time, from left to right, so that memory
+ * is read nearly in order and the rows share each load of a constant. */
+#include "kernels/loops/ahead.h"
 #include "kernels/loops/line.h"
 #include "kernels/normalize/slots.h"
 
+enum { BAND = 4 };
+
 typedef struct {
-    vec mean, inverse;
-    vec slope, shift; /* gain inverse, and the bias */
-    vec drift, tilt;  /* backward: the means of g and g n, with n the normalized value */
-} channels;
+    vec of[COLUMN_CONSTANTS];
+} constants;
 
-/* A line of columns from `left`, which starts `at` elements into the block. */
-typedef void band_fn(const normalize_block *b, line l, size_t at, size_t left);
+/* A result, or terms for the two sums. */
+typedef struct {
+    vec first, second;
+} outcome;
 
-INLINE void each_band(const normalize_block *block, band_fn *function) {
+typedef outcome column_fn(vec x, vec g, const constants *c);
+
+enum { READS_GRADIENT = 1, WRITES = 2 };
+
+INLINE void run_tile(const normalize_block *b, size_t at, size_t left, size_t rows, size_t count,
+                     unsigned use, column_fn *function) {
+    const size_t stride = sums_stride(b->width);
+    constants c;
+    UNROLLED for (size_t k = 0; k < COLUMN_CONSTANTS; k++) c.of[k] =
+        load((const lane *)b->constants + k * stride + left);
+    outcome each[BAND];
+    UNROLLED for (size_t i = 0; i < rows; i++) {
+        const size_t place = at + i * b->width + left;
+        const vec g = use & READS_GRADIENT ? load_first((const lane *)b->gradient + place, count, 0)
+                                           : splat(0);
+        each[i] = function(load_first((const lane *)b->x + place, count, 0), g, &c);
+    }
+    if (use & WRITES) {
+        UNROLLED for (size_t i = 0; i < rows; i++)
+            update_first((lane *)b->out + at + i * b->width + left, each[i].first, count);
+        return;
+    }
+    UNROLLED for (size_t i = 1; i < rows; i++) each[0] =
+        (outcome){each[0].first + each[i].first, each[0].second + each[i].second};
+    lane *sums = (lane *)b->sums + left;
+    store(sums, load(sums) + zero_unless(first_lanes(count), each[0].first));
+    store(sums + stride, load(sums + stride) + zero_unless(first_lanes(count), each[0].second));
+}
+
+/* A tile's share of what comes next, taken in the order of memory. */
+INLINE void prefetch_share(const prefetch_hint *next, size_t first, unsigned use) {
+    UNROLLED for (size_t i = 0; i < BAND * LANES; i += LINE_LANES) {
+        prefetch_address(next->input + (first + i) * next->size);
+        if (use & READS_GRADIENT) prefetch_address(next->second_input + (first + i) * next->size);
+        if (use & WRITES) prefetch_address(next->output + (first + i) * next->size);
+    }
+}
+
+INLINE void run_band(const normalize_block *b, size_t top, size_t rows, size_t width, unsigned use,
+                     column_fn *function) {
+    const size_t at = top * b->width;
+    size_t left = 0;
+    for (; left + LANES <= width; left += LANES) {
+        if (rows == BAND) prefetch_share(&b->next, at + BAND * left, use);
+        run_tile(b, at, left, rows, LANES, use, function);
+    }
+    if (left < width) run_tile(b, at, left, rows, (width - left) % LANES, use, function);
+}
+
+INLINE void each_band(const normalize_block *block, unsigned use, column_fn *function) {
     const normalize_block b = *block;
-    const size_t rows = rows_at_a_time(b.width);
-    for (size_t top = 0; top < b.rows; top += rows)
-        for (size_t left = 0; left < b.width; left += LANES)
-            function(&b, column_line(smaller(rows, b.rows - top), b.width - left, b.width),
-                     top * b.width + left, left);
+    size_t top = 0;
+    for (; top + BAND <= b.rows; top += BAND) run_band(&b, top, BAND, b.width, use, function);
+    for (; top <= b.rows; top++)
+        run_band(&b, top, 1, top < b.rows ? b.width : b.last_width, use, function);
 }
 
-INLINE lane *sums_at(const normalize_block *b, size_t row, size_t left) {
-    return (lane *)b->sums + row * sums_stride(b->width) + left;
+INLINE vec deviation(vec x, const constants *c) {
+    return vfma(x, c->of[COLUMN_UNIT], -c->of[COLUMN_CENTER]);
 }
 
-INLINE void clear_sums(const normalize_block *b) {
-    memset(b->sums, 0, 2 * sums_stride(b->width) * sizeof(lane));
+INLINE outcome moments(vec x, vec g, const constants *c) {
+    (void)g;
+    return (outcome){deviation(x, c), deviation(x, c) * deviation(x, c)};
 }
 
-INLINE void add_band(lane *sums, line l, line_inputs inputs, line_fn *function) {
-    store(sums, load(sums) + pass_block(l, 0, l.vectors, inputs, function, false, NULL));
+INLINE outcome result(vec x, vec g, const constants *c) {
+    (void)g;
+    return (outcome){.first = vfma(deviation(x, c), c->of[COLUMN_FACTOR], c->of[COLUMN_SHIFT])};
 }
 
-INLINE channels channels_at(const normalize_block *b, line l, size_t left) {
-    const lane *means = (const lane *)b->statistics + left;
-    const vec inverse = load_first(means + b->width, l.tail, 0);
-    return (channels){.mean = load_first(means, l.tail, 0),
-                      .inverse = inverse,
-                      .slope = load_first((const lane *)b->gain + left, l.tail, 0) * inverse};
+INLINE outcome gradient_terms(vec x, vec g, const constants *c) {
+    g *= c->of[COLUMN_FACTOR];
+    return (outcome){deviation(x, c) * c->of[COLUMN_INVERSE] * g, g};
 }
 
-INLINE vec distance(line_values in, const void *pivot) { return in.x - *(const vec *)pivot; }
-INLINE vec squared_distance(line_values in, const void *pivot) {
-    return distance(in, pivot) * distance(in, pivot);
+INLINE outcome input_gradient(vec x, vec g, const constants *c) {
+    const vec pull = vfma(g, c->of[COLUMN_FACTOR], c->of[COLUMN_SHIFT]);
+    const vec n = deviation(x, c) * c->of[COLUMN_INVERSE];
+    return (outcome){.first = vfma(n, c->of[COLUMN_TILT], pull) * c->of[COLUMN_SCALE]};
 }
 
-INLINE void measure_band(const normalize_block *b, line l, size_t at, size_t left) {
-    const vec pivot = load_first((const lane *)b->gain + left, l.tail, 0);
-    const line_inputs in = {1, {(const lane *)b->x + at}, &pivot};
-    add_band(sums_at(b, 0, left), l, in, distance);
-    add_band(sums_at(b, 1, left), l, in, squared_distance);
+static void column_moments(const normalize_block *b) { each_band(b, 0, moments); }
+static void columns(const normalize_block *b) { each_band(b, WRITES, result); }
+static void column_sums(const normalize_block *b) { each_band(b, READS_GRADIENT, gradient_terms); }
+static void columns_backward(const normalize_block *b) {
+    each_band(b, READS_GRADIENT | WRITES, input_gradient);
 }
 
-static void column_moments(const normalize_block *b) {
-    clear_sums(b);
-    each_band(b, measure_band);
-}
-
-INLINE vec result(line_values in, const void *constants) {
-    const channels *c = constants;
-    return vfma(in.x - c->mean, c->slope, c->shift);
-}
-
-INLINE void normalize_band(const normalize_block *b, line l, size_t at, size_t left) {
-    channels c = channels_at(b, l, left);
-    c.shift = load_first((const lane *)b->bias + left, l.tail, 0);
-    map_line(l, (lane *)b->out + at, (line_inputs){1, {(const lane *)b->x + at}, &c}, result);
-}
-
-static void columns(const normalize_block *b) { each_band(b, normalize_band); }
-
-INLINE vec normalized(vec x, const channels *c) { return (x - c->mean) * c->inverse; }
-INLINE vec tilted(line_values in, const void *c) { return normalized(in.x, c) * in.y; }
-
-INLINE void sum_band(const normalize_block *b, line l, size_t at, size_t left) {
-    const channels c = channels_at(b, l, left);
-    const lane *g = (const lane *)b->gradient + at;
-    add_band(sums_at(b, 0, left), l, (line_inputs){2, {(const lane *)b->x + at, g}, &c}, tilted);
-    add_band(sums_at(b, 1, left), l, (line_inputs){1, {g}, NULL}, first_input);
-}
-
-static void column_sums(const normalize_block *b) {
-    clear_sums(b);
-    each_band(b, sum_band);
-}
-
-INLINE vec input_gradient(line_values in, const void *constants) {
-    const channels *c = constants;
-    return vfma(normalized(in.x, c), -c->tilt, in.y - c->drift) * c->slope;
-}
-
-INLINE void pull_band_back(const normalize_block *b, line l, size_t at, size_t left) {
-    channels c = channels_at(b, l, left);
-    c.tilt = load(sums_at(b, 0, left)) / (lane)b->all_rows;
-    c.drift = load(sums_at(b, 1, left)) / (lane)b->all_rows;
-    const line_inputs in = {2, {(const lane *)b->x + at, (const lane *)b->gradient + at}, &c};
-    map_line(l, (lane *)b->out + at, in, input_gradient);
-}
-
-static void columns_backward(const normalize_block *b) { each_band(b, pull_band_back); }
-
-static void add_rows(void *out, const void *rows, size_t count, size_t width) {
-    for (size_t left = 0; left < width; left += LANES) {
-        const line_inputs parts = {1, {(const lane *)rows + left}, NULL};
-        store((lane *)out + left, sum_line(column_line(count, LANES, width), parts, first_input));
+static void add_rows(double *out, const void *rows, size_t count, size_t stride, size_t width) {
+    enum { VECTORS = 16 / LANES };
+    for (size_t left = 0; left < width; left += 16) {
+        totals sums[VECTORS];
+        memset(sums, 0, sizeof sums);
+        for (size_t i = 0; i < count; i++) {
+            UNROLLED for (size_t j = 0; j < VECTORS; j++) sums[j] =
+                add_to_totals(sums[j], load((const lane *)rows + i * stride + left + j * LANES));
+        }
+        /* Totals start with their lanes as doubles. */
+        UNROLLED for (size_t j = 0; j < VECTORS; j++)
+            memcpy(out + left + j * LANES, &sums[j], LANES * sizeof(double));
     }
 }
 

@@ -3,12 +3,18 @@
 
 #include "kernels/signatures.h"
 
+/* No sum of numbers that are scaled by this overflows. */
+#define SUM_DAMPING 0x1p-64
+
 typedef struct {
     const reducer *sum, *mean, *prod, *max, *min, *log_sum_exp;
     const reducer *argmax, *argmin, *count_non_zero; /* finish as i64 */
     const reducer *squared_deviations;               /* finishes as f64 */
     map_kernel *ties;         /* 1 where x equals y or is NaN, and 0 elsewhere */
     map_kernel *relative_exp; /* exp(x - y) for x <= y; 0 where x is -inf, and 1 where it is +inf */
+    map_kernel *damp;         /* x SUM_DAMPING */
+    map_kernel *restore;      /* x where it is finite, and y / SUM_DAMPING elsewhere */
+    bool (*are_finite)(const void *data, size_t count, tn_dtype dtype); /* f32's takes bf16 too */
 } reduce_kernels;
 
 extern reduce_kernels reduce_slots[DTYPE_COUNT];

@@ -15,7 +15,7 @@ typedef struct {
 } carry;
 
 /* Scans `width` numbers of one row. */
-typedef carry step_fn(carry so_far, lane *out, const lane *terms, const lane *factors,
+typedef carry step_fn(carry so_far, void *out, const void *terms, const void *factors,
                       size_t width);
 typedef carry settle_fn(carry so_far);
 
@@ -36,29 +36,38 @@ INLINE void start_carries(reduce_state state, size_t count, lane first) {
         store_carry(state, i, (carry){splat(first), splat(0)});
 }
 
-/* `parts` is the lanes in a number. `settle`, if any, ends each pass. */
-INLINE void scan_columns(reduce_state state, const scan_block *block, ptrdiff_t parts,
-                         step_fn *step, settle_fn *settle) {
+/* The processor does not foresee a pass that goes down and across. The address need not exist. */
+INLINE void prefetch_bytes(const char *near, ptrdiff_t offset) {
+    const uintptr_t address = (uintptr_t)near + (uintptr_t)offset;
+    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* `size` is the bytes of a number. `settle`, if any, ends each pass. */
+INLINE void scan_columns(reduce_state state, const scan_block *block, size_t size, step_fn *step,
+                         settle_fn *settle) {
     const ptrdiff_t rows = (ptrdiff_t)block->rows;
     const size_t columns = block->columns;
     const ptrdiff_t pass = columns <= NARROW_COLUMNS ? NARROW_PASS : WIDE_PASS;
-    lane *data[SCAN_OPERANDS];
+    const ptrdiff_t ahead = columns * size < 1024 ? NARROW_PASS : WIDE_PASS; /* rows */
+    char *data[SCAN_OPERANDS];
     ptrdiff_t strides[SCAN_OPERANDS];
     UNROLLED for (int k = 0; k < SCAN_OPERANDS; k++) {
-        const ptrdiff_t stride = block->operands[k].row_stride * parts;
-        data[k] = (lane *)block->operands[k].data + (block->reverse ? (rows - 1) * stride : 0);
+        const ptrdiff_t stride = block->operands[k].row_stride * (ptrdiff_t)size;
+        data[k] = (char *)block->operands[k].data + (block->reverse ? (rows - 1) * stride : 0);
         strides[k] = block->reverse ? -stride : stride;
     }
     for (ptrdiff_t top = 0; top < rows; top += pass) {
         const ptrdiff_t end = top + pass < rows ? top + pass : rows;
         for (size_t i = 0; i < columns; i += LANES) {
             const size_t width = smaller(LANES, columns - i);
-            const ptrdiff_t left = (ptrdiff_t)i * parts;
+            const ptrdiff_t left = (ptrdiff_t)i * (ptrdiff_t)size;
             carry so_far = load_carry(state, i);
             for (ptrdiff_t row = top; row < end; row++) {
-                lane *out = data[SCAN_OUT] + row * strides[SCAN_OUT] + left;
-                const lane *terms = data[SCAN_TERMS] + row * strides[SCAN_TERMS] + left;
-                const lane *factors = data[SCAN_FACTORS] + row * strides[SCAN_FACTORS] + left;
+                char *out = data[SCAN_OUT] + row * strides[SCAN_OUT] + left;
+                const char *terms = data[SCAN_TERMS] + row * strides[SCAN_TERMS] + left;
+                const char *factors = data[SCAN_FACTORS] + row * strides[SCAN_FACTORS] + left;
+                prefetch_bytes(terms, ahead * strides[SCAN_TERMS]);
+                prefetch_bytes(out, ahead * strides[SCAN_OUT]);
                 so_far = width == LANES ? step(so_far, out, terms, factors, LANES)
                                         : step(so_far, out, terms, factors, width);
             }

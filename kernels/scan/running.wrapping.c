@@ -1,9 +1,9 @@
-/* cumsum and cumprod of real numbers. A float sum is carried in two parts: terms join the first,
- * which is moved into the second every few steps, all but the rounding error of doing so. */
+/* cumsum of real numbers, and cumprod of integers. A float sum is carried in two parts: terms join
+ * the first, which is moved into the second every few steps, all but the rounding error of doing
+ * so. */
 #include "kernels/loops/ahead.h"
 #include "kernels/scan/columns.h"
-
-typedef enum { SUM, PRODUCT } operation;
+#include "kernels/scan/lanes.h"
 
 enum { RUN_BLOCK = 16 * LANES, SHORT_ROW = 15, SUM_UNROLL = 8 };
 
@@ -24,67 +24,6 @@ INLINE carry settle_sum(carry so_far) {
     return (carry){zero_unless(~is_nan(error), error), sum};
 }
 
-/* In a group of 2 * half lanes, the last of the lower half. */
-#define MIDDLE(i, half) (((i) / (2 * (half)) * 2 * (half) + (half)-1) % LANES)
-#define MIDDLE_1(i) MIDDLE(i, 1)
-#define MIDDLE_2(i) MIDDLE(i, 2)
-#define MIDDLE_4(i) MIDDLE(i, 4)
-#define MIDDLE_8(i) MIDDLE(i, 8)
-#define MIDDLE_16(i) MIDDLE(i, 16)
-#define MIDDLE_32(i) MIDDLE(i, 32)
-#define LAST_LANE(i) (LANES - 1)
-#define REVERSED(i) (LANES - 1 - (i))
-
-INLINE vec middles(vec x, int half) {
-    switch (half) {
-    case 1: return SHUFFLE(x, x, MIDDLE_1);
-    case 2: return SHUFFLE(x, x, MIDDLE_2);
-    case 4: return SHUFFLE(x, x, MIDDLE_4);
-    case 8: return SHUFFLE(x, x, MIDDLE_8);
-    case 16: return SHUFFLE(x, x, MIDDLE_16);
-    default: return SHUFFLE(x, x, MIDDLE_32);
-    }
-}
-
-/* The middles in the upper halves, and 0 in the lower. Lanes of 32 bits have shuffles that bring
- * the zeros along, and that are cheaper as long as they keep to groups of four or move them whole.
- */
-#define ZERO_OR_MIDDLE_2(i) ((i) % 4 < 2 ? (i) : LANES + MIDDLE_2(i))
-#define ZERO_OR_GROUP_BEFORE(i) ((i) % 8 < 4 ? (i) : LANES + (i)-4)
-#define LAST_OF_FOUR(i) (((i) | 3) % LANES)
-INLINE vec lower_sums(vec x, int half, mask upper) {
-    const vec zero = {0};
-    if (LANE_BITS != 32 || half > 4) return zero_unless(upper, middles(x, half));
-    if (half == 1) return (vec)((u64v)x << 32);
-    if (half == 2) return SHUFFLE(zero, x, ZERO_OR_MIDDLE_2);
-    return SHUFFLE(zero, SHUFFLE(x, x, LAST_OF_FOUR), ZERO_OR_GROUP_BEFORE);
-}
-
-/* Sklansky's scan: each upper half takes in the total of its lower half. Unlike a scan by shifts,
- * it never lets a sum of positive terms step down. */
-INLINE vec scan_lanes(vec x, operation op) {
-    UNROLLED for (int half = 1; half < LANES; half *= 2) {
-        const mask upper = (lane_indices() & (signed_lane)half) != 0;
-        x = op == SUM ? x + lower_sums(x, half, upper)
-                      : times(x, choose(upper, middles(x, half), splat(1)));
-    }
-    return x;
-}
-
-/* Whether a product of some lanes could leave the normal range, though the running one does not. */
-INLINE bool has_extreme_factor(vec x) {
-#if LANE_IS_FLOAT
-    const vec limit =
-        (vec)((uvec)splat(1) + ((unsigned_lane)(EXPONENT_BIAS / LANES) << FRACTION_BITS));
-    return any((mask)(vabs(x) > limit) | ((mask)(vabs(x) < 1 / limit) & (mask)(x != 0)));
-#else
-    (void)x;
-    return false;
-#endif
-}
-
-INLINE vec in_travel_order(vec x, bool reverse) { return reverse ? SHUFFLE(x, x, REVERSED) : x; }
-
 /* The results for a vector whose lanes are scanned. Every lane of the carry is the same. */
 INLINE vec carry_through(carry *so_far, vec own, operation op) {
     const vec results = value_of(combine(so_far->first, own, op), so_far->second, op);
@@ -95,14 +34,7 @@ INLINE vec carry_through(carry *so_far, vec own, operation op) {
 INLINE void scan_vector(carry *so_far, lane *out, const lane *from, size_t count, bool reverse,
                         operation op) {
     vec x = in_travel_order(load_first(from, count, identity_of(op)), reverse);
-    if (op == PRODUCT && RARELY(has_extreme_factor(x))) {
-        lane each[LANES];
-        store(each, x);
-        for (size_t i = 0; i < LANES; i++) each[i] = (so_far->first *= each[i])[0];
-        x = load(each);
-    } else {
-        x = carry_through(so_far, scan_lanes(x, op), op);
-    }
+    x = carry_through(so_far, scan_lanes(x, op), op);
     store_first(out, in_travel_order(x, reverse), count);
 }
 
@@ -111,7 +43,7 @@ INLINE void sum_vectors(carry *so_far, lane *out, const lane *from, bool reverse
     const ptrdiff_t step = reverse ? -LANES : LANES;
     vec own[SUM_UNROLL];
     UNROLLED for (ptrdiff_t j = 0; j < SUM_UNROLL; j++) {
-        if (!HAS_WIDE_VECTORS) continue;
+        if (j * VECTOR_BYTES % LINE_BYTES) continue;
         prefetch(out, (LOOK_AHEAD / LANES + j) * step);
         prefetch(from, (LOOK_AHEAD / LANES + j) * step);
     }
@@ -126,7 +58,8 @@ INLINE carry scan_run(carry so_far, lane *out, const lane *from, size_t count, b
     const size_t whole = count / LANES * LANES;
     for (size_t done = 0; done < count;) {
         const size_t end = smaller(done + RUN_BLOCK, whole);
-        for (; has_two_parts(op) && done + SUM_UNROLL * LANES <= end; done += SUM_UNROLL * LANES) {
+        for (; op == SUM && LANE_BITS >= 32 && done + SUM_UNROLL * LANES <= end;
+             done += SUM_UNROLL * LANES) {
             const size_t at = reverse ? count - LANES - done : done;
             sum_vectors(&so_far, out + at, from + at, reverse);
         }
@@ -145,22 +78,36 @@ INLINE carry scan_run(carry so_far, lane *out, const lane *from, size_t count, b
 }
 
 /* Element by element, which beats partial vectors. */
-INLINE void scan_short_rows(reduce_state state, scan_block block, operation op) {
+INLINE void scan_elements(reduce_state state, scan_block block, size_t columns, operation op) {
     const matrix out = block.operands[SCAN_OUT];
     const matrix terms = block.operands[SCAN_TERMS];
-    const ptrdiff_t first = block.reverse ? (ptrdiff_t)block.columns - 1 : 0;
+    const ptrdiff_t first = block.reverse ? (ptrdiff_t)columns - 1 : 0;
     const ptrdiff_t step = block.reverse ? -1 : 1;
-    const ptrdiff_t end = first + step * (ptrdiff_t)block.columns;
     for (ptrdiff_t row = 0; row < (ptrdiff_t)block.rows; row++) {
-        lane *to = (lane *)out.data + row * out.row_stride;
-        const lane *from = (const lane *)terms.data + row * terms.row_stride;
+        lane *to = (lane *)out.data + row * out.row_stride + first;
+        const lane *from = (const lane *)terms.data + row * terms.row_stride + first;
         const lane settled = second_parts(state)[row];
         lane recent = first_parts(state)[row];
-        for (ptrdiff_t i = first; i != end; i += step) {
-            recent = op == SUM ? recent + from[i] : 1U * recent * from[i];
-            to[i] = has_two_parts(op) ? settled + recent : recent;
+        prefetch(from, LOOK_AHEAD);
+        prefetch(to, LOOK_AHEAD);
+        GCC_UNROLLS(8)
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)columns; i++) {
+            recent = op == SUM ? recent + from[i * step] : 1U * recent * from[i * step];
+            to[i * step] = has_two_parts(op) ? settled + recent : recent;
         }
         first_parts(state)[row] = recent;
+    }
+}
+
+/* The shortest sums would spend their time on the loop. */
+INLINE void scan_short_rows(reduce_state state, scan_block block, operation op) {
+    switch (op == SUM && LANE_BITS >= 32 ? block.columns : 0) {
+    case 2: scan_elements(state, block, 2, op); break;
+    case 3: scan_elements(state, block, 3, op); break;
+    case 4: scan_elements(state, block, 4, op); break;
+    case 5: scan_elements(state, block, 5, op); break;
+    case 6: scan_elements(state, block, 6, op); break;
+    default: scan_elements(state, block, block.columns, op);
     }
     for (size_t i = 0; has_two_parts(op) && i < block.rows; i += LANES)
         store_carry(state, i, settle_sum(load_carry(state, i)));
@@ -191,12 +138,12 @@ INLINE carry step(carry so_far, lane *out, const lane *terms, size_t width, oper
     return so_far;
 }
 
-INLINE carry sum_step(carry so_far, lane *out, const lane *terms, const lane *factors,
+INLINE carry sum_step(carry so_far, void *out, const void *terms, const void *factors,
                       size_t width) {
     (void)factors;
     return step(so_far, out, terms, width, SUM);
 }
-INLINE carry product_step(carry so_far, lane *out, const lane *terms, const lane *factors,
+INLINE carry product_step(carry so_far, void *out, const void *terms, const void *factors,
                           size_t width) {
     (void)factors;
     return step(so_far, out, terms, width, PRODUCT);
@@ -205,7 +152,7 @@ INLINE carry product_step(carry so_far, lane *out, const lane *terms, const lane
 static void sum_start(reduce_state state, size_t count) { start_carries(state, count, 0); }
 static void sum_rows(reduce_state state, const scan_block *block) { scan_rows(state, block, SUM); }
 static void sum_columns(reduce_state state, const scan_block *block) {
-    scan_columns(state, block, 1, sum_step, settle_sum);
+    scan_columns(state, block, sizeof(lane), sum_step, settle_sum);
 }
 
 static void product_start(reduce_state state, size_t count) { start_carries(state, count, 1); }
@@ -213,7 +160,7 @@ static void product_rows(reduce_state state, const scan_block *block) {
     scan_rows(state, block, PRODUCT);
 }
 static void product_columns(reduce_state state, const scan_block *block) {
-    scan_columns(state, block, 1, product_step, NULL);
+    scan_columns(state, block, sizeof(lane), product_step, NULL);
 }
 
 static const scanner cumsum = {sum_start, sum_rows, sum_columns};
@@ -221,5 +168,5 @@ static const scanner cumprod = {product_start, product_rows, product_columns};
 
 PROVIDE_KERNELS(dtype) {
     scan_slots[dtype].cumsum = &cumsum;
-    scan_slots[dtype].cumprod = &cumprod;
+    if (!LANE_IS_FLOAT) scan_slots[dtype].cumprod = &cumprod;
 }

@@ -31,8 +31,8 @@ bool is_observed(const thread_state *thread) {
 
 bool is_sole_owner(tn_tensor *x) {
     return x->contiguous && has_one_reference(x) && has_one_reference(x->base) &&
-           !x->base->storage.is_reshaped_copy &&
-           (!x->base->storage.borrowed || x->base->storage.is_piece) && x->base->count == x->count;
+           !x->base->storage.is_reshaped_copy && !x->base->storage.borrowed &&
+           x->base->count == x->count;
 }
 
 void announce_write(thread_state *thread, const tn_tensor *x) {

@@ -42,17 +42,6 @@ tn_tensor *tensor_view(thread_state *thread, tn_tensor *x, const tn_shape *shape
     return view;
 }
 
-tn_tensor *tensor_piece(thread_state *thread, tn_tensor *view, const char *function) {
-    tn_tensor *piece = tensor_allocate(thread, view->dtype, &view->shape, 0, function);
-    if (!piece) return NULL;
-    piece->data = view->data;
-    piece->storage.borrowed = piece->storage.is_piece = true;
-    piece->storage.read_only = false;
-    piece->storage.release = NULL;
-    piece->storage.user = tensor_retain(view->base);
-    return piece;
-}
-
 /* A tensor without bytes of its own may be a view, pending or computed late, borrowed memory, or
  * made of parts. */
 static __attribute__((noinline)) void drop_what_it_holds(thread_state *thread, tn_tensor *x) {
@@ -68,7 +57,6 @@ static __attribute__((noinline)) void drop_what_it_holds(thread_state *thread, t
         HOST_FLOAT_MODE;
         x->storage.release(x->storage.user);
     }
-    if (x->storage.borrowed && x->storage.is_piece) tensor_drop(thread, x->storage.user);
     if (x->layout != TN_DENSE) {
         tensor_drop(thread, x->indices);
         tensor_drop(thread, x->values);

@@ -30,7 +30,6 @@ typedef struct {
     tn_tensor *elements;       /* a reference to what holds them, if they came after the header */
     bool borrowed;             /* if not, the fields below are undefined */
     bool read_only;
-    bool is_piece; /* see tensor_piece; `user` is the lender */
     void (*release)(void *user);
     void *user;
 } storage;
@@ -91,10 +90,6 @@ tn_tensor *tensor_new(thread_state *thread, tn_dtype dtype, const tn_shape *shap
 /* A view of `x` from `offset` elements on; NULL strides are row-major. Checks `shape`. */
 tn_tensor *tensor_view(thread_state *thread, tn_tensor *x, const tn_shape *shape,
                        const int64_t *strides, int64_t offset, const char *function);
-
-/* The elements of a contiguous view as storage of their own, with no copy. Nothing may reach them
- * through other tensors afterwards. */
-tn_tensor *tensor_piece(thread_state *thread, tn_tensor *view, const char *function);
 
 /* Sets the strides of a new tensor, and whether they are contiguous. */
 void tensor_set_strides(tn_tensor *x, const int64_t *strides);

@@ -13,6 +13,7 @@ enum {
     SHARED_GROUP = 256, /* the least width that columns are cut to for the sake of threads */
     STAGING_BYTES = 16 << 10,
     TASK_ELEMENTS = 1 << 16,
+    SPLIT_ELEMENTS = 1 << 15, /* they stay in L2 between their two passes */
     ENOUGH_GROUPS = 4,
     SPLITS_PER_WORKER = 4,
     /* A compensated f32 sum drifts by eps^2 in each step, which would show beyond this. */
@@ -223,7 +224,8 @@ static void reduce_split(void *context, int64_t split, int worker) {
 static void scan_split(void *context, int64_t split, int worker) {
     (void)worker;
     const wave *w = context;
-    const scanner *kernels = w->plan->job->scanner;
+    const scanner *kernels =
+        w->plan->job->wide_scanner ? w->plan->job->wide_scanner : w->plan->job->scanner;
     const matrix seed = {seed_of(w, split), 0, 1};
     kernels->start(state_of(w, split), w->group.count);
     kernels->columns(state_of(w, split),
@@ -235,7 +237,7 @@ static tn_status scan_in_splits(thread_state *thread, const plan *p, int workers
                                 const char *function) {
     const reducer *totals = p->job->totals;
     const int64_t most_splits = workers == 1 ? 1 : workers * SPLITS_PER_WORKER;
-    wave w = {.plan = p, .split_length = round_up(TASK_ELEMENTS / p->width, 64)};
+    wave w = {.plan = p, .split_length = round_up(SPLIT_ELEMENTS / p->width, 64)};
     w.memory =
         memory_allocate(thread, (size_t)(most_splits + 1) * p->capacity * SPLIT_BYTES, function);
     if (!w.memory) return TN_ERROR_MEMORY;
@@ -249,8 +251,9 @@ static tn_status scan_in_splits(thread_state *thread, const plan *p, int workers
                 least(most_splits, divide_up(p->along.size - w.first, w.split_length));
             pool_run(workers, splits, reduce_split, &w);
             for (int64_t split = 0; split < splits; split++) {
-                totals->finish(seed_of(&w, split), so_far, w.group.count,
-                               w.first + split * w.split_length);
+                (p->job->wide_totals ? p->job->wide_totals : totals)
+                    ->finish(seed_of(&w, split), so_far, w.group.count,
+                             w.first + split * w.split_length);
                 totals->merge(so_far, state_of(&w, split), w.group.count);
             }
             pool_run(workers, splits, scan_split, &w);

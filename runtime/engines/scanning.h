@@ -8,6 +8,10 @@
 typedef struct {
     const scanner *scanner; /* of the computing dtype */
     const reducer *totals;  /* lets a long axis be split between threads; may be NULL */
+    /* If the scanner carries a wider dtype, a split starts from a total in that: it comes from this
+     * reducer's `finish`, and goes in through this scanner. Otherwise both are NULL. */
+    const reducer *wide_totals;
+    const scanner *wide_scanner;
     /* Of one shape and dtype, and not empty. The factors may be NULL. */
     const tn_tensor *operands[SCAN_OPERANDS];
     int axis;

@@ -4,7 +4,8 @@
 #include "runtime/engines/widening.h"
 #include "runtime/ops/activation.h"
 
-enum { TASK_ELEMENTS = 1 << 13, NARROW_STRIP = 128, WIDE_STRIP = 256 };
+/* A task takes several parts in order, so that each can prefetch the next. */
+enum { PART_ELEMENTS = 1 << 12, TASK_ELEMENTS = 1 << 16, NARROW_STRIP = 128, WIDE_STRIP = 256 };
 
 /* Rows shorter than this are turned into columns, so many at a time, to fill the vectors. */
 enum { SHORT_ROW = 32, TURNED_ROWS = 240 };
@@ -13,7 +14,8 @@ typedef struct {
     const op_call *call;
     tn_tensor *result;
     int64_t outer, length, inner;
-    int64_t outer_step, strip, strips; /* a task has that many matrices, and a strip of columns */
+    int64_t outer_step, strip, strips; /* a part has that many matrices, and a strip of columns */
+    int64_t parts, task_parts;
     bool turns;
     rooms staged; /* for halves and turned rows */
 } softmax_job;
@@ -29,6 +31,9 @@ static void run_staged(const softmax_job *job, softmax_kernel *kernel, softmax_b
     const staging in = staging_in(job->result->dtype);
     const staging out = staging_out(job->result->dtype);
     matrix stored = {NULL, (ptrdiff_t)block.stride, 1};
+    if (job->strips == 1)
+        block.next = hint_after(block.x, block.y, block.out, dtype_size(in.stored),
+                                block.count * block.length * block.stride);
     if (job->turns) {
         stored = (matrix){NULL, 1, (ptrdiff_t)block.length};
         block.columns = block.count;
@@ -49,11 +54,10 @@ static void run_staged(const softmax_job *job, softmax_kernel *kernel, softmax_b
     stage_out(&out, &stored, &(matrix){block.out, (ptrdiff_t)block.stride, 1}, rows, block.columns);
 }
 
-static void softmax_task(void *context, int64_t task, int worker) {
-    const softmax_job *job = context;
+static void run_part(const softmax_job *job, int64_t part, int worker) {
     const op_call *call = job->call;
-    const int64_t first = task / job->strips * job->outer_step;
-    const int64_t left = task % job->strips * job->strip;
+    const int64_t first = part / job->strips * job->outer_step;
+    const int64_t left = part % job->strips * job->strip;
     const int64_t offset = first * job->length * job->inner + left;
     softmax_kernel *kernel = *(softmax_kernel *const *)kernel_slot(call->op, call->dtype);
     const softmax_block block = {.out = element_at(job->result, offset),
@@ -62,12 +66,17 @@ static void softmax_task(void *context, int64_t task, int worker) {
                                  .count = (size_t)least(job->outer_step, job->outer - first),
                                  .length = (size_t)job->length,
                                  .columns = (size_t)least(job->strip, job->inner - left),
-                                 .stride = (size_t)job->inner,
-                                 .scale = 1};
+                                 .stride = (size_t)job->inner};
     if (job->staged.data)
         run_staged(job, kernel, block, worker);
     else
         kernel(&block);
+}
+
+static void softmax_task(void *context, int64_t task, int worker) {
+    const softmax_job *job = context;
+    const int64_t end = least(job->parts, (task + 1) * job->task_parts);
+    for (int64_t part = task * job->task_parts; part < end; part++) run_part(job, part, worker);
 }
 
 static tn_status share_out_lines(const op_call *call, tn_tensor *result) {
@@ -79,16 +88,18 @@ static tn_status share_out_lines(const op_call *call, tn_tensor *result) {
                        .length = shape->dims[axis],
                        .inner = dims_product(shape, axis + 1, shape->rank)};
     job.turns = job.inner == 1 && job.length < SHORT_ROW && job.outer >= SHORT_ROW;
-    job.outer_step = job.turns ? TURNED_ROWS : divide_up(TASK_ELEMENTS, job.length * job.inner);
+    job.outer_step = job.turns ? TURNED_ROWS : divide_up(PART_ELEMENTS, job.length * job.inner);
     const bool is_half = result->dtype != call->dtype;
     const bool is_wide = job.outer * job.inner > WIDE_STRIP && !(is_half && job.length > SHORT_ROW);
     job.strip = least(job.inner, is_wide ? WIDE_STRIP : NARROW_STRIP);
     job.strips = divide_up(job.inner, job.strip);
-    const int64_t tasks = divide_up(job.outer, job.outer_step) * job.strips;
+    job.parts = divide_up(job.outer, job.outer_step) * job.strips;
+    const int64_t part_elements = least(job.outer, job.outer_step) * job.length * job.strip;
+    job.task_parts = divide_up(least(TASK_ELEMENTS, result->count / 128 + 1), part_elements);
+    const int64_t tasks = divide_up(job.parts, job.task_parts);
     const int workers = (int)least(tasks, pool_workers((double)result->count * call->op->cost));
-    const int64_t task_elements = least(job.outer, job.outer_step) * job.length * job.strip;
     if ((job.turns || is_half) &&
-        open_rooms(call, workers, call->count, task_elements, &job.staged))
+        open_rooms(call, workers, call->count, part_elements, &job.staged))
         return call->thread->error;
     pool_run(workers, tasks, softmax_task, &job);
     memory_free(call->thread, job.staged.data);

@@ -4,9 +4,20 @@
 
 #include "runtime/base/dims.h"
 
-/* (softmax(logits) - one_hot(labels)) * gradient, with one gradient for each row, in the
- * computing dtype. */
-tn_tensor *row_entropy_backward(tn_tensor *logits, tn_tensor *labels, tn_tensor *gradient);
+/* Of cross entropy. Its operands are the logits and the labels; going backward, a gradient for each
+ * row; and last the class weights, if there are any. Those two have the computing dtype. */
+typedef struct {
+    double smoothing;
+    bool skips; /* rows with a negative label */
+} entropy_attributes;
+
+/* (total softmax(logits) - target) * gradient, where the target has that total. `weights` may be
+ * NULL. */
+tn_tensor *row_entropy_backward(tn_tensor *logits, tn_tensor *labels, tn_tensor *gradient,
+                                tn_tensor *weights, const entropy_attributes *how);
+
+/* Each label's class weight in `dtype`: 1 if `weights` is NULL, and 0 for a negative label. */
+tn_tensor *weights_of_labels(tn_tensor *labels, tn_tensor *weights, tn_dtype dtype);
 
 /* (sigmoid(logits) - targets) * gradient */
 tn_tensor *binary_entropy_backward(tn_tensor *gradient, tn_tensor *logits, tn_tensor *targets);

@@ -1,5 +1,7 @@
 /* The form of the elementwise losses: the mean of a kernel's terms, which are never stored. The
  * first operand sets the shape. Each other is like it, or a scalar of the computing dtype. */
+#include <math.h>
+
 #include "runtime/base/pool.h"
 #include "runtime/engines/move.h"
 #include "runtime/engines/widening.h"
@@ -8,7 +10,7 @@ enum {
     MOST_OPERANDS = 3,
     BLOCK_BYTES = 8 << 10,
     LEAST_SHARE = 1 << 14,
-    MOST_SHARES = 64,
+    MOST_SHARES = 256,
     STATE_BYTES = REDUCE_CAPACITY_STEP * REDUCE_STATE_BYTES
 };
 
@@ -62,6 +64,36 @@ static tn_status average(const op_call *call, averaging *job, tn_tensor *result)
     return TN_OK;
 }
 
+static long double value_at(const tn_tensor *x, int64_t i) {
+    float wide = 0;
+    const void *at =
+        widen_part(x, x->shape.rank ? i : 0, 1, dtype_in(x->dtype, DTYPES_HALF) ? &wide : NULL);
+    return x->dtype == TN_F64 ? *(const double *)at : *(const float *)at;
+}
+
+static long double wide_term(const averaging *job, int64_t i) {
+    const long double x = value_at(job->operands[0], i), target = value_at(job->operands[1], i);
+    if (job->count == 2) {
+        const long double weight = (x > 0) - target;
+        return (weight == 0 && !isnan(x) ? 0 : weight * x) + log1pl(expl(-fabsl(x)));
+    }
+    const long double size = fabsl(x - target), delta = value_at(job->operands[2], 0);
+    return size <= delta ? size * size / 2 : delta * (size - delta / 2);
+}
+
+/* A term or a partial sum may have overflowed, though the mean fits. Long doubles hold them all. */
+static void average_carefully(const averaging *job, tn_tensor *result) {
+    long double sum = 0;
+    for (int64_t i = 0; i < job->elements; i++) {
+        sum += wide_term(job, i);
+        if (!isfinite(sum)) return; /* an operand is to blame */
+    }
+    if (result->dtype == TN_F64)
+        *(double *)result->data = (double)(sum / job->elements);
+    else
+        *(float *)result->data = (float)(sum / job->elements);
+}
+
 static tn_status infer_mean_of_terms(const op_call *call, op_result *result) {
     result->dtype = computing_dtype(call->dtype);
     result->shape.rank = 0;
@@ -80,6 +112,7 @@ static tn_status run_mean_of_terms(const op_call *call, tn_tensor *result) {
     }
     const tn_status status =
         job.count == call->count ? average(call, &job, result) : call->thread->error;
+    if (!status && !isfinite(value_at(result, 0))) average_carefully(&job, result);
     for (size_t i = 0; i < job.count; i++) tensor_drop(call->thread, job.operands[i]);
     return status;
 }

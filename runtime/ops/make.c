@@ -57,7 +57,6 @@ tn_tensor *borrow(thread_state *thread, tn_dtype dtype, const tn_shape *shape, c
     if (!x) return NULL;
     if (count) x->data = memory->data;
     x->storage.borrowed = true;
-    x->storage.is_piece = false;
     x->storage.read_only = memory->read_only;
     x->storage.release = memory->release;
     x->storage.user = memory->user;

@@ -1,4 +1,6 @@
-/* Batch normalization: its statistics, and their running averages. */
+/* Batch and group normalization: their checks, and the running averages of a batch. */
+#include <inttypes.h>
+
 #include "runtime/core/dispatch.h"
 #include "runtime/core/observer.h"
 #include "runtime/core/overlap.h"
@@ -7,12 +9,12 @@
 
 enum { X, GAIN, BIAS, MEAN, VARIANCE, OPERANDS };
 
-static tn_status check_operands(const char *name, tn_tensor *const *in) {
+static tn_status check_operands(const char *name, tn_tensor *const *in, int count) {
     static const char *const roles[] = {"x", "the gain", "the bias", "the mean", "the variance"};
     tn_status status = TN_OK;
-    for (int i = X; !status && i < OPERANDS; i++) status = check_dense(name, in[i]);
+    for (int i = X; !status && i < count; i++) status = check_dense(name, in[i]);
     if (!status) status = check_dtype(name, "operands", in[X]->dtype, DTYPES_FLOAT);
-    for (int i = GAIN; !status && i < OPERANDS; i++) {
+    for (int i = GAIN; !status && i < count; i++) {
         const tn_shape *x = &in[X]->shape;
         if (!x->rank || !same_shape(&in[i]->shape, &TN_SHAPE(x->dims[x->rank - 1])))
             return fail(name, TN_ERROR_SHAPE, "%s %s is not the last axis of %s", roles[i],
@@ -35,45 +37,21 @@ static tn_status check_training(const char *name, tn_tensor *const *in, int64_t 
     return status ? status : check_writable(name, "the running variance", in[VARIANCE]);
 }
 
-static tn_tensor *normalize_with(op_id id, tn_tensor *const *in, tn_tensor *mean,
-                                 tn_tensor *variance, double epsilon) {
-    const normalize_attributes how = {epsilon, true};
-    tn_tensor *rows[] = {mean, tn_rsqrt(tn_add(variance, tn_num(epsilon)))};
-    return DISPATCH(id, &how, in[X], in[GAIN], in[BIAS], tn_stack(rows, 2, 0));
-}
+/* A weight of 0 ignores even an infinity. */
+static double weighted(double weight, double x) { return weight == 0 ? 0 : weight * x; }
 
-typedef struct {
-    tn_tensor *mean, *variance, *shift;
-} moments;
-
-/* From the sums of x - pivot and of its square, in one pass. `shift` is mean - pivot. */
-static moments moments_about(tn_tensor *x, tn_tensor *pivot, int64_t rows) {
-    const normalize_attributes how = {0, true};
-    tn_tensor *means = tn_divide(DISPATCH(OP_batch_moments, &how, x, pivot), tn_num((double)rows));
-    tn_tensor *shift = tn_squeeze(tn_slice(means, 0, 0, 1, 1), TN_AXES(0));
-    tn_tensor *square = tn_squeeze(tn_slice(means, 0, 1, 2, 1), TN_AXES(0));
-    return (moments){tn_add(pivot, shift),
-                     tn_maximum(tn_subtract(square, tn_square(shift)), tn_num(0)), shift};
-}
-
-/* Little cancels if the pivot is within half a deviation of the mean. The mean of a sample nearly
- * always is; where not, the first result is the pivot of a second. */
-static moments measure_batch(tn_tensor *x, int64_t rows) {
-    enum { SAMPLE_ROWS = 128 };
-    x = tn_reshape(tn_stop_gradient(x), TN_SHAPE(rows, x->shape.dims[x->shape.rank - 1]));
-    /* An odd step does not keep to one column of an image. */
-    tn_tensor *sample = widened(tn_slice(x, 0, 0, rows, rows / SAMPLE_ROWS | 1));
-    const moments first = moments_about(x, tn_mean(sample, TN_AXES(0), 0), rows);
-    tn_tensor *is_near = tn_less_equal(tn_square(tn_add(first.shift, first.shift)), first.variance);
-    tn_tensor *all_near = tn_all(is_near, TN_ALL_AXES, 0);
-    if (!all_near) return (moments){0};
-    return *(const bool *)all_near->data ? first : moments_about(x, first.mean, rows);
-}
-
-/* kept running + added batch, in the dtype of `running`. */
-static tn_tensor *blend(tn_tensor *running, double kept, tn_tensor *batch, double added) {
-    tn_tensor *old = chain(tn_num(kept), widened(tn_stop_gradient(running)));
-    return cast_if_needed(tn_add(old, chain(tn_num(added), batch)), running->dtype);
+/* The next running mean or variance, as f64; or NULL after an error. */
+static tn_tensor *blend(thread_state *thread, tn_tensor *const *in, int which,
+                        const tn_tensor *statistics, double momentum, int64_t rows) {
+    tn_tensor *next = adopt(thread, copy_as(thread, in[which], TN_F64, "batch_norm"));
+    const double weight = which == MEAN ? momentum : momentum * (double)rows / (double)(rows - 1);
+    for (int64_t i = 0; next && i < next->count; i++) {
+        const group_statistics *s = (const group_statistics *)statistics->data + i;
+        double term = weighted(weight, which == MEAN ? s->center + s->offset : s->variance);
+        if (s->unit != 1) term = term / s->unit / (which == MEAN ? 1 : s->unit);
+        ((double *)next->data)[i] = weighted(1 - momentum, ((double *)next->data)[i]) + term;
+    }
+    return next;
 }
 
 static void overwrite(thread_state *thread, tn_tensor *running, const tn_tensor *values) {
@@ -86,18 +64,20 @@ tn_tensor *tn_batch_norm(tn_tensor *x, tn_tensor *gain, tn_tensor *bias, tn_tens
     STANDARD_FLOAT_MODE;
     const char *name = "batch_norm";
     tn_tensor *const in[] = {x, gain, bias, running_mean, running_variance};
-    if (check_operands(name, in)) return NULL;
+    if (check_operands(name, in, OPERANDS)) return NULL;
     const int64_t rows = dims_product(&x->shape, 0, x->shape.rank - 1);
     if (check_training(name, in, rows, momentum)) return NULL;
     composite c;
     composite_begin(&c, name);
-    const moments batch = measure_batch(x, rows);
-    tn_tensor *next_mean = blend(running_mean, 1 - momentum, batch.mean, momentum);
-    tn_tensor *next_variance = blend(running_variance, 1 - momentum, batch.variance,
-                                     momentum * (double)rows / (double)(rows - 1));
-    tn_tensor *result = next_mean && next_variance
-                            ? normalize_with(OP_batch_norm, in, batch.mean, batch.variance, epsilon)
-                            : NULL;
+    const normalize_attributes how = {.epsilon = epsilon, .centred = true};
+    tn_tensor *statistics = DISPATCH(OP_channel_moments, &how, x);
+    tn_tensor *next_mean = check_dense(name, statistics)
+                               ? NULL
+                               : blend(c.thread, in, MEAN, statistics, momentum, rows);
+    tn_tensor *next_variance =
+        next_mean ? blend(c.thread, in, VARIANCE, statistics, momentum, rows) : NULL;
+    tn_tensor *result =
+        next_variance ? DISPATCH(OP_channel_norm, &how, x, gain, bias, statistics) : NULL;
     if (result) {
         overwrite(c.thread, running_mean, next_mean);
         overwrite(c.thread, running_variance, next_variance);
@@ -110,9 +90,28 @@ tn_tensor *tn_batch_norm_inference(tn_tensor *x, tn_tensor *gain, tn_tensor *bia
     STANDARD_FLOAT_MODE;
     const char *name = "batch_norm_inference";
     tn_tensor *const in[] = {x, gain, bias, mean, variance};
-    if (check_operands(name, in)) return NULL;
+    if (check_operands(name, in, OPERANDS)) return NULL;
     composite c;
     composite_begin(&c, name);
+    const normalize_attributes how = {.epsilon = epsilon, .centred = true};
+    tn_tensor *rows[] = {widened(mean), tn_rsqrt(tn_add(widened(variance), tn_num(epsilon)))};
     return composite_end(
-        &c, normalize_with(OP_batch_norm_inference, in, widened(mean), widened(variance), epsilon));
+        &c, DISPATCH(OP_batch_norm_inference, &how, x, gain, bias, tn_stack(rows, 2, 0)));
+}
+
+tn_tensor *tn_group_norm(tn_tensor *x, int64_t groups, tn_tensor *gain, tn_tensor *bias,
+                         double epsilon) {
+    const char *name = "group_norm";
+    if (check_operands(name, (tn_tensor *[]){x, gain, bias}, MEAN)) return NULL;
+    if (x->shape.rank < 2)
+        return REFUSE(name, TN_ERROR_SHAPE, "%s is not [images, ..., channels]",
+                      SHAPE_TEXT(x->shape));
+    if (groups < 1 || gain->count % groups)
+        return REFUSE(name, TN_ERROR_ARGUMENT,
+                      "%" PRId64 " groups do not divide %" PRId64 " channels", groups, gain->count);
+    composite c;
+    composite_begin(&c, name);
+    const normalize_attributes how = {epsilon, true, gain->count ? groups : 1};
+    return composite_end(
+        &c, DISPATCH(OP_channel_norm, &how, x, gain, bias, DISPATCH(OP_channel_moments, &how, x)));
 }

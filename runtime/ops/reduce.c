@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "runtime/core/dispatch.h"
-#include "runtime/engines/reduction.h"
+#include "runtime/engines/overflow.h"
 #include "runtime/ops/cast.h"
 
 static tn_status infer_reduction(const op_call *call, op_result *result) {
@@ -58,6 +58,13 @@ static reduction describe_linear_reduction(const op_call *call, tn_tensor *resul
     return job;
 }
 
+static tn_status run_linear_reduction(const op_call *call, tn_tensor *result) {
+    const reduction job = describe_linear_reduction(call, result);
+    const tn_status status =
+        reduce_with(call->thread, &job, (reduce_options){.likes_thin_blocks = true}, call->name);
+    return status ? status : mend_overflow(call->thread, &job, result, call->name);
+}
+
 /* all and any are the least and the greatest byte. */
 static reduction describe_logical_reduction(const op_call *call, tn_tensor *result) {
     reduction job = describe(call, axes_of(call), TN_U8, result);
@@ -107,7 +114,7 @@ const op_form reduction_form = {.infer = infer_reduction,
                                 .describe = describe_plainly,
                                 .attribute_bytes = sizeof(reduce_attributes)};
 const op_form linear_reduction_form = {.infer = infer_reduction,
-                                       .run = run_on_thin_blocks,
+                                       .run = run_linear_reduction,
                                        .describe = describe_linear_reduction,
                                        .attribute_bytes = sizeof(reduce_attributes)};
 const op_form extreme_form = {.infer = infer_reduction,
@@ -170,7 +177,16 @@ tn_tensor *tn_variance(tn_tensor *x, tn_axes axes, double correction, unsigned f
     tn_tensor *squares = reduce_over(OP_squared_deviations, x, axes, flags);
     if (!squares) return composite_end(&c, NULL);
     const int64_t length = x->count / most(squares->count, 1);
-    tn_tensor *variance = tn_divide(squares, tn_num(fmax((double)length - correction, 0)));
+    tn_tensor *divisor = tn_num(fmax((double)length - correction, 0));
+    tn_tensor *variance = tn_divide(squares, divisor);
+    /* Narrower dtypes have room for the squares in f64. */
+    if (x->dtype == TN_F64 && !check_dense("variance", squares) && may_have_overflowed(squares)) {
+        tn_tensor *damped =
+            reduce_over(OP_squared_deviations, tn_multiply(x, tn_num(SUM_DAMPING)), axes, flags);
+        tn_tensor *restored =
+            tn_divide(tn_divide(damped, divisor), tn_num(SUM_DAMPING * SUM_DAMPING));
+        variance = tn_where(tn_is_finite(squares), variance, restored);
+    }
     return composite_end(&c, cast_if_needed(variance, x->dtype));
 }
 

@@ -18,9 +18,13 @@ static tn_status run_scanner(const op_call *call, tn_tensor *result, tn_dtype dt
     const scan_attributes *along = call->attributes;
     any_element leading;
     element_from_number(call->name, dtype, identity, &leading);
+    const tn_dtype carried = dtype_in(dtype, DTYPES_COMPLEX) ? TN_C128 : TN_F64;
+    const bool widens = call->op == &op_table[OP_cumprod] && dtype_in(dtype, DTYPES_INEXACT);
     const scanning job = {
         .scanner = *(const scanner *const *)kernel_slot(call->op, computing_dtype(dtype)),
         .totals = totals,
+        .wide_totals = widens ? reduce_slots[carried].prod : NULL,
+        .wide_scanner = widens ? scan_slots[carried].cumprod : NULL,
         .operands = {result, call->inputs[0], call->count > 1 ? call->inputs[1] : NULL},
         .axis = resolve_axis(call->name, along->axis, result->shape.rank),
         .reverse = along->flags & TN_REVERSE,

@@ -214,7 +214,7 @@ TEST(sums_over_slabs_have_the_same_bits_on_any_threads) {
 }
 
 /* They are made in one block, and must neither be copied out of it nor feel each other's writes. */
-TEST(joint_gradients_are_separate_without_a_copy) {
+TEST(fused_gradients_are_separate_without_a_copy) {
     tn_tensor *in[3];
     for (int i = 0; i < 3; i++) in[i] = fractions(TN_F32, TN_SHAPE(8, 64, 16), (uint64_t)i);
     tn_tape *tape = tn_tape_begin(in, 3);

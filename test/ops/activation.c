@@ -183,3 +183,23 @@ LOOP_TEST(softmax_down_wide_columns_matches_that_along_rows, 4) {
     EXPECT_OK(tn_vjp(tape, tn_transpose(function(tn_transpose(x), 2)), seed, &expected, 1));
     EXPECT_NEAR(tn_max(tn_abs(tn_subtract(got, expected)), TN_ALL_AXES, 0), 1e-13, 0);
 }
+
+/* Along rows and down columns, with the dominant logit in a whole vector and in a tail. */
+LOOP_TEST(a_dominant_logit_keeps_its_small_results, 8) {
+    enum { LENGTH = 37 };
+    const tn_dtype dtype = _i % 2 ? TN_F64 : TN_F32;
+    const int axis = _i / 2 % 2;
+    const int64_t place = _i / 4 ? LENGTH - 1 : 2;
+    const Real rest = (LENGTH - 1) * expl(-50), eps = _i % 2 ? DBL_EPSILON : FLT_EPSILON;
+    tn_tensor *x = tn_full(dtype, axis ? TN_SHAPE(1, LENGTH) : TN_SHAPE(LENGTH, 2), -50);
+    EXPECT_OK(tn_assign(tn_slice(x, axis, place, place + 1, 1), tn_num(0)));
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        for (int is_log = 0; is_log < 2; is_log++) {
+            tn_tape *tape = tn_tape_begin(&x, 1);
+            tn_tensor *y = (is_log ? tn_log_softmax : tn_softmax)(x, axis);
+            y = tn_slice(y, axis, place, place + 1, 1);
+            if (is_log) EXPECT_NEAR(tn_max(y, TN_ALL_AXES, 0), 8 * eps * rest, -rest);
+            EXPECT_NEAR(tn_max(gradient_of(tape, y), TN_ALL_AXES, 0), 8 * eps * rest, rest);
+        }
+    }
+}

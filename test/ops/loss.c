@@ -23,6 +23,70 @@ static void cross_entropy_reference(Trial *t) {
     }
 }
 
+enum { SKIPS, PER_EXAMPLE }; /* in t->ints; t->reals[0] is the smoothing */
+
+static void draw_cross_entropy_with(Trial *t) {
+    draw_cross_entropy(t);
+    const tn_shape shape = t->in[0].shape;
+    if (t->round % 2) draw_operand(t, t->dtype, dims_between(shape, shape.rank - 1, shape.rank));
+    t->reals[0] = t->round / 2 % 2 ? 0.25 : 0;
+    t->ints[SKIPS] = !one_in(t, 3);
+    t->ints[PER_EXAMPLE] = one_in(t, 2);
+    for (int64_t i = 0; t->ints[SKIPS] && !t->in[1].repeat_axes && i < t->in[1].count; i++)
+        if (one_in(t, 3)) t->in[1].at[i] = -100;
+}
+
+static tn_tensor *call_cross_entropy_with(Trial *t, tn_tensor **x) {
+    return tn_cross_entropy_with(
+        x[0], x[1],
+        (tn_cross_entropy_options){.class_weights = t->count > 2 ? &x[2] : NULL,
+                                   .label_smoothing = t->reals[0],
+                                   .skip_negative_labels = t->ints[SKIPS],
+                                   .per_example = t->ints[PER_EXAMPLE]});
+}
+
+static Real class_weight(const Trial *t, int64_t k) {
+    return t->count > 2 ? creall(t->in[2].at[k]) : 1;
+}
+
+static void cross_entropy_with_reference(Trial *t) {
+    const Array *logits = &t->in[0], *labels = &t->in[1];
+    const int64_t classes = logits->count / labels->count;
+    const bool is_mean = !t->ints[PER_EXAMPLE];
+    Array *y = add_result(t, t->dtype, is_mean ? TN_SCALAR : labels->shape);
+    Real divisor = 0;
+    for (int64_t i = 0; i < labels->count; i++) {
+        const int64_t label = (int64_t)creall(labels->at[i]);
+        if (label < 0) continue;
+        const Value *row = logits->at + i * classes;
+        Real sum = 0;
+        for (int64_t k = 0; k < classes; k++) sum += expl(creall(row[k]));
+        const Real log_sum = logl(sum);
+        for (int64_t k = 0; k < classes; k++)
+            y->at[is_mean ? 0 : i] +=
+                (t->reals[0] / (Real)classes + (k == label) * (1 - t->reals[0])) *
+                class_weight(t, k) * (log_sum - creall(row[k]));
+        divisor += class_weight(t, label);
+    }
+    if (is_mean && divisor > 0) y->at[0] /= divisor;
+}
+
+static void cross_entropy_with_refusals(Trial *t) {
+    tn_tensor *x = ONES(t->dtype, 2, 3), *labels = VECTOR(TN_I32, 0, -1), *wide = ONES(TN_F64, 3);
+    REFUSES(tn_cross_entropy_with(x, labels, (tn_cross_entropy_options){0}), TN_ERROR_RANGE, "-1");
+    REFUSES(tn_cross_entropy_with(x, VECTOR(TN_I32, -1, 3),
+                                  (tn_cross_entropy_options){.skip_negative_labels = true}),
+            TN_ERROR_RANGE, "label 3");
+    REFUSES(tn_cross_entropy_with(x, labels, (tn_cross_entropy_options){.label_smoothing = 2}),
+            TN_ERROR_RANGE, "smoothing");
+    REFUSES(tn_cross_entropy_with(x, labels, (tn_cross_entropy_options){.class_weights = &x}),
+            TN_ERROR_SHAPE, "class weights");
+    REFUSES(tn_cross_entropy_with(x, labels, (tn_cross_entropy_options){.class_weights = &wide}),
+            TN_ERROR_DTYPE, "f64");
+    REFUSES(tn_cross_entropy_with(x, labels, (tn_cross_entropy_options){.reserved[0] = x}),
+            TN_ERROR_ARGUMENT, "reserved");
+}
+
 static void cross_entropy_refusals(Trial *t) {
     tn_tensor *logits = ONES(t->dtype, 2, 3);
     REFUSES(tn_cross_entropy(logits, VECTOR(TN_I32, 0, 3)), TN_ERROR_RANGE, "3");
@@ -96,6 +160,9 @@ static void target_refusals(Trial *t) {
 static const Record records[] = {
     {LOSS(cross_entropy), .draw = draw_cross_entropy, .refusals = cross_entropy_refusals,
      .least_magnitude = 1, .any_zero_sign = true},
+    {LOSS(cross_entropy_with), .draw = draw_cross_entropy_with,
+     .refusals = cross_entropy_with_refusals, .domain[2] = {.low = 0.25, .high = 2},
+     .never_in = OPERAND(2), .least_magnitude = 1, .any_zero_sign = true},
     {LOSS(mean_squared_error), WITH_TARGETS},
     {LOSS(binary_cross_entropy), WITH_TARGETS, .domain[1] = {.low = 0, .high = 1}},
     {LOSS(huber_loss), WITH_TARGETS},
@@ -200,4 +267,33 @@ TEST(mean_squared_error_passes_on_an_infinite_error) {
     EXPECT_VALUES(loss, INFINITY);
     EXPECT_OK(tn_gradients(tape, loss, &gradient, 1));
     EXPECT_VALUES(gradient, -INFINITY, 2);
+}
+
+TEST(skipped_rows_may_hold_anything) {
+    tn_tensor *logits = TENSOR(TN_F32, TN_SHAPE(2, 2), NAN, INFINITY, 1, 1);
+    const tn_cross_entropy_options how = {.label_smoothing = 0.5, .skip_negative_labels = true};
+    tn_tape *tape = tn_tape_begin(&logits, 1);
+    tn_tensor *loss = tn_cross_entropy_with(logits, VECTOR(TN_I64, -1, 0), how);
+    EXPECT_NEAR(loss, FLT_EPSILON, logl(2));
+    EXPECT_VALUES(gradient_of(tape, loss), 0, 0, -0.25, 0.25);
+    loss = tn_cross_entropy_with(logits, VECTOR(TN_I64, -1, -1), how);
+    EXPECT_VALUES(loss, 0);
+    EXPECT_VALUES(gradient_of(tape, loss), 0, 0, 0, 0);
+}
+
+LOOP_TEST(means_fit_where_their_terms_and_sums_do_not, 2) {
+    const tn_dtype dtype = _i ? TN_F64 : TN_F32;
+    const double top = _i ? 0x1p1023 : 0x1p127, root = _i ? 0x1p514 : 0x1p66;
+    tn_tensor *large = tn_full(dtype, TN_SHAPE(1024), top), *spike = tn_zeros_like(large);
+    EXPECT_OK(tn_assign(tn_slice(spike, 0, 0, 1, 1), tn_num(root)));
+    EXPECT_VALUES(tn_mean_squared_error(spike, tn_num(0)), root / 1024 * root);
+    EXPECT_VALUES(tn_binary_cross_entropy(large, tn_num(0)), top);
+    EXPECT_VALUES(tn_huber_loss(large, tn_num(-top), 0.25), top / 2);
+    EXPECT_VALUES(tn_cross_entropy(tn_stack((tn_tensor *[]){spike, large}, 2, 1),
+                                   tn_zeros(TN_I32, TN_SHAPE(1024))),
+                  top);
+    tn_tape *tape = tn_tape_begin(&large, 1);
+    EXPECT_VALUES(
+        tn_max(gradient_of(tape, tn_mean_squared_error(large, tn_num(-top))), TN_ALL_AXES, 0),
+        top / 256);
 }

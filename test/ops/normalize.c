@@ -30,6 +30,18 @@ static void draw_batch_norm_inference(Trial *t) {
     draw_parameters(t, 4, 1);
 }
 
+static void draw_group_norm(Trial *t) {
+    tn_shape shape = draw_shape(t, 2, 4);
+    t->ints[0] = draw_integer(t, 1, 3);
+    shape.dims[shape.rank - 1] =
+        (shape.dims[shape.rank - 1] + t->ints[0] - 1) / t->ints[0] * t->ints[0];
+    draw_operand(t, t->dtype, shape);
+    draw_parameters(t, 2, 1);
+}
+
+static tn_tensor *call_group_norm(Trial *t, tn_tensor **x) {
+    return tn_group_norm(x[X], t->ints[0] ? t->ints[0] : 1, x[GAIN], x[BIAS], t->reals[0]);
+}
 static tn_tensor *call_layer_norm(Trial *t, tn_tensor **x) {
     return tn_layer_norm(x[X], x[GAIN], x[BIAS], t->reals[0]);
 }
@@ -59,28 +71,42 @@ static void set_result(Trial *t, int64_t i, Real mean, Real size, Real variance)
     t->out[0].magnitude[i] = (fabsl(x) + size) * fabsl(slope) + fabsl(bias);
 }
 
-static void normalize_line(Trial *t, int64_t first, int64_t count, int64_t step) {
+/* `count` elements in runs of `span`, which are `step` apart. */
+static void normalize_line(Trial *t, int64_t first, int64_t count, int64_t span, int64_t step) {
     const Value *x = t->in[X].at + first;
     Real mean = 0, size = 0, variance = 0;
     for (int64_t i = 0; t->count > BIAS && i < count; i++) {
-        mean += creall(x[i * step]) / count;
-        size += cabsl(x[i * step]) / count;
+        mean += creall(x[i / span * step + i % span]) / count;
+        size += cabsl(x[i / span * step + i % span]) / count;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        const Real deviation = creall(x[i / span * step + i % span]) - mean;
+        variance += deviation * deviation / count;
     }
     for (int64_t i = 0; i < count; i++)
-        variance += creall((x[i * step] - mean) * (x[i * step] - mean)) / count;
-    for (int64_t i = 0; i < count; i++) set_result(t, first + i * step, mean, size, variance);
+        set_result(t, first + i / span * step + i % span, mean, size, variance);
 }
 
 static void rows_reference(Trial *t) {
     const int64_t count = add_summed_result(t, t->dtype, t->in[X].shape)->count,
                   width = t->in[GAIN].count;
-    for (int64_t first = 0; first < count; first += width) normalize_line(t, first, width, 1);
+    for (int64_t first = 0; first < count; first += width) normalize_line(t, first, width, 1, 1);
 }
 
 static void columns_reference(Trial *t) {
     const int64_t count = add_summed_result(t, t->dtype, t->in[X].shape)->count,
                   width = t->in[GAIN].count;
-    for (int64_t first = 0; first < width; first++) normalize_line(t, first, count / width, width);
+    for (int64_t first = 0; first < width; first++)
+        normalize_line(t, first, count / width, 1, width);
+}
+
+static void groups_reference(Trial *t) {
+    const int64_t count = add_summed_result(t, t->dtype, t->in[X].shape)->count;
+    const int64_t channels = t->in[GAIN].count, span = channels / t->ints[0];
+    const int64_t image = count ? count / t->in[X].shape.dims[0] : 0;
+    for (int64_t first = 0; first < count; first += image)
+        for (int64_t channel = 0; channel < channels; channel += span)
+            normalize_line(t, first + channel, image / t->ints[0], span, channels);
 }
 
 static void given_reference(Trial *t) {
@@ -111,6 +137,7 @@ static const Record records[] = {
     {NORM(layer_norm), .reference = rows_reference},
     {NORM(rms_norm), .reference = rows_reference},
     {NORM(batch_norm), .reference = columns_reference},
+    {NORM(group_norm), .reference = groups_reference},
     {NORM(batch_norm_inference), .reference = given_reference,
      .domain[VARIANCE] = {.low = 0.1, .high = 4}},
 };
@@ -185,4 +212,65 @@ LOOP_TEST(batch_norm_finds_no_variance_in_a_huge_constant, 8) {
     tn_tensor *mean = VECTOR(TN_F32, 0), *variance = VECTOR(TN_F32, 1);
     ck_assert(tn_batch_norm(x, one, one, mean, variance, 1, 1e-5));
     EXPECT_VALUES(variance, 0);
+}
+
+TEST(groups_must_divide_the_channels) {
+    tn_tensor *x = ONES(TN_F32, 2, 3), *row = ONES(TN_F32, 3);
+    REFUSES(tn_group_norm(x, 2, row, row, 0), TN_ERROR_ARGUMENT, "2 groups");
+    REFUSES(tn_group_norm(x, 0, row, row, 0), TN_ERROR_ARGUMENT, "0 groups");
+    REFUSES(tn_group_norm(row, 1, row, row, 0), TN_ERROR_SHAPE, "images");
+}
+
+/* Each of the three norms over all of a vector, without epsilon. */
+static tn_tensor *normalized_by(int norm, tn_tensor *x) {
+    const tn_dtype dtype = tn_dtype_of(x);
+    tn_tensor *one = ONES(dtype, 1), *zero = VECTOR(dtype, 0), *column = tn_expand_dims(x, 1);
+    if (norm == 0) return tn_layer_norm(x, tn_ones_like(x), tn_zeros_like(x), 0);
+    return tn_reshape(norm == 1
+                          ? tn_batch_norm(column, one, zero, tn_copy(zero), tn_copy(one), 0, 0)
+                          : tn_group_norm(tn_expand_dims(column, 0), 1, one, zero, 0),
+                      tn_shape_of(x));
+}
+
+/* The result, its gradient and a second derivative, scaled as if x and the seed had a size of 1. */
+static tn_tensor *derivatives(int norm, tn_tensor *x, double size, tn_tensor *seed, double pull) {
+    tn_tape *outer = tn_tape_begin(&x, 1), *inner = tn_tape_begin(&x, 1);
+    tn_tensor *all[] = {normalized_by(norm, x), NULL, NULL};
+    EXPECT_OK(tn_vjp(inner, all[0], tn_multiply(seed, tn_num(pull)), &all[1], 1));
+    all[1] = tn_multiply(all[1], tn_num(size / pull));
+    if (pull == 1) all[2] = tn_multiply(gradient_of(outer, tn_square(all[1])), tn_num(size));
+    return tn_concat(all, pull == 1 ? 3 : 2, 0);
+}
+
+LOOP_TEST(shifts_and_scales_cost_no_accuracy, 3 * 2 * 5) {
+    const bool is_f64 = _i / 3 % 2;
+    const tn_dtype dtype = is_f64 ? TN_F64 : TN_F32;
+    const double far = is_f64 ? 0x1p990 : 0x1p100, top = is_f64 ? 0x1p1020 : 0x1p124;
+    const struct {
+        double shift, size, pull;
+    } cases[] = {{is_f64 ? 8e15 : 1e7, 1, 1},
+                 {0, far, 1},
+                 {0, 1 / far, 1},
+                 {1e6, far, 1},
+                 {0, 1, top}},
+      c = cases[_i / 6];
+    tn_rng rng = tn_rng_from_seed(2);
+    tn_tensor *x = tn_floor(tn_random_uniform(&rng, dtype, TN_SHAPE(7001), 0, 4));
+    tn_tensor *seed = tn_random_uniform(&rng, dtype, TN_SHAPE(7001), 0, 1);
+    tn_tensor *moved = tn_multiply(tn_add(x, tn_num(c.shift)), tn_num(c.size));
+    tn_tensor *got = derivatives(_i % 3, moved, c.size, seed, c.pull);
+    tn_tensor *plain =
+        tn_slice(derivatives(_i % 3, x, 1, seed, 1), 0, 0, tn_shape_of(got).dims[0], 1);
+    EXPECT_NEAR(tn_max(tn_abs(tn_subtract(got, plain)), TN_ALL_AXES, 0),
+                32 * (is_f64 ? DBL_EPSILON : FLT_EPSILON), 0);
+}
+
+TEST(batch_norm_keeps_statistics_that_barely_fit) {
+    tn_tensor *x = tn_tile(TENSOR(TN_F32, TN_SHAPE(2, 1), 0x1p63, -0x1p63), TN_SHAPE(512, 1));
+    tn_tensor *one = ONES(TN_F32, 1), *mean = VECTOR(TN_F32, 0), *variance = VECTOR(TN_F32, 0);
+    EXPECT_VALUES(tn_slice(tn_batch_norm(x, one, one, mean, variance, 1, 1e-5), 0, 0, 2, 1), 2, 0);
+    EXPECT_VALUES(variance, 0x1p126L * 1024 / 1023);
+    EXPECT_VALUES(tn_batch_norm_inference(VECTOR(TN_F32, 0x1p127), one, mean,
+                                          VECTOR(TN_F32, -0x1p127), VECTOR(TN_F32, 16), 0),
+                  0x1p126);
 }

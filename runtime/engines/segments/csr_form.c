@@ -22,15 +22,18 @@ static void free_kept_forms(void *user) {
 
 tn_tensor *with_room_for_csr(thread_state *thread, tn_tensor *indices, const char *function) {
     kept_forms *kept = memory_allocate(thread, sizeof *kept, function);
-    tn_tensor *keeper = kept ? tensor_piece(thread, indices, function) : NULL;
+    tn_tensor *keeper =
+        kept ? tensor_allocate(thread, indices->dtype, &indices->shape, 0, function) : NULL;
     if (!keeper) {
         memory_free(thread, kept);
         return NULL;
     }
-    kept->indices = keeper->storage.user;
+    kept->indices = tensor_retain(indices->base);
     atomic_init(&kept->by_axis[0], NULL);
     atomic_init(&kept->by_axis[1], NULL);
-    keeper->storage.is_piece = false;
+    keeper->data = indices->data;
+    keeper->storage.borrowed = true;
+    keeper->storage.read_only = false;
     keeper->storage.release = free_kept_forms;
     keeper->storage.user = kept;
     return keeper;

@@ -30,11 +30,36 @@ static void rotary(tn_tensor *x) {
              (tn_rotary_pairing)below(2 + rarely()));
 }
 
+static void cross_entropy_with(tn_tensor *x, tn_shape labels) {
+    tn_tensor *weights = beside(x, last_axes(x, 1));
+    const tn_cross_entropy_options options = {.class_weights = below(2) ? &weights : NULL,
+                                              .label_smoothing = below(2) ? fraction() : 0,
+                                              .skip_negative_labels = below(2),
+                                              .per_example = below(2)};
+    MAKE(cross_entropy_with, x, indices(labels, size_along(x, -1)), options);
+}
+
+static void recurrent(tn_tensor *x) {
+    const bool is_lstm = below(2);
+    const int64_t units = below(6), width = (is_lstm ? 4 : 3) * units + rarely();
+    const tn_recurrent_weights weights = {beside(x, TN_SHAPE(size_along(x, -1), width)),
+                                          beside(x, TN_SHAPE(units, width)),
+                                          beside(x, TN_SHAPE(width)), beside(x, TN_SHAPE(width))};
+    tn_tensor *const start = beside(x, TN_SHAPE(size_along(x, 1), units));
+    tn_tensor *hidden = start, *cell = start;
+    if (is_lstm)
+        MAKE(lstm, x, weights, below(2) ? &hidden : NULL, below(2) ? &cell : NULL);
+    else
+        MAKE(gru, x, weights, below(2) ? &hidden : NULL);
+    if (hidden != start) hold(hidden);
+    if (cell != start) hold(cell);
+}
+
 void step_layer(tn_tensor *x) {
     const tn_shape last = last_axes(x, 1 + rarely());
     tn_shape labels = last_axes(x, TN_MAX_RANK);
     labels.rank -= labels.rank > 0;
-    switch (below(11)) {
+    switch (below(14)) {
     case 0: MAKE(layer_norm, x, beside(x, last), beside(x, last), fraction()); break;
     case 1: MAKE(rms_norm, x, beside(x, last), fraction()); break;
     case 2:
@@ -49,6 +74,9 @@ void step_layer(tn_tensor *x) {
     case 5: MAKE(cross_entropy, x, indices(labels, size_along(x, -1))); break;
     case 6: MAKE(huber_loss, x, like(x), fraction()); break;
     case 7: MAKE(sample, stream(), x, fraction(), integer(), fraction()); break;
+    case 9: MAKE(group_norm, x, integer(), beside(x, last), beside(x, last), fraction()); break;
+    case 10: cross_entropy_with(x, labels); break;
+    case 11: recurrent(x); break;
     case 8: rotary(x); break;
     default: attention(x);
     }

@@ -1,0 +1,128 @@
+/* cumprod and the linear recurrence of floats and complex numbers. The carry is the real and the
+ * imaginary part, in f64. */
+#include "kernels/reduce/factors.h"
+#include "kernels/scan/columns.h"
+#include "kernels/scan/lanes.h"
+
+INLINE carry product_step(carry so_far, void *out, const void *terms, size_t width,
+                          tn_dtype dtype) {
+    const cvec z =
+        times_number((cvec){so_far.first, so_far.second}, load_numbers(terms, width, dtype), dtype);
+    store_numbers(out, z, width, dtype);
+    return (carry){z.re, z.im};
+}
+
+INLINE carry recurrence_step(carry so_far, void *out, const void *terms, const void *factors,
+                             size_t width, tn_dtype dtype) {
+    const cvec before = {so_far.first, is_complex(dtype) ? so_far.second : splat(0)};
+    const cvec carried =
+        guarded_by(before, times_number(before, load_numbers(factors, width, dtype), dtype));
+    const cvec term = load_numbers(terms, width, dtype);
+    const cvec z = {term.re + carried.re, term.im + carried.im};
+    store_numbers(out, z, width, dtype);
+    return (carry){z.re, z.im};
+}
+
+/* Whether a product of some lanes could leave the normal range, though the running one does not. */
+INLINE bool has_extreme_factor(vec x, tn_dtype dtype) {
+    if (is_narrow(dtype) && LANES <= 4) return false;
+    const vec limit = (vec)((uvec)splat(1) + ((u64)(EXPONENT_BIAS / LANES) << FRACTION_BITS));
+    return any((mask)(vabs(x) > limit) | ((mask)(vabs(x) < 1 / limit) & (mask)(x != 0)));
+}
+
+/* Every lane of the carry is the same. */
+INLINE vec scan_vector(vec so_far, char *out, const char *from, size_t count, bool reverse,
+                       tn_dtype dtype) {
+    vec x = in_travel_order(load_parts(from, count, dtype), reverse);
+    if (RARELY(has_extreme_factor(x, dtype))) {
+        lane each[LANES];
+        store(each, x);
+        for (size_t i = 0; i < LANES; i++) each[i] = (so_far *= each[i])[0];
+        x = load(each);
+    } else {
+        const vec own = scan_lanes(x, PRODUCT);
+        x = so_far * own;
+        so_far *= SHUFFLE(own, own, LAST_LANE);
+    }
+    store_parts(out, in_travel_order(x, reverse), count, dtype);
+    return so_far;
+}
+
+INLINE lane scan_run(lane start, char *out, const char *from, size_t count, bool reverse,
+                     tn_dtype dtype) {
+    const size_t size = number_bytes(dtype);
+    vec so_far = splat(start);
+    size_t done = 0;
+    GCC_UNROLLS(2)
+    for (; done + LANES <= count; done += LANES) {
+        const size_t at = (reverse ? count - LANES - done : done) * size;
+        so_far = scan_vector(so_far, out + at, from + at, LANES, reverse, dtype);
+    }
+    for (start = so_far[0]; done < count; done++) {
+        const size_t at = reverse ? count - 1 - done : done;
+        start *= is_narrow(dtype) ? ((const f32 *)from)[at] : ((const f64 *)from)[at];
+        if (is_narrow(dtype))
+            ((f32 *)out)[at] = (f32)start;
+        else
+            ((f64 *)out)[at] = start;
+    }
+    return start;
+}
+
+INLINE void scan_rows(reduce_state state, const scan_block *given, tn_dtype dtype) {
+    const scan_block block = *given;
+    const matrix out = block.operands[SCAN_OUT], terms = block.operands[SCAN_TERMS];
+    const ptrdiff_t size = (ptrdiff_t)number_bytes(dtype);
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)block.rows; row++) {
+        char *to = (char *)out.data + row * out.row_stride * size;
+        const char *from = (const char *)terms.data + row * terms.row_stride * size;
+        lane *so_far = &first_parts(state)[row];
+        *so_far = block.reverse ? scan_run(*so_far, to, from, block.columns, true, dtype)
+                                : scan_run(*so_far, to, from, block.columns, false, dtype);
+    }
+}
+
+static void f32_rows(reduce_state state, const scan_block *block) {
+    scan_rows(state, block, TN_F32);
+}
+static void f64_rows(reduce_state state, const scan_block *block) {
+    scan_rows(state, block, TN_F64);
+}
+
+static void product_start(reduce_state state, size_t count) { start_carries(state, count, 1); }
+static void recurrence_start(reduce_state state, size_t count) { start_carries(state, count, 0); }
+
+#define SCANNERS(name, dtype, rows)                                                                \
+    INLINE carry name##_product(carry so_far, void *out, const void *terms, const void *factors,   \
+                                size_t width) {                                                    \
+        (void)factors;                                                                             \
+        return product_step(so_far, out, terms, width, dtype);                                     \
+    }                                                                                              \
+    INLINE carry name##_step(carry so_far, void *out, const void *terms, const void *factors,      \
+                             size_t width) {                                                       \
+        return recurrence_step(so_far, out, terms, factors, width, dtype);                         \
+    }                                                                                              \
+    static void name##_products(reduce_state state, const scan_block *block) {                     \
+        scan_columns(state, block, number_bytes(dtype), name##_product, NULL);                     \
+    }                                                                                              \
+    static void name##_steps(reduce_state state, const scan_block *block) {                        \
+        scan_columns(state, block, number_bytes(dtype), name##_step, NULL);                        \
+    }                                                                                              \
+    static const scanner name##_cumprod = {product_start, rows, name##_products};                  \
+    static const scanner name##_recurrence = {recurrence_start, NULL, name##_steps};
+
+SCANNERS(f32, TN_F32, f32_rows)
+SCANNERS(f64, TN_F64, f64_rows)
+SCANNERS(c64, TN_C64, NULL)
+SCANNERS(c128, TN_C128, NULL)
+
+PROVIDE_KERNELS(dtype) {
+    scan_slots[TN_F32].cumprod = &f32_cumprod;
+    scan_slots[dtype].cumprod = &f64_cumprod;
+    scan_slots[TN_C64].cumprod = &c64_cumprod;
+    scan_slots[TN_C128].cumprod = &c128_cumprod;
+    scan_slots[TN_F32].recurrence = &f32_recurrence;
+    scan_slots[dtype].recurrence = &f64_recurrence;
+    scan_slots[TN_C64].recurrence = &c64_recurrence;
+    scan_slots[TN_C128].recurrence = &c128_recurrence;
+}

@@ -44,6 +44,7 @@
 #include "tenon/random.h"
 #include "tenon/real_time.h"
 #include "tenon/rearrange.h"
+#include "tenon/recurrent.h"
 #include "tenon/reduce.h"
 #include "tenon/resize.h"
 #include "tenon/rotary.h"

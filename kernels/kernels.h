@@ -31,6 +31,7 @@
 #include "kernels/probe/slots.h"
 #include "kernels/quantize/slots.h"
 #include "kernels/random/slots.h"
+#include "kernels/recurrent/slots.h"
 #include "kernels/reduce/slots.h"
 #include "kernels/resize/slots.h"
 #include "kernels/rotary/slots.h"

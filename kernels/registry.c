@@ -32,6 +32,7 @@ pooling_kernels pooling_slots[DTYPE_COUNT];
 probe_kernels probe_slots[DTYPE_COUNT];
 quantize_kernels quantize_slots[DTYPE_COUNT];
 random_kernels random_slots[DTYPE_COUNT];
+recurrent_kernels recurrent_slots[DTYPE_COUNT];
 reduce_kernels reduce_slots[DTYPE_COUNT];
 resize_kernels resize_slots[DTYPE_COUNT];
 rotary_kernels rotary_slots[DTYPE_COUNT];

@@ -22,6 +22,7 @@
 #include "runtime/ops/pooling.h"
 #include "runtime/ops/quantize.h"
 #include "runtime/ops/rearrange.h"
+#include "runtime/ops/recurrent.h"
 #include "runtime/ops/reduce.h"
 #include "runtime/ops/resize.h"
 #include "runtime/ops/rotary.h"

@@ -64,7 +64,7 @@ INLINE void survey_pulls(backward_block *w, size_t v, size_t offset, size_t coun
 }
 
 static void find_pulls(backward_block *w, size_t block) {
-    const score_block *b = &w->scores;
+    score_block *b = &w->scores;
     stage_keys(b, block, live_keys(b, block), b->group->values, b->group->width);
     for (size_t strip = 0; strip < b->strips; strip++) {
         const size_t count = length_of(piece_at(b, block, strip));
@@ -160,6 +160,16 @@ INLINE void add_to_keys(const backward_block *w, size_t block, index_range keys,
                               .guarded = any(b->unclean != 0)});
 }
 
+/* Zeroes the rows that see no key. No score would show a NaN in them. */
+static void clear_blind_rows(const backward_block *w) {
+    const score_block *b = &w->scores;
+    for (size_t row = 0; row < length_of(b->rows); row++) {
+        if (w->total[row / LANES][row % LANES] != 0) continue;
+        memset(w->query_rows + row * b->pitch, 0, b->pitch * sizeof(lane));
+        memset(w->gradient_rows + row * b->pitch, 0, b->pitch * sizeof(lane));
+    }
+}
+
 /* From the first row whose piece has any of the keys, to the last. */
 INLINE index_range rows_that_see(const score_block *b, size_t block, index_range keys) {
     index_range rows = {QUERY_BLOCK, 0};
@@ -172,8 +182,8 @@ INLINE index_range rows_that_see(const score_block *b, size_t block, index_range
     return rows;
 }
 
-static void add_gradients(const attention_task *t, const backward_block *w, size_t block) {
-    const score_block *b = &w->scores;
+static void add_gradients(const attention_task *t, backward_block *w, size_t block) {
+    score_block *b = &w->scores;
     const attention_group *g = b->group;
     const index_range live = live_keys(b, block);
     if (!length_of(live)) return;
@@ -206,14 +216,6 @@ static void stage_rows(backward_block *w) {
         stage_vector(b, v, &g->queries, g->depth, (lane)g->scale, w->query_rows + at, b->queries);
         stage_vector(b, v, &g->gradient, g->width, 1, w->gradient_rows + at, w->gradients);
         w->anchor[v] = w->total[v] = w->mean[v] = splat(0);
-        /* A strip that sees no key has no score to show a NaN in its rows. */
-        const lane *queries = b->queries + column_offset(b, v);
-        const lane *gradients = w->gradients + column_offset(b, v);
-        ivec unclean = {0};
-        for (size_t i = 0; i < g->depth; i++) unclean |= non_finite_bits(load(queries + i * STRIP));
-        for (size_t i = 0; i < g->width; i++)
-            unclean |= non_finite_bits(load(gradients + i * STRIP));
-        b->unclean |= unclean;
     }
     for (size_t strip = 0; strip < b->strips; strip++)
         memset(w->query_sums + strip * b->pitch * STRIP, 0,
@@ -233,16 +235,13 @@ static void backward(const attention_task *t) {
         find_pulls(&w, block);
     }
     find_weights(&w);
+    clear_blind_rows(&w);
     for (size_t block = 0; block < b->blocks; block++) add_gradients(t, &w, block);
     for (size_t v = 0; v < b->vectors; v++) {
         const index_range own = rows_in_vector(b, v);
-        lanes_to_rows(b->staged, b->pitch, w.query_sums + column_offset(b, v), g->depth);
-        for (size_t i = 0; i < length_of(own); i++) {
-            if (RARELY(b->doubt[v][i] != 0))
-                attention_slots[LANE_DTYPE].careful_backward(t, own.first + i);
-            else
-                write_row(g, own.first + i, b->staged + i * b->pitch, g->depth);
-        }
+        write_vector(b, v, w.query_sums, g->depth);
+        for (size_t i = 0; RARELY(any(b->doubt[v] != 0)) && i < length_of(own); i++)
+            if (b->doubt[v][i]) attention_slots[LANE_DTYPE].careful_backward(t, own.first + i);
     }
 }
 

@@ -2,10 +2,11 @@
  * values are read once, where they lie, and halves are widened in registers. Vectors run along
  * their rows. A row that does not end on a whole vector takes its last LANES elements instead. */
 #include "kernels/attention/rows.h"
+#include "kernels/loops/ahead.h"
 #include "kernels/loops/fold.h"
 #include "kernels/reduce/extreme.h"
 
-enum { ROW_SET = 4, PREFETCH_BYTES = 4096, MOST_KEYS_AHEAD = 24 };
+enum { ROW_SET = 4, KEYS_AHEAD = 8, PAGES_AT_ONCE = 4, FAR_BYTES = 128 << 10 };
 
 typedef struct {
     const attention_group *group;
@@ -44,27 +45,37 @@ typedef struct {
     const char *data;
     ptrdiff_t stride; /* in bytes */
     size_t columns;
-    size_t ahead, remaining; /* rows to prefetch by, and to the end of the task */
+    size_t remaining; /* rows to the end of the task */
+    bool has_gaps, is_long;
 } stream;
 
 INLINE stream stream_of(const few_rows *f, matrix m, size_t columns, size_t block) {
     const size_t first = key_block(f->keys, block).first, size = stored_size(f->group->dtype);
-    return (stream){rows_from(m, f->group->dtype, first).data, m.row_stride * (ptrdiff_t)size,
-                    columns, smaller(MOST_KEYS_AHEAD, PREFETCH_BYTES / (columns * size) + 4),
-                    f->keys.end - first};
+    return (stream){.data = rows_from(m, f->group->dtype, first).data,
+                    .stride = m.row_stride * (ptrdiff_t)size,
+                    .columns = columns,
+                    .remaining = f->keys.end - first,
+                    .has_gaps = m.row_stride != (ptrdiff_t)columns,
+                    .is_long = f->group->key_count * columns * size >= FAR_BYTES};
 }
 
 INLINE const char *key_at(const stream *s, size_t key) {
     return s->data + (ptrdiff_t)key * s->stride;
 }
 
-/* The processor does not foresee rows that lie far apart. */
+/* The processor does not foresee rows that lie far apart, and reads a long run one page at a time.
+ */
 INLINE void prefetch_keys(const stream *s, tn_dtype dtype, size_t key, size_t count) {
-    if (key + s->ahead + count > s->remaining) return;
+    if (key + KEYS_AHEAD + count > s->remaining) return;
     const size_t last = s->columns * stored_size(dtype) - 1;
+    if (!s->has_gaps) {
+        for (size_t at = 0; s->is_long && at < count * (last + 1); at += PAGES_AT_ONCE * LINE_BYTES)
+            prefetch_across_pages((const void *)(key_at(s, key) + at), PAGES_AT_ONCE);
+        return;
+    }
     for (size_t at = 0; at < last + LINE_BYTES; at += LINE_BYTES) {
         UNROLLED for (size_t j = 0; j < count; j++)
-            __builtin_prefetch(key_at(s, key + s->ahead + j) + smaller(at, last));
+            __builtin_prefetch(key_at(s, key + KEYS_AHEAD + j) + smaller(at, last));
     }
 }
 

@@ -6,6 +6,7 @@ typedef struct {
     score_block scores;
     lane *sums; /* laid out as the queries are */
     vec total[BLOCK_VECTORS];
+    mask is_doubtful[BLOCK_VECTORS];
 } forward_block;
 
 static size_t lay_out(forward_block *f, void *scratch, const attention_group *g, size_t rows,
@@ -41,7 +42,7 @@ INLINE vec weigh_vector(lane *weights, const lane *scores, size_t count, vec pea
 }
 
 static void mix_values(forward_block *f, bool guarded) {
-    const score_block *b = &f->scores;
+    score_block *b = &f->scores;
     const attention_group *g = b->group;
     _Alignas(VECTOR_BYTES) lane weights[PIECE];
     for (size_t strip = 0; strip < b->strips; strip++)
@@ -62,18 +63,40 @@ static void mix_values(forward_block *f, bool guarded) {
     }
 }
 
-/* Whether a row without doubtful scores has a sum that is not finite. */
-static bool may_leak(const forward_block *f) {
+/* Notes the rows whose sums are not finite, after dividing by the total weights if these are all
+ * the keys. Returns whether there is such a row without a doubtful score. */
+static bool settle_sums(forward_block *f, bool divides) {
     const score_block *b = &f->scores;
     mask leaks = {0};
-    for (size_t v = 0; v < b->vectors; v++) {
-        const lane *sums = f->sums + column_offset(b, v);
+    for (size_t v = 0, width = b->group->width; v < b->vectors; v++) {
+        lane *sums = f->sums + column_offset(b, v);
+        const vec factor =
+            divides ? zero_unless((mask)(f->total[v] != 0), 1 / f->total[v]) : splat(1);
         ivec bits = {0};
-        for (size_t i = 0; i < b->group->width; i++)
-            bits |= non_finite_bits(load(sums + i * STRIP));
+        for (size_t i = 0; i < width; i++) {
+            const vec sum = load(sums + i * STRIP) * factor;
+            store(sums + i * STRIP, sum);
+            bits |= non_finite_bits(sum);
+        }
+        f->is_doubtful[v] = (bits | b->doubt[v]) != 0;
         leaks |= (bits != 0) & (b->doubt[v] == 0);
     }
     return any(leaks);
+}
+
+static void deliver_vector(const attention_task *t, const forward_block *f, size_t v) {
+    const score_block *b = &f->scores;
+    const index_range own = rows_in_vector(b, v);
+    if (t->partials) {
+        const vec total = choose(f->is_doubtful[v], splat(NAN), f->total[v]);
+        lanes_to_rows(b->staged, b->pitch, f->sums + column_offset(b, v), t->group->width);
+        for (size_t i = 0; i < length_of(own); i++)
+            deliver_row(t, own.first + i, b->staged + i * b->pitch, b->peak[v][i], total[i]);
+        return;
+    }
+    write_vector(b, v, f->sums, t->group->width);
+    for (size_t i = 0; RARELY(any(f->is_doubtful[v])) && i < length_of(own); i++)
+        if (f->is_doubtful[v][i]) attention_slots[LANE_DTYPE].careful_forward(t, own.first + i);
 }
 
 static void forward(const attention_task *t) {
@@ -87,14 +110,11 @@ static void forward(const attention_task *t) {
         stage_vector(b, v, &g->queries, g->depth, (lane)g->scale, b->staged, b->queries);
     for (size_t block = 0; block < b->blocks; block++) score_key_block(b, block);
     mix_values(&f, false);
-    if (RARELY(may_leak(&f))) mix_values(&f, true);
-    for (size_t v = 0; v < b->vectors; v++) {
-        const index_range own = rows_in_vector(b, v);
-        const vec total = choose(b->doubt[v] != 0, splat(NAN), f.total[v]);
-        lanes_to_rows(b->staged, b->pitch, f.sums + column_offset(b, v), g->width);
-        for (size_t i = 0; i < length_of(own); i++)
-            deliver_row(t, own.first + i, b->staged + i * b->pitch, b->peak[v][i], total[i]);
+    if (RARELY(settle_sums(&f, !t->partials))) {
+        mix_values(&f, true);
+        settle_sums(&f, !t->partials);
     }
+    for (size_t v = 0; v < b->vectors; v++) deliver_vector(t, &f, v);
 }
 
 static void merge(const attention_task *t, size_t count) {

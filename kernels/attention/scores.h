@@ -19,9 +19,11 @@ typedef struct {
     const attention_group *group;
     index_range rows, keys; /* the keys that those rows may see */
     size_t vectors, strips, blocks, pitch;
-    lane *queries;       /* [strips][pitch][STRIP], scaled */
-    lane *scores;        /* [blocks][strips][KEY_BLOCK][STRIP] */
-    lane *slopes;        /* likewise, of the soft cap; or NULL */
+    lane *queries;        /* [strips][pitch][STRIP], scaled */
+    lane *scores;         /* [blocks][strips][KEY_BLOCK][STRIP] */
+    lane *slopes;         /* likewise, of the soft cap; or NULL */
+    const lane *key_rows; /* the keys or values of a block: staged, or where they lie */
+    size_t key_pitch;
     lane *staged;        /* [KEY_BLOCK][pitch] */
     index_range *pieces; /* [blocks][strips], in keys from the start of the block */
     vec peak[BLOCK_VECTORS];
@@ -78,6 +80,23 @@ INLINE void lanes_to_rows(lane *rows, size_t pitch, const lane *from, size_t col
     }
 }
 
+/* Writes vector `v` of an array that is laid out as the queries are. */
+INLINE void write_vector(const score_block *b, size_t v, const lane *strips, size_t columns) {
+    const attention_group *g = b->group;
+    const index_range own = rows_in_vector(b, v);
+    const lane *from = strips + column_offset(b, v);
+    if (g->dtype == LANE_DTYPE && g->heads == 1 && length_of(own) == LANES && columns >= LANES) {
+        lane *out = row_at(&g->out, LANE_DTYPE, place_of(g, own.first), 0).data;
+        const size_t last = columns - LANES;
+        lanes_to_rows(out, columns, from, last);
+        lanes_to_rows(out + last, columns, from + last * STRIP, LANES);
+        return;
+    }
+    lanes_to_rows(b->staged, b->pitch, from, columns);
+    for (size_t i = 0; i < length_of(own); i++)
+        write_row(g, own.first + i, b->staged + i * b->pitch, columns);
+}
+
 /* Stages the rows of vector `v` in `rows`, with zeros past the last, and transposes them. */
 static void stage_vector(const score_block *b, size_t v, const head_stack *from, size_t columns,
                          lane factor, lane *rows, lane *strips) {
@@ -126,24 +145,32 @@ INLINE index_range live_keys(const score_block *b, size_t block) {
     return live;
 }
 
-INLINE void stage_keys(const score_block *b, size_t block, index_range part, matrix from,
+/* Rows that lie close together are used in place, unless their stride keeps them to a few sets of
+ * the cache. */
+INLINE void stage_keys(score_block *b, size_t block, index_range part, matrix from,
                        size_t columns) {
     if (!length_of(part)) return;
     const tn_dtype dtype = b->group->dtype;
-    read_rows(dtype, b->staged + part.first * b->pitch, b->pitch,
-              rows_from(from, dtype, key_block(b->keys, block).first + part.first), length_of(part),
-              columns);
+    from = rows_from(from, dtype, key_block(b->keys, block).first);
+    const size_t bytes = (size_t)from.row_stride * sizeof(lane);
+    const bool stays =
+        dtype == LANE_DTYPE && from.column_stride == 1 && bytes < 1024 && bytes != 512;
+    b->key_rows = stays ? from.data : b->staged;
+    b->key_pitch = stays ? (size_t)from.row_stride : b->pitch;
+    if (!stays)
+        read_rows(dtype, b->staged + part.first * b->pitch, b->pitch,
+                  rows_from(from, dtype, part.first), length_of(part), columns);
 }
 
-/* out[key][query] = <staged[key], strips[query]>, over one piece. */
+/* out[key][query] = <key_rows[key], strips[query]>, over one piece. */
 INLINE void compare_piece(const score_block *b, size_t block, size_t strip, const lane *strips,
                           size_t columns, lane *out) {
     const index_range piece = piece_at(b, block, strip);
     multiply(&(block_product){.m = length_of(piece),
                               .vectors = vectors_in_strip(b, strip),
                               .k = columns,
-                              .a = b->staged + piece.first * b->pitch,
-                              .a_row = b->pitch,
+                              .a = b->key_rows + piece.first * b->key_pitch,
+                              .a_row = b->key_pitch,
                               .a_column = 1,
                               .b = strips + strip * b->pitch * STRIP,
                               .b_row = STRIP,
@@ -151,16 +178,16 @@ INLINE void compare_piece(const score_block *b, size_t block, size_t strip, cons
                               .c_row = STRIP});
 }
 
-/* strips[column][query] += the sum of staged[key][column] weights[key][query], over one piece. */
+/* strips[column][query] += the sum of key_rows[key][column] weights[key][query], over one piece. */
 INLINE void mix_piece(const score_block *b, size_t block, size_t strip, const lane *weights,
                       size_t weights_row, size_t columns, lane *strips, bool guarded) {
     const index_range piece = piece_at(b, block, strip);
     multiply(&(block_product){.m = columns,
                               .vectors = vectors_in_strip(b, strip),
                               .k = length_of(piece),
-                              .a = b->staged + piece.first * b->pitch,
+                              .a = b->key_rows + piece.first * b->key_pitch,
                               .a_row = 1,
-                              .a_column = b->pitch,
+                              .a_column = b->key_pitch,
                               .b = weights,
                               .b_row = weights_row,
                               .c = strips + strip * b->pitch * STRIP,
@@ -185,22 +212,26 @@ static void stage_mask(const score_block *b, size_t v, index_range keys, lane *t
     rows_to_lanes(terms, rows, KEY_BLOCK, count, 1);
 }
 
-/* The same for the mask and the queries' positions together. */
+/* A key's distance from the start of a block, cut to what matters for LANES queries. */
+INLINE signed_lane near_block(int64_t key) {
+    return (signed_lane)(key < -LANES ? -LANES : key > KEY_BLOCK ? KEY_BLOCK : key);
+}
+
+/* The terms for the mask and the queries' positions together. */
 static void stage_terms(const score_block *b, size_t v, index_range keys, lane *terms) {
     const attention_group *g = b->group;
     const index_range own = rows_in_vector(b, v);
-    signed_lane ends[2][LANES];
-    for (size_t i = 0; i < LANES; i++) {
-        const index_range seen = keys_seen(g, smaller(own.first + i, own.end - 1), keys);
-        ends[0][i] = (signed_lane)(seen.first - keys.first);
-        ends[1][i] = (signed_lane)(seen.end - keys.first);
-    }
-    ivec first, end, at = {0};
-    memcpy(&first, ends[0], sizeof first);
-    memcpy(&end, ends[1], sizeof end);
-    if (g->mask.data) stage_mask(b, v, keys, terms);
+    ivec ahead = lane_indices(), at = {0}; /* of the first row's query */
+    const size_t query = place_of(g, own.first).query;
+    for (size_t i = 0; g->heads > 1 && i < LANES; i++)
+        ahead[i] = (signed_lane)(place_of(g, own.first + i).query - query);
+    ahead = (ivec)choose(first_lanes(length_of(own)), (vec)ahead, splat(0));
+    const int64_t reach = (int64_t)query + g->reach - (int64_t)keys.first;
+    const ivec first = ahead + near_block(reach - g->window), end = ahead + near_block(reach);
+    const bool has_mask = g->mask.data;
+    if (has_mask) stage_mask(b, v, keys, terms);
     for (size_t key = 0; key < length_of(keys); key++, at += 1) {
-        const vec term = g->mask.data ? load(terms + key * STRIP) : splat(0);
+        const vec term = has_mask ? load(terms + key * STRIP) : splat(0);
         store(terms + key * STRIP, choose((at < end) & ~(at < first), term, splat(-INFINITY)));
     }
 }

@@ -37,6 +37,7 @@
 #include "tenon/memory.h"
 #include "tenon/normalize.h"
 #include "tenon/optimizer.h"
+#include "tenon/pack.h"
 #include "tenon/pooling.h"
 #include "tenon/print.h"
 #include "tenon/profile.h"

@@ -27,6 +27,7 @@
 #include "kernels/matrix/slots.h"
 #include "kernels/normalize/slots.h"
 #include "kernels/optimizer/slots.h"
+#include "kernels/pack/slots.h"
 #include "kernels/pooling/slots.h"
 #include "kernels/probe/slots.h"
 #include "kernels/quantize/slots.h"

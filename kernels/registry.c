@@ -47,6 +47,7 @@ sparse_kernels sparse_slots[DTYPE_COUNT];
 special_kernels special_slots[DTYPE_COUNT];
 statistics_kernels statistics_slots[DTYPE_COUNT];
 trigonometric_kernels trigonometric_slots[DTYPE_COUNT];
+weight_traits weight_formats[WEIGHT_FORMATS];
 
 isa active_isa;
 

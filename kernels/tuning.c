@@ -1,6 +1,7 @@
 #include "kernels/tuning.h"
 
 #include "kernels/kernels.h"
+#include "kernels/simd/extensions.h"
 
 #define FLAG(group, name, value) bool name;
 #define SIZE(group, name, value, other) size_t name;

@@ -23,6 +23,9 @@ typedef enum {
 #undef FLAG
 #undef SIZE
 
+/* AT_HWCAP, which start-up stores here. On Arm, only the system can tell what the processor has. */
+extern unsigned long reported_capabilities;
+
 /* Gives every setting its value for the processor and the active ISA. No kernel may be running. */
 void tuning_reset(void);
 

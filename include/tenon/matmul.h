@@ -1,4 +1,5 @@
-/* Matrix products, for numbers. Transposed and broadcast views cost no copy. */
+/* Matrix products, for numbers. Transposed and broadcast views cost no copy. The second
+ * operand may be packed weights, for which see pack.h. */
 #ifndef TENON_MATMUL_H
 #define TENON_MATMUL_H
 

@@ -8,7 +8,13 @@
 
 TN_BEGIN_API
 
-typedef enum { TN_NO_LAYOUT = -1, TN_DENSE = 0, TN_SPARSE = 1, TN_INDEXED_SLICES = 2 } tn_layout;
+typedef enum {
+    TN_NO_LAYOUT = -1,
+    TN_DENSE = 0,
+    TN_SPARSE = 1,
+    TN_INDEXED_SLICES = 2,
+    TN_PACKED = 3
+} tn_layout;
 
 /* Copies row-major `data`, which may be NULL if the shape is empty. Any byte but 0 is true. */
 tn_tensor *tn_from_data(tn_dtype dtype, tn_shape shape, const void *data);

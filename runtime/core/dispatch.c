@@ -34,7 +34,7 @@ static tn_status validate(op_call *call, quantized_range *range, bool *has_numbe
         tn_status status = TN_OK;
         *has_numbers |= x->is_number;
         if (UNLIKELY(x->layout != TN_DENSE))
-            status = check_layout(call->name, x);
+            status = *role == 'p' && x->layout == TN_PACKED ? TN_OK : check_layout(call->name, x);
         else if (*role == 'b')
             status = check_dtype(call->name, "the condition", x->dtype, DTYPES_BOOL);
         else if (*role == 'i')

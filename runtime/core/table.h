@@ -5,7 +5,7 @@
  * id        gives the constant OP_<id>, and names the gradient rule <id>_rule
  * name      the public function without tn_, for messages
  * form      <form>_form infers and runs it
- * operands  a letter for each: v a value, b bools, i indices, a anything;
+ * operands  a letter for each: v a value, b bools, i indices, a anything, p packed weights;
  *           a last * allows any number more of the one before
  * dtypes    DTYPES_<dtypes> are accepted for the values, which all share one
  * result    RESULT_<result> is the dtype that the form starts from

@@ -80,5 +80,7 @@ tn_status check_layout(const char *function, const tn_tensor *x) {
     if (!is_present(x)) return fail_null(function);
     if (x->layout == TN_DENSE) return TN_OK;
     return fail(function, TN_ERROR_DTYPE, "takes dense tensors, not %s; convert with tn_to_dense",
-                x->layout == TN_SPARSE ? "a sparse one" : "indexed slices");
+                x->layout == TN_SPARSE   ? "a sparse one"
+                : x->layout == TN_PACKED ? "packed weights"
+                                         : "indexed slices");
 }

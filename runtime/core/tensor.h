@@ -63,6 +63,7 @@ struct tn_tensor {
             tn_tensor *next_view, **view_link; /* among those of a pending base */
         };
     };
+    tn_packing packing; /* if packed; `values` then has the panels */
     tn_shape shape;
     int64_t strides[TN_MAX_RANK];
 };

@@ -10,6 +10,7 @@
 #include "runtime/engines/move.h"
 #include "runtime/engines/panels.h"
 #include "runtime/engines/segments/segments.h"
+#include "runtime/ops/pack.h"
 
 enum { TASK_BYTES = 64 << 10, INDEX_TILE = 2048, ROW_COST = 4 };
 
@@ -203,6 +204,7 @@ const op_form one_hot_form = {
     .infer = infer_one_hot, .run = run_one_hot, .attribute_bytes = sizeof(one_hot_attributes)};
 
 tn_tensor *tn_gather(tn_tensor *x, tn_tensor *indices, int axis) {
+    if (UNLIKELY(is_packed(x))) return packed_gather(x, indices, axis);
     return DISPATCH(OP_gather, &axis, x, indices);
 }
 

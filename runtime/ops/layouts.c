@@ -97,6 +97,7 @@ static tn_tensor *sum_groups(tn_tensor *values, tn_tensor *groups, int64_t count
 
 tn_tensor *merge_repeats(tn_tensor *x) {
     if (!x || x->layout == TN_DENSE) return x;
+    if (x->layout == TN_PACKED) return (void)check_dense(name, x), NULL;
     const tn_tensor *positions = entry_positions(x);
     if (!positions) return NULL;
     if (is_increasing(positions)) return x;

@@ -2,6 +2,8 @@
 #include "runtime/ops/matmul.h"
 
 #include "runtime/engines/move.h"
+#include "runtime/engines/packed_weights.h"
+#include "runtime/ops/pack.h"
 #include "runtime/ops/sparse.h"
 
 enum { PRODUCT_FLAGS = TN_TRANSPOSE_A | TN_TRANSPOSE_B | TN_CONJUGATE_A | TN_CONJUGATE_B };
@@ -74,6 +76,12 @@ static tn_status infer_linear(const op_call *call, op_result *result) {
                 SHAPE_TEXT(*weights), SHAPE_TEXT(*bias));
 }
 
+static tn_status infer_packed_product(const op_call *call, op_result *result) {
+    if (call->inputs[1]->shape.rank != 2)
+        return refuse_shapes(call, "the weights must be a matrix");
+    return call->count > 2 ? infer_linear(call, result) : infer_matmul(call, result);
+}
+
 static int64_t batch_stride(const factor *f, int64_t from_the_end) {
     int64_t axis = f->batch_rank - from_the_end;
     return axis < 0 || f->x->shape.dims[axis] == 1 ? 0 : f->x->strides[axis];
@@ -113,7 +121,25 @@ static void follow(void *context, const result_block *block, int worker) {
     f->epilogue(f->context, &flat, worker);
 }
 
+static tn_status multiply_packed(const op_call *call, tn_tensor *result, const float *bias,
+                                 follower then) {
+    tn_tensor *a = contiguous_as(call->thread, call->inputs[0], TN_F32, call->name);
+    if (!a) return TN_ERROR_MEMORY;
+    const packed_product job = {.weights = weights_of(call->inputs[1]),
+                                .is_transposed = flags_of(call) & TN_TRANSPOSE_B,
+                                .m = a->count / a->shape.dims[a->shape.rank - 1],
+                                .a = a->data,
+                                .bias = bias,
+                                .c = result,
+                                .epilogue = then.epilogue,
+                                .epilogue_context = then.context};
+    const tn_status status = run_packed_product(call->thread, &job, call->name);
+    tensor_drop(call->thread, a);
+    return status;
+}
+
 static tn_status multiply(const op_call *call, tn_tensor *result, const void *bias, follower then) {
+    if (UNLIKELY(is_packed(call->inputs[1]))) return multiply_packed(call, result, bias, then);
     const factor a = left_factor(call);
     const factor b = right_factor(call);
     const bool is_complex = dtype_in(call->dtype, DTYPES_COMPLEX);
@@ -168,17 +194,31 @@ const op_form matmul_form = {.infer = infer_matmul,
                              .run_then = run_matmul_then,
                              .attribute_bytes = sizeof(unsigned)};
 const op_form linear_form = {.infer = infer_linear, .run = run_matmul, .run_then = run_matmul_then};
+const op_form packed_product_form = {.infer = infer_packed_product,
+                                     .run = run_matmul,
+                                     .run_then = run_matmul_then,
+                                     .attribute_bytes = sizeof(unsigned)};
 
 static bool has_sparse_operand(const tn_tensor *a, const tn_tensor *b) {
-    return a && b && (a->layout == TN_SPARSE || b->layout == TN_SPARSE);
+    return a && b && (a->layout == TN_SPARSE || b->layout == TN_SPARSE) && !is_packed(a) &&
+           !is_packed(b);
 }
 
 tn_tensor *tn_matmul(tn_tensor *a, tn_tensor *b) {
     if (UNLIKELY(has_sparse_operand(a, b))) return sparse_matmul("matmul", a, b, 0);
-    return DISPATCH(OP_matmul, &(unsigned){0}, a, b);
+    return DISPATCH(is_packed(b) ? OP_packed_matmul : OP_matmul, &(unsigned){0}, a, b);
+}
+
+static tn_tensor *packed_matmul_with(tn_tensor *a, tn_tensor *b, unsigned flags) {
+    composite c;
+    composite_begin(&c, "matmul_with");
+    if (a && a->shape.rank > 1 && flags & TN_TRANSPOSE_A) a = tn_transpose(a);
+    flags &= ~(unsigned)TN_TRANSPOSE_A;
+    return composite_end(&c, DISPATCH(OP_packed_matmul, &flags, a, b));
 }
 
 tn_tensor *tn_matmul_with(tn_tensor *a, tn_tensor *b, unsigned flags) {
+    if (UNLIKELY(is_packed(b))) return packed_matmul_with(a, b, flags);
     if (UNLIKELY(has_sparse_operand(a, b))) return sparse_matmul("matmul_with", a, b, flags);
     if (current_thread()->entry) return DISPATCH(OP_matmul, &flags, a, b); /* named already */
     composite c;
@@ -187,5 +227,6 @@ tn_tensor *tn_matmul_with(tn_tensor *a, tn_tensor *b, unsigned flags) {
 }
 
 tn_tensor *tn_linear(tn_tensor *x, tn_tensor *weights, tn_tensor *bias) {
+    if (is_packed(weights)) return DISPATCH(OP_packed_linear, &(unsigned){0}, x, weights, bias);
     return DISPATCH(OP_linear, NULL, x, weights, bias);
 }

@@ -6,6 +6,7 @@
 #include "runtime/core/observer.h"
 #include "runtime/engines/move.h"
 #include "runtime/ops/layouts.h"
+#include "runtime/ops/pack.h"
 #include "runtime/ops/primitives.h"
 
 static tn_status check_part_shapes(const char *name, tn_layout layout, const tn_shape *indices,
@@ -61,6 +62,7 @@ tn_tensor *tn_indexed_slices(tn_tensor *indices, tn_tensor *values, tn_shape sha
 
 static tn_tensor *copy_of_part(const char *name, tn_tensor *x, bool of_indices) {
     if (!is_given(x)) return (void)fail_null(name), NULL;
+    if (is_packed(x)) return (void)check_dense(name, x), NULL;
     if (x->layout == TN_DENSE)
         return REFUSE(name, TN_ERROR_DTYPE,
                       "a dense tensor has no parts; convert with tn_to_sparse");
@@ -101,6 +103,7 @@ static tn_tensor *spread_out(tn_tensor *x) {
 }
 
 tn_tensor *tn_to_dense(tn_tensor *x) {
+    if (is_packed(x)) return packed_to_dense(x);
     composite c;
     composite_begin(&c, "to_dense");
     return composite_end(&c,
@@ -191,6 +194,7 @@ static tn_tensor *apply_function(tn_tensor *values, tn_unary_fn function, void *
 tn_tensor *tn_apply_unary(tn_tensor *x, tn_unary_fn function, void *user) {
     const char *name = "apply_unary";
     if (!is_given(x)) return (void)fail_null(name), NULL;
+    if (is_packed(x)) return (void)check_dense(name, x), NULL;
     if (!function) return REFUSE(name, TN_ERROR_ARGUMENT, "the function is NULL");
     composite c;
     composite_begin(&c, name);

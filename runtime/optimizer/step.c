@@ -19,6 +19,7 @@ static const char name[] = "optimizer_step";
 
 static tn_status check_gradient(const tn_tensor *parameter, const tn_tensor *gradient,
                                 size_t index) {
+    if (gradient->layout == TN_PACKED) return check_dense(name, gradient);
     if (gradient->layout == TN_SPARSE)
         return fail(name, TN_ERROR_DTYPE,
                     "gradient %zu is sparse, not dense or indexed slices; convert with tn_to_dense",

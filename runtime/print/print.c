@@ -121,6 +121,13 @@ static void put_tensor(text_sink *out, const tn_tensor *x) {
         put_dense(out, x);
         return;
     }
+    if (x->layout == TN_PACKED) {
+        static const char *const kinds[] = {"exactly packed", "8-bit packed", "4-bit packed"};
+        text_put(out, kinds[x->packing]);
+        text_put(out, " weights of shape ");
+        text_put(out, SHAPE_TEXT(x->shape));
+        return;
+    }
     text_put(out, x->layout == TN_SPARSE ? "sparse tensor of shape " : "indexed slices of shape ");
     text_put(out, SHAPE_TEXT(x->shape));
     text_put(out, "\nindices:\n");

@@ -36,6 +36,16 @@ static void run_passes(Results *results) {
     append(results, tn_pow(powers, tn_slice(x, 0, 0, 1, 1)));
 }
 
+static void run_pack(Results *results) {
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *weights = tn_random_normal(&rng, TN_BF16, TN_SHAPE(300, 70), 0, 1);
+    for (tn_packing packing = TN_PACK_EXACT; packing <= TN_PACK_4_BITS; packing++) {
+        for (int64_t rows = 1; rows < 40; rows *= 3)
+            append(results, tn_matmul(tn_random_normal(&rng, TN_F32, TN_SHAPE(rows, 300), 0, 1),
+                                      tn_pack(weights, packing)));
+    }
+}
+
 /* Small whole numbers, as a batch of matrices in either layout. */
 static tn_tensor *whole_factor(tn_rng *rng, tn_dtype dtype, tn_shape shape, bool is_transposed) {
     if (is_transposed) shape = TN_SHAPE(shape.dims[0], shape.dims[2], shape.dims[1]);

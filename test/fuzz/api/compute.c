@@ -15,11 +15,31 @@ void step_choose(tn_tensor *x) {
     }
 }
 
+/* The packed tensor is held too, so that it meets every other op. */
+static void use_packed(tn_tensor *x, tn_tensor *weights) {
+    const tn_packing packing = (tn_packing)(rarely() ? integer() % 8 : below(3));
+    tn_tensor *packed = for_this_step(tn_pack(weights, packing));
+    switch (below(7)) {
+    case 0: MAKE(pack, weights, packing); break;
+    case 1: MAKE(linear, x, packed, beside(x, TN_SHAPE(size_along(packed, -1)))); break;
+    case 2: MAKE(matmul_with, x, packed, flags(TN_TRANSPOSE_A | TN_TRANSPOSE_B)); break;
+    case 3: MAKE(gather, packed, indices(small_shape(1), size_along(packed, -1)), axis()); break;
+    case 4: MAKE(codes_of, packed); break;
+    case 5: MAKE(scales_of, packed); break;
+    default:
+        MAKE(from_codes, packing, rarely() ? integer() : size_along(packed, 0),
+             below(2) ? for_this_step(tn_codes_of(packed)) : operand(),
+             for_this_step(tn_scales_of(packed)));
+    }
+}
+
 void step_product(tn_tensor *x) {
     const unsigned all = TN_TRANSPOSE_A | TN_TRANSPOSE_B | TN_CONJUGATE_A | TN_CONJUGATE_B;
     const int64_t inner = size_along(x, -1), outer = dimension();
     tn_tensor *y = beside(x, TN_SHAPE(inner, outer));
-    switch (below(8)) {
+    switch (below(10)) {
+    case 8:
+    case 9: use_packed(x, y); break;
     case 0: MAKE(matmul, x, y); break;
     case 1: MAKE(matmul, beside(x, TN_SHAPE(outer, size_along(x, -2))), x); break;
     case 2: MAKE(matmul_with, x, like(x), flags(all)); break;

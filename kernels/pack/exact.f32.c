@@ -1,0 +1,139 @@
+/* Products with exactly packed weights. Few rows widen the weights in registers as they stream
+ * past. Many rows share a widened micro-panel in L1, on GEMM's microkernel. */
+#include "kernels/matmul/microkernel.h"
+#include "kernels/pack/slots.h"
+#include "kernels/simd/bytes.h"
+#include "kernels/tuning.h"
+
+/* A tile for few rows is wide, so that even one row has independent chains of multiply-adds. */
+enum { FEW_ROWS = 3, FEW_VECTORS = 4, FEW_COLUMNS = FEW_VECTORS * LANES, KC = MOST_KC };
+_Static_assert(KC *NR * sizeof(lane) <= PANEL_SCRATCH_BYTES, "scratch");
+
+INLINE size_t size_of(weight_format format) { return format == WEIGHTS_F32 ? 4 : 2; }
+
+INLINE vec load_weights(const char *from, weight_format format) {
+    if (format == WEIGHTS_F32) return load((const lane *)from);
+    return format == WEIGHTS_F16 ? load_f16((const u16 *)from) : load_bf16((const u16 *)from);
+}
+
+/* Columns past the last panel repeat it. */
+INLINE const char *weights_at(const panel_product *p, size_t row, size_t column,
+                              weight_format format) {
+    return p->b + smaller(column / PACKED_COLUMNS, p->panels - 1) * p->panel_bytes +
+           (row * PACKED_COLUMNS + column % PACKED_COLUMNS) * size_of(format);
+}
+
+/* One block of K. It prefetches the same place in the panels that come next. */
+INLINE void multiply_few_tile(const panel_product *p, size_t top, size_t left, size_t pc, int rows,
+                              weight_format format) {
+    const size_t row_bytes = PACKED_COLUMNS * size_of(format), kc = smaller(KC, p->k - pc);
+    const size_t ahead = tuned_pack_ahead_bytes ? tuned_pack_ahead_bytes
+                                                : FEW_COLUMNS / PACKED_COLUMNS * p->panel_bytes;
+    const lane *a = (const lane *)p->a + top * p->k + pc;
+    const char *b[FEW_VECTORS];
+    vec sums[FEW_ROWS][FEW_VECTORS];
+    UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) {
+        b[j] = weights_at(p, pc, left + j * LANES, format);
+        UNROLLED for (int i = 0; i < rows; i++) sums[i][j] = (vec){0};
+    }
+    GCC_UNROLLS(2)
+    for (size_t k = 0; k < kc; k++) {
+        vec factors[FEW_ROWS];
+        UNROLLED for (size_t i = 0; i < (size_t)rows; i++) factors[i] = splat(a[i * p->k + k]);
+        UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) {
+            const char *from = b[j] + k * row_bytes;
+            if (j * LANES % PACKED_COLUMNS == 0)
+                prefetch((const lane *)from, (ptrdiff_t)(ahead / sizeof(lane)));
+            const vec weights = opaque(load_weights(from, format));
+            UNROLLED for (int i = 0; i < rows; i++) sums[i][j] =
+                vfma(factors[i], weights, sums[i][j]);
+        }
+    }
+    UNROLLED for (size_t i = 0; i < (size_t)rows * FEW_VECTORS; i++) {
+        lane *to =
+            p->sums + (top + i / FEW_VECTORS) * PRODUCT_COLUMNS + left + i % FEW_VECTORS * LANES;
+        store(to, sums[i / FEW_VECTORS][i % FEW_VECTORS] + load(to));
+    }
+}
+
+INLINE void multiply_few(const panel_product *p, weight_format format) {
+    for (size_t left = 0; left < p->panels * PACKED_COLUMNS; left += FEW_COLUMNS) {
+        for (size_t pc = 0; pc < p->k; pc += KC) {
+            for (size_t top = 0, rows = 0; top < p->m; top += rows) {
+                rows = next_rows(p->m - top, FEW_ROWS);
+                WITH_CONSTANT_ROWS(rows, FEW_ROWS,
+                                   multiply_few_tile(p, top, left, pc, ROWS, format))
+            }
+        }
+    }
+}
+
+/* All rows against one micro-panel. Between tiles it prefetches `lines` cache lines from `next`. */
+static __attribute__((noinline)) void multiply_down(tile t, size_t m, const char *next,
+                                                    size_t lines) {
+    const size_t share = lines * MR / m + 1;
+    for (size_t top = 0, rows = 0, fetched = 0; top < m; top += rows) {
+        rows = next_rows(m - top, MR);
+        for (const size_t end = smaller(lines, fetched + share); fetched < end; fetched++)
+            prefetch((const lane *)next, (ptrdiff_t)(fetched * LINE_LANES));
+        const matrix c = {(lane *)t.c.data + top * PRODUCT_COLUMNS, PRODUCT_COLUMNS, 1};
+        const matrix a = {at(t.a, top, 0), t.a.row_stride, 1}, b = {t.b.data, NR, 1};
+        WITH_CONSTANT_ROWS(rows, MR,
+                           microkernel((tile){t.k, a, b, c, c}, shape_of(ROWS, NR_VECTORS, LANES)))
+    }
+}
+
+INLINE void multiply_many(const panel_product *p, lane *scratch, weight_format format) {
+    const size_t row_bytes = PACKED_COLUMNS * size_of(format), n = p->panels * PACKED_COLUMNS;
+    const bool is_ready = format == WEIGHTS_F32 && (int)NR == PACKED_COLUMNS;
+    for (size_t pc = 0; pc < p->k; pc += KC) {
+        const size_t kc = smaller(KC, p->k - pc);
+        for (size_t left = 0; left < n; left += NR) {
+            UNROLLED for (size_t j = 0; j < NR; j += LANES) {
+                const char *from = weights_at(p, pc, left + j, format);
+                for (size_t k = 0; !is_ready && k < kc; k++)
+                    store(scratch + k * NR + j, load_weights(from + k * row_bytes, format));
+            }
+            const char *next = left + NR < n    ? weights_at(p, pc, left + NR, format)
+                               : pc + kc < p->k ? weights_at(p, pc + kc, 0, format)
+                                                : p->b + p->panels * p->panel_bytes;
+            const tile t = {
+                .k = kc,
+                .a = {(lane *)p->a + pc, (ptrdiff_t)p->k, 1},
+                .b = {.data = is_ready ? (void *)weights_at(p, pc, left, format) : scratch},
+                .c = {.data = p->sums + left}};
+            multiply_down(t, p->m, next, smaller(KC, p->k) * row_bytes / LINE_BYTES);
+        }
+    }
+}
+
+INLINE void multiply(const panel_product *p, void *scratch, weight_format format) {
+    if (p->m <= tuned_pack_exact_few_rows)
+        multiply_few(p, format);
+    else
+        multiply_many(p, scratch, format);
+}
+
+INLINE void decode(float *values, const char *rows, size_t count, weight_format format) {
+    for (size_t i = 0; i < count * PACKED_COLUMNS; i += LANES)
+        store(values + i, load_weights(rows + i * size_of(format), format));
+}
+
+#define DEFINE_FORMAT(name, format)                                                                \
+    static void multiply_##name(const panel_product *p, void *scratch) {                           \
+        multiply(p, scratch, format);                                                              \
+    }                                                                                              \
+    static void decode_##name(float *values, const char *rows, size_t count) {                     \
+        decode(values, rows, count, format);                                                       \
+    }
+DEFINE_FORMAT(f32, WEIGHTS_F32)
+DEFINE_FORMAT(f16, WEIGHTS_F16)
+DEFINE_FORMAT(bf16, WEIGHTS_BF16)
+
+PROVIDE_KERNELS(dtype) {
+    (void)dtype;
+    enum { WIDE = 4 * PACKED_COLUMNS, HALF = 2 * PACKED_COLUMNS };
+    weight_formats[WEIGHTS_F32] = (weight_traits){1, WIDE, decode_f32, multiply_f32, NULL, NULL};
+    weight_formats[WEIGHTS_F16] = (weight_traits){1, HALF, decode_f16, multiply_f16, NULL, NULL};
+    weight_formats[WEIGHTS_BF16] = (weight_traits){1, HALF, decode_bf16, multiply_bf16, NULL, NULL};
+}

@@ -1,0 +1,188 @@
+/* Products with quantized weights. Activations are quantized too, so a block's 32 products are
+ * summed exactly as integers; one multiply-add by both scales then adds them to the result. */
+#include "kernels/matmul/microkernel.h"
+#include "kernels/pack/encoding.h"
+#include "kernels/tuning.h"
+
+/* How a tile reads and multiplies codes; constant after inlining. */
+typedef struct {
+    int bits;        /* of the codes */
+    int stored_bits; /* 8 if 4-bit codes have been spread out to a byte each */
+    bool has_dots;   /* one instruction for four products */
+} variant;
+
+/* A tile is a panel wide. Its integer sums fill what registers the codes leave. */
+#define TILE_ROWS(is_tight)                                                                        \
+    (PANEL_VECTORS == 1      ? 6                                                                   \
+     : VECTOR_REGISTERS > 16 ? 4                                                                   \
+     : PANEL_VECTORS > 2     ? 2                                                                   \
+     : (is_tight)            ? 3                                                                   \
+                             : 4)
+enum { KC_BLOCKS = 32 }; /* of a panel, which stay in L1 */
+_Static_assert(KC_BLOCKS *BLOCK_BYTES(8) <= PANEL_SCRATCH_BYTES, "scratch");
+
+/* Some blocks of one panel, against some rows. */
+typedef struct {
+    const activation_block *a;
+    size_t a_stride, blocks;
+    const char *b;
+    float *sums;
+    const char *ahead; /* each block prefetches `lines` more cache lines from here on */
+    size_t lines;
+} code_tile;
+
+INLINE i8v splat_codes(const activation_block *a, size_t g) {
+    i32 word;
+    memcpy(&word, a->codes + 4 * g, sizeof word);
+    return (i8v)((i32v){0} + word);
+}
+
+INLINE bool flips_codes(variant v) { return v.has_dots && BYTE_DOTS_ARE_SIGNED && v.bits == 8; }
+
+/* Without dot products, 4-bit codes keep a whole block's sums in 16 bits: 16 times 15 times 127. */
+INLINE bool sums_words(variant v) { return !v.has_dots && v.bits == 4; }
+
+/* Adds the products of groups g and g + 4. */
+INLINE i32v add_products(i32v sums, bool is_first, u8v low, i8v a_low, u8v high, i8v a_high,
+                         variant v) {
+    if (v.has_dots) return add_byte_dots(add_byte_dots(sums, low, a_low), high, a_high);
+    const i16v words = multiply_byte_pairs(low, a_low) + multiply_byte_pairs(high, a_high);
+    if (!sums_words(v)) return (i32v)((u32v)sums + (u32v)add_word_pairs(words));
+    return (i32v)(is_first ? words : (i16v)sums + words);
+}
+
+INLINE void multiply_block(const code_tile *t, int rows, variant v) {
+    i32v dots[MR][PANEL_VECTORS];
+    UNROLLED for (size_t g = 0; g < GROUPS_OF_BYTES / 2; g++) {
+        u8v low[PANEL_VECTORS], high[PANEL_VECTORS];
+        UNROLLED for (size_t j = 0; j < PANEL_VECTORS; j++) {
+            const u8 flip = flips_codes(v) ? 0x80 : 0;
+            low[j] = (u8v)opaque((vec)(load_group(t->b, g, j, v.stored_bits) ^ flip));
+            high[j] = (u8v)opaque((vec)(load_group(t->b, g + 4, j, v.stored_bits) ^ flip));
+        }
+        UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
+            const activation_block *a = t->a + i * t->a_stride;
+            const i8v a_low = splat_codes(a, g), a_high = splat_codes(a, g + 4);
+            const i32v start = (i32v){0} + (flips_codes(v) ? 0 : a->offset);
+            UNROLLED for (size_t j = 0; j < PANEL_VECTORS; j++) dots[i][j] =
+                (i32v)opaque((vec)add_products(g ? dots[i][j] : start, g == 0, low[j], a_low,
+                                               high[j], a_high, v));
+        }
+    }
+    vec scales[PANEL_VECTORS];
+    UNROLLED for (size_t j = 0; j < PANEL_VECTORS; j++) scales[j] = load_scales(t->b, j);
+    UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
+        const activation_block *a = t->a + i * t->a_stride;
+        const vec scale = splat(a->scale);
+        UNROLLED for (size_t j = 0; j < PANEL_VECTORS; j++) {
+            const i32v dot =
+                sums_words(v) ? add_word_pairs((i16v)dots[i][j]) + a->offset : dots[i][j];
+            float *sums = t->sums + i * PRODUCT_COLUMNS + j * LANES;
+            store(sums,
+                  opaque(vfma(__builtin_convertvector(dot, vec), scales[j] * scale, load(sums))));
+        }
+    }
+}
+
+INLINE void multiply_tile(code_tile t, int rows, variant v) {
+    for (size_t fetched = 0; t.blocks > 0; t.blocks--, t.a++, t.b += BLOCK_BYTES(v.stored_bits)) {
+        for (size_t i = 0; i < t.lines; i++, fetched += LINE_LANES)
+            prefetch((const lane *)t.ahead, (ptrdiff_t)fetched);
+        multiply_block(&t, rows, v);
+    }
+}
+
+/* The kernel for few rows, which streams a panel as it lies and prefetches as much as it reads. */
+INLINE void stream_tile(code_tile t, int rows, variant v) {
+    const ptrdiff_t ahead = (ptrdiff_t)(tuned_pack_ahead_bytes / sizeof(lane));
+    for (; t.blocks > 0; t.blocks--, t.a++, t.b += BLOCK_BYTES(v.bits)) {
+        prefetch_span((const lane *)t.b, ahead, BLOCK_BYTES(v.bits) / sizeof(lane));
+        multiply_block(&t, rows, v);
+    }
+}
+
+/* Gives each 4-bit code a byte, once for all the tiles that follow. */
+static void spread_codes(char *to, const char *from, size_t blocks) {
+    for (; blocks > 0; blocks--, to += BLOCK_BYTES(8), from += BLOCK_BYTES(4)) {
+        memcpy(to, from, SCALE_BYTES);
+        UNROLLED for (size_t i = 0; i < (size_t)GROUPS_OF_BYTES * PANEL_VECTORS; i++)
+            store((lane *)(to + SCALE_BYTES) + i * LANES,
+                  (vec)load_group(from, i / PANEL_VECTORS, i % PANEL_VECTORS, 4));
+    }
+}
+
+/* The kernel for many rows: whole tiles, which share out the prefetches of what follows the blocks
+ * in memory. Returns how many rows it took. */
+INLINE size_t multiply_many(code_tile t, size_t m, char *scratch, variant v) {
+    const int rows = TILE_ROWS(v.bits == 8 && !v.has_dots);
+    const size_t tiles = m / (size_t)rows, block_lines = BLOCK_BYTES(v.bits) / LINE_BYTES + 1;
+    const size_t share = (block_lines + tiles - 1) / tiles;
+    t.ahead = t.b + t.blocks * BLOCK_BYTES(v.bits);
+    if (v.bits == 4) spread_codes(scratch, t.b, t.blocks);
+    if (v.bits == 4) t.b = scratch;
+    for (size_t i = 0, lines = 0; i < tiles; i++, lines += share) {
+        code_tile own = t;
+        own.a += i * (size_t)rows * t.a_stride;
+        own.sums += i * (size_t)rows * PRODUCT_COLUMNS;
+        own.lines = lines < block_lines ? share : 0;
+        own.ahead =
+            (const char *)((uintptr_t)t.ahead +
+                           lines * t.blocks * LINE_BYTES); /* NOLINT(performance-no-int-to-ptr) */
+        multiply_tile(own, rows, (variant){v.bits, 8, v.has_dots});
+    }
+    return tiles * (size_t)rows;
+}
+
+INLINE void multiply_with(const panel_product *p, char *scratch, variant v) {
+    enum { FEW = TILE_ROWS(true) };
+    const size_t blocks = (p->k + BLOCK_CODES - 1) / BLOCK_CODES;
+    const bool is_many = p->m >= MR && p->m > tuned_pack_quantized_few_rows;
+    for (size_t panel = 0; panel < p->panels; panel++) {
+        for (size_t first = 0; first < blocks; first += KC_BLOCKS) {
+            const code_tile t = {.a = (const activation_block *)p->a + first,
+                                 .a_stride = blocks,
+                                 .blocks = smaller(KC_BLOCKS, blocks - first),
+                                 .b = p->b + panel * p->panel_bytes + first * BLOCK_BYTES(v.bits),
+                                 .sums = p->sums + panel * PACKED_COLUMNS};
+            size_t top = is_many ? multiply_many(t, p->m, scratch, v) : 0;
+            for (size_t rows = 0; top < p->m; top += rows) {
+                code_tile own = t;
+                own.a += top * blocks;
+                own.sums += top * PRODUCT_COLUMNS;
+                rows = next_rows(p->m - top, FEW);
+                WITH_CONSTANT_ROWS(rows, FEW, stream_tile(own, ROWS, v))
+            }
+        }
+    }
+}
+
+#define DEFINE_FORMAT(bits)                                                                        \
+    static __attribute__((noinline)) void multiply_by_dots_##bits(const panel_product *p,          \
+                                                                  char *scratch) {                 \
+        multiply_with(p, scratch, (variant){bits, bits, true});                                    \
+    }                                                                                              \
+    static void multiply_##bits(const panel_product *p, void *scratch) {                           \
+        if (MAY_HAVE_BYTE_DOTS && tuned_byte_dots)                                                 \
+            multiply_by_dots_##bits(p, scratch);                                                   \
+        else                                                                                       \
+            multiply_with(p, scratch, (variant){bits, bits, false});                               \
+    }                                                                                              \
+    static void decode_##bits(float *values, const char *blocks, size_t count) {                   \
+        decode(values, blocks, count, bits);                                                       \
+    }                                                                                              \
+    static bool encode_##bits(char *block, const float *values) {                                  \
+        return encode(block, values, bits);                                                        \
+    }                                                                                              \
+    static void quantize_row_##bits(activation_block *blocks, const float *row, size_t k) {        \
+        quantize_row(blocks, row, k, bits);                                                        \
+    }
+DEFINE_FORMAT(8)
+DEFINE_FORMAT(4)
+
+PROVIDE_KERNELS(dtype) {
+    (void)dtype;
+    weight_formats[WEIGHTS_8_BITS] = (weight_traits){BLOCK_CODES, BLOCK_BYTES(8), decode_8,
+                                                     multiply_8,  encode_8,       quantize_row_8};
+    weight_formats[WEIGHTS_4_BITS] = (weight_traits){BLOCK_CODES, BLOCK_BYTES(4), decode_4,
+                                                     multiply_4,  encode_4,       quantize_row_4};
+}

@@ -1,0 +1,64 @@
+/* Packed weights [in, out] lie in panels of PACKED_COLUMNS columns, one after another, alike on
+ * every ISA. The last panel is padded with zeros. A panel is a run of blocks down `in`:
+ *
+ *   exact    one row of the panel, in the weights' dtype
+ *   8 bits   32 rows: the columns' bf16 scales, then 8 groups. A group has a 32-bit word for each
+ *            column, with 4 codes in a row, each plus 128. Byte dot products take it as it is.
+ *   4 bits   the same with 4 groups, and codes plus 8. Group g is in the bytes' lower halves, and
+ *            group g + 4 in their upper. */
+#ifndef KERNELS_PACK_SLOTS_H
+#define KERNELS_PACK_SLOTS_H
+
+#include "kernels/signatures.h"
+
+enum {
+    PACKED_COLUMNS = 16,
+    BLOCK_CODES = 32,
+    SCALE_BYTES = 2 * PACKED_COLUMNS,
+    GROUP_BYTES = 4 * PACKED_COLUMNS,
+    PRODUCT_PANELS = 4, /* at most, in one panel_product */
+    PRODUCT_COLUMNS = PRODUCT_PANELS * PACKED_COLUMNS,
+    PANEL_SCRATCH_BYTES = 64 << 10,
+};
+
+enum { DTYPES_PACKABLE = DTYPES_HALF | DTYPE_BIT(TN_F32) };
+
+typedef enum {
+    WEIGHTS_F32,
+    WEIGHTS_F16,
+    WEIGHTS_BF16,
+    WEIGHTS_8_BITS,
+    WEIGHTS_4_BITS,
+    WEIGHT_FORMATS
+} weight_format;
+
+/* 32 activations, each its code times the scale. */
+typedef struct {
+    int8_t codes[BLOCK_CODES];
+    float scale;
+    int32_t offset; /* undoes what the weights' codes have added to them */
+} activation_block;
+
+/* sums += A B, where B is `panels` panels. Rows of `sums` are PRODUCT_COLUMNS long, and all of that
+ * may be written. No size is 0. */
+typedef struct {
+    size_t m, k, panels, panel_bytes;
+    const void *a; /* rows without gaps: k floats, or their blocks if the weights are quantized */
+    const char *b;
+    float *sums;
+} panel_product;
+
+/* What differs between formats. `values` are rows of a panel, as f32. */
+typedef struct {
+    size_t block_rows, block_bytes;
+    void (*decode)(float *values, const char *blocks, size_t count);
+    /* Has a kernel for few rows and one for many, which give the same bits. */
+    void (*multiply)(const panel_product *product, void *scratch);
+    /* NULL for exact formats. `encode` makes one block, or returns false for a value too large. */
+    bool (*encode)(char *block, const float *values);
+    void (*quantize_row)(activation_block *blocks, const float *row, size_t k);
+} weight_traits;
+
+extern weight_traits weight_formats[WEIGHT_FORMATS];
+
+#endif

@@ -1,0 +1,138 @@
+/* Products with packed weights. A task sums a tile of the result in f32, over all of K. An element
+ * is summed alike in any tile, so the tiles may suit the thread count. */
+#include <string.h>
+
+#include "runtime/base/pool.h"
+#include "runtime/engines/packed_weights.h"
+#include "runtime/engines/staging.h"
+
+enum {
+    MOST_TILE_ROWS = 192,
+    LEAST_TILE_ROWS = 24,
+    TILES_PER_WORKER = 4,
+    SUM_BYTES = MOST_TILE_ROWS * PRODUCT_COLUMNS * sizeof(float),
+    QUANTIZED_PER_TASK = 8 << 10, /* activations */
+    DECODED_PANELS = 16,          /* at a time, for the transposed product */
+    DECODED_BYTES = DECODED_PANELS * PACKED_COLUMNS * PRODUCT_COLUMNS * sizeof(float),
+};
+
+typedef struct {
+    const packed_product *job;
+    int64_t n, tile_rows, tiles_across, quantized_rows; /* the last in one task */
+    activation_block *blocks;                           /* NULL unless A is quantized */
+    char *scratch;
+    size_t scratch_bytes; /* for each worker */
+} plan;
+
+static void quantize_rows(void *context, int64_t task, int worker) {
+    (void)worker;
+    const plan *p = context;
+    const packed_weights *w = &p->job->weights;
+    const int64_t end = least(p->job->m, (task + 1) * p->quantized_rows);
+    for (int64_t row = task * p->quantized_rows; row < end; row++)
+        w->format->quantize_row(p->blocks + row * w->blocks, p->job->a + row * w->in,
+                                (size_t)w->in);
+}
+
+static void sum_tile(const plan *p, const result_block *tile, float *sums, char *scratch) {
+    const packed_weights *w = &p->job->weights;
+    float start[PRODUCT_COLUMNS] = {0};
+    if (p->job->bias)
+        memcpy(start, p->job->bias + tile->first_column, (size_t)tile->columns * sizeof *start);
+    for (int64_t row = 0; row < tile->rows; row++)
+        memcpy(sums + row * PRODUCT_COLUMNS, start, sizeof start);
+    const panel_product product = {
+        .m = (size_t)tile->rows,
+        .k = (size_t)w->in,
+        .panels = (size_t)divide_up(tile->columns, PACKED_COLUMNS),
+        .panel_bytes = w->panel_bytes,
+        .a = p->blocks ? (const void *)(p->blocks + tile->first_row * w->blocks)
+                       : p->job->a + tile->first_row * w->in,
+        .b = w->data + (size_t)(tile->first_column / PACKED_COLUMNS) * w->panel_bytes,
+        .sums = sums};
+    w->format->multiply(&product, scratch);
+}
+
+/* The tile's columns are rows of the weights. Those are decoded and transposed, some panels at a
+ * time, for GEMM. It is told of a large whole product, so that it adds in one order for any M. */
+static void sum_transposed_tile(const plan *p, const result_block *tile, float *sums,
+                                char *scratch) {
+    const packed_weights *w = &p->job->weights;
+    const int64_t block_rows = (int64_t)w->format->block_rows;
+    const char *blocks =
+        w->data + (size_t)(tile->first_column / block_rows) * w->format->block_bytes;
+    float *b = (float *)scratch;
+    _Alignas(LINE_BYTES) float values[PRODUCT_COLUMNS * PACKED_COLUMNS];
+    for (int64_t first = 0; first < w->panels; first += DECODED_PANELS) {
+        for (int64_t i = 0; i < least(DECODED_PANELS, w->panels - first); i++) {
+            w->format->decode(values, blocks + (size_t)(first + i) * w->panel_bytes,
+                              (size_t)divide_up(tile->columns, block_rows));
+            copy_slots[TN_F32].tile(
+                &(matrix){b + i * PACKED_COLUMNS * PRODUCT_COLUMNS, PRODUCT_COLUMNS, 1},
+                &(matrix){values, 1, PACKED_COLUMNS}, PACKED_COLUMNS, (size_t)tile->columns);
+        }
+        const int64_t deep = first * PACKED_COLUMNS;
+        const matrix_product product = {
+            .m = (size_t)tile->rows,
+            .n = (size_t)tile->columns,
+            .k = (size_t)least((int64_t)DECODED_PANELS * PACKED_COLUMNS, w->out - deep),
+            .a = {(float *)p->job->a + tile->first_row * w->out + deep, w->out, 1},
+            .b = {b, PRODUCT_COLUMNS, 1},
+            .c = {sums, PRODUCT_COLUMNS, 1},
+            .accumulate = first > 0,
+            .whole_m = MOST_TILE_ROWS,
+            .whole_n = PRODUCT_COLUMNS};
+        matmul_slots[TN_F32].multiply(&product, scratch + DECODED_BYTES);
+    }
+}
+
+static void run_tile(void *context, int64_t task, int worker) {
+    const plan *p = context;
+    const packed_product *job = p->job;
+    result_block tile = {.first_row = task / p->tiles_across * p->tile_rows,
+                         .first_column = task % p->tiles_across * PRODUCT_COLUMNS};
+    tile.rows = least(p->tile_rows, job->m - tile.first_row);
+    tile.columns = least(PRODUCT_COLUMNS, p->n - tile.first_column);
+    char *scratch = p->scratch + (size_t)worker * p->scratch_bytes;
+    const matrix sums = {scratch, PRODUCT_COLUMNS, 1};
+    (job->is_transposed ? sum_transposed_tile : sum_tile)(p, &tile, sums.data, scratch + SUM_BYTES);
+    matmul_slots[TN_F32].unify_nans(&sums, (size_t)tile.rows, (size_t)tile.columns);
+    const staging narrowing = staging_out(job->c->dtype);
+    const matrix c = {element_at(job->c, tile.first_row * p->n + tile.first_column), p->n, 1};
+    stage_out(&narrowing, &c, &sums, (size_t)tile.rows, (size_t)tile.columns);
+    if (job->epilogue) job->epilogue(job->epilogue_context, &tile, worker);
+}
+
+tn_status run_packed_product(thread_state *thread, const packed_product *job,
+                             const char *function) {
+    const packed_weights *w = &job->weights;
+    const bool quantizes = w->format->quantize_row && !job->is_transposed;
+    plan p = {.job = job, .n = job->is_transposed ? w->in : w->out};
+    p.tiles_across = divide_up(p.n, PRODUCT_COLUMNS);
+    p.scratch_bytes = SUM_BYTES + (job->is_transposed ? DECODED_BYTES + PRODUCT_SCRATCH_BYTES
+                                                      : PANEL_SCRATCH_BYTES);
+    /* Reading a weight takes about as long as five rows' products with it. */
+    int workers =
+        pool_workers((double)(w->in * w->out) * (double)(job->m + 5) * (quantizes ? 0.1 : 0.2));
+    const int64_t wanted =
+        workers > 1 ? divide_up((int64_t)workers * TILES_PER_WORKER, p.tiles_across) : 1;
+    const int64_t down =
+        most(divide_up(job->m, MOST_TILE_ROWS), least(wanted, job->m / LEAST_TILE_ROWS));
+    p.tile_rows = round_up(divide_up(job->m, down), 12);
+    const int64_t tiles = divide_up(job->m, p.tile_rows) * p.tiles_across;
+    workers = (int)least(workers, tiles);
+    const size_t all_scratch = (size_t)workers * p.scratch_bytes;
+    p.scratch = memory_allocate(
+        thread, all_scratch + (quantizes ? (size_t)(job->m * w->blocks) * sizeof *p.blocks : 0),
+        function);
+    if (!p.scratch) return TN_ERROR_MEMORY;
+    if (quantizes) {
+        p.blocks = (activation_block *)(p.scratch + all_scratch);
+        p.quantized_rows = divide_up(QUANTIZED_PER_TASK, w->in);
+        pool_run(pool_workers((double)(job->m * w->in) * 3), divide_up(job->m, p.quantized_rows),
+                 quantize_rows, &p);
+    }
+    pool_run(workers, tiles, run_tile, &p);
+    memory_free(thread, p.scratch);
+    return TN_OK;
+}

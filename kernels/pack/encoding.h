@@ -29,14 +29,14 @@ INLINE vec nearest_code(vec steps, int bits) {
 INLINE vec inverse_of(vec scale) { return zero_unless((mask)(scale != 0), 1 / scale); }
 
 /* Each lane is a column. The candidates put its `extreme` value at codes around the lowest one,
- * which has no positive twin. The first ones clip nothing. The last clip the extremes, for the sake
+ * which has no positive twin. Some clip nothing, and others clip the extremes for the sake
  * of finer steps. The least sum of squared errors wins. */
 INLINE vec best_scale(const float *values, vec extreme, int bits) {
     const int candidates = bits == 8 ? 8 : 16;
-    const lane first = bits == 8 ? 126.4F : 6.9F, step = bits == 8 ? -0.6F : 0.18F;
+    const lane first = bits == 8 ? 128.2F : 6.9F, step = bits == 8 ? -0.6F : 0.18F;
     vec best = {0}, least_error = splat(INFINITY);
     for (int i = 0; i < candidates; i++) {
-        const lane reach = bits == 8 ? first + step * (lane)(i - 3) : first + step * (lane)i;
+        const lane reach = first + step * (lane)i;
         vec scale = (vec)(round_to_bf16(extreme * (-1 / reach)) & 0xffff0000);
         scale = zero_unless((mask)(vabs(scale) >= FLT_MIN), scale);
         const vec inverse = inverse_of(scale);

@@ -3,10 +3,12 @@
 #include "kernels/matmul/microkernel.h"
 #include "kernels/pack/slots.h"
 #include "kernels/simd/bytes.h"
-#include "kernels/tuning.h"
 
-/* A tile for few rows is wide, so that even one row has independent chains of multiply-adds. */
-enum { FEW_ROWS = 3, FEW_VECTORS = 4, FEW_COLUMNS = FEW_VECTORS * LANES, KC = MOST_KC };
+
+/* A tile for few rows is wide, so that even one row has independent chains of multiply-adds. It is
+ * shallow, so that the streams take turns often. */
+enum { FEW_ROWS = 3, FEW_VECTORS = 4, FEW_COLUMNS = FEW_VECTORS * LANES, FEW_STEPS = 16 };
+enum { KC = MOST_KC, STREAMED_COLUMNS = PANEL_STREAMS * PACKED_COLUMNS };
 _Static_assert(KC *NR * sizeof(lane) <= PANEL_SCRATCH_BYTES, "scratch");
 
 INLINE size_t size_of(weight_format format) { return format == WEIGHTS_F32 ? 4 : 2; }
@@ -23,46 +25,62 @@ INLINE const char *weights_at(const panel_product *p, size_t row, size_t column,
            (row * PACKED_COLUMNS + column % PACKED_COLUMNS) * size_of(format);
 }
 
-/* One block of K. It prefetches the same place in the panels that come next. */
-INLINE void multiply_few_tile(const panel_product *p, size_t top, size_t left, size_t pc, int rows,
-                              weight_format format) {
-    const size_t row_bytes = PACKED_COLUMNS * size_of(format), kc = smaller(KC, p->k - pc);
-    const size_t ahead = tuned_pack_ahead_bytes ? tuned_pack_ahead_bytes
-                                                : FEW_COLUMNS / PACKED_COLUMNS * p->panel_bytes;
-    const lane *a = (const lane *)p->a + top * p->k + pc;
-    const char *b[FEW_VECTORS];
+/* Takes the chains of sums in `partial` further by `steps` of K from `first` on. */
+INLINE void multiply_few_tile(const panel_product *p, const char *const *streams, lane *partial,
+                              size_t top, size_t first, size_t steps, int rows, weight_format format) {
+    const size_t row_bytes = PACKED_COLUMNS * size_of(format);
+    const lane *a = (const lane *)p->a + top * p->k;
+    partial += top * STREAMED_COLUMNS;
     vec sums[FEW_ROWS][FEW_VECTORS];
-    UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) {
-        b[j] = weights_at(p, pc, left + j * LANES, format);
-        UNROLLED for (int i = 0; i < rows; i++) sums[i][j] = (vec){0};
+    UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
+        UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) sums[i][j] = load(partial + i * STREAMED_COLUMNS + j * LANES);
     }
     GCC_UNROLLS(2)
-    for (size_t k = 0; k < kc; k++) {
+    for (size_t k = first; k < first + steps; k++) {
         vec factors[FEW_ROWS];
         UNROLLED for (size_t i = 0; i < (size_t)rows; i++) factors[i] = splat(a[i * p->k + k]);
         UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) {
-            const char *from = b[j] + k * row_bytes;
-            if (j * LANES % PACKED_COLUMNS == 0)
-                prefetch((const lane *)from, (ptrdiff_t)(ahead / sizeof(lane)));
-            const vec weights = opaque(load_weights(from, format));
-            UNROLLED for (int i = 0; i < rows; i++) sums[i][j] =
-                vfma(factors[i], weights, sums[i][j]);
+            const char *row = streams[j * LANES / PACKED_COLUMNS] + k * row_bytes;
+            const vec weights = opaque(load_weights(row + j * LANES % PACKED_COLUMNS * size_of(format), format));
+            UNROLLED for (int i = 0; i < rows; i++) sums[i][j] = opaque(vfma(factors[i], weights, sums[i][j]));
         }
     }
-    UNROLLED for (size_t i = 0; i < (size_t)rows * FEW_VECTORS; i++) {
-        lane *to =
-            p->sums + (top + i / FEW_VECTORS) * PRODUCT_COLUMNS + left + i % FEW_VECTORS * LANES;
-        store(to, sums[i / FEW_VECTORS][i % FEW_VECTORS] + load(to));
+    UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
+        UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) store(partial + i * STREAMED_COLUMNS + j * LANES, sums[i][j]);
     }
 }
 
-INLINE void multiply_few(const panel_product *p, weight_format format) {
-    for (size_t left = 0; left < p->panels * PACKED_COLUMNS; left += FEW_COLUMNS) {
-        for (size_t pc = 0; pc < p->k; pc += KC) {
+/* One block of K, for `count` streams side by side. */
+INLINE void stream_block(const panel_product *p, const char *const *streams, size_t count,
+                         size_t pc, lane *partial, weight_format format) {
+    memset(partial, 0, p->m * STREAMED_COLUMNS * sizeof(lane));
+    for (size_t k = pc; k < smaller(pc + KC, p->k); k += FEW_STEPS) {
+        for (size_t left = 0; left < count * PACKED_COLUMNS; left += FEW_COLUMNS) {
             for (size_t top = 0, rows = 0; top < p->m; top += rows) {
                 rows = next_rows(p->m - top, FEW_ROWS);
                 WITH_CONSTANT_ROWS(rows, FEW_ROWS,
-                                   multiply_few_tile(p, top, left, pc, ROWS, format))
+                    multiply_few_tile(p, streams + left / PACKED_COLUMNS, partial + left, top, k,
+                                      smaller(FEW_STEPS, p->k - k), ROWS, format))
+            }
+        }
+    }
+}
+
+INLINE void multiply_few(const panel_product *p, lane *partial, weight_format format) {
+    const size_t passes = (p->panels + PANEL_STREAMS - 1) / PANEL_STREAMS;
+    for (size_t pass = 0; pass < passes; pass++) {
+        const size_t count = (p->panels - pass + passes - 1) / passes;
+        const char *streams[PANEL_STREAMS];
+        for (size_t s = 0; s < PANEL_STREAMS; s++)
+            streams[s] = p->b + (pass + smaller(s, count - 1) * passes) * p->panel_bytes;
+        for (size_t pc = 0; pc < p->k; pc += KC) {
+            stream_block(p, streams, count, pc, partial, format);
+            for (size_t i = 0; i < p->m; i++) {
+                for (size_t j = 0; j < count * PACKED_COLUMNS; j += LANES) {
+                    const size_t panel = pass + j / PACKED_COLUMNS * passes;
+                    lane *to = p->sums + i * p->sum_stride + panel * PACKED_COLUMNS + j % PACKED_COLUMNS;
+                    store(to, load(partial + i * STREAMED_COLUMNS + j) + load(to));
+                }
             }
         }
     }
@@ -76,7 +94,7 @@ static __attribute__((noinline)) void multiply_down(tile t, size_t m, const char
         rows = next_rows(m - top, MR);
         for (const size_t end = smaller(lines, fetched + share); fetched < end; fetched++)
             prefetch((const lane *)next, (ptrdiff_t)(fetched * LINE_LANES));
-        const matrix c = {(lane *)t.c.data + top * PRODUCT_COLUMNS, PRODUCT_COLUMNS, 1};
+        const matrix c = {(lane *)t.c.data + top * MANY_ROWS_COLUMNS, MANY_ROWS_COLUMNS, 1};
         const matrix a = {at(t.a, top, 0), t.a.row_stride, 1}, b = {t.b.data, NR, 1};
         WITH_CONSTANT_ROWS(rows, MR,
                            microkernel((tile){t.k, a, b, c, c}, shape_of(ROWS, NR_VECTORS, LANES)))
@@ -107,24 +125,16 @@ INLINE void multiply_many(const panel_product *p, lane *scratch, weight_format f
     }
 }
 
-INLINE void multiply(const panel_product *p, void *scratch, weight_format format) {
-    if (p->m <= tuned_pack_exact_few_rows)
-        multiply_few(p, format);
-    else
-        multiply_many(p, scratch, format);
-}
-
 INLINE void decode(float *values, const char *rows, size_t count, weight_format format) {
     for (size_t i = 0; i < count * PACKED_COLUMNS; i += LANES)
         store(values + i, load_weights(rows + i * size_of(format), format));
 }
 
-#define DEFINE_FORMAT(name, format)                                                                \
-    static void multiply_##name(const panel_product *p, void *scratch) {                           \
-        multiply(p, scratch, format);                                                              \
-    }                                                                                              \
-    static void decode_##name(float *values, const char *rows, size_t count) {                     \
-        decode(values, rows, count, format);                                                       \
+#define DEFINE_FORMAT(name, format) \
+    static void few_##name(const panel_product *p, void *room) { multiply_few(p, room, format); } \
+    static void many_##name(const panel_product *p, void *room) { multiply_many(p, room, format); } \
+    static void decode_##name(float *values, const char *rows, size_t count) { \
+        decode(values, rows, count, format); \
     }
 DEFINE_FORMAT(f32, WEIGHTS_F32)
 DEFINE_FORMAT(f16, WEIGHTS_F16)
@@ -133,7 +143,7 @@ DEFINE_FORMAT(bf16, WEIGHTS_BF16)
 PROVIDE_KERNELS(dtype) {
     (void)dtype;
     enum { WIDE = 4 * PACKED_COLUMNS, HALF = 2 * PACKED_COLUMNS };
-    weight_formats[WEIGHTS_F32] = (weight_traits){1, WIDE, decode_f32, multiply_f32, NULL, NULL};
-    weight_formats[WEIGHTS_F16] = (weight_traits){1, HALF, decode_f16, multiply_f16, NULL, NULL};
-    weight_formats[WEIGHTS_BF16] = (weight_traits){1, HALF, decode_bf16, multiply_bf16, NULL, NULL};
+    weight_formats[WEIGHTS_F32] = (weight_traits){1, WIDE, decode_f32, few_f32, many_f32, NULL, NULL};
+    weight_formats[WEIGHTS_F16] = (weight_traits){1, HALF, decode_f16, few_f16, many_f16, NULL, NULL};
+    weight_formats[WEIGHTS_BF16] = (weight_traits){1, HALF, decode_bf16, few_bf16, many_bf16, NULL, NULL};
 }

@@ -24,17 +24,20 @@ _Static_assert(KC_BLOCKS *BLOCK_BYTES(8) <= PANEL_SCRATCH_BYTES, "scratch");
 /* Some blocks of one panel, against some rows. */
 typedef struct {
     const activation_block *a;
-    size_t a_stride, blocks;
+    size_t a_stride, blocks, sum_stride;
     const char *b;
     float *sums;
-    const char *ahead; /* each block prefetches `lines` more cache lines from here on */
-    size_t lines;
+    const char *ahead; /* each block prefetches `lines` more cache lines from `fetched` on */
+    size_t lines, fetched;
 } code_tile;
 
-INLINE i8v splat_codes(const activation_block *a, size_t g) {
-    i32 word;
-    memcpy(&word, a->codes + 4 * g, sizeof word);
-    return (i8v)((i32v){0} + word);
+#define THE_WORD(i) word
+
+/* As a float, which x86 broadcasts with a load alone. */
+INLINE vec splat_word(const void *from) {
+    lane word;
+    memcpy(&word, from, sizeof word);
+    return (vec){EACH_LANE(THE_WORD)};
 }
 
 INLINE bool flips_codes(variant v) { return v.has_dots && BYTE_DOTS_ARE_SIGNED && v.bits == 8; }
@@ -62,22 +65,25 @@ INLINE void multiply_block(const code_tile *t, int rows, variant v) {
         }
         UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
             const activation_block *a = t->a + i * t->a_stride;
-            const i8v a_low = splat_codes(a, g), a_high = splat_codes(a, g + 4);
-            const i32v start = (i32v){0} + (flips_codes(v) ? 0 : a->offset);
+            const i8v a_low = (i8v)splat_word(a->codes + 4 * g);
+ const i8v a_high = (i8v)splat_word(a->codes + 4 * (g + 4));
+            const i32v start = flips_codes(v) ? (i32v){0} : (i32v)splat_word(&a->offset);
             UNROLLED for (size_t j = 0; j < PANEL_VECTORS; j++) dots[i][j] =
                 (i32v)opaque((vec)add_products(g ? dots[i][j] : start, g == 0, low[j], a_low,
                                                high[j], a_high, v));
         }
     }
+    float *first_sums = (float *)opaque_pointer(t->sums); /* or GCC would keep copies */
     vec scales[PANEL_VECTORS];
     UNROLLED for (size_t j = 0; j < PANEL_VECTORS; j++) scales[j] = load_scales(t->b, j);
     UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
         const activation_block *a = t->a + i * t->a_stride;
         const vec scale = splat(a->scale);
+ const i32v offset = (i32v)splat_word(&a->offset);
         UNROLLED for (size_t j = 0; j < PANEL_VECTORS; j++) {
             const i32v dot =
-                sums_words(v) ? add_word_pairs((i16v)dots[i][j]) + a->offset : dots[i][j];
-            float *sums = t->sums + i * PRODUCT_COLUMNS + j * LANES;
+                sums_words(v) ? add_word_pairs((i16v)dots[i][j]) + offset : dots[i][j];
+            float *sums = first_sums + i * t->sum_stride + j * LANES;
             store(sums,
                   opaque(vfma(__builtin_convertvector(dot, vec), scales[j] * scale, load(sums))));
         }
@@ -85,19 +91,40 @@ INLINE void multiply_block(const code_tile *t, int rows, variant v) {
 }
 
 INLINE void multiply_tile(code_tile t, int rows, variant v) {
-    for (size_t fetched = 0; t.blocks > 0; t.blocks--, t.a++, t.b += BLOCK_BYTES(v.stored_bits)) {
+    for (size_t fetched = t.fetched; t.blocks > 0; t.blocks--, t.a++, t.b += BLOCK_BYTES(v.stored_bits)) {
         for (size_t i = 0; i < t.lines; i++, fetched += LINE_LANES)
             prefetch((const lane *)t.ahead, (ptrdiff_t)fetched);
         multiply_block(&t, rows, v);
     }
 }
 
-/* The kernel for few rows, which streams a panel as it lies and prefetches as much as it reads. */
-INLINE void stream_tile(code_tile t, int rows, variant v) {
-    const ptrdiff_t ahead = (ptrdiff_t)(tuned_pack_ahead_bytes / sizeof(lane));
-    for (; t.blocks > 0; t.blocks--, t.a++, t.b += BLOCK_BYTES(v.bits)) {
-        prefetch_span((const lane *)t.b, ahead, BLOCK_BYTES(v.bits) / sizeof(lane));
-        multiply_block(&t, rows, v);
+/* One block of each stream. */
+INLINE void stream_tile(code_tile t, size_t count, size_t apart, size_t panel_bytes, int rows, variant v) {
+    for (size_t s = 0; s < count; s++) {
+        code_tile own = t;
+        own.b += s * apart * panel_bytes;
+        own.sums += s * apart * PACKED_COLUMNS;
+        multiply_block(&own, rows, v);
+    }
+}
+
+INLINE void multiply_few(const panel_product *p, variant v) {
+    enum { FEW = TILE_ROWS(true) };
+    const size_t blocks = (p->k + BLOCK_CODES - 1) / BLOCK_CODES;
+    const size_t passes = (p->panels + PANEL_STREAMS - 1) / PANEL_STREAMS;
+    for (size_t pass = 0; pass < passes; pass++) {
+        const size_t count = (p->panels - pass + passes - 1) / passes;
+        for (size_t block = 0; block < blocks; block++) {
+            for (size_t top = 0, rows = 0; top < p->m; top += rows) {
+                const code_tile t = {.a = (const activation_block *)p->a + top * blocks + block,
+                                     .a_stride = blocks,
+                                     .sum_stride = p->sum_stride,
+                                     .b = p->b + pass * p->panel_bytes + block * BLOCK_BYTES(v.bits),
+                                     .sums = p->sums + top * p->sum_stride + pass * PACKED_COLUMNS};
+                rows = next_rows(p->m - top, FEW);
+                WITH_CONSTANT_ROWS(rows, FEW, stream_tile(t, count, passes, p->panel_bytes, ROWS, v))
+            }
+        }
     }
 }
 
@@ -111,70 +138,66 @@ static void spread_codes(char *to, const char *from, size_t blocks) {
     }
 }
 
-/* The kernel for many rows: whole tiles, which share out the prefetches of what follows the blocks
- * in memory. Returns how many rows it took. */
-INLINE size_t multiply_many(code_tile t, size_t m, char *scratch, variant v) {
-    const int rows = TILE_ROWS(v.bits == 8 && !v.has_dots);
-    const size_t tiles = m / (size_t)rows, block_lines = BLOCK_BYTES(v.bits) / LINE_BYTES + 1;
-    const size_t share = (block_lines + tiles - 1) / tiles;
+/* All rows against some blocks of a panel. The tiles share out the prefetches of what follows those
+ * in memory. */
+INLINE void multiply_down(code_tile t, size_t m, char *scratch, variant v) {
+    enum { HEIGHT = TILE_ROWS(false), TIGHT_HEIGHT = TILE_ROWS(true) };
+    const bool is_tight = v.bits == 8 && !v.has_dots;
+    const size_t height = is_tight ? TIGHT_HEIGHT : HEIGHT;
+    const size_t block_lines = BLOCK_BYTES(v.bits) / LINE_BYTES + 1;
+    const size_t share = smaller(block_lines, (block_lines * height + m - 1) / m);
+    const variant spread = {v.bits, 8, v.has_dots};
     t.ahead = t.b + t.blocks * BLOCK_BYTES(v.bits);
     if (v.bits == 4) spread_codes(scratch, t.b, t.blocks);
     if (v.bits == 4) t.b = scratch;
-    for (size_t i = 0, lines = 0; i < tiles; i++, lines += share) {
+    for (size_t top = 0, rows = 0, lines = 0; top < m; top += rows, lines += share) {
         code_tile own = t;
-        own.a += i * (size_t)rows * t.a_stride;
-        own.sums += i * (size_t)rows * PRODUCT_COLUMNS;
+        own.a += top * t.a_stride;
+        own.sums += top * MANY_ROWS_COLUMNS;
         own.lines = lines < block_lines ? share : 0;
-        own.ahead =
-            (const char *)((uintptr_t)t.ahead +
-                           lines * t.blocks * LINE_BYTES); /* NOLINT(performance-no-int-to-ptr) */
-        multiply_tile(own, rows, (variant){v.bits, 8, v.has_dots});
+        own.fetched = lines * t.blocks * LINE_LANES;
+        rows = next_rows(m - top, height);
+        WITH_CONSTANT_ROWS(rows, height, multiply_tile(own, ROWS, spread))
     }
-    return tiles * (size_t)rows;
 }
 
-INLINE void multiply_with(const panel_product *p, char *scratch, variant v) {
-    enum { FEW = TILE_ROWS(true) };
+INLINE void multiply_many(const panel_product *p, char *scratch, variant v) {
     const size_t blocks = (p->k + BLOCK_CODES - 1) / BLOCK_CODES;
-    const bool is_many = p->m >= MR && p->m > tuned_pack_quantized_few_rows;
     for (size_t panel = 0; panel < p->panels; panel++) {
         for (size_t first = 0; first < blocks; first += KC_BLOCKS) {
             const code_tile t = {.a = (const activation_block *)p->a + first,
                                  .a_stride = blocks,
                                  .blocks = smaller(KC_BLOCKS, blocks - first),
+                                 .sum_stride = MANY_ROWS_COLUMNS,
                                  .b = p->b + panel * p->panel_bytes + first * BLOCK_BYTES(v.bits),
                                  .sums = p->sums + panel * PACKED_COLUMNS};
-            size_t top = is_many ? multiply_many(t, p->m, scratch, v) : 0;
-            for (size_t rows = 0; top < p->m; top += rows) {
-                code_tile own = t;
-                own.a += top * blocks;
-                own.sums += top * PRODUCT_COLUMNS;
-                rows = next_rows(p->m - top, FEW);
-                WITH_CONSTANT_ROWS(rows, FEW, stream_tile(own, ROWS, v))
-            }
+            multiply_down(t, p->m, scratch, v);
         }
     }
 }
 
-#define DEFINE_FORMAT(bits)                                                                        \
-    static __attribute__((noinline)) void multiply_by_dots_##bits(const panel_product *p,          \
-                                                                  char *scratch) {                 \
-        multiply_with(p, scratch, (variant){bits, bits, true});                                    \
-    }                                                                                              \
-    static void multiply_##bits(const panel_product *p, void *scratch) {                           \
-        if (MAY_HAVE_BYTE_DOTS && tuned_byte_dots)                                                 \
-            multiply_by_dots_##bits(p, scratch);                                                   \
-        else                                                                                       \
-            multiply_with(p, scratch, (variant){bits, bits, false});                               \
-    }                                                                                              \
-    static void decode_##bits(float *values, const char *blocks, size_t count) {                   \
-        decode(values, blocks, count, bits);                                                       \
-    }                                                                                              \
-    static bool encode_##bits(char *block, const float *values) {                                  \
-        return encode(block, values, bits);                                                        \
-    }                                                                                              \
-    static void quantize_row_##bits(activation_block *blocks, const float *row, size_t k) {        \
-        quantize_row(blocks, row, k, bits);                                                        \
+#define DEFINE_FORMAT(bits) \
+    static void few_##bits(const panel_product *p, void *scratch) { \
+        (void)scratch; \
+        if (MAY_HAVE_BYTE_DOTS && tuned_byte_dots) \
+            multiply_few(p, (variant){bits, bits, true}); \
+        else \
+            multiply_few(p, (variant){bits, bits, false}); \
+    } \
+    static void many_##bits(const panel_product *p, void *scratch) { \
+        if (MAY_HAVE_BYTE_DOTS && tuned_byte_dots) \
+            multiply_many(p, scratch, (variant){bits, bits, true}); \
+        else \
+            multiply_many(p, scratch, (variant){bits, bits, false}); \
+    } \
+    static void decode_##bits(float *values, const char *blocks, size_t count) { \
+        decode(values, blocks, count, bits); \
+    } \
+    static bool encode_##bits(char *block, const float *values) { \
+        return encode(block, values, bits); \
+    } \
+    static void quantize_row_##bits(activation_block *blocks, const float *row, size_t k) { \
+        quantize_row(blocks, row, k, bits); \
     }
 DEFINE_FORMAT(8)
 DEFINE_FORMAT(4)
@@ -182,7 +205,7 @@ DEFINE_FORMAT(4)
 PROVIDE_KERNELS(dtype) {
     (void)dtype;
     weight_formats[WEIGHTS_8_BITS] = (weight_traits){BLOCK_CODES, BLOCK_BYTES(8), decode_8,
-                                                     multiply_8,  encode_8,       quantize_row_8};
+                                                     few_8, many_8,  encode_8,       quantize_row_8};
     weight_formats[WEIGHTS_4_BITS] = (weight_traits){BLOCK_CODES, BLOCK_BYTES(4), decode_4,
-                                                     multiply_4,  encode_4,       quantize_row_4};
+                                                     few_4, many_4,  encode_4,       quantize_row_4};
 }

@@ -16,8 +16,11 @@ enum {
     BLOCK_CODES = 32,
     SCALE_BYTES = 2 * PACKED_COLUMNS,
     GROUP_BYTES = 4 * PACKED_COLUMNS,
-    PRODUCT_PANELS = 4, /* at most, in one panel_product */
-    PRODUCT_COLUMNS = PRODUCT_PANELS * PACKED_COLUMNS,
+    MANY_ROWS_COLUMNS = 4 * PACKED_COLUMNS, /* at most, in a product with many rows */
+    MOST_FEW_PACKED_ROWS = 12,
+    /* Few rows wait on memory, which serves one core fastest in several long streams, with no
+     * software prefetches. So their kernels read one panel from each of so many equal parts. */
+    PANEL_STREAMS = 8,
     PANEL_SCRATCH_BYTES = 64 << 10,
 };
 
@@ -39,21 +42,22 @@ typedef struct {
     int32_t offset; /* undoes what the weights' codes have added to them */
 } activation_block;
 
-/* sums += A B, where B is `panels` panels. Rows of `sums` are PRODUCT_COLUMNS long, and all of that
- * may be written. No size is 0. */
+/* sums += A B, where B is `panels` panels. No size is 0. Rows of `sums` are `sum_stride` long. For
+ * many rows that is MANY_ROWS_COLUMNS, and all of it may be written. */
 typedef struct {
-    size_t m, k, panels, panel_bytes;
+    size_t m, k, panels, panel_bytes, sum_stride;
     const void *a; /* rows without gaps: k floats, or their blocks if the weights are quantized */
     const char *b;
     float *sums;
 } panel_product;
 
+typedef void panel_kernel(const panel_product *product, void *scratch);
+
 /* What differs between formats. `values` are rows of a panel, as f32. */
 typedef struct {
     size_t block_rows, block_bytes;
     void (*decode)(float *values, const char *blocks, size_t count);
-    /* Has a kernel for few rows and one for many, which give the same bits. */
-    void (*multiply)(const panel_product *product, void *scratch);
+    panel_kernel *few_rows, *many_rows; /* which give the same bits */
     /* NULL for exact formats. `encode` makes one block, or returns false for a value too large. */
     bool (*encode)(char *block, const float *values);
     void (*quantize_row)(activation_block *blocks, const float *row, size_t k);

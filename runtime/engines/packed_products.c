@@ -2,6 +2,7 @@
  * is summed alike in any tile, so the tiles may suit the thread count. */
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/packed_weights.h"
 #include "runtime/engines/staging.h"
@@ -10,15 +11,17 @@ enum {
     MOST_TILE_ROWS = 192,
     LEAST_TILE_ROWS = 24,
     TILES_PER_WORKER = 4,
-    SUM_BYTES = MOST_TILE_ROWS * PRODUCT_COLUMNS * sizeof(float),
+    FEW_ROWS_COLUMNS = MOST_TILE_ROWS * MANY_ROWS_COLUMNS / MOST_FEW_PACKED_ROWS, /* at most */
+    SUM_BYTES = MOST_TILE_ROWS * MANY_ROWS_COLUMNS * sizeof(float),
     QUANTIZED_PER_TASK = 8 << 10, /* activations */
     DECODED_PANELS = 16,          /* at a time, for the transposed product */
-    DECODED_BYTES = DECODED_PANELS * PACKED_COLUMNS * PRODUCT_COLUMNS * sizeof(float),
+    DECODED_BYTES = DECODED_PANELS * PACKED_COLUMNS * MANY_ROWS_COLUMNS * sizeof(float),
 };
 
 typedef struct {
     const packed_product *job;
-    int64_t n, tile_rows, tiles_across, quantized_rows; /* the last in one task */
+    bool has_few_rows;
+    int64_t n, tile_rows, tile_columns, tiles_across, quantized_rows; /* the last in one task */
     activation_block *blocks;                           /* NULL unless A is quantized */
     char *scratch;
     size_t scratch_bytes; /* for each worker */
@@ -36,21 +39,21 @@ static void quantize_rows(void *context, int64_t task, int worker) {
 
 static void sum_tile(const plan *p, const result_block *tile, float *sums, char *scratch) {
     const packed_weights *w = &p->job->weights;
-    float start[PRODUCT_COLUMNS] = {0};
-    if (p->job->bias)
-        memcpy(start, p->job->bias + tile->first_column, (size_t)tile->columns * sizeof *start);
-    for (int64_t row = 0; row < tile->rows; row++)
-        memcpy(sums + row * PRODUCT_COLUMNS, start, sizeof start);
+    const size_t row_bytes = (size_t)p->tile_columns * sizeof *sums;
+    memset(sums, 0, row_bytes);
+    if (p->job->bias) memcpy(sums, p->job->bias + tile->first_column, (size_t)tile->columns * sizeof *sums);
+    for (int64_t row = 1; row < tile->rows; row++) memcpy(sums + row * p->tile_columns, sums, row_bytes);
     const panel_product product = {
         .m = (size_t)tile->rows,
         .k = (size_t)w->in,
         .panels = (size_t)divide_up(tile->columns, PACKED_COLUMNS),
         .panel_bytes = w->panel_bytes,
+ .sum_stride = (size_t)p->tile_columns,
         .a = p->blocks ? (const void *)(p->blocks + tile->first_row * w->blocks)
                        : p->job->a + tile->first_row * w->in,
         .b = w->data + (size_t)(tile->first_column / PACKED_COLUMNS) * w->panel_bytes,
         .sums = sums};
-    w->format->multiply(&product, scratch);
+    (p->has_few_rows ? w->format->few_rows : w->format->many_rows)(&product, scratch);
 }
 
 /* The tile's columns are rows of the weights. Those are decoded and transposed, some panels at a
@@ -62,13 +65,13 @@ static void sum_transposed_tile(const plan *p, const result_block *tile, float *
     const char *blocks =
         w->data + (size_t)(tile->first_column / block_rows) * w->format->block_bytes;
     float *b = (float *)scratch;
-    _Alignas(LINE_BYTES) float values[PRODUCT_COLUMNS * PACKED_COLUMNS];
+    _Alignas(LINE_BYTES) float values[MANY_ROWS_COLUMNS * PACKED_COLUMNS];
     for (int64_t first = 0; first < w->panels; first += DECODED_PANELS) {
         for (int64_t i = 0; i < least(DECODED_PANELS, w->panels - first); i++) {
             w->format->decode(values, blocks + (size_t)(first + i) * w->panel_bytes,
                               (size_t)divide_up(tile->columns, block_rows));
             copy_slots[TN_F32].tile(
-                &(matrix){b + i * PACKED_COLUMNS * PRODUCT_COLUMNS, PRODUCT_COLUMNS, 1},
+                &(matrix){b + i * PACKED_COLUMNS * MANY_ROWS_COLUMNS, MANY_ROWS_COLUMNS, 1},
                 &(matrix){values, 1, PACKED_COLUMNS}, PACKED_COLUMNS, (size_t)tile->columns);
         }
         const int64_t deep = first * PACKED_COLUMNS;
@@ -77,11 +80,11 @@ static void sum_transposed_tile(const plan *p, const result_block *tile, float *
             .n = (size_t)tile->columns,
             .k = (size_t)least((int64_t)DECODED_PANELS * PACKED_COLUMNS, w->out - deep),
             .a = {(float *)p->job->a + tile->first_row * w->out + deep, w->out, 1},
-            .b = {b, PRODUCT_COLUMNS, 1},
-            .c = {sums, PRODUCT_COLUMNS, 1},
+            .b = {b, MANY_ROWS_COLUMNS, 1},
+            .c = {sums, MANY_ROWS_COLUMNS, 1},
             .accumulate = first > 0,
             .whole_m = MOST_TILE_ROWS,
-            .whole_n = PRODUCT_COLUMNS};
+            .whole_n = MANY_ROWS_COLUMNS};
         matmul_slots[TN_F32].multiply(&product, scratch + DECODED_BYTES);
     }
 }
@@ -90,11 +93,11 @@ static void run_tile(void *context, int64_t task, int worker) {
     const plan *p = context;
     const packed_product *job = p->job;
     result_block tile = {.first_row = task / p->tiles_across * p->tile_rows,
-                         .first_column = task % p->tiles_across * PRODUCT_COLUMNS};
+                         .first_column = task % p->tiles_across * p->tile_columns};
     tile.rows = least(p->tile_rows, job->m - tile.first_row);
-    tile.columns = least(PRODUCT_COLUMNS, p->n - tile.first_column);
+    tile.columns = least(p->tile_columns, p->n - tile.first_column);
     char *scratch = p->scratch + (size_t)worker * p->scratch_bytes;
-    const matrix sums = {scratch, PRODUCT_COLUMNS, 1};
+    const matrix sums = {scratch, p->tile_columns, 1};
     (job->is_transposed ? sum_transposed_tile : sum_tile)(p, &tile, sums.data, scratch + SUM_BYTES);
     matmul_slots[TN_F32].unify_nans(&sums, (size_t)tile.rows, (size_t)tile.columns);
     const staging narrowing = staging_out(job->c->dtype);
@@ -103,22 +106,32 @@ static void run_tile(void *context, int64_t task, int worker) {
     if (job->epilogue) job->epilogue(job->epilogue_context, &tile, worker);
 }
 
+/* Few rows take wide tiles, for the sake of long streams. Many are cut only to feed the threads. */
+static void choose_tiles(plan *p, int64_t workers) {
+    const int64_t m = p->job->m;
+    p->tile_columns = MANY_ROWS_COLUMNS;
+    if (p->has_few_rows) {
+        const int64_t across = round_up(divide_up(p->n, FEW_ROWS_COLUMNS), workers);
+        p->tile_columns = round_up(divide_up(p->n, across), PACKED_COLUMNS);
+    }
+    p->tiles_across = divide_up(p->n, p->tile_columns);
+    const int64_t wanted = workers > 1 ? divide_up(workers * TILES_PER_WORKER, p->tiles_across) : 1;
+    const int64_t down = most(divide_up(m, MOST_TILE_ROWS), least(wanted, m / LEAST_TILE_ROWS));
+    p->tile_rows = round_up(divide_up(m, down), 12);
+}
+
 tn_status run_packed_product(thread_state *thread, const packed_product *job,
                              const char *function) {
     const packed_weights *w = &job->weights;
     const bool quantizes = w->format->quantize_row && !job->is_transposed;
     plan p = {.job = job, .n = job->is_transposed ? w->in : w->out};
-    p.tiles_across = divide_up(p.n, PRODUCT_COLUMNS);
+    p.has_few_rows = !job->is_transposed && (size_t)job->m <= (quantizes ? tuned_pack_quantized_few_rows : tuned_pack_exact_few_rows);
     p.scratch_bytes = SUM_BYTES + (job->is_transposed ? DECODED_BYTES + PRODUCT_SCRATCH_BYTES
                                                       : PANEL_SCRATCH_BYTES);
     /* Reading a weight takes about as long as five rows' products with it. */
     int workers =
         pool_workers((double)(w->in * w->out) * (double)(job->m + 5) * (quantizes ? 0.1 : 0.2));
-    const int64_t wanted =
-        workers > 1 ? divide_up((int64_t)workers * TILES_PER_WORKER, p.tiles_across) : 1;
-    const int64_t down =
-        most(divide_up(job->m, MOST_TILE_ROWS), least(wanted, job->m / LEAST_TILE_ROWS));
-    p.tile_rows = round_up(divide_up(job->m, down), 12);
+    choose_tiles(&p, workers);
     const int64_t tiles = divide_up(job->m, p.tile_rows) * p.tiles_across;
     workers = (int)least(workers, tiles);
     const size_t all_scratch = (size_t)workers * p.scratch_bytes;

@@ -5,6 +5,17 @@
 #include "kernels/matmul/slots.h"
 #include "kernels/simd/vector.h"
 
+/* B has the lane type too, unless the file has defined load_half_b to widen 16-bit elements. */
+#ifdef load_half_b
+typedef u16 b_element;
+#else
+typedef lane b_element;
+#endif
+
+INLINE b_element *b_at(matrix b, size_t row, size_t column) {
+    return (b_element *)b.data + (ptrdiff_t)row * b.row_stride + (ptrdiff_t)column * b.column_stride;
+}
+
 INLINE lane *at(matrix m, size_t row, size_t column) {
     return (lane *)m.data + (ptrdiff_t)row * m.row_stride + (ptrdiff_t)column * m.column_stride;
 }
@@ -21,7 +32,7 @@ INLINE matrix_product block_of(const matrix_product *p, size_t pc, size_t kc, si
                             .n = smaller(nc, p->n - jc),
                             .k = smaller(kc, p->k - pc),
                             .a = from_corner(p->a, 0, pc),
-                            .b = from_corner(p->b, pc, jc),
+                            .b = {b_at(p->b, pc, jc), p->b.row_stride, p->b.column_stride},
                             .c = from_corner(p->c, 0, jc),
                             .bias = p->bias ? (const lane *)p->bias + jc : NULL,
                             .accumulate = p->accumulate || pc > 0};

@@ -1,5 +1,5 @@
-/* The strategy for few columns of B, where A and B are both contiguous along K, GEMV included. Each
- * element of C is a dot product, vectorized along K. A streams past once, and nothing is packed. */
+/* The strategy for few rows of A, where A and B are both contiguous along K, GEMV included. Each
+ * element of C is a dot product, vectorized along K. B streams past once, and nothing is packed. */
 #ifndef KERNELS_MATMUL_DOTS_H
 #define KERNELS_MATMUL_DOTS_H
 
@@ -7,40 +7,43 @@
 #include "kernels/matmul/microkernel.h"
 #include "kernels/tuning.h"
 
-/* The sums of a tile, a vector of each column and one of a row fill 16 registers. GEMV takes twice
- * the rows, to hide the latency of its multiply-adds. */
-enum { DOT_ROWS = 4, DOT_COLUMNS = LANE_IS_FLOAT ? 3 : 1, GEMV_ROWS = 8, MOST_DOTS = 12 };
+/* The sums of a tile, a vector of each row and one of a column fill 16 registers. GEMV takes twice
+ * the columns, to hide the latency of its multiply-adds. */
+enum { DOT_ROWS = LANE_IS_FLOAT ? 3 : 1, DOT_COLUMNS = 4, GEMV_COLUMNS = 8, MOST_DOTS = 12 };
 
 typedef struct {
-    const lane *rows[GEMV_ROWS], *columns[DOT_COLUMNS];
+    const lane *rows[DOT_ROWS];
+    const b_element *columns[GEMV_COLUMNS];
     vec sums[(MOST_DOTS + LANES - 1) / LANES * LANES];
 } dot_tile;
 
 INLINE void add_dot_step(dot_tile *t, int rows, int columns, size_t k, size_t lanes) {
-    vec of_b[DOT_COLUMNS];
-    UNROLLED for (int j = 0; j < columns; j++) of_b[j] = load_lanes(t->columns[j] + k, lanes);
-    UNROLLED for (int i = 0; i < rows; i++) {
-        const vec of_a = opaque(load_lanes(t->rows[i] + k, lanes));
-        UNROLLED for (int j = 0; j < columns; j++) t->sums[j * rows + i] =
-            opaque(multiply_add(of_a, of_b[j], t->sums[j * rows + i]));
+    vec of_a[DOT_ROWS];
+    UNROLLED for (int i = 0; i < rows; i++) of_a[i] = load_lanes(t->rows[i] + k, lanes);
+    UNROLLED for (int j = 0; j < columns; j++) {
+        const vec of_b = opaque(load_b(t->columns[j] + k, lanes));
+        UNROLLED for (int i = 0; i < rows; i++) t->sums[i * columns + j] =
+            opaque(multiply_add(of_a[i], of_b, t->sums[i * columns + j]));
     }
 }
 
-/* The tile at `top` and `left`. Rows past the last repeat it. The tiles of a row take turns to
- * prefetch the next rows of A; GEMV reads fast enough for the hardware to do that. */
+/* The tile at `top` and `left`. Columns past the last repeat it. The tiles of a column take turns
+ * to prefetch the next columns of B. GEMV has no time for that, and relies on the hardware. */
 INLINE void multiply_dot_tile(const matrix_product *p, matrix addend, size_t top, size_t left,
                               int rows, int columns) {
-    const size_t height = smaller((size_t)rows, p->m - top);
+    enum { STEP = LINE_BYTES / sizeof(b_element) };
+    const size_t width = smaller((size_t)columns, p->n - left);
     dot_tile t;
     UNROLLED for (size_t i = 0; i < COUNT_OF(t.sums); i++) t.sums[i] = (vec){0};
-    UNROLLED for (int i = 0; i < rows; i++) t.rows[i] =
-        i ? t.rows[i - 1] + ((size_t)i < height ? p->a.row_stride : 0) : at(p->a, top, 0);
-    UNROLLED for (int j = 0; j < columns; j++) t.columns[j] = at(p->b, 0, left + j);
-    const ptrdiff_t ahead = (DOT_ROWS + (ptrdiff_t)left / DOT_COLUMNS % DOT_ROWS) * p->a.row_stride;
+    UNROLLED for (int i = 0; i < rows; i++) t.rows[i] = at(p->a, top + i, 0);
+    UNROLLED for (int j = 0; j < columns; j++) t.columns[j] =
+        j ? t.columns[j - 1] + ((size_t)j < width ? p->b.column_stride : 0) : b_at(p->b, 0, left);
+    const size_t next = left + DOT_COLUMNS + top / DOT_ROWS % DOT_COLUMNS;
+    const b_element *upcoming = b_at(p->b, 0, smaller(next, p->n - 1));
     size_t k = 0;
-    for (; k + LINE_LANES <= p->k; k += LINE_LANES) {
-        if (rows == DOT_ROWS) prefetch(t.rows[0], ahead + (ptrdiff_t)k);
-        UNROLLED for (size_t part = 0; part < LINE_LANES; part += LANES)
+    for (; k + STEP <= p->k; k += STEP) {
+        if (columns == DOT_COLUMNS) __builtin_prefetch(upcoming + k);
+        UNROLLED for (size_t part = 0; part < STEP; part += LANES)
             add_dot_step(&t, rows, columns, k + part, LANES);
     }
     for (; k < p->k; k += LANES) add_dot_step(&t, rows, columns, k, smaller(LANES, p->k - k));
@@ -50,8 +53,8 @@ INLINE void multiply_dot_tile(const matrix_product *p, matrix addend, size_t top
         if (LANE_BITS >= 32 && i % LANES == 0) store(dots + i, combine_each(t.sums + i, plus));
     }
     UNROLLED for (size_t i = 0; i < (size_t)rows * columns; i++) {
-        const size_t row = top + i % rows, column = left + i / rows;
-        if (i % rows < height)
+        const size_t row = top + i / columns, column = left + i % columns;
+        if (i % columns < width)
             *at(p->c, row, column) = addend.data ? dots[i] + *at(addend, row, column) : dots[i];
     }
 }
@@ -61,14 +64,14 @@ static __attribute__((noinline)) void multiply_by_dots(const matrix_product *p, 
     const size_t kc = tuned_gemm_kc * LANES; /* as many terms in each lane as elsewhere */
     for (size_t pc = 0; pc < p->k; pc += kc, addend = p->c) {
         const matrix_product block = block_of(p, pc, kc, 0, p->n);
-        size_t top = 0;
-        for (; LANE_IS_FLOAT && p->n == 1 && top + GEMV_ROWS <= p->m; top += GEMV_ROWS)
-            multiply_dot_tile(&block, addend, top, 0, GEMV_ROWS, 1);
-        for (; top < p->m; top += DOT_ROWS) {
-            for (size_t left = 0, columns = 0; left < p->n; left += columns) {
-                columns = next_rows(p->n - left, DOT_COLUMNS);
-                WITH_CONSTANT_ROWS(columns, DOT_COLUMNS,
-                                   multiply_dot_tile(&block, addend, top, left, DOT_ROWS, ROWS))
+        size_t left = 0;
+        for (; LANE_IS_FLOAT && p->m == 1 && left + GEMV_COLUMNS <= p->n; left += GEMV_COLUMNS)
+            multiply_dot_tile(&block, addend, 0, left, 1, GEMV_COLUMNS);
+        for (; left < p->n; left += DOT_COLUMNS) {
+            for (size_t top = 0, rows = 0; top < p->m; top += rows) {
+                rows = next_rows(p->m - top, DOT_ROWS);
+                WITH_CONSTANT_ROWS(rows, DOT_ROWS,
+                                   multiply_dot_tile(&block, addend, top, left, ROWS, DOT_COLUMNS))
             }
         }
     }

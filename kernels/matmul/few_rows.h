@@ -21,37 +21,46 @@ _Static_assert(MOST_FEW_ROWS *(A_STRIDE + SUM_STRIDE) * sizeof(lane) + PAGE_BYTE
                    PRODUCT_SCRATCH_BYTES,
                "scratch");
 
-/* The sums += A B, for the tile at `top` and `left`. The constants let the compiler unroll. */
-INLINE void add_streamed(const matrix_product *p, size_t k, size_t top, size_t left,
-                         tile_shape shape) {
-    const matrix sums = {(lane *)p->c.data + top * SUM_STRIDE + left, SUM_STRIDE, 1};
+/* The sums += A B, for the tile at `top`. Constant strides give constant offsets. */
+INLINE void add_streamed(const matrix_product *p, size_t top, tile_shape shape) {
+    const matrix sums = {(lane *)p->c.data + top * SUM_STRIDE, SUM_STRIDE, 1};
     const matrix a = {(lane *)opaque_pointer((lane *)p->a.data + top * A_STRIDE), A_STRIDE, 1};
-    microkernel((tile){k, a, {(lane *)p->b.data + left, p->b.row_stride, 1}, sums, sums}, shape);
+    microkernel((tile){p->k, a, p->b, sums, sums}, shape);
 }
 
-/* One pass over at most STREAMS rows of B. The first tile of each column prefetches. */
+INLINE tile_shape streamed_shape(int rows, ptrdiff_t ahead, int fixed_k) {
+    return (tile_shape){.rows = rows, .vectors = NR_VECTORS, .c_lanes = LANES, .b_lanes = LANES, .b_ahead = ahead, .fixed_k = fixed_k};
+}
+
+/* One pass over at most STREAMS rows of B, in whole tiles. The first of each column prefetches. */
 static __attribute__((noinline)) void stream_rows(const matrix_product *given) {
-    const matrix_product p = *given;
-    size_t left = 0;
-    for (; p.k == STREAMS && left + NR <= p.n; left += NR) {
-        size_t top = next_rows(p.m, STREAMED_ROWS);
-        WITH_CONSTANT_ROWS(
-            top, STREAMED_ROWS,
-            add_streamed(&p, STREAMS, 0, left,
-                         (tile_shape){ROWS, NR_VECTORS, LANES, LANES, STREAM_AHEAD, STREAMS}))
-        for (size_t rows = 0; top < p.m; top += rows) {
-            rows = next_rows(p.m - top, STREAMED_ROWS);
-            WITH_CONSTANT_ROWS(
-                rows, STREAMED_ROWS,
-                add_streamed(&p, STREAMS, top, left,
-                             (tile_shape){ROWS, NR_VECTORS, LANES, LANES, 0, STREAMS}))
+    matrix_product p = *given;
+    const size_t first = next_rows(p.m, STREAMED_ROWS);
+    for (size_t left = 0; left + NR <= p.n; left += NR) {
+        if (p.k == STREAMS) {
+            WITH_CONSTANT_ROWS(first, STREAMED_ROWS, add_streamed(&p, 0, streamed_shape(ROWS, STREAM_AHEAD, STREAMS)))
+            for (size_t top = first, rows = 0; top < p.m; top += rows) {
+                rows = next_rows(p.m - top, STREAMED_ROWS);
+                WITH_CONSTANT_ROWS(rows, STREAMED_ROWS, add_streamed(&p, top, streamed_shape(ROWS, 0, STREAMS)))
+            }
+        } else {
+            for (size_t top = 0; top < p.m; top++) add_streamed(&p, top, streamed_shape(1, 0, 0));
         }
+        p.b.data = (b_element *)p.b.data + NR;
+        p.c.data = (lane *)p.c.data + NR;
     }
-    for (; left < p.n; left += LANES) {
-        for (size_t top = 0; top < p.m; top++)
-            add_streamed(&p, p.k, top, left,
-                         (tile_shape){1, 1, LANES, smaller(LANES, p.n - left), 0, 0});
-    }
+}
+
+/* The columns after the last whole tile go through a padded copy. */
+static void stream_last_columns(matrix_product pass) {
+    b_element padded[STREAMS][NR] = {{0}};
+    const size_t left = pass.n - pass.n % NR;
+    for (size_t k = 0; k < pass.k; k++)
+        memcpy(padded[k], b_at(pass.b, k, left), (pass.n - left) * sizeof(b_element));
+    pass.n = NR;
+    pass.b = (matrix){padded, NR, 1};
+    pass.c.data = at(pass.c, 0, left);
+    stream_rows(&pass);
 }
 
 static void deliver_sums(const matrix_product *p, const lane *sums) {
@@ -78,15 +87,16 @@ static void stream_block(const matrix_product *p, lane *packed_a, lane *sums) {
                                         &(matrix){at(p->a, i, 0), step, step * (ptrdiff_t)passes},
                                         passes, STREAMS);
         for (size_t k = whole; k < p->k; k++) to[k] = *at(p->a, i, k);
-        memset(sums + i * SUM_STRIDE, 0, (p->n + LANES) * sizeof(lane));
+        memset(sums + i * SUM_STRIDE, 0, (p->n + NR - 1) / NR * NR * sizeof(lane));
     }
     matrix_product pass = {.m = p->m, .n = p->n, .c = {sums, SUM_STRIDE, 1}};
     for (size_t done = 0; done < p->k; done += STREAMS) {
         pass.k = smaller(STREAMS, p->k - done);
         pass.a.data = packed_a + done;
-        pass.b = from_corner(p->b, done < whole ? done / STREAMS : done, 0);
+        pass.b = (matrix){b_at(p->b, done < whole ? done / STREAMS : done, 0), p->b.row_stride, 1};
         if (done < whole) pass.b.row_stride *= (ptrdiff_t)passes;
         stream_rows(&pass);
+        if (p->n % NR) stream_last_columns(pass);
     }
     deliver_sums(p, sums);
 }

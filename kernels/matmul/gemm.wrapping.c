@@ -62,9 +62,9 @@ static __attribute__((noinline)) void multiply_each(gemm_strategy strategy, matr
     for (size_t i = 0; i < run.count; i++) {
         if (i) step_to_next_product(&p, run);
         const matrix_product flipped = transposed_product(&p);
-        if (strategy == GEMM_DOTS && p.whole_n <= p.whole_m)
+        if (strategy == GEMM_DOTS && p.whole_m <= p.whole_n)
             multiply_by_dots(&p, addend_of(&p));
-        else if (strategy == GEMM_DOTS)
+        else if (strategy == GEMM_DOTS) /* few columns are few rows of the transpose */
             multiply_by_dots(&flipped, turned(addend_of(&p)));
         else if (strategy == GEMM_FEW_ROWS)
             multiply_few_rows(&p, scratch);

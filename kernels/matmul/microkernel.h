@@ -57,14 +57,29 @@ INLINE vec load_lanes(const lane *from, size_t count) {
     return (vec)load_partial(from, count, sizeof(lane));
 }
 
+INLINE vec load_b(const b_element *from, size_t count) {
+#ifdef load_half_b
+    u16 padded[LANES] = {0};
+    if (count == LANES) return load_half_b(from);
+    memcpy(padded, from, count * sizeof *from);
+    return load_half_b(padded);
+#else
+    return load_lanes(from, count);
+#endif
+}
+
+INLINE const b_element *next_b_row(const b_element *b, ptrdiff_t stride) {
+    return (const b_element *)opaque_pointer((const lane *)(b + stride));
+}
+
 /* One step of K. With a pointer to each half of A's column, the rows' offsets fit in registers. */
 INLINE void add_outer_product(tile_sums sums, const lane *upper, const lane *lower,
-                              ptrdiff_t row_stride, const lane *b, tile_shape shape) {
+                              ptrdiff_t row_stride, const b_element *b, tile_shape shape) {
     const int half = (shape.rows + 1) / 2;
     vec row[NR_VECTORS];
     UNROLLED for (ptrdiff_t j = 0; j < shape.vectors; j++) {
-        if (shape.b_ahead && j * LANES % LINE_LANES == 0) prefetch(b, shape.b_ahead + j * LANES);
-        row[j] = opaque(load_lanes(b + j * LANES, j + 1 < shape.vectors ? LANES : shape.b_lanes));
+        if (shape.b_ahead && j * LANES * sizeof *b % LINE_BYTES == 0) prefetch((const lane *)(b + j * LANES), shape.b_ahead);
+        row[j] = opaque(load_b(b + j * LANES, j + 1 < shape.vectors ? LANES : shape.b_lanes));
     }
     UNROLLED for (ptrdiff_t i = 0; i < shape.rows; i++) {
         const vec factor = splat((i < half ? upper : lower)[i % half * row_stride]);
@@ -80,9 +95,10 @@ INLINE void microkernel(tile t, tile_shape shape) {
     UNROLLED for (int i = 0; i < shape.rows; i++) {
         UNROLLED for (int j = 0; j < shape.vectors; j++) sums[i][j] = (vec){0};
     }
-    const lane *upper = t.a.data, *b = t.b.data;
+    const b_element *b = t.b.data;
+    const lane *upper = t.a.data;
     const lane *lower = at(t.a, shape.rows > 1 ? (shape.rows + 1) / 2 : 0, 0);
-    UNROLLED for (int k = 0; k < shape.fixed_k; k++, b = opaque_pointer(b + t.b.row_stride))
+    UNROLLED for (int k = 0; k < shape.fixed_k; k++, b = next_b_row(b, t.b.row_stride))
         add_outer_product(sums, upper + k, lower + k, t.a.row_stride, b, shape);
 #if LANE_IS_FLOAT /* a step of integers is long enough as it is */
     GCC_UNROLLS(4)
@@ -91,7 +107,7 @@ INLINE void microkernel(tile t, tile_shape shape) {
         add_outer_product(sums, upper, lower, t.a.row_stride, b, shape);
         upper = opaque_pointer(upper + t.a.column_stride);
         lower = opaque_pointer(lower + t.a.column_stride);
-        b = opaque_pointer(b + t.b.row_stride);
+        b = next_b_row(b, t.b.row_stride);
     }
     const lane *addend = t.addend.data;
     UNROLLED for (int i = 0; i < shape.rows; i++) {

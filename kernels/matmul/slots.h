@@ -33,7 +33,7 @@ static inline size_t product_scratch_bytes(const matrix_product *p, size_t eleme
 }
 
 typedef struct {
-    void (*multiply)(const matrix_product *problem, void *scratch);
+    void (*multiply)(const matrix_product *problem, void *scratch); /* of halves: half_b.h */
     /* `count` products, whose operands are the given strides apart and whose results are dense. */
     void (*multiply_batch)(const matrix_product *first, size_t count, ptrdiff_t a_stride,
                            ptrdiff_t b_stride, void *scratch);

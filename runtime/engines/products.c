@@ -8,9 +8,13 @@ enum {
     TASK_MULTIPLIES = 1 << 19,
     TASK_WORK = TASK_MULTIPLIES / 5,
     TILE_WORK = 200, /* to start on one */
-    /* Halves and complex numbers are staged as reals, in square blocks of this side. */
+    /* Halves and complex numbers are staged as reals, in square blocks of this side. Halves take
+     * the same room for larger ones. */
     STAGED_SIDE = 128,
     STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
+    /* Few rows of halves take blocks of this shape, and leave B where it is. */
+    STREAMED_DEPTH = 1536,
+    STREAMED_COLUMNS = 1024,
     WHOLE_PRODUCTS = 4,     /* for each worker, at which none is cut */
     TINY_MATRIX = 64,       /* elements */
     MERGED_ELEMENTS = 2048, /* of the result, in a task that adds up slices */
@@ -18,7 +22,7 @@ enum {
 
 typedef struct {
     const product_batch *job;
-    bool staged, blas, has_fixed_cuts;
+    bool staged, streams_b, blas, has_fixed_cuts;
     bool unifies_nans; /* where some number of threads would cut the products differently */
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     int64_t slices, slice_depth;
@@ -26,6 +30,8 @@ typedef struct {
     char *scratch;
     size_t scratch_bytes; /* for each worker */
 } plan;
+
+_Static_assert(sizeof(float) * MOST_FEW_ROWS * STREAMED_DEPTH <= STAGED_BLOCK_BYTES, "room for A");
 
 /* Five multiplies take about one unit, and so does reading two elements. */
 static double work_of(double m, double n, double k) { return k * (m * n * 0.2 + (m + n) * 0.5); }
@@ -131,6 +137,10 @@ static int64_t even_side(int64_t size, int64_t longest) {
     return least(size, round_up(divide_up(size, divide_up(size, longest)), 16));
 }
 
+static int64_t staged_side(tn_dtype dtype) {
+    return dtype_in(dtype, DTYPES_HALF) ? (int64_t)tuned_half_block_side : STAGED_SIDE;
+}
+
 static void choose_tiles(plan *p, int64_t products, int workers) {
     const int64_t m = (int64_t)p->job->first.m;
     const int64_t n = (int64_t)p->job->first.n;
@@ -140,9 +150,12 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
     if (p->blas) { /* its bits depend on the tiles, so those follow from the shape alone */
         p->tile_rows = even_side(m, most(divide_up(m, 8), (int64_t)tuned_blas_tile_side));
         p->tile_columns = even_side(n, most(divide_up(n, 8), (int64_t)tuned_blas_tile_side));
+    } else if (p->streams_b) {
+        const int64_t share = most(divide_up(n, divide_up(workers, products)), 128);
+        p->tile_columns = even_side(n, least(round_up(share, 16), STREAMED_COLUMNS));
     } else if (p->staged) {
-        p->tile_rows = even_side(m, STAGED_SIDE);
-        p->tile_columns = even_side(n, STAGED_SIDE);
+        p->tile_rows = even_side(m, staged_side(p->job->dtype));
+        p->tile_columns = even_side(n, staged_side(p->job->dtype));
     } else if (p->has_fixed_cuts) {
         cut_by_shape(p);
     } else if (workers > 1 && products < WHOLE_PRODUCTS * (int64_t)workers) {
@@ -211,7 +224,9 @@ static staging staging_of_factor(tn_dtype dtype, bool conjugate) {
 
 /* Halves multiply as f32. So do complex numbers, as reals: a row of a is its parts in turn, against
  * each row of b followed by i times that row. */
-static void multiply_staged(const product_batch *job, const matrix_product *t, char *scratch) {
+static void multiply_staged(const plan *p, const matrix_product *t, char *scratch) {
+    const product_batch *job = p->job;
+    const int64_t most_depth = p->streams_b ? STREAMED_DEPTH : staged_side(job->dtype);
     const tn_dtype dtype = job->dtype;
     const size_t parts = dtype_in(dtype, DTYPES_COMPLEX) ? 2 : 1;
     const size_t size = dtype_size(computing_dtype(dtype));
@@ -221,22 +236,29 @@ static void multiply_staged(const product_batch *job, const matrix_product *t, c
     char *c = a + STAGED_BLOCK_BYTES;
     char *b = c + STAGED_BLOCK_BYTES;
     const ptrdiff_t width = (ptrdiff_t)(parts * t->n);
-    for (int64_t deep = 0; deep < (int64_t)t->k; deep += STAGED_SIDE) {
-        const size_t depth = (size_t)least(STAGED_SIDE, (int64_t)t->k - deep);
+    for (int64_t deep = 0; deep < (int64_t)t->k; deep += most_depth) {
+        const size_t depth = (size_t)least(most_depth, (int64_t)t->k - deep);
         const matrix a_block = submatrix(t->a, 0, deep, dtype_size(dtype));
         const matrix b_block = submatrix(t->b, deep, 0, dtype_size(dtype));
         stage_in(&a_staging, &(matrix){a, (ptrdiff_t)depth, 1}, &a_block, t->m, depth);
-        stage_in(&b_staging, &(matrix){b, width, 1}, &b_block, depth, t->n);
+        if (!p->streams_b) stage_in(&b_staging, &(matrix){b, width, 1}, &b_block, depth, t->n);
         for (size_t row = 0; parts == 2 && row < depth; row++) {
             char *own = b + 2 * row * t->n * size;
             convert_run(matmul_slots[dtype].times_i, own + t->n * size, own, t->n);
         }
-        const matrix_product real = {
-            t->m,          parts * t->n,  parts * depth, {a, (ptrdiff_t)(parts * depth), 1},
-            {b, width, 1}, {c, width, 1}, t->bias,       deep > 0,
-            t->m,          parts * t->n};
-        matmul_slots[part_dtype(computing_dtype(dtype))].multiply(&real, scratch);
+        const matrix_product real = {.m = t->m,
+            .n = parts * t->n,
+            .k = parts * depth,
+            .a = {a, (ptrdiff_t)(parts * depth), 1},
+            .b = p->streams_b ? b_block : (matrix){b, width, 1},
+            .c = {c, width, 1},
+            .bias = t->bias,
+            .accumulate = deep > 0,
+            .whole_m = t->m,
+            .whole_n = parts * t->n};
+        matmul_slots[p->streams_b ? dtype : part_dtype(computing_dtype(dtype))].multiply(&real, scratch);
     }
+    if (p->streams_b) matmul_slots[TN_F32].unify_nans(&(matrix){c, width, 1}, t->m, t->n);
     const staging c_staging = staging_out(dtype);
     stage_out(&c_staging, &t->c, &(matrix){c, (ptrdiff_t)t->n, 1}, t->m, t->n);
 }
@@ -254,7 +276,7 @@ static void run_tiles(void *context, int64_t task, int worker) {
         const matrix_product t = locate_tile(p, i, &block);
         if (whole) count = least(end - i, i ? last.size - i % last.size : last.size);
         if (p->staged)
-            multiply_staged(p->job, &t, scratch);
+            multiply_staged(p, &t, scratch);
         else if (p->blas)
             blas_multiply(dtype, &t, p->job->conjugate_a, p->job->conjugate_b);
         else
@@ -267,6 +289,13 @@ static void run_tiles(void *context, int64_t task, int worker) {
             block.matrix++;
         }
     }
+}
+
+/* Whether B, of halves, meets so few rows that widening it in registers beats staging it. */
+static bool should_stream_b(const product_batch *job) {
+    const matrix_product *p = &job->first;
+    return dtype_in(job->dtype, DTYPES_HALF) && p->m <= tuned_half_few_rows_most &&
+           (p->b.row_stride == 1 ? p->k >= 64 : p->b.column_stride == 1 && p->n >= 64);
 }
 
 /* A small product is over before a plan would be made. */
@@ -292,6 +321,8 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     p.blas = first->m >= blas_side && first->n >= blas_side && first->k >= blas_side &&
              may_use_openblas(thread) && blas_takes(job->dtype, first);
     p.staged = !p.blas && dtype_in(job->dtype, DTYPES_HALF | DTYPES_COMPLEX);
+
+    p.streams_b = should_stream_b(job);
 
     const double each = work_of((double)first->m, (double)first->n, (double)first->k);
     if (products == 1 && !p.staged && each < WORK_PER_THREAD)

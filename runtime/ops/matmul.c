@@ -15,14 +15,14 @@ typedef struct {
     matrix first;
 } factor;
 
-static inline factor factor_of(const tn_tensor *x, bool transposed, bool on_the_left) {
+static inline factor factor_of(const tn_tensor *x, bool is_transposed, bool on_the_left) {
     const int64_t last = x->shape.rank - 1;
     factor f = {x,
                 most(last - 1, 0),
                 last ? x->shape.dims[last - 1] : 1,
                 x->shape.dims[last],
                 {x->data, last ? x->strides[last - 1] : 1, x->strides[last]}};
-    return (last ? transposed : !on_the_left)
+    return (last ? is_transposed : !on_the_left)
                ? (factor){x, f.batch_rank, f.columns, f.rows, turned(f.first)}
                : f;
 }

@@ -6,6 +6,7 @@
 
 #include "kernels/loops/ahead.h"
 #include "kernels/matmul/blocks.h"
+#include "kernels/simd/bytes.h"
 #include "kernels/simd/opaque.h"
 
 /* The usual tile is MR by NR: its sums, a row of B and an element of A fill the registers. */
@@ -20,16 +21,26 @@ enum { MR = 6, NR_VECTORS = VECTOR_REGISTERS / 8, NR = NR_VECTORS * LANES, MOST_
 INLINE vec multiply_add(vec a, vec b, vec c) { return times(a, b) + c; }
 #endif
 
+/* What a lane of A and of B holds. Narrow integers go two or four steps of K to a 32-bit lane. */
+typedef enum { ONE_ELEMENT, TWO_WORDS, FOUR_BYTES } lane_contents;
+
+INLINE vec add_lane_products(vec a, vec b, vec sums, lane_contents contents) {
+    if (contents == FOUR_BYTES) return (vec)add_byte_dots((i32v)sums, (u8v)b, (i8v)a);
+    if (contents == TWO_WORDS) return (vec)add_word_products((u32v)sums, (i16v)a, (i16v)b);
+    return multiply_add(a, b, sums);
+}
+
 /* Constant after inlining, except for the counts of lanes at an edge of C. */
 typedef struct {
     int rows, vectors;
     size_t c_lanes, b_lanes; /* of a row's last vector; a packed B is padded, and has all */
     ptrdiff_t b_ahead;       /* each step prefetches this far on in B, unless it is 0 */
     int fixed_k;             /* unless 0, K itself, for an A with contiguous rows */
+    lane_contents contents;
 } tile_shape;
 
 INLINE tile_shape shape_of(int rows, int vectors, size_t lanes) {
-    return (tile_shape){rows, vectors, lanes, HAS_MASKED_LOADS ? lanes : LANES, 0, 0};
+    return (tile_shape){rows, vectors, lanes, HAS_MASKED_LOADS ? lanes : LANES, 0, 0, ONE_ELEMENT};
 }
 
 /* C = A B + addend, for one tile. Rows of all but A are contiguous. */
@@ -84,7 +95,7 @@ INLINE void add_outer_product(tile_sums sums, const lane *upper, const lane *low
     UNROLLED for (ptrdiff_t i = 0; i < shape.rows; i++) {
         const vec factor = splat((i < half ? upper : lower)[i % half * row_stride]);
         UNROLLED for (int j = 0; j < shape.vectors; j++) sums[i][j] =
-            opaque(multiply_add(factor, row[j], sums[i][j]));
+            opaque(add_lane_products(factor, row[j], sums[i][j], shape.contents));
     }
 }
 
@@ -124,10 +135,15 @@ INLINE void microkernel(tile t, tile_shape shape) {
     }
 }
 
-/* The rows of the next tile. Two even tiles beat a full one and a sliver. Integer sums wait on no
- * multiplication, so their last rows go one by one, which saves code. */
+/* Integer sums wait on no multiplication, so their last rows go one by one, which saves code. A
+ * file may ask for tiles of every height all the same. */
+#ifndef HAS_EVERY_HEIGHT
+#define HAS_EVERY_HEIGHT LANE_IS_FLOAT
+#endif
+
+/* The rows of the next tile. Two even tiles beat a full one and a sliver. */
 INLINE size_t next_rows(size_t remaining, size_t most) {
-    if (!LANE_IS_FLOAT) return remaining < most ? 1 : most;
+    if (!HAS_EVERY_HEIGHT) return remaining < most ? 1 : most;
     return remaining <= most ? remaining : smaller(most, (remaining + 1) / 2);
 }
 
@@ -135,7 +151,7 @@ INLINE size_t next_rows(size_t remaining, size_t most) {
 #define CASE_OF_ROWS(count, most, statement)                                                       \
     case count: {                                                                                  \
         enum { ROWS = (count) };                                                                   \
-        if (ROWS == 1 || ROWS == (int)(most) || (LANE_IS_FLOAT && ROWS < (int)(most))) statement;  \
+        if (ROWS == 1 || ROWS == (int)(most) || (HAS_EVERY_HEIGHT && ROWS < (int)(most))) statement;  \
         break;                                                                                     \
     }
 #define WITH_CONSTANT_ROWS(rows, most, statement)                                                  \

@@ -5,6 +5,8 @@
  * add_byte_dots        adds the four products in each 32-bit lane to its sum, in one instruction.
  *                      Only if processor_has_byte_dots. It reads `u` as signed if
  *                      BYTE_DOTS_ARE_SIGNED.
+ * add_word_products    adds a[2i] b[2i] + a[2i + 1] b[2i + 1] to sum i; no factor is -2^15
+ * load_bytes_as_u32    one byte for each lane, zero-extended
  * load_bf16            a bf16 for each f32 lane
  * store_low_bytes      the lowest byte of each 32-bit lane
  *
@@ -62,6 +64,33 @@ INLINE i32v add_byte_dots(i32v sums, u8v u, i8v s) {
     for (int i = 0; i < VECTOR_BYTES; i++) sums[i / 4] += u[i] * s[i];
 #endif
     return sums;
+}
+
+INLINE u32v add_word_products(u32v sums, i16v a, i16v b) {
+#if defined(TARGET_avx512)
+    return sums + (u32v)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif defined(TARGET_avx2)
+    return sums + (u32v)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#elif defined(TARGET_neon)
+    return sums + (u32v)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+#else
+    return sums + (u32v)(((i32v)((u32v)a << 16) >> 16) * ((i32v)((u32v)b << 16) >> 16) +
+           ((i32v)a >> 16) * ((i32v)b >> 16));
+#endif
+}
+
+INLINE u32v load_bytes_as_u32(const u8 *from) {
+#if defined(TARGET_avx512)
+    return (u32v)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from));
+#elif defined(TARGET_avx2)
+    return (u32v)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from));
+#elif defined(TARGET_neon)
+    u32 four;
+    memcpy(&four, from, sizeof four);
+    return vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(four))));
+#else
+    return (u32v){from[0], from[1], from[2], from[3]};
+#endif
 }
 
 INLINE f32v load_bf16(const u16 *from) {

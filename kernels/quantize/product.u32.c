@@ -1,0 +1,169 @@
+/* The exact product of 8-bit codes, on GEMM's microkernel. Sums wrap, and end up in range.
+ *
+ * Where the processor has dot products of bytes, both operands are packed as bytes, and their zeros
+ * are taken out afterwards: sum (a - za)(b - zb) = sum a b - za sum b - zb (sum a - k za).
+ * Elsewhere they are packed as 16-bit distances from their zeros. */
+#define HAS_EVERY_HEIGHT 1
+
+#include "kernels/copy/slots.h"
+#include "kernels/matmul/microkernel.h"
+#include "kernels/quantize/slots.h"
+#include "kernels/tuning.h"
+
+enum {
+    KC = 1024,
+    ROW_LANES = KC / 2 + LINE_LANES, /* so that packed rows of A fall into different cache sets */
+    STAGED_ROWS = 64,                /* of B */
+    ROWS_AHEAD = 16,
+};
+
+typedef struct {
+    lane panels[KC / 2 * CODE_PRODUCT_WIDTH], rows[MR * ROW_LANES];
+    lane column_terms[CODE_PRODUCT_WIDTH], row_terms[MR];
+    _Alignas(LINE_BYTES) u8 staged[STAGED_ROWS * CODE_PRODUCT_WIDTH];
+} workspace;
+_Static_assert(sizeof(workspace) <= CODE_PRODUCT_SCRATCH_BYTES, "the scratch holds a workspace");
+_Static_assert(MR *KC <= STAGED_ROWS * CODE_PRODUCT_WIDTH, "rows can be staged");
+
+INLINE size_t terms_of(lane_contents contents) { return contents == FOUR_BYTES ? 4 : 2; }
+
+INLINE size_t steps_of(size_t k, lane_contents contents) {
+    return (k + terms_of(contents) - 1) / terms_of(contents);
+}
+
+INLINE u8 *byte_at(matrix m, size_t row, size_t column) {
+    return (u8 *)m.data + (ptrdiff_t)row * m.row_stride + (ptrdiff_t)column * m.column_stride;
+}
+
+INLINE code_matrix codes_from(code_matrix m, size_t row, size_t column) {
+    m.bytes.data = byte_at(m.bytes, row, column);
+    return m;
+}
+
+/* The same values, from bytes that are read as signed. */
+INLINE code_matrix as_signed(code_matrix m) {
+    return (code_matrix){m.bytes, (u8)(m.flip ^ 0x80), m.zero - 128};
+}
+
+/* A copy with contiguous rows. */
+static matrix stage(workspace *space, matrix from, size_t rows, size_t columns, ptrdiff_t stride) {
+    const matrix to = {space->staged, stride, 1};
+    copy_slots[TN_U8].tile(&to, &from, rows, columns);
+    return to;
+}
+
+/* One step of every micro-panel, from `count` rows. Missing rows repeat the last, and meet zeros in
+ * A. A prefetch reaches for the rows to come. */
+INLINE void pack_step(lane *to, size_t panel_lanes, code_matrix b, size_t count, size_t n,
+                      lane_contents contents) {
+    const u8 *rows[4];
+    UNROLLED for (size_t i = 0; i < terms_of(contents); i++) {
+        rows[i] = byte_at(b.bytes, smaller(i, count - 1), 0);
+        prefetch_span((const lane *)rows[i], ROWS_AHEAD * b.bytes.row_stride / (ptrdiff_t)sizeof(lane),
+                      (CODE_PRODUCT_WIDTH + LINE_BYTES) / sizeof(lane));
+    }
+    for (size_t left = 0; left < n; left += NR, to += panel_lanes) {
+        UNROLLED for (size_t j = 0; j < NR; j += LANES) {
+            vec lanes = {0};
+            UNROLLED for (size_t i = 0; i < terms_of(contents); i++) lanes |=
+                (vec)load_bytes_as_u32(rows[i] + left + j) << 32 / terms_of(contents) * i;
+            store(to + j, contents == FOUR_BYTES ? (vec)((u8v)lanes ^ b.flip)
+                                                 : (vec)(((u16v)lanes ^ (u16)b.flip) - (u16)b.zero));
+        }
+    }
+}
+
+INLINE void pack_b(workspace *space, code_matrix b, size_t k, size_t n, lane_contents contents) {
+    if (n % NR) memset(space->staged, 0, smaller(STAGED_ROWS, k) * CODE_PRODUCT_WIDTH);
+    for (size_t top = 0; top < k; top += STAGED_ROWS) {
+        const size_t rows = smaller(STAGED_ROWS, k - top);
+        code_matrix part = codes_from(b, top, 0);
+        if (n % NR || part.bytes.column_stride != 1)
+            part.bytes = stage(space, part.bytes, rows, n, CODE_PRODUCT_WIDTH);
+        for (size_t row = 0; row < rows; row += terms_of(contents))
+            pack_step(space->panels + (top + row) / terms_of(contents) * NR, steps_of(k, contents) * NR,
+                      codes_from(part, row, 0), rows - row, n, contents);
+    }
+}
+
+/* -za sum b, for each packed column. The sum is a product with ones, and zeros past k. */
+INLINE void find_column_terms(workspace *space, size_t k, size_t n, i32 a_zero) {
+    const size_t steps = steps_of(k, FOUR_BYTES);
+    for (size_t j = 0; j < n; j += LANES) {
+        const lane *column = space->panels + j / NR * steps * NR + j % NR;
+        vec sums = {0};
+        for (size_t i = 0; i < steps; i++) {
+            const lane ones = 0x01010101U >> 8 * (4 - smaller(4, k - 4 * i));
+            sums = add_lane_products(splat(ones), load(column + i * NR), sums, FOUR_BYTES);
+        }
+        store(space->column_terms + j, sums * (lane)-a_zero);
+    }
+}
+
+/* Also finds -zb (sum a - k za) for each row of bytes. */
+INLINE void pack_a(workspace *space, code_matrix a, size_t rows, size_t k, i32 b_zero,
+                   lane_contents contents) {
+    if (a.bytes.column_stride != 1) a.bytes = stage(space, a.bytes, rows, k, KC);
+    for (size_t row = 0; row < rows; row++) {
+        const u8 *restrict from = byte_at(a.bytes, row, 0);
+        lane *to = space->rows + row * ROW_LANES;
+        to[steps_of(k, contents) - 1] = 0;
+        if (contents == TWO_WORDS) {
+            for (size_t i = 0; i < k; i++) ((i16 *)to)[i] = (i16)((u8)(from[i] ^ a.flip) - a.zero);
+            continue;
+        }
+        i32 sum = 0;
+        for (size_t i = 0; i < k; i++) sum += ((i8 *)to)[i] = (i8)(from[i] ^ a.flip);
+        space->row_terms[row] = (lane)-b_zero * (lane)(sum - (i32)k * a.zero);
+    }
+}
+
+/* The packed rows against all micro-panels. */
+INLINE void sweep(const workspace *space, tile t, size_t n, int rows, lane_contents contents) {
+    for (size_t left = 0; left < n; left += NR) {
+        if (left) step_right(&t, (ptrdiff_t)t.k * NR, NR);
+        lane sums[MR * NR];
+        const bool is_direct = contents == TWO_WORDS && left + NR <= n;
+        tile_shape shape = shape_of(rows, NR_VECTORS, LANES);
+        shape.contents = contents;
+        microkernel(is_direct ? t : (tile){t.k, t.a, t.b, {sums, NR, 1}, {0}}, shape);
+        for (size_t j = 0; !is_direct && j < NR && left + j < n; j += LANES) {
+            const size_t count = smaller(LANES, n - left - j);
+            for (size_t i = 0; i < (size_t)rows; i++) {
+                vec sum = load(sums + i * NR + j) + load_first(at(t.addend, i, j), count, 0);
+                if (contents == FOUR_BYTES) sum += load(space->column_terms + left + j) + space->row_terms[i];
+                store_first(at(t.c, i, j), sum, count);
+            }
+        }
+    }
+}
+
+INLINE void multiply_with(const code_product *p, workspace *space, lane_contents contents) {
+    const code_matrix a = contents == FOUR_BYTES ? as_signed(p->a) : p->a;
+    const code_matrix b = contents == FOUR_BYTES && BYTE_DOTS_ARE_SIGNED ? as_signed(p->b) : p->b;
+    for (size_t pc = 0; pc < p->k; pc += KC) {
+        const size_t k = smaller(KC, p->k - pc);
+        pack_b(space, codes_from(b, pc, 0), k, p->n, contents);
+        if (contents == FOUR_BYTES) find_column_terms(space, k, p->n, a.zero);
+        for (size_t top = 0, rows = 0; top < p->m; top += rows) {
+            rows = next_rows(p->m - top, MR);
+            pack_a(space, codes_from(a, top, pc), rows, k, b.zero, contents);
+            const matrix c = {p->c + top * p->c_stride, (ptrdiff_t)p->c_stride, 1};
+            const tile t = {steps_of(k, contents), {space->rows, ROW_LANES, 1}, {space->panels, NR, 1}, c,
+                            pc ? c : (matrix){(void *)p->addend, 0, 1}};
+            WITH_CONSTANT_ROWS(rows, MR, sweep(space, t, p->n, ROWS, contents))
+        }
+    }
+}
+
+static void multiply(const code_product *p, void *scratch) {
+    if (MAY_HAVE_BYTE_DOTS && tuned_byte_dots)
+        multiply_with(p, scratch, FOUR_BYTES);
+    else
+        multiply_with(p, scratch, TWO_WORDS);
+}
+
+PROVIDE_KERNELS(dtype) {
+    (void)dtype;
+    quantize_slots[TN_I32].multiply = multiply;
+}

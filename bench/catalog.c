@@ -203,6 +203,18 @@ static tn_tensor *clip_by_global_norm(trial *t) {
     return outputs[0];
 }
 
+/* The first call packs the second operand, so that later ones time the product alone. */
+static tn_tensor *times_packed(trial *t, tn_packing packing) {
+    if (tn_layout_of(t->in[1]) == TN_PACKED) return tn_matmul(t->in[0], t->in[1]);
+    tn_tensor *packed = tn_pack(t->in[1], packing);
+    if (packed) t->in[1] = tn_keep(packed);
+    return tn_matmul(t->in[0], packed);
+}
+static tn_tensor *matmul_packed(trial *t) { return times_packed(t, TN_PACK_EXACT); }
+static tn_tensor *matmul_8_bits(trial *t) { return times_packed(t, TN_PACK_8_BITS); }
+static tn_tensor *matmul_4_bits(trial *t) { return times_packed(t, TN_PACK_4_BITS); }
+static tn_tensor *pack(trial *t) { return tn_pack(t->in[0], TN_PACK_8_BITS); }
+
 #define PUBLIC(kind, op) .name = #op, .kind = tn_##op
 #define WRAPPED(op) .name = #op, .other = (op)
 
@@ -340,6 +352,10 @@ const catalog_op catalog[] = {
     {PUBLIC(gathering, sparse_segment_sum_sqrt_n), .operands = "xrs"},
     {PUBLIC(binary, matmul), .operands = "xx", .is_product = true},
     {PUBLIC(ternary, linear), .operands = "xxx", .is_product = true},
+    {WRAPPED(pack), .operands = "x"},
+    {WRAPPED(matmul_packed), .operands = "xx", .is_product = true},
+    {WRAPPED(matmul_8_bits), .operands = "xx", .is_product = true},
+    {WRAPPED(matmul_4_bits), .operands = "xx", .is_product = true},
     {PUBLIC(binary, quantized_matmul), .operands = "xx", .is_product = true},
     {WRAPPED(argmax), .operands = "x"},
     {WRAPPED(argmin), .operands = "x"},

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/tuning.h"
+#include "runtime/base/system.h"
 #include "runtime/ops/elementwise.h"
 
 static const char *const isa_names[ISA_COUNT] = {"portable", "neon", "avx2", "avx512"};
@@ -20,6 +22,7 @@ static void activate(isa wanted) {
 }
 
 static void choose_first_isa(void) {
+    reported_capabilities = hardware_capabilities();
     const char *cap = getenv("TN_ISA");
     best_isa = (isa)least(cap ? isa_named(cap) : ISA_COUNT, ISA_COUNT - 1);
     while (best_isa > ISA_PORTABLE && !kernels_available(best_isa)) best_isa--;

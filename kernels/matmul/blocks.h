@@ -13,7 +13,8 @@ typedef lane b_element;
 #endif
 
 INLINE b_element *b_at(matrix b, size_t row, size_t column) {
-    return (b_element *)b.data + (ptrdiff_t)row * b.row_stride + (ptrdiff_t)column * b.column_stride;
+    return (b_element *)b.data + (ptrdiff_t)row * b.row_stride +
+           (ptrdiff_t)column * b.column_stride;
 }
 
 INLINE lane *at(matrix m, size_t row, size_t column) {

@@ -27,22 +27,22 @@ INLINE void add_dot_step(dot_tile *t, int rows, int columns, size_t k, size_t la
     }
 }
 
-/* The tile at `top` and `left`. Columns past the last repeat it. The tiles of a column take turns
- * to prefetch the next columns of B. GEMV has no time for that, and relies on the hardware. */
+/* The tile at `top` and `left`. Its columns are `apart`, so that memory sees several long streams;
+ * those past the end repeat the last. The tiles below take turns to prefetch what follows each. */
 INLINE void multiply_dot_tile(const matrix_product *p, matrix addend, size_t top, size_t left,
-                              int rows, int columns) {
+                              size_t apart, int rows, int columns) {
     enum { STEP = LINE_BYTES / sizeof(b_element) };
-    const size_t width = smaller((size_t)columns, p->n - left);
+    const ptrdiff_t step = (ptrdiff_t)apart * p->b.column_stride;
     dot_tile t;
     UNROLLED for (size_t i = 0; i < COUNT_OF(t.sums); i++) t.sums[i] = (vec){0};
     UNROLLED for (int i = 0; i < rows; i++) t.rows[i] = at(p->a, top + i, 0);
     UNROLLED for (int j = 0; j < columns; j++) t.columns[j] =
-        j ? t.columns[j - 1] + ((size_t)j < width ? p->b.column_stride : 0) : b_at(p->b, 0, left);
-    const size_t next = left + DOT_COLUMNS + top / DOT_ROWS % DOT_COLUMNS;
+        j ? t.columns[j - 1] + (left + j * apart < p->n ? step : 0) : b_at(p->b, 0, left);
+    const size_t next = left + top / DOT_ROWS % DOT_COLUMNS * apart + 1;
     const b_element *upcoming = b_at(p->b, 0, smaller(next, p->n - 1));
     size_t k = 0;
     for (; k + STEP <= p->k; k += STEP) {
-        if (columns == DOT_COLUMNS) __builtin_prefetch(upcoming + k);
+        if (columns == DOT_COLUMNS && top) __builtin_prefetch(upcoming + k);
         UNROLLED for (size_t part = 0; part < STEP; part += LANES)
             add_dot_step(&t, rows, columns, k + part, LANES);
     }
@@ -53,8 +53,8 @@ INLINE void multiply_dot_tile(const matrix_product *p, matrix addend, size_t top
         if (LANE_BITS >= 32 && i % LANES == 0) store(dots + i, combine_each(t.sums + i, plus));
     }
     UNROLLED for (size_t i = 0; i < (size_t)rows * columns; i++) {
-        const size_t row = top + i / columns, column = left + i % columns;
-        if (i % columns < width)
+        const size_t row = top + i / columns, column = left + i % columns * apart;
+        if (column < p->n)
             *at(p->c, row, column) = addend.data ? dots[i] + *at(addend, row, column) : dots[i];
     }
 }
@@ -62,16 +62,21 @@ INLINE void multiply_dot_tile(const matrix_product *p, matrix addend, size_t top
 /* C = A B + addend, for a C and an addend of any strides. */
 static __attribute__((noinline)) void multiply_by_dots(const matrix_product *p, matrix addend) {
     const size_t kc = tuned_gemm_kc * LANES; /* as many terms in each lane as elsewhere */
+    const bool is_gemv = LANE_IS_FLOAT && p->m == 1 && p->n > DOT_COLUMNS;
+    const size_t apart =
+        is_gemv ? (p->n + GEMV_COLUMNS - 1) / GEMV_COLUMNS : (p->n + DOT_COLUMNS - 1) / DOT_COLUMNS;
     for (size_t pc = 0; pc < p->k; pc += kc, addend = p->c) {
         const matrix_product block = block_of(p, pc, kc, 0, p->n);
-        size_t left = 0;
-        for (; LANE_IS_FLOAT && p->m == 1 && left + GEMV_COLUMNS <= p->n; left += GEMV_COLUMNS)
-            multiply_dot_tile(&block, addend, 0, left, 1, GEMV_COLUMNS);
-        for (; left < p->n; left += DOT_COLUMNS) {
+        for (size_t left = 0; left < apart; left++) {
+            if (is_gemv) {
+                multiply_dot_tile(&block, addend, 0, left, apart, 1, GEMV_COLUMNS);
+                continue;
+            }
             for (size_t top = 0, rows = 0; top < p->m; top += rows) {
                 rows = next_rows(p->m - top, DOT_ROWS);
-                WITH_CONSTANT_ROWS(rows, DOT_ROWS,
-                                   multiply_dot_tile(&block, addend, top, left, ROWS, DOT_COLUMNS))
+                WITH_CONSTANT_ROWS(
+                    rows, DOT_ROWS,
+                    multiply_dot_tile(&block, addend, top, left, apart, ROWS, DOT_COLUMNS))
             }
         }
     }

@@ -12,12 +12,13 @@ enum {
     STREAMED_ROWS = VECTOR_REGISTERS > 16 ? MR : 4, /* of a tile */
     STREAM_AHEAD = 2 * LINE_LANES,
     PAGE_BYTES = 4096,
-    SUM_COLUMNS = PAGE_BYTES / sizeof(lane),
+    SUM_COLUMNS = PAGE_BYTES / sizeof(b_element),
+    MOST_ROWS = sizeof(b_element) < sizeof(lane) ? MOST_FEW_ROWS * 3 / 5 : MOST_FEW_ROWS,
     /* Odd numbers of cache lines, so that the rows spread over L1's sets. */
     A_STRIDE = MOST_KC + LINE_LANES,
     SUM_STRIDE = SUM_COLUMNS + (HAS_WIDE_VECTORS ? 9 : 1) * LINE_LANES,
 };
-_Static_assert(MOST_FEW_ROWS *(A_STRIDE + SUM_STRIDE) * sizeof(lane) + PAGE_BYTES <=
+_Static_assert(MOST_ROWS *(A_STRIDE + SUM_STRIDE) * sizeof(lane) + PAGE_BYTES <=
                    PRODUCT_SCRATCH_BYTES,
                "scratch");
 
@@ -29,19 +30,28 @@ INLINE void add_streamed(const matrix_product *p, size_t top, tile_shape shape) 
 }
 
 INLINE tile_shape streamed_shape(int rows, ptrdiff_t ahead, int fixed_k) {
-    return (tile_shape){.rows = rows, .vectors = NR_VECTORS, .c_lanes = LANES, .b_lanes = LANES, .b_ahead = ahead, .fixed_k = fixed_k};
+    return (tile_shape){.rows = rows,
+                        .vectors = NR_VECTORS,
+                        .c_lanes = LANES,
+                        .b_lanes = LANES,
+                        .b_ahead = ahead,
+                        .fixed_k = fixed_k};
 }
 
-/* One pass over at most STREAMS rows of B, in whole tiles. The first of each column prefetches. */
+/* One pass over at most STREAMS rows of B, in whole tiles. The first of each column prefetches,
+ * unless it is so short that it reads as fast as the hardware can fetch. */
 static __attribute__((noinline)) void stream_rows(const matrix_product *given) {
     matrix_product p = *given;
     const size_t first = next_rows(p.m, STREAMED_ROWS);
     for (size_t left = 0; left + NR <= p.n; left += NR) {
         if (p.k == STREAMS) {
-            WITH_CONSTANT_ROWS(first, STREAMED_ROWS, add_streamed(&p, 0, streamed_shape(ROWS, STREAM_AHEAD, STREAMS)))
+            WITH_CONSTANT_ROWS(
+                first, STREAMED_ROWS,
+                add_streamed(&p, 0, streamed_shape(ROWS, ROWS > 2 ? STREAM_AHEAD : 0, STREAMS)))
             for (size_t top = first, rows = 0; top < p.m; top += rows) {
                 rows = next_rows(p.m - top, STREAMED_ROWS);
-                WITH_CONSTANT_ROWS(rows, STREAMED_ROWS, add_streamed(&p, top, streamed_shape(ROWS, 0, STREAMS)))
+                WITH_CONSTANT_ROWS(rows, STREAMED_ROWS,
+                                   add_streamed(&p, top, streamed_shape(ROWS, 0, STREAMS)))
             }
         } else {
             for (size_t top = 0; top < p.m; top++) add_streamed(&p, top, streamed_shape(1, 0, 0));

@@ -30,17 +30,20 @@ INLINE vec add_lane_products(vec a, vec b, vec sums, lane_contents contents) {
     return multiply_add(a, b, sums);
 }
 
-/* Constant after inlining, except for the counts of lanes at an edge of C. */
+/* Constant after inlining, except for addresses, and the counts of lanes at an edge of C. */
 typedef struct {
     int rows, vectors;
     size_t c_lanes, b_lanes; /* of a row's last vector; a packed B is padded, and has all */
     ptrdiff_t b_ahead;       /* each step prefetches this far on in B, unless it is 0 */
     int fixed_k;             /* unless 0, K itself, for an A with contiguous rows */
     lane_contents contents;
+    bool walks; /* each step of K prefetches at the address `walk`, and adds `walk_bytes` to it */
+    uintptr_t walk, walk_bytes;
 } tile_shape;
 
 INLINE tile_shape shape_of(int rows, int vectors, size_t lanes) {
-    return (tile_shape){rows, vectors, lanes, HAS_MASKED_LOADS ? lanes : LANES, 0, 0, ONE_ELEMENT};
+    return (tile_shape){rows,  vectors, lanes, HAS_MASKED_LOADS ? lanes : LANES, 0, 0, ONE_ELEMENT,
+                        false, 0,       0};
 }
 
 /* C = A B + addend, for one tile. Rows of all but A are contiguous. */
@@ -89,7 +92,8 @@ INLINE void add_outer_product(tile_sums sums, const lane *upper, const lane *low
     const int half = (shape.rows + 1) / 2;
     vec row[NR_VECTORS];
     UNROLLED for (ptrdiff_t j = 0; j < shape.vectors; j++) {
-        if (shape.b_ahead && j * LANES * sizeof *b % LINE_BYTES == 0) prefetch((const lane *)(b + j * LANES), shape.b_ahead);
+        if (shape.b_ahead && j * LANES * sizeof *b % LINE_BYTES == 0)
+            prefetch((const lane *)(b + j * LANES), shape.b_ahead);
         row[j] = opaque(load_b(b + j * LANES, j + 1 < shape.vectors ? LANES : shape.b_lanes));
     }
     UNROLLED for (ptrdiff_t i = 0; i < shape.rows; i++) {
@@ -115,6 +119,9 @@ INLINE void microkernel(tile t, tile_shape shape) {
     GCC_UNROLLS(4)
 #endif
     for (size_t k = shape.fixed_k ? 0 : t.k; k > 0; k--) {
+        if (shape.walks)
+            __builtin_prefetch((const void *)shape.walk); /* NOLINT(performance-no-int-to-ptr) */
+        shape.walk += shape.walk_bytes;
         add_outer_product(sums, upper, lower, t.a.row_stride, b, shape);
         upper = opaque_pointer(upper + t.a.column_stride);
         lower = opaque_pointer(lower + t.a.column_stride);
@@ -151,7 +158,8 @@ INLINE size_t next_rows(size_t remaining, size_t most) {
 #define CASE_OF_ROWS(count, most, statement)                                                       \
     case count: {                                                                                  \
         enum { ROWS = (count) };                                                                   \
-        if (ROWS == 1 || ROWS == (int)(most) || (HAS_EVERY_HEIGHT && ROWS < (int)(most))) statement;  \
+        if (ROWS == 1 || ROWS == (int)(most) || (HAS_EVERY_HEIGHT && ROWS < (int)(most)))          \
+            statement;                                                                             \
         break;                                                                                     \
     }
 #define WITH_CONSTANT_ROWS(rows, most, statement)                                                  \

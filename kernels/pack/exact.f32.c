@@ -4,10 +4,14 @@
 #include "kernels/pack/slots.h"
 #include "kernels/simd/bytes.h"
 
-
 /* A tile for few rows is wide, so that even one row has independent chains of multiply-adds. It is
  * shallow, so that the streams take turns often. */
-enum { FEW_ROWS = 3, FEW_VECTORS = 4, FEW_COLUMNS = FEW_VECTORS * LANES, FEW_STEPS = 16 };
+enum {
+    FEW_ROWS = VECTOR_REGISTERS / 8,
+    FEW_VECTORS = 4,
+    FEW_COLUMNS = FEW_VECTORS * LANES,
+    FEW_STEPS = 16
+};
 enum { KC = MOST_KC, STREAMED_COLUMNS = PANEL_STREAMS * PACKED_COLUMNS };
 _Static_assert(KC *NR * sizeof(lane) <= PANEL_SCRATCH_BYTES, "scratch");
 
@@ -27,26 +31,35 @@ INLINE const char *weights_at(const panel_product *p, size_t row, size_t column,
 
 /* Takes the chains of sums in `partial` further by `steps` of K from `first` on. */
 INLINE void multiply_few_tile(const panel_product *p, const char *const *streams, lane *partial,
-                              size_t top, size_t first, size_t steps, int rows, weight_format format) {
+                              size_t top, size_t first, size_t steps, int rows,
+                              weight_format format) {
     const size_t row_bytes = PACKED_COLUMNS * size_of(format);
-    const lane *a = (const lane *)p->a + top * p->k;
+    const size_t a_stride = p->k;
+    const lane *a = (const lane *)p->a + top * a_stride;
+    const char *panels[FEW_VECTORS];
+    UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) panels[j] =
+        streams[j * LANES / PACKED_COLUMNS];
     partial += top * STREAMED_COLUMNS;
     vec sums[FEW_ROWS][FEW_VECTORS];
     UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
-        UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) sums[i][j] = load(partial + i * STREAMED_COLUMNS + j * LANES);
+        UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) sums[i][j] =
+            load(partial + i * STREAMED_COLUMNS + j * LANES);
     }
     GCC_UNROLLS(2)
     for (size_t k = first; k < first + steps; k++) {
         vec factors[FEW_ROWS];
-        UNROLLED for (size_t i = 0; i < (size_t)rows; i++) factors[i] = splat(a[i * p->k + k]);
+        UNROLLED for (size_t i = 0; i < (size_t)rows; i++) factors[i] = splat(a[i * a_stride + k]);
         UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) {
-            const char *row = streams[j * LANES / PACKED_COLUMNS] + k * row_bytes;
-            const vec weights = opaque(load_weights(row + j * LANES % PACKED_COLUMNS * size_of(format), format));
-            UNROLLED for (int i = 0; i < rows; i++) sums[i][j] = opaque(vfma(factors[i], weights, sums[i][j]));
+            const char *row = panels[j] + k * row_bytes;
+            const vec weights =
+                opaque(load_weights(row + j * LANES % PACKED_COLUMNS * size_of(format), format));
+            UNROLLED for (int i = 0; i < rows; i++) sums[i][j] =
+                opaque(vfma(factors[i], weights, sums[i][j]));
         }
     }
     UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
-        UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) store(partial + i * STREAMED_COLUMNS + j * LANES, sums[i][j]);
+        UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++)
+            store(partial + i * STREAMED_COLUMNS + j * LANES, sums[i][j]);
     }
 }
 
@@ -59,8 +72,9 @@ INLINE void stream_block(const panel_product *p, const char *const *streams, siz
             for (size_t top = 0, rows = 0; top < p->m; top += rows) {
                 rows = next_rows(p->m - top, FEW_ROWS);
                 WITH_CONSTANT_ROWS(rows, FEW_ROWS,
-                    multiply_few_tile(p, streams + left / PACKED_COLUMNS, partial + left, top, k,
-                                      smaller(FEW_STEPS, p->k - k), ROWS, format))
+                                   multiply_few_tile(p, streams + left / PACKED_COLUMNS,
+                                                     partial + left, top, k,
+                                                     smaller(FEW_STEPS, p->k - k), ROWS, format))
             }
         }
     }
@@ -78,7 +92,8 @@ INLINE void multiply_few(const panel_product *p, lane *partial, weight_format fo
             for (size_t i = 0; i < p->m; i++) {
                 for (size_t j = 0; j < count * PACKED_COLUMNS; j += LANES) {
                     const size_t panel = pass + j / PACKED_COLUMNS * passes;
-                    lane *to = p->sums + i * p->sum_stride + panel * PACKED_COLUMNS + j % PACKED_COLUMNS;
+                    lane *to =
+                        p->sums + i * p->sum_stride + panel * PACKED_COLUMNS + j % PACKED_COLUMNS;
                     store(to, load(partial + i * STREAMED_COLUMNS + j) + load(to));
                 }
             }
@@ -86,41 +101,48 @@ INLINE void multiply_few(const panel_product *p, lane *partial, weight_format fo
     }
 }
 
-/* All rows against one micro-panel. Between tiles it prefetches `lines` cache lines from `next`. */
+INLINE tile_shape walking_shape(int rows, uintptr_t walk, size_t walk_bytes) {
+    tile_shape shape = shape_of(rows, NR_VECTORS, LANES);
+    shape.walks = true;
+    shape.walk = walk;
+    shape.walk_bytes = walk_bytes;
+    return shape;
+}
+
+/* All rows against one micro-panel. The tiles' steps share out the prefetches of the next, whose
+ * rows have `row_bytes`. */
 static __attribute__((noinline)) void multiply_down(tile t, size_t m, const char *next,
-                                                    size_t lines) {
-    const size_t share = lines * MR / m + 1;
-    for (size_t top = 0, rows = 0, fetched = 0; top < m; top += rows) {
+                                                    size_t row_bytes) {
+    const size_t tiles = (m + MR - 1) / MR,
+                 share = (row_bytes * KC + tiles * t.k - 1) / (tiles * t.k);
+    uintptr_t walk = (uintptr_t)next;
+    for (size_t top = 0, rows = 0; top < m; top += rows, walk += share * t.k) {
         rows = next_rows(m - top, MR);
-        for (const size_t end = smaller(lines, fetched + share); fetched < end; fetched++)
-            prefetch((const lane *)next, (ptrdiff_t)(fetched * LINE_LANES));
         const matrix c = {(lane *)t.c.data + top * MANY_ROWS_COLUMNS, MANY_ROWS_COLUMNS, 1};
         const matrix a = {at(t.a, top, 0), t.a.row_stride, 1}, b = {t.b.data, NR, 1};
         WITH_CONSTANT_ROWS(rows, MR,
-                           microkernel((tile){t.k, a, b, c, c}, shape_of(ROWS, NR_VECTORS, LANES)))
+                           microkernel((tile){t.k, a, b, c, c}, walking_shape(ROWS, walk, share)))
     }
 }
 
 INLINE void multiply_many(const panel_product *p, lane *scratch, weight_format format) {
     const size_t row_bytes = PACKED_COLUMNS * size_of(format), n = p->panels * PACKED_COLUMNS;
     const bool is_ready = format == WEIGHTS_F32 && (int)NR == PACKED_COLUMNS;
-    for (size_t pc = 0; pc < p->k; pc += KC) {
-        const size_t kc = smaller(KC, p->k - pc);
-        for (size_t left = 0; left < n; left += NR) {
-            UNROLLED for (size_t j = 0; j < NR; j += LANES) {
-                const char *from = weights_at(p, pc, left + j, format);
-                for (size_t k = 0; !is_ready && k < kc; k++)
-                    store(scratch + k * NR + j, load_weights(from + k * row_bytes, format));
+    for (size_t left = 0; left < n; left += NR) {
+        for (size_t pc = 0; pc < p->k; pc += KC) {
+            const size_t kc = smaller(KC, p->k - pc);
+            const char *from[NR_VECTORS];
+            UNROLLED for (size_t j = 0; j < NR_VECTORS; j++) from[j] =
+                weights_at(p, pc, left + j * LANES, format);
+            for (size_t k = 0; !is_ready && k < kc; k++) {
+                UNROLLED for (size_t j = 0; j < NR_VECTORS; j++) store(
+                    scratch + k * NR + j * LANES, load_weights(from[j] + k * row_bytes, format));
             }
-            const char *next = left + NR < n    ? weights_at(p, pc, left + NR, format)
-                               : pc + kc < p->k ? weights_at(p, pc + kc, 0, format)
-                                                : p->b + p->panels * p->panel_bytes;
-            const tile t = {
-                .k = kc,
-                .a = {(lane *)p->a + pc, (ptrdiff_t)p->k, 1},
-                .b = {.data = is_ready ? (void *)weights_at(p, pc, left, format) : scratch},
-                .c = {.data = p->sums + left}};
-            multiply_down(t, p->m, next, smaller(KC, p->k) * row_bytes / LINE_BYTES);
+            const tile t = {.k = kc,
+                            .a = {(lane *)p->a + pc, (ptrdiff_t)p->k, 1},
+                            .b = {.data = is_ready ? (void *)from[0] : scratch},
+                            .c = {.data = p->sums + left}};
+            multiply_down(t, p->m, from[0] + kc * row_bytes, row_bytes);
         }
     }
 }
@@ -130,11 +152,13 @@ INLINE void decode(float *values, const char *rows, size_t count, weight_format 
         store(values + i, load_weights(rows + i * size_of(format), format));
 }
 
-#define DEFINE_FORMAT(name, format) \
-    static void few_##name(const panel_product *p, void *room) { multiply_few(p, room, format); } \
-    static void many_##name(const panel_product *p, void *room) { multiply_many(p, room, format); } \
-    static void decode_##name(float *values, const char *rows, size_t count) { \
-        decode(values, rows, count, format); \
+#define DEFINE_FORMAT(name, format)                                                                \
+    static void few_##name(const panel_product *p, void *room) { multiply_few(p, room, format); }  \
+    static void many_##name(const panel_product *p, void *room) {                                  \
+        multiply_many(p, room, format);                                                            \
+    }                                                                                              \
+    static void decode_##name(float *values, const char *rows, size_t count) {                     \
+        decode(values, rows, count, format);                                                       \
     }
 DEFINE_FORMAT(f32, WEIGHTS_F32)
 DEFINE_FORMAT(f16, WEIGHTS_F16)
@@ -143,7 +167,10 @@ DEFINE_FORMAT(bf16, WEIGHTS_BF16)
 PROVIDE_KERNELS(dtype) {
     (void)dtype;
     enum { WIDE = 4 * PACKED_COLUMNS, HALF = 2 * PACKED_COLUMNS };
-    weight_formats[WEIGHTS_F32] = (weight_traits){1, WIDE, decode_f32, few_f32, many_f32, NULL, NULL};
-    weight_formats[WEIGHTS_F16] = (weight_traits){1, HALF, decode_f16, few_f16, many_f16, NULL, NULL};
-    weight_formats[WEIGHTS_BF16] = (weight_traits){1, HALF, decode_bf16, few_bf16, many_bf16, NULL, NULL};
+    weight_formats[WEIGHTS_F32] =
+        (weight_traits){1, WIDE, decode_f32, few_f32, many_f32, NULL, NULL};
+    weight_formats[WEIGHTS_F16] =
+        (weight_traits){1, HALF, decode_f16, few_f16, many_f16, NULL, NULL};
+    weight_formats[WEIGHTS_BF16] =
+        (weight_traits){1, HALF, decode_bf16, few_bf16, many_bf16, NULL, NULL};
 }

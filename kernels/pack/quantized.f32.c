@@ -66,7 +66,7 @@ INLINE void multiply_block(const code_tile *t, int rows, variant v) {
         UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
             const activation_block *a = t->a + i * t->a_stride;
             const i8v a_low = (i8v)splat_word(a->codes + 4 * g);
- const i8v a_high = (i8v)splat_word(a->codes + 4 * (g + 4));
+            const i8v a_high = (i8v)splat_word(a->codes + 4 * (g + 4));
             const i32v start = flips_codes(v) ? (i32v){0} : (i32v)splat_word(&a->offset);
             UNROLLED for (size_t j = 0; j < PANEL_VECTORS; j++) dots[i][j] =
                 (i32v)opaque((vec)add_products(g ? dots[i][j] : start, g == 0, low[j], a_low,
@@ -79,10 +79,9 @@ INLINE void multiply_block(const code_tile *t, int rows, variant v) {
     UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
         const activation_block *a = t->a + i * t->a_stride;
         const vec scale = splat(a->scale);
- const i32v offset = (i32v)splat_word(&a->offset);
+        const i32v offset = (i32v)splat_word(&a->offset);
         UNROLLED for (size_t j = 0; j < PANEL_VECTORS; j++) {
-            const i32v dot =
-                sums_words(v) ? add_word_pairs((i16v)dots[i][j]) + offset : dots[i][j];
+            const i32v dot = sums_words(v) ? add_word_pairs((i16v)dots[i][j]) + offset : dots[i][j];
             float *sums = first_sums + i * t->sum_stride + j * LANES;
             store(sums,
                   opaque(vfma(__builtin_convertvector(dot, vec), scales[j] * scale, load(sums))));
@@ -91,7 +90,8 @@ INLINE void multiply_block(const code_tile *t, int rows, variant v) {
 }
 
 INLINE void multiply_tile(code_tile t, int rows, variant v) {
-    for (size_t fetched = t.fetched; t.blocks > 0; t.blocks--, t.a++, t.b += BLOCK_BYTES(v.stored_bits)) {
+    for (size_t fetched = t.fetched; t.blocks > 0;
+         t.blocks--, t.a++, t.b += BLOCK_BYTES(v.stored_bits)) {
         for (size_t i = 0; i < t.lines; i++, fetched += LINE_LANES)
             prefetch((const lane *)t.ahead, (ptrdiff_t)fetched);
         multiply_block(&t, rows, v);
@@ -99,7 +99,8 @@ INLINE void multiply_tile(code_tile t, int rows, variant v) {
 }
 
 /* One block of each stream. */
-INLINE void stream_tile(code_tile t, size_t count, size_t apart, size_t panel_bytes, int rows, variant v) {
+INLINE void stream_tile(code_tile t, size_t count, size_t apart, size_t panel_bytes, int rows,
+                        variant v) {
     for (size_t s = 0; s < count; s++) {
         code_tile own = t;
         own.b += s * apart * panel_bytes;
@@ -119,10 +120,12 @@ INLINE void multiply_few(const panel_product *p, variant v) {
                 const code_tile t = {.a = (const activation_block *)p->a + top * blocks + block,
                                      .a_stride = blocks,
                                      .sum_stride = p->sum_stride,
-                                     .b = p->b + pass * p->panel_bytes + block * BLOCK_BYTES(v.bits),
+                                     .b =
+                                         p->b + pass * p->panel_bytes + block * BLOCK_BYTES(v.bits),
                                      .sums = p->sums + top * p->sum_stride + pass * PACKED_COLUMNS};
                 rows = next_rows(p->m - top, FEW);
-                WITH_CONSTANT_ROWS(rows, FEW, stream_tile(t, count, passes, p->panel_bytes, ROWS, v))
+                WITH_CONSTANT_ROWS(rows, FEW,
+                                   stream_tile(t, count, passes, p->panel_bytes, ROWS, v))
             }
         }
     }
@@ -176,36 +179,36 @@ INLINE void multiply_many(const panel_product *p, char *scratch, variant v) {
     }
 }
 
-#define DEFINE_FORMAT(bits) \
-    static void few_##bits(const panel_product *p, void *scratch) { \
-        (void)scratch; \
-        if (MAY_HAVE_BYTE_DOTS && tuned_byte_dots) \
-            multiply_few(p, (variant){bits, bits, true}); \
-        else \
-            multiply_few(p, (variant){bits, bits, false}); \
-    } \
-    static void many_##bits(const panel_product *p, void *scratch) { \
-        if (MAY_HAVE_BYTE_DOTS && tuned_byte_dots) \
-            multiply_many(p, scratch, (variant){bits, bits, true}); \
-        else \
-            multiply_many(p, scratch, (variant){bits, bits, false}); \
-    } \
-    static void decode_##bits(float *values, const char *blocks, size_t count) { \
-        decode(values, blocks, count, bits); \
-    } \
-    static bool encode_##bits(char *block, const float *values) { \
-        return encode(block, values, bits); \
-    } \
-    static void quantize_row_##bits(activation_block *blocks, const float *row, size_t k) { \
-        quantize_row(blocks, row, k, bits); \
+#define DEFINE_FORMAT(bits)                                                                        \
+    static void few_##bits(const panel_product *p, void *scratch) {                                \
+        (void)scratch;                                                                             \
+        if (MAY_HAVE_BYTE_DOTS && tuned_byte_dots)                                                 \
+            multiply_few(p, (variant){bits, bits, true});                                          \
+        else                                                                                       \
+            multiply_few(p, (variant){bits, bits, false});                                         \
+    }                                                                                              \
+    static void many_##bits(const panel_product *p, void *scratch) {                               \
+        if (MAY_HAVE_BYTE_DOTS && tuned_byte_dots)                                                 \
+            multiply_many(p, scratch, (variant){bits, bits, true});                                \
+        else                                                                                       \
+            multiply_many(p, scratch, (variant){bits, bits, false});                               \
+    }                                                                                              \
+    static void decode_##bits(float *values, const char *blocks, size_t count) {                   \
+        decode(values, blocks, count, bits);                                                       \
+    }                                                                                              \
+    static bool encode_##bits(char *block, const float *values) {                                  \
+        return encode(block, values, bits);                                                        \
+    }                                                                                              \
+    static void quantize_row_##bits(activation_block *blocks, const float *row, size_t k) {        \
+        quantize_row(blocks, row, k, bits);                                                        \
     }
 DEFINE_FORMAT(8)
 DEFINE_FORMAT(4)
 
 PROVIDE_KERNELS(dtype) {
     (void)dtype;
-    weight_formats[WEIGHTS_8_BITS] = (weight_traits){BLOCK_CODES, BLOCK_BYTES(8), decode_8,
-                                                     few_8, many_8,  encode_8,       quantize_row_8};
-    weight_formats[WEIGHTS_4_BITS] = (weight_traits){BLOCK_CODES, BLOCK_BYTES(4), decode_4,
-                                                     few_4, many_4,  encode_4,       quantize_row_4};
+    weight_formats[WEIGHTS_8_BITS] = (weight_traits){
+        BLOCK_CODES, BLOCK_BYTES(8), decode_8, few_8, many_8, encode_8, quantize_row_8};
+    weight_formats[WEIGHTS_4_BITS] = (weight_traits){
+        BLOCK_CODES, BLOCK_BYTES(4), decode_4, few_4, many_4, encode_4, quantize_row_4};
 }

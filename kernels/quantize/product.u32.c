@@ -59,7 +59,8 @@ INLINE void pack_step(lane *to, size_t panel_lanes, code_matrix b, size_t count,
     const u8 *rows[4];
     UNROLLED for (size_t i = 0; i < terms_of(contents); i++) {
         rows[i] = byte_at(b.bytes, smaller(i, count - 1), 0);
-        prefetch_span((const lane *)rows[i], ROWS_AHEAD * b.bytes.row_stride / (ptrdiff_t)sizeof(lane),
+        prefetch_span((const lane *)rows[i],
+                      ROWS_AHEAD * b.bytes.row_stride / (ptrdiff_t)sizeof(lane),
                       (CODE_PRODUCT_WIDTH + LINE_BYTES) / sizeof(lane));
     }
     for (size_t left = 0; left < n; left += NR, to += panel_lanes) {
@@ -67,8 +68,9 @@ INLINE void pack_step(lane *to, size_t panel_lanes, code_matrix b, size_t count,
             vec lanes = {0};
             UNROLLED for (size_t i = 0; i < terms_of(contents); i++) lanes |=
                 (vec)load_bytes_as_u32(rows[i] + left + j) << 32 / terms_of(contents) * i;
-            store(to + j, contents == FOUR_BYTES ? (vec)((u8v)lanes ^ b.flip)
-                                                 : (vec)(((u16v)lanes ^ (u16)b.flip) - (u16)b.zero));
+            store(to + j, contents == FOUR_BYTES
+                              ? (vec)((u8v)lanes ^ b.flip)
+                              : (vec)(((u16v)lanes ^ (u16)b.flip) - (u16)b.zero));
         }
     }
 }
@@ -81,8 +83,9 @@ INLINE void pack_b(workspace *space, code_matrix b, size_t k, size_t n, lane_con
         if (n % NR || part.bytes.column_stride != 1)
             part.bytes = stage(space, part.bytes, rows, n, CODE_PRODUCT_WIDTH);
         for (size_t row = 0; row < rows; row += terms_of(contents))
-            pack_step(space->panels + (top + row) / terms_of(contents) * NR, steps_of(k, contents) * NR,
-                      codes_from(part, row, 0), rows - row, n, contents);
+            pack_step(space->panels + (top + row) / terms_of(contents) * NR,
+                      steps_of(k, contents) * NR, codes_from(part, row, 0), rows - row, n,
+                      contents);
     }
 }
 
@@ -131,7 +134,8 @@ INLINE void sweep(const workspace *space, tile t, size_t n, int rows, lane_conte
             const size_t count = smaller(LANES, n - left - j);
             for (size_t i = 0; i < (size_t)rows; i++) {
                 vec sum = load(sums + i * NR + j) + load_first(at(t.addend, i, j), count, 0);
-                if (contents == FOUR_BYTES) sum += load(space->column_terms + left + j) + space->row_terms[i];
+                if (contents == FOUR_BYTES)
+                    sum += load(space->column_terms + left + j) + space->row_terms[i];
                 store_first(at(t.c, i, j), sum, count);
             }
         }
@@ -149,7 +153,10 @@ INLINE void multiply_with(const code_product *p, workspace *space, lane_contents
             rows = next_rows(p->m - top, MR);
             pack_a(space, codes_from(a, top, pc), rows, k, b.zero, contents);
             const matrix c = {p->c + top * p->c_stride, (ptrdiff_t)p->c_stride, 1};
-            const tile t = {steps_of(k, contents), {space->rows, ROW_LANES, 1}, {space->panels, NR, 1}, c,
+            const tile t = {steps_of(k, contents),
+                            {space->rows, ROW_LANES, 1},
+                            {space->panels, NR, 1},
+                            c,
                             pc ? c : (matrix){(void *)p->addend, 0, 1}};
             WITH_CONSTANT_ROWS(rows, MR, sweep(space, t, p->n, ROWS, contents))
         }

@@ -72,10 +72,11 @@ INLINE u32v add_word_products(u32v sums, i16v a, i16v b) {
 #elif defined(TARGET_avx2)
     return sums + (u32v)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 #elif defined(TARGET_neon)
-    return sums + (u32v)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+    return sums +
+           (u32v)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
 #else
     return sums + (u32v)(((i32v)((u32v)a << 16) >> 16) * ((i32v)((u32v)b << 16) >> 16) +
-           ((i32v)a >> 16) * ((i32v)b >> 16));
+                         ((i32v)a >> 16) * ((i32v)b >> 16));
 #endif
 }
 

@@ -5,12 +5,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "runtime/base/dims.h"
 
 void prefer_huge_pages(void *memory, size_t bytes) { (void)madvise(memory, bytes, MADV_HUGEPAGE); }
+
+unsigned long hardware_capabilities(void) { return getauxval(AT_HWCAP); }
 
 static FILE *open_in(const char *folder, const char *name) {
     char path[PATH_MAX];

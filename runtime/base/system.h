@@ -13,6 +13,9 @@ static inline bool is_only_thread(void) { return __libc_single_threaded; }
 static inline bool is_only_thread(void) { return false; }
 #endif
 
+/* AT_HWCAP: the optional instructions that the processor has. */
+unsigned long hardware_capabilities(void);
+
 /* Advice, for memory that starts on a huge page. */
 void prefer_huge_pages(void *memory, size_t bytes);
 

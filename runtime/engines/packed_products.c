@@ -22,7 +22,7 @@ typedef struct {
     const packed_product *job;
     bool has_few_rows;
     int64_t n, tile_rows, tile_columns, tiles_across, quantized_rows; /* the last in one task */
-    activation_block *blocks;                           /* NULL unless A is quantized */
+    activation_block *blocks; /* NULL unless A is quantized */
     char *scratch;
     size_t scratch_bytes; /* for each worker */
 } plan;
@@ -41,14 +41,16 @@ static void sum_tile(const plan *p, const result_block *tile, float *sums, char 
     const packed_weights *w = &p->job->weights;
     const size_t row_bytes = (size_t)p->tile_columns * sizeof *sums;
     memset(sums, 0, row_bytes);
-    if (p->job->bias) memcpy(sums, p->job->bias + tile->first_column, (size_t)tile->columns * sizeof *sums);
-    for (int64_t row = 1; row < tile->rows; row++) memcpy(sums + row * p->tile_columns, sums, row_bytes);
+    if (p->job->bias)
+        memcpy(sums, p->job->bias + tile->first_column, (size_t)tile->columns * sizeof *sums);
+    for (int64_t row = 1; row < tile->rows; row++)
+        memcpy(sums + row * p->tile_columns, sums, row_bytes);
     const panel_product product = {
         .m = (size_t)tile->rows,
         .k = (size_t)w->in,
         .panels = (size_t)divide_up(tile->columns, PACKED_COLUMNS),
         .panel_bytes = w->panel_bytes,
- .sum_stride = (size_t)p->tile_columns,
+        .sum_stride = (size_t)p->tile_columns,
         .a = p->blocks ? (const void *)(p->blocks + tile->first_row * w->blocks)
                        : p->job->a + tile->first_row * w->in,
         .b = w->data + (size_t)(tile->first_column / PACKED_COLUMNS) * w->panel_bytes,
@@ -125,7 +127,9 @@ tn_status run_packed_product(thread_state *thread, const packed_product *job,
     const packed_weights *w = &job->weights;
     const bool quantizes = w->format->quantize_row && !job->is_transposed;
     plan p = {.job = job, .n = job->is_transposed ? w->in : w->out};
-    p.has_few_rows = !job->is_transposed && (size_t)job->m <= (quantizes ? tuned_pack_quantized_few_rows : tuned_pack_exact_few_rows);
+    p.has_few_rows =
+        !job->is_transposed &&
+        (size_t)job->m <= (quantizes ? tuned_pack_quantized_few_rows : tuned_pack_exact_few_rows);
     p.scratch_bytes = SUM_BYTES + (job->is_transposed ? DECODED_BYTES + PRODUCT_SCRATCH_BYTES
                                                       : PANEL_SCRATCH_BYTES);
     /* Reading a weight takes about as long as five rows' products with it. */

@@ -13,8 +13,9 @@ enum {
     STAGED_SIDE = 128,
     STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
     /* Few rows of halves take blocks of this shape, and leave B where it is. */
-    STREAMED_DEPTH = 1536,
-    STREAMED_COLUMNS = 1024,
+    STREAMED_ROWS = 24,
+    STREAMED_DEPTH = 2048,
+    STREAMED_COLUMNS = 2048,
     WHOLE_PRODUCTS = 4,     /* for each worker, at which none is cut */
     TINY_MATRIX = 64,       /* elements */
     MERGED_ELEMENTS = 2048, /* of the result, in a task that adds up slices */
@@ -31,7 +32,8 @@ typedef struct {
     size_t scratch_bytes; /* for each worker */
 } plan;
 
-_Static_assert(sizeof(float) * MOST_FEW_ROWS * STREAMED_DEPTH <= STAGED_BLOCK_BYTES, "room for A");
+_Static_assert(sizeof(float) * STREAMED_ROWS * STREAMED_DEPTH <= STAGED_BLOCK_BYTES,
+               "room for A, and for C");
 
 /* Five multiplies take about one unit, and so does reading two elements. */
 static double work_of(double m, double n, double k) { return k * (m * n * 0.2 + (m + n) * 0.5); }
@@ -247,16 +249,17 @@ static void multiply_staged(const plan *p, const matrix_product *t, char *scratc
             convert_run(matmul_slots[dtype].times_i, own + t->n * size, own, t->n);
         }
         const matrix_product real = {.m = t->m,
-            .n = parts * t->n,
-            .k = parts * depth,
-            .a = {a, (ptrdiff_t)(parts * depth), 1},
-            .b = p->streams_b ? b_block : (matrix){b, width, 1},
-            .c = {c, width, 1},
-            .bias = t->bias,
-            .accumulate = deep > 0,
-            .whole_m = t->m,
-            .whole_n = parts * t->n};
-        matmul_slots[p->streams_b ? dtype : part_dtype(computing_dtype(dtype))].multiply(&real, scratch);
+                                     .n = parts * t->n,
+                                     .k = parts * depth,
+                                     .a = {a, (ptrdiff_t)(parts * depth), 1},
+                                     .b = p->streams_b ? b_block : (matrix){b, width, 1},
+                                     .c = {c, width, 1},
+                                     .bias = t->bias,
+                                     .accumulate = deep > 0,
+                                     .whole_m = t->m,
+                                     .whole_n = parts * t->n};
+        matmul_slots[p->streams_b ? dtype : part_dtype(computing_dtype(dtype))].multiply(&real,
+                                                                                         scratch);
     }
     if (p->streams_b) matmul_slots[TN_F32].unify_nans(&(matrix){c, width, 1}, t->m, t->n);
     const staging c_staging = staging_out(dtype);

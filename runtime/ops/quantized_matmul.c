@@ -142,7 +142,8 @@ static tn_status multiply(const op_call *call, const tn_tensor *a, const tn_tens
                        .tasks_across = divide_up(n, CODE_PRODUCT_WIDTH)};
     int workers = pool_workers((double)(m + PACKING_ROWS) * (double)b->count / PRODUCTS_PER_UNIT);
     const bool splits = job.tasks_across % workers && job.tasks_across < 8 * (int64_t)workers;
-    const int64_t down = splits ? least(workers, divide_up(4 * (int64_t)workers, job.tasks_across)) : 1;
+    const int64_t down =
+        splits ? least(workers, divide_up(4 * (int64_t)workers, job.tasks_across)) : 1;
     job.task_rows = most(divide_up(m, down), LEAST_TASK_ROWS);
     const int64_t tasks = divide_up(m, job.task_rows) * job.tasks_across;
     workers = (int)least(workers, tasks);

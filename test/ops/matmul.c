@@ -302,18 +302,21 @@ LOOP_TEST(every_count_of_few_rows_is_exact, 2) {
 
 /* Sums of small integers are exact in f32, so the one rounding is that of the result. */
 LOOP_TEST(few_rows_of_halves_round_once, 4) {
-    enum { MOST_ROWS = 34, INNER = 1603, COLUMNS = 1101 };
+    enum { MOST_ROWS = 26, INNER = 2083, COLUMNS = 2101 };
     const tn_dtype dtype = _i % 2 ? TN_F16 : TN_BF16;
-    const int8_t *values = small_integers((int64_t)INNER * COLUMNS, 1);
-    tn_tensor *b = tn_cast(tn_from_data(TN_I8, TN_SHAPE(INNER, COLUMNS), values), dtype);
+    const int64_t inner = _i / 2 ? INNER : 267, columns = _i / 2 ? 301 : COLUMNS;
+    const int8_t *values = small_integers(inner * columns, 1);
+    tn_tensor *b = tn_cast(tn_from_data(TN_I8, TN_SHAPE(inner, columns), values), dtype);
     if (_i / 2) b = tn_transpose(tn_copy(tn_transpose(b)));
-    tn_tensor *a = tn_cast(tn_from_data(TN_I8, TN_SHAPE(MOST_ROWS, INNER), values), dtype);
-    tn_tensor *bias = tn_cast(tn_from_data(TN_I8, TN_SHAPE(COLUMNS), values), dtype);
-    tn_tensor *expected = tn_cast(tn_linear(tn_cast(a, TN_F32), tn_cast(b, TN_F32), tn_cast(bias, TN_F32)), dtype);
+    tn_tensor *a = tn_cast(tn_from_data(TN_I8, TN_SHAPE(MOST_ROWS, inner), values), dtype);
+    tn_tensor *bias = tn_cast(tn_from_data(TN_I8, TN_SHAPE(columns), values), dtype);
+    tn_tensor *expected =
+        tn_cast(tn_linear(tn_cast(a, TN_F32), tn_cast(b, TN_F32), tn_cast(bias, TN_F32)), dtype);
     for (int isa = 0; use_nth_isa(isa); isa++) {
         for (int64_t rows = 1; rows <= MOST_ROWS; rows += 1 + rows / 2) {
             tn_set_threads(1 + (int)rows % 3);
-            EXPECT_SAME(tn_linear(tn_slice(a, 0, 0, rows, 1), b, bias), tn_slice(expected, 0, 0, rows, 1));
+            EXPECT_SAME(tn_linear(tn_slice(a, 0, 0, rows, 1), b, bias),
+                        tn_slice(expected, 0, 0, rows, 1));
         }
     }
 }

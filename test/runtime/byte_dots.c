@@ -1,5 +1,6 @@
 /* The kernels that use dot products of bytes give the bits of those that do not. An x86 processor
- * without AVX-VNNI runs the AVX2 ones all the same: a handler of SIGILL does the instruction's work. */
+ * without AVX-VNNI runs the AVX2 ones all the same: a handler of SIGILL does the instruction's
+ * work. */
 #include <signal.h>
 #include <ucontext.h>
 
@@ -49,7 +50,8 @@ static bool start_emulating(void) { return false; }
 
 #endif
 
-static void expect_same_with_dots(tn_tensor *(*multiply)(tn_tensor *, tn_tensor *), tn_tensor *a, tn_tensor *b) {
+static void expect_same_with_dots(tn_tensor *(*multiply)(tn_tensor *, tn_tensor *), tn_tensor *a,
+                                  tn_tensor *b) {
     for (int isa = 0; use_nth_isa(isa); isa++) {
         const size_t runs = tuned_byte_dots || start_emulating();
         tuned_byte_dots = 0;
@@ -68,7 +70,8 @@ LOOP_TEST(packed_products, 2 * COUNT_OF(sizes)) {
     const int64_t *size = sizes[_i / 2];
     tn_rng rng = tn_rng_from_seed(1);
     tn_tensor *b = tn_random_normal(&rng, TN_F32, TN_SHAPE(size[1], size[2]), 0, 1);
-    expect_same_with_dots(tn_matmul, tn_random_normal(&rng, TN_F32, TN_SHAPE(size[0], size[1]), 0, 1),
+    expect_same_with_dots(tn_matmul,
+                          tn_random_normal(&rng, TN_F32, TN_SHAPE(size[0], size[1]), 0, 1),
                           tn_pack(b, _i % 2 ? TN_PACK_4_BITS : TN_PACK_8_BITS));
 }
 

@@ -128,11 +128,11 @@ static term contract_pair(const contraction *c, const term *a, const term *b, la
     const label_set other = labels_of(b);
     const label_set summed = own & other & ~needed;
     const int rank = __builtin_popcountll((own | other) & ~summed);
-    if (!a->x || !b->x) return (term){NULL};
+    if (!a->x || !b->x) return (term){.x = NULL};
     if (rank > TN_MAX_RANK) {
         fail("einsum", TN_ERROR_SHAPE, "an intermediate result needs %d axes, more than %d", rank,
              TN_MAX_RANK);
-        return (term){NULL};
+        return (term){.x = NULL};
     }
     if (!summed || own == other) return multiply_and_sum(c, a, b, summed);
     const bool swaps = c->result.rank && (own & ~other) >> c->result.labels[c->result.rank - 1] & 1;
@@ -158,7 +158,7 @@ static void run_step(contraction *c, int first, int second, bool is_made[]) {
     if (is_made[second] && b->x) tn_release(b->x);
     is_made[first] = true;
     *a = product;
-    *b = (term){NULL};
+    *b = (term){.x = NULL};
 }
 
 /* Halves are widened, so that they round once. */

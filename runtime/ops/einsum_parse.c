@@ -75,7 +75,7 @@ static tn_status add_term(const parser *p, const subscripts *s, tn_tensor *x, co
         const bool is_repeat = seen >> label & 1;
         const int64_t known = is_repeat ? own_sizes[label] : c->sizes[label];
         if (size != known && (is_repeat || (size != 1 && known != 1))) {
-            const char quoted[] = {label < FIRST_LETTER ? '.' : letter_of(label), 0};
+            const char quoted[] = {letter_of((int)most(label, FIRST_LETTER)), 0};
             return fail(p->name, TN_ERROR_SHAPE,
                         "operand %d is %s, and '%s' has the sizes %" PRId64 " and %" PRId64,
                         c->count, SHAPE_TEXT(x->shape), label < FIRST_LETTER ? "..." : quoted,

@@ -23,6 +23,8 @@ static tn_tensor *diagonal(trial *t) { return tn_diagonal(t->in[0], 1); }
 static tn_tensor *cross_along(trial *t) { return tn_cross_along(t->in[0], t->in[1], one_axis(t)); }
 static tn_tensor *vector_dot(trial *t) { return tn_vector_dot(t->in[0], t->in[1], one_axis(t)); }
 static tn_tensor *einsum(trial *t) { return tn_einsum("...ij,...kj,...kl", t->in, 3); }
+static tn_tensor *cholesky(trial *t) { return tn_cholesky(t->in[0], 0); }
+static tn_tensor *solve_triangular(trial *t) { return tn_solve_triangular(t->in[0], t->in[1], 0); }
 static tn_tensor *pseudo_inverse(trial *t) { return tn_pseudo_inverse(t->in[0], 0); }
 static tn_tensor *matrix_rank(trial *t) { return tn_matrix_rank(t->in[0], 0); }
 static tn_tensor *matrix_power(trial *t) { return tn_matrix_power(t->in[0], 5); }
@@ -374,6 +376,8 @@ const catalog_op catalog[] = {
     {WRAPPED(cross_along), .operands = "xx"},
     {WRAPPED(vector_dot), .operands = "xx"},
     {WRAPPED(einsum), .operands = "xxx"},
+    {WRAPPED(cholesky), .operands = "d"},
+    {WRAPPED(solve_triangular), .operands = "dx"},
     {WRAPPED(pseudo_inverse), .operands = "x"},
     {WRAPPED(matrix_rank), .operands = "x"},
     {WRAPPED(matrix_power), .operands = "x"},

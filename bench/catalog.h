@@ -8,6 +8,7 @@
  * one before:
  *   x  in [-4, 4], or integers from 1 to 100    p  in [0.1, 10]      u  in [0, 1]
  *   g  in [1.1, 10]     n  whole, from 1 to 4     h  whole, below 1000     b  bools
+ *   d  like x, with a dominant diagonal
  *   *  any number more like the one before
  * These are i64 vectors, one element for each row of the first operand:
  *   r  rows of it     i  segment ids, ten rows to a segment     s  the same, sorted     l  columns

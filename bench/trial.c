@@ -33,6 +33,12 @@ static tn_tensor *random_reals(trial *t, char kind, tn_dtype dtype, tn_shape sha
 }
 
 static tn_tensor *random_operand(trial *t, char kind, tn_shape shape) {
+    if (kind == 'd') {
+        tn_tensor *x = random_operand(t, 'x', shape);
+        if (shape.rank < 2 || !is_inexact(t->dtype)) return x;
+        const int64_t *sides = shape.dims + shape.rank - 2;
+        return tn_add(x, tn_multiply(tn_eye(t->dtype, sides[0], sides[1]), tn_int(8 * sides[1])));
+    }
     if (kind == 'b' || t->dtype == TN_BOOL)
         return tn_greater(random_reals(t, 'x', TN_F32, shape), tn_num(0));
     if (t->dtype >= TN_QI8)

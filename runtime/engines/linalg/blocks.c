@@ -52,20 +52,41 @@ void write_scalar(const solver *s, void *at, linalg_scalar x) {
     }
 }
 
-/* A large transposition goes by squares that stay in the cache. */
+enum { SQUARE_BYTES = 256, SMALL_COPY_BYTES = 16 << 10 };
+
+typedef struct {
+    const solver *s;
+    matrix to, from;
+    int64_t rows, columns, height, width;
+} copy_job;
+
+static void copy_piece(void *context, int64_t task, int worker) {
+    (void)worker;
+    const copy_job *job = context;
+    const int64_t across = divide_up(job->columns, job->width);
+    const int64_t top = task / across * job->height;
+    const int64_t left = task % across * job->width;
+    const matrix to = block_at(job->s, job->to, top, left);
+    const matrix from = block_at(job->s, job->from, top, left);
+    copy_slots[job->s->dtype].tile(&to, &from, (size_t)least(job->height, job->rows - top),
+                                   (size_t)least(job->width, job->columns - left));
+}
+
+/* A transposition goes by pieces that stay in L1, and any other copy by bands of rows. */
 void copy_block(const solver *s, matrix to, matrix from, int64_t rows, int64_t columns) {
-    enum { SIDE = 64 };
-    const bool is_straight = to.column_stride == from.column_stride;
-    const int64_t height = is_straight ? rows : SIDE;
-    const int64_t width = is_straight ? columns : SIDE;
-    for (int64_t top = 0; top < rows; top += height) {
-        for (int64_t left = 0; left < columns; left += width) {
-            const matrix target = block_at(s, to, top, left);
-            const matrix source = block_at(s, from, top, left);
-            copy_slots[s->dtype].tile(&target, &source, (size_t)least(height, rows - top),
-                                      (size_t)least(width, columns - left));
-        }
+    if (!rows || !columns) return;
+    if ((size_t)(rows * columns) * s->size <= SMALL_COPY_BYTES) {
+        copy_slots[s->dtype].tile(&to, &from, (size_t)rows, (size_t)columns);
+        return;
     }
+    const int64_t side = SQUARE_BYTES / (int64_t)s->size;
+    copy_job job = {s, to, from, rows, columns, side, side};
+    if (to.column_stride == from.column_stride) job.width = columns;
+    /* A thin matrix gets longer pieces, of about as many elements. */
+    job.height *= most(side / columns, 1);
+    job.width *= most(side / rows, 1);
+    run_solver_tasks(s, 2.0 * (double)rows * (double)columns,
+                     divide_up(rows, job.height) * divide_up(columns, job.width), copy_piece, &job);
 }
 
 void copy_padded(const solver *s, matrix to, matrix from, int64_t rows, int64_t columns) {

@@ -1,5 +1,7 @@
 #include "runtime/engines/linalg/passes.h"
 
+#include "runtime/base/pool.h"
+
 enum { LEAST_BAND_ROWS = 96, MOST_BANDS = 64 };
 
 typedef struct {
@@ -34,7 +36,10 @@ void run_reduction_pass(const solver *s, void (*kernel)(const reduction_pass *),
     const int64_t rows = (int64_t)(pass.end - pass.first);
     const int64_t bands = count_bands(rows);
     pass_job job = {s, kernel, pass, sums, (size_t)round_up(divide_up(rows, bands), PASS_ROWS)};
-    run_solver_tasks(s, 2.0 * (double)rows * (double)rows, bands, run_band, &job);
+    /* Rows that one core's L2 holds would only move between the cores. */
+    const double elements = (double)rows * (double)least(rows, (int64_t)pass.columns);
+    run_solver_tasks(s, elements * (double)s->size > L2_BYTES ? 2 * elements : 0, bands, run_band,
+                     &job);
     for (int64_t i = 1; i < bands; i++)
         s->kernels->add_multiple(sums.data, 1, address_of(s, sums, i, 0), pass.columns);
 }

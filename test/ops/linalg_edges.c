@@ -213,7 +213,7 @@ static tn_tensor *(*const functions[])(tn_tensor *) = {
     pseudo_inverse_of, log_determinant_of};
 
 LOOP_TEST(one_large_matrix_has_the_same_bits_on_any_threads, COUNT_OF(functions)) {
-    tn_tensor *a = noise(_i % 2 ? TN_F64 : TN_F32, TN_SHAPE(301, 301));
+    tn_tensor *a = noise(_i == 3 || _i == 4 ? TN_F32 : TN_F64, TN_SHAPE(381, 381));
     tn_set_threads(1);
     tn_tensor *alone = functions[_i](a);
     tn_set_threads(3);

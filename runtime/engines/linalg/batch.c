@@ -7,6 +7,8 @@
 
 enum { MOST_SMALL_PER_TASK = 1024, TASK_WORK = 4 * WORK_PER_THREAD, OUTCOMES = NOT_CONVERGED + 1 };
 
+enum { LEAST_SHARED_WORK = 20000000 };
+
 static algorithm_fn *const algorithms[] = {
     [LINALG_SOLVE] = solve_by_lu,
     [LINALG_SOLVE_TRIANGULAR] = solve_by_substitution,
@@ -152,8 +154,9 @@ static tn_status run_plan(thread_state *thread, plan *p, const char *function) {
     if (p->small) p->per_task = least(round_up(p->per_task, 64), MOST_SMALL_PER_TASK);
     const int64_t tasks = divide_up(p->count, p->per_task);
     int workers = pool_workers(each * (double)p->count);
-    /* A few large matrices get the threads in turn, which also saves scratch memory. */
-    p->s.uses_pool = tasks == 1 || (tasks < workers && each > 1e7);
+    /* A few large matrices get the threads in turn, which also saves scratch memory. A smaller one
+     * would spend its gain on moving between the cores' caches, unless only b's columns do. */
+    p->s.uses_pool = tasks < workers && (each > LEAST_SHARED_WORK || p->first.columns > p->first.n);
     workers = p->s.uses_pool ? 1 : (int)least(workers, tasks);
 
     arena needed = {NULL, 0};

@@ -17,9 +17,13 @@ static tn_tensor *in_g(const backward *b, tn_tensor *x, tn_tensor *w) {
 }
 
 static tn_tensor *forward_x(const backward *b) { return in_x(b, b->gradient, b->y); }
+static tn_tensor *packed_x(const backward *b) {
+    return in_x(b, b->gradient, tn_cast(tn_to_dense(b->y), tn_dtype_of(b->gradient)));
+}
 static tn_tensor *forward_w(const backward *b) { return in_w(b, b->x, b->gradient); }
 
 const rule conv2d_rule = {{{forward_x, READS_Y}, {forward_w, READS_X}, {pass_through, 0}}};
+const rule packed_conv2d_rule = {{{packed_x, READS_Y}, {NULL, 0}, {pass_through, 0}}};
 const rule convolve_rule = {{{forward_x, READS_Y}, {forward_w, READS_X}}};
 
 static tn_tensor *image_gradient_g(const backward *b) { return in_g(b, b->gradient, b->y); }

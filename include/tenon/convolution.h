@@ -30,7 +30,11 @@ typedef struct {
  * pixel or a weight, however large, leaves alone the results that it has no part in.
  *
  * tn_permute(weights, TN_AXES(2, 3, 1, 0)) turns PyTorch's weights into these. Operands other than
- * contiguous f32 and f64 cost a copy. */
+ * contiguous f32 and f64 cost a copy.
+ *
+ * The weights may come from tn_pack, beside f32, f16 or bf16 images. That is faster for f32
+ * weights, unless a group has few output channels. Those of 3 by 3 then take 25/9 of their size, as
+ * they are also kept transformed for Winograd's algorithm. */
 tn_tensor *tn_conv2d(tn_tensor *x, tn_tensor *weights, tn_tensor *bias, tn_convolution geometry);
 
 /* PyTorch's conv_transpose2d: the transpose of tn_conv2d with these weights and this geometry, plus

@@ -6,6 +6,7 @@
  *   tn_matmul, tn_matmul_with, tn_linear   as the second operand. The first is f32, f16 or bf16,
  *                    whatever the weights' dtype, and gives its dtype to the bias and the result.
  *                    Sums are f32. A row's result does not depend on the other rows.
+ *   tn_conv2d        as exact weights, with the same rule for dtypes.
  *   tn_to_dense      gives the values that it holds.
  *   tn_gather        along `out`, which serves an embedding that is tied to the last layer.
  *

@@ -29,9 +29,8 @@ INLINE bool holds_all(pixel_line line, size_t count) {
 }
 
 INLINE vec pixel_at(pixel_line line, size_t index, bool is_inside) {
-    const lane *pixel =
-        (const lane *)(line.start +
-                       index * line.pixel_bytes); /* NOLINT(performance-no-int-to-ptr) */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const lane *pixel = (const lane *)(line.start + index * line.pixel_bytes);
     return load(is_inside || index - line.skipped < line.present ? pixel : line.zeros);
 }
 
@@ -55,7 +54,7 @@ INLINE void correlate_tile(const depthwise_row *r, int64_t window, int64_t chann
         const pixel_line line = line_of(r, tap_row, window, channel);
         UNROLLED for (int i = 0; i < taps; i++) weights[i] =
             load(filter + (tap_row * taps + i) * r->channels);
-        if (holds_all(line, (size_t)((TILE - 1) * stride + taps)))
+        if (holds_all(line, (TILE - 1) * (size_t)stride + (size_t)taps))
             add_line(sums, line, weights, taps, stride, true);
         else
             add_line(sums, line, weights, taps, stride, false);

@@ -1,6 +1,7 @@
 /* Convolution of a few channels, with neighbouring windows along the lanes. */
+#include "kernels/convolution/channels.h"
 #include "kernels/convolution/slots.h"
-#include "kernels/simd/vector.h"
+#include "kernels/simd/opaque.h"
 
 enum { VECTORS = 8, TAPS_TOGETHER = 9, BLOCK_TAPS = 256 };
 _Static_assert(PLANAR_STEP_BYTES % (VECTORS * VECTOR_BYTES) == 0, "the room of the arrays");
@@ -24,6 +25,42 @@ static void correlate(const planar_line *given) {
             UNROLLED for (ptrdiff_t j = 0; j < VECTORS; j++)
                 store(out + j * LANES, sums[j] + (first ? load(out + j * LANES) : bias));
         }
+    }
+}
+
+/* A vector of windows in each row of a tile, a column of taps at a time. */
+INLINE void slide_tile(const planar_line *l, const planar_rectangle *r, int64_t top, int64_t left,
+                       int tap_rows) {
+    const int64_t tap_columns = l->taps / tap_rows; /* counting each channel's apart */
+    vec sums[SLIDING_ROWS], weights[7];
+    UNROLLED for (int i = 0; i < SLIDING_ROWS; i++) sums[i] =
+        splat(l->bias ? *(const lane *)l->bias : 0);
+    for (int64_t k = 0; k < tap_columns; k++) {
+        const lane *from = (const lane *)l->planes + l->offsets[k] + top * r->pitch + left;
+        UNROLLED for (int i = 0; i < tap_rows; i++) weights[i] =
+            splat(((const lane *)l->weights)[(i * tap_columns + k) * l->weight_stride]);
+        UNROLLED for (int row = 0; row < SLIDING_ROWS - 1 + tap_rows; row++) {
+            if (row) from = opaque_pointer(from + r->pitch);
+            const vec x = opaque(load(from));
+            UNROLLED for (int i = 0; i < tap_rows; i++) {
+                if (row >= i && row - i < SLIDING_ROWS)
+                    sums[row - i] = vfma(x, weights[i], sums[row - i]);
+            }
+        }
+    }
+    UNROLLED for (int i = 0; i < SLIDING_ROWS; i++) {
+        if (top + i < r->rows) store((lane *)r->out + (top + i) * r->out_stride + left, sums[i]);
+    }
+}
+
+static void slide(const planar_line *line, const planar_rectangle *rectangle) {
+    const planar_line l = *line;
+    const planar_rectangle r = *rectangle;
+    UNROLLED for (int tap_rows = 3; tap_rows <= 7; tap_rows += 2) {
+        if (r.tap_rows != tap_rows) continue;
+        for (int64_t top = 0; top < r.rows; top += SLIDING_ROWS)
+            for (int64_t left = 0; left < r.columns; left = next_vector(left, r.columns))
+                slide_tile(&l, &r, top, left, tap_rows);
     }
 }
 
@@ -70,5 +107,5 @@ static void copy(matrix to, matrix from, int64_t rows, int64_t count) {
 }
 
 PROVIDE_KERNELS(dtype) {
-    convolution_slots[dtype].planar = (planar_kernels){correlate, add_gradient, copy};
+    convolution_slots[dtype].planar = (planar_kernels){slide, correlate, add_gradient, copy};
 }

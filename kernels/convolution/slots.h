@@ -151,7 +151,19 @@ typedef struct {
     const void *is_real;
 } planar_line;
 
+/* Where the rows of taps are 3, 5 or 7 neighbouring rows of a plane, SLIDING_ROWS windows above
+ * each other share their loads. The planes then have room for whole tiles of rows. */
+enum { SLIDING_ROWS = 8 };
+
 typedef struct {
+    int64_t tap_rows, pitch;
+    int64_t rows, columns; /* of the results; the columns fill WIDEST_VECTOR_BYTES */
+    void *out;
+    ptrdiff_t out_stride;
+} planar_rectangle;
+
+typedef struct {
+    void (*slide)(const planar_line *line, const planar_rectangle *rectangle);
     void (*correlate)(const planar_line *line);
     void (*add_gradient)(const planar_line *line);
     /* Copies rows of `count` elements, where those of one side lie a step apart. */

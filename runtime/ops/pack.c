@@ -7,6 +7,7 @@
 #include "runtime/engines/index_checks.h"
 #include "runtime/engines/move.h"
 #include "runtime/engines/packed_weights.h"
+#include "runtime/ops/convolution.h"
 
 static bool is_quantizing(tn_packing packing) {
     return packing == TN_PACK_8_BITS || packing == TN_PACK_4_BITS;
@@ -40,6 +41,9 @@ static tn_tensor *pack(thread_state *thread, tn_tensor *weights, tn_packing pack
             packed = REFUSE(name, TN_ERROR_RANGE,
                             "the weights hold a NaN, an infinity or a magnitude of 2^124 or more, "
                             "which cannot be quantized");
+        } else if (transform_packed_filters(thread, packed, x, name)) {
+            tensor_drop(thread, packed);
+            packed = NULL;
         }
     }
     tensor_drop(thread, x);

@@ -271,6 +271,7 @@ static const struct {
     {{1, 12, 300, 80}, 2, 7, 80, {{1, 2}, {1, 5}, {3, 1}, 80, {0}}},
     {{3, 9, 7, 16}, 7, 7, 16, {{1, 1}, {3, 3}, {1, 1}, 16, {0}}},
     {{2, 70, 301, 1}, 3, 3, 1, {{1, 1}, {1, 1}, {1, 1}, 1, {0}}}, /* in planes */
+    {{2, 21, 19, 3}, 7, 4, 2, {{1, 1}, {3, 1}, {1, 1}, 1, {0}}},
     {{3, 33, 41, 3}, 5, 4, 3, {{2, 3}, {4, 1}, {2, 1}, 3, {0}}},
     {{1, 40, 47, 14}, 7, 7, 6, {{1, 2}, {0, 3}, {1, 2}, 2, {0}}},
     {{2, 9, 8, 21}, 2, 3, 4, {{1, 1}, {1, 1}, {1, 1}, 1, {0}}}, /* ragged dot products */
@@ -314,6 +315,66 @@ LOOP_TEST(large_layers_match_plain_ops, COUNT_OF(layers)) {
             expect_equal(got, expected);
         }
     }
+}
+
+/* Every fourth layer has half weights, and every fourth half images. */
+LOOP_TEST(packed_weights_convolve_as_dense_ones, COUNT_OF(layers)) {
+    const int64_t *dims = layers[_i].x, outputs = layers[_i].outputs;
+    const tn_convolution geometry = layers[_i].geometry;
+    const tn_dtype dtype = _i % 4 == 3 ? TN_F16 : TN_F32;
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *x = whole_numbers(&rng, dtype, TN_SHAPE(dims[0], dims[1], dims[2], dims[3]));
+    tn_tensor *dense = whole_numbers(
+        &rng, dtype,
+        TN_SHAPE(layers[_i].rows, layers[_i].columns, dims[3] / geometry.groups, outputs));
+    tn_tensor *bias = whole_numbers(&rng, dtype, TN_SHAPE(outputs));
+    tn_tensor *packed = tn_pack(tn_cast(dense, _i % 4 == 1 ? TN_BF16 : TN_F32), TN_PACK_EXACT);
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        tn_tape *tape = tn_tape_begin(&x, 1);
+        tn_tensor *got = tn_conv2d(x, packed, bias, geometry),
+                  *expected = tn_conv2d(x, dense, bias, geometry);
+        EXPECT_VALUES(tn_all(tn_equal(got, expected), TN_ALL_AXES, 0), 1);
+        EXPECT_SAME(gradient_of(tape, got), gradient_of(tape, expected));
+        tn_tape_end(tape);
+    }
+}
+
+static bool try_packed_weights(void *context) {
+    tn_tensor **in = context;
+    tn_tensor *y = tn_conv2d(in[0], tn_pack(in[1], TN_PACK_EXACT), in[2], TN_CONVOLUTION(1, 0));
+    if (!y) return false;
+    stop_failing_allocations();
+    EXPECT_SAME(y, tn_full(TN_F32, TN_SHAPE(1, 6, 6, 16), 145));
+    return true;
+}
+
+TEST(packed_weights_survive_failed_allocations_and_are_checked) {
+    tn_tensor *in[] = {ONES(TN_F32, 1, 8, 8, 16), ONES(TN_F32, 3, 3, 16, 16), ONES(TN_F32, 16)};
+    ck_assert_int_gt(fail_each_allocation(try_packed_weights, in), 0);
+    tn_tensor *packed = tn_pack(in[1], TN_PACK_EXACT),
+              *matrix = tn_pack(ONES(TN_F32, 16, 16), TN_PACK_8_BITS);
+    const tn_convolution plain = {0};
+    REFUSES(tn_conv2d(in[0], matrix, in[2], plain), TN_ERROR_SHAPE, "rank 4");
+    REFUSES(tn_conv2d(tn_cast(in[0], TN_F64), packed, ONES(TN_F64, 16), plain), TN_ERROR_DTYPE,
+            "f64");
+    REFUSES(tn_conv_transpose2d(in[0], packed, in[2], plain, 0, 0), TN_ERROR_DTYPE, "packed");
+}
+
+/* A residual block's last steps, which then run on each finished block of pixels. */
+LOOP_TEST(a_fused_scope_changes_no_bit, 2) {
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *x = tn_random_normal(&rng, TN_F32, TN_SHAPE(2, 15, 13, 80), 0, 1), *y[2];
+    tn_tensor *weights = tn_random_normal(&rng, TN_F32, TN_SHAPE(3, 3, 80, 80), 0, 1),
+              *bias = ONES(TN_F32, 80);
+    if (_i) weights = tn_pack(weights, TN_PACK_EXACT);
+    for (int fused = 0; fused < 2; fused++) {
+        tn_scope scope = fused ? tn_scope_begin_fused() : tn_scope_begin();
+        tn_tensor *hidden = tn_relu(tn_conv2d(x, weights, bias, TN_CONVOLUTION(1, 1)));
+        y[fused] =
+            tn_keep(tn_relu(tn_add(tn_conv2d(hidden, weights, bias, TN_CONVOLUTION(1, 1)), x)));
+        tn_scope_end(scope);
+    }
+    EXPECT_SAME(y[1], y[0]);
 }
 
 LOOP_TEST(gradients_have_equal_bits_on_any_threads, COUNT_OF(layers)) {

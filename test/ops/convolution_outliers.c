@@ -29,6 +29,10 @@ static void expect_accurate(tn_tensor *const in[OPERANDS]) {
         differentiate(in, TN_F32, false, got);
         EXPECT_OK(tn_set_threads(3));
         differentiate(in, TN_F32, false, again);
+        EXPECT_SAME(tn_conv2d(in[X], tn_pack(in[WEIGHTS], TN_PACK_EXACT),
+                              tn_full(TN_F32, TN_SHAPE(tn_dim(in[SEED], 3)), 0.001),
+                              TN_CONVOLUTION(1, 1)),
+                    got[SEED]);
         for (int i = 0; i < OPERANDS; i++) {
             EXPECT_SAME(again[i], got[i]);
             tn_tensor *wide = tn_cast(got[i], TN_F64), *finite = tn_is_finite(scale[i]);

@@ -8,7 +8,13 @@
 #include "runtime/engines/correlation/blocks.h"
 #include "runtime/engines/correlation/methods.h"
 
-enum { MOST_STRIDE = 4, MOST_REACH = 64, FEWEST_ACROSS = 8, MOST_BLOCK_COLUMNS = 256 };
+enum {
+    MOST_STRIDE = 4,
+    MOST_REACH = 64,
+    FEWEST_ACROSS = 8,
+    MOST_BLOCK_COLUMNS = 256,
+    MOST_SLIDING_TAPS = 256 /* whose sum does not drift */,
+};
 
 typedef struct {
     const correlation *c;
@@ -101,6 +107,28 @@ static rectangle rectangle_of(const planar_job *job, int64_t block) {
                        least(job->columns, job->c->across.count - left)};
 }
 
+static bool slides_down(const correlation *c) {
+    const int64_t taps = c->down.taps;
+    return c->down.stride == 1 && c->down.dilation == 1 && (taps == 3 || taps == 5 || taps == 7) &&
+           weight_rows(c) <= MOST_SLIDING_TAPS && c->down.count >= SLIDING_ROWS;
+}
+
+/* Fills one channel of a rectangle of y. */
+static void find_results(const planar_job *job, rectangle r, const planar_line *line, matrix y) {
+    const correlation *c = job->c;
+    const planar_kernels *kernels = &convolution_slots[c->dtype].planar;
+    const matrix staged = {line->line, job->pitch, 1};
+    const bool slides =
+        slides_down(c) && (size_t)r.columns * dtype_size(c->dtype) >= WIDEST_VECTOR_BYTES;
+    const matrix out = slides && y.column_stride == 1 ? y : staged;
+    if (slides)
+        kernels->slide(line, &(planar_rectangle){c->down.taps, job->pitch, r.rows, r.columns,
+                                                 out.data, out.row_stride});
+    else
+        kernels->correlate(line);
+    if (out.data != y.data) kernels->copy(y, staged, r.rows, r.columns);
+}
+
 static void correlate_rectangle(const void *context, const block_task *task) {
     const planar_job *job = context;
     const correlation *c = job->c;
@@ -127,10 +155,12 @@ static void correlate_rectangle(const void *context, const block_task *task) {
                                   .line = results,
                                   .is_real = is_real};
         const matrix y = {shifted(c, c->y, corner + output), c->y_strides[1], c->y_strides[2]};
-        const matrix staged = {results, job->pitch, 1};
-        if (task->sums) kernels->copy(staged, y, r.rows, r.columns);
-        (task->sums ? kernels->add_gradient : kernels->correlate)(&line);
-        if (!task->sums) kernels->copy(y, staged, r.rows, r.columns);
+        if (task->sums) {
+            kernels->copy((matrix){results, job->pitch, 1}, y, r.rows, r.columns);
+            kernels->add_gradient(&line);
+        } else {
+            find_results(job, r, &line, y);
+        }
     }
     const int64_t run_rows = job->blocks_across == 1 ? r.rows : 1;
     for (int64_t row = 0; c->epilogue && row < r.rows; row += run_rows) {
@@ -153,6 +183,7 @@ static planar_job cut_image(const correlation *c) {
     const int64_t most_rows =
         most((int64_t)tuned_conv_planes_elements / planes / job.pitch, 2 * reach_of(&c->down) + 1);
     job.rows = divide_up(c->down.count, divide_up(c->down.count, most_rows));
+    if (slides_down(c)) job.rows = round_up(job.rows, SLIDING_ROWS);
     job.blocks_down = divide_up(c->down.count, job.rows);
     job.plane_rows = job.rows + reach_of(&c->down);
     job.planes_size = round_up(planes * job.plane_rows * job.pitch, step) + step;

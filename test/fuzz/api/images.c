@@ -6,6 +6,14 @@ static int32_t field(unsigned usual_bound) {
     return rarely() ? PICK(edges) : (int32_t)below(usual_bound);
 }
 
+static void convolve_packed(tn_tensor *x, tn_tensor *weights, tn_tensor *bias,
+                            tn_convolution geometry) {
+    tn_tensor *packed = tn_pack(weights, TN_PACK_EXACT);
+    check_outcome("pack", !packed);
+    if (packed) MAKE(conv2d, x, packed, bias, geometry);
+    tn_release(packed);
+}
+
 static void convolve(tn_tensor *x) {
     const tn_convolution geometry = {.stride = {field(3), field(3)},
                                      .padding = {field(3), field(3)},
@@ -24,8 +32,10 @@ static void convolve(tn_tensor *x) {
         MAKE(conv1d, x, beside(x, taps), bias, geometry);
     else if (last_axes(x, TN_MAX_RANK).rank == 3)
         MAKE(conv_transpose1d, x, beside(x, taps_backwards), bias, geometry, field(2));
-    else if (below(3))
+    else if (below(2))
         MAKE(conv2d, x, beside(x, weights), bias, geometry);
+    else if (below(2))
+        convolve_packed(x, beside(x, weights), bias, geometry);
     else
         MAKE(conv_transpose2d, x, beside(x, backwards), bias, geometry, field(2), field(2));
 }

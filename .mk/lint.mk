@@ -1,7 +1,7 @@
 # Linting. Results that passed are remembered under $(BUILD)/lint.
 
 C_FILES := $(shell find include kernels runtime autodiff bench test examples -name '*.[ch]')
-SHELL_FILES := .ci/run $(shell find .mk bench test -name '*.sh')
+SHELL_FILES := .ci/run $(shell find .mk bench examples test -name '*.sh')
 PYTHON_FILES := $(shell find kernels bench examples test -name '*.py')
 PROGRAM_SOURCES := $(filter-out $(UNBUILDABLE),$(filter bench/%.c test/%.c examples/%.c,$(C_FILES)))
 TIDY_SOURCES := $(PLAIN_SOURCES) $(UNUSED_ADAPTER) $(IO_SOURCES) $(PROGRAM_SOURCES)

@@ -84,6 +84,7 @@ bench: $(BUILD)/tenon-bench ## time the reference workloads
 
 bench-peers: $(BUILD)/tenon-bench ## install the peers, and time them beside Tenon; ARGS is a filter
 	@bench/peers/side-by-side.sh $(BUILD) '$(ARGS)'
+	@$(MAKE) bench-peers-models
 
 .PHONY: bench-wide
 bench-wide: $(BUILD)/libtenon.so ## install the peers, and time them and Tenon on drawn cases; try ARGS=--help

@@ -18,6 +18,10 @@ build  zlib1g-dev             library:zlib
 build  dataset-fashion-mnist  data:/usr/share/datasets/fashion-mnist
 build  libyajl-dev            library:yajl
 build  libzip-dev             library:libzip
+build  libpcre2-dev           library:libpcre2-8
+build  libutf8proc-dev        library:libutf8proc
+build  curl                   command:curl
+build  ca-certificates        debian:only
 build  check                  library:check
 build  libmpfr-dev            library:mpfr
 test   libopenblas0-serial    debian:only

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs environments of peers that are not there yet, and prints the folder that holds them.
-#   install.sh torch|tf|jax|wide...
+#   install.sh torch|tf|jax|wide|models...
 # They come from conda-forge with micromamba, and go under PEERS (~/.cache/tenon-peers).
 # `wide` adds ONNX Runtime and JAX from PyPI to `torch`, so that one process can time them all.
+# `models` adds ONNX Runtime, OpenVINO, transformers and llama.cpp.
 set -euo pipefail
 peers=${PEERS:-$HOME/.cache/tenon-peers}
 
@@ -25,6 +26,13 @@ install_peer() {
         install_peer torch
         "$peers/torch/bin/python" -m venv --system-site-packages "$peers/wide"
         "$peers/wide/bin/python" -m pip install -q onnx onnxruntime jax
+        ;;
+    models) # llama.cpp is compiled for this machine, since conda-forge's build has no AVX2 code
+        install_peer torch
+        "$peers/torch/bin/python" -m venv --system-site-packages "$peers/models"
+        CMAKE_ARGS='-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF' "$peers/models/bin/python" -m pip install -q \
+            onnxruntime onnx onnxscript openvino transformers gguf llama-cpp-python
+        "$peers/models/bin/python" -m pip uninstall -q -y openvino-telemetry
         ;;
     *) echo "no such peer: $1" && exit 2 ;;
     esac

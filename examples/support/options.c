@@ -34,6 +34,7 @@ static _Noreturn void exit_with_help(command c, const char *summary) {
         column += print_name(stdout, o);
         printf("%*s%s", column < HELP_COLUMN ? HELP_COLUMN - column : 1, "", o->help);
         if (o->number) printf(", %d to %d (default %d)", o->low, o->high, *o->number);
+        if (o->real) printf(", %d to %d (default %g)", o->low, o->high, *o->real);
         if (o->text && *o->text) printf(" (default %s)", *o->text);
         putchar('\n');
     }
@@ -65,6 +66,11 @@ static void set_value(command c, const option *o, const char *value) {
         return;
     }
     char *end;
+    if (o->real) {
+        *o->real = strtod(value, &end);
+        if (*end == '\0' && *o->real >= o->low && *o->real <= o->high) return;
+        refuse(c, "%s takes a number from %d to %d, not '%s'", o->name, o->low, o->high, value);
+    }
     long long number = strtoll(value, &end, 10);
     if (*end != '\0' || number < o->low || number > o->high)
         refuse(c, "%s takes a whole number from %d to %d, not '%s'", o->name, o->low, o->high,

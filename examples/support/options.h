@@ -4,16 +4,17 @@
 
 #include <stdbool.h>
 
-/* One of `number`, `text` and `flag` points at a variable, which holds the default. */
+/* One of `number`, `real`, `text` and `flag` points at a variable, which holds the default. */
 typedef struct {
     const char *name;  /* "--epochs" */
     const char *value; /* what the usage line calls the value, such as "N"; NULL for a flag */
     const char *help;
     int *number;
-    int low, high; /* the number's range, with both ends */
+    int low, high; /* the range of the number or the real, with both ends */
     const char **text;
     bool required; /* for a text without a default */
     bool *flag;
+    double *real;
 } option;
 
 /* Sets the variables of `options`, a list that ends in {0}, from main's arguments. Exits with

@@ -10,11 +10,17 @@ LIBRARY_DIR=$(pkg-config --variable=libdir tenon)
 export LIBRARY_DIR
 read -ra cflags <<<"$(pkg-config --cflags tenon-io zlib) -Wall -Wextra -Werror"
 read -ra libs <<<"$(pkg-config --libs tenon-io zlib) -lm -Wl,-rpath,$LIBRARY_DIR"
+read -ra text_cflags <<<"$(pkg-config --cflags yajl libpcre2-8 libutf8proc)"
+read -ra text <<<"$(pkg-config --libs yajl libpcre2-8 libutf8proc)"
 read -ra mpi <<<"$MPI_FLAGS"
 
 $CC "${cflags[@]}" -c support/*.c
+mkdir models
+(cd models && $CC "${cflags[@]}" "${text_cflags[@]}" -c ../support/models/*.c)
 for source in *.c; do
-    if ! grep -q '<mpi.h>' "$source"; then
+    if grep -q '"support/models/' "$source"; then
+        $CC "${cflags[@]}" "$source" ./*.o models/*.o "${libs[@]}" "${text[@]}" -o "${source%.c}"
+    elif ! grep -q '<mpi.h>' "$source"; then
         $CC "${cflags[@]}" "$source" ./*.o "${libs[@]}" -o "${source%.c}"
     elif ((${#mpi[@]})); then
         $CC "${cflags[@]}" "$source" ./*.o "${libs[@]}" "${mpi[@]}" -o "${source%.c}"

@@ -1,0 +1,104 @@
+/* The forward pass. Each block normalizes its input and adds attention to it, and then likewise a
+ * gated feed-forward layer. */
+#include "llama.h"
+
+/* A long prompt is read in chunks, which bounds the memory of its activations. */
+enum { CHUNK_TOKENS = 256 };
+
+/* What the blocks of one pass share. */
+typedef struct {
+    const llama *model;
+    const kv_cache *cache;
+    tn_tensor *cosines, *sines; /* of these positions */
+} pass;
+
+/* What an adapter adds to the projection of x. */
+static tn_tensor *correction(const llama *m, adapter lora, tn_tensor *x) {
+    tn_tensor *narrow = tn_multiply(tn_matmul(x, tn_transpose(lora.a)), tn_num(m->adapter_scale));
+    return tn_matmul(narrow, tn_transpose(lora.b));
+}
+
+/* `y` is the projection of `x` by the frozen weights. */
+static tn_tensor *adapted(const llama *m, adapter lora, tn_tensor *x, tn_tensor *y) {
+    return lora.a ? tn_add(y, correction(m, lora, x)) : y;
+}
+
+/* The heads of the queries, keys or values, which lie side by side in `qkv`. */
+static tn_tensor *heads_of(const llama *m, const llama_block *b, projection which, tn_tensor *x,
+                           tn_tensor *qkv) {
+    const int64_t first = which == QUERY ? 0 : m->heads + (which == VALUE) * m->kv_heads;
+    const int64_t count = which == QUERY ? m->heads : m->kv_heads;
+    tn_tensor *heads = split_heads(qkv, m->depth, first, count);
+    if (!b->adapters[which].a) return heads;
+    return tn_add(heads, split_heads(correction(m, b->adapters[which], x), m->depth, 0, count));
+}
+
+/* For the last `wanted` positions. */
+static tn_tensor *attention(const pass *p, int64_t index, tn_tensor *x, int64_t wanted) {
+    const llama *m = p->model;
+    const llama_block *b = &m->blocks[index];
+    tn_tensor *qkv = linear(b->qkv, x), *heads[3];
+    for (projection which = QUERY; which <= VALUE; which++) {
+        heads[which] = heads_of(m, b, which, x, qkv);
+        if (which != VALUE)
+            heads[which] = tn_rotary_embedding(heads[which], p->cosines, p->sines, TN_PAIR_HALVES);
+    }
+    tn_tensor *queries = last_positions(heads[QUERY], wanted);
+    tn_tensor *mixed =
+        join_heads(attend_causally(p->cache, index, queries, heads[KEY], heads[VALUE], m->window));
+    return adapted(m, b->adapters[ATTENTION_OUT], mixed, linear(b->attention_out, mixed));
+}
+
+static tn_tensor *feed_forward(const llama *m, const llama_block *b, tn_tensor *x) {
+    const int64_t hidden = m->modules[GATE].outputs;
+    tn_tensor *both = linear(b->gate_and_up, x);
+    tn_tensor *gate = adapted(m, b->adapters[GATE], x, columns(both, 0, hidden));
+    tn_tensor *up = adapted(m, b->adapters[UP], x, columns(both, hidden, hidden));
+    tn_tensor *gated = tn_multiply(tn_silu(gate), up);
+    return adapted(m, b->adapters[DOWN], gated, linear(b->down, gated));
+}
+
+/* The final states of the last `wanted` positions. Of the others, the last block needs only the
+ * keys and values. */
+static tn_tensor *final_states(const llama *m, const kv_cache *cache, tn_tensor *tokens,
+                               int64_t wanted) {
+    const int64_t start = cache ? cache->length : 0, time = tn_dim(tokens, 1);
+    const pass p = {m, cache, tn_slice(m->cosines, 0, start, start + time, 1),
+                    tn_slice(m->sines, 0, start, start + time, 1)};
+    tn_tensor *x = look_up(m->embedding.weights, tokens);
+    for (int64_t i = 0; i < m->layers; i++) {
+        const llama_block *b = &m->blocks[i];
+        const int64_t kept = i == m->layers - 1 ? wanted : time;
+        tn_scope scope = tn_scope_begin_fused();
+        tn_tensor *y = attention(&p, i, tn_rms_norm(x, b->attention_gain, m->epsilon), kept);
+        y = tn_add(last_positions(x, kept), y);
+        y = tn_keep(tn_add(y, feed_forward(m, b, tn_rms_norm(y, b->mlp_gain, m->epsilon))));
+        tn_release(x);
+        tn_scope_end(scope);
+        x = y;
+    }
+    return tn_rms_norm(x, m->final_gain, m->epsilon);
+}
+
+kv_cache llama_cache(const llama *m) {
+    return make_cache(m->layers, m->kv_heads, tn_dim(m->cosines, 0), m->depth);
+}
+
+tn_tensor *llama_continue(const llama *m, kv_cache *cache, tn_tensor *tokens) {
+    const int64_t time = tn_dim(tokens, 1);
+    tn_tensor *logits = NULL;
+    for (int64_t first = 0; first < time && tn_error_code() == TN_OK; first += CHUNK_TOKENS) {
+        tn_scope scope = tn_scope_begin();
+        tn_tensor *chunk = tn_slice(tokens, 1, first, first + CHUNK_TOKENS, 1);
+        tn_tensor *state = final_states(m, cache, chunk, 1);
+        cache->length += tn_dim(chunk, 1);
+        if (first + CHUNK_TOKENS >= time)
+            logits = tn_keep(tn_reshape(linear(m->head, state), TN_SHAPE(m->vocabulary)));
+        tn_scope_end(scope);
+    }
+    return logits;
+}
+
+tn_tensor *llama_logits(const llama *m, tn_tensor *tokens) {
+    return linear(m->head, final_states(m, NULL, tokens, tn_dim(tokens, 1)));
+}

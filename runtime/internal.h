@@ -3,6 +3,7 @@
 #ifndef RUNTIME_INTERNAL_H
 #define RUNTIME_INTERNAL_H
 
+#include "runtime/base/sort_items.h"
 #include "runtime/core/observer.h"
 #include "runtime/core/overlap.h"
 #include "runtime/engines/map.h"

@@ -3,7 +3,6 @@
  * it to a vector. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "autodiff/lbfgs/line_search.h"
@@ -186,7 +185,7 @@ static tn_status check_parameters(const objective *f) {
             return tn_error_code();
         if (x->count) sorted[count++] = x;
     }
-    qsort(sorted, count, sizeof(tn_tensor *), by_address);
+    sort_items(sorted, count, sizeof(tn_tensor *), by_address);
     for (size_t i = 1; i < count; i++)
         if (may_overlap(sorted[i - 1], sorted[i]))
             return fail(name, TN_ERROR_ARGUMENT,

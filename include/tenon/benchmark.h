@@ -6,8 +6,8 @@
 
 TN_BEGIN_API
 
-/* One repetition of the work, which need not use Tenon. It runs in a scope of its own. If it returns
- * a failure, or leaves an error where none was pending, the measurement fails with that. */
+/* One repetition of the work, which need not use Tenon. It runs in a scope of its own. If it
+ * returns a failure, or leaves an error where none was pending, the measurement fails with that. */
 typedef tn_status (*tn_step_fn)(void *user);
 
 /* All zeros gives the defaults. */
@@ -31,15 +31,16 @@ typedef struct {
     double spread;             /* their interquartile range over the median */
     int64_t steps;             /* in those batches */
 
-    /* The least time, or 0 if unknown. It is the longer of two: that of the fastest bare loop over as
-     * many bytes, and that of the multiply-adds at peak rate. */
+    /* The least time, or 0 if unknown. It is the longer of two: that of the fastest bare loop over
+     * as many bytes, and that of the multiply-adds at peak rate. */
     double roofline_ns;
     bool bound_by_arithmetic;
     void *reserved[4];
 } tn_timing;
 
 /* Warms up, finds a batch of steps that is long enough for the clock, and times such batches. */
-tn_status tn_benchmark(tn_step_fn step, void *user, tn_benchmark_options options, tn_timing *timing);
+tn_status tn_benchmark(tn_step_fn step, void *user, tn_benchmark_options options,
+                       tn_timing *timing);
 
 /* Times are for one step, and the best of several. */
 typedef struct {
@@ -53,8 +54,9 @@ typedef struct {
 
 /* Predicts a step's time on 1 to TN_MAX_THREADS cores, on any machine. It calls `step` eight times
  * or more, all on this thread, and times each task of each op as planned for that many cores.
- * Results are as always. It is a model, which gives every core this one's speed and memory bandwidth,
- * so a step that waits for memory will gain less. tn_profile_start_predicting shows it op by op. */
+ * Results are as always. It is a model, which gives every core this one's speed and memory
+ * bandwidth, so a step that waits for memory will gain less. tn_profile_start_predicting shows it
+ * op by op. */
 tn_status tn_predict_scaling(tn_step_fn step, void *user, int cores, tn_scaling *scaling);
 
 TN_END_API

@@ -23,9 +23,9 @@ tn_status check_model(const thread_state *thread, int cores, const char *functio
 static void invite(const core_model *model, int64_t now, modelled_worker *team, int workers,
                    int64_t count) {
     for (int i = 0; i < workers; i++) {
-        team[i] = (modelled_worker){workers * PER_WORKER + (i ? HAND_OVER : 0),
-                                    share_start(count, workers, i),
-                                    share_start(count, workers, i + 1)};
+        team[i] =
+            (modelled_worker){workers * PER_WORKER + (i ? HAND_OVER : 0),
+                              share_start(count, workers, i), share_start(count, workers, i + 1)};
         if (i == 0 || now - model->idle_since[i] < SPIN_NANOSECONDS) continue;
         modelled_worker *parent = &team[(i - 1) / WAKE_FAN_OUT];
         parent->clock += RING;

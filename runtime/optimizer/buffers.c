@@ -2,8 +2,7 @@
  *
  * Their address ranges are disjoint. So sorting by any one address in each puts the ranges in
  * order, and a tensor that meets one of them meets a neighbour of its own address. */
-#include <stdlib.h>
-
+#include "runtime/base/sort_items.h"
 #include "runtime/core/observer.h"
 #include "runtime/core/overlap.h"
 #include "runtime/engines/move.h"
@@ -20,7 +19,7 @@ static void list_tensor(tn_optimizer *optimizer, const slot *own, const tn_tenso
 }
 
 static void sort_list(tn_optimizer *optimizer) {
-    qsort(optimizer->written, optimizer->written_count, sizeof(written_tensor), by_address);
+    sort_items(optimizer->written, optimizer->written_count, sizeof(written_tensor), by_address);
 }
 
 tn_status index_parameters(const char *function, tn_optimizer *optimizer) {

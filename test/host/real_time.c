@@ -75,6 +75,13 @@ static tn_status adapt_a_filter(void) {
     return tn_optimizer_step(adam, &gradient, 1);
 }
 
+static tn_status adapt_in_a_fused_scope(void) {
+    const tn_scope scope = tn_scope_begin_fused();
+    adapt_a_filter();
+    tn_scope_end(scope);
+    return tn_error_code();
+}
+
 /* Large enough for OpenBLAS, so once is plenty. */
 static tn_status multiply_once(void) {
     static bool done;
@@ -118,6 +125,7 @@ static const struct {
     size_t bytes;
     tn_status status;
 } cases[] = {{adapt_a_filter, 16 << 20, TN_OK},
+             {adapt_in_a_fused_scope, 16 << 20, TN_OK},
              {adapt_a_filter, 300 << 10, TN_ERROR_MEMORY},
              {multiply_once, 48 << 20, TN_OK}};
 
@@ -133,7 +141,7 @@ LOOP_TEST(nothing_is_allocated_locked_or_asked_of_the_system, COUNT_OF(cases)) {
     ck_assert_int_eq(c.locks, 0);
     ck_assert_int_eq(system_calls, 0);
     const bool stepped = *(const float *)tn_data(weights) != 0.01F;
-    ck_assert(stepped == (_i == 0));
+    ck_assert(stepped == (_i < 2));
     tn_release(spare);
     tn_optimizer_free(adam);
     tn_reserve_free(c.reserve);

@@ -9,7 +9,8 @@ enum { MICROSECOND = 1000 };
 
 static void spin(int64_t nanoseconds) {
     const int64_t end = monotonic_nanoseconds() + nanoseconds;
-    while (monotonic_nanoseconds() < end) {}
+    while (monotonic_nanoseconds() < end) {
+    }
 }
 
 static tn_status make_and_wait(void *calls) {

@@ -33,6 +33,12 @@ static void describe_a_program(char *text) {
     tn_assign_add(w, tn_num(0.1));
     tn_assign(tn_slice(w, 0, 0, 1, 1), tn_num(0.7));
 
+    const tn_scope fused = tn_scope_begin_fused();
+    tn_tensor *ratio = tn_keep(tn_divide(tn_log(large), tn_floor(tn_add(large, tn_num(0.5)))));
+    tn_assign_add(large, tn_sin(large));
+    tn_scope_end(fused);
+    append(text, tn_slice(tn_slice(tn_add(ratio, large), 0, 0, 1, 1), 1, 0, 8, 1));
+
     tn_profile_start(16);
     tn_optimizer *adam = tn_adam(&w, 1, 0.1);
     tn_tape *tape = tn_tape_begin(&w, 1);

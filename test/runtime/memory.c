@@ -1,6 +1,7 @@
 /* Counts, limits, the allocator hook and the cache. */
 #include "runtime/base/memory.h"
 
+#include "runtime/base/sort_items.h"
 #include "test/harness/harness.h"
 
 enum { MEBIBYTE = 1 << 20, PARAMETERS = 4 };
@@ -142,6 +143,19 @@ TEST(a_growing_tape_meets_the_limit) {
     EXPECT_ERROR(TN_ERROR_MEMORY, "memory limit");
     tn_tape_end(tape);
     ck_assert_ptr_nonnull(tn_zeros(TN_U8, TN_SHAPE(MEBIBYTE - 4)));
+}
+
+static int by_value(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
+
+TEST(sorting_without_malloc_agrees_with_qsort) {
+    unsigned seed = 1;
+    for (size_t count = 0; count <= 40; count++) {
+        int ours[40], theirs[40];
+        for (int i = 0; i < 40; i++) ours[i] = theirs[i] = rand_r(&seed) % 30;
+        sort_items(ours, count, sizeof *ours, by_value);
+        qsort(theirs, count, sizeof *theirs, by_value);
+        ck_assert_mem_eq(ours, theirs, sizeof ours);
+    }
 }
 
 static void expect_class_holds(size_t bytes) {

@@ -28,10 +28,10 @@ tn_bundle *tn_bundle_load(const char *path);
 size_t tn_bundle_count(const tn_bundle *bundle);
 const char *tn_bundle_name(const tn_bundle *bundle, size_t index);
 
-/* A row-major tensor that owns its elements. A name that is absent is TN_ERROR_ARGUMENT, a type
- * that Tenon lacks TN_ERROR_DTYPE, and a rank past TN_MAX_RANK TN_ERROR_SHAPE; the other entries
- * stay readable. If the file has since been rewritten in place, this gives the tensor that it held
- * when it was opened, or TN_ERROR_FORMAT. */
+/* A tensor that owns its elements: row-major, or packed if it was saved so. A name that is absent
+ * is TN_ERROR_ARGUMENT, a type that Tenon lacks TN_ERROR_DTYPE, and a rank past TN_MAX_RANK
+ * TN_ERROR_SHAPE; the other entries stay readable. If the file has since been rewritten in place,
+ * this gives the tensor that it held when it was opened, or TN_ERROR_FORMAT. */
 tn_tensor *tn_bundle_get(const tn_bundle *bundle, const char *name);
 
 /* The same, but a large safetensors entry is memory-mapped: it is read as it is touched, and
@@ -52,9 +52,9 @@ const char *tn_bundle_metadata(const tn_bundle *bundle, const char *key);
 /* NULL is allowed. */
 void tn_bundle_free(tn_bundle *bundle);
 
-/* Writes dense tensors, with any strides, under distinct UTF-8 names. A .npy file takes exactly
- * one, and drops its name. A dtype that the format cannot hold is TN_ERROR_DTYPE: bf16 and
- * quantized ones in .npy and .npz, and c128 in .safetensors.
+/* Writes packed tensors, and dense ones of any strides, under distinct UTF-8 names. A .npy file
+ * takes exactly one, and drops its name. A dtype that the format cannot hold is TN_ERROR_DTYPE:
+ * bf16 and quantized ones, and packed tensors, in .npy and .npz, and c128 in .safetensors.
  *
  * The file is replaced atomically: after a failure, a kill or a power cut, it is the old one or the
  * new one, whole. It keeps its permissions and ACL, and symbolic links are followed. */

@@ -36,6 +36,10 @@ static tn_status check_arguments(const place *at, const tn_checkpoint *run) {
                           "names that start with '" RESERVED_PREFIX "' are reserved");
         const tn_status status = check_stored_tensor(&entry, run->tensors[i]);
         if (status) return status;
+        if (tn_layout_of(run->tensors[i]) == TN_PACKED)
+            return report(&entry, TN_ERROR_DTYPE,
+                          "packed weights never change, and are no part of a run; tn_save and "
+                          "tn_bundle_get take them");
     }
     for (size_t i = 0; i < run->optimizer_count; i++)
         if (!run->optimizers[i]) return report_null(at, "an optimizer");

@@ -109,6 +109,8 @@ static tn_status read_entry(restoring *r, size_t index) {
     if (found == r->bundle->names.count) return stand_in_for_entry(&at, r, index);
     tn_tensor *own = r->entries.tensors[index];
     tn_tensor *saved = load_tensor(at.function, r->bundle, found, BY_COPY);
+    if (saved && tn_layout_of(saved) == TN_PACKED)
+        return report(&at, TN_ERROR_DTYPE, "it is packed in the file; tn_bundle_get reads it");
     if (!saved || (r->manifest.text && check_sum(&at, &r->manifest, saved))) return tn_error_code();
     if (r->options.convert_floats && is_float(own) && is_float(saved) &&
         tn_dtype_of(own) != tn_dtype_of(saved))

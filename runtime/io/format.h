@@ -19,7 +19,7 @@ struct tn_bundle {
 
 typedef enum { BY_COPY, BY_MAPPING } loading;
 
-/* The arguments of a save, checked: no NULL, no repeated name, and only dense tensors. */
+/* The arguments of a save, checked: no NULL, no repeated name, and only dense or packed tensors. */
 typedef struct {
     const char *const *names;
     tn_tensor *const *tensors;

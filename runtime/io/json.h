@@ -37,7 +37,7 @@ static inline bool json_is(const json *value, json_kind kind) {
 }
 
 #define FOR_EACH_JSON(item, container)                                                             \
-    for (const json *(item) = (container) + 1; (item) < (container) + (container)->span;             \
+    for (const json *(item) = (container) + 1; (item) < (container) + (container)->span;           \
          (item) += (item)->span)
 
 /* An object's item, found in linear time. NULL if the key is absent or repeated. */

@@ -26,8 +26,9 @@ tn_status note_end(const place *at, const note_topic *topic, json_writer *note,
     return status;
 }
 
-tn_status read_note(const place *at, const note_topic *topic, const tn_bundle *bundle,
-                    json_document *note) {
+/* Without a note, the root stays NULL. */
+static tn_status read_note(const place *at, const note_topic *topic, const tn_bundle *bundle,
+                           json_document *note) {
     *note = (json_document){0};
     if (bundle->own_metadata.keys.count == 0) return TN_OK;
     char *key = key_of(at, topic);
@@ -42,4 +43,16 @@ tn_status read_note(const place *at, const note_topic *topic, const tn_bundle *b
         return report(at, TN_ERROR_FORMAT, "its %s is damaged: %.160s", topic->description, text);
     return report(at, TN_ERROR_FORMAT, "its %s has version %" PRId64 ", not %d", topic->description,
                   version, topic->version);
+}
+
+tn_tensor *apply_note(const place *at, const note_topic *topic, const tn_bundle *bundle,
+                      tn_tensor *x, note_fn *make) {
+    if (!x) return NULL;
+    json_document note;
+    tn_tensor *result = read_note(at, topic, bundle, &note) ? NULL
+                        : note.root                         ? make(at, x, note.root)
+                                                            : x;
+    json_free(&note);
+    if (result != x) tn_release(x);
+    return result;
 }

@@ -19,9 +19,12 @@ void note_begin(const note_topic *topic, json_writer *note);
 tn_status note_end(const place *at, const note_topic *topic, json_writer *note,
                    json_writer *metadata);
 
-/* Parses the entry's note, and checks its version. Without one, the root stays NULL. json_free
- * follows either way. */
-tn_status read_note(const place *at, const note_topic *topic, const tn_bundle *bundle,
-                    json_document *note);
+/* Makes a new tensor of a stored one and its note, or gives NULL after an error. */
+typedef tn_tensor *note_fn(const place *at, tn_tensor *stored, const json *note);
+
+/* Takes over `x`, which may be NULL. Gives it back if the entry has no note on the topic, and
+ * otherwise what `make` makes of it. */
+tn_tensor *apply_note(const place *at, const note_topic *topic, const tn_bundle *bundle,
+                      tn_tensor *x, note_fn *make);
 
 #endif

@@ -44,11 +44,5 @@ static tn_tensor *quantized_copy(const place *at, tn_tensor *codes, const json *
 }
 
 tn_tensor *restore_range(const place *at, const tn_bundle *bundle, tn_tensor *x) {
-    json_document note;
-    tn_tensor *result = read_note(at, &range_topic, bundle, &note) ? NULL
-                        : note.root ? quantized_copy(at, x, note.root)
-                                    : x;
-    json_free(&note);
-    if (result != x) tn_release(x);
-    return result;
+    return apply_note(at, &range_topic, bundle, x, quantized_copy);
 }

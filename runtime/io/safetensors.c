@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/io/array.h"
+#include "runtime/io/packed.h"
 #include "runtime/io/quantized.h"
 #include "runtime/io/text.h"
 
@@ -171,7 +172,7 @@ static tn_tensor *get_safetensors(const place *at, const tn_bundle *bundle, size
     source from = file_source(at, &bundle->file, state->data_offset + entry->begin,
                               state->data_offset + entry->end);
     tn_tensor *x = (how == BY_MAPPING ? map_array : read_array)(&from, &entry->described);
-    return x ? restore_range(at, bundle, x) : NULL;
+    return restore_packing(at, bundle, restore_range(at, bundle, x));
 }
 
 static void close_safetensors(void *opened) {

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/io/packed.h"
 #include "runtime/io/pieces.h"
 #include "runtime/io/quantized.h"
 #include "runtime/io/safetensors.h"
@@ -9,7 +10,7 @@
 /* The data starts on a cache line and the widest types come first, so every tensor is aligned. */
 enum { DATA_ALIGNMENT = 64, WIDEST = 8 };
 
-static size_t width_of(tn_tensor *x) { return tn_dtype_size(tn_dtype_of(x)); }
+static size_t width_of(tn_tensor *x) { return tn_dtype_size(stored_type_of(x).dtype); }
 
 static tn_status check_texts(const place *at, const contents *saved) {
     for (size_t i = 0; i < saved->metadata_count; i++) {
@@ -30,9 +31,11 @@ static tn_status check_texts(const place *at, const contents *saved) {
 }
 
 static bool has_metadata(const contents *saved) {
-    for (size_t i = 0; i < saved->count; i++)
-        if (code_dtype(tn_dtype_of(saved->tensors[i])) != tn_dtype_of(saved->tensors[i]))
+    for (size_t i = 0; i < saved->count; i++) {
+        tn_tensor *x = saved->tensors[i];
+        if (code_dtype(tn_dtype_of(x)) != tn_dtype_of(x) || tn_layout_of(x) == TN_PACKED)
             return true;
+    }
     return saved->metadata_count || saved->manifest;
 }
 
@@ -44,18 +47,20 @@ static tn_status put_metadata(const place *at, json_writer *header, const conten
     if (saved->manifest) json_put_string(header, CHECKPOINT_KEY, saved->manifest);
     for (size_t i = 0; i < saved->count; i++) {
         const place entry = entry_of(at, saved->names[i]);
-        if (record_range(&entry, header, saved->tensors[i])) return tn_error_code();
+        if (record_range(&entry, header, saved->tensors[i]) ||
+            record_packing(&entry, header, saved->tensors[i]))
+            return tn_error_code();
     }
     json_close_object(header);
     return TN_OK;
 }
 
 static void put_entry(json_writer *header, const char *name, tn_tensor *x, int64_t begin) {
-    const tn_shape shape = tn_shape_of(x);
+    const stored_type type = stored_type_of(x);
     json_open_object(header, name);
-    json_put_string(header, "dtype", safetensors_type_name(tn_dtype_of(x)));
-    json_put_integers(header, "shape", shape.dims, shape.rank);
-    json_put_integers(header, "data_offsets", (int64_t[]){begin, begin + (int64_t)bytes_of(x)}, 2);
+    json_put_string(header, "dtype", safetensors_type_name(type.dtype));
+    json_put_integers(header, "shape", type.shape.dims, type.shape.rank);
+    json_put_integers(header, "data_offsets", (int64_t[]){begin, begin + type.bytes}, 2);
     json_close_object(header);
 }
 
@@ -66,14 +71,14 @@ static tn_status put_entries(const place *at, json_writer *header, const content
         next_offset[width] = total;
         for (size_t i = 0; i < saved->count; i++)
             if (width_of(saved->tensors[i]) == width &&
-                __builtin_add_overflow(total, bytes_of(saved->tensors[i]), &total))
+                __builtin_add_overflow(total, stored_type_of(saved->tensors[i]).bytes, &total))
                 return report(at, TN_ERROR_ARGUMENT,
                               "the tensors are past the limit of 2^63 bytes");
     }
     for (size_t i = 0; i < saved->count; i++) {
         tn_tensor *x = saved->tensors[i];
         put_entry(header, saved->names[i], x, next_offset[width_of(x)]);
-        next_offset[width_of(x)] += (int64_t)bytes_of(x);
+        next_offset[width_of(x)] += stored_type_of(x).bytes;
     }
     return TN_OK;
 }
@@ -107,6 +112,6 @@ tn_status write_safetensors(const place *at, FILE *file, const contents *saved) 
     for (size_t width = WIDEST; width; width /= 2)
         for (size_t i = 0; i < saved->count && !status; i++)
             if (width_of(saved->tensors[i]) == width)
-                status = write_tensor(at, file, saved->tensors[i]);
+                status = write_stored(at, file, saved->tensors[i]);
     return status;
 }

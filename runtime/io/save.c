@@ -21,14 +21,18 @@ static tn_status check_distinct(const place *at, const char *const *names, size_
 
 tn_status check_stored_tensor(const place *at, tn_tensor *x) {
     if (!x) return report_null(at, "the tensor");
-    if (tn_layout_of(x) != TN_DENSE)
-        return report(at, TN_ERROR_DTYPE, "files hold only dense tensors; use tn_to_dense");
+    if (tn_layout_of(x) != TN_DENSE && tn_layout_of(x) != TN_PACKED)
+        return report(at, TN_ERROR_DTYPE,
+                      "files hold no sparse tensors or slices; use tn_to_dense");
     return TN_OK;
 }
 
 static tn_status check_tensor(const place *at, const file_format *format, tn_tensor *x) {
     const tn_status status = check_stored_tensor(at, x);
     if (status) return status;
+    if (tn_layout_of(x) == TN_PACKED && !format->has_metadata)
+        return report(at, TN_ERROR_DTYPE, "%s cannot hold packed weights, but .safetensors can",
+                      format->extension);
     const tn_dtype dtype = tn_dtype_of(x);
     if (format->holds(dtype)) return TN_OK;
     const file_format *other = safetensors_format.holds(dtype) ? &safetensors_format : &npz_format;

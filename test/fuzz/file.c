@@ -12,8 +12,8 @@ static void read_entries(const tn_bundle *bundle) {
         REQUIRE(tn_error_code() != TN_ERROR_ARGUMENT); /* a listed name is found */
         check_outcome("bundle_get", !x);
         if (!x) continue;
-        REQUIRE(tn_is_contiguous(x));
-        check_elements(x);
+        REQUIRE(tn_is_contiguous(x) || tn_layout_of(x) == TN_PACKED);
+        if (tn_is_contiguous(x)) check_elements(x);
         tn_release(x);
     }
 }

@@ -285,3 +285,21 @@ LOOP_TEST(a_run_resumes_in_another_dtype_if_told_to, 16) {
     tn_optimizer_free(saved.optimizer);
     tn_optimizer_free(resumed.optimizer);
 }
+
+LOOP_TEST(a_fused_scope_changes_no_checkpoint, 2) {
+    enter_scratch_folder();
+    const tn_dtype dtype = _i ? TN_BF16 : TN_F32;
+    Run saved, resumed;
+    begin_run(&saved, &recipes[3], dtype, 1);
+    begin_run(&resumed, &recipes[3], dtype, 2);
+    tn_tensor *large[] = {ONES(dtype, 40000), ONES(dtype, 40000)};
+    saved.tensors[2] = large[0];
+    resumed.tensors[2] = large[1];
+    const tn_scope scope = tn_scope_begin_fused();
+    train_until(&saved, 2);
+    EXPECT_OK(tn_checkpoint_save(PATH, &saved.checkpoint));
+    train_until(&resumed, 1);
+    EXPECT_OK(tn_checkpoint_restore(PATH, &resumed.checkpoint));
+    tn_scope_end(scope);
+    expect_unchanged(&saved, &resumed);
+}

@@ -6,16 +6,19 @@
 #include "kernels/loops/fold.h"
 #include "kernels/pack/codes.h"
 
-INLINE void decode(float *values, const char *block, size_t count, int bits) {
-    for (; count > 0; count--, block += BLOCK_BYTES(bits), values += BLOCK_CODES * PACKED_COLUMNS) {
+/* The values in one row of a block, for the columns of one vector. */
+INLINE vec decode_row(const char *block, size_t row, size_t vector, int bits) {
+    const u32v words = (u32v)load_group(block, row / 4, vector, bits);
+    const ivec codes = (ivec)(words >> (u32)(row % 4 * 8) & 0xff) - zero_of(bits);
+    return __builtin_convertvector(codes, vec) * load_scales(block, vector);
+}
+
+INLINE void decode(float *restrict values, const char *restrict block, size_t count, int bits) {
+    for (; count > 0;
+         count--, block += BLOCK_BYTES(bits), values += (size_t)BLOCK_CODES * PACKED_COLUMNS) {
         for (size_t j = 0; j < PANEL_VECTORS; j++) {
-            const vec scales = load_scales(block, j);
-            UNROLLED for (size_t row = 0; row < BLOCK_CODES; row++) {
-                const u32v words = (u32v)load_group(block, row / 4, j, bits);
-                const ivec codes = (ivec)(words >> row % 4 * 8 & 0xff) - zero_of(bits);
-                store(values + row * PACKED_COLUMNS + j * LANES,
-                      __builtin_convertvector(codes, vec) * scales);
-            }
+            UNROLLED for (size_t row = 0; row < BLOCK_CODES; row++)
+                store(values + row * PACKED_COLUMNS + j * LANES, decode_row(block, row, j, bits));
         }
     }
 }
@@ -137,6 +140,37 @@ INLINE void quantize_row(activation_block *blocks, const float *row, size_t k, i
             memcpy(padded, row + done, length * sizeof(float));
         }
         quantize_blocks(blocks, length % BLOCK_CODES ? padded : row + done, count, bits);
+    }
+}
+
+/* In a trained transformer, a few channels are many times the rest, and would set the scale for 31
+ * neighbours. Taking out the largest two of a row halves the divergence of an 8-bit model from the
+ * exact one. Against 4-bit weights, whose own error is far larger, it would gain nothing. */
+static void extract_outliers(activation_block *blocks, row_outliers *found, const float *row,
+                             size_t k) {
+    const size_t count = (k + BLOCK_CODES - 1) / BLOCK_CODES;
+    while (found->count < MOST_OUTLIERS) {
+        size_t worst = 0, largest = 0;
+        float total = 0, top = 0, x[BLOCK_CODES] = {0};
+        for (size_t i = 0; i < count; i++) {
+            total += blocks[i].scale;
+            worst = blocks[i].scale > top ? i : worst;
+            top = blocks[i].scale > top ? blocks[i].scale : top;
+        }
+        if (!(top * (float)count > 2 * total)) return;
+        const size_t first = worst * BLOCK_CODES;
+        memcpy(x, row + first, smaller(BLOCK_CODES, k - first) * sizeof *x);
+        for (size_t i = 0; i < found->count; i++)
+            if (found->places[i] / BLOCK_CODES == worst) x[found->places[i] - first] = 0;
+        top = 0;
+        for (size_t i = 0; i < BLOCK_CODES; i++) {
+            largest = fabsf(x[i]) > top ? i : largest;
+            top = fabsf(x[i]) > top ? fabsf(x[i]) : top;
+        }
+        found->places[found->count] = first + largest;
+        found->values[found->count++] = x[largest];
+        x[largest] = 0;
+        quantize_blocks(blocks + worst, x, 1, 8);
     }
 }
 

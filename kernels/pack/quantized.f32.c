@@ -179,6 +179,25 @@ INLINE void multiply_many(const panel_product *p, char *scratch, variant v) {
     }
 }
 
+/* Adds each outlier times its row of 8-bit weights. */
+static void add_outliers(const panel_product *given) {
+    const panel_product p = *given;
+    for (size_t row = 0; row < p.m; row++) {
+        for (size_t i = 0; i < p.outliers[row].count; i++) {
+            const size_t place = p.outliers[row].places[i];
+            const vec value = splat(p.outliers[row].values[i]);
+            for (size_t j = 0; j < p.panels * PANEL_VECTORS; j++) {
+                const char *block =
+                    p.b + j / PANEL_VECTORS * p.panel_bytes + place / BLOCK_CODES * BLOCK_BYTES(8);
+                float *sums = p.sums + row * p.sum_stride + j * LANES;
+                store(sums,
+                      vfma(value, decode_row(block, place % BLOCK_CODES, j % PANEL_VECTORS, 8),
+                           load(sums)));
+            }
+        }
+    }
+}
+
 #define DEFINE_FORMAT(bits)                                                                        \
     static void few_##bits(const panel_product *p, void *scratch) {                                \
         (void)scratch;                                                                             \
@@ -186,12 +205,14 @@ INLINE void multiply_many(const panel_product *p, char *scratch, variant v) {
             multiply_few(p, (variant){bits, bits, true});                                          \
         else                                                                                       \
             multiply_few(p, (variant){bits, bits, false});                                         \
+        if ((bits) == 8) add_outliers(p);                                                          \
     }                                                                                              \
     static void many_##bits(const panel_product *p, void *scratch) {                               \
         if (MAY_HAVE_BYTE_DOTS && tuned_byte_dots)                                                 \
             multiply_many(p, scratch, (variant){bits, bits, true});                                \
         else                                                                                       \
             multiply_many(p, scratch, (variant){bits, bits, false});                               \
+        if ((bits) == 8) add_outliers(p);                                                          \
     }                                                                                              \
     static void decode_##bits(float *values, const char *blocks, size_t count) {                   \
         decode(values, blocks, count, bits);                                                       \
@@ -199,8 +220,11 @@ INLINE void multiply_many(const panel_product *p, char *scratch, variant v) {
     static bool encode_##bits(char *block, const float *values) {                                  \
         return encode(block, values, bits);                                                        \
     }                                                                                              \
-    static void quantize_row_##bits(activation_block *blocks, const float *row, size_t k) {        \
+    static void quantize_row_##bits(activation_block *blocks, row_outliers *outliers,              \
+                                    const float *row, size_t k) {                                  \
         quantize_row(blocks, row, k, bits);                                                        \
+        outliers->count = 0;                                                                       \
+        if ((bits) == 8) extract_outliers(blocks, outliers, row, k);                               \
     }
 DEFINE_FORMAT(8)
 DEFINE_FORMAT(4)

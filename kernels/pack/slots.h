@@ -42,11 +42,19 @@ typedef struct {
     int32_t offset; /* undoes what the weights' codes have added to them */
 } activation_block;
 
+/* The few activations of a row that are multiplied as floats, and whose codes are 0. */
+enum { MOST_OUTLIERS = 2 };
+typedef struct {
+    size_t count, places[MOST_OUTLIERS];
+    float values[MOST_OUTLIERS];
+} row_outliers;
+
 /* sums += A B, where B is `panels` panels. No size is 0. Rows of `sums` are `sum_stride` long. For
  * many rows that is MANY_ROWS_COLUMNS, and all of it may be written. */
 typedef struct {
     size_t m, k, panels, panel_bytes, sum_stride;
     const void *a; /* rows without gaps: k floats, or their blocks if the weights are quantized */
+    const row_outliers *outliers; /* for each row, if it has blocks */
     const char *b;
     float *sums;
 } panel_product;
@@ -60,7 +68,8 @@ typedef struct {
     panel_kernel *few_rows, *many_rows; /* which give the same bits */
     /* NULL for exact formats. `encode` makes one block, or returns false for a value too large. */
     bool (*encode)(char *block, const float *values);
-    void (*quantize_row)(activation_block *blocks, const float *row, size_t k);
+    void (*quantize_row)(activation_block *blocks, row_outliers *outliers, const float *row,
+                         size_t k);
 } weight_traits;
 
 extern weight_traits weight_formats[WEIGHT_FORMATS];

@@ -23,6 +23,7 @@ typedef struct {
     bool has_few_rows;
     int64_t n, tile_rows, tile_columns, tiles_across, quantized_rows; /* the last in one task */
     activation_block *blocks; /* NULL unless A is quantized */
+    row_outliers *outliers;
     char *scratch;
     size_t scratch_bytes; /* for each worker */
 } plan;
@@ -33,8 +34,8 @@ static void quantize_rows(void *context, int64_t task, int worker) {
     const packed_weights *w = &p->job->weights;
     const int64_t end = least(p->job->m, (task + 1) * p->quantized_rows);
     for (int64_t row = task * p->quantized_rows; row < end; row++)
-        w->format->quantize_row(p->blocks + row * w->blocks, p->job->a + row * w->in,
-                                (size_t)w->in);
+        w->format->quantize_row(p->blocks + row * w->blocks, p->outliers + row,
+                                p->job->a + row * w->in, (size_t)w->in);
 }
 
 static void sum_tile(const plan *p, const result_block *tile, float *sums, char *scratch) {
@@ -53,6 +54,7 @@ static void sum_tile(const plan *p, const result_block *tile, float *sums, char 
         .sum_stride = (size_t)p->tile_columns,
         .a = p->blocks ? (const void *)(p->blocks + tile->first_row * w->blocks)
                        : p->job->a + tile->first_row * w->in,
+        .outliers = p->blocks ? p->outliers + tile->first_row : NULL,
         .b = w->data + (size_t)(tile->first_column / PACKED_COLUMNS) * w->panel_bytes,
         .sums = sums};
     (p->has_few_rows ? w->format->few_rows : w->format->many_rows)(&product, scratch);
@@ -139,12 +141,13 @@ tn_status run_packed_product(thread_state *thread, const packed_product *job,
     const int64_t tiles = divide_up(job->m, p.tile_rows) * p.tiles_across;
     workers = (int)least(workers, tiles);
     const size_t all_scratch = (size_t)workers * p.scratch_bytes;
-    p.scratch = memory_allocate(
-        thread, all_scratch + (quantizes ? (size_t)(job->m * w->blocks) * sizeof *p.blocks : 0),
-        function);
+    const size_t row_bytes = sizeof *p.outliers + (size_t)w->blocks * sizeof *p.blocks;
+    p.scratch = memory_allocate(thread, all_scratch + (quantizes ? (size_t)job->m * row_bytes : 0),
+                                function);
     if (!p.scratch) return TN_ERROR_MEMORY;
     if (quantizes) {
-        p.blocks = (activation_block *)(p.scratch + all_scratch);
+        p.outliers = (row_outliers *)(p.scratch + all_scratch);
+        p.blocks = (activation_block *)(p.outliers + job->m);
         p.quantized_rows = divide_up(QUANTIZED_PER_TASK, w->in);
         pool_run(pool_workers((double)(job->m * w->in) * 3), divide_up(job->m, p.quantized_rows),
                  quantize_rows, &p);

@@ -105,10 +105,13 @@ static void cut_for_threads(plan *p, int64_t wanted) {
     enum { PACKING_ROWS = 6, READING_COLUMNS = 8 };
     const int64_t m = p->tile_rows;
     const int64_t n = p->tile_columns;
+    /* Many threads need finer cuts to get even shares, but only whole micro-panels are efficient.
+     */
+    const int64_t step = wanted > 8 && active_isa != ISA_AVX512 ? 16 : 64;
     int64_t best = INT64_MAX;
-    for (int64_t across = 1; across <= least(wanted, divide_up(n, 64)); across++) {
-        const int64_t columns = least(n, round_up(divide_up(n, across), 64));
-        const int64_t rows = least(m, round_up(divide_up(m, wanted / across), 12));
+    for (int64_t across = 1; across <= least(wanted, divide_up(n, step)); across++) {
+        const int64_t columns = least(n, round_up(divide_up(n, across), step));
+        const int64_t rows = least(m, round_up(divide_up(m, wanted / across), wanted > 8 ? 6 : 12));
         const int64_t time = (rows + PACKING_ROWS) * (columns + READING_COLUMNS);
         if (time >= best) continue;
         best = time;

@@ -165,6 +165,24 @@ TEST(codes_and_scales_have_their_stated_form) {
     }
 }
 
+/* Were the two large activations rounded in their blocks, the others there would vanish. */
+LOOP_TEST(outliers_leave_their_neighbours_precise, 2) {
+    enum { ROWS = 9, IN = 300, OUT = 70 };
+    tn_tensor *w = packed(FIRST_QUANTIZED, IN, OUT), *x = drawn(2, TN_F32, TN_SHAPE(ROWS, IN));
+    tn_tensor *bound =
+        tn_multiply(tn_sum(tn_abs(wide(tn_to_dense(w))), TN_AXES(0), 0), tn_num(0.005));
+    float *rows = tn_mutable_data(x);
+    for (int i = 0; i < ROWS; i++) {
+        rows[i * IN + 290 + i] = 3000;
+        rows[i * IN + (_i ? 289 : 7 * i)] = -2000;
+    }
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        tn_tensor *y = tn_matmul(x, w);
+        expect_within(y, tn_matmul(wide(x), wide(tn_to_dense(w))), bound);
+        EXPECT_SAME(tn_matmul(tn_slice(x, 0, 4, 6, 1), w), tn_slice(y, 0, 4, 6, 1));
+    }
+}
+
 LOOP_TEST(a_special_activation_spoils_only_its_row, 2) {
     tn_tensor *w = packed(FIRST_QUANTIZED + _i, 40, 3), *x = drawn(2, TN_F32, TN_SHAPE(4, 40));
     float *rows = tn_mutable_data(x);

@@ -155,6 +155,7 @@ INLINE size_t next_rows(size_t remaining, size_t most) {
 }
 
 /* Runs the statement with ROWS as a constant equal to `rows`, a count that next_rows can give. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define CASE_OF_ROWS(count, most, statement)                                                       \
     case count: {                                                                                  \
         enum { ROWS = (count) };                                                                   \
@@ -162,6 +163,7 @@ INLINE size_t next_rows(size_t remaining, size_t most) {
             statement;                                                                             \
         break;                                                                                     \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define WITH_CONSTANT_ROWS(rows, most, statement)                                                  \
     switch (rows) {                                                                                \
         CASE_OF_ROWS(1, most, statement)                                                           \

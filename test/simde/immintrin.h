@@ -30,6 +30,12 @@ static inline __m512i emulated_widen_bytes(emulated_vector x, int lane_bytes) {
     return wide.whole;
 }
 
+static inline __m512i emulated_widen_words(emulated_vector x) {
+    emulated_vector wide = {0};
+    for (int i = 0; i < 32; i++) wide.bytes[i / 2 * 4 + i % 2] = x.bytes[i];
+    return wide.whole;
+}
+
 static inline __m128i emulated_low_bytes(emulated_vector x, int lane_bytes) {
     emulated_vector narrow = {0};
     for (int i = 0; i < 64 / lane_bytes; i++) narrow.bytes[i] = x.bytes[i * lane_bytes];
@@ -38,6 +44,7 @@ static inline __m128i emulated_low_bytes(emulated_vector x, int lane_bytes) {
 
 #define _mm512_cvtepu8_epi16(x) emulated_widen_bytes((emulated_vector){.half[0] = x}, 2)
 #define _mm512_cvtepu8_epi32(x) emulated_widen_bytes((emulated_vector){.quarter[0] = x}, 4)
+#define _mm512_cvtepu16_epi32(x) emulated_widen_words((emulated_vector){.half[0] = x})
 #define _mm512_cvtepu8_epi64(x) emulated_widen_bytes((emulated_vector){.quarter[0] = x}, 8)
 #define _mm512_cvtepi32_epi8(x) emulated_low_bytes((emulated_vector){x}, 4)
 #define _mm512_cvtepi64_epi8(x) emulated_low_bytes((emulated_vector){x}, 8)

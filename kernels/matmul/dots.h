@@ -17,6 +17,10 @@ typedef struct {
     vec sums[(MOST_DOTS + LANES - 1) / LANES * LANES];
 } dot_tile;
 
+INLINE bool is_gemv(const matrix_product *p) {
+    return LANE_IS_FLOAT && p->m == 1 && p->n > DOT_COLUMNS;
+}
+
 INLINE void add_dot_step(dot_tile *t, int rows, int columns, size_t k, size_t lanes) {
     vec of_a[DOT_ROWS];
     UNROLLED for (int i = 0; i < rows; i++) of_a[i] = load_lanes(t->rows[i] + k, lanes);
@@ -59,25 +63,34 @@ INLINE void multiply_dot_tile(const matrix_product *p, matrix addend, size_t top
     }
 }
 
-/* C = A B + addend, for a C and an addend of any strides. */
+/* The tiles from `left` to `end`, for one block of K. */
+static void multiply_dot_block(const matrix_product *given, matrix addend, size_t left, size_t end,
+                               size_t apart) {
+    const matrix_product p = *given;
+    for (; left < end; left++) {
+        if (is_gemv(&p)) {
+            multiply_dot_tile(&p, addend, 0, left, apart, 1, GEMV_COLUMNS);
+            continue;
+        }
+        for (size_t top = 0, rows = 0; top < p.m; top += rows) {
+            rows = next_rows(p.m - top, DOT_ROWS);
+            WITH_CONSTANT_ROWS(rows, DOT_ROWS,
+                               multiply_dot_tile(&p, addend, top, left, apart, ROWS, DOT_COLUMNS))
+        }
+    }
+}
+
+/* C = A B + addend, for a C and an addend of any strides. If all of A stays in cache, each column
+ * of B is read to its end. Otherwise one block of A at a time meets them all. */
 static __attribute__((noinline)) void multiply_by_dots(const matrix_product *p, matrix addend) {
     const size_t kc = tuned_gemm_kc * LANES; /* as many terms in each lane as elsewhere */
-    const bool is_gemv = LANE_IS_FLOAT && p->m == 1 && p->n > DOT_COLUMNS;
-    const size_t apart =
-        is_gemv ? (p->n + GEMV_COLUMNS - 1) / GEMV_COLUMNS : (p->n + DOT_COLUMNS - 1) / DOT_COLUMNS;
-    for (size_t pc = 0; pc < p->k; pc += kc, addend = p->c) {
-        const matrix_product block = block_of(p, pc, kc, 0, p->n);
-        for (size_t left = 0; left < apart; left++) {
-            if (is_gemv) {
-                multiply_dot_tile(&block, addend, 0, left, apart, 1, GEMV_COLUMNS);
-                continue;
-            }
-            for (size_t top = 0, rows = 0; top < p->m; top += rows) {
-                rows = next_rows(p->m - top, DOT_ROWS);
-                WITH_CONSTANT_ROWS(
-                    rows, DOT_ROWS,
-                    multiply_dot_tile(&block, addend, top, left, apart, ROWS, DOT_COLUMNS))
-            }
+    const size_t apart = is_gemv(p) ? (p->n + GEMV_COLUMNS - 1) / GEMV_COLUMNS
+                                    : (p->n + DOT_COLUMNS - 1) / DOT_COLUMNS;
+    const size_t group = p->k > kc && p->m * p->k <= 32 * kc ? 1 : apart;
+    for (size_t left = 0; left < apart; left += group) {
+        for (size_t pc = 0; pc < p->k; pc += kc) {
+            const matrix_product block = block_of(p, pc, kc, 0, p->n);
+            multiply_dot_block(&block, pc ? p->c : addend, left, left + group, apart);
         }
     }
 }

@@ -115,9 +115,11 @@ static void multiply_few_rows(const matrix_product *p, lane *scratch) {
     /* The sums lie half a page from B, since a load waits for a store to its place in any page. */
     lane *room = scratch + p->m * A_STRIDE;
     const size_t gap = ((uintptr_t)p->b.data + PAGE_BYTES / 2 - (uintptr_t)room) % PAGE_BYTES;
+    /* A single row of sums may run on into the room of others, and so read longer runs of B. */
+    const size_t nc = p->m == 1 ? 4 * SUM_COLUMNS : SUM_COLUMNS;
     for (size_t pc = 0; pc < p->k; pc += tuned_gemm_kc) {
-        for (size_t jc = 0; jc < p->n; jc += SUM_COLUMNS) {
-            const matrix_product block = block_of(p, pc, tuned_gemm_kc, jc, SUM_COLUMNS);
+        for (size_t jc = 0; jc < p->n; jc += nc) {
+            const matrix_product block = block_of(p, pc, tuned_gemm_kc, jc, nc);
             stream_block(&block, scratch, room + gap / LINE_BYTES * LINE_LANES);
         }
     }

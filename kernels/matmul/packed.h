@@ -80,7 +80,9 @@ INLINE size_t kc_for(size_t k) {
 }
 
 static void multiply_packed(const matrix_product *p, lane *scratch) {
-    const size_t kc = kc_for(p->k), nc = tuned_gemm_nc_bytes / sizeof(lane);
+    /* A shallow product is bound by writing C, which goes faster in long rows. */
+    const size_t kc = kc_for(p->k), widening = 8 * kc <= MOST_KC ? 8 : 1;
+    const size_t nc = widening * tuned_gemm_nc_bytes / sizeof(lane);
     const bool packs_b = !should_leave_b(p);
     const bool packs_a = p->a.row_stride == 1 && p->a.column_stride > 2 * MR &&
                          p->n >= tuned_gemm_pack_a_least_panels * NR;

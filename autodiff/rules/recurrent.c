@@ -133,6 +133,14 @@ static void gather_gradients(const sweep_back *s, tn_tensor **of_a, tn_tensor **
         tn_reshape(tn_concat(s->carry, s->is_lstm ? 2 : 1, 0), b->w->shape);
 }
 
+static tn_tensor *transposed_weights(tn_tensor *weights, int64_t steps) {
+    const int64_t units = weights->shape.dims[0];
+    if (steps < SPACED_STEPS) return tn_transpose(weights);
+    const tn_shape gap = TN_SHAPE(0, units % SPACED_WIDTH ? 0 : SPACING);
+    return tn_slice(tn_pad(tn_copy(tn_transpose(weights)), TN_SHAPE(0, 0), gap, TN_PAD_CONSTANT, 0),
+                    1, 0, units, 1);
+}
+
 static bool sweep_sequence(const backward *b, tn_tensor **gradients) {
     sweep_back s = {.b = b,
                     .is_lstm = b->w->shape.dims[0] == 2,
@@ -140,7 +148,7 @@ static bool sweep_sequence(const backward *b, tn_tensor **gradients) {
                     .batch = b->x->shape.dims[1],
                     .units = b->y->shape.dims[0]};
     s.gates = s.is_lstm ? LSTM_GATES : GRU_GATES;
-    s.weights = s.steps > 1 ? tn_copy(tn_transpose(b->y)) : tn_transpose(b->y);
+    s.weights = transposed_weights(b->y, s.steps);
     s.before[0] = states_before(&s, 0);
     s.before[1] = s.is_lstm ? states_before(&s, 1) : NULL;
     s.carry[0] = s.carry[1] = tn_zeros(b->x->dtype, TN_SHAPE(1, s.batch, 1, s.units));

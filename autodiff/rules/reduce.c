@@ -1,3 +1,4 @@
+#include "autodiff/rules/partial_products.h"
 #include "autodiff/slabs.h"
 
 static axis_set reduced_axes(const backward *b, const tn_shape *shape) {
@@ -31,17 +32,30 @@ static tn_tensor *mean_gradient(const backward *b) {
 
 /* The product of the others along an axis is that of those before times that of those after. Over
  * several axes, it is that times the same for the products along the axis. */
-static tn_tensor *times_the_others(tn_tensor *gradient, tn_tensor *x, axis_set axes) {
+static tn_tensor *times_the_others(tn_tensor *gradient, tn_tensor *x, axis_set axes,
+                                   bool *has_room) {
     if (!axes) return gradient;
     const int axis = __builtin_ctz(axes);
     const axis_set rest = axes & (axes - 1);
-    if (rest) gradient = times_the_others(gradient, tn_prod(x, TN_AXES(axis), TN_KEEP_DIMS), rest);
+    if (rest)
+        gradient =
+            times_the_others(gradient, tn_prod(x, TN_AXES(axis), TN_KEEP_DIMS), rest, has_room);
     tn_tensor *before = tn_cumprod(x, axis, TN_EXCLUSIVE);
-    return chain(chain(gradient, before), tn_cumprod(x, axis, TN_EXCLUSIVE | TN_REVERSE));
+    tn_tensor *after = tn_cumprod(x, axis, TN_EXCLUSIVE | TN_REVERSE);
+    if (!gradient || check_room(before, after, has_room)) return NULL;
+    return chain(chain(gradient, before), after);
+}
+
+static tn_tensor *prod_in(const backward *b, tn_dtype dtype) {
+    bool has_room = true;
+    tn_tensor *terms =
+        times_the_others(cast_if_needed(b->gradient, dtype), cast_if_needed(b->x, dtype),
+                         reduced_axes(b, &b->x->shape), &has_room);
+    return !terms || has_room ? terms : cast_if_needed(prod_in(b, doubled(dtype)), dtype);
 }
 
 static tn_tensor *prod_of_lines(const backward *b) {
-    return times_the_others(widened(b->gradient), widened(b->x), reduced_axes(b, &b->x->shape));
+    return prod_in(b, computing_dtype(b->x->dtype));
 }
 
 static tn_tensor *prod_gradient(const backward *b) {
@@ -54,8 +68,8 @@ static tn_axes given_axes(const backward *b) {
     return ((const reduce_attributes *)b->attributes)->axes;
 }
 
-/* For a half, computes a statistic at once. The f32 terms behind it are then computed again for their
- * next use, where one evaluation of both would store them, at twice the operand's size. */
+/* For a half, computes a statistic at once. The f32 terms behind it are then computed again for
+ * their next use, where one evaluation of both would store them, at twice the operand's size. */
 static tn_tensor *measured_first(const backward *b, tn_tensor *statistic) {
     return !dtype_in(b->x->dtype, DTYPES_HALF) || is_given(statistic) ? statistic : NULL;
 }

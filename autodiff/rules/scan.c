@@ -1,3 +1,4 @@
+#include "autodiff/rules/partial_products.h"
 #include "autodiff/slabs.h"
 
 static tn_tensor *cumsum_gradient(const backward *b) {
@@ -20,13 +21,19 @@ static tn_tensor *inclusive_adjoint(const backward *b, tn_tensor *gradient, tn_t
 
 /* An element's gradient is the product before it, times what comes back from after it. The
  * inclusive product is x times the exclusive one. */
-static tn_tensor *cumprod_of_lines(const backward *b) {
+static tn_tensor *cumprod_in(const backward *b, tn_dtype dtype) {
     const scan_attributes *along = b->attributes;
-    tn_tensor *x = widened(b->x);
-    tn_tensor *gradient = widened(b->gradient);
+    tn_tensor *x = cast_if_needed(b->x, dtype);
+    tn_tensor *gradient = cast_if_needed(b->gradient, dtype);
     tn_tensor *after = (along->flags & TN_EXCLUSIVE ? adjoint : inclusive_adjoint)(b, gradient, x);
     tn_tensor *before = tn_cumprod(x, along->axis, along->flags | TN_EXCLUSIVE);
-    return chain(after, before);
+    bool has_room = true;
+    if (check_room(before, after, &has_room)) return NULL;
+    return has_room ? chain(after, before) : cast_if_needed(cumprod_in(b, doubled(dtype)), dtype);
+}
+
+static tn_tensor *cumprod_of_lines(const backward *b) {
+    return cumprod_in(b, computing_dtype(b->x->dtype));
 }
 
 static tn_tensor *cumprod_gradient(const backward *b) {

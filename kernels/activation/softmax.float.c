@@ -3,6 +3,7 @@
  * and columns are read a few whole rows at a time. */
 #include "kernels/activation/slots.h"
 #include "kernels/exponential/log.h"
+#include "kernels/loops/ahead.h"
 #include "kernels/loops/fold.h"
 #include "kernels/loops/line.h"
 #include "kernels/reduce/extreme.h"
@@ -138,6 +139,10 @@ INLINE vec log_probability(line_values in, const void *s) {
     return in.x - peak_of(s) - total_of(s);
 }
 
+INLINE vec log_of_total(vec rest, vec ties) {
+    return choose(is_nan(rest), rest, log1p_in_range(rest + (ties - 1)));
+}
+
 /* The peak's term of 1 is left out of the sum, which keeps a dominant logit's tiny result. Ties
  * with it are counted apart. */
 static void log_softmax(group *g) {
@@ -146,8 +151,7 @@ static void log_softmax(group *g) {
     sweep(g, 1, g->x, term_below_peak, SUMS | FETCHES_INPUT | FETCHES_OUTPUT);
     memcpy(rest, g->total, g->all.count * sizeof(vec));
     sweep(g, 1, g->x, tie, SUMS);
-    for (size_t i = 0; i < g->all.count; i++)
-        g->total[i] = choose(is_nan(rest[i]), rest[i], log1p_in_range(rest[i] + (g->total[i] - 1)));
+    for (size_t i = 0; i < g->all.count; i++) g->total[i] = log_of_total(rest[i], g->total[i]);
     sweep(g, 1, g->x, log_probability, STORES);
 }
 
@@ -193,6 +197,85 @@ static void log_softmax_backward(group *g) {
     sweep(g, 2, g->x, log_softmax_slope, STORES | FETCHES_INPUT | FETCHES_SECOND);
 }
 
+/* Columns of a few rows would spend their time between the stages. A softmax takes one such
+ * line through all of them, in place. */
+enum { SHORT_COLUMN = 7 };
+
+typedef struct {
+    vec x[SHORT_COLUMN], y[SHORT_COLUMN];
+    size_t length;
+} short_line;
+
+INLINE vec short_sum(const short_line *l, line_fn *function, statistics s) {
+    vec sum = {0};
+    for (size_t i = 0; i < l->length; i++)
+        sum += function((line_values){.x = l->x[i], .y = l->y[i]}, &s);
+    return sum;
+}
+
+INLINE vec short_map(short_line *l, line_fn *function, statistics s) {
+    vec sum = {0};
+    for (size_t i = 0; i < l->length; i++)
+        sum += l->x[i] = function((line_values){.x = l->x[i], .y = l->y[i]}, &s);
+    return sum;
+}
+
+INLINE statistics short_peak(const short_line *l) {
+    vec peak = l->x[0];
+    for (size_t i = 1; i < l->length; i++) peak = max_or_any(peak, l->x[i]);
+    return (statistics){.peak = peak};
+}
+
+INLINE void short_softmax(short_line *l) {
+    const vec total = short_map(l, term, short_peak(l));
+    short_map(l, times_total, (statistics){.total = 1 / total});
+}
+
+INLINE void short_softmax_backward(short_line *l) {
+    statistics s = {.peak = short_sum(l, if_dominant, (statistics){.peak = {0}})};
+    s.total = short_sum(l, weighted, s);
+    short_map(l, softmax_slope, s);
+}
+
+INLINE void run_short_line(const softmax_block *b, size_t at, size_t length, size_t count,
+                           bool is_backward, void (*kernel)(short_line *)) {
+    short_line l;
+    l.length = length;
+    for (size_t i = 0; i < length; i++) {
+        const lane *x = (const lane *)b->x + at + i * b->stride;
+        prefetch(x, LOOK_AHEAD / 4);
+        l.x[i] = load_first(x, count, 0);
+        l.y[i] =
+            is_backward ? load_first((const lane *)b->y + at + i * b->stride, count, 0) : splat(0);
+    }
+    kernel(&l);
+    for (size_t i = 0; i < length; i++) {
+        lane *out = (lane *)b->out + at + i * b->stride;
+        prefetch(out, LOOK_AHEAD / 4);
+        update_first(out, l.x[i], count);
+    }
+}
+
+/* Returns false, having done nothing, for other lines. Two and three rows stay in registers. */
+INLINE bool take_short_columns(const softmax_block *block, bool is_backward,
+                               void (*kernel)(short_line *)) {
+    const softmax_block b = *block;
+    if (b.stride == 1 || b.length > SHORT_COLUMN) return false;
+    for (size_t i = 0; i < b.count; i++) {
+        for (size_t left = 0; left < b.columns; left += LANES) {
+            const size_t at = i * b.length * b.stride + left,
+                         count = smaller(LANES, b.columns - left);
+            if (count == LANES && b.length == 2)
+                run_short_line(&b, at, 2, LANES, is_backward, kernel);
+            else if (count == LANES && b.length == 3)
+                run_short_line(&b, at, 3, LANES, is_backward, kernel);
+            else
+                run_short_line(&b, at, b.length, count, is_backward, kernel);
+        }
+    }
+    return true;
+}
+
 /* The next group starts `distance` elements on. */
 static void start_group(group *g, const softmax_block *b, size_t at, size_t distance, size_t count,
                         line last) {
@@ -236,8 +319,12 @@ static __attribute__((noinline)) void each_group(const softmax_block *b, void (*
     }
 }
 
-static void run_softmax(const softmax_block *b) { each_group(b, softmax); }
-static void run_softmax_backward(const softmax_block *b) { each_group(b, softmax_backward); }
+static void run_softmax(const softmax_block *b) {
+    if (!take_short_columns(b, false, short_softmax)) each_group(b, softmax);
+}
+static void run_softmax_backward(const softmax_block *b) {
+    if (!take_short_columns(b, true, short_softmax_backward)) each_group(b, softmax_backward);
+}
 static void run_log_softmax(const softmax_block *b) { each_group(b, log_softmax); }
 static void run_log_softmax_backward(const softmax_block *b) {
     each_group(b, log_softmax_backward);

@@ -4,6 +4,8 @@
 #include "kernels/scan/columns.h"
 #include "kernels/scan/lanes.h"
 
+enum { UNROLL = 4 };
+
 INLINE carry product_step(carry so_far, void *out, const void *terms, size_t width,
                           tn_dtype dtype) {
     const cvec z =
@@ -48,12 +50,34 @@ INLINE vec scan_vector(vec so_far, char *out, const char *from, size_t count, bo
     return so_far;
 }
 
+/* Several vectors at once, since the products of one alone wait on each other. Returns false,
+ * having done nothing, if they need care. */
+INLINE bool scan_vectors(vec *so_far, char *out, const char *from, bool reverse, tn_dtype dtype) {
+    const ptrdiff_t step = (reverse ? -LANES : LANES) * (ptrdiff_t)number_bytes(dtype);
+    vec own[UNROLL];
+    bool is_extreme = false;
+    UNROLLED for (ptrdiff_t j = 0; j < UNROLL; j++) {
+        own[j] = in_travel_order(load_parts(from + j * step, LANES, dtype), reverse);
+        is_extreme |= has_extreme_factor(own[j], dtype);
+        own[j] = scan_lanes(own[j], PRODUCT);
+    }
+    if (RARELY(is_extreme)) return false;
+    UNROLLED for (ptrdiff_t j = 0; j < UNROLL; j++) {
+        store_parts(out + j * step, in_travel_order(*so_far * own[j], reverse), LANES, dtype);
+        *so_far *= SHUFFLE(own[j], own[j], LAST_LANE);
+    }
+    return true;
+}
+
 INLINE lane scan_run(lane start, char *out, const char *from, size_t count, bool reverse,
                      tn_dtype dtype) {
     const size_t size = number_bytes(dtype);
     vec so_far = splat(start);
     size_t done = 0;
-    GCC_UNROLLS(2)
+    for (; done + UNROLL * LANES <= count; done += UNROLL * LANES) {
+        const size_t at = (reverse ? count - LANES - done : done) * size;
+        if (!scan_vectors(&so_far, out + at, from + at, reverse, dtype)) break;
+    }
     for (; done + LANES <= count; done += LANES) {
         const size_t at = (reverse ? count - LANES - done : done) * size;
         so_far = scan_vector(so_far, out + at, from + at, LANES, reverse, dtype);

@@ -15,6 +15,8 @@ enum {
     TASK_ELEMENTS = 1 << 16,
     SPLIT_ELEMENTS = 1 << 15, /* they stay in L2 between their two passes */
     ENOUGH_GROUPS = 4,
+    MANY_GROUPS = 32,
+    LONG_SCAN = 1 << 18, /* a row this long is split unless there are many */
     SPLITS_PER_WORKER = 4,
     /* A compensated f32 sum drifts by eps^2 in each step, which would show beyond this. */
     LONGEST_UNSPLIT = 1 << 24,
@@ -107,7 +109,7 @@ static void choose_blocks(plan *p) {
     else if (staged)
         p->width = round_up(room / least(length, is_last_axis ? 128 : 16), 16);
     else
-        p->width = most(round_up(p->across.size / ENOUGH_GROUPS, 64), SHARED_GROUP);
+        p->width = most(round_up(p->across.size / MANY_GROUPS, 64), SHARED_GROUP);
     p->width = least(least(p->width, WIDEST_GROUP), p->across.size);
     p->longest_block = staged ? room / p->width : length;
     p->capacity = (size_t)round_up(p->width, REDUCE_CAPACITY_STEP);
@@ -279,7 +281,8 @@ tn_status scan(thread_state *thread, const scanning *job, const char *function) 
     const int workers = pool_workers((double)tensor_bytes(out) / 4 * job->cost);
     const bool few_and_long =
         p.groups < ENOUGH_GROUPS && p.width * p.along.size > 2 * TASK_ELEMENTS;
-    if (job->totals && (few_and_long || p.along.size > LONGEST_UNSPLIT))
+    const bool long_rows = p.by_rows && p.groups < MANY_GROUPS && p.along.size >= LONG_SCAN;
+    if (job->totals && (few_and_long || long_rows || p.along.size > LONGEST_UNSPLIT))
         return scan_in_splits(thread, &p, workers, function);
     pool_run(workers, divide_up(p.groups, p.groups_per_task), run_whole_groups, &p);
     return TN_OK;

@@ -25,7 +25,7 @@ static tn_status infer_recurrent(const op_call *call, op_result *results) {
 
 typedef struct {
     const op_call *call;
-    tn_tensor *in[RECURRENT_OPERANDS]; /* contiguous */
+    tn_tensor *in[RECURRENT_OPERANDS]; /* contiguous, but for gaps between the weights' rows */
     tn_tensor *hidden, *cells;
     tn_tensor *from_hidden; /* for every step, or else room for one */
     int64_t steps, batch, units, width;
@@ -51,7 +51,7 @@ static matrix_product product_at(const sequence *s, int64_t step, int64_t first,
         .n = (size_t)s->width,
         .k = (size_t)s->units,
         .a = {(char *)state_before(s, step, 0) + offset, s->units, 1},
-        .b = {s->in[RECURRENT_WEIGHTS]->data, s->width, 1},
+        .b = {s->in[RECURRENT_WEIGHTS]->data, s->in[RECURRENT_WEIGHTS]->strides[0], 1},
         .c = {element_at(s->from_hidden, gates_offset(s, step) + first * s->width), s->width, 1},
         .bias = s->in[RECURRENT_BIAS]->data,
         .whole_m = (size_t)rows,
@@ -89,7 +89,7 @@ static tn_status run_steps(sequence *s) {
     const int64_t size = (int64_t)dtype_size(call->dtype), cells = s->batch * s->units;
     if (s->in[RECURRENT_WEIGHTS]->count * size <= L2_BYTES / 2) {
         const int64_t tasks = divide_up(s->batch, TASK_ROWS);
-        const double work = (double)s->hidden->count * (double)(call->op->cost + s->width / 4);
+        const double work = (double)s->hidden->count * (call->op->cost + (double)s->width / 4);
         const int workers = (int)least(tasks, pool_workers(work));
         if (open_rooms(call, workers, 1, PRODUCT_SCRATCH_BYTES / size, &s->scratch))
             return call->thread->error;
@@ -104,6 +104,24 @@ static tn_status run_steps(sequence *s) {
                  cells_task, s);
     }
     return TN_OK;
+}
+
+/* A reference to the weights for products that read them where they lie. Rows that are a large
+ * power of two apart would share a few sets of the cache, so a long sequence pays for a copy with
+ * gaps. */
+static tn_tensor *weights_for(const op_call *call, int64_t steps) {
+    tn_tensor *weights = call->inputs[RECURRENT_WEIGHTS];
+    const int64_t units = weights->shape.dims[0], width = weights->shape.dims[1];
+    if (steps < SPACED_STEPS || width % SPACED_WIDTH)
+        return contiguous_as(call->thread, weights, call->dtype, call->name);
+    tn_tensor *room =
+        tensor_new(call->thread, call->dtype, &TN_SHAPE(units, width + SPACING), call->name);
+    tn_tensor *spaced =
+        room ? tensor_view(call->thread, room, &weights->shape, room->strides, 0, call->name)
+             : NULL;
+    if (spaced) convert_tensor(spaced, weights);
+    tensor_drop(call->thread, room);
+    return spaced;
 }
 
 static tn_status run_recurrent(const op_call *call, tn_tensor *const *results) {
@@ -122,7 +140,9 @@ static tn_status run_recurrent(const op_call *call, tn_tensor *const *results) {
             : tensor_new(call->thread, call->dtype, &TN_SHAPE(1, s.batch, s.width), call->name);
     bool is_ready = s.from_hidden;
     for (int i = 0; is_ready && i < RECURRENT_OPERANDS; i++) {
-        s.in[i] = contiguous_as(call->thread, call->inputs[i], call->dtype, call->name);
+        s.in[i] = i == RECURRENT_WEIGHTS
+                      ? weights_for(call, s.steps)
+                      : contiguous_as(call->thread, call->inputs[i], call->dtype, call->name);
         is_ready = s.in[i];
     }
     const tn_status status = is_ready ? run_steps(&s) : call->thread->error;

@@ -17,4 +17,7 @@ enum {
     RECURRENT_RESULTS
 };
 
+/* From so many steps on, rows of a multiple of this width are copied with a gap after each. */
+enum { SPACED_STEPS = 4, SPACED_WIDTH = 128, SPACING = 16 };
+
 #endif

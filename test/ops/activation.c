@@ -185,13 +185,13 @@ LOOP_TEST(softmax_down_wide_columns_matches_that_along_rows, 4) {
 }
 
 /* Along rows and down columns, with the dominant logit in a whole vector and in a tail. */
-LOOP_TEST(a_dominant_logit_keeps_its_small_results, 8) {
-    enum { LENGTH = 37 };
+LOOP_TEST(a_dominant_logit_keeps_its_small_results, 16) {
+    const int64_t length = _i / 8 ? 3 : 37;
     const tn_dtype dtype = _i % 2 ? TN_F64 : TN_F32;
     const int axis = _i / 2 % 2;
-    const int64_t place = _i / 4 ? LENGTH - 1 : 2;
-    const Real rest = (LENGTH - 1) * expl(-50), eps = _i % 2 ? DBL_EPSILON : FLT_EPSILON;
-    tn_tensor *x = tn_full(dtype, axis ? TN_SHAPE(1, LENGTH) : TN_SHAPE(LENGTH, 2), -50);
+    const int64_t place = _i / 4 % 2 ? length - 1 : 1;
+    const Real rest = (length - 1) * expl(-50), eps = _i % 2 ? DBL_EPSILON : FLT_EPSILON;
+    tn_tensor *x = tn_full(dtype, axis ? TN_SHAPE(1, length) : TN_SHAPE(length, 2), -50);
     EXPECT_OK(tn_assign(tn_slice(x, axis, place, place + 1, 1), tn_num(0)));
     for (int isa = 0; use_nth_isa(isa); isa++) {
         for (int is_log = 0; is_log < 2; is_log++) {

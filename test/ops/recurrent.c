@@ -110,15 +110,16 @@ static const Record records[] = {{LAYER(lstm)}, {LAYER(gru)}};
 RECORDS(records)
 
 /* Long enough for several runs of steps going backward. */
-LOOP_TEST(a_sequence_is_its_steps_in_turn, 2) {
+LOOP_TEST(a_sequence_is_its_steps_in_turn, 3) {
     enum { STEPS = 70, SOURCES = CELL + 1 };
-    const int64_t width = _i ? 12 : 9;
-    const tn_shape shapes[] = {TN_SHAPE(STEPS, 2, 4), TN_SHAPE(4, width), TN_SHAPE(3, width),
-                               TN_SHAPE(width),       TN_SHAPE(width),    TN_SHAPE(2, 3),
-                               TN_SHAPE(2, 3)};
+    const int64_t units = _i == 2 ? 128 : 3, width = (_i ? 4 : 3) * units;
+    const tn_shape shapes[] = {TN_SHAPE(STEPS, 2, 4), TN_SHAPE(4, width), TN_SHAPE(units, width),
+                               TN_SHAPE(width),       TN_SHAPE(width),    TN_SHAPE(2, units),
+                               TN_SHAPE(2, units)};
     tn_rng rng = tn_rng_from_seed(1);
     tn_tensor *in[SOURCES], *gradients[2][SOURCES];
-    for (int i = 0; i < SOURCES; i++) in[i] = tn_random_normal(&rng, TN_F64, shapes[i], 0, 0.5);
+    for (int i = 0; i < SOURCES; i++)
+        in[i] = tn_random_normal(&rng, TN_F64, shapes[i], 0, 1 / sqrt((double)units));
     for (int64_t k = 0, length = STEPS; k < 2; k++, length = 1) {
         tn_tape *tape = tn_tape_begin(in, SOURCES);
         tn_tensor *hidden = in[HIDDEN], *cell = in[CELL], *parts[STEPS];

@@ -64,3 +64,11 @@ TEST(a_running_product_returns_from_beyond_the_range) {
     EXPECT_VALUES(tn_slice(tn_cumprod(tn_concat(ends, 3, 0), 0, 0), 0, 200001, 200004, 1), 0,
                   0x1p-100, 1);
 }
+
+TEST(the_gradients_of_products_need_only_fit_themselves) {
+    tn_tensor *x = VECTOR(TN_F32, 0x1p100, 0x1p100, 2, 0x1p-100, 0x1p-100);
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    tn_tensor *products[] = {tn_prod(x, TN_ALL_AXES, 0), tn_slice(tn_cumprod(x, 0, 0), 0, 4, 5, 1)};
+    for (int i = 0; i < 2; i++)
+        EXPECT_VALUES(gradient_of(tape, products[i]), 0x1p-99, 0x1p-99, 1, 0x1p101, 0x1p101);
+}

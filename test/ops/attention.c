@@ -35,7 +35,8 @@ static void draw_attention_with(Trial *t) {
     draw_operand(t, t->dtype, joined_dims(batch, TN_SHAPE(shared * each, queries, depth)));
     draw_operand(t, t->dtype, joined_dims(batch, TN_SHAPE(shared, keys, depth)));
     draw_operand(t, t->dtype, joined_dims(batch, TN_SHAPE(shared, keys, width)));
-    t->reals[SCALE] = one_in(t, 2) ? 0 : one_in(t, 4) ? -0.125 : 0.1875;
+    /* The error grows with the scores, so these keep them as large at any depth. */
+    t->reals[SCALE] = (one_in(t, 2) ? 0 : one_in(t, 4) ? -0.5 : 0.75) / sqrt((double)depth);
     t->reals[SOFT_CAP] = one_in(t, 3) ? 1.5 : 0;
     t->ints[FROM_END] = one_in(t, 2);
     t->ints[WINDOW] = t->ints[FROM_END] && one_in(t, 2) ? draw_integer(t, 1, keys + 1) : 0;

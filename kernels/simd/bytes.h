@@ -24,6 +24,12 @@
 
 #ifdef TARGET_neon
 #define BYTE_DOTS_ARE_SIGNED 1
+/* Clang 14 assembles sdot only if the whole object may use it. So the instruction is spelled as its
+ * encoding, from the numbers of its registers. */
+__asm__(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,"
+        "16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+        ".set .Lnumber_v\\n, \\n\n"
+        ".endr");
 #else
 #define BYTE_DOTS_ARE_SIGNED 0
 #endif
@@ -57,7 +63,7 @@ INLINE i32v add_byte_dots(i32v sums, u8v u, i8v s) {
 #elif defined(TARGET_avx2)
     __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(u), "x"(s));
 #elif defined(TARGET_neon)
-    __asm__ volatile(".arch armv8.2-a+dotprod\nsdot %0.4s, %1.16b, %2.16b"
+    __asm__ volatile(".inst 0x4e809400 | .Lnumber_%0 | (.Lnumber_%1 << 5) | (.Lnumber_%2 << 16)"
                      : "+w"(sums)
                      : "w"(u), "w"(s));
 #else

@@ -257,7 +257,7 @@ TEST(every_row_counts_once_at_any_length) {
                 expected);
 }
 
-/* The vectors of a strip overlap unless the row fills them. Every column has values of its own. */
+/* The vectors of a tile overlap unless the row fills them. Every column has values of its own. */
 LOOP_TEST(every_column_counts_once_at_any_width, 5) {
     const tn_dtype dtype = (tn_dtype[]){TN_I8, TN_I16, TN_I32, TN_F32, TN_F64}[_i];
     tn_tensor *ids = VECTOR(TN_I32, 0, 0, 0, 2), *picks = VECTOR(TN_I32, 3, 0, 3, 1);
@@ -443,6 +443,24 @@ TEST(partial_products_stay_in_range) {
                                          0x1p-1000, 0x1p-1000, 0x1p926, 0x1p1023, 2, 1),
                                   ids),
                   0x3p-50, 0x1p-1074, INFINITY);
+}
+
+/* Many threads partition the ids, under every strategy. Some ids are negative, and one is common.
+ */
+LOOP_TEST(many_threads_change_no_bit, 6) {
+    const int64_t width = (int64_t[]){1, 2, 1, 9, 9, 70}[_i];
+    const int64_t rows = 200000 / width, count = rows / (int64_t[]){10, 40, 1, 8, 60, 2}[_i];
+    tn_rng rng = tn_rng_from_seed(3);
+    tn_tensor *x = tn_random_uniform(&rng, TN_F32, TN_SHAPE(rows, width), -1, 1);
+    tn_tensor *ids =
+        tn_maximum(tn_random_integers(&rng, TN_I64, TN_SHAPE(rows), -count / 8, count), tn_int(-1));
+    ids = tn_where(tn_random_bernoulli(&rng, TN_SHAPE(rows), 0.1), tn_int(5), ids);
+    tn_set_threads(1);
+    tn_tensor *means = tn_unsorted_segment_mean(x, ids, count);
+    tn_tensor *peaks = tn_unsorted_segment_max(x, ids, count);
+    tn_set_threads(12);
+    EXPECT_SAME(tn_unsorted_segment_mean(x, ids, count), means);
+    EXPECT_SAME(tn_unsorted_segment_max(x, ids, count), peaks);
 }
 
 TEST(halves_round_once) {

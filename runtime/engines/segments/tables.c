@@ -6,7 +6,7 @@
 #include "runtime/base/pool.h"
 #include "runtime/engines/segments/plan.h"
 
-enum { MOST_CHUNKS = 128, LEAST_CHUNK = 1 << 14, ROWS_PER_SEGMENT = 16, MERGED_AT_ONCE = 256 };
+enum { MOST_CHUNKS = 128, LEAST_CHUNK = 1 << 14, ROWS_PER_SEGMENT = 16, MERGED_AT_ONCE = 512 };
 
 typedef struct {
     const segment_plan *plan;
@@ -29,34 +29,75 @@ static totals_table table_at(const table_job *s, int64_t index) {
     return (totals_table){totals, counts ? end - s->plan->segments : NULL};
 }
 
-static void fill_table(const segment_plan *plan, const panel *at, totals_table table, int64_t first,
-                       int64_t last) {
-    const int64_t segments = plan->segments;
-    const int64_t *ids = plan->entries.ids;
+/* Fills a table's segments [b.low, b.high) from entries [first, last) of the bucket. */
+static void fill_table(const segment_plan *plan, const panel *at, totals_table table, bucket b,
+                       int64_t first, int64_t last) {
+    const size_t width = (size_t)(at->width * plan->parts);
+    const size_t segments = (size_t)(b.high - b.low);
     segment_buffer buffer;
-    plan->reducer->start(table.totals, (size_t)(segments * at->width * plan->parts));
-    if (table.lengths) memset(table.lengths, 0, (size_t)segments * sizeof(int64_t));
+    plan->reducer->start(table.totals + (size_t)b.low * width * plan->reducer->total_size,
+                         segments * width);
+    if (table.lengths) memset(table.lengths + b.low, 0, segments * sizeof(int64_t));
     for (int64_t count = 0; first < last; first += count) {
         count = least(last - first, plan->most_rows);
-        const segment_rows rows = rows_of(plan, at, plan->entries, first, count, &buffer);
-        plan->reducer->scatter(table.totals, table.lengths, &rows, ids + first, (size_t)count);
+        const segment_rows rows = rows_of(plan, at, b.entries, first, count, &buffer);
+        plan->reducer->scatter(table.totals, table.lengths, &rows, b.entries.ids + first,
+                               (size_t)count);
     }
+}
+
+static bucket everything(const segment_plan *plan) {
+    return (bucket){plan->entries, 0, plan->segments, 0};
+}
+
+static int64_t chunk_start(const table_job *s, int64_t chunk) {
+    return least(chunk * divide_up(s->plan->entries.count, s->chunks), s->plan->entries.count);
 }
 
 static void panel_task(void *context, int64_t task, int worker) {
     const table_job *s = context;
     const panel at = panel_at(&s->plan->panels, task);
     const totals_table table = table_at(s, worker);
-    fill_table(s->plan, &at, table, 0, s->plan->entries.count);
+    fill_table(s->plan, &at, table, everything(s->plan), 0, s->plan->entries.count);
     finish_segments(s->plan, &at, 0, s->plan->segments, table.totals, table.lengths);
 }
 
 static void chunk_task(void *context, int64_t task, int worker) {
     (void)worker;
     const table_job *s = context;
-    const int64_t chunk = divide_up(s->plan->entries.count, s->chunks);
-    fill_table(s->plan, &s->current, table_at(s, task), task * chunk,
-               least((task + 1) * chunk, s->plan->entries.count));
+    fill_table(s->plan, &s->current, table_at(s, task), everything(s->plan), chunk_start(s, task),
+               chunk_start(s, task + 1));
+}
+
+typedef struct {
+    const segment_plan *plan;
+    panel at;
+    totals_table table;
+    bucket_set buckets;
+} shared_table;
+
+static void bucket_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const shared_table *job = context;
+    const bucket b = bucket_at(&job->buckets, task);
+    fill_table(job->plan, &job->at, job->table, b, 0, b.entries.count);
+}
+
+/* With far more threads than chunks, all of them fill each table, a range of segments at a time.
+ * That keeps the order of each segment's rows. */
+static tn_status fill_together(const table_job *s, int64_t chunk) {
+    const segment_plan *plan = s->plan;
+    const int64_t first = chunk_start(s, chunk);
+    const int64_t *picks = plan->entries.picks;
+    const entry_list entries = {plan->entries.ids + first, picks ? picks + first : NULL,
+                                chunk_start(s, chunk + 1) - first};
+    shared_table job = {.plan = plan, .at = s->current, .table = table_at(s, chunk)};
+    if (!picks) job.at.from = submatrix(job.at.from, first, 0, dtype_size(plan->call->dtype));
+    if (fill_buckets(plan->call, &job.buckets, entries, plan->segments, plan->workers))
+        return TN_ERROR_MEMORY;
+    pool_run(plan->workers, job.buckets.count, bucket_task, &job);
+    memory_free(plan->call->thread, job.buckets.memory);
+    return TN_OK;
 }
 
 static void merge_task(void *context, int64_t task, int worker) {
@@ -88,15 +129,21 @@ tn_status reduce_in_tables(const segment_plan *plan) {
     table_job s = {
         .plan = plan, .table_bytes = (size_t)round_up(bytes, MEMORY_ALIGNMENT), .chunks = 1};
     while (2 * s.chunks <= wanted) s.chunks *= 2;
-    const int64_t tables = s.chunks > 1 ? s.chunks : least(plan->workers, panels->count);
+    const bool together = plan->workers >= 4 * s.chunks * panels->count;
+    const bool by_panels = s.chunks == 1 && !together;
+    const int64_t tables = by_panels ? least(plan->workers, panels->count) : s.chunks;
     s.tables = memory_allocate_array(thread, (size_t)tables, s.table_bytes, plan->call->name);
     if (!s.tables) return thread->error;
-    if (s.chunks == 1) pool_run((int)tables, panels->count, panel_task, &s);
-    for (int64_t index = 0; s.chunks > 1 && index < panels->count; index++) {
+    tn_status status = TN_OK;
+    if (by_panels) pool_run((int)tables, panels->count, panel_task, &s);
+    for (int64_t index = 0; !by_panels && !status && index < panels->count; index++) {
         s.current = panel_at(panels, index);
-        pool_run(plan->workers, s.chunks, chunk_task, &s);
-        pool_run(plan->workers, divide_up(plan->segments, MERGED_AT_ONCE), merge_task, &s);
+        if (!together) pool_run(plan->workers, s.chunks, chunk_task, &s);
+        for (int64_t chunk = 0; together && !status && chunk < s.chunks; chunk++)
+            status = fill_together(&s, chunk);
+        if (!status)
+            pool_run(plan->workers, divide_up(plan->segments, MERGED_AT_ONCE), merge_task, &s);
     }
     memory_free(thread, s.tables);
-    return TN_OK;
+    return status;
 }

@@ -18,8 +18,11 @@ enum { SHORT_ROW_OF_HALVES = 32 };
 static bool suits_direct(const segment_plan *plan) {
     if (!plan->reducer->stream || plan->stages_rows) return false;
     const int64_t mean_length = plan->entries.count / plan->segments;
-    /* With most segments empty or nearly so, a loop over segments mostly mispredicts. */
-    if (plan->row_bytes < LINE_BYTES && mean_length < (int64_t)segment_sparse_length) return true;
+    /* With most segments empty or nearly so, a loop over segments mostly mispredicts. But a sorted
+     * row would wait for the partial stores of the one before. */
+    const bool stalls = plan->job.sorted && plan->panels.width > 1;
+    if (!stalls && plan->row_bytes < LINE_BYTES && mean_length < (int64_t)segment_sparse_length)
+        return true;
     if (plan->row_bytes < 4 * (int64_t)LINE_BYTES && plan->entries.count < plan->segments / 4)
         return true;
     if (plan->job.sorted || plan->row_bytes < LINE_BYTES / 2) return false;

@@ -22,7 +22,8 @@ INLINE total normalized(f64 x, i64 exponent) {
     u64 bits;
     memcpy(&bits, &x, sizeof bits);
     const i64 field = (i64)(bits >> F64_FRACTION_BITS & F64_EXPONENT_FIELD);
-    const i64 excess = (field != 0) & (field != F64_EXPONENT_FIELD) ? field - (F64_BIAS - 1) : 0;
+    const bool is_normal = (u64)(field - 1) < F64_EXPONENT_FIELD - 1;
+    const i64 excess = is_normal ? field - (F64_BIAS - 1) : 0;
     return (total){from_bits(bits - ((u64)excess << F64_FRACTION_BITS)), exponent + excess};
 }
 

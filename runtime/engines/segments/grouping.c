@@ -66,6 +66,7 @@ tn_status fill_buckets(const op_call *call, bucket_set *buckets, entry_list entr
 bucket bucket_at(const bucket_set *buckets, int64_t index) {
     const int64_t offset = buckets->bounds[index];
     const entry_list all = buckets->entries;
+    if (buckets->count == 1) return (bucket){all, 0, buckets->segments, 0};
     return (bucket){{all.ids + offset, all.picks ? all.picks + offset : NULL,
                      buckets->bounds[index + 1] - offset},
                     index << buckets->shift,

@@ -130,7 +130,9 @@ static void pack_panel(indirect_product *p, lane *packed) {
     const size_t columns = p->n, width = (columns + LANES - 1) / LANES * LANES;
     const lane *b = p->b;
     for (size_t row = 0; row < p->k; row++, b += p->b_stride) {
-        prefetch_span(b, USUAL_VECTORS * LANES, USUAL_VECTORS * LANES); /* the next panel */
+        /* The next panel, counted from its end, since its start may share a line with this one. */
+        prefetch_span(b, USUAL_VECTORS * LANES + smaller(USUAL_VECTORS * LANES, LINE_LANES) - 1,
+                      USUAL_VECTORS * LANES);
         for (size_t left = 0; left < columns; left += LANES)
             store(packed + row * width + left,
                   load_first(b + left, smaller(LANES, columns - left), 0));

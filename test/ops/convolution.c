@@ -379,7 +379,7 @@ LOOP_TEST(a_fused_scope_changes_no_bit, 2) {
 
 LOOP_TEST(gradients_have_equal_bits_on_any_threads, COUNT_OF(layers)) {
     tn_tensor *got[3], *expected[3];
-    for (int threads = 1; threads <= 3; threads++) {
+    for (int threads = 1; threads <= 16; threads += threads == 3 ? 13 : 1) {
         EXPECT_OK(tn_set_threads(threads));
         differentiate(_i, TN_F32, 0.37, false, threads == 1 ? expected : got);
         if (threads > 1) expect_equal(got, expected);

@@ -106,7 +106,7 @@ tn_tensor *bert_states(const bert *m, tn_tensor *tokens, tn_tensor *is_real) {
     tn_tensor *x = tn_add(tn_embedding(m->words, tokens), tn_slice(m->positions, 0, 0, time, 1));
     x = norm(m, m->embedding_norm, x);
     for (const bert_block *b = m->blocks; b < m->blocks + m->layers; b++) {
-        tn_scope scope = tn_scope_begin_fused();
+        tn_scope scope = tn_scope_begin();
         tn_tensor *y = norm(m, b->attention_norm, tn_add(x, attention(m, b, x, visible)));
         y = tn_add(y, linear(b->mlp_out, tn_gelu(linear(b->mlp_in, y))));
         y = tn_keep(norm(m, b->mlp_norm, y));

@@ -38,7 +38,7 @@ static int64_t count_runs(const block_plan *p) {
     const int64_t limit = least(least(p->blocks, windows / (int64_t)tuned_conv_run_least_windows),
                                 (int64_t)tuned_conv_sums_most_bytes / bytes);
     int64_t runs = 1;
-    while (2 * runs <= limit && 64 * runs * runs <= windows) runs *= 2;
+    while (2 * runs <= limit && 16 * runs * runs <= windows) runs *= 2;
     return runs;
 }
 

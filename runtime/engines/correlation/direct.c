@@ -4,7 +4,7 @@
 #include "runtime/engines/correlation/methods.h"
 #include "runtime/engines/correlation/patches.h"
 
-enum { FEWEST_BLOCK_WINDOWS = 12, FEWEST_SLICE_ROWS = 24 };
+enum { FEWEST_BLOCK_WINDOWS = 12, FEWEST_SLICE_ROWS = 12 };
 
 typedef struct {
     const correlation *c;

@@ -34,19 +34,25 @@ static winograd_block block_of(winograd_tile *tiles, int64_t count, interval cha
                             planes, width, uncrowded(count * width)};
 }
 
+/* A share of the channels, in whole panels but for the last. */
+static interval panel_share(int64_t channels, int64_t parts, int64_t index) {
+    const interval panels = share_of(channels / WEIGHT_PANEL, parts, index);
+    return (interval){panels.first * WEIGHT_PANEL,
+                      index == parts - 1 ? channels : panels.end * WEIGHT_PANEL};
+}
+
 static void add_tiles(const void *context, const block_task *task) {
     const gradient_job *job = context;
     const correlation *c = job->c;
     gradient_scratch *scratch = (gradient_scratch *)task->scratch;
     const interval tiles = share_of(tile_count(c), job->blocks, task->block);
     const int64_t count = tiles.end - tiles.first;
-    const winograd_block x =
-        block_of(scratch->tiles, count,
-                 channel_share(c->inputs, job->input_parts, task->slice / job->output_parts),
-                 scratch->planes);
+    const winograd_block x = block_of(
+        scratch->tiles, count,
+        panel_share(c->inputs, job->input_parts, task->slice / job->output_parts), scratch->planes);
     const winograd_block y =
         block_of(scratch->tiles, count,
-                 channel_share(c->outputs, job->output_parts, task->slice % job->output_parts),
+                 panel_share(c->outputs, job->output_parts, task->slice % job->output_parts),
                  scratch->planes + planes_size(c->inputs));
     list_tiles(c, tiles, job->zeros, true, scratch->tiles);
     convolution_slots[TN_F32].winograd.spread_pixels(&x);
@@ -81,6 +87,8 @@ tn_status find_gradient_by_winograd(thread_state *thread, const correlation *c, 
     gradient_job job = {
         .c = c,
         .blocks = divide_up(tile_count(c), BLOCK_TILES),
+        .input_parts = 1,
+        .output_parts = 1,
         .zeros = memset(planes + WINOGRAD_PLANES * stride, 0, (size_t)longest * sizeof(float))};
     block_plan plan = {.c = c,
                        .work = add_tiles,
@@ -92,9 +100,13 @@ tn_status find_gradient_by_winograd(thread_state *thread, const correlation *c, 
                                             sizeof(float),
                        .sums = planes,
                        .sum_count = WINOGRAD_PLANES * stride};
-    const int64_t wanted = slices_wanted(&plan);
-    job.input_parts = least(wanted, channel_steps(c->inputs));
-    job.output_parts = least(divide_up(wanted, job.input_parts), channel_steps(c->outputs));
+    /* Each slice spreads its own channels, which costs least if the slices are nearly square. */
+    for (const int64_t wanted = slices_wanted(&plan);
+         job.input_parts * job.output_parts < wanted;) {
+        const int64_t inputs = c->inputs / job.input_parts, outputs = c->outputs / job.output_parts;
+        if (most(inputs, outputs) < 2 * WEIGHT_PANEL) break;
+        *(inputs >= outputs ? &job.input_parts : &job.output_parts) *= 2;
+    }
     plan.slices = job.input_parts * job.output_parts;
     const tn_status status = run_blocks(thread, &plan, function);
     if (!status)

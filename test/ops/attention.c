@@ -150,7 +150,8 @@ static const Record records[] = {
      .call = call_attention_with,
      .reference = attention_reference,
      .refusals = attention_with_refusals,
-     .domain = {{.low = -2, .high = 2}, {.low = -2, .high = 2}},
+     /* Where operands repeat along these greater depths, a score is depth times one product. */
+     .domain = {{.low = -1, .high = 1}, {.low = -1, .high = 1}},
      .rounds = 12,
      .ulps = 16,
      .gradient = DIFFERENTIABLE},

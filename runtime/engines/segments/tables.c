@@ -129,7 +129,7 @@ tn_status reduce_in_tables(const segment_plan *plan) {
     table_job s = {
         .plan = plan, .table_bytes = (size_t)round_up(bytes, MEMORY_ALIGNMENT), .chunks = 1};
     while (2 * s.chunks <= wanted) s.chunks *= 2;
-    const bool together = plan->entries.count && plan->workers >= 4 * s.chunks * panels->count;
+    const bool together = plan->entries.count && plan->workers >= 8 * s.chunks * panels->count;
     const bool by_panels = s.chunks == 1 && !together;
     const int64_t tables = by_panels ? least(plan->workers, panels->count) : s.chunks;
     s.tables = memory_allocate_array(thread, (size_t)tables, s.table_bytes, plan->call->name);

@@ -70,6 +70,13 @@ tn_tensor *sum_to_shape(tn_tensor *terms, const tn_shape *shape) {
     return stretched ? tn_reshape(sum, *shape) : sum;
 }
 
+tn_tensor *times_slope(tn_tensor *(*by_slope)(tn_tensor *, tn_tensor *), tn_tensor *gradient,
+                       tn_tensor *y) {
+    const bool may_repeat = y && dtype_in(y->dtype, DTYPES_WIDE_FLOAT) &&
+                            (y->base->storage.call || is_observed(current_thread()));
+    return may_repeat ? chain(gradient, by_slope(tn_num(1), y)) : by_slope(gradient, y);
+}
+
 tn_tensor *conjugated(tn_tensor *x) {
     return x && !dtype_in(x->dtype, DTYPES_COMPLEX) ? x : tn_conjugate(x);
 }

@@ -95,6 +95,12 @@ tn_tensor *gradient_among(const backward *b, gradients_fn *all);
 /* Sums over the axes along which `shape` is broadcast to the terms, which may be NULL. */
 tn_tensor *sum_to_shape(tn_tensor *terms, const tn_shape *shape);
 
+/* by_slope(gradient, y), for a primitive that multiplies by a costly slope at y. Higher derivatives
+ * need that slope again and again, so for them it is a tensor of its own, which a fused sweep
+ * computes once. The bits are the same either way. */
+tn_tensor *times_slope(tn_tensor *(*by_slope)(tn_tensor *, tn_tensor *), tn_tensor *gradient,
+                       tn_tensor *y);
+
 /* conj(x), or `x` itself if it is real. */
 tn_tensor *conjugated(tn_tensor *x);
 

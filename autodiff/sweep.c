@@ -112,7 +112,7 @@ static bool pull_back(thread_state *thread, const record *r, operand_cursor *cur
             return false;
         }
         composite c;
-        composite_begin_fusable_on(thread, &c, function);
+        composite_begin_inner(thread, &c);
         bool done =
             r->op == OP_slice && adds_in_place(thread, operand->origin)
                 ? accumulate_slice(operand->origin, &b)

@@ -33,7 +33,9 @@ typedef struct {
     ptrdiff_t row_stride, column_stride;
 } matrix;
 
-static inline matrix turned(matrix m) { return (matrix){m.data, m.column_stride, m.row_stride}; }
+static inline matrix transposed(matrix m) {
+    return (matrix){m.data, m.column_stride, m.row_stride};
+}
 
 /* The running results of a reduction: REDUCE_STATE_BYTES for each of `capacity` outputs, aligned
  * to 64 and laid out as the reducer likes. `capacity` is a multiple of REDUCE_CAPACITY_STEP, so a

@@ -40,7 +40,7 @@ const rule pow_rule = {{{pow_base, READS_X | READS_Y}, {pow_exponent, READS_X | 
 
 /* From x, since the result has rounded to 1 long before the slope vanishes. */
 static tn_tensor *sigmoid_gradient(const backward *b) {
-    return sigmoid_backward(b->gradient, b->x);
+    return times_slope(sigmoid_backward, b->gradient, b->x);
 }
 static tn_tensor *log_sigmoid_gradient(const backward *b) {
     return chain(b->gradient, tn_sigmoid(tn_negate(b->x)));
@@ -54,9 +54,9 @@ static tn_tensor *sigmoid_backward_x(const backward *b) {
     return sigmoid_backward(b->gradient, conjugated(b->y));
 }
 static tn_tensor *sigmoid_backward_y(const backward *b) {
-    return chain(sigmoid_backward(conjugated(chain(b->gradient, b->x)), b->y),
+    return chain(conjugated(chain(b->gradient, b->result)),
                  tn_tanh(tn_multiply(b->y, tn_num(-0.5))));
 }
 
 const rule sigmoid_backward_rule = {
-    {{sigmoid_backward_x, READS_Y}, {sigmoid_backward_y, READS_X | READS_Y}}};
+    {{sigmoid_backward_x, READS_Y}, {sigmoid_backward_y, READS_Y | READS_RESULT}}};

@@ -4,7 +4,9 @@ static tn_tensor *sinh_gradient(const backward *b) { return chain(b->gradient, t
 static tn_tensor *cosh_gradient(const backward *b) { return chain(b->gradient, tn_sinh(b->x)); }
 
 /* From x, since the result has rounded to 1 long before the slope vanishes. */
-static tn_tensor *tanh_gradient(const backward *b) { return tanh_backward(b->gradient, b->x); }
+static tn_tensor *tanh_gradient(const backward *b) {
+    return times_slope(tanh_backward, b->gradient, b->x);
+}
 
 const rule sinh_rule = {{{sinh_gradient, READS_X}}};
 const rule cosh_rule = {{{cosh_gradient, READS_X}}};
@@ -32,9 +34,8 @@ static tn_tensor *tanh_backward_x(const backward *b) {
     return tanh_backward(b->gradient, conjugated(b->y));
 }
 static tn_tensor *tanh_backward_y(const backward *b) {
-    return chain(tanh_backward(conjugated(chain(b->gradient, b->x)), b->y),
-                 tn_multiply(tn_tanh(b->y), tn_num(-2)));
+    return chain(conjugated(chain(b->gradient, b->result)), tn_multiply(tn_tanh(b->y), tn_num(-2)));
 }
 
 const rule tanh_backward_rule = {
-    {{tanh_backward_x, READS_Y}, {tanh_backward_y, READS_X | READS_Y}}};
+    {{tanh_backward_x, READS_Y}, {tanh_backward_y, READS_Y | READS_RESULT}}};

@@ -74,7 +74,8 @@ tn_status tn_strides_of(const tn_tensor *x, int64_t strides[TN_MAX_RANK]);
 const void *tn_data(tn_tensor *x);
 
 /* The same for writing, with the rules of tn_assign's destination. This call counts as the write,
- * so ask again for each later one, or a tape cannot tell that it is stale. */
+ * so ask again for each later one, or a tape cannot tell that it is stale, and ops that wait in a
+ * fused scope see that write. */
 void *tn_mutable_data(tn_tensor *x);
 
 /* Copies the elements out in row-major order. `bytes` is the size of `buffer`; too few is

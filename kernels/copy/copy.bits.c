@@ -258,7 +258,7 @@ static void copy_by_rows(const matrix *to, const matrix *from, ptrdiff_t rows, p
     bool dense = to->column_stride == 1;
     if (can_weave(*to, *from, rows, columns))
         weave(to->data, from->data, from->column_stride, columns, rows, false);
-    else if (can_weave(turned(*from), turned(*to), columns, rows))
+    else if (can_weave(transposed(*from), transposed(*to), columns, rows))
         weave(from->data, to->data, to->row_stride, rows, columns, true);
     else if (dense && from->column_stride == 1)
         copy_rows(to, from, rows, columns, 1);
@@ -276,8 +276,8 @@ static void copy_by_rows(const matrix *to, const matrix *from, ptrdiff_t rows, p
 
 static void copy_tile(const matrix *to, const matrix *from, size_t rows, size_t columns) {
     if (rows > 1 && (columns == 1 || (to->row_stride == 1 && to->column_stride != 1))) {
-        matrix to_turned = turned(*to);
-        matrix from_turned = turned(*from);
+        matrix to_turned = transposed(*to);
+        matrix from_turned = transposed(*from);
         copy_by_rows(&to_turned, &from_turned, (ptrdiff_t)columns, (ptrdiff_t)rows);
     } else {
         copy_by_rows(to, from, (ptrdiff_t)rows, (ptrdiff_t)columns);

@@ -37,6 +37,7 @@ static const char *run_sigmoid_backward(const map_run *run) {
 }
 
 FUSE_GUARDED(run_sigmoid, 1, sigmoid_fast, is_far_out);
+FUSE_GUARDED(run_sigmoid_backward, 2, backward_fast, backward_is_rare);
 
 PROVIDE_KERNELS(dtype) {
     exponential_slots[dtype].sigmoid = run_sigmoid;

@@ -7,18 +7,8 @@ enum { CHUNK_BYTES = CHUNK * sizeof(lane) };
 
 INLINE vec operand(operands in) { return in.y; }
 
-INLINE void store_chunk(lane *to, const vec *a) {
-    UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) store(to + j * LANES, a[j]);
-}
-
-STEP_IN_FORM(load_step, operand, 2, 0)
 STEP_IN_FORM(load_scalar_step, operand, 2, STEP_SCALAR)
-STEP(store_step_of_chunk, store_chunk(OPERAND, a))
-
-static void stop_step(STEP_PARAMETERS) {
-    (void)at, (void)slots, (void)offset;
-    (void)a0, (void)a1, (void)a2, (void)a3, (void)a4, (void)a5, (void)a6, (void)a7;
-}
+STEP(copy_step, (void)0)
 
 static void run_machine(const machine_run *run) {
     const instruction *program = run->program;
@@ -54,10 +44,8 @@ PROVIDE_KERNELS(dtype) {
     fusion_kernels *own = &fusion_slots[dtype];
     own->run = run_machine;
     own->chunk = CHUNK;
-    own->load = (step_code *)load_step;
     own->load_scalar = (step_code *)load_scalar_step;
-    own->store = (step_code *)store_step_of_chunk;
-    own->stop = (step_code *)stop_step;
+    own->copy.forms[0] = (step_code *)copy_step;
 #if LANE_BITS == 32
     own->round_to_f16.forms[0] = (step_code *)f16_step;
     own->round_to_bf16.forms[0] = (step_code *)bf16_step;

@@ -27,25 +27,45 @@ typedef void step_fn(STEP_PARAMETERS);
 #define JUMP
 #endif
 
+INLINE lane *address_of(chunk_place place, char *const *slots, size_t offset) {
+    return (lane *)(slots[place.slot] + (offset & (size_t)(ptrdiff_t)place.mask));
+}
+#define OPERAND address_of(at->operand, slots, offset)
+
+INLINE void load_if_asked(vec *a, const instruction *at, char *const *slots, size_t offset) {
+    if (at->load.slot < 0) return;
+    const lane *from = address_of(at->load, slots, offset);
+    UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) a[j] = load(from + j * LANES);
+}
+
+/* Returns whether the program ends here. */
+INLINE bool store_if_asked(const vec *a, const instruction *at, char *const *slots, size_t offset) {
+    if (at->store.slot < 0) return false;
+    lane *to = address_of(at->store, slots, offset);
+    if (at->adds) {
+        UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++)
+            store(to + j * LANES, load(to + j * LANES) + a[j]);
+    } else {
+        UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) store(to + j * LANES, a[j]);
+    }
+    return at->is_last;
+}
+
 /* A step that runs `body` on the accumulator `a`. */
 #define STEP(name, body)                                                                           \
     static void name(STEP_PARAMETERS) {                                                            \
         vec a[CHUNK_VECTORS] = {a0, a1, a2, a3, a4, a5, a6, a7};                                   \
+        load_if_asked(a, at, slots, offset);                                                       \
         body;                                                                                      \
+        if (store_if_asked(a, at, slots, offset)) return;                                          \
         JUMP((step_fn *)at[1].code)(STEP_ARGUMENTS(at + 1, a));                                    \
     }
-
-INLINE lane *operand_at(const instruction *at, char *const *slots, size_t offset) {
-    return (lane *)(slots[at->slot] + (offset & (size_t)(ptrdiff_t)at->mask));
-}
-#define OPERAND operand_at(at, slots, offset)
 
 INLINE operands step_operands(const vec *a, const lane *other, size_t j, int form) {
     const vec y = !other ? a[j] : form & STEP_SCALAR ? splat(*other) : load(other + j * LANES);
     return form & STEP_REVERSED ? (operands){.x = y, .y = a[j]} : (operands){.x = a[j], .y = y};
 }
 
-/* `other` is NULL for a unary op. */
 INLINE void apply_to_chunk(vec *a, const lane *other, int arity, int form, map_fn *function) {
     if (arity == 2 && !other) __builtin_unreachable();
     UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) a[j] =
@@ -81,7 +101,7 @@ INLINE void call_on_chunk(vec *a, const lane *other, map_kernel *kernel) {
     STEP_IN_FORM(kernel##_step, function, arity, 0)                                                \
     LIST_STEPS(kernel, (step_code *)kernel##_step)
 
-/* The same for a binary op so cheap that loading or storing a chunk for it would show. */
+/* The same for a binary op so cheap that moving a chunk to suit it would show. */
 #define FUSE_CHEAP(kernel, function)                                                               \
     STEP_IN_FORM(kernel##_step, function, 2, 0)                                                    \
     STEP_IN_FORM(kernel##_reversed, function, 2, STEP_REVERSED)                                    \
@@ -96,10 +116,12 @@ INLINE void call_on_chunk(vec *a, const lane *other, map_kernel *kernel) {
     STEP(kernel##_rare,                                                                            \
          call_on_chunk(a, OPERAND, kernel)) static void kernel##_step(STEP_PARAMETERS) {           \
         vec a[CHUNK_VECTORS] = {a0, a1, a2, a3, a4, a5, a6, a7};                                   \
+        load_if_asked(a, at, slots, offset);                                                       \
         const bool is_careful = has_rare_lane(a, OPERAND, arity, is_rare);                         \
         step_fn *next = kernel##_rare;                                                             \
         if (!RARELY(is_careful)) {                                                                 \
             apply_to_chunk(a, OPERAND, arity, 0, fast);                                            \
+            if (store_if_asked(a, at, slots, offset)) return;                                      \
             next = (step_fn *)(++at)->code;                                                        \
         }                                                                                          \
         JUMP next(STEP_ARGUMENTS(at, a));                                                          \

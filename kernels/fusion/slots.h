@@ -10,11 +10,19 @@
 /* The code of an instruction. Its real type has vectors, and is in machine.h. */
 typedef void step_code(void);
 
-/* Its operand lies at slots[slot] + (offset & mask), where `offset` is the chunk's place in bytes.
- * The mask is -1 for a whole run, and 0 for a scalar or for a chunk that was put aside. */
+/* Memory at slots[slot] + (offset & mask), where `offset` is the chunk's place in bytes. The mask
+ * is -1 for a whole run, and 0 for a scalar or for a chunk that was put aside. */
+typedef struct {
+    int32_t slot, mask;
+} chunk_place;
+
+/* It may load the accumulator before its step, and store it afterwards: a branch costs less than a
+ * jump to another instruction would. A slot of -1 leaves either out. */
 typedef struct {
     step_code *code;
-    int32_t slot, mask;
+    chunk_place load, operand, store;
+    bool adds;    /* the store adds to what is there */
+    bool is_last; /* the program ends after the store */
 } instruction;
 
 /* A step computes f(accumulator, operand), or f(accumulator) if it is unary. These bits give
@@ -50,9 +58,9 @@ typedef struct {
 typedef struct {
     void (*run)(const machine_run *run);
     size_t chunk; /* in elements */
-    step_code *load, *load_scalar, *store, *stop;
-    /* From f32 to the nearest half, and back. */
-    kernel_steps round_to_f16, round_to_bf16;
+    step_code *load_scalar;
+    kernel_steps copy;
+    kernel_steps round_to_f16, round_to_bf16; /* from f32 to the nearest half, and back */
 } fusion_kernels;
 
 extern fusion_kernels fusion_slots[DTYPE_COUNT];

@@ -69,6 +69,11 @@ static const char *run_tanh_backward(const map_run *run) {
 }
 
 FUSE(run_tanh, 1, hyperbolic_tangent);
+#if HAS_BINADE_OPS
+FUSE(run_tanh_backward, 2, backward_of_any);
+#else
+FUSE_GUARDED(run_tanh_backward, 2, backward_fast, backward_is_rare);
+#endif
 
 PROVIDE_KERNELS(dtype) {
     hyperbolic_slots[dtype].tanh = run_tanh;

@@ -12,8 +12,9 @@
 
 /* C' = B' A', without the bias. */
 INLINE matrix_product transposed_product(const matrix_product *p) {
-    return (matrix_product){p->n,         p->m, p->k,          turned(p->b), turned(p->a),
-                            turned(p->c), NULL, p->accumulate, p->whole_n,   p->whole_m};
+    return (matrix_product){
+        p->n, p->m,          p->k,       transposed(p->b), transposed(p->a), transposed(p->c),
+        NULL, p->accumulate, p->whole_n, p->whole_m};
 }
 
 /* Whether C is a column that is better seen as a row, so that vectors run down A. */
@@ -65,7 +66,7 @@ static __attribute__((noinline)) void multiply_each(gemm_strategy strategy, matr
         if (strategy == GEMM_DOTS && p.whole_m <= p.whole_n)
             multiply_by_dots(&p, addend_of(&p));
         else if (strategy == GEMM_DOTS) /* few columns are few rows of the transpose */
-            multiply_by_dots(&flipped, turned(addend_of(&p)));
+            multiply_by_dots(&flipped, transposed(addend_of(&p)));
         else if (strategy == GEMM_FEW_ROWS)
             multiply_few_rows(&p, scratch);
         else

@@ -26,10 +26,11 @@ typedef struct thread_state {
     scope_frame *scope; /* the innermost, or NULL */
     struct observer *observers;
     const struct deferrer *deferring; /* NULL unless calls fuse; see core/deferral.h */
-    struct pending_work *pending;     /* NULL if nothing waits */
-    struct core_model *model;         /* while it stands for more cores than it has; else NULL */
-    tn_profile *profile;              /* NULL while the profiler is off */
-    const char *entry;                /* the composite that the user called, if one is running */
+    int fixed_threads; /* unless 0, what tn_threads gives: scratch was sized for so many */
+    struct pending_work *pending; /* NULL if nothing waits */
+    struct core_model *model;     /* while it stands for more cores than it has; else NULL */
+    tn_profile *profile;          /* NULL while the profiler is off */
+    const char *entry;            /* the composite that the user called, if one is running */
     uint64_t next_id, id_limit;
     host_float_mode host_mode;
 

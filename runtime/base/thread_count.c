@@ -15,6 +15,7 @@ static int default_threads(void) {
 }
 
 int tn_threads(void) {
+    if (this_thread.fixed_threads) return this_thread.fixed_threads;
     if (this_thread.reserve) return 1;
     if (this_thread.model) return this_thread.model->cores;
     int count = atomic_load_explicit(&thread_count, memory_order_relaxed);

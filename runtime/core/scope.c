@@ -15,7 +15,11 @@ static void scope_unlink(tn_tensor *x) {
 static inline void end_handle(thread_state *thread, tn_tensor *x) {
     scope_unlink(x);
     x->is_ended = true;
-    if (UNLIKELY(thread->pending) && x->base == x && x->data && !has_one_reference(x))
+    if (LIKELY(has_one_reference(x))) {
+        tensor_destroy(thread, x);
+        return;
+    }
+    if (UNLIKELY(thread->pending) && x->base == x && x->data)
         thread->pending->retained_bytes += tensor_bytes(x);
     tensor_drop(thread, x);
 }
@@ -56,8 +60,7 @@ tn_scope tn_scope_begin(void) {
                              ? &thread->frames[thread->scope_depth]
                              : memory_allocate(thread, sizeof *scope, "scope_begin");
     if (!scope) return 0;
-    *scope = new_frame(thread, (tn_scope)fresh_id(thread));
-    thread->scope = scope;
+    push_frame(thread, scope, (tn_scope)fresh_id(thread));
     thread->scope_depth++;
     return scope->id;
 }

@@ -22,11 +22,14 @@ static inline tn_tensor *adopt(thread_state *thread, tn_tensor *x) {
     return x;
 }
 
-static inline scope_frame new_frame(const thread_state *thread, tn_scope id) {
-    return (scope_frame){.outer = thread->scope,
-                         .id = id,
-                         .outer_deferring = thread->deferring,
-                         .first_id = thread->next_id};
+/* Field by field: a copy of a struct that was just built stalls on its stores. */
+static inline void push_frame(thread_state *thread, scope_frame *frame, tn_scope id) {
+    frame->outer = thread->scope;
+    frame->tensors = NULL;
+    frame->id = id;
+    frame->outer_deferring = thread->deferring;
+    frame->first_id = thread->next_id;
+    thread->scope = frame;
 }
 
 /* A function built from other ops runs between composite_begin and composite_end. Its temporaries
@@ -40,13 +43,18 @@ typedef struct {
     host_call callback; /* if it is the scope of one */
 } composite;
 
-static inline void composite_begin_on(thread_state *thread, composite *c, const char *function) {
-    c->frame = new_frame(thread, 0);
-    thread->deferring = NULL;
+/* Directly inside another composite, whose name, float mode and fusing it shares. */
+static inline void composite_begin_inner(thread_state *thread, composite *c) {
+    push_frame(thread, &c->frame, 0);
     c->thread = thread;
-    c->changed_float_mode = enter_standard_mode();
+    c->changed_float_mode = false;
     c->outer_entry = thread->entry;
-    thread->scope = &c->frame;
+}
+
+static inline void composite_begin_on(thread_state *thread, composite *c, const char *function) {
+    composite_begin_inner(thread, c);
+    c->changed_float_mode = enter_standard_mode();
+    thread->deferring = NULL;
     if (thread->entry) return;
     thread->entry = function;
     span_begin(thread);
@@ -57,14 +65,9 @@ static inline void composite_begin(composite *c, const char *function) {
 }
 
 /* For one that reads no elements but through the gate: its ops fuse if the caller's do. */
-static inline void composite_begin_fusable_on(thread_state *thread, composite *c,
-                                              const char *function) {
-    composite_begin_on(thread, c, function);
-    thread->deferring = c->frame.outer_deferring;
-}
-
 static inline void composite_begin_fusable(composite *c, const char *function) {
-    composite_begin_fusable_on(current_thread(), c, function);
+    composite_begin(c, function);
+    c->thread->deferring = c->frame.outer_deferring;
 }
 
 /* Returns `result`, which passes to the outer scope if it was made inside. */

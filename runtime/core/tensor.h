@@ -15,46 +15,48 @@ typedef struct {
 
 /* What the views of one buffer share. */
 typedef struct {
-    size_t bytes;             /* counted as live; 0 for borrowed memory */
     _Atomic uint64_t version; /* the number of writes */
     atomic_bool observed;     /* whether an observer wants to hear of them */
-    /* The elements are not current: they are pending or lost, or a write to them waits. */
-    bool waits;
+    bool is_reshaped_copy;    /* made by a user's tn_reshape, and so perhaps taken for a view */
+    bool borrowed, read_only;
+    atomic_uint optimizers; /* that hold it as a parameter */
+
+    /* For fused scopes. */
+    bool waits;               /* the elements are pending or lost, or a write to them waits */
     bool is_lost;             /* memory ran out before they were computed */
     atomic_bool is_addressed; /* the host has had their address, and may read them at any time */
     atomic_bool is_exported;  /* it may write them too */
-    bool is_reshaped_copy;    /* made by a user's tn_reshape, and so perhaps taken for a view */
-    atomic_uint optimizers;   /* that hold it as a parameter */
     unsigned waiting_writes;
     struct pending_call *call; /* that is to compute them, or NULL */
     tn_tensor *elements;       /* a reference to what holds them, if they came after the header */
-    bool borrowed;             /* if not, the fields below are undefined */
-    bool read_only;
-    void (*release)(void *user);
+
+    size_t bytes;                /* counted as live; 0 unless they follow the header */
+    void (*release)(void *user); /* defined only if borrowed */
     void *user;
 } storage;
 
 struct tn_tensor {
-    _Alignas(
-        MEMORY_ALIGNMENT) void *data; /* the element at index 0; NULL unless dense and computed */
+    /* The element at index 0; NULL unless dense and computed. */
+    _Alignas(MEMORY_ALIGNMENT) void *data;
     int64_t count;
     tn_dtype dtype;
-    tn_layout layout;
-    bool contiguous;   /* dense and row-major without gaps */
-    bool is_number;    /* from tn_num or tn_int */
-    bool is_stopped;   /* from tn_stop_gradient, or a view of such a tensor */
-    bool is_ended;     /* as a handle; a view or a tape may still hold the tensor */
-    uint32_t released; /* while pending: a tally of references, for planning */
+    bool contiguous; /* dense and row-major without gaps */
+    bool is_number;  /* from tn_num or tn_int */
+    bool is_stopped; /* from tn_stop_gradient, or a view of such a tensor */
+    bool is_ended;   /* as a handle; a view or a tape may still hold the tensor */
     uint64_t id;
     atomic_size_t references; /* the handle's owner, views, tapes and optimizers */
     tn_tensor *base;          /* whose `storage` holds the elements: itself, unless it is a view */
-    int64_t offset;           /* of the element at index 0, from that of the base */
+    tn_tensor *next, **link;  /* among the handles of its scope */
 
+    /* From here to storage.bytes, a new tensor is all zeros, which takes few stores. */
     scope_frame *scope; /* the handle's owner, or NULL for the caller */
-    tn_tensor *next, **link;
-
-    storage storage;
+    int64_t offset;     /* of the element at index 0, from that of the base */
+    tn_layout layout;
+    uint32_t released; /* while pending: references that the current evaluation will drop */
     quantized_range range;
+    storage storage;
+
     union {
         struct {
             tn_tensor *indices, *values; /* unless dense */
@@ -109,30 +111,14 @@ tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, siz
     }
     x->data = x + 1;
     x->dtype = dtype;
-    x->layout = TN_DENSE;
     x->contiguous = true;
-    x->is_number = false;
-    x->is_stopped = false;
-    x->is_ended = false;
+    x->is_number = x->is_stopped = x->is_ended = false;
     x->id = fresh_id(thread);
     atomic_init(&x->references, 1);
-    x->released = 0;
     x->base = x;
-    x->offset = 0;
-    x->scope = NULL;
+    __builtin_memset((char *)x + offsetof(tn_tensor, scope), 0,
+                     offsetof(tn_tensor, storage.bytes) - offsetof(tn_tensor, scope));
     x->storage.bytes = bytes;
-    atomic_init(&x->storage.version, 0);
-    atomic_init(&x->storage.observed, false);
-    x->storage.waits = x->storage.is_lost = false;
-    atomic_init(&x->storage.is_addressed, false);
-    atomic_init(&x->storage.is_exported, false);
-    x->storage.is_reshaped_copy = false;
-    atomic_init(&x->storage.optimizers, 0);
-    x->storage.waiting_writes = 0;
-    x->storage.call = NULL;
-    x->storage.elements = NULL;
-    x->storage.borrowed = false;
-    x->range = (quantized_range){0, 0};
     x->shape.rank = shape->rank;
     int64_t count = 1;
     for (int64_t i = shape->rank - 1; i >= 0; i--) {

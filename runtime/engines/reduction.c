@@ -191,7 +191,7 @@ static void absorb_block(const plan *p, reduce_state state, int64_t offset, size
     _Alignas(64) char buffer[STAGING_BYTES];
     matrix source = {(char *)p->job->x->data + offset * (int64_t)dtype_size(p->input.stored),
                      p->kept.inner.stride, p->reduced.inner.stride};
-    if (!p->by_rows) source = turned(source);
+    if (!p->by_rows) source = transposed(source);
     reduce_block part = {source.data, p->by_rows ? outputs : length, p->by_rows ? length : outputs,
                          source.row_stride, index};
     if (p->staged) {

@@ -148,7 +148,7 @@ static void run_block(const plan *p, reduce_state state, const group *g, int64_t
     for (int k = 0; k < p->operand_count; k++) {
         stored[k] = (matrix){advanced(p, g->data[k], first * p->along.strides[k]),
                              p->across.strides[k], p->along.strides[k]};
-        if (!p->by_rows) stored[k] = turned(stored[k]);
+        if (!p->by_rows) stored[k] = transposed(stored[k]);
         block.operands[k] =
             p->staged[k] ? (matrix){buffers[k], (ptrdiff_t)block.columns, 1} : stored[k];
         if (p->staged[k] && k != SCAN_OUT)

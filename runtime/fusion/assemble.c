@@ -4,7 +4,7 @@
 #include "runtime/fusion/nest.h"
 
 /* Bounds the stack of a build whose steps call each other instead of jumping. */
-enum { LONGEST_PROGRAM = 48, INSTRUCTIONS_PER_OPERATION = 4 };
+enum { LONGEST_PROGRAM = 128, INSTRUCTIONS_PER_OPERATION = 2 };
 
 typedef struct {
     int first_free;
@@ -21,8 +21,8 @@ typedef struct {
 } assembler;
 
 static size_t reserve(nest *loops, size_t bytes) {
-    const size_t offset = loops->room_bytes;
-    loops->room_bytes += (size_t)round_up((int64_t)bytes, LINE_BYTES);
+    const size_t offset = loops->workspace_bytes;
+    loops->workspace_bytes += (size_t)round_up((int64_t)bytes, LINE_BYTES);
     return offset;
 }
 
@@ -87,10 +87,12 @@ static void end_action(assembler *a) {
     a->accumulator = NONE;
 }
 
-static void put(assembler *a, step_code *code, int value) {
-    const nest_value *v = value == NONE ? NULL : &a->loops->values[value];
-    const bool is_run = v && (v->port != NONE ? !is_scalar_value(a->loops, value) : v->crosses);
-    *a->next++ = (instruction){code, v ? v->slot : 0, is_run ? -1 : 0};
+static const chunk_place nowhere = {NONE, 0};
+
+static chunk_place place_of(const nest *loops, int value) {
+    const nest_value *v = &loops->values[value];
+    const bool is_run = v->port != NONE ? !is_scalar_value(loops, value) : v->crosses;
+    return (chunk_place){v->slot, is_run ? -1 : 0};
 }
 
 /* Whether the operation should take its second operand in the accumulator. */
@@ -114,20 +116,30 @@ static void assemble_steps(assembler *a, int index) {
     const fusion_kernels *machine = &fusion_slots[op->lanes];
     const bool reversed = is_reversed(loops, op, a->accumulator);
     const int held = op->in[reversed];
-    const int other = op->count == 2 ? op->in[!reversed] : NONE;
-    if (a->accumulator != held)
-        put(a, is_scalar_value(loops, held) ? machine->load_scalar : machine->load, held);
+    const int other = op->in[op->count == 2 && !reversed];
     const int form = (reversed ? STEP_REVERSED : 0) |
-                     (other != NONE && is_scalar_value(loops, other) ? STEP_SCALAR : 0);
-    if (op->steps->forms[form]) put(a, op->steps->forms[form], other); /* a copy has none */
+                     (op->count == 2 && is_scalar_value(loops, other) ? STEP_SCALAR : 0);
+    /* A unary step finds the address of its operand too, so it gets one that exists. */
+    instruction step = {op->steps->forms[form],
+                        nowhere,
+                        op->count == 2 ? place_of(loops, other) : (chunk_place){0, 0},
+                        nowhere,
+                        false,
+                        false};
+    if (a->accumulator != held && is_scalar_value(loops, held))
+        *a->next++ = (instruction){
+            machine->load_scalar, nowhere, place_of(loops, held), nowhere, false, false};
+    else if (a->accumulator != held)
+        step.load = place_of(loops, held);
     a->accumulator = op->out;
     free_operands(a, index);
     if (!stays_in_accumulator(loops, index)) {
         give_slot(a, op->out);
-        put(a, machine->store, op->out);
+        step.store = place_of(loops, op->out);
+        step.adds = step.store.slot < loops->port_count && loops->ports[step.store.slot].adds_rows;
     }
-    if (index + 1 == loops->operation_count || op[1].action != op->action)
-        put(a, machine->stop, NONE);
+    step.is_last = index + 1 == loops->operation_count || op[1].action != op->action;
+    *a->next++ = step;
 }
 
 static void assemble_operation(assembler *a, int index) {

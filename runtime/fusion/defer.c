@@ -60,12 +60,6 @@ static bool should_wait(const op_call *call, const op_result *planned) {
 
 /* Repeated calls */
 
-static uint64_t versions_of(tn_tensor *const *inputs, size_t count) {
-    uint64_t sum = 0;
-    for (size_t i = 0; i < count; i++) sum += storage_version(inputs[i]);
-    return sum;
-}
-
 /* The pending tensor of which `x` is a copy that still equals it; or else `x`. */
 static tn_tensor *original_of(tn_tensor *x) {
     const node *n = x->base == x ? producer_of(x) : NULL;
@@ -75,7 +69,9 @@ static tn_tensor *original_of(tn_tensor *x) {
 }
 
 /* A number scalar is a new tensor in each call. */
-static bool is_constant(const tn_tensor *x) { return x->count == 1 && !x->base->storage.waits; }
+static bool is_constant(const tn_tensor *x) {
+    return x->count == 1 && x->data && !x->base->storage.waits;
+}
 
 static bool has_same_elements(const tn_tensor *a, const tn_tensor *b) {
     if (a == b) return true;
@@ -96,11 +92,11 @@ static uint16_t hash_of_call(op_id id, const op_call *call) {
 }
 
 static bool is_repeated_by(const node *n, op_id id, const op_call *call) {
-    if (!n || n->op != id || id == OP_copy || storage_version(n->result) ||
-        n->versions != versions_of(call->inputs, call->count))
-        return false;
+    if (!n || n->op != id || id == OP_copy || storage_version(n->result)) return false;
     for (size_t i = 0; i < n->count; i++)
-        if (!has_same_elements(n->inputs[i], call->inputs[i])) return false;
+        if (n->versions[i] != storage_version(call->inputs[i]) ||
+            !has_same_elements(n->inputs[i], call->inputs[i]))
+            return false;
     const size_t bytes = call->op->form->attribute_bytes;
     return !bytes || !memcmp(n->attributes, call->attributes, bytes);
 }
@@ -133,15 +129,15 @@ static node *add_call(graph *g, op_id id, const op_call *given, tn_tensor *resul
 /* Memory that the host can reach */
 
 /* It may change or go away after this call: a callee may have wrapped an array on its stack. */
-static bool is_hosts(const tn_tensor *x) {
+static bool is_host_memory(const tn_tensor *x) {
     const storage *own = &x->base->storage;
     return own->borrowed || atomic_load_explicit(&own->is_exported, memory_order_relaxed);
 }
 
 /* Replaces small operands of the host's by copies. Sets `must_run` if there is a larger one. */
-static bool let_go_of_host(graph *g, node *n, bool *must_run) {
+static bool snapshot_host_operands(graph *g, node *n, bool *must_run) {
     for (size_t i = 0; i < n->count; i++) {
-        if (!is_hosts(n->inputs[i])) continue;
+        if (!is_host_memory(n->inputs[i])) continue;
         if (!is_worth_a_snapshot(n->inputs[i], n->result->count))
             *must_run = true;
         else if (!take_snapshot(g, n, i))
@@ -158,7 +154,7 @@ static tn_tensor *defer_call(op_id id, const op_call *call, const op_result *pla
         g ? tensor_allocate(thread, planned->dtype, &planned->shape, 0, call->name) : NULL;
     node *n = result ? add_call(g, id, call, result) : NULL;
     bool must_run = false;
-    if (n && let_go_of_host(g, n, &must_run) &&
+    if (n && snapshot_host_operands(g, n, &must_run) &&
         (must_run ? force_tensors(thread, &result, 1) : keep_bounded(g, tensor_bytes(result))))
         return result;
     tensor_drop(thread, result);
@@ -173,8 +169,7 @@ bool should_defer_write(const thread_state *thread, const tn_tensor *destination
         return false;
     const storage *to = &destination->base->storage;
     const storage *from = &source->base->storage;
-    return !to->is_lost && !from->is_lost &&
-           (to->waits || from->waits || may_be_read(g, destination));
+    return !to->is_lost && !from->is_lost && (to->waits || from->waits);
 }
 
 tn_status defer_write(thread_state *thread, op_id id, tn_tensor *destination, tn_tensor *source,
@@ -188,7 +183,7 @@ tn_status defer_write(thread_state *thread, op_id id, tn_tensor *destination, tn
     tell_of_write(thread, destination);
     /* The host may look at once through an address that it has, and so may an optimizer. */
     const storage *to = &destination->base->storage;
-    const bool must_run = is_hosts(destination) || is_hosts(source) || to->optimizers ||
+    const bool must_run = is_host_memory(destination) || is_host_memory(source) || to->optimizers ||
                           atomic_load_explicit(&to->is_addressed, memory_order_relaxed);
     return (must_run ? run_writes(g) : keep_bounded(g, tensor_bytes(destination))) ? TN_OK
                                                                                    : thread->error;

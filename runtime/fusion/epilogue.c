@@ -35,11 +35,12 @@ static void run_on_block(void *context, const result_block *block, int worker) {
     part.extents[loops->rank - 2] = block->rows;
     part.first[loops->rank - 1] = block->first_column;
     part.extents[loops->rank - 1] = block->columns;
-    run_region(loops, &part, p->rooms + (size_t)worker * p->room_bytes, (reduction_phase){0});
+    run_region(loops, &part, p->workspaces + (size_t)worker * p->workspace_bytes,
+               (reduction_phase){0});
 }
 
 /* The nest's last output may take the place of a result that nothing else will read. */
-static void overwrite_if_spare(port *result, nest *loops) {
+static void reuse_result_if_dead(port *result, nest *loops) {
     port *last = &loops->ports[loops->port_count - 1];
     if (result->readers || result->node->plan.must_store || result->node->plan.survives ||
         last->role != PORT_OUTPUT || last->value != loops->value_count - 1 ||
@@ -58,7 +59,7 @@ bool run_product_pass(pass *whole) {
     if (!place_outputs(whole, product)) return false;
     for (port *in = loops->ports; in < loops->ports + loops->port_count; in++)
         if (in->source == product) in->data = result->data;
-    overwrite_if_spare(result, loops);
+    reuse_result_if_dead(result, loops);
     if (!place_outputs(whole, loops)) return false;
     merge_axes(loops, (axis_set)1 << (loops->rank - 2));
     int64_t extents[NEST_AXES];
@@ -68,9 +69,11 @@ bool run_product_pass(pass *whole) {
               .end = whole->end,
               .axis = loops->rank,
               .workers = tn_threads()};
-    if (!compile_nest(&p, loops, extents) || !open_rooms_of(&p)) return false;
+    if (!compile_nest(&p, loops, extents) || !allocate_workspaces(&p)) return false;
     const op_call call = call_of(thread, product->members);
+    thread->fixed_threads = p.workers;
     const tn_status status = call.op->form->run_then(&call, result->elements, run_on_block, &p);
-    memory_free(thread, p.rooms);
+    thread->fixed_threads = 0;
+    memory_free(thread, p.workspaces);
     return status == TN_OK;
 }

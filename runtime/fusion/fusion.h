@@ -11,6 +11,9 @@
  *   assemble.c         writes its instructions
  *   loops.c            runs it
  *
+ * A loop nest is a set of calls of one shape that run as one loop. Its ports are the memory that it
+ * reads and writes. A pass is one or more nests that take turns on each block of rows.
+ *
  * This header is all that the layers above see. */
 #ifndef RUNTIME_FUSION_FUSION_H
 #define RUNTIME_FUSION_FUSION_H

@@ -41,7 +41,7 @@ node *add_node(graph *g, op_id id, node_kind kind, const op_call *call, tn_tenso
     if (attribute_bytes) memcpy(n->attributes, call->attributes, attribute_bytes);
     for (size_t i = 0; i < n->count; i++) {
         tn_tensor *x = n->inputs[i] = tensor_retain(call->inputs[i]);
-        n->versions += storage_version(x);
+        n->versions[i] = storage_version(x);
         g->read[filter_bit(x) / 64] |= (uint64_t)1 << filter_bit(x) % 64;
     }
     *(g->newest ? &g->newest->newer : &g->oldest) = n;

@@ -34,8 +34,8 @@ typedef struct node {
     const char *name;
     bool was_evaluated; /* on the way to another, without being stored */
     uint16_t hash;
-    uint64_t versions; /* the sum of its operands' at the call */
-    tn_tensor *result; /* a write holds a reference to its destination here */
+    uint64_t versions[MAP_MAX_INPUTS]; /* of its operands, at the call */
+    tn_tensor *result;                 /* a write holds a reference to its destination here */
     size_t count;
     tn_tensor *inputs[MAP_MAX_INPUTS];
     node_plan plan;
@@ -51,6 +51,7 @@ typedef struct {
     size_t count, unevaluated, writes;
     uint64_t stamp;
     bool is_running, is_dropping;
+    bool isolates_reductions; /* each runs alone, on stored terms */
     node *dying;
     node *recent[RECENT_CALLS];  /* by hash, to find a repeated call */
     uint64_t read[FILTER_WORDS]; /* a Bloom filter of the storage that nodes read */

@@ -15,7 +15,7 @@ typedef struct {
     const nest *loops;
     const region *part;
     reduction_phase phase;
-    char *room, *state;
+    char *workspace, *state;
     char **slots;
     machine_rows *moving;
     cursor *cursors;
@@ -31,22 +31,22 @@ size_t table_bytes(const nest *loops) {
            (size_t)loops->port_count * (sizeof(machine_rows) + sizeof(cursor));
 }
 
-static void open_room(walk *w, const nest *loops, char *room) {
+static void open_workspace(walk *w, const nest *loops, char *workspace) {
     w->loops = loops;
-    w->room = room + loops->room_offset;
-    w->slots = (char **)w->room;
+    w->workspace = workspace + loops->workspace_offset;
+    w->slots = (char **)w->workspace;
     w->moving = (machine_rows *)(w->slots + most_slots(loops));
     w->cursors = (cursor *)(w->moving + loops->port_count);
 }
 
-void prepare_room(const nest *loops, char *room) {
+void prepare_workspace(const nest *loops, char *workspace) {
     walk w;
-    open_room(&w, loops, room);
+    open_workspace(&w, loops, workspace);
     for (int k = loops->port_count; k < loops->slot_count; k++)
-        w.slots[k] = w.room + loops->slot_offsets[k];
+        w.slots[k] = w.workspace + loops->slot_offsets[k];
     for (int k = 0; k < loops->port_count; k++) {
         w.cursors[k].held = NULL;
-        w.moving[k] = (machine_rows){w.room, 0};
+        w.moving[k] = (machine_rows){w.workspace, 0};
     }
 }
 
@@ -82,8 +82,8 @@ static void run_tail(const walk *w, int64_t row, size_t first, size_t count) {
     for (int k = 0; k < loops->port_count; k++) {
         const port *p = &loops->ports[k];
         if (p->is_scalar || p->role == PORT_REDUCED) continue;
-        w->slots[k] = w->room + p->tail_offset;
-        if (p->role != PORT_INPUT) continue;
+        w->slots[k] = w->workspace + p->tail_offset;
+        if (p->role != PORT_INPUT && !p->adds_rows) continue;
         memset(w->slots[k], 0, loops->chunk * p->staging.staged_size);
         memcpy(w->slots[k], element_in_row(w, k, row, first), count * p->staging.staged_size);
     }
@@ -131,7 +131,9 @@ static void open_port(const walk *w, int k, int64_t rows, int64_t columns) {
     }
     if (p->is_scalar) columns = 1;
     if (p->repeats_row) rows = 1;
-    w->moving[k] = (machine_rows){w->room + p->buffer_offset, p->repeats_row ? 0 : columns * size};
+    w->moving[k] =
+        (machine_rows){w->workspace + p->buffer_offset, p->repeats_row ? 0 : columns * size};
+    if (p->adds_rows) memset(w->moving[k].first, 0, (size_t)(columns * size));
     if (p->role != PORT_INPUT) return;
     const matrix tile = stored_tile(w, k);
     cursor *c = &w->cursors[k];
@@ -150,8 +152,10 @@ static reduce_state state_of(const walk *w, const port *p) {
 static void feed_reducer(const walk *w, const port *p, int64_t rows, int64_t columns) {
     const nest *loops = w->loops;
     const machine_rows *terms = &w->moving[p->terms];
+    const port *source = &loops->ports[p->terms];
+    if (source->adds_rows) rows = 1;
     const ptrdiff_t stride =
-        terms->row_bytes / (ptrdiff_t)loops->ports[p->terms].staging.staged_size;
+        source->is_staged && !source->repeats_row ? columns : source->strides[loops->rows_axis];
     const bool by_rows = has_axis(loops->reduced, loops->columns_axis);
     reduce_block block = {terms->first, (size_t)rows, (size_t)columns, rows > 1 ? stride : columns,
                           0};
@@ -164,7 +168,7 @@ static void feed_reducer(const walk *w, const port *p, int64_t rows, int64_t col
     }
     const int64_t runs = stride == columns ? 1 : rows;
     block.rows = 1;
-    block.columns = (size_t)(rows * columns / runs);
+    block.columns = (size_t)(runs == 1 ? rows * columns : columns);
     block.row_stride = (ptrdiff_t)block.columns;
     for (int64_t run = 0; run < runs; run++) {
         block.data = terms->first + run * terms->row_bytes;
@@ -208,8 +212,12 @@ static void finish_reducer(const walk *w, int k, int axis, size_t outputs) {
         length *= has_axis(loops->reduced, i) ? loops->dims[i] : 1;
     const matrix out = {stored_tile(w, k).data, 0, outputs > 1 ? p->strides[axis] : 1};
     const bool is_direct = !p->staging.convert && out.column_stride == 1;
-    char *buffer = w->room + p->buffer_offset;
+    char *buffer = w->workspace + p->buffer_offset;
     p->reducer->finish(is_direct ? out.data : buffer, state, outputs, length);
+    const tn_dtype wide = computing_dtype(p->staging.stored);
+    if (p->overflowed &&
+        !reduce_slots[wide].are_finite(is_direct ? out.data : buffer, outputs, wide))
+        *p->overflowed = true;
     if (!is_direct) stage_out(&p->staging, &out, &(matrix){buffer, 0, 1}, 1, outputs);
 }
 
@@ -259,12 +267,12 @@ static void run_loop(walk *w, int depth) {
     if (done) advance(w, axis, -done);
 }
 
-void run_region(const nest *loops, const region *part, char *room, reduction_phase phase) {
+void run_region(const nest *loops, const region *part, char *workspace, reduction_phase phase) {
     walk w;
-    open_room(&w, loops, room);
+    open_workspace(&w, loops, workspace);
     w.part = part;
     w.phase = phase;
-    w.state = phase.shared ? phase.shared : w.room + loops->own_state_offset;
+    w.state = phase.shared ? phase.shared : w.workspace + loops->own_state_offset;
     memcpy(w.index, part->first, sizeof w.index);
     for (int k = 0; k < loops->port_count; k++) {
         const port *p = &loops->ports[k];

@@ -62,26 +62,26 @@ static int input_value(nest *loops, tn_tensor *x, const tn_shape *shape) {
     return p->value = new_value(loops, x->dtype, loops->port_count - 1);
 }
 
-static void needs_run(nest *loops, int value) {
-    if (loops->values[value].port != NONE) loops->ports[loops->values[value].port].needs_run = true;
+static void needs_vectors(nest *loops, int value) {
+    if (loops->values[value].port != NONE)
+        loops->ports[loops->values[value].port].needs_vectors = true;
 }
 
 /* Appends an operation, and returns its value. */
 static int emit(nest *loops, operation op, tn_dtype result) {
     for (int i = 0; i < op.count; i++) loops->values[op.in[i]].last_use = loops->operation_count;
     if (op.steps ? op.count == 2 && !op.steps->forms[STEP_SCALAR] : op.count == 1)
-        needs_run(loops, op.in[op.count - 1]);
+        needs_vectors(loops, op.in[op.count - 1]);
     op.out = new_value(loops, result, NONE);
     loops->operations[loops->operation_count++] = op;
     return op.out;
 }
 
 static int emit_copy(nest *loops, int value, tn_dtype dtype) {
-    static const kernel_steps no_step = {NULL, {NULL}};
     const tn_dtype lanes = computing_dtype(dtype);
     return emit(loops,
                 (operation){.kernel = copy_slots[lanes].run,
-                            .steps = fusion_slots[lanes].run ? &no_step : NULL,
+                            .steps = fusion_slots[lanes].run ? &fusion_slots[lanes].copy : NULL,
                             .lanes = lanes,
                             .count = 1,
                             .in = {value}},
@@ -153,16 +153,22 @@ static void lower_output(nest *loops, node *n) {
     find_strides(p->strides, n->result, &n->result->shape);
 }
 
-static void lower_reduction(thread_state *thread, nest *loops, node *n) {
+static void lower_reduction(evaluation *e, nest *loops, node *n) {
     int value = operand_value(loops, n, 0, &n->inputs[0]->shape);
-    if (loops->values[value].port == NONE)
-        value = add_output(loops, PORT_TERMS, value, n->inputs[0])->value;
-    needs_run(loops, value);
-    const reduction job = describe(thread, n);
+    const bool is_new = loops->values[value].port == NONE;
+    if (is_new) add_output(loops, PORT_TERMS, value, n->inputs[0]);
+    loops->ports[loops->values[value].port].is_summed =
+        is_new && n->op == OP_sum && value == loops->value_count - 1 &&
+        loops->operations[loops->operation_count - 1].steps;
+    needs_vectors(loops, value);
+    const reduction job = describe(e->graph->thread, n);
     port *p = n->plan.output = new_port(loops, PORT_REDUCED, n->result);
     p->node = n;
     p->staging = job.result;
     p->reducer = job.reducer;
+    if ((n->op == OP_sum || n->op == OP_mean) && dtype_in(n->dtype, DTYPES_FLOAT) &&
+        n->dtype != TN_F16)
+        p->overflowed = &e->overflowed;
     p->terms = loops->values[value].port;
     for (int64_t axis = loops->rank - 1, stride = 1; axis >= 0; axis--) {
         if (has_axis(loops->reduced, axis)) continue;
@@ -172,7 +178,7 @@ static void lower_reduction(thread_state *thread, nest *loops, node *n) {
     loops->cost += job.cost;
 }
 
-static bool make_room(evaluation *e, nest *loops) {
+static bool allocate_tables(evaluation *e, nest *loops) {
     size_t nodes = 0;
     size_t operands = 0;
     size_t outputs = 0;
@@ -205,7 +211,7 @@ static void lower_product(nest *loops, node *n) {
 }
 
 bool lower_nest(evaluation *e, nest *loops) {
-    if (!make_room(e, loops)) return false;
+    if (!allocate_tables(e, loops)) return false;
     node *first = loops->members;
     const tn_tensor *whole = first->kind == NODE_REDUCTION ? first->inputs[0] : first->result;
     loops->count = whole->count;
@@ -217,7 +223,7 @@ bool lower_nest(evaluation *e, nest *loops) {
         if (n->kind == NODE_PRODUCT) {
             lower_product(loops, n);
         } else if (n->kind == NODE_REDUCTION) {
-            lower_reduction(e->graph->thread, loops, n);
+            lower_reduction(e, loops, n);
         } else if (n->plan.is_output) {
             lower_output(loops, n);
         } else {

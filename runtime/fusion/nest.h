@@ -26,12 +26,14 @@ typedef struct port {
     struct port *output; /* that one */
     staging staging;
     int64_t strides[NEST_AXES];
-    bool needs_run; /* a single element will not do for its reader */
-    int uses;       /* operands that read it */
-    int value;      /* that it gives */
+    bool needs_vectors; /* a single element will not do for its reader */
+    int uses;           /* operands that read it */
+    int value;          /* that it gives */
 
     const reducer *reducer; /* for PORT_REDUCED, of the values in port `terms` */
     int terms;
+    atomic_bool *overflowed; /* for a float sum: set if a result is not finite */
+    bool is_summed;          /* of PORT_TERMS: a step computes them, and only a sum reads them */
 
     /* Set by the pass. A block buffer belongs to a worker, and holds one block at a time. */
     int readers;                    /* of an output: ports of nests that have not run */
@@ -44,7 +46,9 @@ typedef struct port {
     tn_tensor *elements; /* a reference to the new storage of an output */
 
     /* Set by the tiling. */
-    bool is_scalar, is_staged, repeats_row;
+    bool is_scalar, is_staged;
+    bool repeats_row; /* one row serves the whole tile */
+    bool adds_rows;   /* and the step adds each row of terms to it */
     size_t buffer_offset, tail_offset, state_offset;
 } port;
 
@@ -104,17 +108,14 @@ typedef struct nest {
 
     int action_count, slot_count;
     action *actions;
-    size_t *slot_offsets; /* in a worker's room, of the slots that follow the ports' */
+    size_t *slot_offsets; /* in a worker's workspace, of the slots that follow the ports' */
     size_t chunk;         /* the longest among its machines, or 1 */
 
-    size_t room_offset, room_bytes; /* of each worker */
-    size_t capacity, state_bytes;   /* of the reductions' state for one tile of outputs */
-    size_t own_state_offset;        /* within the room */
-    size_t shared_state_offset;     /* within a task's, if tasks share the reductions */
+    size_t workspace_offset, workspace_bytes; /* of each worker */
+    size_t capacity, state_bytes;             /* of the reductions' state for one tile of outputs */
+    size_t own_state_offset;                  /* within the workspace */
+    size_t shared_state_offset;               /* within a task's, if tasks share the reductions */
 } nest;
-
-/* Whether an operand is a pending result, element for element, so that the two can share a loop. */
-bool lines_up(const node *consumer, const tn_tensor *x);
 
 /* The reduced axes of a reduction, as its nest numbers them. */
 axis_set nest_axes_of(thread_state *thread, const node *n);
@@ -135,7 +136,7 @@ static inline int64_t tile_step(const nest *loops, int axis) {
                                        : 1;
 }
 
-/* Writes the actions, and lays out a worker's room. False after an error. */
+/* Writes the actions, and lays out a worker's workspace. False after an error. */
 bool assemble_nest(evaluation *e, nest *loops);
 
 /* Where the reductions' state lives. Unless `shared` is NULL, it outlasts the region. */
@@ -152,11 +153,11 @@ typedef struct {
     char *buffers; /* where the block buffers are */
 } region;
 
-/* The bytes at the start of a room that loops.c keeps its tables in. */
+/* The bytes at the start of a workspace that loops.c keeps its tables in. */
 size_t table_bytes(const nest *loops);
 
-/* `room` is the worker's, for the whole pass. */
-void prepare_room(const nest *loops, char *room);
-void run_region(const nest *loops, const region *part, char *room, reduction_phase phase);
+/* `workspace` is the worker's, for the whole pass. */
+void prepare_workspace(const nest *loops, char *workspace);
+void run_region(const nest *loops, const region *part, char *workspace, reduction_phase phase);
 
 #endif

@@ -61,7 +61,8 @@ static void run_on_block(const lagging_write *w, const nest *loops, int64_t task
                          int worker) {
     const pass *p = w->pass;
     const region part = block_of(p, loops, block, buffer_of(w, task, block));
-    run_region(loops, &part, p->rooms + (size_t)worker * p->room_bytes, (reduction_phase){0});
+    run_region(loops, &part, p->workspaces + (size_t)worker * p->workspace_bytes,
+               (reduction_phase){0});
 }
 
 static void compute_blocks(void *context, int64_t task, int worker) {
@@ -92,9 +93,9 @@ static bool compile_lagging_write(lagging_write *w, port *out) {
     memcpy(w->ends[1].strides, out->strides, sizeof out->strides);
     out->is_block_buffer = true;
     if (!place_outputs(p, loops) || !compile_nest(p, loops, largest.extents)) return false;
-    w->buffer_bytes = loops->room_offset;
-    w->ends[0] =
-        (port){.role = PORT_INPUT, .staging = as_is, .needs_run = true, .is_block_buffer = true};
+    w->buffer_bytes = loops->workspace_offset;
+    w->ends[0] = (port){
+        .role = PORT_INPUT, .staging = as_is, .needs_vectors = true, .is_block_buffer = true};
     memcpy(w->ends[0].strides, out->strides, sizeof out->strides);
     for (int k = 0; k < 2; k++) w->values[k] = (nest_value){.port = k, .size = as_is.staged_size};
     w->copy = (operation){.kernel = copy_slots[as_is.stored].run, .count = 1, .out = 1};
@@ -117,9 +118,9 @@ static bool write_with_lag(pass *p, port *out) {
     p->blocks_per_task = most(divide_up(p->blocks, p->workers > 1 ? 2 * (int64_t)p->workers : 1),
                               LEAST_BLOCKS_PER_TASK);
     p->tasks = divide_up(p->blocks, p->blocks_per_task);
-    if (!compile_lagging_write(&w, out) || !open_rooms_of(p)) return false;
+    if (!compile_lagging_write(&w, out) || !allocate_workspaces(p)) return false;
     for (int worker = 0; worker < p->workers; worker++)
-        prepare_room(&w.copying, p->rooms + (size_t)worker * p->room_bytes);
+        prepare_workspace(&w.copying, p->workspaces + (size_t)worker * p->workspace_bytes);
     w.buffers = memory_allocate_array(thread, (size_t)p->tasks * HELD_BLOCKS, w.buffer_bytes,
                                       out->node->name);
     if (w.buffers) {
@@ -128,7 +129,7 @@ static bool write_with_lag(pass *p, port *out) {
     }
     out->is_block_buffer = false;
     memory_free(thread, w.buffers);
-    memory_free(thread, p->rooms);
+    memory_free(thread, p->workspaces);
     return w.buffers;
 }
 

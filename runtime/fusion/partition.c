@@ -46,7 +46,8 @@ static bool same_but_for_ones(const tn_shape *a, const tn_shape *b) {
     }
 }
 
-bool lines_up(const node *consumer, const tn_tensor *x) {
+/* Whether an operand is a pending result, element for element, so that the two can share a loop. */
+static bool lines_up(const node *consumer, const tn_tensor *x) {
     const node *producer = producer_of(x);
     return producer && producer->kind == NODE_MAP && consumer->kind != NODE_PRODUCT &&
            x->contiguous && x->count == x->base->count &&
@@ -55,7 +56,9 @@ bool lines_up(const node *consumer, const tn_tensor *x) {
 }
 
 static bool is_barrier(const node *consumer, const tn_tensor *x) {
-    return consumer->plan.is_recomputed || !lines_up(consumer, x);
+    const graph *g = (const graph *)consumer->head.work;
+    return consumer->plan.is_recomputed || !lines_up(consumer, x) ||
+           (consumer->kind == NODE_REDUCTION && g->isolates_reductions);
 }
 
 /* From the end backwards */
@@ -115,8 +118,13 @@ static void pass_on_to_operands(evaluation *e, node *n) {
     }
 }
 
+static bool may_select_from(const evaluation *e, const node *n) {
+    return e->selection == STORE_SURVIVORS ? n->result->id >= e->first_id
+                                           : e->selection != STORE_NO_MORE;
+}
+
 static void find_needed(evaluation *e) {
-    for (node *n = e->last; n && (e->outstanding || e->selection != STORE_NO_MORE); n = n->older) {
+    for (node *n = e->last; n && (e->outstanding || may_select_from(e, n)); n = n->older) {
         const bool is_needed = n->plan.stamp == e->graph->stamp && n->plan.is_needed;
         const bool survives = n->kind != NODE_WRITE && (!is_needed || outlives_evaluation(n));
         const bool selected = survives && is_selected(e, n, is_needed);
@@ -140,8 +148,8 @@ static bool is_wanted_later(const node *n) {
     return n->was_evaluated || n->result->references > holders;
 }
 
-/* A survivor that is computed on the way is stored if it will likely be needed again, and is dear
- * to compute. A handle alone is no sign of that, since it lasts until its scope ends. */
+/* A survivor that is computed on the way is stored if it will likely be needed again, and is
+ * expensive to compute. A handle alone is no sign of that, since it lasts until its scope ends. */
 static void choose_to_store(node *n) {
     node_plan *plan = &n->plan;
     plan->cost = 2 * op_table[n->op].cost;

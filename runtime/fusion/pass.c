@@ -32,7 +32,7 @@ static bool is_single(const pass *p) { return p->first->next_to_run == p->end; }
 
 /* An operand whose storage the nest's only output can take over, or NULL. Nothing else holds it,
  * and each element is read before its place is written. */
-static tn_tensor *spare_operand(const nest *loops, const port *out) {
+static tn_tensor *reusable_input(const nest *loops, const port *out) {
     for (const port *p = loops->ports; p < loops->ports + loops->port_count; p++)
         if (p != out && (p->role == PORT_OUTPUT || p->role == PORT_REDUCED)) return NULL;
     for (const port *p = loops->ports; !loops->has_survivor && p < loops->ports + loops->port_count;
@@ -58,7 +58,7 @@ bool place_outputs(const pass *p, nest *loops) {
             own->data = own->tensor->data;
         } else {
             tn_tensor *spare =
-                is_single(p) && own->node->kind == NODE_MAP ? spare_operand(loops, own) : NULL;
+                is_single(p) && own->node->kind == NODE_MAP ? reusable_input(loops, own) : NULL;
             own->elements = spare ? tensor_retain(spare)
                                   : tensor_new(p->evaluation->graph->thread, own->tensor->dtype,
                                                &own->tensor->shape, own->node->name);
@@ -88,8 +88,8 @@ static void lay_out_block_buffer(pass *p, const nest *loops, port *out, const in
     for (int axis = loops->rank - 2; axis >= 0; axis--)
         if (loops->dims[axis] == 1)
             out->strides[axis] = out->strides[axis + 1] * loops->unmerged_dims[axis + 1];
-    out->block_offset = p->room_bytes;
-    p->room_bytes +=
+    out->block_offset = p->workspace_bytes;
+    p->workspace_bytes +=
         (size_t)round_up(stride * (int64_t)dtype_size(out->staging.stored), LINE_BYTES);
 }
 
@@ -127,7 +127,7 @@ static int longest_axis(const nest *loops, axis_set allowed) {
 }
 
 /* The bytes that the pass touches for each step along its axis. `is_across` is set if that axis is
- * the contiguous one of a large operand, which short blocks would read in crumbs. */
+ * the contiguous one of a large operand, of whose cache lines short blocks would use only part. */
 static int64_t bytes_per_step(const pass *p, bool *is_across) {
     int64_t bytes = 0;
     for (const nest *loops = p->first; loops != p->end; loops = loops->next_to_run) {
@@ -188,8 +188,8 @@ bool compile_nest(pass *p, nest *loops, const int64_t *extents) {
         if (out->is_block_buffer && out->role != PORT_INPUT)
             lay_out_block_buffer(p, loops, out, extents);
     if (!assemble_nest(p->evaluation, loops)) return false;
-    loops->room_offset = p->room_bytes;
-    p->room_bytes += loops->room_bytes;
+    loops->workspace_offset = p->workspace_bytes;
+    p->workspace_bytes += loops->workspace_bytes;
     if (!has_axis(loops->reduced, p->axis)) return true;
     size_t tiles = 1;
     for (int depth = 0; depth < loops->kept_loops; depth++) {
@@ -201,32 +201,32 @@ bool compile_nest(pass *p, nest *loops, const int64_t *extents) {
     return true;
 }
 
-bool open_rooms_of(pass *p) {
-    const size_t rooms = (size_t)p->workers * p->room_bytes;
-    p->rooms =
-        memory_allocate(p->evaluation->graph->thread, rooms + (size_t)p->tasks * p->state_bytes,
-                        p->first->last_member->name);
-    if (!p->rooms) return false;
-    p->states = p->rooms + rooms;
+bool allocate_workspaces(pass *p) {
+    const size_t workspaces = (size_t)p->workers * p->workspace_bytes;
+    p->workspaces = memory_allocate(p->evaluation->graph->thread,
+                                    workspaces + (size_t)p->tasks * p->state_bytes,
+                                    p->first->last_member->name);
+    if (!p->workspaces) return false;
+    p->states = p->workspaces + workspaces;
     for (int worker = 0; worker < p->workers; worker++)
         for (const nest *loops = p->first; loops != p->end; loops = loops->next_to_run)
-            prepare_room(loops, p->rooms + (size_t)worker * p->room_bytes);
+            prepare_workspace(loops, p->workspaces + (size_t)worker * p->workspace_bytes);
     return true;
 }
 
 static void run_task(void *context, int64_t task, int worker) {
     const pass *p = context;
-    char *room = p->rooms + (size_t)worker * p->room_bytes;
+    char *workspace = p->workspaces + (size_t)worker * p->workspace_bytes;
     const int64_t first = task * p->blocks_per_task;
     for (int64_t block = first; block < least(first + p->blocks_per_task, p->blocks); block++) {
         for (const nest *loops = p->first; loops != p->end; loops = loops->next_to_run) {
-            const region part = block_of(p, loops, block, room);
+            const region part = block_of(p, loops, block, workspace);
             reduction_phase phase = {.starts = true};
             if (has_axis(loops->reduced, p->axis))
                 phase = (reduction_phase){.shared = p->states + (size_t)task * p->state_bytes +
                                                     loops->shared_state_offset,
                                           .starts = block == first};
-            run_region(loops, &part, room, phase);
+            run_region(loops, &part, workspace, phase);
         }
     }
 }
@@ -234,8 +234,8 @@ static void run_task(void *context, int64_t task, int worker) {
 static void merge_tasks(const pass *p) {
     for (const nest *loops = p->first; loops != p->end; loops = loops->next_to_run) {
         if (!has_axis(loops->reduced, p->axis)) continue;
-        const region part = block_of(p, loops, 0, p->rooms);
-        run_region(loops, &part, p->rooms,
+        const region part = block_of(p, loops, 0, p->workspaces);
+        run_region(loops, &part, p->workspaces,
                    (reduction_phase){p->states + loops->shared_state_offset, false, p->tasks,
                                      p->state_bytes});
     }
@@ -250,9 +250,9 @@ bool run_pass(pass *p) {
             !compile_nest(p, loops, block_of(p, loops, 0, NULL).extents))
             return false;
     }
-    if (!open_rooms_of(p)) return false;
+    if (!allocate_workspaces(p)) return false;
     pool_run(p->workers, p->tasks, run_task, p);
     merge_tasks(p);
-    memory_free(p->evaluation->graph->thread, p->rooms);
+    memory_free(p->evaluation->graph->thread, p->workspaces);
     return true;
 }

@@ -13,9 +13,9 @@ typedef struct {
     int axis;
     int64_t size, block, blocks, blocks_per_task, tasks;
     int workers;
-    size_t room_bytes;  /* of each worker: block buffers, then the nests' rooms */
-    size_t state_bytes; /* of each task, for reductions along the axis */
-    char *rooms, *states;
+    size_t workspace_bytes; /* of each worker: block buffers, then the nests' workspaces */
+    size_t state_bytes;     /* of each task, for reductions along the axis */
+    char *workspaces, *states;
 } pass;
 
 /* The axes along which blocks of a nest are independent, or have few reductions to merge. */
@@ -37,8 +37,8 @@ bool place_outputs(const pass *p, nest *loops);
 void cut_into_blocks(pass *p);
 /* Tiles and assembles a nest, and finds it room. */
 bool compile_nest(pass *p, nest *loops, const int64_t *extents);
-/* The caller frees `rooms`. */
-bool open_rooms_of(pass *p);
+/* The caller frees `workspaces`. */
+bool allocate_workspaces(pass *p);
 region block_of(const pass *p, const nest *loops, int64_t block, char *buffers);
 
 #endif

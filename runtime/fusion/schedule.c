@@ -66,7 +66,7 @@ static void link_ports(nest *loops) {
 }
 
 /* Sources that could share a pass with the nest come last, so that nothing stands between them. */
-static int turn_of(const nest *loops, const port *in) {
+static int priority_of(const nest *loops, const port *in) {
     if (!is_product(in->source)) return in->aligned != 0;
     return !is_product(loops) && can_follow_product(in->source, loops) ? 2 : 0;
 }
@@ -76,7 +76,7 @@ static nest **schedule(nest *loops, nest **link) {
     loops->is_scheduled = true;
     for (int turn = 0; turn < 3; turn++)
         for (const port *in = loops->ports; in < loops->ports + loops->port_count; in++)
-            if (in->source && !in->source->is_scheduled && turn_of(loops, in) == turn)
+            if (in->source && !in->source->is_scheduled && priority_of(loops, in) == turn)
                 link = schedule(in->source, link);
     *link = loops;
     return &loops->next_to_run;
@@ -93,7 +93,7 @@ static axis_set axes_with(const pass *p, const nest *loops) {
         axes &= in->aligned;
         reads_pass = true;
     }
-    return reads_pass && !is_write(loops) ? axes : 0;
+    return reads_pass && !is_write(loops) && !p->evaluation->graph->isolates_reductions ? axes : 0;
 }
 
 static void gather_pass(pass *p) {
@@ -195,7 +195,26 @@ static bool run_next_pass(pass *p) {
                       : is_write(first)   ? run_write_pass(p)
                                           : run_pass(p);
     if (thread->profile) report_pass(p, is_alone);
-    conclude_pass(p, done);
+    conclude_pass(p, done && !p->evaluation->overflowed);
+    return done;
+}
+
+/* A sum that is not finite may only have overflowed on the way. Its own engine can mend that, so
+ * the rest of the evaluation, from that pass on, starts again with each reduction alone. */
+static bool evaluate_rest_carefully(evaluation *e, const nest *first) {
+    graph *g = e->graph;
+    evaluation again =
+        new_evaluation(g, e->selection == STORE_READERS ? STORE_READERS : STORE_NO_MORE);
+    for (const nest *loops = first; loops; loops = loops->next_to_run) {
+        for (node *n = loops->members, *next = NULL; n; n = next) {
+            next = n->plan.next_member;
+            if (n->plan.must_store) request(&again, n);
+        }
+    }
+    if (e->selection == STORE_READERS) again.last = e->last;
+    g->isolates_reductions = true;
+    const bool done = evaluate_nodes(&again);
+    g->isolates_reductions = false;
     return done;
 }
 
@@ -210,6 +229,7 @@ static bool run_nests(evaluation *e) {
     while (first) {
         pass p = {.evaluation = e, .first = first};
         if (!run_next_pass(&p)) return false;
+        if (e->overflowed) return evaluate_rest_carefully(e, first);
         first = p.end;
     }
     return true;

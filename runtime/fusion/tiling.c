@@ -11,6 +11,7 @@
 enum {
     WHOLE_LINES = 16,    /* rows that make a transposing copy read whole cache lines */
     MOST_OUTPUTS = 1024, /* of a reducer's state */
+    MOST_ADDED_ROWS = 16,
     MOST_COLUMNS = 1 << 20
 };
 
@@ -44,7 +45,7 @@ void merge_axes(nest *loops, axis_set apart) {
 }
 
 static bool is_scalar(const port *p, const tiling *t, const int64_t *extents) {
-    return p->role == PORT_INPUT && !p->needs_run && p->strides[t->columns_axis] == 0 &&
+    return p->role == PORT_INPUT && !p->needs_vectors && p->strides[t->columns_axis] == 0 &&
            (!t->is_flat || extents[t->rows_axis] == 1 || p->strides[t->rows_axis] == 0);
 }
 
@@ -55,6 +56,12 @@ static bool is_staged(const port *p, const tiling *t, const int64_t *extents) {
     const int64_t columns = extents[t->columns_axis];
     return (p->strides[t->columns_axis] != 1 && columns > 1) ||
            (t->is_flat && p->strides[t->rows_axis] != columns);
+}
+
+/* A sum down the columns starts in the machine, over few enough rows to keep its error bound. */
+static bool adds_rows(const nest *loops, const port *p, const tiling *t) {
+    return p->is_summed && loops->values[p->value].last_use == NONE && !t->is_flat &&
+           t->rows_axis < loops->rank && !has_axis(loops->reduced, t->columns_axis);
 }
 
 static int64_t even_part(int64_t whole, int64_t limit, int64_t step) {
@@ -70,11 +77,14 @@ static bool size_tiles(const nest *loops, tiling *t, const int64_t *extents) {
     const bool by_columns = loops->reduces && !has_axis(loops->reduced, t->columns_axis);
     const int64_t chunk = (int64_t)fusion_slots[TN_F32].chunk;
     bool wants_rows = by_columns;
+    bool adds = false;
     int64_t bytes = 0;
     int64_t row_bytes = 0; /* of buffers that hold one row at a time */
     for (const port *p = loops->ports; p < loops->ports + loops->port_count; p++) {
         if (!is_staged(p, t, extents) || is_scalar(p, t, extents)) continue;
-        const bool repeats = p->role == PORT_INPUT && !t->is_flat && !p->strides[t->rows_axis];
+        adds |= adds_rows(loops, p, t);
+        const bool repeats = adds_rows(loops, p, t) ||
+                             (p->role == PORT_INPUT && !t->is_flat && !p->strides[t->rows_axis]);
         *(repeats ? &row_bytes : &bytes) += (int64_t)p->staging.staged_size;
         wants_rows |= llabs(p->strides[t->columns_axis]) > 1 && p->strides[t->rows_axis] == 1;
     }
@@ -93,6 +103,7 @@ static bool size_tiles(const nest *loops, tiling *t, const int64_t *extents) {
     if (t->is_flat && t->columns < columns) return false;
     int64_t tallest = bytes ? most(budget / (bytes * t->columns), least_rows) : rows;
     if (loops->reduces && !by_columns) tallest = least(tallest, MOST_OUTPUTS);
+    if (adds) tallest = least(tallest, MOST_ADDED_ROWS);
     t->rows = even_part(rows, tallest, tallest >= WHOLE_LINES ? WHOLE_LINES : 1);
     return true;
 }
@@ -109,7 +120,7 @@ static double staging_cycles(const nest *loops, const port *p, const tiling *t,
     const int64_t across = llabs(p->strides[t->columns_axis]);
     const int64_t down = p->strides[t->rows_axis];
     const double tile = (double)(t->rows * t->columns);
-    if (p->role == PORT_TERMS) return copy_cycles;
+    if (p->role == PORT_TERMS) return adds_rows(loops, p, t) ? 0 : copy_cycles;
     if (is_scalar(p, t, extents)) return call_cycles / tile;
     double cycles = across <= 1 || has_free_layout(p) ? copy_cycles + 4 / (double)t->columns
                     : down == 1 && t->rows >= 8       ? transpose_cycles
@@ -218,7 +229,9 @@ void choose_tiling(nest *loops, const int64_t *extents) {
     for (port *p = loops->ports; p < loops->ports + loops->port_count; p++) {
         p->is_scalar = is_scalar(p, &t, extents);
         p->is_staged = is_staged(p, &t, extents);
-        p->repeats_row =
-            p->role == PORT_INPUT && !p->strides[t.rows_axis] && (!t.is_flat || p->is_scalar);
+        p->adds_rows = adds_rows(loops, p, &t);
+        p->repeats_row = p->adds_rows || (p->role == PORT_INPUT && !p->strides[t.rows_axis] &&
+                                          (!t.is_flat || p->is_scalar));
+        loops->is_in_place |= p->adds_rows;
     }
 }

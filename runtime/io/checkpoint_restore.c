@@ -144,6 +144,9 @@ static tn_status read_and_check(restoring *r) {
     }
     for (size_t i = 0; i < (r->manifest.text ? r->entries.names.count : run->count); i++)
         if (read_entry(r, i)) return tn_error_code();
+    /* In a fused scope, a conversion would otherwise run, and might fail, among the writes. */
+    for (size_t i = 0; i < run->count; i++)
+        if (!tn_data(r->entries.tensors[i])) return report_pending(&r->at);
     if (check_ties(&r->at, &r->entries.memory, run->names, r->entries.tensors))
         return tn_error_code();
     return for_each_state(r, tn_optimizer_check_state);

@@ -49,7 +49,7 @@ void find_short_paths(void) {
     }
 }
 
-static bool is_plain(const tn_tensor *x) {
+static inline __attribute__((always_inline)) bool is_plain(const tn_tensor *x) {
     return is_present(x) && x->contiguous && !x->is_number && !x->base->storage.waits;
 }
 

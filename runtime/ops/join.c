@@ -173,7 +173,7 @@ static tn_status infer_part(int64_t length, const int64_t *sizes, size_t count, 
 
 static bool copy_parts(tn_tensor *x, int axis, const int64_t *sizes, size_t count,
                        tn_tensor **parts) {
-    if (check_dense("split", x)) return false;
+    if (check_layout("split", x)) return false;
     axis = resolve_axis("split", axis, x->shape.rank);
     int64_t inferred = 0;
     if (axis < 0 || infer_part(x->shape.dims[axis], sizes, count, &inferred)) return false;
@@ -195,7 +195,7 @@ tn_status tn_split(tn_tensor *x, int axis, const int64_t *sizes, size_t count,
         return fail("split", TN_ERROR_ARGUMENT, "the array of outputs is %s",
                     count ? "NULL" : "empty");
     composite c;
-    composite_begin(&c, "split");
+    composite_begin_fusable(&c, "split");
     const bool done = copy_parts(x, axis, sizes, count, outputs);
     deliver_results(done ? outputs : NULL, count, NULL, outputs);
     composite_end(&c, NULL);

@@ -112,7 +112,7 @@ tn_tensor *tn_full(tn_dtype dtype, tn_shape shape, double value) {
 }
 
 static tn_tensor *make_like(const char *function, const tn_tensor *x, double value) {
-    return check_dense(function, x) ? NULL : make_filled(function, x->dtype, &x->shape, value);
+    return check_layout(function, x) ? NULL : make_filled(function, x->dtype, &x->shape, value);
 }
 
 tn_tensor *tn_zeros_like(tn_tensor *x) { return make_like("zeros_like", x, 0); }
@@ -130,7 +130,7 @@ static tn_tensor *make_empty(const char *function, tn_dtype dtype, const tn_shap
 tn_tensor *tn_empty(tn_dtype dtype, tn_shape shape) { return make_empty("empty", dtype, &shape); }
 
 tn_tensor *tn_empty_like(tn_tensor *x) {
-    return check_dense("empty_like", x) ? NULL : make_empty("empty_like", x->dtype, &x->shape);
+    return check_layout("empty_like", x) ? NULL : make_empty("empty_like", x->dtype, &x->shape);
 }
 
 tn_tensor *tn_eye(tn_dtype dtype, int64_t rows, int64_t columns) {

@@ -23,7 +23,7 @@ static inline factor factor_of(const tn_tensor *x, bool is_transposed, bool on_t
                 x->shape.dims[last],
                 {x->data, last ? x->strides[last - 1] : 1, x->strides[last]}};
     return (last ? is_transposed : !on_the_left)
-               ? (factor){x, f.batch_rank, f.columns, f.rows, turned(f.first)}
+               ? (factor){x, f.batch_rank, f.columns, f.rows, transposed(f.first)}
                : f;
 }
 

@@ -52,8 +52,9 @@ static tn_status run_on_thin_blocks(const op_call *call, tn_tensor *result) {
 /* A linear reduction of complex numbers is that of their parts. */
 static reduction describe_linear_reduction(const op_call *call, tn_tensor *result) {
     const tn_dtype part = part_dtype(call->dtype);
+    if (part == call->dtype) return describe_plainly(call, result);
     reduction job = describe(call, axes_of(call), part, result);
-    job.by_parts = part != call->dtype;
+    job.by_parts = true;
     job.result = staging_out(part);
     return job;
 }

@@ -8,7 +8,7 @@ enum { NO_ROW_YET = -1, ALL_PAIRED = -2 };
 static tn_tensor *index_vector(int64_t count) { return tn_zeros(TN_I64, TN_SHAPE(count)); }
 
 tn_status pair_rows(tn_tensor *ids, int64_t count, row_pairs *pairs) {
-    if (!ids) return tn_error_code();
+    if (!is_given(ids)) return tn_error_code();
     *pairs = (row_pairs){index_vector(ids->count), index_vector(ids->count),
                          index_vector(ids->count), true};
     tn_tensor *states = tn_full(TN_I64, TN_SHAPE(count), NO_ROW_YET);

@@ -235,3 +235,36 @@ TEST(fused_work_survives_failed_allocations) {
     ck_assert_int_gt(fail_each_allocation(attempt_program, x), 50);
     tuning_reset();
 }
+
+TEST(a_call_after_a_write_is_no_repeat) {
+    tn_tensor *x = ONES(TN_F32, SIDE, SIDE), *two = SCALAR(TN_F32, 0);
+    EXPECT_OK(tn_assign(two, tn_num(2)));
+    tn_scope scope = tn_scope_begin_fused();
+    tn_tensor *before = tn_multiply(x, two);
+    EXPECT_OK(tn_assign_add(x, tn_negate(before)));
+    EXPECT_VALUES(tn_max(tn_multiply(x, tn_num(2)), TN_ALL_AXES, 0), -2);
+    EXPECT_VALUES(tn_max(before, TN_ALL_AXES, 0), 2);
+    tn_scope_end(scope);
+}
+
+LOOP_TEST(no_partial_sum_overflows, 3) {
+    const tn_dtype dtype = (tn_dtype[]){TN_BF16, TN_F32, TN_F64}[_i];
+    const double large = dtype == TN_F64 ? 0x1p1023 : 0x1p127;
+    tn_tensor *x = tn_full(dtype, TN_SHAPE(SIDE, SIDE), -large), *y = tn_copy(x);
+    tn_scope scope = tn_scope_begin_fused();
+    tn_tensor *mean = tn_keep(tn_mean(tn_abs(x), TN_ALL_AXES, 0));
+    EXPECT_OK(tn_assign(y, tn_subtract(x, tn_mean(tn_minimum(x, y), TN_AXES(1), TN_KEEP_DIMS))));
+    tn_tensor *ratios = tn_keep(tn_divide(x, tn_mean(tn_negate(x), TN_AXES(1), TN_KEEP_DIMS)));
+    tn_scope_end(scope);
+    EXPECT_VALUES(mean, large);
+    EXPECT_VALUES(tn_max(tn_abs(y), TN_ALL_AXES, 0), 0);
+    EXPECT_VALUES(tn_max(ratios, TN_ALL_AXES, 0), -1);
+}
+
+/* The rule reads ids that it has copied, in a sweep that fuses. */
+TEST(a_rule_reads_pending_indices) {
+    tn_tensor *x = ONES(TN_F32, 128, 256);
+    tn_tensor *ids = tn_transpose(tn_zeros(TN_I32, TN_SHAPE(256, 128)));
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    EXPECT_SAME(gradient_of(tape, tn_unsorted_segment_prod(x, ids, 1)), x);
+}

@@ -10,7 +10,7 @@ static bool factor_upper(const solver *s, matrix a, int64_t n) {
     const matrix right = block_at(s, a, 0, half);
     const matrix rest = block_at(s, a, half, half);
     if (!factor_upper(s, a, half)) return false;
-    solve_lower(s, (triangular_matrix){turned(a), true, false}, right, half, n - half);
+    solve_lower(s, (triangular_matrix){transposed(a), true, false}, right, half, n - half);
     subtract_gram(s, rest, right, n - half, half);
     return factor_upper(s, rest, n - half);
 }
@@ -35,7 +35,7 @@ outcome find_cholesky(const solver *s, const problem *p, arena *scratch) {
     const int64_t n = p->n;
     const matrix u = take_matrix(s, scratch, n, n);
     if (!scratch->base) return SOLVED;
-    const matrix a = p->options.upper ? p->a : turned(p->a);
+    const matrix a = p->options.upper ? p->a : transposed(p->a);
     const matrix result = dense_matrix(p->results[0], n);
     copy_upper(s, u, a, n);
     zero_near_diagonal(s, u, n);
@@ -45,7 +45,7 @@ outcome find_cholesky(const solver *s, const problem *p, arena *scratch) {
         fill_with_nans(s, result.data, n * n);
         return isfinite(largest_part(s, u, n, n)) ? INDEFINITE : SOLVED;
     }
-    copy_upper(s, p->options.upper ? result : turned(result), u, n);
+    copy_upper(s, p->options.upper ? result : transposed(result), u, n);
     if (p->options.upper) zero_below_diagonal(s, result, n, n);
     for (int64_t i = 0; !p->options.upper && i < n; i++)
         zero_block(s, block_at(s, result, i, i + 1), 1, n - i - 1);

@@ -250,7 +250,7 @@ static bool divide_and_conquer(condensed *c) {
         return false;
     for (int64_t i = 0; i < c->n; i++)
         c->diagonal[i] = creal(read_scalar(s, address_of(s, given, 0, i)));
-    c->right.rows = turned(c->right.rows);
+    c->right.rows = transposed(c->right.rows);
     return true;
 }
 
@@ -277,6 +277,6 @@ void write_vectors(const solver *s, const condensed *c, const rotated_vectors *v
     const int64_t parts = (int64_t)(s->size / c->real.size);
     const int64_t overwritten = parts == 1 ? c->n : 0;
     zero_block(s, block_at(s, to, overwritten, 0), rows - overwritten, c->n);
-    copy_block(&c->real, (matrix){to.data, to.row_stride * parts, parts}, turned(vectors->rows),
+    copy_block(&c->real, (matrix){to.data, to.row_stride * parts, parts}, transposed(vectors->rows),
                c->n, c->n);
 }

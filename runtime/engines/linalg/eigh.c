@@ -95,7 +95,7 @@ outcome find_eigh(const solver *s, const problem *p, arena *scratch) {
     const householder_space w = take_householder(s, scratch, n, n, n);
     if (!scratch->base) return SOLVED;
     int exponent;
-    load_hermitian(s, &t, turned(p->a));
+    load_hermitian(s, &t, transposed(p->a));
     if (!scale_near_one(s, t.a, n, t.a.row_stride, &exponent)) {
         fill_with_nans(&c.real, p->results[0], n);
         fill_with_nans(s, vectors.data, n * n);
@@ -106,7 +106,7 @@ outcome find_eigh(const solver *s, const problem *p, arena *scratch) {
     write_values(&c, p->results[0], exponent);
     if (!vectors.data) return SOLVED;
     write_vectors(s, &c, &c.left, vectors, n);
-    const reflectors q = {turned(block_at(s, t.a, 0, 1)), t.tau, n - 1, n - 1};
+    const reflectors q = {transposed(block_at(s, t.a, 0, 1)), t.tau, n - 1, n - 1};
     apply_reflectors(s, &q, APPLY_Q, block_at(s, vectors, 1, 0), n, &w);
     return SOLVED;
 }

@@ -31,8 +31,8 @@ static void apply_block(const solver *s, const reflectors *q, bool adjoint, matr
     for (int64_t j = 0; j < count; j++) set_identity(s, block_at(s, v, j, j), 1, count - j);
     zero_block(s, w->gram, count, count);
     zero_block(s, w->products, count, columns);
-    subtract_product(s, w->gram, turned(v), true, v, count, count, q->rows);
-    subtract_product(s, w->products, turned(v), true, c, count, columns, q->rows);
+    subtract_product(s, w->gram, transposed(v), true, v, count, count, q->rows);
+    subtract_product(s, w->products, transposed(v), true, c, count, columns, q->rows);
     for (int64_t j = 0; j < count; j++) {
         const linalg_scalar factor = adjoint ? -q->tau[j] : -conj(q->tau[j]);
         s->kernels->scale(address_of(s, w->gram, j, 0), factor, (size_t)count);
@@ -56,7 +56,7 @@ void apply_reflectors(const solver *s, const reflectors *q, reflector_use use, m
 
 /* A few columns, one reflector at a time, on a copy in which they are rows. */
 static void factor_panel(const solver *s, const reflectors *q, matrix panel) {
-    copy_block(s, panel, turned(q->vectors), q->count, q->rows);
+    copy_block(s, panel, transposed(q->vectors), q->count, q->rows);
     for (int64_t j = 0; j < q->count; j++) {
         const size_t length = (size_t)(q->rows - j);
         void *v = address_of(s, panel, j, j);
@@ -68,7 +68,7 @@ static void factor_panel(const solver *s, const reflectors *q, matrix panel) {
         write_scalar(s, v, h.beta);
         q->tau[j] = h.tau;
     }
-    copy_block(s, turned(q->vectors), panel, q->count, q->rows);
+    copy_block(s, transposed(q->vectors), panel, q->count, q->rows);
 }
 
 void factor_qr(const solver *s, const reflectors *q, int64_t columns, const householder_space *w) {

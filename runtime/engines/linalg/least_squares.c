@@ -41,7 +41,8 @@ static bool solve_by_svd(const solver *s, square_problem *r) {
     int64_t rank = 0;
     while (rank < r->side && values[rank] > r->tolerance * values[0]) rank++;
     zero_block(s, r->spectral, rank, r->columns);
-    subtract_product(s, r->spectral, turned(first), !r->is_wide, r->y, rank, r->columns, r->side);
+    subtract_product(s, r->spectral, transposed(first), !r->is_wide, r->y, rank, r->columns,
+                     r->side);
     for (int64_t i = 0; i < rank; i++)
         s->kernels->scale(address_of(s, r->spectral, i, 0), 1 / values[i], (size_t)r->columns);
     zero_block(s, r->y, r->side, r->columns);
@@ -52,7 +53,8 @@ static bool solve_by_svd(const solver *s, square_problem *r) {
 static bool solve_square(const solver *s, square_problem *r) {
     if (!has_full_rank(s, r)) return solve_by_svd(s, r);
     if (r->is_wide)
-        solve_lower(s, (triangular_matrix){turned(r->d.a), true, false}, r->y, r->side, r->columns);
+        solve_lower(s, (triangular_matrix){transposed(r->d.a), true, false}, r->y, r->side,
+                    r->columns);
     else
         solve_upper(s, (triangular_matrix){r->d.a, false, false}, r->y, r->side, r->columns);
     return true;
@@ -71,7 +73,7 @@ outcome find_least_squares(const solver *s, const problem *p, arena *scratch) {
     if (!scratch->base) return SOLVED;
 
     int a_exponent;
-    copy_block(s, q.vectors, r.is_wide ? turned(p->a) : p->a, length, side);
+    copy_block(s, q.vectors, r.is_wide ? transposed(p->a) : p->a, length, side);
     if (r.is_wide) conjugate_block(s, q.vectors, length, side);
     if (!scale_near_one(s, q.vectors, length, side, &a_exponent)) {
         fill_with_nans(s, p->results[0], p->n * p->columns);

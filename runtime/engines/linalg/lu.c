@@ -31,7 +31,7 @@ static void exchange_rows(const solver *s, const lu *f, matrix x, int64_t column
 /* Whole rows are exchanged at once, so no caller has pivots left to apply. */
 static void factor_leaf(const solver *s, const lu *f, int64_t first, int64_t width) {
     const int64_t length = f->n - first;
-    const matrix columns = turned(block_at(s, f->factors, first, first));
+    const matrix columns = transposed(block_at(s, f->factors, first, first));
     copy_padded(s, f->panel, columns, width, length);
     s->kernels->factor_panel(&f->panel, (size_t)width, (size_t)length, f->pivots + first);
     for (int64_t i = first; i < first + width; i++) f->pivots[i] += (size_t)first;
@@ -101,7 +101,7 @@ static void invert(const solver *s, const lu *f, matrix x, int exponent) {
     solve_upper(s, (triangular_matrix){f->factors, false, false}, x, n, n);
     for (int64_t top = 0; top < n; top += LEAF_SIDE) {
         const int64_t rows = least(LEAF_SIDE, n - top);
-        const matrix band = turned(block_at(s, x, top, 0));
+        const matrix band = transposed(block_at(s, x, top, 0));
         const matrix columns = dense_matrix(f->panel.data, rows);
         copy_block(s, columns, band, n, rows);
         for (int64_t i = n - 1; i >= 0; i--) exchange_rows(s, f, columns, rows, i, i + 1);

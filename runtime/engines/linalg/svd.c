@@ -86,7 +86,7 @@ static void bidiagonalize(const solver *s, svd *d) {
         memcpy(address_of(s, d->v, 0, k + 1), row, length * s->size);
     }
     const int64_t last = d->n - 1;
-    copy_block(s, turned(block_at(s, d->a, last, last)), block_at(s, d->column, 0, last), 1,
+    copy_block(s, transposed(block_at(s, d->a, last, last)), block_at(s, d->column, 0, last), 1,
                d->m - last);
 }
 
@@ -96,7 +96,7 @@ bool compute_svd(const solver *s, svd *d) {
     if (!diagonalize(&d->values)) return false;
     if (!d->u_rows) return true;
     const reflectors left = {d->a, d->left_tau, d->m, n};
-    const reflectors right = {turned(block_at(s, d->a, 0, 1)), d->right_tau, n - 1, n - 1};
+    const reflectors right = {transposed(block_at(s, d->a, 0, 1)), d->right_tau, n - 1, n - 1};
     write_vectors(s, &d->values, &d->values.left, d->u, d->u_rows);
     write_vectors(s, &d->values, &d->values.right, d->vh_transposed, n);
     apply_reflectors(s, &left, APPLY_Q, d->u, n, &d->householder);
@@ -119,7 +119,8 @@ outcome find_svd(const solver *s, const problem *p, arena *scratch) {
     }
     if (!scratch->base) return SOLVED;
     int exponent;
-    (starts_with_qr ? copy_block : copy_padded)(s, q.vectors, is_wide ? turned(p->a) : p->a, m, n);
+    (starts_with_qr ? copy_block : copy_padded)(s, q.vectors, is_wide ? transposed(p->a) : p->a, m,
+                                                n);
     if (!scale_near_one(s, q.vectors, m, n, &exponent)) {
         fill_with_nans(&d.values.real, p->results[0], n);
         fill_with_nans(s, p->results[1], p->m * n);
@@ -136,7 +137,7 @@ outcome find_svd(const solver *s, const problem *p, arena *scratch) {
     if (!p->results[1]) return SOLVED;
     if (starts_with_qr) apply_reflectors(s, &q, APPLY_Q, d.u, n, &w);
     copy_block(s, dense_matrix(p->results[1], n), is_wide ? d.vh_transposed : d.u, p->m, n);
-    copy_block(s, dense_matrix(p->results[2], p->n), turned(is_wide ? d.u : d.vh_transposed), n,
+    copy_block(s, dense_matrix(p->results[2], p->n), transposed(is_wide ? d.u : d.vh_transposed), n,
                p->n);
     return SOLVED;
 }

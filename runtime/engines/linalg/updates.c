@@ -80,7 +80,8 @@ void subtract_product(const solver *s, matrix c, matrix a, bool conjugate_a, mat
 }
 
 void subtract_gram(const solver *s, matrix c, matrix b, int64_t n, int64_t k) {
-    run_update(s, (rank_update){(size_t)n, (size_t)n, (size_t)k, turned(b), b, c, true, 0}, true);
+    run_update(s, (rank_update){(size_t)n, (size_t)n, (size_t)k, transposed(b), b, c, true, 0},
+               true);
 }
 
 int64_t split_point(int64_t n) { return least(round_up(n / 2, LEAF_SIDE), WIDEST_SPLIT); }

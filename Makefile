@@ -51,7 +51,7 @@ later-goals: $(FIRST_GOALS)
 	@$(MAKE) $(LATER_GOALS)
 else
 include .mk/library.mk .mk/io.mk .mk/programs.mk .mk/accuracy.mk .mk/hosts.mk .mk/install.mk .mk/lint.mk
-include .mk/models.mk .mk/machines.mk .mk/fuzz.mk .mk/release.mk
+include .mk/models.mk .mk/formulas.mk .mk/machines.mk .mk/fuzz.mk .mk/release.mk
 
 .PHONY: help
 help: ## list the targets

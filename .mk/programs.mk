@@ -27,7 +27,9 @@ SUITES ?= *
 TEST_OBJECTS := $(call objects_of,test/*.c test/harness/*.c \
     $(foreach suite,$(SUITES),$(addsuffix /$(suite).c,test/ops test/runtime test/autodiff test/io)))
 BENCH_OBJECTS := $(call objects_of,bench/*.c)
-PROGRAM_OBJECTS := $(call objects_of,examples/*.c) $(SUPPORT_OBJECTS) $(TEST_OBJECTS) $(BENCH_OBJECTS)
+FORMULA_OBJECTS := $(call objects_of,bench/formulas/*.c)
+PROGRAM_OBJECTS := $(call objects_of,examples/*.c) $(SUPPORT_OBJECTS) $(TEST_OBJECTS) $(BENCH_OBJECTS) \
+    $(FORMULA_OBJECTS)
 
 $(PROGRAM_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
 	$(call announce,CC)
@@ -84,6 +86,7 @@ bench: $(BUILD)/tenon-bench ## time the reference workloads
 
 bench-peers: $(BUILD)/tenon-bench ## install the peers, and time them beside Tenon; ARGS is a filter
 	@bench/peers/side-by-side.sh $(BUILD) '$(ARGS)'
+	@$(MAKE) bench-peers-formulas
 	@$(MAKE) bench-peers-models
 
 .PHONY: bench-wide

@@ -74,7 +74,7 @@ static double train_epoch(run *r, dataset train, int epochs, progress_bar *bar) 
     double total_loss = 0;
 
     for (int64_t i = 0; i < batches && tn_error_code() == TN_OK; i++) {
-        tn_scope scope = tn_scope_begin();
+        tn_scope scope = tn_scope_begin_fused();
         tn_tensor *batch = tn_slice(order, 0, i * BATCH, (i + 1) * BATCH, 1);
         tn_tape *tape = tn_tape_begin(r->params, PARAMS);
         tn_tensor *logits = forward(r->params, tn_gather(train.images, batch, 0));

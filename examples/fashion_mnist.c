@@ -42,7 +42,7 @@ static double train_epoch(tn_tensor *params[PARAMS], tn_optimizer *adam, dataset
     double total_loss = 0;
 
     for (int64_t start = 0; start < train.count && tn_error_code() == TN_OK; start += BATCH) {
-        tn_scope scope = tn_scope_begin();
+        tn_scope scope = tn_scope_begin_fused();
         tn_tensor *batch = tn_slice(order, 0, start, start + BATCH, 1); /* the last is shorter */
         tn_tensor *images = tn_gather(train.images, batch, 0);
         tn_tensor *labels = tn_gather(train.labels, batch, 0);

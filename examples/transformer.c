@@ -102,7 +102,7 @@ static tn_tensor *random_windows(const text *t, tn_rng *rng) {
 
 /* Returns the loss. */
 static double train_step(const model *m, tn_optimizer *adamw, const text *t, tn_rng *rng) {
-    tn_scope scope = tn_scope_begin();
+    tn_scope scope = tn_scope_begin_fused();
     tn_tensor *windows = random_windows(t, rng);
     tn_tape *tape = tn_tape_begin(m->params, m->count);
     tn_tensor *logits = forward(m, tn_slice(windows, 1, 0, CONTEXT, 1));

@@ -19,7 +19,15 @@ void require(bool holds, const char *condition, const char *file, int line) {
     abort();
 }
 
+bool memory_may_fail_late;
+
+bool is_late_failure(void) { return memory_may_fail_late && tn_error_code() == TN_ERROR_MEMORY; }
+
 void check_outcome(const char *function, bool failed) {
+    if (is_late_failure()) {
+        tn_error_clear();
+        return;
+    }
     const size_t length = strlen(function);
     const char *message = tn_error_message();
     const bool named = strncmp(message, function, length) == 0 && message[length] == ':';

@@ -20,7 +20,13 @@ void try_input(const uint8_t *data, size_t size);
 #define REQUIRE(condition) require(condition, #condition, __FILE__, __LINE__)
 void require(bool holds, const char *condition, const char *file, int line);
 
-/* An error is set exactly if the call `failed`, and names `function`. Clears it. */
+/* With fused scopes, memory may run out in any call that forces work, and under another name. Even
+ * a write that succeeds may lose the waiting calls that read the old values. */
+extern bool memory_may_fail_late;
+bool is_late_failure(void);
+
+/* But for a late failure, an error is set exactly if the call `failed`, and names `function`.
+ * Clears it. */
 void check_outcome(const char *function, bool failed);
 
 /* The dense tensor's elements can all be read, and are valid. */

@@ -1,6 +1,8 @@
 /* What lasts between steps, and the steps that manage it. */
 #include "api.h"
 
+#include "kernels/tuning.h"
+
 /* A broadcast view may have any number of elements, and an op on it would take as long. */
 enum { SLOTS = 8, MAX_DEPTH = 40, TAPES = 3, MAX_HELD_ELEMENTS = 20000 };
 
@@ -12,6 +14,7 @@ static unsigned newest;
 
 static tn_scope scopes[MAX_DEPTH];
 static int depth;
+static int fused_depth; /* of the outermost fused scope, or 0 */
 
 /* An ended tape stays listed, since to use one is an error like any other. */
 static struct {
@@ -33,7 +36,7 @@ void hold(tn_tensor *x) {
     }
     if (dense) {
         tn_set_memory_limit(0);
-        check_elements(x);
+        if (!fused_depth) check_elements(x); /* to read it would end every chain at one op */
         tn_set_memory_limit(MEMORY_LIMIT);
     }
     newest = (newest + 1) % SLOTS;
@@ -48,7 +51,7 @@ void made(const char *function, tn_tensor *result) {
 }
 
 bool done(const char *function, tn_status status) {
-    REQUIRE(status == tn_error_code());
+    REQUIRE(status == tn_error_code() || (status == TN_OK && is_late_failure()));
     check_outcome(function, status != TN_OK);
     return status == TN_OK;
 }
@@ -60,9 +63,18 @@ void filled(bool succeeded, tn_tensor **outputs, size_t count) {
     }
 }
 
+/* Calls of any size wait from here to the end of the input, and lost tensors may last as long. */
+static tn_scope begin_fused(void) {
+    least_fused_elements = 1;
+    memory_may_fail_late = true;
+    if (!fused_depth) fused_depth = depth + 1;
+    return tn_scope_begin_fused();
+}
+
 static void begin_scopes(int count) {
+    const bool fused = below(2);
     for (; count && depth < MAX_DEPTH; count--) {
-        scopes[depth] = tn_scope_begin();
+        scopes[depth] = fused ? begin_fused() : tn_scope_begin();
         REQUIRE(scopes[depth++] > 0);
     }
 }
@@ -74,6 +86,7 @@ static void end_scopes_to(int outer) {
     tn_scope_end(scopes[depth - 1]);
     check_outcome("scope_end", true);
     depth = outer;
+    if (fused_depth > depth) fused_depth = 0;
     for (size_t i = 0; i < SLOTS; i++)
         if (slots[i].owner > depth) slots[i].tensor = NULL;
 }
@@ -153,4 +166,6 @@ void end_state(void) {
         tn_release(slots[i].tensor);
         slots[i].tensor = NULL;
     }
+    if (memory_may_fail_late) tuning_reset();
+    memory_may_fail_late = false;
 }

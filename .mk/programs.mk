@@ -60,6 +60,9 @@ run: $(BUILD)/examples/fashion_mnist ## train a 784-256-10 network on Fashion-MN
 test: $(BUILD)/tenon-test ## run the Check suites; CK_RUN_SUITE=reduce picks one
 	@$<
 
+test-half-%: $(BUILD)/tenon-test
+	@TENON_TEST_HALF=$* $<
+
 test-programs: $(EXAMPLE_TESTS) $(BUILD)/tenon-bench ## try the examples and tenon-bench as a user would
 	@test/bench.sh $(BUILD)
 
@@ -79,7 +82,7 @@ NATIVE_ISA = $(lastword portable $(if $(filter __aarch64__,$(NATIVE_MACROS)),neo
 # Instrumented kernels are slow to compile, so this builds one ISA and optimises it little.
 SANITIZE_SETTINGS = BUILD=$(BUILD)/sanitize ISAS=$(NATIVE_ISA) CFLAGS='-O1 $(SANITIZERS)'
 test-sanitize: ## run the Check suites under AddressSanitizer and UndefinedBehaviorSanitizer
-	@$(MAKE) test $(SANITIZE_SETTINGS) KERNEL_OPTIMISATION=$(if $(IS_CLANG),-O0,-O1)
+	@$(MAKE) test-half-0 test-half-1 test-models $(SANITIZE_SETTINGS) KERNEL_OPTIMISATION=$(if $(IS_CLANG),-O0,-O1)
 
 bench: $(BUILD)/tenon-bench ## time the reference workloads
 	@$< $(ARGS)

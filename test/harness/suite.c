@@ -47,7 +47,21 @@ void harness_limit(const char *name) {
     exit(EXIT_FAILURE);
 }
 
+/* With TENON_TEST_HALF set to 0 or 1, a process takes about half of the tests, so that two can
+ * share them.
+ */
+static bool is_for_other_half(const char *file, const char *case_name, const TTest *test) {
+    const char *half = getenv("TENON_TEST_HALF");
+    unsigned hash = 0;
+    for (const char *const *text = (const char *[]){file, case_name, test->name, NULL}; *text;
+         text++)
+        for (const char *letter = *text; *letter; letter++)
+            hash = hash * 31 + (unsigned char)*letter;
+    return half && (hash >> 4) % 2 != (*half == '1');
+}
+
 void enrol_test(const char *file, const char *case_name, const TTest *test, int first, int end) {
+    if (is_for_other_half(file, case_name, test)) return;
     NamedSuite *home = suite_of_file(file);
     if (!home->last_case || strcmp(home->last_case_name, case_name) != 0) {
         home->last_case_name = case_name;

@@ -5,6 +5,15 @@
 #include "kernels/simd/spaced_groups.h"
 #include "kernels/simd/transpose.h"
 
+/* A pair of floats moves as one lane, though it is aligned only as they are. */
+INLINE lane lane_at(const void *from) {
+    lane x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+INLINE void put_lane(void *to, lane x) { memcpy(to, &x, sizeof x); }
+
 INLINE vec identity(operands in) { return in.x; }
 
 static const char *run_copy(const map_run *run) { return map(run, 1, identity); }
@@ -20,7 +29,7 @@ static void copy_elements(const matrix *to, const matrix *from, ptrdiff_t rows, 
         lane *target = (lane *)out.data + line * out.row_stride;
         const lane *source = (const lane *)in.data + line * in.row_stride;
         _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < length; i++)
-            target[i * out.column_stride] = source[i * in.column_stride];
+            put_lane(target + i * out.column_stride, lane_at(source + i * in.column_stride));
     }
 }
 
@@ -30,7 +39,7 @@ static void copy_elements(const matrix *to, const matrix *from, ptrdiff_t rows, 
 
 /* LANES elements from `from` on, `step` apart, for a step from -1 to 2. */
 INLINE vec load_stepped(const lane *from, ptrdiff_t step) {
-    if (step == 0) return splat(*from);
+    if (step == 0) return splat(lane_at(from));
     if (step == 1) return load(from);
     if (step == 2) return SHUFFLE(load(from), load(from + LANES - 1), EVERY_OTHER);
     const vec x = load(from - (LANES - 1));
@@ -64,7 +73,7 @@ INLINE void copy_two_pieces(matrix to, matrix from, ptrdiff_t rows, ptrdiff_t co
             memcpy(target, source, bytes);
             memcpy(target + last, source + last, bytes);
         } else {
-            const vec repeated = splat(*source);
+            const vec repeated = splat(lane_at(source));
             memcpy(target, &repeated, bytes);
             memcpy(target + last, &repeated, bytes);
         }
@@ -97,9 +106,9 @@ INLINE void weave_step(lane *restrict woven, lane *restrict runs, ptrdiff_t stri
     _Pragma("GCC unroll 1") for (ptrdiff_t i = 0; i < LANES; i++) {
         UNROLLED for (ptrdiff_t j = 0; j < ways; j++) {
             if (apart)
-                parts[j][i] = woven[i * ways + j];
+                parts[j][i] = lane_at(woven + i * ways + j);
             else
-                woven[i * ways + j] = parts[j][i];
+                put_lane(woven + i * ways + j, parts[j][i]);
         }
     }
     UNROLLED for (ptrdiff_t j = 0; j < ways; j++) if (apart)

@@ -15,7 +15,13 @@ static inline bool has_axis(axis_set set, int64_t axis) { return set >> axis & 1
 
 static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/* Small ops plan with many quotients that are 1 or `a`, and a division is a tenth of their time. */
+static inline int64_t divide_up(int64_t a, int64_t b) {
+    if (!__builtin_constant_p(b) && a > 0 && (a <= b || b == 1)) return b == 1 ? a : 1;
+    return (a + b - 1) / b;
+}
+
 static inline int64_t round_up(int64_t a, int64_t step) { return divide_up(a, step) * step; }
 
 static inline bool same_shape(const tn_shape *a, const tn_shape *b) {

@@ -437,10 +437,11 @@ static bool is_tile_copy(const plan *p) {
 
 /* For a pass over `bytes`, whose widest element has `size`. */
 static void choose_streams(plan *p, int64_t bytes, int64_t size) {
+    p->streams = p->turn = 1;
+    if (!p->stream && bytes < (int64_t)interleaved_pass_bytes) return;
     int64_t inputs = 0;
     for (int k = 1; k < p->job->count; k++) inputs += !((p->staged | p->scalars) >> k & 1);
     p->turn = round_up((int64_t)interleaved_turn_bytes / most(inputs, 1) / size, MAP_LONGEST_STEP);
-    p->streams = 1;
     if (bytes < (int64_t)interleaved_pass_bytes || p->job->cost >= LONG_OP_COST || !inputs) return;
     p->streams = !p->stream ? 2 : inputs == 1 ? MOST_STREAMS : 1;
 }

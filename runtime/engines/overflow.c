@@ -1,5 +1,7 @@
 #include "runtime/engines/overflow.h"
 
+#include <math.h>
+
 #include "runtime/base/pool.h"
 #include "runtime/engines/iterator.h"
 
@@ -28,6 +30,8 @@ static void search_task(void *context, int64_t task, int worker) {
 
 bool may_have_overflowed(const tn_tensor *result) {
     if (!dtype_in(result->dtype, DTYPES_INEXACT) || result->dtype == TN_F16) return false;
+    if (result->count == 1 && result->dtype == TN_F32)
+        return !isfinite(*(const float *)result->data);
     search s = {result->data, part_dtype(result->dtype), parts_in(result), false};
     if (s.count <= TASK_PARTS)
         search_task(&s, 0, 0);

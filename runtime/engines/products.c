@@ -1,3 +1,6 @@
+/* The largest products go to OpenBLAS. For the others, this stages halves and complex numbers as
+ * reals, and cuts the work into tiles of the result and slices of K. Each then goes to the GEMM
+ * kernel, where choose_strategy (kernels/matmul/gemm.wrapping.c) picks the loops for its shape. */
 #include "runtime/engines/products.h"
 
 #include "kernels/tuning.h"

@@ -121,8 +121,8 @@ static void follow(void *context, const result_block *block, int worker) {
     f->epilogue(f->context, &flat, worker);
 }
 
-static tn_status multiply_packed(const op_call *call, tn_tensor *result, const float *bias,
-                                 follower then) {
+static tn_status multiply_by_packed_weights(const op_call *call, tn_tensor *result,
+                                            const float *bias, follower then) {
     tn_tensor *a = contiguous_as(call->thread, call->inputs[0], TN_F32, call->name);
     if (!a) return TN_ERROR_MEMORY;
     const packed_product job = {.weights = weights_of(call->inputs[1]),
@@ -139,7 +139,8 @@ static tn_status multiply_packed(const op_call *call, tn_tensor *result, const f
 }
 
 static tn_status multiply(const op_call *call, tn_tensor *result, const void *bias, follower then) {
-    if (UNLIKELY(is_packed(call->inputs[1]))) return multiply_packed(call, result, bias, then);
+    if (UNLIKELY(is_packed(call->inputs[1])))
+        return multiply_by_packed_weights(call, result, bias, then);
     const factor a = left_factor(call);
     const factor b = right_factor(call);
     const bool is_complex = dtype_in(call->dtype, DTYPES_COMPLEX);

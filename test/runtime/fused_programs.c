@@ -165,7 +165,7 @@ static void any_write(Program *p) {
         break;
     default: {
         char *data = tn_mutable_data(x);
-        if (data) memset(data, 0, tn_dtype_size(p->dtype));
+        if (data && tn_elements_of(x)) memset(data, 0, tn_dtype_size(p->dtype));
     }
     }
 }

@@ -6,6 +6,10 @@
 
 enum { MOST_RESULTS = 64 };
 
+/* Instrumented kernels are a hundred times slower, so there each test takes a part of the work. */
+extern void address_sanitizer(void) __asm__("__asan_init") __attribute__((weak));
+static int test_number;
+
 /* A program appends results whose bits no setting of its group may change. Where a setting changes
  * the order of additions, small whole numbers keep them exact. */
 typedef struct {
@@ -19,11 +23,12 @@ static void append(Results *results, tn_tensor *x) {
 }
 
 static void run_passes(Results *results) {
-    enum { ROWS = 65536, WIDTH = 65 };
+    enum { WIDTH = 65 };
+    const int64_t rows = address_sanitizer ? 2048 : 65536;
     tn_rng rng = tn_rng_from_seed(1);
-    tn_tensor *x = tn_random_uniform(&rng, TN_F32, TN_SHAPE(ROWS, WIDTH), -1, 1);
+    tn_tensor *x = tn_random_uniform(&rng, TN_F32, TN_SHAPE(rows, WIDTH), -1, 1);
     tn_tensor *ids = tn_floor_divide(
-        tn_range(SCALAR(TN_I64, 0), SCALAR(TN_I64, ROWS), SCALAR(TN_I64, 1)), tn_int(10));
+        tn_range(SCALAR(TN_I64, 0), SCALAR(TN_I64, rows), SCALAR(TN_I64, 1)), tn_int(10));
     tn_tensor *long_rows = tn_reshape(x, TN_SHAPE(16, -1)), *powers = tn_exp(x);
     append(results, tn_sum(x, TN_AXES(1), 0));
     append(results, tn_sum(long_rows, TN_AXES(1), 0));
@@ -61,6 +66,7 @@ static void run_gemm(Results *results) {
     static const tn_dtype kinds[] = {TN_F32, TN_F64, TN_F32, TN_I32, TN_I16, TN_BF16, TN_F16};
     tn_rng rng = tn_rng_from_seed(1);
     for (int i = 0; i < 2 * 4 * COUNT_OF(sizes); i++) {
+        if (address_sanitizer && i % 9 != test_number % 9) continue;
         const int64_t *size = sizes[i / 8];
         const tn_dtype dtype = kinds[i % COUNT_OF(kinds)];
         tn_tensor *a = whole_factor(&rng, dtype, TN_SHAPE(size[0], size[1], size[2]), i & 1);
@@ -70,6 +76,7 @@ static void run_gemm(Results *results) {
 }
 
 LOOP_TEST(every_gemm_strategy_gives_the_same_products, GEMM_STRATEGY_END) {
+    test_number = _i;
     for (int n = 0; use_nth_isa(n); n++) {
         Results usual = {0}, forced = {0};
         run_gemm(&usual);
@@ -142,6 +149,7 @@ static const Setting settings[] = {
 
 LOOP_TEST(no_setting_changes_a_result, COUNT_OF(settings)) {
     const Setting *setting = &settings[_i];
+    test_number = _i;
     for (int n = 0; use_nth_isa(n); n++) {
         tn_scope scope = tn_scope_begin();
         Results usual = {0}, other = {0};

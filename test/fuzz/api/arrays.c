@@ -26,7 +26,9 @@ void step_fourier(tn_tensor *x) {
     case 12: MAKE(kaiser_window, number(), dtype(), dimension(), below(2)); break;
     case 13: MAKE(stft, x, beside(x, window), integer()); break;
     default:
-        MAKE(istft, x, shaped(TN_F32, TN_SHAPE(window.dims[0] / 2 * 2 - 1)), integer(), integer());
+        MAKE(istft, x,
+             shaped(TN_F32, TN_SHAPE(window.dims[0] > 1 ? window.dims[0] / 2 * 2 - 1 : -1)),
+             integer(), integer());
     }
 }
 

@@ -17,16 +17,9 @@ enum {
      * several lines at a time. Such tall tiles only fit L2. */
     TALL_STAGING_BYTES = 80 << 10,
     TALL_LINES = 4,
-    ROWS_AHEAD = 2,
     SHORT_ROW = 64,
     FEW_ROWS = 8,
-    CACHED_ELEMENTS = 256 << 10,
-    /* What the rows of a tile may span, if they are to be revisited in the cache. */
-    SKIPPED_ELEMENTS = 16 << 10,
-    TASKS_PER_WORKER = 8,
-    LONG_OP_COST = 3, /* cheaper ops gain by prefetching only on Intel's */
     MOST_STREAMS = 4,
-    LONG_COPIED_ROW_BYTES = 2048,
     NEAR_STRIDE = 4, /* up to which a cache line holds several elements */
 };
 
@@ -115,7 +108,7 @@ static void hasten_dense_axes(plan *p) {
 
 /* The next axis, unless that leaves tiny tiles. Skipping it costs more beyond the cache. */
 static int roomiest_axis(const plan *p, int64_t count) {
-    const int64_t tiny = count <= CACHED_ELEMENTS ? 2 * SHORT_ROW : SHORT_ROW;
+    const int64_t tiny = count <= (int64_t)tuned_map_cached_elements ? 2 * SHORT_ROW : SHORT_ROW;
     int chosen = 0;
     for (int i = 1; i < p->outer_count && p->outer[chosen].size * p->columns.size < tiny; i++)
         if (p->outer[i].size > p->outer[chosen].size) chosen = i;
@@ -215,7 +208,9 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     p->tile_rows = least(p->rows.size, most(room / p->tile_columns, 1));
     int64_t span = p->columns.size;
     for (int i = 0; i < p->skipped; i++) span *= p->outer[i].size;
-    if (p->skipped) p->tile_rows = least(p->tile_rows, most(SKIPPED_ELEMENTS / span, SHORT_ROW));
+    if (p->skipped)
+        p->tile_rows =
+            least(p->tile_rows, most((int64_t)tuned_map_revisited_elements / span, SHORT_ROW));
     if (p->tile_rows < p->rows.size && p->tile_rows > 16) p->tile_rows -= p->tile_rows % 16;
     p->staged_rows = p->tile_rows;
     if (p->staged && p->tile_columns == p->columns.size && rows_run_on(p)) p->flat = true;
@@ -339,8 +334,8 @@ static const char *run_rows(const plan *p, const matrix *views, size_t rows, siz
         run.out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;
         for (int k = 1; k < job->count; k++)
             run.in[k - 1] = submatrix(views[k], row, 0, job->operands[k].staging.staged_size).data;
-        if (p->tall && !p->flat && row + ROWS_AHEAD < (int64_t)rows)
-            prefetch_row(p, views, row + ROWS_AHEAD, columns);
+        if (p->tall && !p->flat && row + (int64_t)tuned_map_prefetched_rows < (int64_t)rows)
+            prefetch_row(p, views, row + (int64_t)tuned_map_prefetched_rows, columns);
         const char *refusal = is_long ? run_long(p, run) : job->kernel(&run);
         if (refusal) return refusal;
     }
@@ -431,8 +426,8 @@ static bool is_tile_copy(const plan *p) {
         return false;
     const bool is_one_run = p->flat && !(p->staged & 1);
     if (p->stream && is_one_run) return false;
-    return p->staged || (p->rows.size > 1 &&
-                         p->columns.size * (int64_t)how->staged_size < LONG_COPIED_ROW_BYTES);
+    return p->staged || (p->rows.size > 1 && p->columns.size * (int64_t)how->staged_size <
+                                                 (int64_t)tuned_long_copied_row_bytes);
 }
 
 /* For a pass over `bytes`, whose widest element has `size`. */
@@ -442,7 +437,9 @@ static void choose_streams(plan *p, int64_t bytes, int64_t size) {
     int64_t inputs = 0;
     for (int k = 1; k < p->job->count; k++) inputs += !((p->staged | p->scalars) >> k & 1);
     p->turn = round_up((int64_t)interleaved_turn_bytes / most(inputs, 1) / size, MAP_LONGEST_STEP);
-    if (bytes < (int64_t)interleaved_pass_bytes || p->job->cost >= LONG_OP_COST || !inputs) return;
+    if (bytes < (int64_t)interleaved_pass_bytes || p->job->cost >= (int64_t)tuned_costly_op ||
+        !inputs)
+        return;
     p->streams = !p->stream ? 2 : inputs == 1 ? MOST_STREAMS : 1;
 }
 
@@ -461,7 +458,7 @@ const char *iterate(const iteration *job) {
         count * (int64_t)dtype_size(out->staging.stored) >= (int64_t)streamed_result_bytes;
     const bool stream = is_huge && !is_in_place(job);
     const int64_t bytes = count * widest * job->count;
-    const int64_t tasks = workers > 1 ? workers * TASKS_PER_WORKER : 1;
+    const int64_t tasks = workers > 1 ? workers * (int64_t)tuned_map_tasks_per_worker : 1;
     map_run run;
     if (tasks == 1 && !stream && bytes < (int64_t)interleaved_pass_bytes &&
         as_single_run(job, count, &run)) {
@@ -477,8 +474,9 @@ const char *iterate(const iteration *job) {
     choose_tiles(&p, count, tasks, 1 + 2 * WORK_PER_THREAD / (widest * most(job->cost, 1)));
     choose_streams(&p, bytes, widest);
     p.copies_tiles = is_tile_copy(&p);
-    p.fetch_ahead = (!p.staged || p.staged_rows < p.tile_rows) && streams_need_prefetch &&
-                    (cheap_passes_need_prefetch ? is_huge : stream && job->cost >= LONG_OP_COST);
+    p.fetch_ahead =
+        (!p.staged || p.staged_rows < p.tile_rows) && streams_need_prefetch &&
+        (cheap_passes_need_prefetch ? is_huge : stream && job->cost >= (int64_t)tuned_costly_op);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
     p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * (int64_t)L2_BYTES;
     pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);

@@ -8,8 +8,6 @@
 #include "runtime/engines/staging.h"
 
 enum {
-    TASK_MULTIPLIES = 1 << 19,
-    TASK_WORK = TASK_MULTIPLIES / 5,
     TILE_WORK = 200, /* to start on one */
     /* Halves and complex numbers are staged as reals, in square blocks of this side. Halves take
      * the same room for larger ones. */
@@ -19,7 +17,6 @@ enum {
     STREAMED_ROWS = 24,
     STREAMED_DEPTH = 2048,
     STREAMED_COLUMNS = 2048,
-    WHOLE_PRODUCTS = 4,     /* for each worker, at which none is cut */
     TINY_MATRIX = 64,       /* elements */
     MERGED_ELEMENTS = 2048, /* of the result, in a task that adds up slices */
 };
@@ -110,7 +107,7 @@ static void cut_for_threads(plan *p, int64_t wanted) {
     const int64_t n = p->tile_columns;
     /* Many threads need finer cuts to get even shares, but only whole micro-panels are efficient.
      */
-    const int64_t step = wanted > 8 && active_isa != ISA_AVX512 ? 16 : 64;
+    const int64_t step = wanted > 8 ? (int64_t)tuned_finest_tile_columns : 64;
     int64_t best = INT64_MAX;
     for (int64_t across = 1; across <= least(wanted, divide_up(n, step)); across++) {
         const int64_t columns = least(n, round_up(divide_up(n, across), step));
@@ -166,9 +163,9 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
         p->tile_columns = even_side(n, staged_side(p->job->dtype));
     } else if (p->has_fixed_cuts) {
         cut_by_shape(p);
-    } else if (workers > 1 && products < WHOLE_PRODUCTS * (int64_t)workers) {
+    } else if (workers > 1 && products < (int64_t)tuned_uncut_products * (int64_t)workers) {
         /* Long jobs get spare tiles, in case one thread is held up. */
-        const double tasks_each = (double)(m * n) * depth / TASK_MULTIPLIES / workers;
+        const double tasks_each = (double)(m * n) * depth / (double)tuned_task_multiplies / workers;
         const bool is_uneven = products > 1 && products % workers;
         const int64_t tiles_each = tasks_each > 768 ? 6 : tasks_each > 96 || is_uneven ? 2 : 1;
         cut_for_threads(p, divide_up(workers * tiles_each, products));
@@ -186,7 +183,8 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
         work_of((double)p->tile_rows, (double)p->tile_columns, depth) + TILE_WORK;
     p->tiles_per_task = 1;
     if (p->tiles == 1) return;
-    const int64_t tasks = divide_up(p->tiles, 1 + (int64_t)(TASK_WORK / tile_work));
+    const int64_t tasks =
+        divide_up(p->tiles, 1 + (int64_t)((double)tuned_task_multiplies / 5 / tile_work));
     p->tiles_per_task = divide_up(p->tiles, round_up(tasks, workers));
 }
 
@@ -346,7 +344,7 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     p.has_fixed_cuts = suits_fixed_cuts(first, (size_t)p.slice_depth, dtype_size(job->dtype));
     /* No number of threads would cut the products of a larger batch. */
     p.unifies_nans = matmul_slots[job->dtype].unify_nans && !p.blas && !p.has_fixed_cuts &&
-                     products < (int64_t)WHOLE_PRODUCTS * TN_MAX_THREADS;
+                     products < (int64_t)tuned_uncut_products * TN_MAX_THREADS;
     choose_tiles(&p, products * p.slices, workers);
     const int64_t tasks = p.tiles == 1 ? 1 : divide_up(p.tiles, p.tiles_per_task);
     workers = (int)least(workers, tasks);

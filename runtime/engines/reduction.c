@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/move.h"
@@ -14,11 +15,9 @@ enum {
     WIDEST_GROUP = 1024,
     STAGING_BYTES = 16 << 10,
     TASK_ELEMENTS = 1 << 16,
-    WANTED_TASKS = 128,
     MERGED_AT_ONCE = 8,
     SHORTEST_SPLIT = 128,
-    /* The least contiguous extents that are worth reducing where they lie. */
-    LONG_ROW = 64,
+    /* The least contiguous extent that is worth reducing where it lies. */
     WIDE_COLUMNS = 8,
 };
 
@@ -107,7 +106,7 @@ static void sort_axes(plan *p) {
     join_axes(&p->reduced);
     take_inner(&p->reduced, WIDE_COLUMNS);
     const bool tall = p->likes_thin_blocks && p->kept.outer_count &&
-                      p->reduced.inner.size >= LONG_ROW &&
+                      p->reduced.inner.size >= (int64_t)tuned_reduced_long_row &&
                       is_flat(&p->kept.outer[0], &p->reduced.inner);
     take_inner(&p->kept, tall ? 1 : WIDE_COLUMNS);
 }
@@ -117,12 +116,13 @@ static void choose_blocks(plan *p) {
     const loop_axis kept = p->kept.inner;
     const loop_axis reduced = p->reduced.inner;
     const bool good_rows =
-        (reduced.stride == 1 && reduced.size >= (p->likes_thin_blocks ? WIDE_COLUMNS : LONG_ROW)) ||
+        (reduced.stride == 1 &&
+         reduced.size >= (p->likes_thin_blocks ? WIDE_COLUMNS : (int64_t)tuned_reduced_long_row)) ||
         (p->likes_thin_blocks && is_flat(&reduced, &kept));
     const bool good_columns = (kept.stride == 1 && kept.size >= WIDE_COLUMNS) ||
                               (p->likes_thin_blocks && is_flat(&kept, &reduced));
     /* Otherwise a block runs along the denser axis, unless that is the short one. */
-    const bool are_both_long = least(kept.size, reduced.size) >= LONG_ROW;
+    const bool are_both_long = least(kept.size, reduced.size) >= (int64_t)tuned_reduced_long_row;
     const bool prefers_rows =
         are_both_long ? distance(&reduced) < distance(&kept) : reduced.size > kept.size;
     p->by_rows = good_rows || (!good_columns && prefers_rows);
@@ -147,8 +147,8 @@ static void choose_blocks(plan *p) {
     p->split_length = length;
     p->groups_per_task = p->groups;
     if (p->kept.total * length <= TASK_ELEMENTS) return;
-    int64_t shortest =
-        most(TASK_ELEMENTS / p->width, divide_up(length, most(WANTED_TASKS / p->groups, 1)));
+    int64_t shortest = most(TASK_ELEMENTS / p->width,
+                            divide_up(length, most((int64_t)tuned_reduction_tasks / p->groups, 1)));
     p->split_length = round_up(shortest, p->by_rows ? 8 * SHORTEST_SPLIT : SHORTEST_SPLIT);
     p->splits = divide_up(length, p->split_length);
     p->groups_per_task = most(TASK_ELEMENTS / (p->width * length), 1);
@@ -227,8 +227,8 @@ static void absorb_split(const plan *p, reduce_state state, group g, int64_t spl
     const int64_t longest =
         p->staged ? STAGING_BYTES / (int64_t)(p->input.staged_size * g.count) : inner;
     const int64_t end = least((split + 1) * p->split_length, p->reduced.total);
-    const bool joins_runs =
-        p->by_rows && g.count == 1 && p->reduced.outer_count && inner < 4 * (int64_t)LONG_ROW;
+    const bool joins_runs = p->by_rows && g.count == 1 && p->reduced.outer_count &&
+                            inner < 4 * (int64_t)tuned_reduced_long_row;
     p->job->reducer->start(state, g.count);
     for (int64_t index = split * p->split_length, length = 0; index < end; index += length) {
         int64_t along = index < inner ? index : index % inner;
@@ -315,7 +315,8 @@ static bool reduce_single_block(const plan *p) {
     const int64_t rows = dims_product(&x->shape, 0, cut);
     const int64_t columns = dims_product(&x->shape, cut, rank);
     const int64_t outputs = by_rows ? rows : columns;
-    const bool thin = columns < (by_rows ? LONG_ROW : WIDE_COLUMNS) && rows > columns;
+    const bool thin =
+        columns < (by_rows ? (int64_t)tuned_reduced_long_row : WIDE_COLUMNS) && rows > columns;
     if (outputs > WIDEST_GROUP || (thin && !p->likes_thin_blocks)) return false;
 
     _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];

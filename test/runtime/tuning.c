@@ -41,6 +41,20 @@ static void run_passes(Results *results) {
     append(results, tn_pow(powers, tn_slice(x, 0, 0, 1, 1)));
 }
 
+static void run_engines(Results *results) {
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *x = tn_floor(tn_random_uniform(&rng, TN_F32, TN_SHAPE(3, 170, 170), -4, 4));
+    tn_tensor *narrow = tn_slice(x, 2, 0, 40, 1), *small = tn_slice(narrow, 1, 0, 40, 1);
+    tn_set_threads(9);
+    append(results, tn_add(x, tn_transpose(x)));
+    append(results, tn_negate(tn_permute(tn_reshape(x, TN_SHAPE(-1, 5, 2)), TN_AXES(1, 0, 2))));
+    append(results, tn_copy(narrow));
+    append(results, tn_sum(x, TN_ALL_AXES, 0));
+    append(results, tn_argmax(narrow, 2, TN_I64));
+    append(results, tn_matmul(narrow, small));
+    tn_set_threads(1);
+}
+
 static void run_pack(Results *results) {
     tn_rng rng = tn_rng_from_seed(1);
     tn_tensor *weights = tn_random_normal(&rng, TN_BF16, TN_SHAPE(300, 70), 0, 1);

@@ -45,6 +45,9 @@ LIBRARY_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) -fPIC -fvisibility=hidden \
 GCC_TUNING := -fvect-cost-model=dynamic -fschedule-insns -fsched-pressure -fno-sched-interblock
 KERNEL_OPTIMISATION := -O2 -ftree-vectorize $(if $(IS_CLANG),$(CLANG_SCHEDULING) -fno-unroll-loops,$(GCC_TUNING))
 KERNEL_FLAGS := $(KERNEL_OPTIMISATION) -fno-trapping-math -Wno-psabi $(if $(IS_CLANG),-Wno-pass-failed)
+# Unwind tables would add 4% to the library, and nothing is thrown through a kernel. With -g, a
+# debugger still finds its way.
+KERNEL_FLAGS += -fno-asynchronous-unwind-tables
 
 QUIET := $(if $(V),,@)
 announce = $(QUIET)mkdir -p $(@D) $(if $(V),,&& echo '  $1 $(patsubst $(BUILD)/%,%,$@)')

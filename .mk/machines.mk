@@ -21,8 +21,10 @@ test-aarch64: $(SYSROOT)/complete ## run the Check suites on NEON, cross-built, 
 	    -E LD_LIBRARY_PATH=$(SYSROOT_PATH) $(BUILD)/aarch64/tenon-test
 
 # test/simde holds the stand-in headers. As a `sizeof`, every test for a processor feature passes.
-SIMDE_SETTINGS := BUILD=$(BUILD)/simde KERNEL_OPTIMISATION=-O1 ISA_FLAGS_avx512='$(ISA_FLAGS_avx2) \
-    -isystem test/simde' CPPFLAGS='$(CPPFLAGS) -D__builtin_cpu_supports=sizeof'
+# GCC 12 crashes if forward propagation forms a conversion of vectors wider than the target's.
+SIMDE_SETTINGS := BUILD=$(BUILD)/simde KERNEL_OPTIMISATION='-O1 $(if $(IS_CLANG),,-fno-tree-forwprop)' \
+    ISA_FLAGS_avx512='$(ISA_FLAGS_avx2) -isystem test/simde' \
+    CPPFLAGS='$(CPPFLAGS) -D__builtin_cpu_supports=sizeof'
 
 test-avx512: ## run the Check suites on AVX-512, through SIMDe if the processor has only AVX2
 	@CK_TIMEOUT_MULTIPLIER=10 $(MAKE) test ISAS=avx512 \

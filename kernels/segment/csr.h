@@ -1,6 +1,6 @@
 /* The product of a CSR matrix and a dense one, with `combine` in the place of addition. Segment
  * reductions are the case in which every weight is 1. The including file defines IDENTITY,
- * IS_WEIGHTED, BLOCK_ROWS and `combine`.
+ * IS_WEIGHTED, BLOCK_ROWS and `combine`. With HAS_KEYS, IDENTITY and `combine` are those of keys.
  *
  * A tile of the result's row stays in registers while a block of that segment's rows is combined
  * into it. Adding up the blocks afterwards also slows the growth of the rounding error. */
@@ -14,6 +14,23 @@
 enum { TILE_VECTORS = 8, TILE_LANES = TILE_VECTORS * LANES };
 
 INLINE vec combine(vec a, vec b);
+
+/* Turns elements into keys, and back. */
+INLINE vec flipped(vec x, uint64_t flip) {
+#ifdef HAS_KEYS
+    return (vec)((uvec)x ^ (unsigned_lane)flip);
+#else
+    (void)flip;
+    return x;
+#endif
+}
+
+/* `combine` for elements. */
+INLINE vec combine_flipped(vec a, vec b, uint64_t flip) {
+    return flipped(combine(flipped(a, flip), flipped(b, flip)), flip);
+}
+
+INLINE lane neutral_element(uint64_t flip) { return flipped(splat(IDENTITY), flip)[0]; }
 
 /* Segment s has rows [starts[s] - origin, starts[s + 1] - origin), and goes to row s of `to`. */
 typedef struct {
@@ -52,7 +69,7 @@ INLINE vec add_product(vec sum, lane weight, vec x) {
 INLINE void combine_row(vec *sums, const csr_product *m, size_t i, const lane *row, tile t) {
     const lane weight = IS_WEIGHTED ? m->weights[i * m->weight_stride] : 1;
     UNROLLED for (size_t k = 0; k < t.vectors; k++) {
-        const vec x = load_first(row + place_in(t, k), t.lanes, 0);
+        const vec x = flipped(load_first(row + place_in(t, k), t.lanes, 0), m->rows.flip);
         sums[k] = IS_WEIGHTED ? add_product(sums[k], weight, x) : combine(sums[k], x);
     }
 }
@@ -92,11 +109,11 @@ INLINE void fold_tile(const csr_product *m, size_t first, size_t last, tile t, l
     }
     if (prior) {
         UNROLLED for (size_t k = 0; k < t.vectors; k++) sums[k] =
-            combine(load_first(prior + place_in(t, k), t.lanes, 0),
+            combine(flipped(load_first(prior + place_in(t, k), t.lanes, 0), m->rows.flip),
                     IS_WEIGHTED && LANE_IS_FLOAT && m->times_i ? times_i(sums[k]) : sums[k]);
     }
     UNROLLED for (size_t k = 0; k < t.vectors; k++)
-        store_first(to + place_in(t, k), sums[k], t.lanes);
+        store_first(to + place_in(t, k), flipped(sums[k], m->rows.flip), t.lanes);
 }
 
 static __attribute__((noinline)) void fold_whole_tiles(const csr_product *product, size_t first,
@@ -152,18 +169,19 @@ INLINE void list_terms(lane *terms, const csr_product *m, size_t first, size_t c
     UNROLLED for (size_t i = 0; i < RUN_STEP; i += LANES) store(terms + count + i, splat(0));
 }
 
-INLINE vec fold_step(const lane *terms, size_t count) {
+INLINE vec fold_step(const lane *terms, size_t count, uint64_t flip) {
     const ivec limit = (ivec){0} + (signed_lane)smaller(count, RUN_STEP);
-    vec sum = choose(lane_indices() < limit, load(terms), splat(IDENTITY));
-    UNROLLED for (size_t i = LANES; i < RUN_STEP; i += LANES) sum = combine(
-        sum, choose(lane_indices() + (signed_lane)i < limit, load(terms + i), splat(IDENTITY)));
+    vec sum = choose(lane_indices() < limit, flipped(load(terms), flip), splat(IDENTITY));
+    UNROLLED for (size_t i = LANES; i < RUN_STEP; i += LANES) sum =
+        combine(sum, choose(lane_indices() + (signed_lane)i < limit, flipped(load(terms + i), flip),
+                            splat(IDENTITY)));
     return sum;
 }
 
-INLINE vec fold_terms(const lane *terms, size_t count) {
-    vec sum = fold_step(terms, count);
+INLINE vec fold_terms(const lane *terms, size_t count, uint64_t flip) {
+    vec sum = fold_step(terms, count, flip);
     for (size_t i = RUN_STEP; i < count; i += RUN_STEP)
-        sum = combine(sum, fold_step(terms + i, count - i));
+        sum = combine(sum, fold_step(terms + i, count - i, flip));
     return sum;
 }
 
@@ -173,21 +191,23 @@ static lane fold_long_run(const csr_product *m, lane *terms, size_t first, size_
     for (; first < last; first += LISTED_TERMS) {
         const size_t count = smaller(LISTED_TERMS, last - first);
         list_terms(terms, m, first, count);
-        sum = combine(sum, fold_terms(terms, count));
+        sum = combine(sum, fold_terms(terms, count, m->rows.flip));
     }
     return fold_lanes(sum, combine);
 }
 
 /* Writes the results of `count` segments from `s` on. */
 INLINE void store_column(const csr_product *m, size_t s, vec sums, size_t count) {
+    const uint64_t flip = m->rows.flip;
+    sums = flipped(sums, flip);
     if (m->to_stride == 1 && !m->initial) {
         store_first(m->to + s, sums, count);
         return;
     }
     for (size_t i = 0; i < count; i++, s++) {
         const ptrdiff_t at = (ptrdiff_t)s * m->to_stride;
-        const lane prior = m->initial ? m->initial[at] : IDENTITY;
-        const lane sum = combine(splat(prior), splat(sums[i]))[0];
+        const lane prior = m->initial ? m->initial[at] : neutral_element(flip);
+        const lane sum = combine_flipped(splat(prior), splat(sums[i]), flip)[0];
         m->to[at] = m->starts[s] == m->starts[s + 1] ? prior : sum;
     }
 }
@@ -212,7 +232,7 @@ static void fold_column(const csr_product *product) {
             vec sums[LANES];
             for (size_t i = 0; i < count; i++)
                 sums[i] = fold_terms(terms + (m.starts[s + i] - start),
-                                     (size_t)(m.starts[s + i + 1] - m.starts[s + i]));
+                                     (size_t)(m.starts[s + i + 1] - m.starts[s + i]), m.rows.flip);
             for (size_t i = count; i < LANES; i++) sums[i] = splat(IDENTITY);
             store_column(&m, s, combine_each(sums, combine), count);
         }

@@ -28,8 +28,9 @@ INLINE total absorbed(total t, element x) {
 }
 
 /* Clang passes a pair of floats as a short vector, and then leaves the loop scalar. */
-static __attribute__((noinline)) void absorb_row(total *restrict totals,
-                                                 const element *restrict row, size_t width) {
+static __attribute__((noinline)) void
+absorb_row(total *restrict totals, const element *restrict row, size_t width, uint64_t flip) {
+    (void)flip;
     for (size_t i = 0; i < width; i++) multiply_onto(totals + i, row[i].re, row[i].im);
 }
 

@@ -7,7 +7,7 @@
 static void add(void *totals, const segment_rows *rows, size_t count) {
     const segment_rows local = *rows;
     if (local.width > 1) {
-        for (size_t i = 0; i < count; i++) absorb_row(totals, row_at(&local, i), local.width);
+        for (size_t i = 0; i < count; i++) absorb_row(totals, row_at(&local, i), local.width, 0);
         return;
     }
     total running = *(total *)totals;
@@ -22,7 +22,7 @@ static void fold(const segment_results *results, const segment_rows *rows, const
         const segment_results row = results_from(results, s);
         start(totals, rows->width);
         for (int64_t i = starts[s]; i < starts[s + 1]; i++)
-            absorb_row(totals, row_at(rows, (size_t)(i - starts[0])), rows->width);
+            absorb_row(totals, row_at(rows, (size_t)(i - starts[0])), rows->width, 0);
         finish(&row, totals, &(int64_t){starts[s + 1] - starts[s]}, 1, rows->width);
     }
 }

@@ -22,6 +22,7 @@ typedef struct {
     const int64_t *picks;
     size_t pick_count; /* prefetching may read so many, which can be more than the call reduces */
     size_t prefetch_distance; /* in rows; 0 for none */
+    uint64_t flip;            /* the reducer's */
 } segment_rows;
 
 /* What a segment's result is divided by. */
@@ -36,6 +37,7 @@ typedef struct {
     /* Rows with the same stride that the reductions start from, or NULL. They may be `data`. */
     const void *initial;
     bool *overflowed; /* set, by any thread, if a scaled result is not finite */
+    uint64_t flip;    /* the reducer's */
 } segment_results;
 
 /* There are three ways to use a reducer:
@@ -69,6 +71,9 @@ typedef struct {
     /* Clobbers the totals. `lengths` may be NULL if the results do not depend on them. */
     void (*finish)(const segment_results *results, void *totals, const int64_t *lengths,
                    size_t segments, size_t width);
+
+    /* Minima and maxima share their code, which reduces keys: elements with these bits inverted. */
+    uint64_t flip;
 } segment_reducer;
 
 typedef struct {

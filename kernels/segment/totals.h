@@ -1,7 +1,7 @@
 /* The kernels of a segment reducer that keep running totals. A total may be wider than an element,
  * so these loops are left to the vectorizer. The including file defines the types `element` and
  * `total` first, and the functions declared here anywhere. With HAS_OWN_ROW_LOOP, `absorb_row` is
- * one of those. */
+ * one of those. With HAS_KEYS, totals are keys. */
 #ifndef KERNELS_SEGMENT_TOTALS_H
 #define KERNELS_SEGMENT_TOTALS_H
 
@@ -15,6 +15,18 @@ INLINE total empty_total(void);
 INLINE total absorbed(total t, element x);
 INLINE total merged(total t, total later);
 INLINE element finished(total t, int64_t length, f64 divisor);
+
+/* Turns an element into a key, and back. */
+INLINE element flipped_element(element x, uint64_t flip) {
+#ifdef HAS_KEYS
+    unsigned_lane bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits ^= (unsigned_lane)flip;
+    memcpy(&x, &bits, sizeof bits);
+#endif
+    (void)flip;
+    return x;
+}
 
 INLINE const element *row_at(const segment_rows *rows, size_t i) {
     const ptrdiff_t row = rows->picks ? rows->picks[i] : (ptrdiff_t)i;
@@ -30,11 +42,12 @@ INLINE segment_results results_from(const segment_results *results, size_t segme
 }
 
 #ifdef HAS_OWN_ROW_LOOP
-static void absorb_row(total *totals, const element *row, size_t width);
+static void absorb_row(total *totals, const element *row, size_t width, uint64_t flip);
 #else
-static __attribute__((noinline)) void absorb_row(total *restrict totals,
-                                                 const element *restrict row, size_t width) {
-    for (size_t i = 0; i < width; i++) totals[i] = absorbed(totals[i], row[i]);
+static __attribute__((noinline)) void
+absorb_row(total *restrict totals, const element *restrict row, size_t width, uint64_t flip) {
+    for (size_t i = 0; i < width; i++)
+        totals[i] = absorbed(totals[i], flipped_element(row[i], flip));
 }
 #endif
 
@@ -55,7 +68,7 @@ INLINE void scatter_rows(total *totals, int64_t *lengths, segment_rows rows, con
         total *to = totals + (size_t)id * rows.width;
         if (lengths) lengths[id]++;
         for (size_t j = 0; j < rows.width && j < SCATTERED_WIDTH; j++)
-            to[j] = absorbed(to[j], row[j]);
+            to[j] = absorbed(to[j], flipped_element(row[j], rows.flip));
     }
 }
 
@@ -63,7 +76,8 @@ INLINE void scatter_rows(total *totals, int64_t *lengths, segment_rows rows, con
 static void scatter(void *totals, int64_t *lengths, const segment_rows *rows, const int64_t *ids,
                     size_t count) {
     if (rows->width == 1 && !rows->picks)
-        scatter_rows(totals, lengths, (segment_rows){rows->data, rows->stride, 1, NULL, 0, 0}, ids,
+        scatter_rows(totals, lengths,
+                     (segment_rows){rows->data, rows->stride, 1, NULL, 0, 0, rows->flip}, ids,
                      count);
     else
         scatter_rows(totals, lengths, *rows, ids, count);
@@ -98,8 +112,9 @@ static void finish(const segment_results *results, void *totals, const int64_t *
         for (size_t i = 0; i < width; i++)
             if (!isfinite(to[i])) to[i] = finished(from[i], length, divisor);
 #else
-        if (row.initial) absorb_row(from, row.initial, width);
-        for (size_t i = 0; i < width; i++) to[i] = finished(from[i], length, divisor);
+        if (row.initial) absorb_row(from, row.initial, width, row.flip);
+        for (size_t i = 0; i < width; i++)
+            to[i] = flipped_element(finished(from[i], length, divisor), row.flip);
 #endif
         for (size_t i = 0; LANE_IS_FLOAT && row.scaling != SEGMENT_UNSCALED && i < width; i++)
             if (!isfinite((f64)((const lane *)to)[i])) report_overflow(results);

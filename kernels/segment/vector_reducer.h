@@ -19,10 +19,11 @@ INLINE lane *result_at(const segment_results *results, size_t segment) {
 }
 
 static void clear(const segment_results *results, size_t segments, size_t width) {
+    const lane neutral = neutral_element(results->flip);
     if (results->stride == (ptrdiff_t)width)
-        fill_row(results->data, IDENTITY, segments * width);
+        fill_row(results->data, neutral, segments * width);
     else
-        for (size_t s = 0; s < segments; s++) fill_row(result_at(results, s), IDENTITY, width);
+        for (size_t s = 0; s < segments; s++) fill_row(result_at(results, s), neutral, width);
 }
 
 #if LANE_IS_FLOAT
@@ -62,14 +63,18 @@ static void scale(const segment_results *results, const uint8_t *lengths, size_t
 
 #endif
 
+INLINE bool fills_empty_segments(const segment_results *results) {
+    return !results->initial && *(const lane *)results->empty != neutral_element(results->flip);
+}
+
 /* An empty segment holds the identity so far. */
 static void settle(const segment_results *results, const uint8_t *lengths, size_t segments,
                    size_t width) {
 #if LANE_IS_FLOAT
     if (results->scaling != SEGMENT_UNSCALED) scale(results, lengths, segments, width);
 #endif
-    const lane empty = results->initial ? IDENTITY : *(const lane *)results->empty;
-    if (empty == IDENTITY) return;
+    if (!fills_empty_segments(results)) return;
+    const lane empty = *(const lane *)results->empty;
     lane *restrict to = results->data;
     if (results->stride == 1) {
         for (size_t s = 0; s < segments; s++) to[s] = lengths[s] ? to[s] : empty;
@@ -81,8 +86,7 @@ static void settle(const segment_results *results, const uint8_t *lengths, size_
 
 static void fold(const segment_results *results, const segment_rows *rows, const int64_t *starts,
                  size_t segments) {
-    const bool settles = results->scaling != SEGMENT_UNSCALED ||
-                         (!results->initial && *(const lane *)results->empty != IDENTITY);
+    const bool settles = results->scaling != SEGMENT_UNSCALED || fills_empty_segments(results);
     csr_product m = {.rows = *rows, .origin = starts[0], .to_stride = results->stride};
     for (size_t done = 0; done < segments; done += m.segments) {
         const segment_results part = results_from(results, done);
@@ -96,6 +100,10 @@ static void fold(const segment_results *results, const segment_rows *rows, const
         for (size_t s = 0; s < m.segments; s++) lengths[s] = (u8)(m.starts[s + 1] - m.starts[s]);
         settle(&part, lengths, m.segments, rows->width);
     }
+}
+
+INLINE vec combine_at(const lane *a, const lane *b, size_t count, uint64_t flip) {
+    return combine_flipped(load_first(a, count, 0), load_first(b, count, 0), flip);
 }
 
 /* Past the whole lines, a row's last vector may overlap the one before. So it is read first and
@@ -113,20 +121,18 @@ INLINE void stream_rows(segment_results into, segment_rows from, const int64_t *
         lane *to = result_at(&into, (size_t)ids[i]);
         const size_t to_ahead = (size_t)ids[ahead] * (size_t)into.stride;
         vec end = {0};
-        if (has_rest)
-            end = combine(load_first(to + last, last_count, 0),
-                          load_first(row + last, last_count, 0));
+        if (has_rest) end = combine_at(to + last, row + last, last_count, from.flip);
         size_t j = 0;
         for (; j + LINE_LANES <= from.width; j += LINE_LANES) {
             __builtin_prefetch(row_ahead + j);
             prefetch(into.data, (ptrdiff_t)(to_ahead + j));
             UNROLLED for (size_t k = 0; k < LINE_LANES; k += LANES)
-                store(to + j + k, combine(load(to + j + k), load(row + j + k)));
+                store(to + j + k, combine_at(to + j + k, row + j + k, LANES, from.flip));
         }
         if (!has_rest) continue;
         __builtin_prefetch(row_ahead + j);
         prefetch(into.data, (ptrdiff_t)(to_ahead + j));
-        for (; j < last; j += LANES) store(to + j, combine(load(to + j), load(row + j)));
+        for (; j < last; j += LANES) store(to + j, combine_at(to + j, row + j, LANES, from.flip));
         update_first(to + last, end, last_count);
     }
 }
@@ -146,13 +152,13 @@ INLINE void stream_short_rows(segment_results into, segment_rows from, const int
             const lane *row = row_at(&from, i);
             lane *to = result_at(&into, (size_t)ids[i]);
             if (kind == ONE_ELEMENT) {
-                *to = combine(splat(*to), splat(*row))[0];
+                *to = combine_flipped(splat(*to), splat(*row), from.flip)[0];
             } else if (kind == PART_OF_A_VECTOR) {
-                update_first(to, combine(load_first(to, width, 0), load_first(row, width, 0)),
-                             width);
+                update_first(to, combine_at(to, row, width, from.flip), width);
             } else {
-                const vec end = combine(load(to + width - LANES), load(row + width - LANES));
-                store(to, combine(load(to), load(row)));
+                const vec end =
+                    combine_at(to + width - LANES, row + width - LANES, LANES, from.flip);
+                store(to, combine_at(to, row, LANES, from.flip));
                 store(to + width - LANES, end);
             }
         }
@@ -186,11 +192,16 @@ static void add(void *totals, const segment_rows *rows, size_t count) {
             starts[++m.segments] = (int64_t)done;
         }
         multiply_csr(&m);
-        for (size_t s = 0; s < m.segments; s++) absorb_row(totals, parts + s * width, width);
+        for (size_t s = 0; s < m.segments; s++)
+            absorb_row(totals, parts + s * width, width, rows->flip);
     }
 }
 
-static const segment_reducer this_reducer = {sizeof(total), fold, clear,   stream, settle,
-                                             start,         add,  scatter, merge,  finish};
+#define VECTOR_REDUCER(flip)                                                                       \
+    { sizeof(total), fold, clear, stream, settle, start, add, scatter, merge, finish, flip }
+
+#ifndef HAS_KEYS
+static const segment_reducer this_reducer = VECTOR_REDUCER(0);
+#endif
 
 #endif

@@ -9,7 +9,7 @@ INLINE vec combine(vec a, vec b) { return a + b; }
 /* With complex values, the products with their imaginary parts follow in a second pass. */
 static void multiply(const compressed_product *p, int64_t first, int64_t last) {
     csr_product m = {.rows = {p->dense, (ptrdiff_t)p->dense_stride, p->width, p->columns,
-                              p->entries, p->prefetch_distance},
+                              p->entries, p->prefetch_distance, 0},
                      .starts = p->starts + first,
                      .segments = (size_t)(last - first),
                      .to = (lane *)p->out + (size_t)first * p->width,

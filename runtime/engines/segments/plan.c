@@ -22,8 +22,13 @@ segment_rows rows_of(const segment_plan *plan, const panel *at, entry_list entri
             is_read_in_order && !streams_need_prefetch
                 ? 0
                 : prefetch_distance((int64_t)tensor_bytes(plan->panels.source), plan->row_bytes);
-        return (segment_rows){from.data, from.row_stride * plan->parts,   width,
-                              picks,     (size_t)(entries.count - first), ahead};
+        return (segment_rows){from.data,
+                              from.row_stride * plan->parts,
+                              width,
+                              picks,
+                              (size_t)(entries.count - first),
+                              ahead,
+                              plan->reducer->flip};
     }
     const staging how = staging_in(dtype);
     const matrix staged = {buffer->bytes, at->width, 1};
@@ -34,7 +39,7 @@ segment_rows rows_of(const segment_plan *plan, const panel *at, entry_list entri
         from = picked;
     }
     if (!picks || how.convert) stage_in(&how, &staged, &from, (size_t)count, (size_t)at->width);
-    return (segment_rows){buffer->bytes, (ptrdiff_t)width, width, NULL, 0, 0};
+    return (segment_rows){buffer->bytes, (ptrdiff_t)width, width, NULL, 0, 0, plan->reducer->flip};
 }
 
 segment_results open_results(const segment_plan *plan, const panel *at, int64_t first,
@@ -46,16 +51,20 @@ segment_results open_results(const segment_plan *plan, const panel *at, int64_t 
         initial.data =
             (char *)job->initial->data + ((char *)to.data - (char *)plan->panels.result->data);
     if (!plan->stages_results)
-        return (segment_results){to.data,      to.row_stride * plan->parts,
-                                 job->scaling, job->empty,
-                                 initial.data, plan->overflowed};
+        return (segment_results){
+            to.data,          to.row_stride * plan->parts, job->scaling, job->empty, initial.data,
+            plan->overflowed, plan->reducer->flip};
     const staging how = staging_in(plan->call->dtype);
     if (job->initial)
         stage_in(&how, &(matrix){buffer->bytes, at->width, 1}, &initial, (size_t)count,
                  (size_t)at->width);
-    return (segment_results){
-        buffer->bytes,   at->width, job->scaling, job->empty, job->initial ? buffer->bytes : NULL,
-        plan->overflowed};
+    return (segment_results){buffer->bytes,
+                             at->width,
+                             job->scaling,
+                             job->empty,
+                             job->initial ? buffer->bytes : NULL,
+                             plan->overflowed,
+                             plan->reducer->flip};
 }
 
 void close_results(const segment_plan *plan, const panel *at, int64_t first, int64_t count,

@@ -21,6 +21,7 @@ static const char *root = "build/models";
 static double least_seconds = 1.5;
 static regex_t only;
 static bool profiles;
+static int cores; /* to predict for, instead of timing */
 
 static bool is_wanted(const char *name) {
     return tn_error_code() == TN_OK && regexec(&only, name, 0, NULL, 0) == 0;
@@ -40,8 +41,32 @@ typedef struct {
     bool is_inexact;    /* the peers compute in other precisions, so there is no checksum */
 } workload;
 
-static void measure(const char *name, workload w) {
-    if (!is_wanted(name)) return;
+static tn_status run_step(void *context) {
+    const workload *w = context;
+    return tn_data(w->step(w->context)) ? TN_OK : tn_error_code();
+}
+
+static void print_profile(void) {
+    tn_profile *profile = tn_profile_stop();
+    if (profile) tn_profile_fprint(stderr, profile);
+    tn_profile_free(profile);
+}
+
+static void predict(const char *name, workload w) {
+    tn_scaling s;
+    if (tn_predict_scaling(run_step, &w, cores, &s)) return;
+    printf("%-22s %8.2f ms on one core, %5.1f times faster on %d, %3.0f%% serial\n", name,
+           s.one_core_ns / 1e6 / (w.steps_per_call ? w.steps_per_call : 1), s.speedup, cores,
+           100 * s.serial_ns / s.predicted_ns);
+    fflush(stdout);
+    if (!profiles || tn_profile_start_predicting(0, cores)) return;
+    const tn_scope scope = tn_scope_begin();
+    run_step(&w);
+    tn_scope_end(scope);
+    print_profile();
+}
+
+static void time_workload(const char *name, workload w) {
     tn_scope scope = tn_scope_begin();
     const double checksum = tn_item(tn_mean(tn_abs(w.step(w.context)), TN_ALL_AXES, 0));
     tn_scope_end(scope);
@@ -57,15 +82,17 @@ static void measure(const char *name, workload w) {
         best = fmin(best, seconds);
         total += seconds;
     }
-    tn_profile *profile = profiles ? tn_profile_stop() : NULL;
-    if (profile) tn_profile_fprint(stderr, profile);
-    tn_profile_free(profile);
+    if (profiles) print_profile();
     if (tn_error_code() != TN_OK) return;
     printf("%s\ttenon\t%d\t%.0f", name, tn_threads(),
            1e9 * best / (w.steps_per_call ? w.steps_per_call : 1));
     if (!w.is_inexact) printf("\t%.6g", checksum);
     putchar('\n');
     fflush(stdout);
+}
+
+static void measure(const char *name, workload w) {
+    if (is_wanted(name)) (cores ? predict : time_workload)(name, w);
 }
 
 static tn_tensor *counting(int64_t count) { return tn_range(tn_int(0), tn_int(count), tn_int(1)); }
@@ -214,6 +241,7 @@ int main(int argc, char **argv) {
         {"--threads", "N", "0 for the library's default", .number = &threads, 0, 256},
         {"--seconds", "X", "to repeat each workload for", .real = &least_seconds, .low = 0,
          .high = 3600},
+        {"--cores", "N", "predict the speedup on so many cores instead", .number = &cores, 0, 256},
         {"--profile", NULL, "print each workload's time by op to stderr", .flag = &profiles},
         {"--quality", NULL, "time nothing, and measure what quantizing costs", .flag = &quality},
         {"--text", "FILE", "what to measure that on", .text = &text},

@@ -1,10 +1,9 @@
 #include "autodiff/slabs.h"
 
+#include "kernels/tuning.h"
+
 enum {
-    POINTWISE_ELEMENTS = 1 << 17, /* in a slab that has no sums */
-    SLAB_ELEMENTS = 1 << 18,
-    UNCUT_ELEMENTS = 1 << 20, /* whose temporaries fit the cache, so that copying slabs out loses */
-    TERMS_PER_TOTAL = 8,      /* in a slab that adds to totals in double precision */
+    TERMS_PER_TOTAL = 8, /* in a slab that adds to totals in double precision */
     FEW_TERMS = 28
 };
 
@@ -121,12 +120,15 @@ static bool fill(const slab_job *job, const slab *s) {
     return is_large && kept >= 0 ? fill_along(job, s, kept) : fill_by_totals(job, s);
 }
 
-bool needs_slabs(int64_t terms) { return terms > UNCUT_ELEMENTS && !is_observed(current_thread()); }
+bool needs_slabs(int64_t terms) {
+    return terms > tuned_slab_uncut_elements && !is_observed(current_thread());
+}
 
 tn_tensor *run_in_slabs(const backward *b, const slab_plan *plan) {
     const int64_t terms = count_of(&plan->terms);
     const bool is_pointwise = !plan->whole && !plan->adds_up && terms == count_of(&plan->shape);
-    const slab_job job = {b, plan, is_pointwise ? POINTWISE_ELEMENTS : SLAB_ELEMENTS};
+    const slab_job job = {
+        b, plan, is_pointwise ? tuned_slab_pointwise_elements : tuned_slab_summed_elements};
     slab all = {{b->gradient, b->x, b->y, b->z, b->w, b->result}, NULL, plan->terms, false};
     if (!needs_slabs(terms) || axis_to_cut(&job, &all, false) < 0)
         return cast_if_needed(sum_to_shape(apply(plan->formula, b), &plan->shape), plan->dtype);

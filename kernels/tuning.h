@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The values of tuned_gemm_strategy. kernels/matmul/gemm.wrapping.c chooses among them. */
 typedef enum {
@@ -19,7 +20,9 @@ typedef enum {
 
 #define FLAG(group, name, value) extern bool name __attribute__((visibility("hidden")));
 #define SIZE(group, name, value, other) extern size_t name __attribute__((visibility("hidden")));
+#define COUNT(group, name, value, other) extern int64_t name __attribute__((visibility("hidden")));
 #include "kernels/tuning.def"
+#undef COUNT
 #undef FLAG
 #undef SIZE
 

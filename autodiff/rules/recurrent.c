@@ -2,8 +2,9 @@
  * not depend on them, so the factors are computed for a run of steps at once. The weights' gradient
  * is one product over the whole sequence. */
 #include "autodiff/rule.h"
+#include "kernels/tuning.h"
 
-enum { MOST_RUN_STEPS = 32, RUN_ELEMENTS = 1 << 13 };
+enum { MOST_RUN_STEPS = 32 };
 
 typedef struct {
     const backward *b;
@@ -155,7 +156,8 @@ static bool sweep_sequence(const backward *b, tn_tensor **gradients) {
     thread_state *thread = current_thread();
     tn_tensor **of_a =
         memory_allocate_array(thread, 2 * (size_t)s.steps, sizeof *of_a, "gradients");
-    const int64_t run = least(MOST_RUN_STEPS, divide_up(RUN_ELEMENTS, s.batch * s.units));
+    const int64_t run =
+        least(MOST_RUN_STEPS, divide_up(tuned_recurrent_run_elements, s.batch * s.units));
     bool is_whole = of_a && s.carry[0];
     for (int64_t end = s.steps; is_whole && end > 0; end -= run)
         is_whole = run_back(&s, most(0, end - run), end, of_a, of_a + s.steps);

@@ -5,8 +5,9 @@
 #include "kernels/loops/ahead.h"
 #include "kernels/loops/fold.h"
 #include "kernels/reduce/extreme.h"
+#include "kernels/tuning.h"
 
-enum { ROW_SET = 4, KEYS_AHEAD = 8, PAGES_AT_ONCE = 4, FAR_BYTES = 128 << 10 };
+enum { ROW_SET = 4, PAGES_AT_ONCE = 4 };
 
 typedef struct {
     const attention_group *group;
@@ -56,7 +57,7 @@ INLINE stream stream_of(const few_rows *f, matrix m, size_t columns, size_t bloc
                     .columns = columns,
                     .remaining = f->keys.end - first,
                     .has_gaps = m.row_stride != (ptrdiff_t)columns,
-                    .is_long = f->group->key_count * columns * size >= FAR_BYTES};
+                    .is_long = f->group->key_count * columns * size >= tuned_attention_far_bytes};
 }
 
 INLINE const char *key_at(const stream *s, size_t key) {
@@ -66,7 +67,7 @@ INLINE const char *key_at(const stream *s, size_t key) {
 /* The processor does not foresee rows that lie far apart, and reads a long run one page at a time.
  */
 INLINE void prefetch_keys(const stream *s, tn_dtype dtype, size_t key, size_t count) {
-    if (key + KEYS_AHEAD + count > s->remaining) return;
+    if (key + tuned_attention_keys_ahead + count > s->remaining) return;
     const size_t last = s->columns * stored_size(dtype) - 1;
     if (!s->has_gaps) {
         for (size_t at = 0; s->is_long && at < count * (last + 1); at += PAGES_AT_ONCE * LINE_BYTES)
@@ -75,7 +76,7 @@ INLINE void prefetch_keys(const stream *s, tn_dtype dtype, size_t key, size_t co
     }
     for (size_t at = 0; at < last + LINE_BYTES; at += LINE_BYTES) {
         UNROLLED for (size_t j = 0; j < count; j++)
-            __builtin_prefetch(key_at(s, key + KEYS_AHEAD + j) + smaller(at, last));
+            __builtin_prefetch(key_at(s, key + tuned_attention_keys_ahead + j) + smaller(at, last));
     }
 }
 

@@ -6,8 +6,7 @@
 #define KERNELS_FFT_PASSES_H
 
 #include "kernels/fft/points.h"
-
-enum { CACHED_POINTS = (16 << 10) / sizeof(point) };
+#include "kernels/tuning.h"
 
 /* One butterfly. */
 typedef struct {
@@ -183,13 +182,14 @@ static void run_pass(const pass *p, size_t radix) {
  */
 static void finish_block(const fft_passes *passes, size_t index, point *block, size_t length,
                          size_t blocks) {
+    const size_t cached = tuned_fft_cached_bytes / sizeof(point);
     pass p = {block, block + length, passes->roots, length, blocks};
     for (; index < passes->count; index++) {
         const size_t radix = passes->radices[index];
         p.span /= radix;
         run_pass(&p, radix);
         p.blocks *= radix;
-        if (length <= CACHED_POINTS || p.span <= CACHED_POINTS / 8) continue;
+        if (length <= cached || p.span <= cached / 8) continue;
         for (point *span = block; span < p.end; span += p.span)
             finish_block(passes, index + 1, span, p.span, p.blocks);
         return;

@@ -1,8 +1,6 @@
 #include "kernels/index/slots.h"
 #include "kernels/simd/vector.h"
-
-/* Rows ahead whose cache misses are started early. */
-enum { ROWS_AHEAD = 8, SHORT_ROWS_AHEAD = 32 };
+#include "kernels/tuning.h"
 
 INLINE void move_element(u8 *to, const u8 *from, int64_t index, ptrdiff_t stride, size_t size) {
     if (RARELY(index < 0))
@@ -40,7 +38,8 @@ INLINE void move_piece(u8 *to, const u8 *from, size_t piece) {
 /* Rows of at least `piece` bytes, a constant. The last piece may overlap the one before. */
 INLINE void gather_pieces(indexed_rows rows, size_t piece) {
     const size_t last = rows.bytes - piece;
-    const size_t lead = rows.bytes <= 2 * LINE_BYTES ? SHORT_ROWS_AHEAD : ROWS_AHEAD;
+    const size_t lead =
+        rows.bytes <= 2 * LINE_BYTES ? tuned_gather_short_rows_ahead : tuned_gather_rows_ahead;
     u8 *to = rows.to;
     for (size_t i = 0; i < rows.count; i++, to += rows.to_stride) {
         if (RARELY(rows.indices[i] < 0)) {

@@ -8,9 +8,6 @@
  * this much is not worth another thread. */
 enum { WORK_PER_THREAD = 1 << 15 };
 
-/* What the caches can be expected to hold. */
-enum { L1_BYTES = 40 << 10, L2_BYTES = 512 << 10 };
-
 /* `worker` is below the count given to pool_run, and no two tasks have the same one at once. */
 typedef void task_fn(void *context, int64_t task, int worker);
 

@@ -6,17 +6,12 @@
 
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/map.h"
 #include "runtime/engines/staging.h"
 
-enum {
-    WANTED_TASKS = 64,
-    LEAST_SPLIT_WORK = 1 << 17, /* of a task that leaves a partial result */
-    LEAST_SHARE_ROWS = 128,
-    BACKWARD_ROWS = 64,
-    MERGE_ELEMENTS = 1 << 13
-};
+enum { MERGE_ELEMENTS = 1 << 13 };
 
 typedef struct {
     const op_call *call;
@@ -181,10 +176,10 @@ tn_status attend(const op_call *call, const attention_problem *p, tn_tensor *res
         job.rows <= FEW_QUERIES && has_long_rows(p->keys) && has_long_rows(p->values);
     job.kernel = is_few ? &job.kernels->few_queries : &job.kernels->forward;
     cut_rows(&job, QUERY_BLOCK);
-    if (job.groups * job.blocks < WANTED_TASKS) cut_rows(&job, QUERY_BLOCK / 2);
+    if (job.groups * job.blocks < tuned_attention_tasks) cut_rows(&job, QUERY_BLOCK / 2);
     const int64_t blocks = job.groups * job.blocks;
-    const double affordable = job.work / (double)blocks / LEAST_SPLIT_WORK;
-    const int64_t wanted = least(WANTED_TASKS / blocks, job.keys / (4 * KEY_BLOCK));
+    const double affordable = job.work / (double)blocks / (double)tuned_attention_split_least_work;
+    const int64_t wanted = least(tuned_attention_tasks / blocks, job.keys / (4 * KEY_BLOCK));
     const int64_t splits = most(1, affordable < (double)wanted ? (int64_t)affordable : wanted);
     job.split_keys = round_up(divide_up(job.keys, splits), KEY_BLOCK);
     job.splits = divide_up(job.keys, job.split_keys);
@@ -290,9 +285,11 @@ tn_status attend_backward(const op_call *call, const attention_problem *p,
                           tn_tensor *const *gradients) {
     attention_job job = job_for(call, p, gradients);
     job.kernel = &job.kernels->backward;
-    cut_rows(&job, BACKWARD_ROWS);
-    const double affordable = job.work / (double)job.groups / (8 * LEAST_SPLIT_WORK);
-    const int64_t wanted = least(WANTED_TASKS / job.groups, job.rows / LEAST_SHARE_ROWS);
+    cut_rows(&job, tuned_attention_backward_rows);
+    const double affordable =
+        job.work / (double)job.groups / (double)(8 * tuned_attention_split_least_work);
+    const int64_t wanted =
+        least(tuned_attention_tasks / job.groups, job.rows / tuned_attention_split_least_rows);
     job.shares = most(1, affordable < (double)wanted ? (int64_t)affordable : wanted);
     const int workers = (int)least(job.groups * job.shares, pool_workers(job.work));
     if (open_scratch(&job, workers, job.keys)) return call->thread->error;

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/move.h"
 #include "runtime/engines/reduction.h"
@@ -12,8 +13,6 @@
 enum {
     BLOCK = 1024, /* of ids that are capped, or whose weights are widened, at a time */
     BINS_PER_LINE = 16,
-    IDS_PER_BIN = 8, /* that pay for clearing and summing a table */
-    LEAST_PART = 1 << 14,
     MOST_WEIGHTED_PARTS = 256,
 };
 
@@ -129,12 +128,12 @@ static void spread_task(void *context, int64_t part, int worker) {
  * the threads, and stay short enough for u32. Those of weights depend on the sizes alone. */
 static tn_dtype plan_parts(bin_job *job, int workers) {
     const int64_t count = job->ids->count;
-    const int64_t affordable = most(count / IDS_PER_BIN / job->length, 1);
+    const int64_t affordable = most(count / tuned_bincount_ids_per_bin / job->length, 1);
     if (job->weights) {
         /* Past a few, tables must be small beside their ids, or one thread would pay for many. */
         const int64_t parts =
             least(affordable, most(16, least(affordable / 8, MOST_WEIGHTED_PARTS)));
-        job->share = most(divide_up(count, parts), LEAST_PART);
+        job->share = most(divide_up(count, parts), tuned_bincount_least_ids);
         job->tables_per_part = job->weights->dtype == TN_F64 ? 2 : 1;
         return dtype_in(job->weights->dtype, DTYPES_FLOAT) ? TN_F64 : TN_U64;
     }
@@ -191,8 +190,9 @@ tn_status fill_bins(const op_call *call, const tn_tensor *ids, const tn_tensor *
         TN_SHAPE(parts * job.tables_per_part, round_up(job.length + 1, BINS_PER_LINE));
     job.tables = tensor_new(call->thread, dtype, &shape, call->name);
     if (!job.tables) return call->thread->error;
-    const bool spreads = job.refused || (!weights && job.length <= FEW_BINS &&
-                                         job.share >= COUNT_TABLES * IDS_PER_BIN * job.length);
+    const bool spreads =
+        job.refused || (!weights && job.length <= FEW_BINS &&
+                        job.share >= COUNT_TABLES * tuned_bincount_ids_per_bin * job.length);
     pool_run(workers, parts, spreads ? spread_task : direct_task, &job);
     const tn_status status = sum_tables(call, job.tables, result);
     tensor_drop(call->thread, job.tables);

@@ -1,6 +1,8 @@
 #include "runtime/engines/gather_batches.h"
 
-enum { LEAST_SLICES = 8, SMALL_SLICE = 128, GROUP_ELEMENTS = 1024 };
+#include "kernels/tuning.h"
+
+enum { GROUP_ELEMENTS = 1024 };
 
 indexing plan_indexing(const op_call *call, tn_tensor *source, tn_tensor *result, int axis) {
     const tn_shape *indexed = &call->inputs[0]->shape;
@@ -17,7 +19,8 @@ static int64_t slices_of(const indexing *job) {
 
 bool is_worth_joining(const indexing *job, int64_t count) {
     return job->source->contiguous && job->source->count && job->result->count &&
-           count * job->inner <= SMALL_SLICE && slices_of(job) >= LEAST_SLICES;
+           count * job->inner <= tuned_gather_small_slice &&
+           slices_of(job) >= tuned_gather_least_slices;
 }
 
 /* `x` from slice `first` on, as [groups, rows of a group, the axes after]. */

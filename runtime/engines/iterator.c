@@ -11,8 +11,6 @@
 #include "runtime/base/pool.h"
 
 enum {
-    STAGING_BYTES = 24 << 10, /* for all operands together, so that they stay in L1 */
-    REPEATED_BYTES = 4 << 10, /* enough copies of a repeated row to pay for a kernel call */
     /* A transposed operand comes slowly from beyond L2 unless it is read
      * several lines at a time. Such tall tiles only fit L2. */
     TALL_STAGING_BYTES = 80 << 10,
@@ -129,7 +127,7 @@ static bool repeats_rows(const plan *p) {
         const int64_t down = p->rows.strides[k];
         const int64_t size = (int64_t)p->job->operands[k].staging.staged_size;
         if (down ? down != p->columns.size || p->columns.strides[k] != 1
-                 : p->columns.size * size >= REPEATED_BYTES)
+                 : p->columns.size * size >= tuned_map_repeated_bytes)
             return false;
     }
     return true;
@@ -169,7 +167,7 @@ static int64_t choose_staging(plan *p) {
 static void lengthen_tiles(plan *p, int64_t staging_bytes, int64_t share) {
     int64_t rows = 1;
     while (rows * p->columns.size % SHORT_ROW && 2 * rows <= p->tile_rows) rows *= 2;
-    rows *= most(REPEATED_BYTES / (rows * p->columns.size * staging_bytes), 1);
+    rows *= most(tuned_map_repeated_bytes / (rows * p->columns.size * staging_bytes), 1);
     p->staged_rows = least(rows, p->tile_rows);
     p->tile_rows = least(p->rows.size, round_up(divide_up(share, p->columns.size), p->staged_rows));
 }
@@ -189,7 +187,7 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
      * prefetch. */
     int64_t line = most(LINE_BYTES / (int64_t)dtype_size(p->job->operands[1].staging.stored), 16);
     p->tall = transposed >= 0 && !p->flat && p->rows.size >= TALL_LINES * line &&
-              count >= L2_BYTES / staging_bytes &&
+              count >= tuned_l2_bytes / staging_bytes &&
               TALL_LINES * line * SHORT_ROW * staging_bytes <= TALL_STAGING_BYTES;
     if (p->tall) line *= TALL_LINES;
     const bool moves_places = p->staged || (p->flat && p->rows.size > 1);
@@ -199,8 +197,8 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     /* A plain copy may be of a repeated operand, which is staged once and must outlast the
      * others' passage through L1. */
     const int64_t budget = p->tall                               ? TALL_STAGING_BYTES
-                           : transposed < 0 && !converts(p->job) ? STAGING_BYTES / 2
-                                                                 : STAGING_BYTES;
+                           : transposed < 0 && !converts(p->job) ? tuned_map_staging_bytes / 2
+                                                                 : tuned_map_staging_bytes;
     if (staging_bytes) room = least(room, budget / staging_bytes / 64 * 64);
     const int64_t least_rows = transposed >= 0 ? least(p->rows.size, line) : 1;
     p->tile_columns = least(p->columns.size, most(room / least_rows / SHORT_ROW, 1) * SHORT_ROW);
@@ -214,7 +212,7 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     if (p->tile_rows < p->rows.size && p->tile_rows > 16) p->tile_rows -= p->tile_rows % 16;
     p->staged_rows = p->tile_rows;
     if (p->staged && p->tile_columns == p->columns.size && rows_run_on(p)) p->flat = true;
-    if (repeats && p->rows.size * p->columns.size * staging_bytes > REPEATED_BYTES)
+    if (repeats && p->rows.size * p->columns.size * staging_bytes > tuned_map_repeated_bytes)
         lengthen_tiles(p, staging_bytes, divide_up(count, tasks));
 
     p->tiles_across = divide_up(p->columns.size, p->tile_columns);
@@ -444,7 +442,7 @@ static void choose_streams(plan *p, int64_t bytes, int64_t size) {
 }
 
 bool should_fetch_result(int64_t bytes_per_thread) {
-    return bytes_per_thread > L1_BYTES && store_misses_stall;
+    return bytes_per_thread > tuned_l1_bytes && store_misses_stall;
 }
 
 const char *iterate(const iteration *job) {
@@ -478,7 +476,7 @@ const char *iterate(const iteration *job) {
         (!p.staged || p.staged_rows < p.tile_rows) && streams_need_prefetch &&
         (cheap_passes_need_prefetch ? is_huge : stream && job->cost >= (int64_t)tuned_costly_op);
     p.fetch_result = !stream && !p.tall && !(p.staged & 1) && should_fetch_result(bytes / workers);
-    p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * (int64_t)L2_BYTES;
+    p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * tuned_l2_bytes;
     pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
     return p.refusal;
 }

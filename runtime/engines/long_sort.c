@@ -2,10 +2,11 @@
 
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/staging.h"
 
-enum { LEAST_CHUNK = 1 << 14, MOST_BUCKETS = MOST_SPLITTERS + 1, SAMPLES_PER_BUCKET = 32 };
+enum { MOST_BUCKETS = MOST_SPLITTERS + 1, SAMPLES_PER_BUCKET = 32 };
 
 typedef struct {
     sort_block line;
@@ -26,7 +27,7 @@ typedef struct {
 static int64_t chunks_for(const sort_block *line, int workers) {
     const int64_t room = line->kept < line->length ? 4 * (int64_t)candidate_room(line->kept) : 0;
     return least(least(2 * (int64_t)workers, MOST_BUCKETS),
-                 (int64_t)line->length / most(LEAST_CHUNK, room));
+                 (int64_t)line->length / most(tuned_sort_least_chunk, room));
 }
 
 bool is_long_sort(const sort_block *line, int64_t lines, int workers) {

@@ -2,11 +2,12 @@
 
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/staging.h"
 #include "runtime/engines/widening.h"
 
-enum { CHUNK_BYTES = 8 << 10, MERGED_COLUMNS = 64 };
+enum { MERGED_COLUMNS = 64 };
 enum { X_ROOM, GRADIENT_ROOM, CONSTANTS_ROOM, ROOMS };
 
 typedef struct {
@@ -108,7 +109,8 @@ static tn_status open_scratch(const op_call *call, normalize_job *job, int worke
 
 tn_status run_normalize_pass(const op_call *call, const normalize_pass *p) {
     const int64_t width = (int64_t)p->block.width, size = (int64_t)dtype_size(call->dtype);
-    const int64_t chunk_rows = round_up(most(1, CHUNK_BYTES / size / width), p->chunk_rows);
+    const int64_t chunk_rows =
+        round_up(most(1, tuned_norm_chunk_bytes / size / width), p->chunk_rows);
     normalize_job job = {.pass = p,
                          .dtype = call->dtype,
                          .width = width,

@@ -9,12 +9,9 @@
 
 enum {
     MOST_TILE_ROWS = 192,
-    LEAST_TILE_ROWS = 24,
-    TILES_PER_WORKER = 4,
     FEW_ROWS_COLUMNS = MOST_TILE_ROWS * MANY_ROWS_COLUMNS / MOST_FEW_PACKED_ROWS, /* at most */
     SUM_BYTES = MOST_TILE_ROWS * MANY_ROWS_COLUMNS * sizeof(float),
-    QUANTIZED_PER_TASK = 8 << 10, /* activations */
-    DECODED_PANELS = 16,          /* at a time, for the transposed product */
+    DECODED_PANELS = 16, /* at a time, for the transposed product */
     DECODED_BYTES = DECODED_PANELS * PACKED_COLUMNS * MANY_ROWS_COLUMNS * sizeof(float),
 };
 
@@ -119,8 +116,10 @@ static void choose_tiles(plan *p, int64_t workers) {
         p->tile_columns = round_up(divide_up(p->n, across), PACKED_COLUMNS);
     }
     p->tiles_across = divide_up(p->n, p->tile_columns);
-    const int64_t wanted = workers > 1 ? divide_up(workers * TILES_PER_WORKER, p->tiles_across) : 1;
-    const int64_t down = most(divide_up(m, MOST_TILE_ROWS), least(wanted, m / LEAST_TILE_ROWS));
+    const int64_t wanted =
+        workers > 1 ? divide_up(workers * tuned_pack_tiles_per_worker, p->tiles_across) : 1;
+    const int64_t down =
+        most(divide_up(m, MOST_TILE_ROWS), least(wanted, m / tuned_pack_least_tile_rows));
     p->tile_rows = round_up(divide_up(m, down), 12);
 }
 
@@ -148,7 +147,7 @@ tn_status run_packed_product(thread_state *thread, const packed_product *job,
     if (quantizes) {
         p.outliers = (row_outliers *)(p.scratch + all_scratch);
         p.blocks = (activation_block *)(p.outliers + job->m);
-        p.quantized_rows = divide_up(QUANTIZED_PER_TASK, w->in);
+        p.quantized_rows = divide_up(tuned_pack_quantized_per_task, w->in);
         pool_run(pool_workers((double)(job->m * w->in) * 3), divide_up(job->m, p.quantized_rows),
                  quantize_rows, &p);
     }

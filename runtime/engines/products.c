@@ -17,7 +17,6 @@ enum {
     STREAMED_ROWS = 24,
     STREAMED_DEPTH = 2048,
     STREAMED_COLUMNS = 2048,
-    TINY_MATRIX = 64,       /* elements */
     MERGED_ELEMENTS = 2048, /* of the result, in a task that adds up slices */
 };
 
@@ -122,7 +121,8 @@ static void cut_for_threads(plan *p, int64_t wanted) {
 
 /* A small B or a tiny A costs nothing to start on again. */
 static bool suits_fixed_cuts(const matrix_product *p, size_t depth, size_t size) {
-    return depth * p->n <= SMALL_MATRIX_BYTES / size || depth * p->m <= TINY_MATRIX;
+    return depth * p->n <= SMALL_MATRIX_BYTES / size ||
+           depth * p->m <= (size_t)tuned_tiny_matrix_elements;
 }
 
 /* The same parts for any number of threads, each of whole tiles of the kernels. */
@@ -132,7 +132,7 @@ static void cut_by_shape(plan *p) {
     const double work = work_of((double)m, (double)n, (double)p->slice_depth);
     int64_t parts = 1;
     while (parts < TN_MAX_THREADS && work >= (double)(2 * parts * WORK_PER_THREAD)) parts *= 2;
-    if (m * p->slice_depth <= TINY_MATRIX)
+    if (m * p->slice_depth <= tuned_tiny_matrix_elements)
         p->tile_columns = least(n, round_up(divide_up(n, parts), 64));
     else
         p->tile_rows = least(m, round_up(divide_up(m, parts), n <= 16 ? 64 : 24));

@@ -14,11 +14,8 @@
 enum {
     WIDEST_GROUP = 1024,
     STAGING_BYTES = 16 << 10,
-    TASK_ELEMENTS = 1 << 16,
     MERGED_AT_ONCE = 8,
     SHORTEST_SPLIT = 128,
-    /* The least contiguous extent that is worth reducing where it lies. */
-    WIDE_COLUMNS = 8,
 };
 
 typedef struct {
@@ -104,11 +101,11 @@ static void sort_axes(plan *p) {
     }
     join_axes(&p->kept);
     join_axes(&p->reduced);
-    take_inner(&p->reduced, WIDE_COLUMNS);
+    take_inner(&p->reduced, tuned_reduced_wide_columns);
     const bool tall = p->likes_thin_blocks && p->kept.outer_count &&
                       p->reduced.inner.size >= (int64_t)tuned_reduced_long_row &&
                       is_flat(&p->kept.outer[0], &p->reduced.inner);
-    take_inner(&p->kept, tall ? 1 : WIDE_COLUMNS);
+    take_inner(&p->kept, tall ? 1 : tuned_reduced_wide_columns);
 }
 
 /* Short rows and narrow columns are staged transposed, so that the reducer sees the long side. */
@@ -117,9 +114,10 @@ static void choose_blocks(plan *p) {
     const loop_axis reduced = p->reduced.inner;
     const bool good_rows =
         (reduced.stride == 1 &&
-         reduced.size >= (p->likes_thin_blocks ? WIDE_COLUMNS : (int64_t)tuned_reduced_long_row)) ||
+         reduced.size >= (p->likes_thin_blocks ? tuned_reduced_wide_columns
+                                               : (int64_t)tuned_reduced_long_row)) ||
         (p->likes_thin_blocks && is_flat(&reduced, &kept));
-    const bool good_columns = (kept.stride == 1 && kept.size >= WIDE_COLUMNS) ||
+    const bool good_columns = (kept.stride == 1 && kept.size >= tuned_reduced_wide_columns) ||
                               (p->likes_thin_blocks && is_flat(&kept, &reduced));
     /* Otherwise a block runs along the denser axis, unless that is the short one. */
     const bool are_both_long = least(kept.size, reduced.size) >= (int64_t)tuned_reduced_long_row;
@@ -130,7 +128,8 @@ static void choose_blocks(plan *p) {
     p->staged = p->input.convert || along.stride != 1;
 
     const int64_t length = most(p->reduced.total, 1);
-    const int64_t room = p->staged ? STAGING_BYTES / (int64_t)p->input.staged_size : TASK_ELEMENTS;
+    const int64_t room =
+        p->staged ? STAGING_BYTES / (int64_t)p->input.staged_size : tuned_reduction_task_elements;
     if (p->by_rows)
         p->width = most(room / most(reduced.size, 1), along.stride == 1 ? 1 : 16);
     else
@@ -146,12 +145,12 @@ static void choose_blocks(plan *p) {
     p->splits = 1;
     p->split_length = length;
     p->groups_per_task = p->groups;
-    if (p->kept.total * length <= TASK_ELEMENTS) return;
-    int64_t shortest = most(TASK_ELEMENTS / p->width,
+    if (p->kept.total * length <= tuned_reduction_task_elements) return;
+    int64_t shortest = most(tuned_reduction_task_elements / p->width,
                             divide_up(length, most((int64_t)tuned_reduction_tasks / p->groups, 1)));
     p->split_length = round_up(shortest, p->by_rows ? 8 * SHORTEST_SPLIT : SHORTEST_SPLIT);
     p->splits = divide_up(length, p->split_length);
-    p->groups_per_task = most(TASK_ELEMENTS / (p->width * length), 1);
+    p->groups_per_task = most(tuned_reduction_task_elements / (p->width * length), 1);
 }
 
 typedef struct {
@@ -303,8 +302,8 @@ static void merge_splits(plan *p) {
 static bool reduce_single_block(const plan *p) {
     const reduction *job = p->job;
     const tn_tensor *x = job->x;
-    if (!x->contiguous || x->count == 0 || x->count > TASK_ELEMENTS || job->by_parts ||
-        p->input.convert || job->result.convert)
+    if (!x->contiguous || x->count == 0 || x->count > tuned_reduction_task_elements ||
+        job->by_parts || p->input.convert || job->result.convert)
         return false;
     const int64_t rank = x->shape.rank;
     const bool by_rows = rank == 0 || has_axis(job->axes, rank - 1);
@@ -316,7 +315,8 @@ static bool reduce_single_block(const plan *p) {
     const int64_t columns = dims_product(&x->shape, cut, rank);
     const int64_t outputs = by_rows ? rows : columns;
     const bool thin =
-        columns < (by_rows ? (int64_t)tuned_reduced_long_row : WIDE_COLUMNS) && rows > columns;
+        columns < (by_rows ? (int64_t)tuned_reduced_long_row : tuned_reduced_wide_columns) &&
+        rows > columns;
     if (outputs > WIDEST_GROUP || (thin && !p->likes_thin_blocks)) return false;
 
     _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];

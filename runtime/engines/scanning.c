@@ -4,19 +4,16 @@
  * inclusive one that is written one place on. */
 #include "runtime/engines/scanning.h"
 
+#include "kernels/tuning.h"
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/staging.h"
 
 enum {
     WIDEST_GROUP = 1024,
-    SHARED_GROUP = 256, /* the least width that columns are cut to for the sake of threads */
     STAGING_BYTES = 16 << 10,
-    TASK_ELEMENTS = 1 << 16,
-    SPLIT_ELEMENTS = 1 << 15, /* they stay in L2 between their two passes */
     ENOUGH_GROUPS = 4,
     MANY_GROUPS = 32,
-    LONG_SCAN = 1 << 18, /* a row this long is split unless there are many */
     SPLITS_PER_WORKER = 4,
     /* A compensated f32 sum drifts by eps^2 in each step, which would show beyond this. */
     LONGEST_UNSPLIT = 1 << 24,
@@ -103,19 +100,21 @@ static void choose_blocks(plan *p) {
     for (int k = 0; k < p->operand_count; k++)
         staged |= p->staged[k] = p->input.convert || contiguous->strides[k] != 1;
 
-    const int64_t room = staged ? STAGING_BYTES / (int64_t)p->input.staged_size : TASK_ELEMENTS;
+    const int64_t room =
+        staged ? STAGING_BYTES / (int64_t)p->input.staged_size : tuned_scan_task_elements;
     if (p->by_rows)
         p->width = most(room / length, p->along.strides[SCAN_TERMS] == 1 ? 1 : 16);
     else if (staged)
         p->width = round_up(room / least(length, is_last_axis ? 128 : 16), 16);
     else
-        p->width = most(round_up(p->across.size / MANY_GROUPS, 64), SHARED_GROUP);
+        p->width =
+            most(round_up(p->across.size / MANY_GROUPS, 64), tuned_scan_least_shared_columns);
     p->width = least(least(p->width, WIDEST_GROUP), p->across.size);
     p->longest_block = staged ? room / p->width : length;
     p->capacity = (size_t)round_up(p->width, REDUCE_CAPACITY_STEP);
     p->groups = p->groups_across = divide_up(p->across.size, p->width);
     for (int i = 0; i < p->outer_count; i++) p->groups *= p->outer[i].size;
-    p->groups_per_task = most(TASK_ELEMENTS / (p->width * length), 1);
+    p->groups_per_task = most(tuned_scan_task_elements / (p->width * length), 1);
 }
 
 static group locate_group(const plan *p, int64_t index) {
@@ -239,7 +238,7 @@ static tn_status scan_in_splits(thread_state *thread, const plan *p, int workers
                                 const char *function) {
     const reducer *totals = p->job->totals;
     const int64_t most_splits = workers == 1 ? 1 : workers * SPLITS_PER_WORKER;
-    wave w = {.plan = p, .split_length = round_up(SPLIT_ELEMENTS / p->width, 64)};
+    wave w = {.plan = p, .split_length = round_up(tuned_scan_split_elements / p->width, 64)};
     w.memory =
         memory_allocate(thread, (size_t)(most_splits + 1) * p->capacity * SPLIT_BYTES, function);
     if (!w.memory) return TN_ERROR_MEMORY;
@@ -280,8 +279,9 @@ tn_status scan(thread_state *thread, const scanning *job, const char *function) 
     choose_blocks(&p);
     const int workers = pool_workers((double)tensor_bytes(out) / 4 * job->cost);
     const bool few_and_long =
-        p.groups < ENOUGH_GROUPS && p.width * p.along.size > 2 * TASK_ELEMENTS;
-    const bool long_rows = p.by_rows && p.groups < MANY_GROUPS && p.along.size >= LONG_SCAN;
+        p.groups < ENOUGH_GROUPS && p.width * p.along.size > 2 * tuned_scan_task_elements;
+    const bool long_rows =
+        p.by_rows && p.groups < MANY_GROUPS && p.along.size >= tuned_scan_long_row;
     if (job->totals && (few_and_long || long_rows || p.along.size > LONGEST_UNSPLIT))
         return scan_in_splits(thread, &p, workers, function);
     pool_run(workers, divide_up(p.groups, p.groups_per_task), run_whole_groups, &p);

@@ -1,12 +1,11 @@
 /* When pending work runs. Writes run in order, and before anything newer. Each first has the
  * results stored that outlive it and read what it changes, so no node ever sees a later write. */
+#include "kernels/tuning.h"
 #include "runtime/fusion/partition.h"
 
 enum {
-    MOST_UNEVALUATED = 1024,
     MOST_NODES = 1 << 15,
-    /* Pending work may keep this much alive that eager calls would have freed, or a few tensors. */
-    MOST_RETAINED_BYTES = 32 << 20,
+    /* Pending work may keep so many tensors alive that eager calls would free, however large. */
     MOST_RETAINED_TENSORS = 4
 };
 
@@ -84,8 +83,8 @@ void finish_fusing(thread_state *thread, uint64_t first_id) {
 
 bool keep_bounded(graph *g, size_t bytes) {
     const size_t retained = g->head.retained_bytes;
-    if (LIKELY(g->unevaluated < MOST_UNEVALUATED && g->count < MOST_NODES &&
-               (retained < MOST_RETAINED_BYTES || retained / MOST_RETAINED_TENSORS < bytes)))
+    if (LIKELY(g->unevaluated < tuned_fused_most_waiting && g->count < MOST_NODES &&
+               (retained < tuned_fused_retained_bytes || retained / MOST_RETAINED_TENSORS < bytes)))
         return true;
     g->head.retained_bytes = 0;
     if (!run_writes(g)) return false;

@@ -3,17 +3,16 @@
  * broadcasts, slices or transposes. Each node gets a level, which counts the barriers between it
  * and the end, and connected nodes of one level form a nest. So nests never depend on each other in
  * a cycle, and each step here visits a node once. */
+#include "kernels/tuning.h"
 #include "runtime/core/overlap.h"
 #include "runtime/fusion/nest.h"
 
 enum {
     /* In units of the op table's costs, doubled: loading or storing a whole operand costs 2. */
     ACCESS_COST = 2,
-    MOST_RECOMPUTED_COST = 6,
     /* A cheap result this many times as large as its operands is cheaper to compute than to load.
      */
     EXPANSION = 4,
-    LEAST_UNSTORED_REDUCTION = 1 << 18,
     UNLIMITED = 1 << 30
 };
 
@@ -163,9 +162,10 @@ static void choose_to_store(node *n) {
     }
     if (!plan->survives || plan->is_recomputed) return;
     if (n->kind == NODE_MAP)
-        plan->must_store |= plan->cost > MOST_RECOMPUTED_COST && is_wanted_later(n);
+        plan->must_store |= plan->cost > tuned_fused_most_recomputed_cost && is_wanted_later(n);
     else
-        plan->must_store |= n->result->count < LEAST_UNSTORED_REDUCTION || is_wanted_later(n);
+        plan->must_store |=
+            n->result->count < tuned_fused_least_unstored_outputs || is_wanted_later(n);
 }
 
 /* The earliest level at which a node's operands exist. */

@@ -8,7 +8,6 @@
 #include "runtime/base/pool.h"
 
 enum {
-    MOST_SHARED_OUTPUTS = 2048, /* of reductions along the axis, which every task holds */
     MOST_TASKS = 256,
     LONG_AXIS = 32,
     WHOLE_CHUNKS = 128 /* on any ISA */
@@ -23,7 +22,7 @@ static int64_t kept_count(const nest *loops) {
 
 axis_set cuttable_axes(const nest *loops) {
     const axis_set all = ((axis_set)1 << loops->rank) - 1;
-    return kept_count(loops) <= MOST_SHARED_OUTPUTS ? all : all & ~loops->reduced;
+    return kept_count(loops) <= tuned_fused_most_shared_outputs ? all : all & ~loops->reduced;
 }
 
 static bool is_single(const pass *p) { return p->first->next_to_run == p->end; }

@@ -1,14 +1,15 @@
 /* Softmax sees its operand as (outer, length, inner). A task takes whole lines. */
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/staging.h"
 #include "runtime/engines/widening.h"
 #include "runtime/ops/activation.h"
 
 /* A task takes several parts in order, so that each can prefetch the next. */
-enum { PART_ELEMENTS = 1 << 12, TASK_ELEMENTS = 1 << 16, NARROW_STRIP = 128, WIDE_STRIP = 256 };
+enum { TASK_ELEMENTS = 1 << 16, NARROW_STRIP = 128, WIDE_STRIP = 256 };
 
-/* Rows shorter than this are turned into columns, so many at a time, to fill the vectors. */
-enum { SHORT_ROW = 32, TURNED_ROWS = 240 };
+/* Short rows are turned into columns, so many at a time, to fill the vectors. */
+enum { TURNED_ROWS = 240 };
 
 typedef struct {
     const op_call *call;
@@ -87,10 +88,13 @@ static tn_status share_out_lines(const op_call *call, tn_tensor *result) {
                        .outer = dims_product(shape, 0, axis),
                        .length = shape->dims[axis],
                        .inner = dims_product(shape, axis + 1, shape->rank)};
-    job.turns = job.inner == 1 && job.length < SHORT_ROW && job.outer >= SHORT_ROW;
-    job.outer_step = job.turns ? TURNED_ROWS : divide_up(PART_ELEMENTS, job.length * job.inner);
+    job.turns = job.inner == 1 && job.length < tuned_softmax_short_row &&
+                job.outer >= tuned_softmax_short_row;
+    job.outer_step =
+        job.turns ? TURNED_ROWS : divide_up(tuned_softmax_part_elements, job.length * job.inner);
     const bool is_half = result->dtype != call->dtype;
-    const bool is_wide = job.outer * job.inner > WIDE_STRIP && !(is_half && job.length > SHORT_ROW);
+    const bool is_wide =
+        job.outer * job.inner > WIDE_STRIP && !(is_half && job.length > tuned_softmax_short_row);
     job.strip = least(job.inner, is_wide ? WIDE_STRIP : NARROW_STRIP);
     job.strips = divide_up(job.inner, job.strip);
     job.parts = divide_up(job.outer, job.outer_step) * job.strips;

@@ -1,11 +1,12 @@
 /* The sum of a list. A kernel adds up to four terms, so a longer list is a tree of such sums, taken
  * one block of elements at a time so that the partial sums stay in the cache. */
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/core/dispatch.h"
 #include "runtime/engines/iterator.h"
 #include "runtime/engines/move.h"
 
-enum { FAN_IN = 4, BLOCK_BYTES = 8 << 10 };
+enum { FAN_IN = 4 };
 
 /* A block is a stretch of one axis, with all of the axes after it. */
 typedef struct {
@@ -94,9 +95,9 @@ static summation plan_blocks(const op_call *call, tn_tensor *result) {
     const int64_t size = (int64_t)dtype_size(computing_dtype(call->dtype));
     int64_t slice_bytes = size;
     for (s.axis = s.shape.rank - 1;
-         s.axis > 0 && s.shape.dims[s.axis] <= BLOCK_BYTES / slice_bytes;)
+         s.axis > 0 && s.shape.dims[s.axis] <= tuned_add_n_block_bytes / slice_bytes;)
         slice_bytes *= s.shape.dims[s.axis--];
-    s.stretch = least(BLOCK_BYTES / slice_bytes, s.shape.dims[s.axis]);
+    s.stretch = least(tuned_add_n_block_bytes / slice_bytes, s.shape.dims[s.axis]);
     s.stretches = divide_up(s.shape.dims[s.axis], s.stretch);
     s.partial_bytes = round_up(s.stretch * slice_bytes, MEMORY_ALIGNMENT);
     for (size_t under = branch_size(call->count); under > 1; under /= FAN_IN)

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/core/dispatch.h"
 #include "runtime/engines/iterator.h"
 
@@ -37,9 +38,8 @@ static tn_dtype searched_dtype(tn_dtype dtype) {
 /* At 16 cells for each leaf, few boundaries share one. The grid must cost little beside the search,
  * and stay in the cache. */
 static size_t grid_cells(int depth, size_t elements) {
-    enum { MOST_CELLS = 1 << 16 };
     const size_t cells = (size_t)16 << depth;
-    return cells <= MOST_CELLS && cells <= elements / 4 ? cells : 0;
+    return cells <= (size_t)tuned_bucketize_most_cells && cells <= elements / 4 ? cells : 0;
 }
 
 static tn_status run_bucketize(const op_call *call, tn_tensor *result) {

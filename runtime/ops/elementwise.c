@@ -41,7 +41,8 @@ void find_short_paths(void) {
             const size_t most_elements =
                 (size_t)8 * WORK_PER_THREAD / (dtype_size(dtype) * (size_t)op->cost);
             const size_t most_in_l1 =
-                L1_BYTES / (strlen(op->operands) * dtype_size(dtype) + dtype_size(result));
+                (size_t)tuned_l1_bytes /
+                (strlen(op->operands) * dtype_size(dtype) + dtype_size(result));
             short_paths[id][dtype] =
                 (short_path){kernel, (uint32_t)most_elements, (uint16_t)most_in_l1, (uint8_t)result,
                              (uint8_t)dtype_size(result)};

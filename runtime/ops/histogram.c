@@ -4,10 +4,9 @@
 
 #include <inttypes.h>
 
+#include "kernels/tuning.h"
 #include "runtime/engines/binning.h"
 #include "runtime/engines/move.h"
-
-enum { MANY_IDS = 1 << 17 }; /* that pay for tables of FEW_BINS */
 
 /* No tensor has INT64_MAX elements either, so the length may stop there. */
 static int64_t length_for(const bin_attributes *bins, int64_t largest) {
@@ -94,7 +93,7 @@ static tn_tensor *count_hoping_for_few_bins(tn_tensor *x, const bin_attributes *
 
 tn_tensor *tn_bin_count(tn_tensor *x, tn_dtype dtype, int64_t min_length, int64_t max_length) {
     const bin_attributes bins = {min_length, max_length, dtype};
-    if (!x || x->count < MANY_IDS || min_length < 0 || min_length > FEW_BINS ||
+    if (!x || x->count < tuned_bincount_many_ids || min_length < 0 || min_length > FEW_BINS ||
         max_length < TN_UNKNOWN || !dtype_in(dtype, DTYPES_REAL))
         return DISPATCH(OP_bin_count, &bins, x);
     composite c;

@@ -10,9 +10,6 @@
 #include "runtime/engines/move.h"
 
 enum {
-    /* An input's share of a row, below which rows are filled in blocks if they are few, or many. */
-    NARROW_BYTES = 1024,
-    MODEST_BYTES = 8 << 10,
     BLOCK_BYTES = 16 << 10,
     BUFFER_BYTES = 2 * BLOCK_BYTES,
     LEAST_BLOCK_ROWS = 32, /* where they are narrow */
@@ -127,7 +124,8 @@ static tn_status run_join(const op_call *call, tn_tensor *result) {
     const bool streams =
         tensor_bytes(result) >= streamed_result_bytes && row_bytes <= BUFFER_BYTES / block_rows;
     join_job job = {call, result, axis, rows, result->count / rows, block_rows, streams};
-    bool in_blocks = share_bytes < (rows < LEAST_BLOCK_ROWS ? NARROW_BYTES : MODEST_BYTES);
+    bool in_blocks =
+        share_bytes < (rows < LEAST_BLOCK_ROWS ? tuned_join_narrow_bytes : tuned_join_modest_bytes);
     for (size_t i = 0; in_blocks && i < call->count; i++) in_blocks = call->inputs[i]->contiguous;
     if (in_blocks)
         pool_run(pool_workers((double)tensor_bytes(result) / 4 * call->op->cost),

@@ -5,12 +5,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/engines/move.h"
 #include "runtime/engines/normalizing.h"
 #include "runtime/ops/normalize.h"
 
 enum { X, GAIN, BIAS, GRADIENT = BIAS, STATISTICS };
-enum { LEAST_ROW = 160, BAND_ROWS = 4, SAMPLE_PIXELS = 24 };
+enum { BAND_ROWS = 4, SAMPLE_PIXELS = 24 };
 
 /* Of the loss, going backward: the means over a group of h and of h n, with h = gradient gain. */
 typedef struct {
@@ -37,7 +38,7 @@ static channel_job job_for(const op_call *call) {
     job.groups = how->groups ? how->groups : job.channels;
     job.span = job.channels / job.groups;
     job.pixels = x->count / job.images / job.channels;
-    job.width = job.channels * least(job.pixels, divide_up(LEAST_ROW, job.channels));
+    job.width = job.channels * least(job.pixels, divide_up(tuned_norm_least_row, job.channels));
     job.stride = (int64_t)sums_stride((size_t)job.width);
     return job;
 }

@@ -2,16 +2,13 @@
  * the hidden state with the cell's kernel. */
 #include "runtime/ops/recurrent.h"
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/core/observer.h"
 #include "runtime/engines/move.h"
 #include "runtime/engines/products.h"
 #include "runtime/engines/widening.h"
 #include "runtime/ops/cast.h"
-
-/* While the weights stay in L2, a task takes this many rows through every step, and waits for no
- * other. Larger weights are shared out in each step. */
-enum { TASK_ROWS = 16 };
 
 static tn_status infer_recurrent(const op_call *call, op_result *results) {
     const tn_shape *gates = &call->inputs[RECURRENT_FROM_INPUT]->shape;
@@ -70,7 +67,8 @@ static void run_cells(const sequence *s, int64_t step, int64_t first, int64_t en
 
 static void rows_task(void *context, int64_t task, int worker) {
     const sequence *s = context;
-    const int64_t first = task * TASK_ROWS, rows = least(TASK_ROWS, s->batch - first);
+    const int64_t first = task * tuned_recurrent_task_rows,
+                  rows = least(tuned_recurrent_task_rows, s->batch - first);
     for (int64_t step = 0; step < s->steps; step++) {
         const matrix_product product = product_at(s, step, first, rows);
         matmul_slots[s->call->dtype].multiply(&product, room_of(&s->scratch, worker, 0));
@@ -87,8 +85,8 @@ static void cells_task(void *context, int64_t task, int worker) {
 static tn_status run_steps(sequence *s) {
     const op_call *call = s->call;
     const int64_t size = (int64_t)dtype_size(call->dtype), cells = s->batch * s->units;
-    if (s->in[RECURRENT_WEIGHTS]->count * size <= L2_BYTES / 2) {
-        const int64_t tasks = divide_up(s->batch, TASK_ROWS);
+    if (s->in[RECURRENT_WEIGHTS]->count * size <= tuned_l2_bytes / 2) {
+        const int64_t tasks = divide_up(s->batch, tuned_recurrent_task_rows);
         const double work = (double)s->hidden->count * (call->op->cost + (double)s->width / 4);
         const int workers = (int)least(tasks, pool_workers(work));
         if (open_rooms(call, workers, 1, PRODUCT_SCRATCH_BYTES / size, &s->scratch))

@@ -5,13 +5,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/resampling.h"
 #include "runtime/engines/sliding_windows.h"
 #include "runtime/engines/widening.h"
 
 /* A band resizes again the rows that it shares with the one above, so it should not be thin. */
-enum { FEWEST_BAND_ROWS = 8, BAND_ELEMENTS = 32 << 10 };
+enum { FEWEST_BAND_ROWS = 8 };
 
 static bool is_side(int64_t pixels) { return pixels >= 1 && pixels <= INT32_MAX; }
 
@@ -134,7 +135,8 @@ static tn_status resize_bands(const op_call *call, tn_tensor *result) {
                       .kernels = &resize_slots[call->dtype],
                       .down = plan_axis(call, result, IMAGE_HEIGHT),
                       .across_first = a->height > x->shape.dims[IMAGE_HEIGHT]};
-    job.band_rows = most(job.across_first ? FEWEST_BAND_ROWS : 1, BAND_ELEMENTS / (larger / rows));
+    job.band_rows =
+        most(job.across_first ? FEWEST_BAND_ROWS : 1, tuned_resize_band_elements / (larger / rows));
     if (job.down.starts) job.across = plan_axis(call, result, IMAGE_WIDTH);
     const tn_status status =
         job.across.starts ? open_rooms(call, workers, job.across_first ? MOST_BLENDED_ROWS : 1,

@@ -3,17 +3,16 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/core/observer.h"
 #include "runtime/engines/move.h"
 #include "runtime/ops/layouts.h"
 #include "runtime/optimizer/optimizer.h"
 
-/* Long tasks let prefetching get under way, and many keep every thread busy. Each element is
- * updated by itself, so the cuts change no bit. */
-enum { SHORTEST_TASK = 1 << 13, LONGEST_TASK = 1 << 17, TASKS_PER_WORKER = 8 };
+/* Each element is updated by itself, so the cuts change no bit. */
+enum { TASKS_PER_WORKER = 8 };
 enum { STAGED_ELEMENTS = 1 << 10, UPDATE_COST = 4 };
-enum { ROWS_AHEAD = 4, BYTES_AHEAD = 256 };
 
 static const char name[] = "optimizer_step";
 
@@ -150,7 +149,7 @@ static inline __attribute__((always_inline)) void prefetch_row(const tn_tensor *
                                                                int64_t width) {
     if (!x || !x->contiguous) return;
     const char *first = element_at(x, row * width);
-    const int64_t bytes = least(width * (int64_t)dtype_size(x->dtype), BYTES_AHEAD);
+    const int64_t bytes = least(width * (int64_t)dtype_size(x->dtype), tuned_step_bytes_ahead);
     for (int64_t at = 0; at < bytes; at += LINE_BYTES) __builtin_prefetch(first + at);
 }
 
@@ -161,13 +160,15 @@ static void update_task(void *context, int64_t task, int worker) {
     const slot *own = range.own;
     const tn_tensor *values = own->step.values;
     const int64_t *rows = own->step.rows;
-    const int64_t longest = dtype_in(values->dtype, DTYPES_HALF) ? STAGED_ELEMENTS : LONGEST_TASK;
+    const int64_t longest =
+        dtype_in(values->dtype, DTYPES_HALF) ? STAGED_ELEMENTS : tuned_step_most_task_elements;
     for (int64_t at = range.first, count = 0; at < range.end; at += count) {
         int64_t place = at;
         count = least(range.end - at, longest);
         if (rows) {
             const int64_t width = values->strides[0];
-            const int64_t coming = rows[least(at / width + ROWS_AHEAD, values->shape.dims[0] - 1)];
+            const int64_t coming =
+                rows[least(at / width + tuned_step_rows_ahead, values->shape.dims[0] - 1)];
             prefetch_row(own->parameter, coming, width);
             for (int k = 0; k < BUFFER_COUNT; k++) prefetch_row(own->buffers[k], coming, width);
             place = rows[at / width] * width + at % width;
@@ -243,7 +244,9 @@ static int plan_tasks(tn_optimizer *optimizer) {
         elements += optimizer->slots[i].step.values->count;
     const int workers = pool_workers((double)elements * UPDATE_COST);
     const int64_t share = elements / TASKS_PER_WORKER / workers;
-    optimizer->task_elements = most(least(share, LONGEST_TASK) / SHORTEST_TASK, 1) * SHORTEST_TASK;
+    optimizer->task_elements =
+        most(least(share, tuned_step_most_task_elements) / tuned_step_least_task_elements, 1) *
+        tuned_step_least_task_elements;
     optimizer->task_count = 0;
     for (slot *own = optimizer->slots; own < optimizer->slots + optimizer->count; own++) {
         own->step.first_task = optimizer->task_count;

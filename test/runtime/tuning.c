@@ -11,9 +11,11 @@ extern void address_sanitizer(void) __asm__("__asan_init") __attribute__((weak))
 static int test_number;
 
 /* A program appends results whose bits no setting of its group may change. Where a setting changes
- * the order of additions, small whole numbers keep them exact. */
+ * the order of additions, small whole numbers keep them exact, or the program says that it rounds
+ * and computes in f64. */
 typedef struct {
     tn_tensor *at[MOST_RESULTS];
+    bool rounds;
     int count;
 } Results;
 
@@ -149,17 +151,173 @@ static void run_fusion(Results *results) {
     tn_scope_end(scope);
 }
 
+static tn_tensor *whole_numbers(tn_shape shape, int64_t low, int64_t end) {
+    tn_rng rng = tn_rng_from_seed((uint64_t)shape.dims[0]);
+    return tn_floor(tn_random_uniform(&rng, TN_F32, shape, (double)low, (double)end));
+}
+
+static tn_tensor *some_ids(tn_shape shape, int64_t end) {
+    return tn_cast(whole_numbers(shape, 0, end), TN_I64);
+}
+
+static tn_tensor *normal(tn_rng *rng, tn_shape shape) {
+    return tn_random_normal(rng, TN_F64, shape, 0, 1);
+}
+
+/* Appends y, and its gradients under a seed of y itself. Ends the tape. */
+static void append_with_gradients(Results *results, tn_tape *tape, tn_tensor *y, size_t count) {
+    tn_tensor *gradients[4];
+    EXPECT_OK(tn_vjp(tape, y, y, gradients, count));
+    tn_tape_end(tape);
+    append(results, y);
+    for (size_t i = 0; i < count; i++) append(results, gradients[i]);
+}
+
+static void run_scans(Results *results) {
+    tn_tensor *x = whole_numbers(TN_SHAPE(8, 2100), -4, 4);
+    append(results, tn_cumsum(x, 0, 0));
+    append(results, tn_cumsum(x, 1, 0));
+    append(results, tn_cumsum(tn_reshape(x, TN_SHAPE(-1)), 0, 0));
+    append(results, tn_cumsum(tn_reshape(x, TN_SHAPE(-1, 3)), 0, 0));
+}
+
+static void run_moves(Results *results) {
+    tn_tensor *x = whole_numbers(TN_SHAPE(90, 50), -4, 4);
+    tn_tensor *few = tn_slice(x, 0, 0, 5, 1), *thin = tn_copy(tn_slice(x, 1, 0, 6, 1));
+    append(results, tn_concat((tn_tensor *[]){x, thin}, 2, 1));
+    append(results, tn_concat((tn_tensor *[]){few, few}, 2, 1));
+    append(results, tn_gather(x, some_ids(TN_SHAPE(70), 90), 0));
+    append(results, tn_gather(thin, some_ids(TN_SHAPE(70), 90), 0));
+    append(results, tn_take_along_axis(x, some_ids(TN_SHAPE(90, 7), 50), 1));
+    append(results, tn_take_along_axis(few, some_ids(TN_SHAPE(5, 7), 50), 1));
+    append(results, tn_add_n((tn_tensor *[]){x, x, x, x, x, x}, 6));
+    append(results, tn_resize2d(tn_reshape(x, TN_SHAPE(1, 30, 50, 3)), 41, 33, TN_RESIZE_CUBIC));
+}
+
+static void run_counting(Results *results) {
+    tn_tensor *ids = some_ids(TN_SHAPE(20000), 700), *x = whole_numbers(TN_SHAPE(20000), -99, 99);
+    double boundaries[100];
+    for (int i = 0; i < COUNT_OF(boundaries); i++) boundaries[i] = 1.5 * i - 70;
+    tn_set_threads(3);
+    append(results, tn_bin_count(ids, TN_I32, 0, TN_UNKNOWN));
+    append(results, tn_bin_count_weighted(ids, x, 0, TN_UNKNOWN));
+    append(results, tn_bucketize(x, boundaries, COUNT_OF(boundaries)));
+    append(results, tn_sort(x, 0, 0));
+    tn_set_threads(1);
+}
+
+static void run_attention(Results *results) {
+    static const int64_t sizes[][2] = {{2, 800}, {70, 100}}; /* of queries and of keys */
+    tn_rng rng = tn_rng_from_seed(1);
+    results->rounds = true;
+    for (int i = 0; i < COUNT_OF(sizes); i++) {
+        tn_tensor *in[] = {normal(&rng, TN_SHAPE(sizes[i][0], 16)),
+                           tn_slice(normal(&rng, TN_SHAPE(sizes[i][1], 20)), 1, 0, 16, 1),
+                           normal(&rng, TN_SHAPE(sizes[i][1], 16))};
+        tn_tape *tape = tn_tape_begin(in, 3);
+        append_with_gradients(results, tape, tn_attention(in[0], in[1], in[2], 0), 3);
+    }
+}
+
+static void run_normalize(Results *results) {
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *in[] = {normal(&rng, TN_SHAPE(2, 9, 11, 12)), normal(&rng, TN_SHAPE(12)),
+                       normal(&rng, TN_SHAPE(12))};
+    results->rounds = true;
+    tn_tape *tape = tn_tape_begin(in, 3);
+    tn_tensor *y = tn_layer_norm(tn_group_norm(in[0], 3, in[1], in[2], 1e-5), in[1], in[2], 1e-5);
+    append_with_gradients(results, tape, tn_softmax(tn_softmax(y, -1), 1), 3);
+}
+
+static void run_recurrent(Results *results) {
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *in[] = {normal(&rng, TN_SHAPE(5, 7, 3)), normal(&rng, TN_SHAPE(3, 96)),
+                       tn_divide(normal(&rng, TN_SHAPE(24, 96)), tn_num(5)),
+                       normal(&rng, TN_SHAPE(96))};
+    const tn_recurrent_weights weights = {in[1], in[2], in[3], in[3]};
+    results->rounds = true;
+    tn_tape *tape = tn_tape_begin(in, 4);
+    append_with_gradients(results, tape, tn_lstm(in[0], weights, NULL, NULL), 4);
+}
+
+static void run_fft(Results *results) {
+    tn_rng rng = tn_rng_from_seed(1);
+    results->rounds = true;
+    tn_set_threads(3);
+    append(results, tn_rfft(normal(&rng, TN_SHAPE(9, 480)), TN_AXES(1)));
+    append(results, tn_rfft(normal(&rng, TN_SHAPE(1031)), TN_AXES(0)));
+    if (!address_sanitizer) append(results, tn_rfft(normal(&rng, TN_SHAPE(1 << 16)), TN_AXES(0)));
+    tn_set_threads(1);
+}
+
+static void run_linalg(Results *results) {
+    const int64_t n = address_sanitizer ? 35 : 70;
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *x = normal(&rng, TN_SHAPE(n, 2 * n)), *a = tn_matmul(x, tn_transpose(x)), *vectors;
+    results->rounds = true;
+    tn_set_threads(3);
+    append(results, tn_solve(a, x));
+    append(results, tn_cholesky(a, TN_UPPER));
+    append(results, tn_qr(x, NULL));
+    tn_tensor *values = tn_eigh(a, &vectors);
+    append(results, tn_matmul(tn_multiply(vectors, tn_log(values)), tn_transpose(vectors)));
+    tn_set_threads(1);
+}
+
+static void run_caches(Results *results) {
+    tn_trim_cache(); /* of the FFT's plans */
+    run_engines(results);
+    run_segments(results);
+    run_recurrent(results);
+    run_fft(results);
+}
+
+/* A broadcast factor's gradient sums over the batch, and that of clipping has no sums. */
+static void run_slabs(Results *results) {
+    const int64_t batch = address_sanitizer ? 3 : 260;
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *in[] = {normal(&rng, TN_SHAPE(64, 64)), normal(&rng, TN_SHAPE(batch, 64, 2))};
+    results->rounds = true;
+    tn_tape *tape = tn_tape_begin(in, 2);
+    append_with_gradients(results, tape, tn_matmul(in[0], in[1]), 2);
+    tn_tensor *x = tn_broadcast_to(in[0], TN_SHAPE(batch, 64, 64));
+    tape = tn_tape_begin(&x, 1);
+    append_with_gradients(results, tape, tn_clip_by_norm(x, tn_num(1), TN_AXES(0)), 1);
+}
+
+static void run_optimizer(Results *results) {
+    tn_tensor *table = whole_numbers(TN_SHAPE(300, 70), -4, 4);
+    tn_tensor *slices = tn_indexed_slices(
+        some_ids(TN_SHAPE(40), 300), whole_numbers(TN_SHAPE(40, 70), -4, 4), tn_shape_of(table));
+    tn_optimizer *optimizer = tn_sgd(&table, 1, 0.25);
+    EXPECT_OK(tn_optimizer_step(optimizer, (tn_tensor *[]){tn_square(table)}, 1));
+    EXPECT_OK(tn_optimizer_step(optimizer, &slices, 1));
+    tn_optimizer_free(optimizer);
+    append(results, table);
+}
+
 typedef struct {
     void (*program)(Results *results);
     bool *flag;
-    size_t *size, other;
+    size_t *size;
+    int64_t *count, other;
 } Setting;
 
 static const Setting settings[] = {
-#define FLAG(group, name, value) {run_##group, &(name), NULL, 0},
-#define SIZE(group, name, value, other) {run_##group, NULL, &(name), other},
+#define FLAG(group, name, value) {run_##group, &(name), NULL, NULL, 0},
+#define SIZE(group, name, value, other) {run_##group, NULL, &(name), NULL, other},
+#define COUNT(group, name, value, other) {run_##group, NULL, NULL, &(name), other},
 #include "kernels/tuning.def"
 };
+
+static void expect_alike(tn_tensor *x, tn_tensor *y, bool rounds) {
+    if (!rounds || (tn_dtype_of(x) != TN_F64 && tn_dtype_of(x) != TN_C128)) {
+        EXPECT_SAME(x, y);
+        return;
+    }
+    const double gap = tn_item(tn_norm(tn_subtract(x, y), TN_ALL_AXES, 2, 0));
+    ck_assert_double_le(gap, 1e-13 * tn_item(tn_norm(y, TN_ALL_AXES, 2, 0)));
+}
 
 LOOP_TEST(no_setting_changes_a_result, COUNT_OF(settings)) {
     const Setting *setting = &settings[_i];
@@ -170,11 +328,13 @@ LOOP_TEST(no_setting_changes_a_result, COUNT_OF(settings)) {
         setting->program(&usual);
         if (setting->flag)
             *setting->flag = !*setting->flag;
+        else if (setting->size)
+            *setting->size = (size_t)setting->other;
         else
-            *setting->size = setting->other;
+            *setting->count = setting->other;
         setting->program(&other);
         tuning_reset();
-        for (int i = 0; i < usual.count; i++) EXPECT_SAME(other.at[i], usual.at[i]);
+        for (int i = 0; i < usual.count; i++) expect_alike(other.at[i], usual.at[i], usual.rounds);
         tn_scope_end(scope);
     }
 }

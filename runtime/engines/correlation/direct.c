@@ -4,7 +4,7 @@
 #include "runtime/engines/correlation/methods.h"
 #include "runtime/engines/correlation/patches.h"
 
-enum { FEWEST_BLOCK_WINDOWS = 12, FEWEST_SLICE_ROWS = 12 };
+enum { FEWEST_SLICE_ROWS = 12 };
 
 typedef struct {
     const correlation *c;
@@ -88,7 +88,7 @@ static block_plan cut_work(direct_job *job) {
         .c = c, .work = multiply_groups, .context = job, .workers = correlation_workers(c)};
     if (!job->for_weights && steps < plan.workers)
         windows = least(windows, most(divide_up(window_count(c), divide_up(plan.workers, steps)),
-                                      FEWEST_BLOCK_WINDOWS));
+                                      tuned_conv_least_block_windows));
     job->layout = lay_out_patches(c, windows);
     plan.blocks = job->layout.blocks;
     plan.scratch_bytes = INDIRECT_SCRATCH_BYTES + job->layout.bytes;

@@ -2,10 +2,8 @@
 
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/engines/correlation/methods.h"
-
-/* Pixels a multiple of this apart would crowd into a few sets of the cache. */
-enum { CROWDED_BYTES = 512 };
 
 static int64_t span_of(const window_axis *axis, int64_t windows) {
     return (windows - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;
@@ -28,7 +26,7 @@ static patch_axis cut_axis(const window_axis *axis, int64_t most_windows, bool i
 patch_layout lay_out_patches(const correlation *c, int64_t most_windows) {
     const int64_t size = (int64_t)dtype_size(c->dtype);
     const int64_t pixel_bytes = c->inputs * size;
-    const bool crowded = !is_depthwise(c) && pixel_bytes % CROWDED_BYTES == 0;
+    const bool crowded = !is_depthwise(c) && pixel_bytes % tuned_conv_crowded_bytes == 0;
     const bool overread = is_depthwise(c) && pixel_bytes % WIDEST_VECTOR_BYTES;
     const bool in_place =
         !needs_padding(&c->down) && !needs_padding(&c->across) && !crowded && !overread;

@@ -3,11 +3,12 @@
  * same kernels see the same pieces either way. */
 #include "runtime/engines/fft/lines.h"
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/fft/plan.h"
 #include "runtime/engines/move.h"
 
-enum { SWEEP_PIECE = 4096, TASK_COST = 1 << 14, LINES_PER_WORKER = 4, PANELS_PER_TASK = 2 };
+enum { TASK_COST = 1 << 14 };
 
 /* Lines in memory. The stride counts bytes. */
 typedef struct {
@@ -45,8 +46,8 @@ static void sweep_task(void *context, int64_t task, int worker) {
     (void)worker;
     const sweep_job *job = context;
     fft_sweep piece = job->run;
-    piece.first = (size_t)task * SWEEP_PIECE;
-    piece.end = (size_t)least((task + 1) * SWEEP_PIECE, (int64_t)piece.end);
+    piece.first = (size_t)(task * tuned_fft_sweep_points);
+    piece.end = (size_t)least((task + 1) * tuned_fft_sweep_points, (int64_t)piece.end);
     job->kernel(&piece);
 }
 
@@ -54,10 +55,10 @@ static void sweep(const workspace *w, fft_sweep_kernel *kernel, rows to, rows fr
     for (int64_t line = 0; line < w->lines; line++) {
         run.out = row_at(to, line);
         run.in = row_at(from, line);
-        if (run.end <= SWEEP_PIECE)
+        if ((int64_t)run.end <= tuned_fft_sweep_points)
             kernel(&run);
         else
-            share_out(w->workers, divide_up((int64_t)run.end, SWEEP_PIECE), sweep_task,
+            share_out(w->workers, divide_up((int64_t)run.end, tuned_fft_sweep_points), sweep_task,
                       &(sweep_job){kernel, run});
     }
 }
@@ -73,8 +74,8 @@ typedef struct {
 static void step_task(void *context, int64_t task, int worker) {
     const step_job *job = context;
     const fft_kernels *kernels = job->w->kernels;
-    for (int64_t i = task * PANELS_PER_TASK; i < least((task + 1) * PANELS_PER_TASK, job->panels);
-         i++) {
+    for (int64_t i = task * tuned_fft_task_panels;
+         i < least((task + 1) * tuned_fft_task_panels, job->panels); i++) {
         if (job->is_second)
             kernels->second_step(&job->split, (size_t)i);
         else
@@ -105,7 +106,7 @@ static void transform_smooth(const workspace *w, rows to, rows from, bool invers
         job.is_second = step;
         job.panels = divide_up((int64_t)(step ? plan->first.length : plan->second.length),
                                (int64_t)w->kernels->lanes);
-        share_out(w->workers, divide_up(job.panels, PANELS_PER_TASK), step_task, &job);
+        share_out(w->workers, divide_up(job.panels, tuned_fft_task_panels), step_task, &job);
     }
 }
 
@@ -257,8 +258,9 @@ static tn_status run_plan(thread_state *thread, const fft_axis *axis, fft_plan *
     int workers = pool_workers(plan->cost * (double)(axis->outer * axis->inner));
     /* Within a line, threads hand each other all of its points after each step. That pays only once
      * the line outgrows one core's L2. */
-    const int64_t in_line = least(workers, 2 * aligned_bytes(plan, plan->smooth_length) / L2_BYTES);
-    if (plan->is_split && job.groups < LINES_PER_WORKER * (int64_t)workers &&
+    const int64_t in_line =
+        least(workers, 2 * aligned_bytes(plan, plan->smooth_length) / tuned_l2_bytes);
+    if (plan->is_split && job.groups < tuned_fft_lines_per_worker * (int64_t)workers &&
         job.groups % workers && in_line > least(job.groups, workers - 1)) {
         job.workers_in_line = (int)in_line;
         workers = 1;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/dims.h"
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
@@ -41,7 +42,7 @@ static bool find_radices(int64_t length, fft_passes *passes) {
 static bool is_smooth(int64_t length) { return find_radices(length, &(fft_passes){0}); }
 
 bool fits_a_panel(tn_dtype dtype, int64_t length) {
-    return length <= L2_BYTES / panel_bytes(dtype, 1) && is_smooth(length);
+    return length <= tuned_l2_bytes / panel_bytes(dtype, 1) && is_smooth(length);
 }
 
 /* Of one panel of a smooth length, with `copy_cost` to move each point in and out. */
@@ -53,7 +54,7 @@ static double panel_cost(tn_dtype dtype, int64_t length, double copy_cost) {
     for (size_t i = 0; i < passes.count; i++)
         cost += passes.radices[i] <= 8 ? of_radix[passes.radices[i]] : 4 + 0.8 * passes.radices[i];
     /* Each doubling past half of L1 moves more of the work to slower caches. */
-    const double doublings = log2((double)panel_bytes(dtype, length) * 2 / L1_BYTES);
+    const double doublings = log2((double)panel_bytes(dtype, length) * 2 / (double)tuned_l1_bytes);
     return PANEL_COST + (double)length * (cost + 1.5 * fmax(doublings, 0));
 }
 

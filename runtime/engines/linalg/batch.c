@@ -1,13 +1,12 @@
 #include <complex.h>
 #include <math.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/linalg/diagonalize.h"
 #include "runtime/engines/move.h"
 
 enum { MOST_SMALL_PER_TASK = 1024, TASK_WORK = 4 * WORK_PER_THREAD, OUTCOMES = NOT_CONVERGED + 1 };
-
-enum { LEAST_SHARED_WORK = 20000000 };
 
 static algorithm_fn *const algorithms[] = {
     [LINALG_SOLVE] = solve_by_lu,
@@ -116,7 +115,7 @@ static small_kernel *small_kernel_for(const plan *p) {
 static bool wants_lapack(const plan *p) {
     const linalg_algorithm algorithm = p->job.algorithm;
     const int64_t side = least(p->first.m, p->first.n);
-    return side >= LEAST_LAPACK_SIDE && side <= MOST_LAPACK_SIDE &&
+    return side >= tuned_lapack_least_side && side <= MOST_LAPACK_SIDE &&
            (algorithm == LINALG_LEAST_SQUARES ||
             ((algorithm == LINALG_EIGH || algorithm == LINALG_SVD) && p->job.results[1]));
 }
@@ -156,7 +155,8 @@ static tn_status run_plan(thread_state *thread, plan *p, const char *function) {
     int workers = pool_workers(each * (double)p->count);
     /* A few large matrices get the threads in turn, which also saves scratch memory. A smaller one
      * would spend its gain on moving between the cores' caches, unless only b's columns do. */
-    p->s.uses_pool = tasks < workers && (each > LEAST_SHARED_WORK || p->first.columns > p->first.n);
+    p->s.uses_pool = tasks < workers && (each > (double)tuned_linalg_least_shared_work ||
+                                         p->first.columns > p->first.n);
     workers = p->s.uses_pool ? 1 : (int)least(workers, tasks);
 
     arena needed = {NULL, 0};

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/engines/linalg/solver.h"
 
 solver solver_for(tn_dtype dtype) {
@@ -52,7 +53,7 @@ void write_scalar(const solver *s, void *at, linalg_scalar x) {
     }
 }
 
-enum { SQUARE_BYTES = 256, SMALL_COPY_BYTES = 16 << 10 };
+enum { SQUARE_BYTES = 256 };
 
 typedef struct {
     const solver *s;
@@ -75,7 +76,7 @@ static void copy_piece(void *context, int64_t task, int worker) {
 /* A transposition goes by pieces that stay in L1, and any other copy by bands of rows. */
 void copy_block(const solver *s, matrix to, matrix from, int64_t rows, int64_t columns) {
     if (!rows || !columns) return;
-    if ((size_t)(rows * columns) * s->size <= SMALL_COPY_BYTES) {
+    if ((size_t)(rows * columns) * s->size <= tuned_linalg_small_copy_bytes) {
         copy_slots[s->dtype].tile(&to, &from, (size_t)rows, (size_t)columns);
         return;
     }

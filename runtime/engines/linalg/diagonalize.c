@@ -6,12 +6,14 @@
 #include <float.h>
 #include <math.h>
 
-enum { PENDING_SWEEPS = 32, STRIP_BYTES = 256, MOST_SWEEPS_PER_VALUE = 60 };
+#include "kernels/tuning.h"
+
+enum { MOST_SWEEPS_PER_VALUE = 60 };
 
 static rotated_vectors take_vectors(const solver *real, arena *scratch, int64_t n) {
     rotated_vectors v = {.rows = take_padded(real, scratch, n, n)};
-    v.rotations = take_scratch(scratch, PENDING_SWEEPS * n, sizeof *v.rotations);
-    v.sweeps = take_scratch(scratch, PENDING_SWEEPS, sizeof *v.sweeps);
+    v.rotations = take_scratch(scratch, tuned_rotation_sweeps * n, sizeof *v.rotations);
+    v.sweeps = take_scratch(scratch, tuned_rotation_sweeps, sizeof *v.sweeps);
     return v;
 }
 
@@ -42,7 +44,7 @@ static void rotate_strip(void *context, int64_t task, int worker) {
     (void)worker;
     const rotation_job *job = context;
     const solver *s = &job->c->real;
-    const int64_t width = STRIP_BYTES / (int64_t)s->size;
+    const int64_t width = tuned_rotation_strip_bytes / (int64_t)s->size;
     const givens_rotation *next = job->v->rotations;
     for (int64_t i = 0; i < job->v->sweep_count; i++) {
         const struct sweep sweep = job->v->sweeps[i];
@@ -56,8 +58,8 @@ static void rotate_strip(void *context, int64_t task, int worker) {
 static void apply_sweeps(const condensed *c, rotated_vectors *v) {
     if (!v->sweep_count) return;
     run_solver_tasks(&c->real, 4.0 * (double)(v->rotation_count * c->n),
-                     divide_up(c->n * (int64_t)c->real.size, STRIP_BYTES), rotate_strip,
-                     &(rotation_job){c, v});
+                     divide_up(c->n * (int64_t)c->real.size, tuned_rotation_strip_bytes),
+                     rotate_strip, &(rotation_job){c, v});
     v->rotation_count = v->sweep_count = 0;
 }
 
@@ -65,7 +67,7 @@ static void apply_sweeps(const condensed *c, rotated_vectors *v) {
 static givens_rotation *begin_sweep(const condensed *c, rotated_vectors *v, int64_t first,
                                     int64_t last) {
     if (!v->rotations) return NULL;
-    if (v->sweep_count == PENDING_SWEEPS) apply_sweeps(c, v);
+    if (v->sweep_count == tuned_rotation_sweeps) apply_sweeps(c, v);
     v->sweeps[v->sweep_count++] = (struct sweep){first, last - first};
     v->rotation_count += last - first;
     return v->rotations + v->rotation_count - (last - first);

@@ -5,9 +5,6 @@
 
 #include "runtime/engines/linalg/solver.h"
 
-/* From this side on, LAPACK's divide and conquer finds vectors sooner than QR iteration. */
-enum { LEAST_LAPACK_SIDE = 160 };
-
 /* Vectors as rows, and the sweeps of rotations that have yet to be applied to them. */
 typedef struct {
     matrix rows;

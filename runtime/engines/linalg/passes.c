@@ -1,8 +1,9 @@
 #include "runtime/engines/linalg/passes.h"
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 
-enum { LEAST_BAND_ROWS = 96, MOST_BANDS = 64 };
+enum { MOST_BANDS = 64 };
 
 typedef struct {
     const solver *s;
@@ -13,7 +14,7 @@ typedef struct {
 } pass_job;
 
 static int64_t count_bands(int64_t rows) {
-    return most(least(rows / LEAST_BAND_ROWS, MOST_BANDS), 1);
+    return most(least(rows / tuned_linalg_least_pass_rows, MOST_BANDS), 1);
 }
 
 matrix take_sums(const solver *s, arena *scratch, int64_t rows, int64_t columns) {
@@ -38,8 +39,8 @@ void run_reduction_pass(const solver *s, void (*kernel)(const reduction_pass *),
     pass_job job = {s, kernel, pass, sums, (size_t)round_up(divide_up(rows, bands), PASS_ROWS)};
     /* Rows that one core's L2 holds would only move between the cores. */
     const double elements = (double)rows * (double)least(rows, (int64_t)pass.columns);
-    run_solver_tasks(s, elements * (double)s->size > L2_BYTES ? 2 * elements : 0, bands, run_band,
-                     &job);
+    run_solver_tasks(s, elements * (double)s->size > (double)tuned_l2_bytes ? 2 * elements : 0,
+                     bands, run_band, &job);
     for (int64_t i = 1; i < bands; i++)
         s->kernels->add_multiple(sums.data, 1, address_of(s, sums, i, 0), pass.columns);
 }

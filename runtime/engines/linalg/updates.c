@@ -1,21 +1,9 @@
 /* Products and triangular solves of blocks, cut into tasks. */
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/linalg/solver.h"
 
-enum {
-    /* A task's rows of a stay in L2 while its panels of b pass. */
-    TASK_ROWS = 144,
-    TASK_COLUMNS = 256,
-    /* Tiles get narrower, down to this, while there are few and each keeps enough work. */
-    LEAST_TASK_COLUMNS = 64,
-    ENOUGH_TASKS = 64,
-    LEAST_TASK_MULTIPLIES = 1 << 20,
-    /* A recursion's updates are at most this deep, so that the largest have many tasks. */
-    WIDEST_SPLIT = 256,
-    /* Up to this side, a triangular solve is cut by the columns of b alone. */
-    SMALL_TRIANGLE = 256,
-    SOLVED_COLUMNS = 128
-};
+enum { ENOUGH_TASKS = 64 };
 
 void run_solver_tasks(const solver *s, double multiplies, int64_t count, task_fn *task,
                       void *context) {
@@ -56,17 +44,17 @@ static void update_tile(void *context, int64_t task, int worker) {
 /* Tiles start at multiples of 48, which suits both the microkernel's rows and whole vectors. */
 static void run_update(const solver *s, rank_update u, bool upper_only) {
     if (!u.m || !u.n || !u.k) return;
-    if (u.m <= TASK_ROWS && u.n <= LEAST_TASK_COLUMNS) {
+    if ((int64_t)u.m <= tuned_update_rows && (int64_t)u.n <= tuned_update_least_columns) {
         s->kernels->subtract_product(&u);
         return;
     }
     const int64_t m = (int64_t)u.m;
     const int64_t n = (int64_t)u.n;
-    const int64_t height = round_up(divide_up(m, divide_up(m, TASK_ROWS)), 48);
+    const int64_t height = round_up(divide_up(m, divide_up(m, tuned_update_rows)), 48);
     const int64_t down = divide_up(m, height);
-    int64_t width = TASK_COLUMNS;
-    while (width > LEAST_TASK_COLUMNS && down * divide_up(n, width) < ENOUGH_TASKS &&
-           least(height, m) * width / 2 >= LEAST_TASK_MULTIPLIES / (int64_t)u.k)
+    int64_t width = tuned_update_columns;
+    while (width > tuned_update_least_columns && down * divide_up(n, width) < ENOUGH_TASKS &&
+           least(height, m) * width / 2 >= tuned_update_least_multiplies / (int64_t)u.k)
         width /= 2;
     update_job job = {s, u, upper_only, height, width, divide_up(n, width)};
     run_solver_tasks(s, (double)m * (double)n * (double)u.k, down * job.tiles_across, update_tile,
@@ -84,7 +72,9 @@ void subtract_gram(const solver *s, matrix c, matrix b, int64_t n, int64_t k) {
                true);
 }
 
-int64_t split_point(int64_t n) { return least(round_up(n / 2, LEAF_SIDE), WIDEST_SPLIT); }
+int64_t split_point(int64_t n) {
+    return least(round_up(n / 2, LEAF_SIDE), tuned_update_most_depth);
+}
 
 typedef struct {
     solver alone;
@@ -96,18 +86,18 @@ typedef struct {
 static void solve_columns(void *context, int64_t task, int worker) {
     (void)worker;
     const solve_job *job = context;
-    const int64_t left = task * SOLVED_COLUMNS;
+    const int64_t left = task * tuned_solve_task_columns;
     solve_lower(&job->alone, job->t, block_at(&job->alone, job->b, 0, left), job->n,
-                least(SOLVED_COLUMNS, job->columns - left));
+                least(tuned_solve_task_columns, job->columns - left));
 }
 
 void solve_lower(const solver *s, triangular_matrix t, matrix b, int64_t n, int64_t columns) {
     if (!n || !columns) return;
-    if (n <= SMALL_TRIANGLE && columns > SOLVED_COLUMNS) {
+    if (n <= tuned_solve_small_side && columns > tuned_solve_task_columns) {
         solve_job job = {*s, t, b, n, columns};
         job.alone.uses_pool = false;
         run_solver_tasks(s, (double)(n * n) * (double)columns / 2,
-                         divide_up(columns, SOLVED_COLUMNS), solve_columns, &job);
+                         divide_up(columns, tuned_solve_task_columns), solve_columns, &job);
         return;
     }
     if (n <= LEAF_SIDE) {

@@ -3,10 +3,11 @@
  * segment is first reduced in pieces, whose bounds depend on the ids and the shape alone. */
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/segments/plan.h"
 
-enum { BATCH_BYTES = 64 << 10, LEAST_ROW_BYTES = 32, LEAST_PIECE = 512, SCANNED = 16 };
+enum { LEAST_ROW_BYTES = 32, LEAST_PIECE = 512, SCANNED = 16 };
 enum { ENOUGH_BATCHES = 256, MOST_BATCH_GROWTH = 32 };
 
 typedef struct {
@@ -146,7 +147,7 @@ static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *start
     const panel_set *panels = &plan->panels;
     grouping g = {.plan = plan, .entries = {NULL, picks, starts[plan->segments]}, .starts = starts};
     const int64_t rows = g.entries.count + plan->segments;
-    const int64_t least_batch = BATCH_BYTES / most(plan->row_bytes, LEAST_ROW_BYTES);
+    const int64_t least_batch = tuned_segment_batch_bytes / most(plan->row_bytes, LEAST_ROW_BYTES);
     /* A batch starts with two searches and with nothing prefetched, so it grows while there are
      * enough. Its bounds can decide which of two NaNs wins, so the workers have no say. */
     const int64_t growth = rows / least_batch / divide_up(ENOUGH_BATCHES, panels->count);

@@ -2,9 +2,10 @@
 
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 
-enum { TASK_IDS = 1 << 14, ID_COST = 4, BUCKETS_PER_WORKER = 8, IDS_AHEAD = 24 };
+enum { TASK_IDS = 1 << 14, ID_COST = 4, BUCKETS_PER_WORKER = 8 };
 
 /* One pass of a radix sort. Each task has a chunk of the entries, and a cursor for each bucket. */
 typedef struct {
@@ -127,7 +128,8 @@ static void sort_bucket(void *context, int64_t task, int worker) {
     }
     for (int64_t i = 0; i < e.count; i++) {
         /* Stores leave in order, so each miss would wait for the one before. */
-        __builtin_prefetch(rows + next[most(e.ids[least(i + IDS_AHEAD, e.count - 1)], 0)]);
+        __builtin_prefetch(rows +
+                           next[most(e.ids[least(i + tuned_segment_ids_ahead, e.count - 1)], 0)]);
         if (!UNLIKELY(e.ids[i] < 0)) rows[next[e.ids[i]]++] = e.picks ? e.picks[i] : i;
     }
 }

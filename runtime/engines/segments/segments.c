@@ -28,10 +28,10 @@ static bool suits_direct(const segment_plan *plan) {
     if (plan->job.sorted || plan->row_bytes < LINE_BYTES / 2) return false;
 
     /* Otherwise it reads the rows in order and the results at random, and sorting the reverse. */
-    const bool results_fit_l2 = plan->segments <= L2_BYTES / plan->row_bytes;
+    const bool results_fit_l2 = plan->segments <= tuned_l2_bytes / plan->row_bytes;
     const bool has_no_limit = is_exact(plan) && results_fit_l2 && plan->segments >= MOST_BUCKETS;
     if (!has_no_limit && mean_length > 2 * SEGMENT_BLOCK / 3) return false;
-    if (plan->row_bytes <= LINE_BYTES && plan->segments / 2 <= L2_BYTES / plan->row_bytes)
+    if (plan->row_bytes <= LINE_BYTES && plan->segments / 2 <= tuned_l2_bytes / plan->row_bytes)
         return true;
     return (results_fit_l2 || !store_misses_stall) &&
            mean_length >= (int64_t)segment_sparse_length &&

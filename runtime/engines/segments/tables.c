@@ -3,10 +3,11 @@
  * into chunks with a table each, and the tables are then merged in order. */
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/segments/plan.h"
 
-enum { MOST_CHUNKS = 128, LEAST_CHUNK = 1 << 14, ROWS_PER_SEGMENT = 16, MERGED_AT_ONCE = 512 };
+enum { MOST_CHUNKS = 128, MERGED_AT_ONCE = 512 };
 
 typedef struct {
     const segment_plan *plan;
@@ -124,7 +125,8 @@ tn_status reduce_in_tables(const segment_plan *plan) {
     thread_state *thread = plan->call->thread;
     const int64_t wanted =
         least(MOST_CHUNKS / panels->count,
-              plan->entries.count / most(LEAST_CHUNK, plan->segments * ROWS_PER_SEGMENT));
+              plan->entries.count / most(tuned_segment_table_least_rows,
+                                         plan->segments * tuned_segment_table_rows_each));
     const int64_t bytes = plan->segments * (int64_t)(totals_bytes(plan) + sizeof(int64_t));
     table_job s = {
         .plan = plan, .table_bytes = (size_t)round_up(bytes, MEMORY_ALIGNMENT), .chunks = 1};

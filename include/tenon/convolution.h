@@ -24,7 +24,8 @@ typedef struct {
  *     height' = floor((height + 2 padding - dilation (rows - 1) - 1) / stride) + 1
  *
  * and likewise across. At least one window must fit. The zeros of the padding multiply like any
- * others, so an infinite weight makes NaN there, and along the edges of the gradient of x.
+ * others, so they make NaN of an infinite weight, and in the weights' gradient, of an infinite
+ * gradient. The gradient of x, like a transposed convolution, has no such terms.
  *
  * Rounding errors scale with the magnitudes of the terms of each sum, here and in the gradients: a
  * pixel or a weight, however large, leaves alone the results that it has no part in.

@@ -2,6 +2,8 @@
  * convolution. */
 #include "runtime/ops/convolution_run.h"
 
+#include <math.h>
+
 #include "runtime/engines/correlation/correlation.h"
 #include "runtime/engines/move.h"
 #include "runtime/engines/packed_weights.h"
@@ -60,7 +62,7 @@ static tn_status find_weights_gradient(const op_call *call, tn_tensor *result) {
  * correlation at stride 1, of the result's gradient with those taps in reverse. */
 typedef struct {
     window_axis windows; /* with no taps if none reaches the phase */
-    int64_t last_tap, tap_step;
+    int64_t first_pixel, last_tap, tap_step;
 } phase;
 
 static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
@@ -68,7 +70,8 @@ static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(
 static phase phase_of(const window_axis *axis, int64_t first_pixel) {
     const int64_t common = common_divisor(axis->stride, axis->dilation);
     const int64_t place = first_pixel + axis->padding;
-    phase p = {.last_tap = axis->taps - 1, .tap_step = axis->stride / common};
+    phase p = {
+        .first_pixel = first_pixel, .last_tap = axis->taps - 1, .tap_step = axis->stride / common};
     while (p.last_tap >= 0 && (place - p.last_tap * axis->dilation) % axis->stride) p.last_tap--;
     p.windows = (window_axis){.size = axis->count,
                               .count = divide_up(axis->size - first_pixel, axis->stride),
@@ -76,6 +79,30 @@ static phase phase_of(const window_axis *axis, int64_t first_pixel) {
                               .stride = 1,
                               .dilation = axis->dilation / common,
                               .padding = (p.last_tap * axis->dilation - place) / axis->stride};
+    return p;
+}
+
+/* The taps of one of a phase's windows that meet the result's gradient, and not its padding. */
+static interval real_taps(const window_axis *axis, int64_t window) {
+    const int64_t start = window - axis->padding;
+    return (interval){least(divide_up(most(-start, 0), axis->dilation), axis->taps),
+                      least(divide_up(most(axis->size - start, 0), axis->dilation), axis->taps)};
+}
+
+/* The windows from `first` on that have the same real taps, with those taps alone. */
+static phase unpadded_part(phase p, int64_t stride, int64_t first) {
+    const interval taps = real_taps(&p.windows, first);
+    int64_t end = first + 1;
+    for (; end < p.windows.count; end++) {
+        const interval next = real_taps(&p.windows, end);
+        if (next.first != taps.first || next.end != taps.end) break;
+    }
+    p.first_pixel += first * stride;
+    p.windows.count = end - first;
+    p.windows.taps = taps.end - taps.first;
+    if (!p.windows.taps) return p;
+    p.last_tap -= taps.first * p.tap_step;
+    p.windows.padding -= first + taps.first * p.windows.dilation;
     return p;
 }
 
@@ -98,10 +125,13 @@ static tn_tensor *weights_of_phase(const op_call *call, const correlation *forwa
     return weights;
 }
 
+static void *first_pixel_of(const tn_tensor *result, phase down, phase across) {
+    return element_at(result, down.first_pixel * result->strides[IMAGE_HEIGHT] +
+                                  across.first_pixel * result->strides[IMAGE_WIDTH]);
+}
+
 static tn_status find_phase(const op_call *call, const correlation *forward, tn_tensor *result,
-                            int64_t row, int64_t column) {
-    const phase down = phase_of(&forward->down, row);
-    const phase across = phase_of(&forward->across, column);
+                            phase down, phase across) {
     if (!down.windows.taps || !across.windows.taps) return TN_OK;
     tn_tensor *weights = weights_of_phase(call, forward, down, across);
     if (!weights) return call->thread->error;
@@ -117,7 +147,7 @@ static tn_status find_phase(const op_call *call, const correlation *forward, tn_
         .x = forward->y,
         .weights = weights->data,
         .bias = call->count > 2 ? call->inputs[2]->data : NULL,
-        .y = element_at(result, row * strides[IMAGE_HEIGHT] + column * strides[IMAGE_WIDTH]),
+        .y = first_pixel_of(result, down, across),
         .y_strides = {strides[IMAGE_BATCH],
                       least(forward->down.stride, forward->down.size) * strides[IMAGE_HEIGHT],
                       least(forward->across.stride, forward->across.size) * strides[IMAGE_WIDTH]}};
@@ -138,16 +168,55 @@ static void fill_with_bias(const op_call *call, tn_tensor *result) {
         zero_tensor(result);
 }
 
-static tn_status find_image_gradient(const op_call *call, tn_tensor *result) {
-    const correlation c = correlation_of(call, result, call->inputs[1], call->inputs[0]);
-    if (!reaches_every_phase(&c.down) || !reaches_every_phase(&c.across))
-        fill_with_bias(call, result);
+static tn_status find_phase_unpadded(const op_call *call, const correlation *forward,
+                                     tn_tensor *result, phase down, phase across) {
     tn_status status = TN_OK;
-    for (int64_t row = 0; row < least(c.down.stride, c.down.size); row++)
-        for (int64_t column = 0; !status && column < least(c.across.stride, c.across.size);
-             column++)
-            status = find_phase(call, &c, result, row, column);
+    for (int64_t top = 0; !status && top < down.windows.count;) {
+        const phase rows = unpadded_part(down, forward->down.stride, top);
+        for (int64_t left = 0; !status && left < across.windows.count;) {
+            const phase columns = unpadded_part(across, forward->across.stride, left);
+            status = find_phase(call, forward, result, rows, columns);
+            left += columns.windows.count;
+        }
+        top += rows.windows.count;
+    }
     return status;
+}
+
+static bool are_finite(tn_dtype dtype, const void *data, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        if (dtype == TN_F32 ? !isfinite(((const float *)data)[i])
+                            : !isfinite(((const double *)data)[i]))
+            return false;
+    return true;
+}
+
+/* A phase's padding stands for windows that do not exist, so its zeros must add nothing. They would
+ * add NaN with a weight that is not finite. Such a weight shows in every pixel of its phase, so a
+ * look at the first finds it, and all is then done again without padding. */
+static tn_status find_phases(const op_call *call, tn_tensor *result, bool pads) {
+    const tn_tensor *weights = call->inputs[1];
+    const correlation c = correlation_of(call, result, weights, call->inputs[0]);
+    if (!pads || !reaches_every_phase(&c.down) || !reaches_every_phase(&c.across))
+        fill_with_bias(call, result);
+    bool looks_finite = true;
+    for (int64_t row = 0; row < least(c.down.stride, c.down.size); row++) {
+        const phase down = phase_of(&c.down, row);
+        for (int64_t column = 0; column < least(c.across.stride, c.across.size); column++) {
+            const phase across = phase_of(&c.across, column);
+            if (!down.windows.taps || !across.windows.taps) continue;
+            const tn_status status =
+                (pads ? find_phase : find_phase_unpadded)(call, &c, result, down, across);
+            if (status) return status;
+            looks_finite &= are_finite(c.dtype, first_pixel_of(result, down, across), c.inputs);
+        }
+    }
+    if (!pads || looks_finite || are_finite(c.dtype, weights->data, weights->count)) return TN_OK;
+    return find_phases(call, result, false);
+}
+
+static tn_status find_image_gradient(const op_call *call, tn_tensor *result) {
+    return find_phases(call, result, true);
 }
 
 static tn_status run_product(const op_call *call, tn_tensor *result, unsigned batched,

@@ -45,10 +45,6 @@ static inline int64_t channel_steps(int64_t channels) {
     return most(divide_up(channels - WEIGHT_PANEL + 1, CHANNEL_STEP), 1);
 }
 
-typedef struct {
-    int64_t first, end;
-} interval;
-
 /* One of `parts` nearly equal shares of `count`; and the same for channels, by steps. */
 interval share_of(int64_t count, int64_t parts, int64_t index);
 interval channel_share(int64_t channels, int64_t parts, int64_t index);

@@ -5,6 +5,10 @@
 #include "runtime/engines/products.h"
 #include "runtime/engines/sliding_windows.h"
 
+typedef struct {
+    int64_t first, end;
+} interval;
+
 /* y = x correlated with the weights, in f32 or f64, with no size 0. Padding may be negative. */
 typedef struct {
     tn_dtype dtype;

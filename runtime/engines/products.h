@@ -32,4 +32,18 @@ typedef struct {
 
 tn_status run_products(thread_state *thread, const product_batch *job, const char *function);
 
+/* Runs a real product with no side over SMALL_SIDE at once, as run_products would. Otherwise false.
+ */
+enum { SMALL_SIDE = 32 };
+
+static inline bool run_if_small(tn_dtype dtype, const matrix_product *p) {
+    if (((p->m - 1) | (p->n - 1) | (p->k - 1)) >= SMALL_SIDE ||
+        dtype_in(dtype, DTYPES_HALF | DTYPES_COMPLEX))
+        return false;
+    /* The most that product_scratch_bytes gives. */
+    _Alignas(MEMORY_ALIGNMENT) char scratch[SMALL_SIDE * (SMALL_SIDE * sizeof(double) + 8 * 64)];
+    matmul_slots[dtype].multiply_batch(p, 1, 0, 0, scratch);
+    return true;
+}
+
 #endif

@@ -44,7 +44,13 @@ static tn_status refuse_shapes(const op_call *call, const char *reason) {
                 flags_of(call) & TN_TRANSPOSE_B ? " transposed" : "", reason);
 }
 
-static tn_status infer_matmul(const op_call *call, op_result *result) {
+/* The commonest call, whose fixed cost shows if the matrices are small. */
+static bool has_plain_matrices(const op_call *call) {
+    return call->inputs[0]->shape.rank == 2 && call->inputs[1]->shape.rank == 2 && !flags_of(call);
+}
+
+static __attribute__((noinline)) tn_status infer_any_product(const op_call *call,
+                                                             op_result *result) {
     if (check_flags(call->name, flags_of(call), PRODUCT_FLAGS)) return TN_ERROR_ARGUMENT;
     if (!call->inputs[0]->shape.rank || !call->inputs[1]->shape.rank)
         return refuse_shapes(call, "a scalar is no matrix");
@@ -62,6 +68,15 @@ static tn_status infer_matmul(const op_call *call, op_result *result) {
     }
     if (a.x->shape.rank > 1) shape->dims[shape->rank++] = a.rows;
     if (b.x->shape.rank > 1) shape->dims[shape->rank++] = b.columns;
+    return TN_OK;
+}
+
+static tn_status infer_matmul(const op_call *call, op_result *result) {
+    const int64_t *a = call->inputs[0]->shape.dims, *b = call->inputs[1]->shape.dims;
+    if (!has_plain_matrices(call) || a[1] != b[0]) return infer_any_product(call, result);
+    result->shape.rank = 2;
+    result->shape.dims[0] = a[0];
+    result->shape.dims[1] = b[1];
     return TN_OK;
 }
 
@@ -166,8 +181,8 @@ static tn_status multiply(const op_call *call, tn_tensor *result, const void *bi
     return run_products(call->thread, &job, call->name);
 }
 
-tn_status run_matmul_then(const op_call *call, tn_tensor *result, product_epilogue *epilogue,
-                          void *context) {
+__attribute__((noinline)) tn_status run_matmul_then(const op_call *call, tn_tensor *result,
+                                                    product_epilogue *epilogue, void *context) {
     const follower then = {epilogue, context, 0};
     const bool has_bias = call->count > 2;
     if (UNLIKELY(!call->inputs[0]->count || !call->inputs[1]->count)) {
@@ -187,7 +202,22 @@ tn_status run_matmul_then(const op_call *call, tn_tensor *result, product_epilog
 }
 
 static tn_status run_matmul(const op_call *call, tn_tensor *result) {
-    return run_matmul_then(call, result, NULL, NULL);
+    const tn_tensor *a = call->inputs[0], *b = call->inputs[1];
+    const tn_tensor *bias = call->count > 2 ? call->inputs[2] : NULL;
+    if (!has_plain_matrices(call) || b->layout != TN_DENSE || (bias && !bias->contiguous) ||
+        !a->count || !b->count)
+        return run_matmul_then(call, result, NULL, NULL);
+    const size_t m = (size_t)a->shape.dims[0], n = (size_t)b->shape.dims[1];
+    const matrix_product product = {.m = m,
+                                    .n = n,
+                                    .k = (size_t)b->shape.dims[0],
+                                    .a = {a->data, a->strides[0], a->strides[1]},
+                                    .b = {b->data, b->strides[0], b->strides[1]},
+                                    .c = {result->data, (ptrdiff_t)n, 1},
+                                    .bias = bias ? bias->data : NULL,
+                                    .whole_m = m,
+                                    .whole_n = n};
+    return run_if_small(call->dtype, &product) ? TN_OK : run_matmul_then(call, result, NULL, NULL);
 }
 
 const op_form matmul_form = {.infer = infer_matmul,

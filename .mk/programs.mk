@@ -28,8 +28,9 @@ TEST_OBJECTS := $(call objects_of,test/*.c test/harness/*.c \
     $(foreach suite,$(SUITES),$(addsuffix /$(suite).c,test/ops test/runtime test/autodiff test/io)))
 BENCH_OBJECTS := $(call objects_of,bench/*.c)
 FORMULA_OBJECTS := $(call objects_of,bench/formulas/*.c)
+HAND_OVER_OBJECTS := $(call objects_of,bench/hand_over/*.c)
 PROGRAM_OBJECTS := $(call objects_of,examples/*.c) $(SUPPORT_OBJECTS) $(TEST_OBJECTS) $(BENCH_OBJECTS) \
-    $(FORMULA_OBJECTS)
+    $(FORMULA_OBJECTS) $(HAND_OVER_OBJECTS)
 
 $(PROGRAM_OBJECTS): $(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
 	$(call announce,CC)
@@ -91,6 +92,14 @@ bench-peers: $(BUILD)/tenon-bench ## install the peers, and time them beside Ten
 	@bench/peers/side-by-side.sh $(BUILD) '$(ARGS)'
 	@$(MAKE) bench-peers-formulas
 	@$(MAKE) bench-peers-models
+
+$(BUILD)/tenon-hand-over: $(HAND_OVER_OBJECTS)
+	$(call announce,LD)
+	$(call link,-pthread)
+
+.PHONY: bench-hand-over
+bench-hand-over: $(BUILD)/tenon-hand-over ## measure what it costs to pass work between two cores
+	@$<
 
 .PHONY: bench-wide
 bench-wide: $(BUILD)/libtenon.so ## install the peers, and time them and Tenon on drawn cases; try ARGS=--help

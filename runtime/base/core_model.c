@@ -3,9 +3,10 @@
 #include "runtime/base/dims.h"
 #include "runtime/base/error.h"
 
-/* Typical costs in nanoseconds: to the caller, of inviting a worker and seeing it off; of a cache
- * line's way to another core and back; of waking a sleeper, to the waker and until it runs. */
-enum { PER_WORKER = 100, HAND_OVER = 500, RING = 3000, WAKE_UP = 40000 };
+/* Nanoseconds by `make bench-hand-over`, between Zen 3 cores that share no cache: for a store to
+ * reach another core; for each of many lines that are fetched together; and for waking a sleeper,
+ * to the waker and then until it runs. */
+enum { HAND_OVER = 250, PER_LINE = 10, RING = 5000, WAKE_UP = 15000 };
 
 typedef struct {
     int64_t clock;     /* since the job began */
@@ -20,16 +21,18 @@ tn_status check_model(const thread_state *thread, int cores, const char *functio
     return thread->reserve ? fail(function, TN_ERROR_STATE, "this thread is in real time") : TN_OK;
 }
 
+/* The job's line goes to each worker in turn, who then fetches its seat and the context. */
 static void invite(const core_model *model, int64_t now, modelled_worker *team, int workers,
                    int64_t count) {
-    for (int i = 0; i < workers; i++) {
-        team[i] =
-            (modelled_worker){workers * PER_WORKER + (i ? HAND_OVER : 0),
-                              share_start(count, workers, i), share_start(count, workers, i + 1)};
-        if (i == 0 || now - model->idle_since[i] < SPIN_NANOSECONDS) continue;
-        modelled_worker *parent = &team[(i - 1) / WAKE_FAN_OUT];
-        parent->clock += RING;
-        team[i].clock = parent->clock + WAKE_UP;
+    for (int i = 0; i < workers; i++)
+        team[i] = (modelled_worker){2 * HAND_OVER + i * PER_LINE, share_start(count, workers, i),
+                                    share_start(count, workers, i + 1)};
+    for (int parent = 0; first_child(parent) < workers; parent++) {
+        for (int i = first_child(parent); i < least(first_child(parent + 1), workers); i++) {
+            if (now - model->idle_since[i] < SPIN_NANOSECONDS) continue;
+            team[parent].clock += RING;
+            team[i].clock = team[parent].clock + WAKE_UP;
+        }
     }
 }
 
@@ -46,12 +49,13 @@ bool model_job(core_model *model, int workers, int64_t count, task_fn *run, void
             if (team[i].clock < team[first_free].clock) first_free = i;
         int share = first_free;
         while (team[share].next == team[share].end) share = (share + 1) % workers;
+        if (share != first_free) team[first_free].clock += HAND_OVER;
         const int64_t before = monotonic_nanoseconds();
         run(context, team[share].next++, first_free);
         team[first_free].clock += monotonic_nanoseconds() - before;
         length = most(length, team[first_free].clock);
     }
-    length += HAND_OVER;
+    length += HAND_OVER + 2 * workers * PER_LINE; /* the caller looks for tasks, and for the busy */
     for (int i = 1; i < workers; i++) model->idle_since[i] = start + team[i].clock;
     model->in_jobs += length;
     model->jobs++;

@@ -10,9 +10,12 @@
 #include "runtime/base/pool.h"
 #include "runtime/base/thread.h"
 
-/* What the pool and its model agree on: how long an idle worker spins before it sleeps, how many
+/* What the pool and its model agree on: how long an idle worker spins before it sleeps, which
  * others each one wakes, and where its share of the tasks starts. */
 enum { SPIN_NANOSECONDS = 200000, WAKE_FAN_OUT = 6 };
+
+/* The caller wakes only worker 1, so that a short job does not wait for many system calls. */
+static inline int first_child(int worker) { return worker ? (worker - 1) * WAKE_FAN_OUT + 2 : 1; }
 
 static inline int64_t share_start(int64_t count, int workers, int worker) {
     return count * worker / workers;

@@ -1,8 +1,9 @@
-/* A job is dealt out in equal shares, to the seats of only as many workers as it needs. Each starts
- * on its own share, so that consecutive ops find their data in the same core's cache, and then
- * helps with the others'. A worker watches only its own seat, so there is no counter that all must
- * touch. The caller never waits for one to wake: it withdraws the invitations that are still open.
- */
+/* A job is posted with one store, which the spinning workers only read, and dealt out in equal
+ * shares. Each worker starts on its own share, so that consecutive ops find their data in the same
+ * core's cache, and then helps with the others'. Each share has its own counter.
+ *
+ * Tasks are numbered on from job to job, by tickets. A worker that comes late, even by many jobs,
+ * finds all the tickets that it knows of gone. So the caller waits only for those that hold one. */
 #include "runtime/base/pool.h"
 
 #include <math.h>
@@ -18,90 +19,141 @@
 #include "runtime/base/dims.h"
 #include "runtime/base/thread.h"
 
-enum { WORK_PER_INVITATION = 1000, SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20 };
-enum { IDLE, INVITED, WORKING };
+enum { SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20, MOVE_NANOSECONDS = 20000000 };
+
+/* In units of work: what one more worker adds to a job, the least that it should get, and the least
+ * that a job should save the caller. So more threads take on smaller jobs. */
+enum { WORK_PER_SEAT = 300, LEAST_SHARE = 4096, LEAST_SAVING = WORK_PER_THREAD / 2 };
 
 /* Processors fetch cache lines in pairs, so each seat has two. Seat 0 is the caller's. */
 typedef struct {
-    _Alignas(128) atomic_int state;
-    atomic_bool asleep; /* whoever clears it owes the bell a ring */
-    _Atomic int64_t next;
-    int64_t end; /* of the share of tasks */
-    sem_t bell;
+    _Alignas(128) _Atomic int64_t next; /* the ticket after the last one taken from this share */
+    atomic_bool busy;                   /* whether this seat's worker may hold a ticket */
 } seat;
 
-static struct {
-    atomic_bool taken; /* by a caller, who alone may change the job and start threads */
-    int started;       /* threads, the caller aside */
-
-    _Alignas(128) task_fn *run;
-    void *context;
+typedef struct {
+    int64_t first, count; /* of its tickets */
     int workers;
+    task_fn *run;
+    void *context;
+} job;
 
+enum { BEING_POSTED = -1 };
+
+static struct {
+    atomic_bool taken; /* by a caller, who alone may post a job and start threads */
+    int started;       /* threads, the caller aside */
+    int64_t tickets;   /* the last one given out */
+
+    /* A sequence lock: the rest is whole if `first` is the same before and after it is read. */
+    struct {
+        _Alignas(128) _Atomic int64_t first;
+        _Atomic int64_t count;
+        atomic_int workers;
+        task_fn *_Atomic run;
+        void *_Atomic context;
+        atomic_int core; /* the caller's */
+    } posted;
+
+    _Alignas(128) atomic_bool asleep[TN_MAX_THREADS]; /* whoever clears one owes its bell a ring */
+    sem_t bells[TN_MAX_THREADS];
     seat seats[TN_MAX_THREADS];
 } pool;
 
-/* A wake-up is a system call, so workers pass it on down a tree. */
-static void wake_children(int worker) {
-    const int first = worker * WAKE_FAN_OUT + 1;
-    for (int i = first; i < first + WAKE_FAN_OUT && i < pool.workers; i++) {
-        seat *child = &pool.seats[i];
-        if (child->asleep && atomic_exchange(&child->asleep, false)) sem_post(&child->bell);
+static void post(const job *j) {
+    atomic_store_explicit(&pool.posted.first, BEING_POSTED, memory_order_relaxed);
+    atomic_store_explicit(&pool.posted.count, j->count, memory_order_release);
+    atomic_store_explicit(&pool.posted.workers, j->workers, memory_order_release);
+    atomic_store_explicit(&pool.posted.run, j->run, memory_order_release);
+    atomic_store_explicit(&pool.posted.context, j->context, memory_order_release);
+    atomic_store_explicit(&pool.posted.core, current_core(), memory_order_relaxed);
+    pool.posted.first = j->first;
+}
+
+/* Whether a job after `last` has a share for this worker. It then replaces `last`. */
+static bool find_job(int worker, job *last) {
+    const int64_t first = pool.posted.first;
+    if (first <= last->first) return false;
+    const job j = {first, pool.posted.count, pool.posted.workers, pool.posted.run,
+                   pool.posted.context};
+    if (worker >= j.workers || pool.posted.first != first) return false;
+    *last = j;
+    return true;
+}
+
+/* A wake-up is a system call, so workers pass it on down a tree, for as long as there is a job. */
+static void wake_children(int worker, int workers) {
+    for (int i = first_child(worker); i < least(first_child(worker + 1), workers); i++)
+        if (pool.asleep[i] && pool.taken && atomic_exchange(&pool.asleep[i], false))
+            sem_post(&pool.bells[i]);
+}
+
+static void run_share(const job *j, int share, int worker) {
+    _Atomic int64_t *next = &pool.seats[share].next;
+    const int64_t end = j->first + share_start(j->count, j->workers, share + 1);
+    int64_t seen = *next;
+    if (seen >= end) return;
+    const int64_t start = j->first + share_start(j->count, j->workers, share);
+    atomic_store_explicit(&pool.seats[worker].busy, true, memory_order_release);
+    while (seen < end) {
+        const int64_t ticket = most(seen, start);
+        if (!atomic_compare_exchange_weak(next, &seen, ticket + 1)) continue;
+        j->run(j->context, ticket - j->first, worker);
+        seen = ticket + 1;
     }
+    atomic_store_explicit(&pool.seats[worker].busy, false, memory_order_release);
 }
 
-static void take_part(int worker) {
-    wake_children(worker);
-    for (int i = 0; i < pool.workers; i++) {
-        seat *share = &pool.seats[(worker + i) % pool.workers];
-        while (atomic_load_explicit(&share->next, memory_order_relaxed) < share->end) {
-            const int64_t task = atomic_fetch_add_explicit(&share->next, 1, memory_order_relaxed);
-            if (task < share->end) pool.run(pool.context, task, worker);
-        }
-    }
+static void take_part(const job *j, int worker) {
+    wake_children(worker, j->workers);
+    for (int share = worker; share < j->workers; share++) run_share(j, share, worker);
+    for (int share = 0; share < worker; share++) run_share(j, share, worker);
 }
 
-static bool change_state(seat *s, int from, int to) {
-    return atomic_load_explicit(&s->state, memory_order_relaxed) == from &&
-           atomic_compare_exchange_strong(&s->state, &from, to);
+/* Linux often starts or wakes a worker on the caller's core while others are idle, above all in a
+ * virtual machine, and may leave the two there for a tenth of a second. */
+static void avoid_the_caller(int64_t now, int64_t *next_move) {
+    if (now < *next_move || current_core() != pool.posted.core) return;
+    leave_core(pool.posted.workers);
+    *next_move = now + MOVE_NANOSECONDS;
 }
 
-/* Spins for a while, and returns whether it has accepted an invitation. */
-static bool spin_for_a_job(seat *own) {
-    for (const int64_t deadline = monotonic_nanoseconds() + SPIN_NANOSECONDS;
-         monotonic_nanoseconds() < deadline; sched_yield()) {
+static bool spin_for_a_job(int worker, job *last, int64_t *next_move) {
+    const int64_t start = monotonic_nanoseconds();
+    for (int64_t now = start; now < start + SPIN_NANOSECONDS; now = monotonic_nanoseconds()) {
+        avoid_the_caller(now, next_move);
         for (int i = 0; i < SPINS_PER_CHECK; i++) {
-            if (change_state(own, INVITED, WORKING)) return true;
+            if (find_job(worker, last)) return true;
             processor_relax();
         }
+        sched_yield();
     }
     return false;
 }
 
-static void sleep_until_invited(seat *own) {
-    own->asleep = true;
-    if (own->state == INVITED && atomic_exchange(&own->asleep, false)) return;
-    while (sem_wait(&own->bell)) {
+/* Either this sees a new job, or its parent, who has seen the job, sees it asleep. */
+static void sleep_until_needed(int worker, job last) {
+    pool.asleep[worker] = true;
+    if (find_job(worker, &last) && atomic_exchange(&pool.asleep[worker], false)) return;
+    while (sem_wait(&pool.bells[worker])) {
     } /* a debugger may interrupt it */
 }
 
 static void *worker_main(void *own_seat) {
-    seat *own = own_seat;
+    const int worker = (int)((seat *)own_seat - pool.seats);
     (void)set_standard_float_mode(); /* it inherits that of the thread that started it */
-    for (;;) {
-        while (!spin_for_a_job(own)) sleep_until_invited(own);
-        take_part((int)(own - pool.seats));
-        atomic_store_explicit(&own->state, IDLE, memory_order_release);
+    int64_t next_move = 0;
+    for (job j = {.first = BEING_POSTED};;) {
+        while (!spin_for_a_job(worker, &j, &next_move)) sleep_until_needed(worker, j);
+        take_part(&j, worker);
     }
     return NULL;
 }
 
-/* No worker survives a fork, so the child starts over. */
+/* No worker survives a fork, so the child starts over, without any job that was under way. */
 static void reset_in_child(void) {
-    for (seat *s = pool.seats; s < pool.seats + TN_MAX_THREADS; s++) {
-        s->state = IDLE;
-        s->asleep = false;
-    }
+    for (int i = 0; i < TN_MAX_THREADS; i++) pool.seats[i].busy = pool.asleep[i] = false;
+    pool.posted.first = BEING_POSTED;
     pool.started = 0;
     pool.taken = false;
 }
@@ -119,8 +171,9 @@ static void start_workers(int count) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
     for (pthread_t thread; pool.started < count; pool.started++) {
-        seat *next = &pool.seats[pool.started + 1];
-        if (sem_init(&next->bell, 0, 0) || pthread_create(&thread, &attributes, worker_main, next))
+        const int next = pool.started + 1;
+        if (sem_init(&pool.bells[next], 0, 0) ||
+            pthread_create(&thread, &attributes, worker_main, &pool.seats[next]))
             break;
     }
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
@@ -129,36 +182,26 @@ static void start_workers(int count) {
 
 static void run_together(int workers, int64_t count, task_fn *run, void *context) {
     if (pool.started < workers - 1) start_workers(workers - 1);
-    pool.run = run;
-    pool.context = context;
-    pool.workers = workers;
-    for (int i = 0; i < workers; i++) {
-        atomic_store_explicit(&pool.seats[i].next, share_start(count, workers, i),
-                              memory_order_relaxed);
-        pool.seats[i].end = share_start(count, workers, i + 1);
-    }
-    /* Children before their parents. A worker that is falling asleep then either sees its
-     * invitation, or is seen to be asleep by the one that wakes it. */
-    for (int i = workers - 1; i > 1; i--)
-        atomic_store_explicit(&pool.seats[i].state, INVITED, memory_order_release);
-    pool.seats[1].state = INVITED;
-    take_part(0);
-
-    for (int i = 1; i < workers; i++) change_state(&pool.seats[i], INVITED, IDLE);
+    const job j = {pool.tickets + 1, count, workers, run, context};
+    pool.tickets += count;
+    post(&j);
+    take_part(&j, 0);
     for (int i = 1; i < workers; i++) {
-        for (unsigned spins = 1; pool.seats[i].state != IDLE; spins++) {
+        for (unsigned spins = 1; pool.seats[i].busy; spins++) {
             processor_relax();
             if (spins % SPINS_PER_CHECK == 0) sched_yield();
         }
     }
 }
 
-/* A job takes work / n + n * WORK_PER_INVITATION on n workers, which is least at this root. */
+/* A job takes work / n + n * WORK_PER_SEAT on n workers, which is least at this root. */
 int pool_workers(double work) {
-    if (work < 2 * WORK_PER_THREAD) return 1;
+    if (work <= LEAST_SAVING) return 1;
     const int threads = tn_threads();
-    const double best = sqrt(work / WORK_PER_INVITATION);
-    return best >= threads ? threads : (int)best;
+    if (threads == 1) return 1;
+    const double best = fmin(sqrt(work / WORK_PER_SEAT), work / LEAST_SHARE);
+    const int workers = best >= threads ? threads : (int)best;
+    return work - work / workers < LEAST_SAVING ? 1 : workers;
 }
 
 static bool run_shared(int workers, int64_t count, task_fn *run, void *context) {

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Work is counted in units of one f32 addition in cache, about a tenth of a nanosecond. Less than
- * this much is not worth another thread. */
+ * this much is not worth two threads. */
 enum { WORK_PER_THREAD = 1 << 15 };
 
 /* `worker` is below the count given to pool_run, and no two tasks have the same one at once. */

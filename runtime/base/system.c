@@ -136,6 +136,18 @@ int cgroup_cores(const char *root) {
     return (int)cores;
 }
 
+int current_core(void) { return sched_getcpu(); }
+
+void leave_core(int cores) {
+    cpu_set_t mask;
+    const int own = current_core();
+    if (own < 0 || sched_getaffinity(0, sizeof mask, &mask) || CPU_COUNT(&mask) < cores) return;
+    cpu_set_t others = mask;
+    CPU_CLR((size_t)own, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0)
+        (void)sched_setaffinity(0, sizeof mask, &mask);
+}
+
 int usable_cores(void) {
     cpu_set_t mask;
     const int allowed = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : INT_MAX;

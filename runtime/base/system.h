@@ -26,6 +26,12 @@ bool mappings_may_fail(void);
 /* The cores that this process may keep busy, by its affinity mask and its quota; or INT_MAX. */
 int usable_cores(void);
 
+/* The core that this thread runs on, or -1. */
+int current_core(void);
+
+/* Moves this thread to another core of its affinity mask, if that has at least `cores`. */
+void leave_core(int cores);
+
 /* The tightest quota of this process's cgroups and those above them, in whole cores; or INT_MAX.
  * /proc and /sys are looked for under `root`, which is "" except in tests. */
 int cgroup_cores(const char *root);

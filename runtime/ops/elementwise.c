@@ -54,6 +54,10 @@ static inline __attribute__((always_inline)) bool is_plain(const tn_tensor *x) {
     return is_present(x) && x->contiguous && !x->is_number && !x->base->storage.waits;
 }
 
+static __attribute__((noinline)) bool is_worth_threads(const short_path *path, size_t elements) {
+    return pool_workers(2.0 * WORK_PER_THREAD * (double)elements / path->most_elements) > 1;
+}
+
 static __attribute__((noinline)) tn_tensor *take_long_path(op_id id, tn_tensor *x, tn_tensor *y,
                                                            size_t count) {
     return dispatch(id, (tn_tensor *[]){x, y}, count, NULL);
@@ -90,6 +94,7 @@ static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tenso
     const bool y_is_scalar = count > 1 && y->shape.rank == 0;
     if (UNLIKELY(elements - 1 >= path->most_elements ||
                  (elements >= least_fused_elements && thread->deferring) ||
+                 (elements > path->most_in_l1 && is_worth_threads(path, elements)) ||
                  !(count == 1 || y_is_scalar || same_shape(&x->shape, &y->shape))))
         return take_long_path(id, x, y, count);
 

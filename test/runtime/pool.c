@@ -1,9 +1,11 @@
 /* The pool's hand-overs: between jobs of every width, and workers that spin or sleep. */
 #include "runtime/base/pool.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "runtime/base/system.h"
 #include "test/harness/harness.h"
 
 enum { MOST_WORKERS = 12, MOST_TASKS = 40 };
@@ -46,4 +48,24 @@ TEST(sleepers_wake_at_every_level_of_the_tree) {
         ck_assert_int_eq(arrived, MOST_WORKERS);
         usleep(round * 40);
     }
+}
+
+TEST(a_thread_that_leaves_its_core_keeps_its_mask) {
+    cpu_set_t before, after;
+    ck_assert_int_eq(sched_getaffinity(0, sizeof before, &before), 0);
+    for (int cores = 1; cores <= CPU_COUNT(&before) + 1; cores++) {
+        leave_core(cores);
+        ck_assert_int_eq(sched_getaffinity(0, sizeof after, &after), 0);
+        ck_assert(CPU_EQUAL(&before, &after) && CPU_ISSET((size_t)current_core(), &after));
+    }
+}
+
+TEST(more_threads_take_on_smaller_jobs) {
+    tn_set_threads(2);
+    ck_assert_int_eq(pool_workers(WORK_PER_THREAD - 1), 1);
+    ck_assert_int_eq(pool_workers(WORK_PER_THREAD), 2);
+    tn_set_threads(32);
+    ck_assert_int_gt(pool_workers(WORK_PER_THREAD - 1), 2);
+    ck_assert_int_eq(pool_workers(WORK_PER_THREAD / 2.0), 1);
+    ck_assert_int_eq(pool_workers(1e300), 32);
 }

@@ -1,17 +1,10 @@
 #include "autodiff/tape.h"
 
-static const rule *const rules[OP_COUNT] = {
+const rule *const op_rules[OP_COUNT] = {
 #define OP(id, ...) &id##_rule,
 #include "runtime/core/table/all.def"
 #undef OP
 };
-
-const partial *partial_of(op_id op, size_t operand) {
-    const char *roles = op_table[op].operands;
-    size_t at = 0;
-    while (at < operand && roles[at + 1] != '*') at++;
-    return &rules[op]->operands[at];
-}
 
 tn_shape shape_of_value(const value *v) {
     tn_shape shape; /* an initializer would compile to a slow string instruction */

@@ -5,7 +5,7 @@
 
 #include "autodiff/taint.h"
 
-enum { CHUNK_BYTES = 30 << 10, FIRST_INDEX_SIZE = 64 };
+enum { CHUNK_BYTES = 30 << 10, FIRST_INDEX_SIZE = 128 };
 
 typedef struct chunk {
     _Alignas(16) struct chunk *next;

@@ -69,7 +69,14 @@ bool set_record(tape *t, uint64_t id, void *found, const char *function);
 /* Memory that lasts as long as the tape, or NULL after an error. `bytes` is a multiple of 8. */
 void *carve(tape *t, size_t bytes, const char *function);
 
-const partial *partial_of(op_id op, size_t operand);
+extern const rule *const op_rules[OP_COUNT] __attribute__((visibility("hidden")));
+
+static inline const partial *partial_of(op_id op, size_t operand) {
+    const char *roles = op_table[op].operands;
+    size_t at = 0;
+    while (at < operand && roles[at + 1] != '*') at++;
+    return &op_rules[op]->operands[at];
+}
 
 tn_shape shape_of_value(const value *v);
 

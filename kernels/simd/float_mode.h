@@ -16,12 +16,18 @@ typedef struct {
     uint32_t x87[7]; /* its environment, as fnstenv writes it */
 } float_mode;
 
-/* The control bits that differ from the standard. */
-static inline uint64_t float_mode_changes(void) {
+/* The control bits that differ from the standard: those that rule floats and doubles, and those of
+ * long doubles. Each takes several nanoseconds to read. */
+static inline uint64_t vector_mode_changes(void) {
     uint32_t mxcsr;
+    __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));
+    return (mxcsr & ~(uint32_t)MXCSR_FLAGS) ^ STANDARD_MXCSR;
+}
+
+static inline uint64_t long_double_mode_changes(void) {
     uint16_t x87;
-    __asm__ volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(mxcsr), "=m"(x87));
-    return ((mxcsr & ~(uint32_t)MXCSR_FLAGS) ^ STANDARD_MXCSR) | (x87 ^ STANDARD_X87_CONTROL);
+    __asm__ volatile("fnstcw %0" : "=m"(x87));
+    return x87 ^ STANDARD_X87_CONTROL;
 }
 
 #else
@@ -30,15 +36,19 @@ typedef struct {
     uint64_t fpcr;
 } float_mode;
 
-static inline uint64_t float_mode_changes(void) {
+static inline uint64_t vector_mode_changes(void) {
     uint64_t fpcr;
     __asm__ volatile("mrs %0, fpcr" : "=r"(fpcr));
     return fpcr;
 }
 
+static inline uint64_t long_double_mode_changes(void) { return 0; }
+
 #endif
 
-static inline bool float_mode_is_standard(void) { return !float_mode_changes(); }
+static inline bool float_mode_is_standard(void) {
+    return !(vector_mode_changes() | long_double_mode_changes());
+}
 
 /* Sets the standard mode, and returns the one that it replaces. */
 float_mode set_standard_float_mode(void);

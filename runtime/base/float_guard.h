@@ -10,6 +10,7 @@
 /* The host's mode, while the standard one stands in for it. */
 typedef struct {
     bool is_held;
+    bool is_checked; /* a composite has seen to the mode, so that its ops need not */
     float_mode mode;
 } host_float_mode;
 
@@ -34,7 +35,7 @@ static inline void leave_standard_mode(const bool *changed) {
 
 /* The host's callbacks run in the host's mode, between these two. */
 typedef struct {
-    bool was_standard, was_held;
+    bool was_standard, was_held, was_checked;
 } host_call;
 
 host_call host_call_begin(void);

@@ -10,6 +10,7 @@
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 enum { INLINE_SCOPES = 32, THREAD_CACHE_CLASSES = 36, ERROR_MESSAGE_BYTES = 1024 };
 

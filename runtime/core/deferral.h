@@ -23,8 +23,8 @@ typedef struct deferrer {
     /* Whether a valid call can be inferred without its operands' elements, and cannot fail later
      * but for memory. */
     bool (*could_wait)(const op_call *call);
-    /* Whether such a call gains by waiting. */
-    bool (*should_wait)(const op_call *call, const op_result *planned);
+    /* Whether a call can wait, and gains by it. One that `follows_pending` operands could wait. */
+    bool (*should_wait)(const op_call *call, const op_result *planned, bool follows_pending);
     /* A reference to its result, or NULL after an error. */
     tn_tensor *(*defer)(op_id id, const op_call *call, const op_result *planned);
     /* Makes the elements of the tensors current, together. False after an error. */
@@ -40,10 +40,13 @@ typedef struct deferrer {
 
 /* The gate for several tensors, none of them NULL. Forced together, they can share a pass. */
 bool force_pending(thread_state *thread, tn_tensor *const *tensors, size_t count);
+static inline bool any_waits(tn_tensor *const *tensors, size_t count) {
+    bool waits = false;
+    for (size_t i = 0; i < count; i++) waits |= tensors[i]->base->storage.waits;
+    return waits;
+}
 static inline bool force_together(thread_state *thread, tn_tensor *const *tensors, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (UNLIKELY(tensors[i]->base->storage.waits)) return force_pending(thread, tensors, count);
-    return true;
+    return LIKELY(!any_waits(tensors, count)) || force_pending(thread, tensors, count);
 }
 
 /* Before the host gets the address of elements that have passed the gate. From then on no write to

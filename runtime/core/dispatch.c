@@ -1,5 +1,8 @@
 #include "runtime/core/dispatch.h"
 
+#include <float.h>
+#include <math.h>
+
 #include "runtime/base/element.h"
 #include "runtime/core/deferral.h"
 #include "runtime/core/observer.h"
@@ -23,7 +26,7 @@ tn_status check_same_values(const char *name, const tn_tensor *first, const tn_t
 }
 
 /* Checks the operands against the row, and finds the dtype and range of the values. */
-static tn_status validate(op_call *call, quantized_range *range, bool *has_numbers) {
+static ALWAYS_INLINE tn_status validate(op_call *call, quantized_range *range, bool *has_numbers) {
     const tn_tensor *first = NULL;
     tn_dtype of_numbers = TN_I64;
     const char *role = call->op->operands;
@@ -43,25 +46,25 @@ static tn_status validate(op_call *call, quantized_range *range, bool *has_numbe
             continue;
         else if (x->is_number)
             of_numbers = x->dtype == TN_F64 ? TN_F64 : of_numbers;
-        else if (first)
-            status = check_same_values(call->name, first, x);
-        else
+        else if (!first)
             first = x;
+        else if (x->dtype != first->dtype || dtype_in(x->dtype, DTYPES_QUANTIZED))
+            status = check_same_values(call->name, first, x);
         if (status) return status;
     }
     call->dtype = first ? first->dtype : of_numbers;
-    *range = first ? first->range : (quantized_range){0, 0};
+    if (first) *range = first->range;
     return LIKELY(dtype_in(call->dtype, call->op->dtypes))
                ? TN_OK
                : check_dtype(call->name, "operands", call->dtype, call->op->dtypes);
 }
 
-static tn_tensor *run_now(const op_call *call, const op_result *planned) {
+static ALWAYS_INLINE tn_tensor *run_now(const op_call *call, const op_result *planned) {
     const op_form *form = call->op->form;
-    tn_tensor *result = form->run
-                            ? tensor_new(call->thread, planned->dtype, &planned->shape, call->name)
-                            : tensor_view(call->thread, call->inputs[0], &planned->shape,
-                                          planned->strides, planned->offset, call->name);
+    tn_tensor *result =
+        form->run ? tensor_new_inline(call->thread, planned->dtype, &planned->shape, call->name)
+                  : tensor_view(call->thread, call->inputs[0], &planned->shape, planned->strides,
+                                planned->offset, call->name);
     if (!result) return NULL;
     if (dtype_in(planned->dtype, DTYPES_QUANTIZED)) result->range = planned->range;
     if (!form->run || form->run(call, result) == TN_OK) return result;
@@ -70,22 +73,24 @@ static tn_tensor *run_now(const op_call *call, const op_result *planned) {
 }
 
 /* A view needs no elements, so in a fused scope it leaves them pending. */
-static tn_tensor *infer_and_run(op_id id, const op_call *call, quantized_range range) {
+static ALWAYS_INLINE tn_tensor *infer_and_run(op_id id, const op_call *call,
+                                              quantized_range range) {
     thread_state *thread = call->thread;
     const op_form *form = call->op->form;
     const deferrer *later = thread->deferring;
-    const bool could_wait = later && form->run && later->could_wait(call);
-    const bool is_lazy_view = later && !form->run && !call->inputs[0]->base->storage.is_lost;
-    if (!could_wait && !is_lazy_view && !force_together(thread, call->inputs, call->count))
-        return NULL;
+    bool follows_pending = false;
+    if (UNLIKELY(any_waits(call->inputs, call->count))) {
+        follows_pending = later && (form->run ? later->could_wait(call)
+                                              : !call->inputs[0]->base->storage.is_lost);
+        if (!follows_pending && !force_pending(thread, call->inputs, call->count)) return NULL;
+    }
     op_result planned;
     planned.dtype = result_dtype(call->op->result, call->dtype);
     planned.range = range;
     planned.offset = 0;
     if (form->infer(call, &planned)) return NULL;
-    tn_tensor *result = could_wait && later->should_wait(call, &planned)
-                            ? later->defer(id, call, &planned)
-                            : run_now(call, &planned);
+    const bool waits = later && form->run && later->should_wait(call, &planned, follows_pending);
+    tn_tensor *result = waits ? later->defer(id, call, &planned) : run_now(call, &planned);
     if (result && thread->observers)
         return conclude_observed(thread, id, call->inputs, call->count, call->attributes, result);
     return adopt(thread, result);
@@ -113,8 +118,10 @@ tn_tensor *number_as(thread_state *thread, const tn_tensor *x, tn_dtype dtype,
                       dtype == TN_BOOL ? "" : "; convert with tn_quantize or tn_dequantize");
     const any_element *given = x->data;
     any_element value;
-    if (element_from_number(function, dtype,
-                            x->dtype == TN_I64 ? (long double)given->i64 : given->f64, &value))
+    if (x->dtype == TN_F64 && dtype == TN_F32 && fabs(given->f64) <= FLT_MAX)
+        value = (any_element){.f32 = (float)given->f64}; /* the usual case, without long doubles */
+    else if (element_from_number(function, dtype,
+                                 x->dtype == TN_I64 ? (long double)given->i64 : given->f64, &value))
         return NULL;
     tn_tensor *scalar = tensor_allocate(thread, dtype, &x->shape, dtype_size(dtype), function);
     if (scalar) *(any_element *)scalar->data = value; /* blocks come in multiples of 64 bytes */
@@ -146,17 +153,29 @@ static tn_tensor *execute_with_numbers(op_id id, const op_call *call, quantized_
     return result;
 }
 
-tn_tensor *dispatch(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes) {
+static __attribute__((noinline)) tn_tensor *dispatch_in_standard_mode(op_id id,
+                                                                      tn_tensor *const *inputs,
+                                                                      size_t count,
+                                                                      const void *attributes) {
     STANDARD_FLOAT_MODE;
+    return dispatch(id, inputs, count, attributes);
+}
+
+tn_tensor *dispatch(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes) {
+    const op_row *op = &op_table[id];
+    thread_state *thread = current_thread();
+    /* A view computes nothing. */
+    if (op->form->run && !thread->host_mode.is_checked && UNLIKELY(!float_mode_is_standard()))
+        return dispatch_in_standard_mode(id, inputs, count, attributes);
     if (UNLIKELY(count == 1 && is_present(inputs[0]) && inputs[0]->layout != TN_DENSE) &&
-        op_table[id].form->apply_to_sparse)
-        return op_table[id].form->apply_to_sparse(id, inputs[0], attributes);
-    op_call call = {current_thread(), &op_table[id], op_table[id].name, inputs, count,
-                    attributes,       TN_NO_DTYPE};
-    quantized_range range;
+        op->form->apply_to_sparse)
+        return op->form->apply_to_sparse(id, inputs[0], attributes);
+    op_call call = {thread, op, op->name, inputs, count, attributes, TN_NO_DTYPE};
+    quantized_range range = {0, 0};
     bool has_numbers = false;
     if (validate(&call, &range, &has_numbers)) return NULL;
-    return has_numbers ? execute_with_numbers(id, &call, range) : execute(id, &call, range);
+    if (UNLIKELY(has_numbers)) return execute_with_numbers(id, &call, range);
+    return UNLIKELY(thread->profile) ? execute(id, &call, range) : infer_and_run(id, &call, range);
 }
 
 static tn_status notify(thread_state *thread, const observed_call *call) {
@@ -197,12 +216,13 @@ static tn_status infer_and_run_several(const op_call *call, quantized_range rang
 
 tn_status dispatch_several(op_id id, tn_tensor *const *inputs, size_t count, const void *attributes,
                            tn_tensor **results) {
+    STANDARD_FLOAT_MODE;
     thread_state *thread = current_thread();
     const op_form *form = op_table[id].form;
     op_call call = {thread, &op_table[id], op_table[id].name, inputs,
                     count,  attributes,    TN_NO_DTYPE};
     for (size_t i = 0; i < form->result_count; i++) results[i] = NULL;
-    quantized_range range;
+    quantized_range range = {0, 0};
     bool has_numbers = false;
     tn_status status = validate(&call, &range, &has_numbers);
     if (status) return status;

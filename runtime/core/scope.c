@@ -107,6 +107,7 @@ tn_tensor *composite_end(composite *c, tn_tensor *result) {
     close_innermost(thread);
     if (!c->outer_entry) span_end(thread, thread->entry, 0);
     thread->entry = c->outer_entry;
+    thread->host_mode.is_checked = c->had_checked_mode;
     leave_standard_mode(&c->changed_float_mode);
     return result;
 }

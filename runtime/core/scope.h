@@ -39,7 +39,7 @@ typedef struct {
     scope_frame frame;
     thread_state *thread;
     const char *outer_entry;
-    bool changed_float_mode;
+    bool changed_float_mode, had_checked_mode;
     host_call callback; /* if it is the scope of one */
 } composite;
 
@@ -48,12 +48,14 @@ static inline void composite_begin_inner(thread_state *thread, composite *c) {
     push_frame(thread, &c->frame, 0);
     c->thread = thread;
     c->changed_float_mode = false;
+    c->had_checked_mode = thread->host_mode.is_checked;
     c->outer_entry = thread->entry;
 }
 
 static inline void composite_begin_on(thread_state *thread, composite *c, const char *function) {
     composite_begin_inner(thread, c);
-    c->changed_float_mode = enter_standard_mode();
+    c->changed_float_mode = !c->had_checked_mode && enter_standard_mode();
+    thread->host_mode.is_checked = true;
     thread->deferring = NULL;
     if (thread->entry) return;
     thread->entry = function;

@@ -4,10 +4,7 @@
 
 tn_tensor *tensor_new(thread_state *thread, tn_dtype dtype, const tn_shape *shape,
                       const char *function) {
-    int64_t count = count_elements(function, shape, dtype_size(dtype));
-    return count < 0
-               ? NULL
-               : tensor_allocate(thread, dtype, shape, (size_t)count * dtype_size(dtype), function);
+    return tensor_new_inline(thread, dtype, shape, function);
 }
 
 void tensor_set_strides(tn_tensor *x, const int64_t *strides) {

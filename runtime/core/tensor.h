@@ -130,6 +130,23 @@ tensor_allocate(thread_state *thread, tn_dtype dtype, const tn_shape *shape, siz
     return x;
 }
 
+/* tensor_new, for the path of every call. The usual shape passes its checks in one short loop. */
+static ALWAYS_INLINE tn_tensor *tensor_new_inline(thread_state *thread, tn_dtype dtype,
+                                                  const tn_shape *shape, const char *function) {
+    enum { SMALL_BITS = 14, SMALL_RANK = 4 }; /* whose product is far from the limit */
+    uint64_t count = 1, sizes = (uint64_t)shape->rank > SMALL_RANK ? UINT64_MAX : 0;
+    for (int64_t i = 0; sizes != UINT64_MAX && i < shape->rank; i++) {
+        count *= (uint64_t)shape->dims[i];
+        sizes |= (uint64_t)shape->dims[i];
+    }
+    if (UNLIKELY(sizes >> SMALL_BITS)) {
+        const int64_t checked = count_elements(function, shape, dtype_size(dtype));
+        if (checked < 0) return NULL;
+        count = (uint64_t)checked;
+    }
+    return tensor_allocate(thread, dtype, shape, count * dtype_size(dtype), function);
+}
+
 /* Adds to a count that threads may share, and returns what it was. A locked instruction costs a
  * small op a fifth of its time, and a process with one thread needs none. */
 static inline size_t add_to_references(tn_tensor *x, int change, memory_order order) {

@@ -15,6 +15,7 @@ enum {
      * several lines at a time. Such tall tiles only fit L2. */
     TALL_STAGING_BYTES = 80 << 10,
     TALL_LINES = 4,
+    SMALL_TILE_BYTES = 1 << 10,
     SHORT_ROW = 64,
     FEW_ROWS = 8,
     MOST_STREAMS = 4,
@@ -409,6 +410,30 @@ static bool as_single_run(const iteration *job, int64_t count, map_run *run) {
     return true;
 }
 
+/* A job of one small tile needs no plan either: what is not a run is staged whole. */
+static bool as_single_tile(const iteration *job, map_run *run, char (*buffers)[SMALL_TILE_BYTES]) {
+    plan p;
+    p.job = job;
+    merge_axes(&p);
+    if (p.outer_count > 2 || !job->operands[0].contiguous || job->operands[0].staging.convert)
+        return false;
+    const loop_axis columns = take_axis(&p, 0), rows = take_axis(&p, 0);
+    run->scalars = 0;
+    for (int k = 1; k < job->count; k++) {
+        const iterator_operand *operand = &job->operands[k];
+        run->in[k - 1] = operand->data;
+        if (!operand->staging.convert && columns.strides[k] == 1 &&
+            (rows.size == 1 || rows.strides[k] == columns.size))
+            continue;
+        if (run->count * operand->staging.staged_size > SMALL_TILE_BYTES) return false;
+        run->in[k - 1] = buffers[k - 1];
+        stage_in(&operand->staging, &(matrix){buffers[k - 1], columns.size, 1},
+                 &(matrix){operand->data, rows.strides[k], columns.strides[k]}, (size_t)rows.size,
+                 (size_t)columns.size);
+    }
+    return true;
+}
+
 static bool is_in_place(const iteration *job) {
     for (int k = 1; k < job->count; k++)
         if (job->operands[k].data == job->operands[0].data) return true;
@@ -445,10 +470,8 @@ bool should_fetch_result(int64_t bytes_per_thread) {
     return bytes_per_thread > tuned_l1_bytes && store_misses_stall;
 }
 
-const char *iterate(const iteration *job) {
+static __attribute__((noinline)) const char *plan_and_run(const iteration *job, int64_t count) {
     const iterator_operand *out = &job->operands[0];
-    const int64_t count = dims_product(out->shape, 0, out->shape->rank);
-    if (count == 0) return NULL;
     const int64_t widest = most((int64_t)out->staging.staged_size,
                                 (int64_t)job->operands[job->count - 1].staging.staged_size);
     const int workers = pool_workers((double)count * (double)widest / 4 * job->cost);
@@ -479,4 +502,16 @@ const char *iterate(const iteration *job) {
     p.fetch_first = !((p.staged | p.scalars) & 2) && bytes / workers > 3 * tuned_l2_bytes;
     pool_run(workers, divide_up(p.tiles, p.tiles_per_task), run_tiles, &p);
     return p.refusal;
+}
+
+const char *iterate(const iteration *job) {
+    const int64_t count = dims_product(job->operands[0].shape, 0, job->operands[0].shape->rank);
+    if (count == 0) return NULL;
+    _Alignas(64) char buffers[MAP_MAX_INPUTS][SMALL_TILE_BYTES];
+    map_run run;
+    if (count <= SMALL_TILE_BYTES / (int64_t)sizeof(float) &&
+        count * job->cost <= WORK_PER_THREAD &&
+        (as_single_run(job, count, &run) || as_single_tile(job, &run, buffers)))
+        return job->kernel(&run);
+    return plan_and_run(job, count);
 }

@@ -1,5 +1,6 @@
 #include "runtime/engines/map.h"
 
+#include "kernels/tuning.h"
 #include "runtime/engines/iterator.h"
 
 tn_status run_elementwise(const op_call *call, tn_tensor *result) {
@@ -23,6 +24,16 @@ tn_status run_elementwise(const op_call *call, tn_tensor *result) {
 }
 
 void combine_in_place(op_id id, tn_tensor *destination, tn_tensor *source) {
+    /* A sweep adds many small gradients, which are whole runs. */
+    map_kernel *kernel = map_kernel_of(&op_table[id], destination->dtype);
+    if (kernel && source->dtype == destination->dtype && destination->contiguous &&
+        source->contiguous && source->count > 0 && source->count == destination->count &&
+        tensor_bytes(source) <= (size_t)tuned_l1_bytes / 2) {
+        kernel(&(map_run){.out = destination->data,
+                          .in = {destination->data, source->data},
+                          .count = (size_t)source->count});
+        return;
+    }
     const op_call call = {.op = &op_table[id],
                           .name = op_table[id].name,
                           .inputs = (tn_tensor *[]){destination, source},

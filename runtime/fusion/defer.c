@@ -48,14 +48,12 @@ static bool could_wait(const op_call *call) {
 }
 
 /* Small calls on ready operands just run. */
-static bool should_wait(const op_call *call, const op_result *planned) {
-    double count = 1;
-    for (int64_t i = 0; i < planned->shape.rank; i++) count *= (double)planned->shape.dims[i];
-    if (count == 0) return false;
-    for (size_t i = 0; i < call->count; i++)
-        if (call->inputs[i]->base->storage.waits) return true;
-    return (call->op->form->describe ? (double)call->inputs[0]->count : count) >=
-           (double)least_fused_elements;
+static bool should_wait(const op_call *call, const op_result *planned, bool follows_pending) {
+    uint64_t count = 1; /* it may wrap round for a shape that will be refused either way */
+    for (int64_t i = 0; i < planned->shape.rank; i++) count *= (uint64_t)planned->shape.dims[i];
+    if (follows_pending) return count > 0;
+    if (count && call->op->form->describe) count = (uint64_t)call->inputs[0]->count;
+    return count >= least_fused_elements && could_wait(call);
 }
 
 /* Repeated calls */

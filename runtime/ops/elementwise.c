@@ -50,7 +50,7 @@ void find_short_paths(void) {
     }
 }
 
-static inline __attribute__((always_inline)) bool is_plain(const tn_tensor *x) {
+static ALWAYS_INLINE bool is_plain(const tn_tensor *x) {
     return is_present(x) && x->contiguous && !x->is_number && !x->base->storage.waits;
 }
 
@@ -63,17 +63,7 @@ static __attribute__((noinline)) tn_tensor *take_long_path(op_id id, tn_tensor *
     return dispatch(id, (tn_tensor *[]){x, y}, count, NULL);
 }
 
-/* Once a number has the dtype of x, the short path may take it. */
-static __attribute__((noinline)) tn_tensor *apply_with_number(op_id id, tn_tensor *x,
-                                                              tn_tensor *y) {
-    if (!short_paths[id][x->dtype].most_elements) return take_long_path(id, x, y, 2);
-    STANDARD_FLOAT_MODE;
-    thread_state *thread = current_thread();
-    tn_tensor *scalar = number_as(thread, y, x->dtype, op_table[id].name);
-    tn_tensor *result = scalar ? apply_binary(id, x, scalar) : NULL;
-    tensor_drop(thread, scalar);
-    return result;
-}
+static __attribute__((noinline)) tn_tensor *apply_with_number(op_id id, tn_tensor *x, tn_tensor *y);
 
 /* Apart, so that the short path has no mode to restore. */
 static __attribute__((noinline)) tn_tensor *apply_in_standard_mode(op_id id, tn_tensor *x,
@@ -82,10 +72,10 @@ static __attribute__((noinline)) tn_tensor *apply_in_standard_mode(op_id id, tn_
     return count == 1 ? apply_unary(id, x) : apply_binary(id, x, y);
 }
 
-static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tensor *x, tn_tensor *y,
-                                                              size_t count) {
-    const uint64_t mode_changes = float_mode_changes(); /* slow to arrive, so asked for first */
-    thread_state *thread = current_thread();
+static ALWAYS_INLINE tn_tensor *apply(thread_state *thread, op_id id, tn_tensor *x, tn_tensor *y,
+                                      size_t count, bool checks_mode) {
+    /* Slow to arrive, so asked for first. Only some complex kernels compute in long double. */
+    const bool mode_changes = checks_mode && !thread->host_mode.is_checked && vector_mode_changes();
     if (UNLIKELY(thread->profile || !is_plain(x) || !is_plain(y) || x->dtype != y->dtype))
         return is_plain(x) && is_present(y) && y->is_number ? apply_with_number(id, x, y)
                                                             : take_long_path(id, x, y, count);
@@ -97,8 +87,10 @@ static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tenso
                  (elements > path->most_in_l1 && is_worth_threads(path, elements)) ||
                  !(count == 1 || y_is_scalar || same_shape(&x->shape, &y->shape))))
         return take_long_path(id, x, y, count);
+    if (UNLIKELY(mode_changes) ||
+        (checks_mode && UNLIKELY(dtype_in(x->dtype, DTYPES_COMPLEX)) && long_double_mode_changes()))
+        return apply_in_standard_mode(id, x, y, count);
 
-    if (UNLIKELY(mode_changes)) return apply_in_standard_mode(id, x, y, count);
     map_run run;
     run.in[0] = x->data;
     run.in[1] = y->data;
@@ -121,5 +113,21 @@ static inline __attribute__((always_inline)) tn_tensor *apply(op_id id, tn_tenso
     return adopt(thread, result);
 }
 
-tn_tensor *apply_unary(op_id id, tn_tensor *x) { return apply(id, x, x, 1); }
-tn_tensor *apply_binary(op_id id, tn_tensor *x, tn_tensor *y) { return apply(id, x, y, 2); }
+/* Once a number has the dtype of x, the short path may take it. */
+static tn_tensor *apply_with_number(op_id id, tn_tensor *x, tn_tensor *y) {
+    thread_state *thread = current_thread();
+    if (!short_paths[id][x->dtype].most_elements) return take_long_path(id, x, y, 2);
+    if (!thread->host_mode.is_checked && !float_mode_is_standard())
+        return apply_in_standard_mode(id, x, y, 2);
+    tn_tensor *scalar = number_as(thread, y, x->dtype, op_table[id].name);
+    tn_tensor *result = scalar ? apply(thread, id, x, scalar, 2, false) : NULL;
+    tensor_drop(thread, scalar);
+    return result;
+}
+
+tn_tensor *apply_unary(op_id id, tn_tensor *x) {
+    return apply(current_thread(), id, x, x, 1, true);
+}
+tn_tensor *apply_binary(op_id id, tn_tensor *x, tn_tensor *y) {
+    return apply(current_thread(), id, x, y, 2, true);
+}

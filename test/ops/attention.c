@@ -35,8 +35,7 @@ static void draw_attention_with(Trial *t) {
     draw_operand(t, t->dtype, joined_dims(batch, TN_SHAPE(shared * each, queries, depth)));
     draw_operand(t, t->dtype, joined_dims(batch, TN_SHAPE(shared, keys, depth)));
     draw_operand(t, t->dtype, joined_dims(batch, TN_SHAPE(shared, keys, width)));
-    /* The error grows with the scores, so these keep them as large at any depth. */
-    t->reals[SCALE] = (one_in(t, 2) ? 0 : one_in(t, 4) ? -0.5 : 0.75) / sqrt((double)depth);
+    t->reals[SCALE] = one_in(t, 2) ? 0 : one_in(t, 4) ? -0.125 : 0.1875;
     t->reals[SOFT_CAP] = one_in(t, 3) ? 1.5 : 0;
     t->ints[FROM_END] = one_in(t, 2);
     t->ints[WINDOW] = t->ints[FROM_END] && one_in(t, 2) ? draw_integer(t, 1, keys + 1) : 0;
@@ -69,7 +68,9 @@ static Real mask_term(const Trial *t, tn_shape scores, int64_t row, int64_t key)
     return mask->dtype == TN_BOOL ? logl(term) : term;
 }
 
-static void attention_reference(Trial *t) {
+/* A score's rounding errors are relative to its terms' magnitudes, and exp makes them relative
+ * errors of the weight. So past `moderate`, a row's bound grows with the largest sum of those. */
+static void reference_within(Trial *t, Real moderate) {
     const Array *q = &t->in[0], *k = &t->in[1], *v = &t->in[2];
     const int64_t last = q->shape.rank - 1, keys = k->shape.dims[last - 1];
     const int64_t depth = q->shape.dims[last], width = v->shape.dims[last];
@@ -81,11 +82,16 @@ static void attention_reference(Trial *t) {
     Array *y = add_summed_result(t, t->dtype, joined_dims(rows, TN_SHAPE(width)));
     for (int64_t row = 0; row < y->count / width; row++) {
         const int64_t first = row / group_rows * keys;
-        Real total = 0;
+        Real total = 0, condition = 1;
         for (int64_t key = first; key < first + keys; key++) {
-            Real score = 0;
-            for (int64_t i = 0; i < depth; i++)
-                score += scale * creall(q->at[row * depth + i]) * creall(k->at[key * depth + i]);
+            Real score = 0, size = 0;
+            for (int64_t i = 0; i < depth; i++) {
+                const Real term =
+                    scale * creall(q->at[row * depth + i]) * creall(k->at[key * depth + i]);
+                score += term;
+                size += fabsl(term);
+            }
+            condition = fmaxl(condition, size / moderate);
             const Real weight =
                 expl((cap ? cap * tanhl(score / cap) : score) +
                      mask_term(t, joined_dims(rows, TN_SHAPE(keys)), row, key - first));
@@ -97,10 +103,13 @@ static void attention_reference(Trial *t) {
         }
         for (int64_t i = row * width; total > 0 && i < (row + 1) * width; i++) {
             y->at[i] /= total;
-            y->magnitude[i] /= total;
+            y->magnitude[i] *= condition / total;
         }
     }
 }
+
+static void attention_reference(Trial *t) { reference_within(t, INFINITY); }
+static void deep_attention_reference(Trial *t) { reference_within(t, 6); }
 
 static void attention_with_refusals(Trial *t) {
     tn_tensor *x = ONES(t->dtype, 2, 3, 4), *more = ONES(t->dtype, 3, 3, 4), *failed = NULL;
@@ -148,10 +157,9 @@ static const Record records[] = {
      .dtypes = FLOATS,
      .draw = draw_attention_with,
      .call = call_attention_with,
-     .reference = attention_reference,
+     .reference = deep_attention_reference,
      .refusals = attention_with_refusals,
-     /* Where operands repeat along these greater depths, a score is depth times one product. */
-     .domain = {{.low = -1, .high = 1}, {.low = -1, .high = 1}},
+     .domain = {{.low = -2, .high = 2}, {.low = -2, .high = 2}},
      .rounds = 12,
      .ulps = 16,
      .gradient = DIFFERENTIABLE},

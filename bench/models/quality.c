@@ -54,9 +54,9 @@ static void compare(const char *folder, const int32_t *ids) {
         const double divergence =
             tn_item(tn_sum(tn_multiply(tn_exp(exact), gap), TN_ALL_AXES, 0)) / TOKENS;
         if (tn_error_code() != TN_OK) return;
-        printf("smollm2_q%d: %.1f MB, mean KL divergence from f32 %.4f\n", limits[i].bits,
+        printf("smollm2_q%d: %.2f MB, mean KL divergence from f32 %.4f\n", limits[i].bits,
                megabytes, divergence);
-        if (!(megabytes < limits[i].megabytes + 0.5 && divergence <= limits[i].divergence))
+        if (!(megabytes <= limits[i].megabytes && divergence <= limits[i].divergence))
             tn_set_error(TN_ERROR_RANGE, "in %d bits, llama.cpp has %g MB and a divergence of %g",
                          limits[i].bits, limits[i].megabytes, limits[i].divergence);
     }

@@ -12,6 +12,11 @@ typedef struct {
     tn_tensor *cosines, *sines; /* of these positions */
 } pass;
 
+/* The gains stay in the dtype that they are stored in. */
+static tn_tensor *norm(const llama *m, tn_tensor *gain, tn_tensor *x) {
+    return tn_rms_norm(x, tn_cast(gain, TN_F32), m->epsilon);
+}
+
 /* What an adapter adds to the projection of x. */
 static tn_tensor *correction(const llama *m, adapter lora, tn_tensor *x) {
     tn_tensor *narrow = tn_multiply(tn_matmul(x, tn_transpose(lora.a)), tn_num(m->adapter_scale));
@@ -70,14 +75,14 @@ static tn_tensor *final_states(const llama *m, const kv_cache *cache, tn_tensor 
         const llama_block *b = &m->blocks[i];
         const int64_t kept = i == m->layers - 1 ? wanted : time;
         tn_scope scope = tn_scope_begin();
-        tn_tensor *y = attention(&p, i, tn_rms_norm(x, b->attention_gain, m->epsilon), kept);
+        tn_tensor *y = attention(&p, i, norm(m, b->attention_gain, x), kept);
         y = tn_add(last_positions(x, kept), y);
-        y = tn_keep(tn_add(y, feed_forward(m, b, tn_rms_norm(y, b->mlp_gain, m->epsilon))));
+        y = tn_keep(tn_add(y, feed_forward(m, b, norm(m, b->mlp_gain, y))));
         tn_release(x);
         tn_scope_end(scope);
         x = y;
     }
-    return tn_rms_norm(x, m->final_gain, m->epsilon);
+    return norm(m, m->final_gain, x);
 }
 
 kv_cache llama_cache(const llama *m) {

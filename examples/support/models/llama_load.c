@@ -69,11 +69,11 @@ static bool make_rotary_tables(llama *m, const model_folder *f, int64_t context)
 
 static llama_block load_block(const llama *m, const model_folder *f, tn_packing packing) {
     const tn_shape width = TN_SHAPE(m->width);
-    llama_block b = {.attention_gain = load_f32(f, "input_layernorm", "weight", width)};
+    llama_block b = {.attention_gain = load_weights(f, "input_layernorm", "weight", width)};
     b.qkv = load_linear(f, m->modules + QUERY, 3, m->width, packing);
     b.attention_out =
         load_linear(f, m->modules + ATTENTION_OUT, 1, m->inputs[ATTENTION_OUT], packing);
-    b.mlp_gain = load_f32(f, "post_attention_layernorm", "weight", width);
+    b.mlp_gain = load_weights(f, "post_attention_layernorm", "weight", width);
     b.gate_and_up = load_linear(f, m->modules + GATE, 2, m->width, packing);
     b.down = load_linear(f, m->modules + DOWN, 1, m->inputs[DOWN], packing);
     return b;
@@ -91,7 +91,7 @@ static void load_all_weights(llama *m, model_folder *f, int bits) {
             ? m->embedding
             : load_linear(f, &(linear_module){"lm_head", m->vocabulary}, 1, m->width, of_tables);
     tn_trim_cache();
-    m->final_gain = load_f32(f, "model.norm", "weight", TN_SHAPE(m->width));
+    m->final_gain = load_weights(f, "model.norm", "weight", TN_SHAPE(m->width));
     m->blocks = allocate((size_t)m->layers, sizeof *m->blocks);
     for (int i = 0; i < m->layers && tn_error_code() == TN_OK; i++) {
         set_prefix(f, "model.layers.%d.", i);

@@ -9,6 +9,11 @@ SYSROOT_BLAS := $(SYSROOT_LIB)/openblas-pthread
 SYSROOT_PATH := $(SYSROOT_BLAS):$(SYSROOT_LIB):$(SYSROOT)/lib/aarch64-linux-gnu
 CROSS_CC ?= aarch64-linux-gnu-gcc
 
+# $1: the processor. A Cortex-A72 has no dot products, and `max` has those of bytes and of bf16.
+on_arm = CK_TIMEOUT_MULTIPLIER=30 qemu-aarch64 -cpu $1 -L /usr/aarch64-linux-gnu \
+    -E LD_LIBRARY_PATH=$(SYSROOT_PATH) $(BUILD)/aarch64/tenon-test
+EXTENSION_SUITES := byte_dots bf16_dots pack quantize matmul
+
 $(SYSROOT)/complete:
 	.mk/sysroot.sh arm64 $(@D)
 	@touch $@
@@ -17,8 +22,8 @@ test-aarch64: $(SYSROOT)/complete ## run the Check suites on NEON, cross-built, 
 	@PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_LIBDIR=$(SYSROOT_BLAS)/pkgconfig:$(SYSROOT_LIB)/pkgconfig \
 	    $(MAKE) $(BUILD)/aarch64/tenon-test BUILD=$(BUILD)/aarch64 ISAS=neon \
 	    CC='$(CROSS_CC) --sysroot=$(SYSROOT)' LDFLAGS=-Wl,-rpath-link,$(SYSROOT_PATH)
-	@CK_TIMEOUT_MULTIPLIER=30 qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu \
-	    -E LD_LIBRARY_PATH=$(SYSROOT_PATH) $(BUILD)/aarch64/tenon-test
+	@$(call on_arm,cortex-a72)
+	@for suite in $(EXTENSION_SUITES); do CK_RUN_SUITE=$$suite $(call on_arm,max) || exit 1; done
 
 # test/simde holds the stand-in headers. As a `sizeof`, every test for a processor feature passes.
 # GCC 12 crashes if forward propagation forms a conversion of vectors wider than the target's.

@@ -26,7 +26,8 @@ typedef enum {
 #undef FLAG
 #undef SIZE
 
-/* AT_HWCAP, which start-up stores here. On Arm, only the system can tell what the processor has. */
+/* The lower halves of AT_HWCAP and, above it, AT_HWCAP2, which start-up stores here. On Arm, only
+ * the system can tell what the processor has. */
 extern unsigned long reported_capabilities;
 
 /* Gives every setting its value for the processor and the active ISA. No kernel may be running. */

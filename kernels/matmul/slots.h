@@ -18,7 +18,7 @@ typedef struct {
 enum { PRODUCT_SCRATCH_BYTES = 304 << 10 };
 
 /* The largest settings of the tuning table for which that is enough. */
-enum { MOST_KC = 256, MOST_NC_BYTES = 1024, MOST_FEW_ROWS = 40 };
+enum { MOST_KC = 256, MOST_NC_BYTES = 1024, MOST_FEW_ROWS = 40, MOST_BF16_SIDE = 256 };
 
 /* A matrix this small stays in L1 as it is. */
 enum { SMALL_MATRIX_BYTES = 16 << 10 };
@@ -39,6 +39,10 @@ typedef struct {
                            ptrdiff_t b_stride, void *scratch);
     /* Makes the NaNs of a product's [m, n] result alike. NULL for integers. */
     void (*unify_nans)(const matrix *c, size_t m, size_t n);
+    /* Of bf16, if tuned_bf16_dots: for f32 operands with contiguous rows that hold only values of
+     * bf16, and no side past MOST_BF16_SIDE. Returns false, having done nothing, for a thin product
+     * or one with a tiny factor. */
+    bool (*multiply_by_bf16_dots)(const matrix_product *problem, void *scratch);
     map_kernel *times_i;
 } matmul_kernels;
 

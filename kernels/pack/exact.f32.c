@@ -125,6 +125,20 @@ static __attribute__((noinline)) void multiply_down(tile t, size_t m, const char
     }
 }
 
+/* Only where those give the bits of multiply_down, since a row must not depend on its batch. */
+INLINE bool has_taken_bf16_dots(const panel_product *p, tile t) {
+    return BF16_DOTS_ARE_FMAS && p->pair_scratch &&
+           matmul_slots[TN_BF16].multiply_by_bf16_dots(
+               &(matrix_product){.m = p->m,
+                                 .n = NR,
+                                 .k = t.k,
+                                 .a = t.a,
+                                 .b = {t.b.data, NR, 1},
+                                 .c = {t.c.data, MANY_ROWS_COLUMNS, 1},
+                                 .accumulate = true},
+               p->pair_scratch);
+}
+
 INLINE void multiply_many(const panel_product *p, lane *scratch, weight_format format) {
     const size_t row_bytes = PACKED_COLUMNS * size_of(format), n = p->panels * PACKED_COLUMNS;
     const bool is_ready = format == WEIGHTS_F32 && (int)NR == PACKED_COLUMNS;
@@ -142,6 +156,7 @@ INLINE void multiply_many(const panel_product *p, lane *scratch, weight_format f
                             .a = {(lane *)p->a + pc, (ptrdiff_t)p->k, 1},
                             .b = {.data = is_ready ? (void *)from[0] : scratch},
                             .c = {.data = p->sums + left}};
+            if (format == WEIGHTS_BF16 && has_taken_bf16_dots(p, t)) continue;
             multiply_down(t, p->m, from[0] + kc * row_bytes, row_bytes);
         }
     }

@@ -57,6 +57,7 @@ typedef struct {
     const row_outliers *outliers; /* for each row, if it has blocks */
     const char *b;
     float *sums;
+    void *pair_scratch; /* of a GEMM, if many rows and the weights are all bf16 and may use dots */
 } panel_product;
 
 typedef void panel_kernel(const panel_product *product, void *scratch);

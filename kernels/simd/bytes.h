@@ -6,6 +6,9 @@
  *                      Only if processor_has_byte_dots. It reads `u` as signed if
  *                      BYTE_DOTS_ARE_SIGNED.
  * add_word_products    adds a[2i] b[2i] + a[2i + 1] b[2i + 1] to sum i; no factor is -2^15
+ * add_bf16_dots        the same for bf16 and f32 sums, with subnormals read and written as 0. Only
+ *                      if processor_has_bf16_dots. If BF16_DOTS_ARE_FMAS, it is two multiply-adds,
+ *                      of which the upper comes first. Otherwise both sums round to odd.
  * load_bytes_as_u32    one byte for each lane, zero-extended
  * load_bf16            a bf16 for each f32 lane
  * store_low_bytes      the lowest byte of each 32-bit lane
@@ -22,16 +25,29 @@
 #define MAY_HAVE_BYTE_DOTS 1
 #endif
 
+#if defined(TARGET_avx512) || defined(TARGET_neon)
+#define MAY_HAVE_BF16_DOTS 1
+#else
+#define MAY_HAVE_BF16_DOTS 0
+#endif
+
 #ifdef TARGET_neon
 #define BYTE_DOTS_ARE_SIGNED 1
-/* Clang 14 assembles sdot only if the whole object may use it. So the instruction is spelled as its
- * encoding, from the numbers of its registers. */
+#define BF16_DOTS_ARE_FMAS 0
+/* Clang 14 assembles sdot and bfdot only if the whole object may use them. So they are spelled as
+ * their encodings, from the numbers of their registers. */
+#define ARM_DOTS(encoding, sums, a, b)                                                             \
+    __asm__ volatile(".inst " #encoding                                                            \
+                     " | .Lnumber_%0 | (.Lnumber_%1 << 5) | (.Lnumber_%2 << 16)"                   \
+                     : "+w"(sums)                                                                  \
+                     : "w"(a), "w"(b))
 __asm__(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,"
         "16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
         ".set .Lnumber_v\\n, \\n\n"
         ".endr");
 #else
 #define BYTE_DOTS_ARE_SIGNED 0
+#define BF16_DOTS_ARE_FMAS MAY_HAVE_BF16_DOTS
 #endif
 
 INLINE i16v multiply_byte_pairs(u8v u, i8v s) {
@@ -60,12 +76,12 @@ INLINE i32v add_word_pairs(i16v x) {
 INLINE i32v add_byte_dots(i32v sums, u8v u, i8v s) {
 #if defined(TARGET_avx512) && defined(__AVX512F__) /* not under emulation */
     __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(u), "v"(s));
+#elif defined(TARGET_avx512)
+    sums = (i32v)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)u, (__m512i)s);
 #elif defined(TARGET_avx2)
     __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(u), "x"(s));
 #elif defined(TARGET_neon)
-    __asm__ volatile(".inst 0x4e809400 | .Lnumber_%0 | (.Lnumber_%1 << 5) | (.Lnumber_%2 << 16)"
-                     : "+w"(sums)
-                     : "w"(u), "w"(s));
+    ARM_DOTS(0x4e809400, sums, u, s);
 #else
     for (int i = 0; i < VECTOR_BYTES; i++) sums[i / 4] += u[i] * s[i];
 #endif
@@ -84,6 +100,20 @@ INLINE u32v add_word_products(u32v sums, i16v a, i16v b) {
     return sums + (u32v)(((i32v)((u32v)a << 16) >> 16) * ((i32v)((u32v)b << 16) >> 16) +
                          ((i32v)a >> 16) * ((i32v)b >> 16));
 #endif
+}
+
+/* The sums are the bits of f32. With a cast on either side, GCC would move them about. */
+INLINE u32v add_bf16_dots(u32v sums, u16v a, u16v b) {
+#if defined(TARGET_avx512) && defined(__AVX512F__)
+    __asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+#elif defined(TARGET_avx512)
+    sums = (u32v)_mm512_dpbf16_ps((f32v)sums, (__m512i)a, (__m512i)b);
+#elif defined(TARGET_neon)
+    ARM_DOTS(0x6e40fc00, sums, a, b);
+#else
+    (void)a, (void)b;
+#endif
+    return sums;
 }
 
 INLINE u32v load_bytes_as_u32(const u8 *from) {

@@ -13,7 +13,9 @@
 
 void prefer_huge_pages(void *memory, size_t bytes) { (void)madvise(memory, bytes, MADV_HUGEPAGE); }
 
-unsigned long hardware_capabilities(void) { return getauxval(AT_HWCAP); }
+unsigned long hardware_capabilities(void) {
+    return getauxval(AT_HWCAP2) << 32 | (getauxval(AT_HWCAP) & UINT32_MAX);
+}
 
 static FILE *open_in(const char *folder, const char *name) {
     char path[PATH_MAX];

@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     const packed_product *job;
-    bool has_few_rows;
+    bool has_few_rows, pairs_bf16;
     int64_t n, tile_rows, tile_columns, tiles_across, quantized_rows; /* the last in one task */
     activation_block *blocks; /* NULL unless A is quantized */
     row_outliers *outliers;
@@ -53,7 +53,8 @@ static void sum_tile(const plan *p, const result_block *tile, float *sums, char 
                        : p->job->a + tile->first_row * w->in,
         .outliers = p->blocks ? p->outliers + tile->first_row : NULL,
         .b = w->data + (size_t)(tile->first_column / PACKED_COLUMNS) * w->panel_bytes,
-        .sums = sums};
+        .sums = sums,
+        .pair_scratch = p->pairs_bf16 ? scratch + PANEL_SCRATCH_BYTES : NULL};
     (p->has_few_rows ? w->format->few_rows : w->format->many_rows)(&product, scratch);
 }
 
@@ -133,6 +134,9 @@ tn_status run_packed_product(thread_state *thread, const packed_product *job,
         (size_t)job->m <= (quantizes ? tuned_pack_quantized_few_rows : tuned_pack_exact_few_rows);
     p.scratch_bytes = SUM_BYTES + (job->is_transposed ? DECODED_BYTES + PRODUCT_SCRATCH_BYTES
                                                       : PANEL_SCRATCH_BYTES);
+    p.pairs_bf16 = tuned_bf16_dots && !job->is_transposed && job->c->dtype == TN_BF16 &&
+                   w->format == &weight_formats[WEIGHTS_BF16];
+    if (p.pairs_bf16) p.scratch_bytes += PRODUCT_SCRATCH_BYTES;
     /* Reading a weight takes about as long as five rows' products with it. */
     int workers =
         pool_workers((double)(w->in * w->out) * (double)(job->m + 5) * (quantizes ? 0.1 : 0.2));

@@ -262,6 +262,9 @@ static void multiply_staged(const plan *p, const matrix_product *t, char *scratc
                                      .accumulate = deep > 0,
                                      .whole_m = t->m,
                                      .whole_n = parts * t->n};
+        if (dtype == TN_BF16 && tuned_bf16_dots && !p->streams_b &&
+            matmul_slots[dtype].multiply_by_bf16_dots(&real, scratch))
+            continue;
         matmul_slots[p->streams_b ? dtype : part_dtype(computing_dtype(dtype))].multiply(&real,
                                                                                          scratch);
     }

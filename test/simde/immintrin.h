@@ -134,6 +134,25 @@ static inline double emulated_scaling(double x, double n) {
 #define _mm512_scalef_ps(x, n) EMULATED_BY_LANE(__m512, x, emulated_scaling(lanes[i], (n)[i]))
 #define _mm512_scalef_pd(x, n) EMULATED_BY_LANE(__m512d, x, emulated_scaling(lanes[i], (n)[i]))
 
+static inline float emulated_flush(float x) { return fabsf(x) < 0x1p-126F ? copysignf(0, x) : x; }
+
+static inline float emulated_bf16(emulated_vector x, int i) {
+    const emulated_vector wide = {.bytes = {0, 0, x.bytes[2 * i], x.bytes[2 * i + 1]}};
+    return emulated_flush(wide.floats[0]);
+}
+
+/* Two multiply-adds in each lane, the upper first, which read and write subnormals as 0. */
+static inline __m512 emulated_dpbf16_ps(__m512 sums, __m512i a, __m512i b) {
+    for (int i = 31; i >= 0; i--)
+        sums[i / 2] = emulated_flush(fmaf(emulated_bf16((emulated_vector){a}, i),
+                                          emulated_bf16((emulated_vector){b}, i),
+                                          emulated_flush(sums[i / 2])));
+    return sums;
+}
+
+#undef _mm512_dpbf16_ps
+#define _mm512_dpbf16_ps emulated_dpbf16_ps
+
 /* SIMDe's own alias takes the wrong number of arguments. */
 #undef _mm512_madd_epi16
 #define _mm512_madd_epi16 simde_mm512_madd_epi16

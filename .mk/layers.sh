@@ -32,7 +32,7 @@ for folder in base core engines fusion ops print optimizer benchmark; do
         "runtime/$folder"
 done
 forbid "autodiff sees the runtime through one header" \
-    '#include ["<](kernels|runtime)/' 'runtime/(internal.h|core/table/all.def)' autodiff
+    '#include ["<](kernels|runtime)/' 'runtime/(internal.h|core/table/all.def)|kernels/tuning.h' autodiff
 forbid "libtenon_io uses the public headers alone" "$inner" '"runtime/io/' runtime/io
 forbid "the core needs nothing of libtenon_io" '#include ["<](runtime/io/|zip|yajl)' \
     '^runtime/io/' "${library[@]}"

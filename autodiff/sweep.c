@@ -166,7 +166,10 @@ static bool differentiate(tape *t, tn_tensor *target, tn_tensor *seed, tn_tensor
     record *last = origin_of(t, target);
     if (last == &tainted) return refuse_tainted(function);
     if (last) last->gradient = tensor_retain(seed);
+    t->sweep.target = target;
+    t->sweep.seed = seed;
     bool going = sweep(thread, last ? last->first_result : NULL, function);
+    forget_slopes(t);
     for (size_t i = 0; going && i < t->source_count; i++) {
         results[i] = hand_out(thread, t->sources[i]);
         going = results[i];

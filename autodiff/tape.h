@@ -3,7 +3,7 @@
 #ifndef AUTODIFF_TAPE_H
 #define AUTODIFF_TAPE_H
 
-#include "autodiff/rule.h"
+#include "autodiff/curvature.h"
 
 /* An operand or result of a recorded call. */
 typedef struct value {
@@ -34,7 +34,7 @@ typedef struct {
     void *found;
 } index_entry;
 
-typedef struct {
+typedef struct tape {
     observer observer;
     thread_state *thread;
     record *latest;
@@ -52,6 +52,13 @@ typedef struct {
     struct chunk *chunks; /* records are carved from these */
     char *free_space;
     size_t free_bytes;
+
+    /* The sweep under way, for curvature.h. */
+    struct {
+        tn_tensor *target, *seed;
+        struct known_slopes *known;
+        sweep_kind kind;
+    } sweep;
 
     size_t source_count;
     record *sources[];

@@ -1,15 +1,11 @@
 /* The arithmetic that signed and unsigned integers share with each other and with floats. */
+#include "kernels/arithmetic/basic.h"
 #include "kernels/arithmetic/slots.h"
 #include "kernels/fusion/machine.h"
 
-INLINE vec add(operands in) { return in.x + in.y; }
 INLINE vec add_three(operands in) { return (in.x + in.y) + in.z; }
 INLINE vec add_four(operands in) { return (in.x + in.y) + (in.z + in.w); }
-INLINE vec subtract(operands in) { return in.x - in.y; }
-INLINE vec multiply(operands in) { return times(in.x, in.y); }
 INLINE vec negate(operands in) { return -in.x; }
-INLINE vec square(operands in) { return times(in.x, in.x); }
-INLINE vec squared_difference(operands in) { return times(in.x - in.y, in.x - in.y); }
 
 static const char *run_add(const map_run *run) { return map(run, 2, add); }
 static const char *run_add_three(const map_run *run) { return map(run, 3, add_three); }

@@ -1,5 +1,6 @@
 /* What the divider does: quotients, roots, and the guarded product and quotient of the chain rule.
  * rsqrt rounds twice, and so is within 1.5 ULP. */
+#include "kernels/arithmetic/basic.h"
 #include "kernels/arithmetic/slots.h"
 #include "kernels/fusion/machine.h"
 
@@ -7,7 +8,6 @@ INLINE vec divide(operands in) { return in.x / in.y; }
 INLINE vec reciprocal(operands in) { return 1 / in.x; }
 INLINE vec root(operands in) { return vsqrt(in.x); }
 INLINE vec reciprocal_root(operands in) { return 1 / vsqrt(in.x); }
-INLINE vec chain(operands in) { return zero_unless((mask)(in.x != 0), in.x * in.y); }
 INLINE vec chain_divide(operands in) { return zero_unless((mask)(in.x != 0), in.x / in.y); }
 
 static const char *run_divide(const map_run *run) { return map(run, 2, divide); }

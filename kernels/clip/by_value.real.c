@@ -1,5 +1,5 @@
 #include "kernels/clip/slots.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 
 /* Keeps a NaN in x, but not one in a bound, and does not order zeros. */
 INLINE vec clip(operands in) { return greater(in.y, lesser(in.z, in.x)); }
@@ -25,5 +25,7 @@ static const char *run_clip(const map_run *run) {
 static const char *run_clip(const map_run *run) { return map(run, 3, clip); }
 
 #endif
+
+FUSE_TERNARY(run_clip, clip_carefully);
 
 PROVIDE_KERNELS(dtype) { clip_slots[dtype].by_value = run_clip; }

@@ -1,5 +1,5 @@
 #include "kernels/compare/slots.h"
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 
 INLINE mask less(operands in) { return (mask)(in.x < in.y); }
 INLINE mask less_equal(operands in) { return (mask)(in.x <= in.y); }
@@ -19,6 +19,11 @@ static const char *run_greater(const map_run *run) { return run_swapped(run, run
 static const char *run_greater_equal(const map_run *run) {
     return run_swapped(run, run_less_equal);
 }
+
+FUSE_COMPARISON(run_less, less);
+FUSE_COMPARISON(run_less_equal, less_equal);
+FUSE_SWAPPED(run_greater, run_less);
+FUSE_SWAPPED(run_greater_equal, run_less_equal);
 
 PROVIDE_KERNELS(dtype) {
     compare_slots[dtype].less = run_less;

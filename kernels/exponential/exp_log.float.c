@@ -58,6 +58,8 @@ FUSE_GUARDED(run_exp, 1, exp_fast, exp_is_rare);
 FUSE_GUARDED(run_log, 1, log_fast, log_is_rare);
 #endif
 
+FUSE_GUARDED(run_log1p, 1, log1p_fast, log1p_is_rare);
+
 PROVIDE_KERNELS(dtype) {
     exponential_slots[dtype].exp = run_exp;
     exponential_slots[dtype].expm1 = run_expm1;

@@ -1,20 +1,42 @@
-/* The machine's loop, and the instructions that belong to no op. */
+/* The machine's loop, and the instructions that belong to no op's kernel. */
 #include "kernels/fusion/machine.h"
 
 #include "kernels/cast/bf16.h"
 
-enum { CHUNK_BYTES = CHUNK * sizeof(lane) };
-
 INLINE vec operand(operands in) { return in.y; }
+INLINE vec where(operands in) { return choose((mask)(in.x != 0), in.y, in.z); }
+INLINE vec logical_not(operands in) { return 1 - in.x; }
 
-STEP_IN_FORM(load_scalar_step, operand, 2, STEP_SCALAR)
+DEFINE_FORM(load, operand, 2, 0, 1)
+TERNARY_FORMS(DEFINE_FORM, where, where, 3)
+DEFINE_FORM(logical_not, logical_not, 1, 0, 0)
 STEP(copy_step, (void)0)
+
+/* Zeros the lanes of a chunk outside [first, last). */
+INLINE void keep_lanes(vec *a, size_t first, size_t last) {
+    UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) {
+        const ivec places = lane_indices() + (signed_lane)(j * LANES);
+        a[j] = zero_unless((places >= (signed_lane)first) & (places < (signed_lane)last), a[j]);
+    }
+}
+
+static void fold_step(STEP_PARAMETERS) {
+    vec a[CHUNK_VECTORS] = {a0, a1, a2, a3, a4, a5, a6, a7};
+    const size_t repeated = -offset % CHUNK_BYTES;
+    if (RARELY(repeated || end < CHUNK_BYTES))
+        keep_lanes(a, repeated / sizeof(lane), (end - offset) / sizeof(lane));
+    store((lane *)(slots[at->store.slot] + (offset + repeated) / CHUNK_VECTORS),
+          ((a[0] + a[1]) + (a[2] + a[3])) + ((a[4] + a[5]) + (a[6] + a[7])));
+    if (at->is_last) return;
+    JUMP((step_fn *)at[1].code)(STEP_ARGUMENTS(at + 1, a));
+}
 
 static void run_machine(const machine_run *run) {
     const instruction *program = run->program;
     step_fn *first = (step_fn *)program->code;
     char **slots = run->slots;
-    const size_t last = run->count * sizeof(lane) - CHUNK_BYTES;
+    const size_t end = run->count * sizeof(lane);
+    const size_t last = end > CHUNK_BYTES ? end - CHUNK_BYTES : 0;
     const vec a[CHUNK_VECTORS] = {{0}};
     for (size_t row = 0; row < run->rows; row++) {
         for (size_t k = 0; k < run->moving_count; k++)
@@ -35,8 +57,8 @@ INLINE vec through_f16(operands in) {
 }
 INLINE vec through_bf16(operands in) { return (vec)(round_to_bf16(in.x) & 0xffff0000); }
 
-STEP_IN_FORM(f16_step, through_f16, 1, 0)
-STEP_IN_FORM(bf16_step, through_bf16, 1, 0)
+DEFINE_FORM(f16, through_f16, 1, 0, 0)
+DEFINE_FORM(bf16, through_bf16, 1, 0, 0)
 
 #endif
 
@@ -44,10 +66,13 @@ PROVIDE_KERNELS(dtype) {
     fusion_kernels *own = &fusion_slots[dtype];
     own->run = run_machine;
     own->chunk = CHUNK;
-    own->load_scalar = (step_code *)load_scalar_step;
+    own->load_scalar = (step_code *)load_step_01;
+    own->fold = (step_code *)fold_step;
     own->copy.forms[0] = (step_code *)copy_step;
+    own->where = (kernel_steps){NULL, {TERNARY_FORMS(NAME_FORM, where, where, 3)}};
+    own->logical_not.forms[0] = (step_code *)logical_not_step_00;
 #if LANE_BITS == 32
-    own->round_to_f16.forms[0] = (step_code *)f16_step;
-    own->round_to_bf16.forms[0] = (step_code *)bf16_step;
+    own->round_to_f16.forms[0] = (step_code *)f16_step_00;
+    own->round_to_bf16.forms[0] = (step_code *)bf16_step_00;
 #endif
 }

@@ -8,14 +8,14 @@
 
 #if LANE_IS_FLOAT
 
-/* As many as both x86-64 and AArch64 pass in registers. */
-enum { CHUNK_VECTORS = 8, CHUNK = CHUNK_VECTORS * LANES };
+enum { CHUNK = CHUNK_VECTORS * LANES, CHUNK_BYTES = CHUNK * sizeof(lane) };
 
+/* `offset` is the chunk's place in its row, and `end` the row's length, in bytes. */
 #define STEP_PARAMETERS                                                                            \
-    const instruction *at, char *const *slots, size_t offset, vec a0, vec a1, vec a2, vec a3,      \
-        vec a4, vec a5, vec a6, vec a7
+    const instruction *at, char *const *slots, size_t offset, size_t end, vec a0, vec a1, vec a2,  \
+        vec a3, vec a4, vec a5, vec a6, vec a7
 #define STEP_ARGUMENTS(at, a)                                                                      \
-    at, slots, offset, (a)[0], (a)[1], (a)[2], (a)[3], (a)[4], (a)[5], (a)[6], (a)[7]
+    at, slots, offset, end, (a)[0], (a)[1], (a)[2], (a)[3], (a)[4], (a)[5], (a)[6], (a)[7]
 
 typedef void step_fn(STEP_PARAMETERS);
 
@@ -30,24 +30,36 @@ typedef void step_fn(STEP_PARAMETERS);
 INLINE lane *address_of(chunk_place place, char *const *slots, size_t offset) {
     return (lane *)(slots[place.slot] + (offset & (size_t)(ptrdiff_t)place.mask));
 }
-#define OPERAND address_of(at->operand, slots, offset)
+
+typedef struct {
+    const lane *at[2];
+} chunk_operands;
+
+INLINE chunk_operands find_operands(const instruction *at, char *const *slots, size_t offset,
+                                    int arity, int form) {
+    chunk_operands found = {{NULL, NULL}};
+    UNROLLED for (int i = 0; i < 2; i++) {
+        if (i + 1 < arity)
+            found.at[i] = address_of(at->operands[i], slots, form >> i & 1 ? 0 : offset);
+    }
+    return found;
+}
+#define OPERANDS(arity, form) find_operands(at, slots, offset, arity, form)
 
 INLINE void load_if_asked(vec *a, const instruction *at, char *const *slots, size_t offset) {
-    if (at->load.slot < 0) return;
+    if (!RARELY(at->load.slot >= 0)) return;
     const lane *from = address_of(at->load, slots, offset);
     UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) a[j] = load(from + j * LANES);
 }
 
+INLINE void store_chunk(lane *to, const vec *a) {
+    UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) store(to + j * LANES, a[j]);
+}
+
 /* Returns whether the program ends here. */
 INLINE bool store_if_asked(const vec *a, const instruction *at, char *const *slots, size_t offset) {
-    if (at->store.slot < 0) return false;
-    lane *to = address_of(at->store, slots, offset);
-    if (at->adds) {
-        UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++)
-            store(to + j * LANES, load(to + j * LANES) + a[j]);
-    } else {
-        UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) store(to + j * LANES, a[j]);
-    }
+    if (!RARELY(at->store.slot >= 0)) return false;
+    store_chunk(address_of(at->store, slots, offset), a);
     return at->is_last;
 }
 
@@ -61,66 +73,94 @@ INLINE bool store_if_asked(const vec *a, const instruction *at, char *const *slo
         JUMP((step_fn *)at[1].code)(STEP_ARGUMENTS(at + 1, a));                                    \
     }
 
-INLINE operands step_operands(const vec *a, const lane *other, size_t j, int form) {
-    const vec y = !other ? a[j] : form & STEP_SCALAR ? splat(*other) : load(other + j * LANES);
-    return form & STEP_REVERSED ? (operands){.x = y, .y = a[j]} : (operands){.x = a[j], .y = y};
+/* The arguments for vector j of a chunk. */
+INLINE operands step_arguments(const vec *a, chunk_operands other, size_t j, int arity, int form) {
+    const int held = form >> 2;
+    vec in[3] = {a[j], a[j], a[j]};
+    UNROLLED for (int i = 0; i < 2; i++) {
+        if (i + 1 >= arity) continue;
+        in[i + (i >= held)] = form >> i & 1 ? splat(*other.at[i]) : load(other.at[i] + j * LANES);
+    }
+    return (operands){.x = in[0], .y = in[1], .z = in[2]};
 }
 
-INLINE void apply_to_chunk(vec *a, const lane *other, int arity, int form, map_fn *function) {
-    if (arity == 2 && !other) __builtin_unreachable();
+INLINE void apply_to_chunk(vec *a, chunk_operands other, int arity, int form, map_fn *function) {
     UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) a[j] =
-        function(step_operands(a, arity == 2 ? other : NULL, j, form));
+        function(step_arguments(a, other, j, arity, form));
 }
 
-INLINE bool has_rare_lane(const vec *a, const lane *other, int arity, test_fn *is_rare) {
-    if (!is_rare) return false;
-    if (arity == 2 && !other) __builtin_unreachable();
+INLINE bool has_rare_lane(const vec *a, chunk_operands other, int arity, test_fn *is_rare) {
     mask rare = {0};
     UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) rare |=
-        is_rare(step_operands(a, arity == 2 ? other : NULL, j, 0));
+        is_rare(step_arguments(a, other, j, arity, 0));
     return any(rare);
 }
 
 /* The whole kernel on one chunk, for its careful path. */
-INLINE void call_on_chunk(vec *a, const lane *other, map_kernel *kernel) {
+INLINE void call_on_chunk(vec *a, chunk_operands other, map_kernel *kernel) {
     vec copy[CHUNK_VECTORS];
     memcpy(copy, a, sizeof copy);
-    kernel(&(map_run){.out = copy, .in = {copy, other}, .count = CHUNK});
+    kernel(&(map_run){.out = copy, .in = {copy, other.at[0]}, .count = CHUNK});
     memcpy(a, copy, sizeof copy);
 }
+
+/* Each list of forms calls X(name, function, arity, held, scalars) for every form in it. */
+#define FIRST_FORM(X, name, function, arity) X(name, function, arity, 0, 0)
+#define BINARY_FORMS(X, name, function, arity)                                                     \
+    X(name, function, 2, 0, 0)                                                                     \
+    X(name, function, 2, 0, 1) X(name, function, 2, 1, 0) X(name, function, 2, 1, 1)
+#define COMPOUND_FORMS(X, name, function, arity)                                                   \
+    X(name, function, 3, 0, 0)                                                                     \
+    X(name, function, 3, 0, 1)                                                                     \
+    X(name, function, 3, 0, 2) X(name, function, 3, 0, 3) X(name, function, 3, 2, 0)               \
+        X(name, function, 3, 2, 2)
+#define TERNARY_FORMS(X, name, function, arity)                                                    \
+    COMPOUND_FORMS(X, name, function, 3) X(name, function, 3, 1, 0)
+
+#define DEFINE_FORM(name, function, arity, held, scalars)                                          \
+    STEP(name##_step_##held##scalars, apply_to_chunk(a, OPERANDS(arity, STEP_FORM(held, scalars)), \
+                                                     arity, STEP_FORM(held, scalars), function))
+#define NAME_FORM(name, function, arity, held, scalars)                                            \
+    [STEP_FORM(held, scalars)] = (step_code *)name##_step_##held##scalars,
+#define NAME_SWAPPED_FORM(name, function, arity, held, scalars)                                    \
+    [STEP_FORM(1 - (held), scalars)] = (step_code *)name##_step_##held##scalars,
 
 #define LIST_STEPS(kernel, ...)                                                                    \
     static const kernel_steps kernel##_steps                                                       \
         __attribute__((used, section("kernel_steps"), aligned(8))) = {kernel, {__VA_ARGS__}}
 
-#define STEP_IN_FORM(name, function, arity, form)                                                  \
-    STEP(name, apply_to_chunk(a, OPERAND, arity, form, function))
+#define FUSE_IN(FORMS, kernel, arity, function)                                                    \
+    FORMS(DEFINE_FORM, kernel, function, arity)                                                    \
+    LIST_STEPS(kernel, FORMS(NAME_FORM, kernel, function, arity))
 
 /* For a kernel that is map(run, arity, function). */
-#define FUSE(kernel, arity, function)                                                              \
-    STEP_IN_FORM(kernel##_step, function, arity, 0)                                                \
-    LIST_STEPS(kernel, (step_code *)kernel##_step)
+#define FUSE(kernel, arity, function) FUSE_IN(FIRST_FORM, kernel, arity, function)
 
-/* The same for a binary op so cheap that moving a chunk to suit it would show. */
-#define FUSE_CHEAP(kernel, function)                                                               \
-    STEP_IN_FORM(kernel##_step, function, 2, 0)                                                    \
-    STEP_IN_FORM(kernel##_reversed, function, 2, STEP_REVERSED)                                    \
-    STEP_IN_FORM(kernel##_scalar, function, 2, STEP_SCALAR)                                        \
-    STEP_IN_FORM(kernel##_reversed_scalar, function, 2, STEP_REVERSED | STEP_SCALAR)               \
-    LIST_STEPS(kernel, (step_code *)kernel##_step, (step_code *)kernel##_reversed,                 \
-               (step_code *)kernel##_scalar, (step_code *)kernel##_reversed_scalar)
+/* The same for an op so cheap that moving a chunk to suit it would show. */
+#define FUSE_CHEAP(kernel, function) FUSE_IN(BINARY_FORMS, kernel, 2, function)
+#define FUSE_TERNARY(kernel, function) FUSE_IN(TERNARY_FORMS, kernel, 3, function)
+
+/* For a kernel that is map_test(run, arity, test). Its steps give flags. */
+#define FUSE_TEST_IN(FORMS, kernel, arity, test)                                                   \
+    INLINE vec kernel##_flags(operands in) { return zero_unless(test(in), splat(1)); }             \
+    FUSE_IN(FORMS, kernel, arity, kernel##_flags)
+#define FUSE_TEST(kernel, test) FUSE_TEST_IN(FIRST_FORM, kernel, 1, test)
+#define FUSE_COMPARISON(kernel, test) FUSE_TEST_IN(BINARY_FORMS, kernel, 2, test)
+
+/* For one that is the comparison `other` with its operands swapped. */
+#define FUSE_SWAPPED(kernel, other) LIST_STEPS(kernel, BINARY_FORMS(NAME_SWAPPED_FORM, other, , 2))
 
 /* For a kernel that is map_guarded(run, arity, fast, is_rare, ...). */
 #define FUSE_GUARDED(kernel, arity, fast, is_rare)                                                 \
     __attribute__((noinline))                                                                      \
-    STEP(kernel##_rare,                                                                            \
-         call_on_chunk(a, OPERAND, kernel)) static void kernel##_step(STEP_PARAMETERS) {           \
+    STEP(kernel##_rare, call_on_chunk(a, OPERANDS(arity, 0), kernel)) static void kernel##_step(   \
+        STEP_PARAMETERS) {                                                                         \
         vec a[CHUNK_VECTORS] = {a0, a1, a2, a3, a4, a5, a6, a7};                                   \
         load_if_asked(a, at, slots, offset);                                                       \
-        const bool is_careful = has_rare_lane(a, OPERAND, arity, is_rare);                         \
+        const bool is_careful = has_rare_lane(a, OPERANDS(arity, 0), arity, is_rare);              \
         step_fn *next = kernel##_rare;                                                             \
         if (!RARELY(is_careful)) {                                                                 \
-            apply_to_chunk(a, OPERAND, arity, 0, fast);                                            \
+            apply_to_chunk(a, OPERANDS(arity, 0), arity, 0, fast);                                 \
             if (store_if_asked(a, at, slots, offset)) return;                                      \
             next = (step_fn *)(++at)->code;                                                        \
         }                                                                                          \
@@ -132,6 +172,10 @@ INLINE void call_on_chunk(vec *a, const lane *other, map_kernel *kernel) {
 
 #define FUSE(kernel, ...) struct kernel##_has_no_steps
 #define FUSE_CHEAP FUSE
+#define FUSE_TERNARY FUSE
+#define FUSE_TEST FUSE
+#define FUSE_COMPARISON FUSE
+#define FUSE_SWAPPED FUSE
 #define FUSE_GUARDED FUSE
 
 #endif

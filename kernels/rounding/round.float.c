@@ -1,4 +1,4 @@
-#include "kernels/loops/map.h"
+#include "kernels/fusion/machine.h"
 #include "kernels/rounding/slots.h"
 
 INLINE vec downward(operands in) { return vfloor(in.x); }
@@ -8,6 +8,9 @@ INLINE vec nearest(operands in) { return vround(in.x); }
 static const char *run_floor(const map_run *run) { return map(run, 1, downward); }
 static const char *run_ceil(const map_run *run) { return map(run, 1, upward); }
 static const char *run_round(const map_run *run) { return map(run, 1, nearest); }
+
+FUSE(run_floor, 1, downward);
+FUSE(run_round, 1, nearest);
 
 PROVIDE_KERNELS(dtype) {
     rounding_slots[dtype].floor = run_floor;

@@ -4,7 +4,7 @@
 #include "runtime/fusion/nest.h"
 
 /* Bounds the stack of a build whose steps call each other instead of jumping. */
-enum { LONGEST_PROGRAM = 128, INSTRUCTIONS_PER_OPERATION = 2 };
+enum { LONGEST_PROGRAM = 128, INSTRUCTIONS_PER_OPERATION = 3 };
 
 typedef struct {
     int first_free;
@@ -43,11 +43,6 @@ static void find_actions(nest *loops) {
             loops->chunk =
                 (size_t)most((int64_t)loops->chunk, (int64_t)fusion_slots[op->lanes].chunk);
     }
-}
-
-static bool is_scalar_value(const nest *loops, int value) {
-    const int home = loops->values[value].port;
-    return home != NONE && loops->ports[home].is_scalar;
 }
 
 static void give_slot(assembler *a, int value) {
@@ -95,51 +90,57 @@ static chunk_place place_of(const nest *loops, int value) {
     return (chunk_place){v->slot, is_run ? -1 : 0};
 }
 
-/* Whether the operation should take its second operand in the accumulator. */
-static bool is_reversed(const nest *loops, const operation *op, int accumulator) {
-    if (op->count != 2 || !op->steps->forms[STEP_REVERSED] || op->in[0] == accumulator)
-        return false;
-    return op->in[1] == accumulator || is_scalar_value(loops, op->in[0]);
-}
-
 static bool stays_in_accumulator(const nest *loops, int index) {
     const int value = loops->operations[index].out;
     const nest_value *v = &loops->values[value];
     if (v->port != NONE || v->crosses || v->last_use != index + 1) return false;
     const operation *next = &loops->operations[index + 1];
-    return next->count == 1 || next->in[!is_reversed(loops, next, value)] != value;
+    const int held = argument_to_hold(loops, next, value);
+    for (int k = 0; k < next->count; k++)
+        if (k != held && next->in[k] == value) return false;
+    return true;
+}
+
+static instruction *emit(assembler *a, step_code *code) {
+    *a->next = (instruction){code, nowhere, {nowhere, nowhere}, nowhere, false};
+    return a->next++;
 }
 
 static void assemble_steps(assembler *a, int index) {
     const nest *loops = a->loops;
     const operation *op = &loops->operations[index];
     const fusion_kernels *machine = &fusion_slots[op->lanes];
-    const bool reversed = is_reversed(loops, op, a->accumulator);
-    const int held = op->in[reversed];
-    const int other = op->in[op->count == 2 && !reversed];
-    const int form = (reversed ? STEP_REVERSED : 0) |
-                     (op->count == 2 && is_scalar_value(loops, other) ? STEP_SCALAR : 0);
-    /* A unary step finds the address of its operand too, so it gets one that exists. */
-    instruction step = {op->steps->forms[form],
-                        nowhere,
-                        op->count == 2 ? place_of(loops, other) : (chunk_place){0, 0},
-                        nowhere,
-                        false,
-                        false};
-    if (a->accumulator != held && is_scalar_value(loops, held))
-        *a->next++ = (instruction){
-            machine->load_scalar, nowhere, place_of(loops, held), nowhere, false, false};
-    else if (a->accumulator != held)
-        step.load = place_of(loops, held);
+    const int held = argument_to_hold(loops, op, a->accumulator);
+    const bool is_there = a->accumulator == op->in[held];
+    const bool splats = !is_there && is_scalar_value(loops, op->in[held]);
+    if (splats) emit(a, machine->load_scalar)->operands[0] = place_of(loops, op->in[held]);
+    instruction *step = emit(a, op->steps->forms[form_holding(loops, op, held)]);
+    if (!is_there && !splats) step->load = place_of(loops, op->in[held]);
+    for (int i = 0; i + 1 < op->count; i++)
+        step->operands[i] = place_of(loops, op->in[i + (i >= held)]);
     a->accumulator = op->out;
     free_operands(a, index);
+    const int home = loops->values[op->out].port;
+    if (home != NONE && loops->ports[home].folds) step = emit(a, machine->fold);
     if (!stays_in_accumulator(loops, index)) {
         give_slot(a, op->out);
-        step.store = place_of(loops, op->out);
-        step.adds = step.store.slot < loops->port_count && loops->ports[step.store.slot].adds_rows;
+        step->store = place_of(loops, op->out);
     }
-    step.is_last = index + 1 == loops->operation_count || op[1].action != op->action;
-    *a->next++ = step;
+    step->is_last = index + 1 == loops->operation_count || op[1].action != op->action;
+}
+
+/* A nest that is one compound step onto a row of sums needs no machine around it. */
+static void find_summing_loop(nest *loops, instruction *step) {
+    const operation *op = loops->operations;
+    if (loops->operation_count != 1 || !op->compound || op->in[op->count - 1] != op->out ||
+        is_scalar_value(loops, op->in[0]))
+        return;
+    loops->actions->sum_rows =
+        op->compound->sum_rows[op->count == 3 && is_scalar_value(loops, op->in[1])];
+    if (!loops->actions->sum_rows) return;
+    step->code = op->steps->forms[form_holding(loops, op, op->count - 1)];
+    step->load = step->store;
+    for (int i = 0; i + 1 < op->count; i++) step->operands[i] = place_of(loops, op->in[i]);
 }
 
 static void assemble_operation(assembler *a, int index) {
@@ -170,8 +171,8 @@ static void place_ports(nest *loops) {
             p->buffer_offset = reserve(loops, loops->capacity * size);
             continue;
         }
-        const int64_t elements =
-            (p->repeats_row ? 1 : loops->tile_rows) * (p->is_scalar ? 1 : loops->tile_columns);
+        const int64_t elements = (p->repeats_row ? 1 : loops->tile_rows) *
+                                 (p->is_scalar ? 1 : folded_length(p, loops->tile_columns));
         if (p->is_staged) p->buffer_offset = reserve(loops, (size_t)elements * size);
         if (!p->is_scalar) p->tail_offset = reserve(loops, loops->chunk * size);
     }
@@ -179,6 +180,7 @@ static void place_ports(nest *loops) {
 }
 
 bool assemble_nest(evaluation *e, nest *loops) {
+    if (!select_steps(e, loops)) return false;
     find_actions(loops);
     const size_t slots = (size_t)loops->port_count + (size_t)loops->operation_count;
     const size_t program_bytes =
@@ -204,6 +206,7 @@ bool assemble_nest(evaluation *e, nest *loops) {
     loops->slot_count = loops->port_count;
     reserve(loops, table_bytes(loops));
     for (int i = 0; i < loops->operation_count; i++) assemble_operation(&a, i);
+    find_summing_loop(loops, (instruction *)memory);
     place_ports(loops);
     return true;
 }

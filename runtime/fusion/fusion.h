@@ -8,7 +8,7 @@
  *   pass.c             cuts a pass into blocks for the pool
  *   overlapping.c, epilogue.c   are the passes of a write, and of a product with more work after it
  *   tiling.c           chooses the order of a nest's loops
- *   assemble.c         writes its instructions
+ *   select.c, assemble.c   choose its instructions, and write them
  *   loops.c            runs it
  *
  * A loop nest is a set of calls of one shape that run as one loop. Its ports are the memory that it

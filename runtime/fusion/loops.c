@@ -57,8 +57,7 @@ static void run_actions(const walk *w, size_t count) {
     const nest *loops = w->loops;
     for (const action *a = loops->actions; a < loops->actions + loops->action_count; a++) {
         if (a->machine) {
-            const size_t padded = count < a->machine->chunk ? a->machine->chunk : count;
-            a->machine->run(&(machine_run){a->program, w->slots, NULL, 0, 1, padded});
+            a->machine->run(&(machine_run){a->program, w->slots, NULL, 0, 1, count});
             continue;
         }
         map_run run = {.out = w->slots[loops->values[a->call->out].slot],
@@ -81,7 +80,7 @@ static void run_tail(const walk *w, int64_t row, size_t first, size_t count) {
     const nest *loops = w->loops;
     for (int k = 0; k < loops->port_count; k++) {
         const port *p = &loops->ports[k];
-        if (p->is_scalar || p->role == PORT_REDUCED) continue;
+        if (p->is_scalar || p->folds || p->role == PORT_REDUCED) continue;
         w->slots[k] = w->workspace + p->tail_offset;
         if (p->role != PORT_INPUT && !p->adds_rows) continue;
         memset(w->slots[k], 0, loops->chunk * p->staging.staged_size);
@@ -90,7 +89,7 @@ static void run_tail(const walk *w, int64_t row, size_t first, size_t count) {
     run_actions(w, count);
     for (int k = 0; k < loops->port_count; k++) {
         const port *p = &loops->ports[k];
-        if (p->role == PORT_OUTPUT || p->role == PORT_TERMS)
+        if (p->role == PORT_OUTPUT || (p->role == PORT_TERMS && !p->folds))
             memcpy(element_in_row(w, k, row, first), w->slots[k], count * p->staging.staged_size);
     }
 }
@@ -98,11 +97,19 @@ static void run_tail(const walk *w, int64_t row, size_t first, size_t count) {
 static void run_rows(const walk *w, int64_t rows, size_t columns) {
     const nest *loops = w->loops;
     if (!loops->action_count) return;
-    const size_t tail = loops->is_in_place || columns < loops->chunk ? columns % loops->chunk : 0;
     const action *first = loops->actions;
+    const machine_run whole = {first->program, w->slots, w->moving, (size_t)loops->port_count,
+                               (size_t)rows,   columns};
+    if (first->sum_rows && columns >= loops->chunk) {
+        first->sum_rows(&whole);
+        return;
+    }
+    for (int k = 0; loops->reduces && k < loops->port_count; k++)
+        if (loops->ports[k].adds_rows)
+            memset(w->moving[k].first, 0, columns * loops->ports[k].staging.staged_size);
+    const size_t tail = loops->is_in_place || columns < loops->chunk ? columns % loops->chunk : 0;
     if (!tail && loops->action_count == 1 && first->machine) {
-        first->machine->run(&(machine_run){first->program, w->slots, w->moving,
-                                           (size_t)loops->port_count, (size_t)rows, columns});
+        first->machine->run(&whole);
         return;
     }
     for (int64_t row = 0; row < rows; row++) {
@@ -129,11 +136,14 @@ static void open_port(const walk *w, int k, int64_t rows, int64_t columns) {
         w->moving[k] = (machine_rows){tile.data, tile.row_stride * size};
         return;
     }
-    if (p->is_scalar) columns = 1;
+    if (p->is_whole_sum) {
+        w->moving[k] = (machine_rows){stored_tile(w, (int)(p->sum - w->loops->ports)).data, 0};
+        return;
+    }
+    columns = p->is_scalar ? 1 : folded_length(p, columns);
     if (p->repeats_row) rows = 1;
     w->moving[k] =
         (machine_rows){w->workspace + p->buffer_offset, p->repeats_row ? 0 : columns * size};
-    if (p->adds_rows) memset(w->moving[k].first, 0, (size_t)(columns * size));
     if (p->role != PORT_INPUT) return;
     const matrix tile = stored_tile(w, k);
     cursor *c = &w->cursors[k];
@@ -149,11 +159,21 @@ static reduce_state state_of(const walk *w, const port *p) {
     return (reduce_state){w->state + p->state_offset, w->loops->capacity};
 }
 
+static void note_overflow(const port *p, const void *sums, size_t count) {
+    const tn_dtype wide = computing_dtype(p->staging.stored);
+    if (p->overflowed && !reduce_slots[wide].are_finite(sums, count, wide)) *p->overflowed = true;
+}
+
 static void feed_reducer(const walk *w, const port *p, int64_t rows, int64_t columns) {
     const nest *loops = w->loops;
     const machine_rows *terms = &w->moving[p->terms];
     const port *source = &loops->ports[p->terms];
+    if (p->is_whole_sum) {
+        note_overflow(p, terms->first, (size_t)columns);
+        return;
+    }
     if (source->adds_rows) rows = 1;
+    columns = folded_length(source, columns);
     const ptrdiff_t stride =
         source->is_staged && !source->repeats_row ? columns : source->strides[loops->rows_axis];
     const bool by_rows = has_axis(loops->reduced, loops->columns_axis);
@@ -207,19 +227,15 @@ static void finish_reducer(const walk *w, int k, int axis, size_t outputs) {
             state,
             (reduce_state){(char *)state.data + (size_t)task * w->phase.merge_step, state.capacity},
             outputs);
-    int64_t length = 1;
-    for (int i = 0; i < loops->rank; i++)
-        length *= has_axis(loops->reduced, i) ? loops->dims[i] : 1;
     const matrix out = {stored_tile(w, k).data, 0, outputs > 1 ? p->strides[axis] : 1};
     const bool is_direct = !p->staging.convert && out.column_stride == 1;
     char *buffer = w->workspace + p->buffer_offset;
-    p->reducer->finish(is_direct ? out.data : buffer, state, outputs, length);
-    const tn_dtype wide = computing_dtype(p->staging.stored);
-    if (p->overflowed &&
-        !reduce_slots[wide].are_finite(is_direct ? out.data : buffer, outputs, wide))
-        *p->overflowed = true;
+    p->reducer->finish(is_direct ? out.data : buffer, state, outputs, reduced_length(loops));
+    note_overflow(p, is_direct ? out.data : buffer, outputs);
     if (!is_direct) stage_out(&p->staging, &out, &(matrix){buffer, 0, 1}, 1, outputs);
 }
+
+static bool has_reducer(const port *p) { return p->role == PORT_REDUCED && !p->is_whole_sum; }
 
 static void run_loop(walk *w, int depth);
 
@@ -230,10 +246,10 @@ static void run_reductions(walk *w) {
         has_axis(loops->reduced, loops->columns_axis) ? loops->rows_axis : loops->columns_axis;
     const size_t outputs = has_axis(loops->reduced, axis) ? 1 : (size_t)w->size[axis];
     for (const port *p = loops->ports; w->phase.starts && p < loops->ports + loops->port_count; p++)
-        if (p->role == PORT_REDUCED) p->reducer->start(state_of(w, p), outputs);
+        if (has_reducer(p)) p->reducer->start(state_of(w, p), outputs);
     if (!w->phase.merges) run_loop(w, loops->kept_loops);
     for (int k = 0; (w->phase.merges || !w->phase.shared) && k < loops->port_count; k++)
-        if (loops->ports[k].role == PORT_REDUCED) finish_reducer(w, k, axis, outputs);
+        if (has_reducer(&loops->ports[k])) finish_reducer(w, k, axis, outputs);
     if (w->phase.shared) w->state += loops->state_bytes;
 }
 

@@ -70,7 +70,7 @@ static void needs_vectors(nest *loops, int value) {
 /* Appends an operation, and returns its value. */
 static int emit(nest *loops, operation op, tn_dtype result) {
     for (int i = 0; i < op.count; i++) loops->values[op.in[i]].last_use = loops->operation_count;
-    if (op.steps ? op.count == 2 && !op.steps->forms[STEP_SCALAR] : op.count == 1)
+    if (op.steps ? op.count == 2 && !op.steps->forms[STEP_FORM(0, 1)] : op.count == 1)
         needs_vectors(loops, op.in[op.count - 1]);
     op.out = new_value(loops, result, NONE);
     loops->operations[loops->operation_count++] = op;
@@ -106,6 +106,88 @@ static map_kernel *kernel_of(const node *n) {
     return own ? own : map_kernel_of(op, computing_dtype(n->dtype));
 }
 
+/* Flags. A comparison of floats gives them, and they stay flags for the ops that can use them. */
+
+static tn_dtype flags_dtype(const nest *loops, int value) {
+    const nest_value *v = &loops->values[value];
+    return !v->is_flags ? TN_NO_DTYPE : v->size == sizeof(float) ? TN_F32 : TN_F64;
+}
+
+static int emit_flags(nest *loops, operation op) {
+    const int value = emit(loops, op, op.lanes);
+    loops->values[value].is_flags = true;
+    return value;
+}
+
+/* The value as a tensor of `dtype` would hold it. */
+static int without_flags(nest *loops, int value, tn_dtype dtype) {
+    const tn_dtype lanes = flags_dtype(loops, value);
+    if (dtype != TN_BOOL || lanes == TN_NO_DTYPE) return value;
+    return emit(
+        loops,
+        (operation){
+            .kernel = cast_slots[lanes].to[TN_BOOL], .lanes = lanes, .count = 1, .in = {value}},
+        TN_BOOL);
+}
+
+/* The steps that do an op's logic on flags, or NULL. */
+static const kernel_steps *logic_steps(op_id id, tn_dtype lanes) {
+    switch (id) {
+    case OP_logical_not: return &fusion_slots[lanes].logical_not;
+    case OP_logical_and: id = OP_multiply; break;
+    case OP_logical_or: id = OP_maximum; break;
+    case OP_logical_xor: id = OP_not_equal; break;
+    default: return NULL;
+    }
+    return steps_of(map_kernel_of(&op_table[id], lanes));
+}
+
+/* The value of a call whose first operand is flags, or NONE if it needs them as bytes. */
+static int lower_on_flags(nest *loops, const node *n, operation op) {
+    const tn_dtype lanes = flags_dtype(loops, op.in[0]);
+    if (n->op == OP_where) {
+        op.steps = &fusion_slots[lanes].where;
+        return op.lanes == lanes ? emit(loops, op, lanes) : NONE;
+    }
+    op.lanes = lanes;
+    if (n->op == OP_copy || (n->op == OP_cast && n->result->dtype == TN_BOOL)) return op.in[0];
+    if (n->op == OP_cast) {
+        op.kernel = cast_between_carriers(lanes, n->result->dtype);
+        return op.kernel ? emit(loops, op, n->result->dtype) : op.in[0];
+    }
+    op.steps = logic_steps(n->op, lanes);
+    return op.steps && flags_dtype(loops, op.in[op.count - 1]) == lanes ? emit_flags(loops, op)
+                                                                        : NONE;
+}
+
+/* Calls */
+
+static basic_op basic_op_of(op_id id) {
+    switch (id) {
+    case OP_add: return BASIC_ADD;
+    case OP_subtract: return BASIC_SUBTRACT;
+    case OP_multiply: return BASIC_MULTIPLY;
+    case OP_square: return BASIC_SQUARE;
+    case OP_squared_difference: return BASIC_SQUARED_DIFFERENCE;
+    case OP_chain: return BASIC_CHAIN;
+    default: return BASIC_NONE;
+    }
+}
+
+static int lower_call(nest *loops, const node *n, operation op) {
+    for (int i = 0; i < op.count; i++)
+        op.in[i] = without_flags(loops, op.in[i], n->inputs[i]->dtype);
+    if (!op.kernel)
+        return n->dtype == n->result->dtype ? op.in[0]
+                                            : emit_rounding(loops, op.in[0], n->result->dtype);
+    /* A comparison that is only stored is better written as bytes at once. */
+    const bool gives_bools = n->result->dtype == TN_BOOL;
+    op.steps = gives_bools && !n->plan.uses ? NULL : steps_of(op.kernel);
+    op.basic = op.steps ? basic_op_of(n->op) : BASIC_NONE;
+    if (gives_bools && op.steps) return emit_flags(loops, op);
+    return emit_rounding(loops, emit(loops, op, n->result->dtype), n->result->dtype);
+}
+
 static int lower_map(nest *loops, node *n);
 
 static int operand_value(nest *loops, const node *n, size_t operand, const tn_shape *shape) {
@@ -122,14 +204,11 @@ static int lower_map(nest *loops, node *n) {
                     .attributes = n->attributes,
                     .count = (int)n->count};
     for (size_t i = 0; i < n->count; i++) op.in[i] = operand_value(loops, n, i, &n->result->shape);
-    int value = op.in[0];
-    if (op.kernel) {
-        op.steps = steps_of(op.kernel);
-        value = emit(loops, op, n->result->dtype);
+    const bool takes_flags = n->inputs[0]->dtype == TN_BOOL && loops->values[op.in[0]].is_flags;
+    int value = takes_flags ? lower_on_flags(loops, n, op) : NONE;
+    if (value == NONE) value = lower_call(loops, n, op);
+    if (op.kernel)
         loops->cost += op_table[n->op].cost * (int)most((int64_t)dtype_size(op.lanes) / 4, 1);
-    }
-    if (op.kernel || n->dtype != n->result->dtype)
-        value = emit_rounding(loops, value, n->result->dtype);
     n->plan.lowered_in = loops;
     return n->plan.value = value;
 }
@@ -143,33 +222,34 @@ static port *add_output(nest *loops, port_role role, int value, tn_tensor *x) {
 }
 
 static void lower_output(nest *loops, node *n) {
-    int value = lower_map(loops, n);
+    const int computed = lower_map(loops, n);
+    int value = without_flags(loops, computed, n->result->dtype);
     /* A write must come after all that reads its destination. */
     if (n->kind == NODE_WRITE && value != loops->value_count - 1)
         value = emit_copy(loops, value, n->dtype);
     port *p = n->plan.output = add_output(loops, PORT_OUTPUT, value, n->result);
     p->node = n;
-    n->plan.value = p->value;
+    n->plan.value = loops->values[computed].is_flags ? computed : p->value;
     find_strides(p->strides, n->result, &n->result->shape);
 }
 
 static void lower_reduction(evaluation *e, nest *loops, node *n) {
-    int value = operand_value(loops, n, 0, &n->inputs[0]->shape);
+    const tn_tensor *terms = n->inputs[0];
+    const int value = without_flags(loops, operand_value(loops, n, 0, &terms->shape), terms->dtype);
     const bool is_new = loops->values[value].port == NONE;
     if (is_new) add_output(loops, PORT_TERMS, value, n->inputs[0]);
-    loops->ports[loops->values[value].port].is_summed =
-        is_new && n->op == OP_sum && value == loops->value_count - 1 &&
-        loops->operations[loops->operation_count - 1].steps;
+    const bool adds = (n->op == OP_sum || n->op == OP_mean) && dtype_in(n->dtype, DTYPES_FLOAT);
+    const bool is_summed = is_new && adds && value == loops->value_count - 1 &&
+                           loops->operations[loops->operation_count - 1].steps;
     needs_vectors(loops, value);
     const reduction job = describe(e->graph->thread, n);
     port *p = n->plan.output = new_port(loops, PORT_REDUCED, n->result);
     p->node = n;
     p->staging = job.result;
     p->reducer = job.reducer;
-    if ((n->op == OP_sum || n->op == OP_mean) && dtype_in(n->dtype, DTYPES_FLOAT) &&
-        n->dtype != TN_F16)
-        p->overflowed = &e->overflowed;
+    if (adds && n->dtype != TN_F16) p->overflowed = &e->overflowed;
     p->terms = loops->values[value].port;
+    loops->ports[p->terms].sum = is_summed ? p : NULL;
     for (int64_t axis = loops->rank - 1, stride = 1; axis >= 0; axis--) {
         if (has_axis(loops->reduced, axis)) continue;
         p->strides[axis] = stride;
@@ -182,6 +262,7 @@ static bool allocate_tables(evaluation *e, nest *loops) {
     size_t nodes = 0;
     size_t operands = 0;
     size_t outputs = 0;
+    size_t bools = 0;
     for (const node *n = loops->members; n; n = n->plan.next_member) {
         nodes++;
         outputs += n->plan.is_output + (n->kind == NODE_REDUCTION);
@@ -189,10 +270,12 @@ static bool allocate_tables(evaluation *e, nest *loops) {
             const node *producer = producer_of(n->inputs[i]);
             const bool is_recomputed = producer && producer->plan.is_recomputed;
             nodes += is_recomputed;
+            bools += n->inputs[i]->dtype == TN_BOOL;
             operands += is_recomputed ? producer->count : !producer || producer->plan.nest != loops;
         }
     }
-    const size_t operations = 2 * nodes + outputs; /* with roundings and copies */
+    const size_t operations =
+        2 * (nodes + outputs) + bools; /* with roundings, copies and conversions */
     loops->ports = plan_memory(e, (operands + outputs) * sizeof(port));
     loops->values =
         loops->ports ? plan_memory(e, (operands + operations) * sizeof(nest_value)) : NULL;

@@ -33,7 +33,7 @@ typedef struct port {
     const reducer *reducer; /* for PORT_REDUCED, of the values in port `terms` */
     int terms;
     atomic_bool *overflowed; /* for a float sum: set if a result is not finite */
-    bool is_summed;          /* of PORT_TERMS: a step computes them, and only a sum reads them */
+    struct port *sum;        /* of PORT_TERMS that a step computes, and that only this sum reads */
 
     /* Set by the pass. A block buffer belongs to a worker, and holds one block at a time. */
     int readers;                    /* of an output: ports of nests that have not run */
@@ -47,8 +47,10 @@ typedef struct port {
 
     /* Set by the tiling. */
     bool is_scalar, is_staged;
-    bool repeats_row; /* one row serves the whole tile */
-    bool adds_rows;   /* and the step adds each row of terms to it */
+    bool repeats_row;  /* one row serves the whole tile */
+    bool adds_rows;    /* and the machine adds each row of terms to it */
+    bool is_whole_sum; /* which gives the result: set in both ports, and no reducer takes part */
+    bool folds;        /* the machine adds up each chunk of terms to one vector */
     size_t buffer_offset, tail_offset, state_offset;
 } port;
 
@@ -56,9 +58,10 @@ typedef struct port {
 typedef struct {
     int port; /* that holds it, or NONE */
     size_t size;
-    int last_use; /* an operation */
-    int action;   /* in which it is computed */
-    bool crosses; /* a later action reads it */
+    bool is_flags; /* bools, as floats of that size */
+    int last_use;  /* an operation */
+    int action;    /* in which it is computed */
+    bool crosses;  /* a later action reads it */
     int slot;
 } nest_value;
 
@@ -66,6 +69,8 @@ typedef struct {
     map_kernel *kernel;
     const kernel_steps *steps; /* NULL if the kernel is called */
     tn_dtype lanes;            /* of the machine that runs the steps */
+    basic_op basic;
+    const compound *compound; /* whose steps these are, or NULL */
     const void *attributes;
     int count, in[MAP_MAX_INPUTS], out;
     int action;
@@ -76,6 +81,7 @@ typedef struct {
 typedef struct {
     const fusion_kernels *machine;
     const instruction *program;
+    machine_loop *sum_rows; /* if that can stand in for the machine's loop */
     const operation *call;
     unsigned scalars;
 } action;
@@ -135,6 +141,32 @@ static inline int64_t tile_step(const nest *loops, int axis) {
            : axis == loops->rows_axis  ? loops->tile_rows
                                        : 1;
 }
+
+static inline int64_t reduced_length(const nest *loops) {
+    int64_t length = 1;
+    for (int axis = 0; axis < loops->rank; axis++)
+        length *= has_axis(loops->reduced, axis) ? loops->dims[axis] : 1;
+    return length;
+}
+
+/* The length of a row of terms, after the machine has folded it. */
+static inline int64_t folded_length(const port *terms, int64_t columns) {
+    const int64_t chunk = (int64_t)fusion_slots[computing_dtype(terms->staging.stored)].chunk;
+    return terms->folds ? divide_up(columns, chunk) * chunk / CHUNK_VECTORS : columns;
+}
+
+static inline bool is_scalar_value(const nest *loops, int value) {
+    const int home = loops->values[value].port;
+    return home != NONE && loops->ports[home].is_scalar;
+}
+
+/* Which argument an operation's step should hold in the accumulator, where that has the value
+ * `accumulator` before; NONE if it has no step for these operands. */
+int argument_to_hold(const nest *loops, const operation *op, int accumulator);
+int form_holding(const nest *loops, const operation *op, int held);
+
+/* Replaces neighbouring operations by compound ones. False after an error. */
+bool select_steps(evaluation *e, nest *loops);
 
 /* Writes the actions, and lays out a worker's workspace. False after an error. */
 bool assemble_nest(evaluation *e, nest *loops);

@@ -58,10 +58,25 @@ static bool is_staged(const port *p, const tiling *t, const int64_t *extents) {
            (t->is_flat && p->strides[t->rows_axis] != columns);
 }
 
-/* A sum down the columns starts in the machine, over few enough rows to keep its error bound. */
+/* A sum starts in the machine, if nothing else needs its terms. */
+static bool is_summed(const nest *loops, const port *p, const tiling *t) {
+    return p->sum && loops->values[p->value].last_use == NONE && !t->is_flat;
+}
+
+/* Down the columns, that is over few enough rows to keep the error bound. */
 static bool adds_rows(const nest *loops, const port *p, const tiling *t) {
-    return p->is_summed && loops->values[p->value].last_use == NONE && !t->is_flat &&
-           t->rows_axis < loops->rank && !has_axis(loops->reduced, t->columns_axis);
+    return is_summed(loops, p, t) && t->rows_axis < loops->rank &&
+           !has_axis(loops->reduced, t->columns_axis);
+}
+
+static bool folds(const nest *loops, const port *p, const tiling *t) {
+    return is_summed(loops, p, t) && has_axis(loops->reduced, t->columns_axis);
+}
+
+static bool is_whole_sum(const nest *loops, const port *p, const tiling *t) {
+    return adds_rows(loops, p, t) && t->rows == reduced_length(loops) &&
+           p->sum->node->op == OP_sum && !p->sum->staging.convert &&
+           (has_free_layout(p->sum) || p->sum->strides[t->columns_axis] == 1);
 }
 
 static int64_t even_part(int64_t whole, int64_t limit, int64_t step) {
@@ -85,7 +100,8 @@ static bool size_tiles(const nest *loops, tiling *t, const int64_t *extents) {
         adds |= adds_rows(loops, p, t);
         const bool repeats = adds_rows(loops, p, t) ||
                              (p->role == PORT_INPUT && !t->is_flat && !p->strides[t->rows_axis]);
-        *(repeats ? &row_bytes : &bytes) += (int64_t)p->staging.staged_size;
+        *(repeats ? &row_bytes : &bytes) +=
+            folds(loops, p, t) ? 1 : (int64_t)p->staging.staged_size;
         wants_rows |= llabs(p->strides[t->columns_axis]) > 1 && p->strides[t->rows_axis] == 1;
     }
     for (int i = 0, calls = 0; i < loops->operation_count && calls < 3; i++) {
@@ -120,7 +136,7 @@ static double staging_cycles(const nest *loops, const port *p, const tiling *t,
     const int64_t across = llabs(p->strides[t->columns_axis]);
     const int64_t down = p->strides[t->rows_axis];
     const double tile = (double)(t->rows * t->columns);
-    if (p->role == PORT_TERMS) return adds_rows(loops, p, t) ? 0 : copy_cycles;
+    if (p->role == PORT_TERMS) return is_summed(loops, p, t) ? 0 : copy_cycles;
     if (is_scalar(p, t, extents)) return call_cycles / tile;
     double cycles = across <= 1 || has_free_layout(p) ? copy_cycles + 4 / (double)t->columns
                     : down == 1 && t->rows >= 8       ? transpose_cycles
@@ -230,6 +246,8 @@ void choose_tiling(nest *loops, const int64_t *extents) {
         p->is_scalar = is_scalar(p, &t, extents);
         p->is_staged = is_staged(p, &t, extents);
         p->adds_rows = adds_rows(loops, p, &t);
+        p->folds = folds(loops, p, &t);
+        if (is_whole_sum(loops, p, &t)) p->is_whole_sum = p->sum->is_whole_sum = true;
         p->repeats_row = p->adds_rows || (p->role == PORT_INPUT && !p->strides[t.rows_axis] &&
                                           (!t.is_flat || p->is_scalar));
         loops->is_in_place |= p->adds_rows;

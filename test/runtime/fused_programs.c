@@ -3,7 +3,7 @@
 #include "kernels/tuning.h"
 #include "test/harness/harness.h"
 
-enum { POOL = 10, STEPS = 60, PROGRAMS_PER_TEST = 40, MOST_EVENTS = 4 * STEPS + POOL, DEEPEST = 3 };
+enum { POOL = 10, STEPS = 60, PROGRAMS_PER_TEST = 40, MOST_EVENTS = 6 * STEPS + POOL, DEEPEST = 3 };
 
 typedef struct {
     uint64_t state;
@@ -74,6 +74,36 @@ static tn_tensor *any_view(Program *p, tn_tensor *x) {
     }
 }
 
+static tn_tensor *any_condition(Program *p, tn_tensor *x, tn_tensor *y) {
+    static tn_tensor *(*const comparisons[])(tn_tensor *, tn_tensor *) = {
+        tn_less, tn_less_equal, tn_greater, tn_greater_equal, tn_equal, tn_not_equal};
+    static tn_tensor *(*const logic[])(tn_tensor *, tn_tensor *) = {tn_logical_and, tn_logical_or,
+                                                                    tn_logical_xor, tn_equal};
+    tn_tensor *condition = comparisons[pick(p, COUNT_OF(comparisons))](x, y);
+    switch (pick(p, 6)) {
+    case 0: return tn_logical_not(condition);
+    case 1: return tn_logical_or(tn_is_finite(tn_cast(x, TN_F64)), condition);
+    case 2: {
+        tn_tensor *other = any_condition(p, y, any(p));
+        return logic[pick(p, COUNT_OF(logic))](condition, other);
+    }
+    default: return condition;
+    }
+}
+
+/* Two cheap ops in a row, which may be one step, with a scalar or a new result in any place. */
+static tn_tensor *any_pair(Program *p) {
+    static tn_tensor *(*const basic[])(tn_tensor *, tn_tensor *) = {
+        tn_add, tn_subtract, tn_multiply, tn_squared_difference};
+    tn_tensor *in[] = {any(p), any(p), any(p)};
+    if (pick(p, 2)) in[pick(p, 3)] = tn_int(3);
+    if (pick(p, 2)) in[pick(p, 3)] = tn_negate(any(p));
+    tn_tensor *inner = basic[pick(p, COUNT_OF(basic))](in[0], in[1]);
+    if (!pick(p, 4)) inner = tn_square(inner);
+    const int outer = pick(p, COUNT_OF(basic));
+    return pick(p, 2) ? basic[outer](inner, in[2]) : basic[outer](in[2], inner);
+}
+
 static tn_tensor *any_map(Program *p) {
     static tn_tensor *(*const unary[])(tn_tensor *) = {
         tn_negate,  tn_abs, tn_square, tn_exp,  tn_log,  tn_tanh, tn_sqrt,
@@ -85,13 +115,19 @@ static tn_tensor *any_map(Program *p) {
     tn_tensor *x = any(p);
     tn_tensor *y = pick(p, 4) ? any(p) : tn_int(pick(p, 4));
     tn_tensor *z = any(p);
-    switch (pick(p, 8)) {
+    const tn_dtype other = dtypes[pick(p, COUNT_OF(dtypes))];
+    switch (pick(p, 13)) {
     case 0:
     case 1: return unary[pick(p, COUNT_OF(unary))](x);
-    case 2: return tn_where(tn_less(x, y), z, y);
-    case 3: return tn_cast(tn_cast(x, dtypes[pick(p, COUNT_OF(dtypes))]), p->dtype);
+    case 2: return tn_where(any_condition(p, x, y), z, y);
+    case 3: return tn_cast(tn_cast(x, other), p->dtype);
     case 4: return binary[pick(p, COUNT_OF(binary))](y, x);
     case 5: return tn_subtract(tn_multiply(x, z), tn_multiply(tn_multiply(x, z), y));
+    case 6: return tn_where(any_condition(p, x, y), y, tn_abs(z));
+    case 7: return tn_cast(tn_cast(any_condition(p, x, y), other), p->dtype);
+    case 8: return tn_clip_by_value(x, y, z);
+    case 9:
+    case 10: return any_pair(p);
     default: return binary[pick(p, COUNT_OF(binary))](x, y);
     }
 }
@@ -100,7 +136,7 @@ static tn_tensor *any_reduction(Program *p) {
     tn_tensor *x = whole(any(p));
     const int axis = any_axis(p, x);
     const tn_axes axes = pick(p, 4) ? TN_AXES(axis) : pick(p, 2) ? TN_ALL_AXES : TN_AXES(0, -1);
-    switch (pick(p, 7)) {
+    switch (pick(p, 10)) {
     case 0: return tn_cast(tn_expand_dims(tn_argmax(x, axis, TN_I32), axis), p->dtype);
     case 1: return tn_subtract(x, tn_max(tn_add(x, tn_int(0)), axes, TN_KEEP_DIMS));
     case 2: return tn_cast(tn_any(tn_less(x, tn_int(-2)), axes, TN_KEEP_DIMS), p->dtype);
@@ -108,6 +144,16 @@ static tn_tensor *any_reduction(Program *p) {
         return tn_multiply(tn_mean(x, axes, TN_KEEP_DIMS),
                            tn_sum(tn_square(x), TN_AXES(-1), TN_KEEP_DIMS));
     case 4: return tn_sum(tn_multiply(x, whole(tn_sum(x, axes, TN_KEEP_DIMS))), TN_AXES(0), 0);
+    case 5: return tn_sum(tn_cast(any_condition(p, x, any(p)), p->dtype), axes, TN_KEEP_DIMS);
+    case 6:
+    case 7: {
+        tn_tensor *y = whole(any(p));
+        note_values(p, x); /* both are ready then, and one step makes the terms */
+        note_values(p, y);
+        tn_tensor *terms =
+            pick(p, 2) ? tn_multiply(y, x) : tn_square(pick(p, 2) ? x : tn_subtract(x, y));
+        return tn_sum(terms, axes, TN_KEEP_DIMS);
+    }
     default: return tn_sum(x, axes, TN_KEEP_DIMS);
     }
 }

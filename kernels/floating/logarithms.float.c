@@ -1,6 +1,6 @@
 /* With log.h's x = 2^n (1 + r), the logarithm to a base b is n log_b 2 + log(1 + r) / ln b. Both
  * constants have two parts, and the upper one of the first is short enough for an exact product.
- * Worst errors measured over the whole range, in ULP: log2 1.0 and log10 1.0, in f32 and f64. */
+ * Worst errors measured over the whole range, in ULP: log2 1.2 and log10 1.1, in f32 and f64. */
 #include "kernels/exponential/log.h"
 #include "kernels/floating/slots.h"
 #include "kernels/loops/map.h"
@@ -13,8 +13,15 @@ typedef struct {
 
 INLINE vec over_ln_base(log_reduction reduced, two_parts inverse, vec addend) {
     const log_remainder rest = log1p_remainder(reduced.r);
-    const vec small = vfma(reduced.r, splat(inverse.low), addend);
-    return vfma(reduced.r, splat(inverse.high), vfma(rest.a, rest.b * inverse.high, small));
+    const vec r = reduced.r;
+    const vec small = vfma(rest.a, rest.b * inverse.high, vfma(r, splat(inverse.low), addend));
+    if (FMA_IS_FUSED) return vfma(r, splat(inverse.high), small);
+    /* The leading product must not round, so one factor keeps 12 bits, and the other gives 12 up.
+     */
+    const lane leading = (lane)(int)(inverse.high * 2048) / 2048;
+    const vec spread = r * 4097, shortened = spread - (spread - r);
+    return shortened * leading +
+           (small + ((r - shortened) * leading + r * (inverse.high - leading)));
 }
 
 /* These take x 2^-scaled_by, for a positive, normal, finite x. */

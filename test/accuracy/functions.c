@@ -11,7 +11,12 @@ static Real rsqrt_of(Real x) { return 1 / sqrtl(x); }
 static Real reciprocal_of(Real x) { return 1 / x; }
 static Real sigmoid_of(Real x) { return 1 / (1 + expl(-x)); }
 static Real log_sigmoid_of(Real x) { return x < 0 ? x - log1pl(expl(x)) : -log1pl(expl(-x)); }
+static Real log_add_exp_of(Real x, Real y) {
+    if (x == y) return x + logl(2); /* infinities too */
+    return (x > y ? x : y) + log1pl(expl(-fabsl(x - y)));
+}
 
+static bool anywhere(const Real *x) { return x; }
 static bool below_three(const Real *x) { return x[0] < 3; }
 static bool polygamma_has_roots(const Real *x) {
     return x[0] == 0 ? x[1] < 3 : x[1] < 0 && fmodl(x[0], 2) == 0;
@@ -48,6 +53,7 @@ const Function functions[] = {
     {UNARY(atanh, atanhl, -1, 1), .ulps = 2},
     {UNARY(sigmoid, sigmoid_of, -20, 20), .ulps = 4},
     {UNARY(log_sigmoid, log_sigmoid_of, -20, 20), .ulps = 4},
+    {BINARY(log_add_exp, log_add_exp_of), .ulps = 2, .has_roots = anywhere, .draw = draw_atan2},
     {UNARY(erf, erfl, -5, 5), .ulps = 2},
     {UNARY(erfc, erfcl, -2, 28), .ulps = 4},
     {UNARY(erfinv, reference_erfinv, -1, 1), .ulps = 4, .samples = 300000},

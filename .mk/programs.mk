@@ -66,6 +66,7 @@ test-half-%: $(BUILD)/tenon-test
 
 test-programs: $(EXAMPLE_TESTS) $(BUILD)/tenon-bench ## try the examples and tenon-bench as a user would
 	@test/bench.sh $(BUILD)
+	@test/listed.sh $(BUILD)
 
 .PHONY: test-docs
 test-programs: test-docs

@@ -29,15 +29,24 @@ typedef struct catalog_op {
     bool reads_twice; /* without an axis, no result is known until all operands have been read */
 } catalog_op;
 
-extern const catalog_op catalog[];
-extern const size_t catalog_size;
-
 /* NULL if there is none. */
+const catalog_op *op_at(size_t index);
 const catalog_op *find_op(const char *name);
 
 /* The `axis` of a trial without --axis: reductions take every axis, and other ops the last. */
 enum { NO_AXIS = INT32_MIN };
 
 tn_tensor *call_op(trial *t);
+
+/* For the parts of the catalog, each of which ends with a row of zeros. */
+extern const catalog_op array_ops[], linalg_ops[], layer_ops[];
+
+#define PUBLIC(kind, op) .name = #op, .kind = tn_##op
+#define WRAPPED(op) .name = #op, .other = (op)
+
+static inline tn_axes axes(const trial *t) {
+    return t->axis == NO_AXIS ? TN_ALL_AXES : TN_AXES(t->axis);
+}
+static inline int one_axis(const trial *t) { return t->axis == NO_AXIS ? -1 : t->axis; }
 
 #endif

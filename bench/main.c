@@ -119,7 +119,7 @@ static void list_names(void) {
     puts("Workloads:");
     for (size_t i = 0; i < workload_count; i++) printf("  %s\n", workloads[i].name);
     puts("Ops:");
-    for (size_t i = 0; i < catalog_size; i++) printf("  %s\n", catalog[i].name);
+    for (size_t i = 0; op_at(i); i++) printf("  %s\n", op_at(i)->name);
 }
 
 static void run_all(const options *o) {

@@ -57,7 +57,8 @@ void for_each_request(const options *o, void (*visit)(const request *r, void *co
     const visitor v = {o, visit, context};
     const size_t offered = o->has_filter ? workload_count : REFERENCE_WORKLOADS;
     for (size_t i = 0; !o->request.op && i < offered; i++) offer(&v, workloads[i]);
-    for (const catalog_op *op = catalog; o->request.op && op < catalog + catalog_size; op++) {
+    for (size_t at = 0; o->request.op && op_at(at); at++) {
+        const catalog_op *op = op_at(at);
         if (!o->all_ops && strcmp(op->name, o->request.op) != 0) continue;
         for (tn_dtype dtype = 0; tn_dtype_size(dtype); dtype++)
             if (o->all_dtypes || dtype == o->request.dtype) offer_sizes(&v, op->name, dtype);

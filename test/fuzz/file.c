@@ -6,14 +6,27 @@
 
 #include "fuzz.h"
 
+/* Both read every code and scale. */
+static void use_packed(tn_tensor *weights) {
+    const tn_scope scope = tn_scope_begin();
+    if (tn_to_dense(weights) && tn_shape_of(weights).rank == 2)
+        tn_matmul(tn_ones(TN_F32, TN_SHAPE(1, tn_dim(weights, 0))), weights);
+    REQUIRE(tn_error_code() == TN_OK || tn_error_code() == TN_ERROR_MEMORY);
+    tn_error_clear();
+    tn_scope_end(scope);
+}
+
 static void read_entries(const tn_bundle *bundle) {
     for (size_t i = 0; i < tn_bundle_count(bundle); i++) {
-        tn_tensor *x = tn_bundle_get(bundle, tn_bundle_name(bundle, i));
+        tn_tensor *x = (i % 2 ? tn_bundle_map : tn_bundle_get)(bundle, tn_bundle_name(bundle, i));
         REQUIRE(tn_error_code() != TN_ERROR_ARGUMENT); /* a listed name is found */
-        check_outcome("bundle_get", !x);
+        check_outcome(i % 2 ? "bundle_map" : "bundle_get", !x);
         if (!x) continue;
         REQUIRE(tn_is_contiguous(x) || tn_layout_of(x) == TN_PACKED);
-        if (tn_is_contiguous(x)) check_elements(x);
+        if (tn_packing_of(x) == TN_NO_PACKING)
+            check_elements(x);
+        else
+            use_packed(x);
         tn_release(x);
     }
 }
@@ -28,7 +41,8 @@ static void read_metadata(const tn_bundle *bundle) {
 
 void read_bundle(const char *path) {
     tn_bundle *bundle = tn_bundle_load(path);
-    REQUIRE(tn_error_code() != TN_ERROR_IO); /* the system has refused nothing */
+    /* The system has refused nothing, but for the shards that an index names and nobody saved. */
+    REQUIRE(tn_error_code() != TN_ERROR_IO || strstr(path, ".json"));
     check_outcome("bundle_load", !bundle);
     if (bundle) {
         read_entries(bundle);

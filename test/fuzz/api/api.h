@@ -63,26 +63,17 @@ void end_state(void);
 
 /* A step is given one operand, and draws the rest. */
 typedef void step(tn_tensor *x);
-step step_owners, step_tapes, step_settings;                                      /* state.c */
-step step_unary, step_binary, step_reduction, step_along_axis, step_segments;     /* tables.c */
-step step_make, step_view, step_join, step_index, step_layout, step_write;        /* arrange.c */
-step step_read, step_shape, step_dlpack;                                          /* arrange.c */
-step step_choose, step_product, step_clip, step_quantized, step_bins;             /* compute.c */
-step step_callback;                                                               /* compute.c */
-step step_fourier, step_rearrange, step_search, step_statistics, step_samplers;   /* arrays.c */
-step step_layer;                                                                  /* layers.c */
-step step_image;                                                                  /* images.c */
-step step_optimizer, step_schedule, step_files;                                   /* train.c */
-step step_owners, step_tapes, step_settings;                                      /* state.c */
-step step_unary, step_binary, step_reduction, step_along_axis, step_segments;     /* tables.c */
-step step_make, step_view, step_join, step_index, step_layout, step_write;        /* arrange.c */
-step step_read, step_shape, step_dlpack;                                          /* arrange.c */
-step step_choose, step_product, step_clip, step_layer, step_quantized, step_bins; /* compute.c */
-step step_callback;                                                               /* compute.c */
-step step_fourier, step_rearrange, step_search, step_statistics, step_samplers;   /* arrays.c */
-step step_image;                                                                  /* images.c */
-step step_optimizer, step_schedule, step_files;                                   /* train.c */
-step step_linalg, step_contraction;                                               /* linalg.c */
+step step_owners, step_tapes, step_settings;                                    /* state.c */
+step step_unary, step_binary, step_reduction, step_along_axis, step_segments;   /* tables.c */
+step step_make, step_view, step_join, step_index, step_layout, step_write;      /* arrange.c */
+step step_read, step_shape, step_dlpack;                                        /* arrange.c */
+step step_choose, step_product, step_clip, step_quantized, step_bins;           /* compute.c */
+step step_callback;                                                             /* compute.c */
+step step_fourier, step_rearrange, step_search, step_statistics, step_samplers; /* arrays.c */
+step step_layer;                                                                /* layers.c */
+step step_image;                                                                /* images.c */
+step step_optimizer, step_schedule, step_files;                                 /* train.c */
+step step_linalg, step_contraction;                                             /* linalg.c */
 void end_training(void);
 
 #endif

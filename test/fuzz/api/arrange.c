@@ -1,5 +1,7 @@
 /* Steps that make, rearrange, write and read tensors. */
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "api.h"
 
@@ -25,9 +27,23 @@ static void wrap(void) {
     made("wrap", x);
 }
 
+/* What the memory last held would make a finding hard to repeat. */
+static void fill(const char *function, tn_tensor *empty) {
+    void *data = empty ? tn_mutable_data(empty) : NULL;
+    if (data) memset(data, 0, (size_t)tn_elements_of(empty) * tn_dtype_size(tn_dtype_of(empty)));
+    made(function, empty);
+}
+
+static void copy_in(tn_tensor *x) {
+    tn_tensor *copy = for_this_step(tn_copy(x));
+    const void *data = copy ? tn_data(copy) : NULL;
+    tn_error_clear();
+    if (data) MAKE(from_data, tn_dtype_of(copy), tn_shape_of(copy), data);
+}
+
 void step_make(tn_tensor *x) {
     tn_tensor *start = below(2) ? beside(x, TN_SCALAR) : NULL;
-    switch (below(16)) {
+    switch (below(19)) {
     case 0: MAKE(copy, fresh(dtype(), shape())); break;
     case 1: MAKE(zeros, dtype(), shape()); break;
     case 2: MAKE(ones, dtype(), shape()); break;
@@ -43,6 +59,9 @@ void step_make(tn_tensor *x) {
     case 12: MAKE(glorot_normal, stream(), dtype(), shape()); break;
     case 13: MAKE(he_uniform, stream(), dtype(), shape()); break;
     case 14: MAKE(he_normal, stream(), dtype(), shape()); break;
+    case 15: fill("empty", tn_empty(dtype(), shape())); break;
+    case 16: fill("empty_like", tn_empty_like(x)); break;
+    case 17: copy_in(x); break;
     default: wrap();
     }
 }
@@ -162,12 +181,15 @@ void step_read(tn_tensor *x) {
     char *buffer = malloc(capacity);
     int64_t strides[TN_MAX_RANK];
     float low, high;
-    switch (below(6)) {
+    switch (below(9)) {
     case 0: check_outcome("format", tn_format(x, buffer, capacity) == 0); break;
     case 1: DO(read, x, buffer, capacity); break;
     case 2: DO(strides_of, x, strides); break;
     case 3: DO(quantized_range, x, &low, &high); break;
     case 4: check_outcome("data", !tn_data(x)); break;
+    case 5: check_outcome("dim", tn_dim(x, axis()) == TN_UNKNOWN); break;
+    case 6: DO(check_writable, x); break;
+    case 7: check_outcome("float_limits_of", isnan(tn_float_limits_of(dtype()).epsilon)); break;
     default: tn_item(x); check_outcome("item", tn_error_code() != TN_OK);
     }
     free(buffer);

@@ -113,6 +113,14 @@ static void save_and_restore_run(void) {
     const tn_status status = tn_checkpoint_restore("run.safetensors", &run);
     REQUIRE(status == TN_OK || status == TN_ERROR_MEMORY);
     done("checkpoint_restore", status);
+
+    /* Into fewer tensors, of other dtypes. */
+    tensor_list others = {.count = below((unsigned)list.count + 1)};
+    for (size_t i = 0; i < others.count; i++)
+        others.at[i] = shaped(dtype(), last_axes(list.at[i], TN_MAX_RANK));
+    run = (tn_checkpoint){.names = names, .tensors = others.at, .count = others.count};
+    const tn_restore_options options = {.skip_extra = below(2), .convert_floats = below(2)};
+    DO(checkpoint_restore_with, "run.safetensors", &run, options);
 }
 
 /* Whatever is saved can be loaded. A save waits for the disk, so few of these steps go ahead. */
@@ -129,9 +137,11 @@ void step_files(tn_tensor *x) {
     tn_bundle *bundle = tn_bundle_load(path);
     REQUIRE(bundle && tn_bundle_count(bundle) == list.count);
     if (list.count) {
-        tn_tensor *loaded = tn_bundle_get(bundle, tn_bundle_name(bundle, list.count - 1));
+        const bool maps = below(2);
+        tn_tensor *loaded =
+            (maps ? tn_bundle_map : tn_bundle_get)(bundle, tn_bundle_name(bundle, list.count - 1));
         REQUIRE(loaded || tn_error_code() == TN_ERROR_MEMORY);
-        made("bundle_get", loaded);
+        made(maps ? "bundle_map" : "bundle_get", loaded);
     }
     tn_bundle_free(bundle);
 }

@@ -1,5 +1,6 @@
 /* For c = A B, with A and B the operands after their flags, dA = g B^H and dB = A^H g. */
 #include "autodiff/slabs.h"
+#include "autodiff/tape.h"
 
 /* The flags of one operand, in the place of the first's. */
 enum {
@@ -18,6 +19,16 @@ static tn_tensor *product_undoing(unsigned undone, tn_tensor *left, unsigned lef
                                   tn_tensor *right, unsigned right_flags) {
     if (undone & TRANSPOSED) return product(right, right_flags ^ undone, left, left_flags ^ undone);
     return product(left, left_flags ^ undone, right, right_flags ^ undone);
+}
+
+/* The same for an operand's gradient. If tn_transpose made the operand, the gradient is laid out as
+ * a transpose too, so that it comes out of that op's rule row-major, without a copy. */
+static tn_tensor *gradient_product(const backward *b, unsigned undone, tn_tensor *left,
+                                   unsigned left_flags, tn_tensor *right, unsigned right_flags) {
+    const record *origin = b->record->operands[b->operand].origin;
+    if (!origin || !origin->count || origin->op != OP_transpose)
+        return product_undoing(undone, left, left_flags, right, right_flags);
+    return tn_transpose(product_undoing(undone ^ TRANSPOSED, left, left_flags, right, right_flags));
 }
 
 /* The call with its vectors made matrices. */
@@ -49,7 +60,7 @@ static matrices as_matrices(const backward *b) {
 static tn_tensor *left_terms(const backward *b) {
     const matrices m = as_matrices(b);
     tn_tensor *right = m.b_is_vector ? tn_expand_dims(b->y, 1) : b->y;
-    tn_tensor *gradient = product_undoing(m.a_flags, m.gradient, 0, right, m.b_flags ^ ADJOINT);
+    tn_tensor *gradient = gradient_product(b, m.a_flags, m.gradient, 0, right, m.b_flags ^ ADJOINT);
     return m.a_is_vector ? tn_squeeze(gradient, TN_AXES(-2)) : gradient;
 }
 
@@ -71,7 +82,7 @@ static tn_tensor *right_terms(const backward *b) {
         left = stacked_rows(left);
         m.gradient = stacked_rows(m.gradient);
     }
-    tn_tensor *gradient = product_undoing(m.b_flags, left, m.a_flags ^ ADJOINT, m.gradient, 0);
+    tn_tensor *gradient = gradient_product(b, m.b_flags, left, m.a_flags ^ ADJOINT, m.gradient, 0);
     return m.b_is_vector ? tn_squeeze(gradient, TN_AXES(-1)) : gradient;
 }
 

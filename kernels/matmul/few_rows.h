@@ -35,7 +35,7 @@ INLINE tile_shape streamed_shape(int rows, ptrdiff_t ahead, int fixed_k) {
                         .c_lanes = LANES,
                         .b_lanes = LANES,
                         .b_ahead = ahead,
-                        .fixed_k = fixed_k};
+                        .fixed_k = LANE_IS_FLOAT || LANE_BITS == 32 ? fixed_k : 0};
 }
 
 /* One pass over at most STREAMS rows of B, in whole tiles. The first of each column prefetches,

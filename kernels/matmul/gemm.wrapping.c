@@ -37,12 +37,18 @@ INLINE bool can_run(gemm_strategy strategy, const matrix_product *p) {
     }
 }
 
+/* Whether a long product's few rows or columns would leave under a third of the lanes idle. */
+INLINE bool fills_vectors(const matrix_product *p, size_t few) {
+    return LANE_IS_FLOAT && few > LANES && 2 * ((0 - few) % LANES) < few && p->k > 64 &&
+           p->whole_m + p->whole_n >= 4 * few;
+}
+
 INLINE gemm_strategy choose_strategy(const matrix_product *p) {
     if (RARELY(can_run((gemm_strategy)tuned_gemm_strategy, p)))
         return (gemm_strategy)tuned_gemm_strategy;
     /* Longer dot products spread the cost of summing their lanes, and so pay for more of them. */
     const size_t few = smaller(p->whole_m, p->whole_n);
-    if (can_run(GEMM_DOTS, p) && few <= tuned_gemm_dots_most &&
+    if (can_run(GEMM_DOTS, p) && few <= tuned_gemm_dots_most && !fills_vectors(p, few) &&
         few <= 4 + p->k / (tuned_gemm_dots_vectors_each * LANES))
         return GEMM_DOTS;
     /* Streaming needs long rows of B, the more so the more arithmetic waits on each. */
@@ -60,8 +66,10 @@ INLINE gemm_strategy choose_strategy(const matrix_product *p) {
 /* The strategies that take a product at a time. */
 static __attribute__((noinline)) void multiply_each(gemm_strategy strategy, matrix_product p,
                                                     product_run run, void *scratch) {
+    lookahead ahead = plan_lookahead(&p, run);
     for (size_t i = 0; i < run.count; i++) {
         if (i) step_to_next_product(&p, run);
+        aim_past(&ahead, &p, run);
         const matrix_product flipped = transposed_product(&p);
         if (strategy == GEMM_DOTS && p.whole_m <= p.whole_n)
             multiply_by_dots(&p, addend_of(&p));
@@ -70,7 +78,7 @@ static __attribute__((noinline)) void multiply_each(gemm_strategy strategy, matr
         else if (strategy == GEMM_FEW_ROWS)
             multiply_few_rows(&p, scratch);
         else
-            multiply_packed(&p, scratch);
+            multiply_packed(&p, scratch, &ahead);
     }
 }
 
@@ -85,9 +93,9 @@ static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t 
         first = &row;
     }
     const gemm_strategy strategy = choose_strategy(first);
-    if (strategy == GEMM_TINY)
+    if (LANE_BITS >= 32 && strategy == GEMM_TINY)
         multiply_tiny(*first, run);
-    else if (strategy == GEMM_NARROW)
+    else if (LANE_IS_FLOAT && strategy == GEMM_NARROW)
         multiply_narrow(first, run, scratch);
     else
         multiply_each(strategy, *first, run, scratch);

@@ -104,6 +104,17 @@ INLINE void add_outer_product(tile_sums sums, const lane *upper, const lane *low
     }
 }
 
+INLINE void take_step(tile_sums sums, const lane **upper, const lane **lower, const b_element **b,
+                      tile t, tile_shape *shape) {
+    if (shape->walks)
+        __builtin_prefetch((const void *)shape->walk); /* NOLINT(performance-no-int-to-ptr) */
+    shape->walk += shape->walk_bytes;
+    add_outer_product(sums, *upper, *lower, t.a.row_stride, *b, *shape);
+    *upper = opaque_pointer(*upper + t.a.column_stride);
+    *lower = opaque_pointer(*lower + t.a.column_stride);
+    *b = next_b_row(*b, t.b.row_stride);
+}
+
 /* The sums start at zero and meet the addend last, so a block of K rounds alike in every tile. The
  * opaque values keep compilers from reordering the chains and from inventing more pointers. */
 INLINE void microkernel(tile t, tile_shape shape) {
@@ -116,17 +127,13 @@ INLINE void microkernel(tile t, tile_shape shape) {
     const lane *lower = at(t.a, shape.rows > 1 ? (shape.rows + 1) / 2 : 0, 0);
     UNROLLED for (int k = 0; k < shape.fixed_k; k++, b = next_b_row(b, t.b.row_stride))
         add_outer_product(sums, upper + k, lower + k, t.a.row_stride, b, shape);
-#if LANE_IS_FLOAT /* a step of integers is long enough as it is */
-    GCC_UNROLLS(4)
-#endif
-    for (size_t k = shape.fixed_k ? 0 : t.k; k > 0; k--) {
-        if (shape.walks)
-            __builtin_prefetch((const void *)shape.walk); /* NOLINT(performance-no-int-to-ptr) */
-        shape.walk += shape.walk_bytes;
-        add_outer_product(sums, upper, lower, t.a.row_stride, b, shape);
-        upper = opaque_pointer(upper + t.a.column_stride);
-        lower = opaque_pointer(lower + t.a.column_stride);
-        b = next_b_row(b, t.b.row_stride);
+    /* Unrolling pays where the multiply-adds would be held up by the loop, and not by each other.
+     */
+    size_t k = shape.fixed_k ? 0 : t.k;
+    if (LANE_IS_FLOAT && shape.rows * shape.vectors >= 8) {
+        GCC_UNROLLS(4) for (; k > 0; k--) take_step(sums, &upper, &lower, &b, t, &shape);
+    } else {
+        for (; k > 0; k--) take_step(sums, &upper, &lower, &b, t, &shape);
     }
     const lane *addend = t.addend.data;
     UNROLLED for (int i = 0; i < shape.rows; i++) {

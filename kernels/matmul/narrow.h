@@ -33,7 +33,7 @@ INLINE void multiply_narrow_with(matrix_product p, product_run run, lane *scratc
         }
         if (whole < p.m) {
             const matrix_product rest = q; /* so that q can stay in registers */
-            multiply_block(&rest, whole, NR, NULL);
+            multiply_block(&rest, whole, NR, NULL, &(lookahead){.turns = 0});
         }
     }
 }

@@ -125,17 +125,31 @@ static bool suits_fixed_cuts(const matrix_product *p, size_t depth, size_t size)
            depth * p->m <= (size_t)tuned_tiny_matrix_elements;
 }
 
-/* The same parts for any number of threads, each of whole tiles of the kernels. */
-static void cut_by_shape(plan *p) {
+/* Parts of whole tiles of the kernels, so that an element meets the same instructions, and takes
+ * the same NaN, on any number of threads. Rows may follow that number where the kernels go down
+ * them in order, unless the last part is so short that its tiles would not be evened out. */
+static void cut_at_whole_tiles(plan *p, int64_t wanted) {
+    enum { ROW_STEP = 24, EVENED_ROWS = 6, FINE_PARTS = 32 };
     const int64_t m = p->tile_rows;
     const int64_t n = p->tile_columns;
+    const bool has_tiny_a = m * p->slice_depth <= tuned_tiny_matrix_elements;
+    if (!has_tiny_a && least(m, n) > ROW_STEP) {
+        if (p->job->epilogue)
+            wanted = most(wanted, m * n * 4 / (int64_t)tuned_epilogue_most_elements);
+        int64_t rows = round_up(divide_up(m, wanted), ROW_STEP);
+        while (rows < m && m % rows && m % rows <= EVENED_ROWS) rows += ROW_STEP;
+        p->tile_rows = least(m, rows);
+        return;
+    }
     const double work = work_of((double)m, (double)n, (double)p->slice_depth);
     int64_t parts = 1;
-    while (parts < TN_MAX_THREADS && work >= (double)(2 * parts * WORK_PER_THREAD)) parts *= 2;
-    if (m * p->slice_depth <= tuned_tiny_matrix_elements)
+    while (parts < TN_MAX_THREADS &&
+           work >= (double)(2 * parts * WORK_PER_THREAD) / (parts < FINE_PARTS ? 4 : 1))
+        parts *= 2;
+    if (has_tiny_a)
         p->tile_columns = least(n, round_up(divide_up(n, parts), 64));
     else
-        p->tile_rows = least(m, round_up(divide_up(m, parts), n <= 16 ? 64 : 24));
+        p->tile_rows = least(m, round_up(divide_up(m, parts), n <= 16 ? 64 : ROW_STEP));
 }
 
 static int64_t even_side(int64_t size, int64_t longest) {
@@ -162,7 +176,7 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
         p->tile_rows = even_side(m, staged_side(p->job->dtype));
         p->tile_columns = even_side(n, staged_side(p->job->dtype));
     } else if (p->has_fixed_cuts) {
-        cut_by_shape(p);
+        cut_at_whole_tiles(p, workers > 1 ? divide_up(4 * (int64_t)workers, products) : 1);
     } else if (workers > 1 && products < (int64_t)tuned_uncut_products * (int64_t)workers) {
         /* Long jobs get spare tiles, in case one thread is held up. */
         const double tasks_each = (double)(m * n) * depth / (double)tuned_task_multiplies / workers;

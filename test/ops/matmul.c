@@ -372,3 +372,26 @@ LOOP_TEST(many_short_rows_times_a_vector, 2) {
     tn_tensor *a = tn_cast(rows, TN_F32), *b = VECTOR(TN_F32, 1, -2, 4);
     EXPECT_SAME(tn_matmul(a, b), tn_sum(tn_multiply(a, b), TN_AXES(1), 0));
 }
+
+/* A layer with PyTorch's [out, in] weights, whose few rows are the operand to be packed. */
+LOOP_TEST(transposed_weights_give_what_their_copy_does, 4) {
+    static const int64_t sizes[][3] = {
+        {13, 2300, 101}, {64, 700, 200}, {22, 65, 67}, {40, 300, 500}};
+    const int64_t m = sizes[_i][0], k = sizes[_i][1], n = sizes[_i][2];
+    const tn_dtype dtype = _i % 2 ? TN_F64 : TN_F32;
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *in[] = {tn_round(tn_random_normal(&rng, dtype, TN_SHAPE(m, k), 0, 3)),
+                       tn_round(tn_random_normal(&rng, dtype, TN_SHAPE(n, k), 0, 3))};
+    tn_tensor *bias = tn_round(tn_random_normal(&rng, dtype, TN_SHAPE(n), 0, 3));
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        tn_tensor *got[2], *expected[2];
+        tn_tape *tape = tn_tape_begin(in, 2);
+        tn_tensor *y = tn_linear(in[0], tn_transpose(in[1]), bias);
+        tn_tensor *of_copy = tn_linear(in[0], tn_copy(tn_transpose(in[1])), bias);
+        EXPECT_SAME(y, of_copy);
+        EXPECT_OK(tn_gradients(tape, tn_abs(y), got, 2));
+        EXPECT_OK(tn_gradients(tape, tn_abs(of_copy), expected, 2));
+        tn_tape_end(tape);
+        for (int i = 0; i < 2; i++) EXPECT_SAME(got[i], expected[i]);
+    }
+}

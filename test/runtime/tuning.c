@@ -4,7 +4,7 @@
 
 #include "test/harness/harness.h"
 
-enum { MOST_RESULTS = 64 };
+enum { MOST_RESULTS = 72 };
 
 /* Instrumented kernels are a hundred times slower, so there each test takes a part of the work. */
 extern void address_sanitizer(void) __asm__("__asan_init") __attribute__((weak));
@@ -78,7 +78,7 @@ static void run_gemm(Results *results) {
     /* The batch, M, K and N. */
     static const int64_t sizes[][4] = {{1, 61, 300, 77}, {1, 13, 270, 531}, {1, 1, 99, 200},
                                        {1, 300, 70, 1},  {3, 21, 19, 64},   {2, 35, 41, 13},
-                                       {5, 6, 7, 3},     {1, 9, 2000, 70}};
+                                       {5, 6, 7, 3},     {1, 9, 2000, 70},  {1, 21, 2100, 70}};
     static const tn_dtype kinds[] = {TN_F32, TN_F64, TN_F32, TN_I32, TN_I16, TN_BF16, TN_F16};
     tn_rng rng = tn_rng_from_seed(1);
     for (int i = 0; i < 2 * 4 * COUNT_OF(sizes); i++) {

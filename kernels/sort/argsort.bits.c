@@ -174,7 +174,8 @@ static void select_from_row(const row *r, void *scratch, size_t length, size_t k
 static void argsort(const sort_block *block) {
     const size_t length = block->length;
     const size_t kept = block->kept;
-    row r = {block->from, key_rule_of(block), 64 - __builtin_clzll((length - 1) | 1)};
+    row r = {block->from, key_rule_of(block->dtype, block->descending),
+             64 - __builtin_clzll((length - 1) | 1)};
     i64 *to = block->to;
     for (size_t i = 0; i < block->rows; i++, r.elements += length, to += kept) {
         if (kept == length) {

@@ -24,9 +24,8 @@ typedef struct {
     lane flipped;
 } key_rule;
 
-INLINE key_rule key_rule_of(const sort_block *block) {
-    const lane reversal = block->descending ? LANE_HIGHEST : 0;
-    const tn_dtype dtype = block->dtype;
+INLINE key_rule key_rule_of(tn_dtype dtype, bool descending) {
+    const lane reversal = descending ? LANE_HIGHEST : 0;
     if (dtype_in(dtype, DTYPES_INTEGER))
         return (key_rule){0, HIGHEST_KEY,
                           dtype_in(dtype, DTYPES_SIGNED) ? reversal : reversal ^ TOP_BIT};
@@ -44,8 +43,12 @@ INLINE lane change_notation(lane x, key_rule rule) {
     return (lane)((x ^ (negative & HIGHEST_KEY)) - negative);
 }
 
+INLINE bool is_nan_element(lane x, key_rule rule) {
+    return (signed_lane)(x & HIGHEST_KEY) > rule.infinity;
+}
+
 INLINE signed_lane key_of(lane x, key_rule rule) {
-    const bool nan = (signed_lane)(x & HIGHEST_KEY) > rule.infinity;
+    const bool nan = is_nan_element(x, rule);
     return (signed_lane)((nan ? (lane)HIGHEST_KEY : change_notation(x, rule)) ^ rule.flipped);
 }
 

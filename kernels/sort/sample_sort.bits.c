@@ -6,7 +6,7 @@
 static void classify(const sort_block *block, const void *splitters, size_t count,
                      uint8_t *buckets) {
     enum { VECTORS = 4, STEP = VECTORS * LANES };
-    const key_rule rule = key_rule_of(block);
+    const key_rule rule = key_rule_of(block->dtype, block->descending);
     signed_lane bounds[MOST_SPLITTERS];
     signed_lane keys[STEP] = {0};
     for (size_t j = 0; j < count; j++) bounds[j] = key_of(((const lane *)splitters)[j], rule);

@@ -29,7 +29,20 @@ typedef struct {
 
 typedef void pick_kernel(const picked_slabs *block);
 
-enum { MOST_SPLITTERS = 127 };
+/* Lines that lie side by side: element i of line j is from[i * from_step + j], and its place r in
+ * the result is to[r * to_step + j * to_line]. */
+typedef struct {
+    void *to;
+    const void *from;
+    size_t from_step, to_step, to_line;
+    size_t lines, length, kept;
+    tn_dtype dtype;
+    bool descending, gives_positions;
+} sort_columns_block;
+
+typedef void sort_columns_kernel(const sort_columns_block *block);
+
+enum { MOST_SPLITTERS = 127, MOST_RANKED = 48, MOST_INSERTED = 16 };
 
 typedef struct {
     /* Keeps every element. Those narrower than an i32 need that much scratch for each. */
@@ -37,6 +50,9 @@ typedef struct {
     /* Gives i64 positions. To keep less than all, it needs scratch for an i64 for each candidate or
      * each element of a row, whichever are fewer. */
     sort_kernel *argsort;
+    /* These give each line a lane. One takes a length up to MOST_RANKED. The other gives only
+     * positions, which must fit a signed element, and keeps at most MOST_INSERTED. */
+    sort_columns_kernel *by_ranks, *by_insertion;
     pick_kernel *take, *put; /* from the picked side, and to it */
     /* Sorts each row upward in place. Only i32 and i64 have it, for the kernels above. */
     void (*sort_keys)(void *keys, size_t rows, size_t length);

@@ -10,7 +10,7 @@ static void restore_zeros(lane *sorted, const lane *original, size_t length) {
 }
 
 static void sort(const sort_block *block) {
-    const key_rule rule = key_rule_of(block);
+    const key_rule rule = key_rule_of(block->dtype, block->descending);
     const size_t length = block->length;
     const size_t count = block->rows * length;
     const lane *from = block->from;

@@ -204,6 +204,16 @@ int pool_workers(double work) {
     return work - work / workers < LEAST_SAVING ? 1 : workers;
 }
 
+int64_t pool_task_items(int64_t items, int workers, int64_t longest) {
+    if (workers == 1 || items == 0) return longest;
+    return divide_up(items, round_up(divide_up(items, longest), workers));
+}
+
+int64_t mirrored_in_share(int64_t count, int workers, int64_t task) {
+    const int share = (int)(((task + 1) * workers - 1) / count);
+    return share_start(count, workers, share) + share_start(count, workers, share + 1) - 1 - task;
+}
+
 static bool run_shared(int workers, int64_t count, task_fn *run, void *context) {
     const thread_state *thread = &this_thread;
     if (thread->reserve) return false;

@@ -14,6 +14,13 @@ typedef void task_fn(void *context, int64_t task, int worker);
 /* How many threads `work` deserves. No result may depend on it. */
 int pool_workers(double work);
 
+/* The items in a task, at most `longest`, so that each worker gets as many tasks. It is for cuts
+ * that change no bit. */
+int64_t pool_task_items(int64_t items, int workers, int64_t longest);
+
+/* The task as far from the end of a worker's own share as `task` is from its start. */
+int64_t mirrored_in_share(int64_t count, int workers, int64_t task);
+
 /* Runs tasks 0 to count - 1, in any order, on up to `workers` threads, the caller among them, and
  * returns when all are done. While the pool is in use, or cannot start, the caller runs them alone.
  * Tasks call kernels only: they neither allocate nor fail. */

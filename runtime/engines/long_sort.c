@@ -4,6 +4,7 @@
 
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
+#include "runtime/engines/cursors.h"
 #include "runtime/engines/staging.h"
 
 enum { MOST_BUCKETS = MOST_SPLITTERS + 1, SAMPLES_PER_BUCKET = 32 };
@@ -119,6 +120,7 @@ static void deal_chunk(void *context, int64_t task, int worker) {
     const int64_t first = chunk_start(s, task);
     sort_block part = chunk_at(s, task);
     part.to = s->values;
+    for (int64_t k = 0; k < s->chunks; k++) s->cursors[task * MOST_BUCKETS + k] += s->bounds[k];
     s->kernels->deal(&part, s->buckets + first, s->cursors + task * MOST_BUCKETS, s->positions,
                      first);
 }
@@ -140,13 +142,7 @@ static void sort_bucket(void *context, int64_t task, int worker) {
 static void sort_all(long_sort *s, int workers) {
     choose_splitters(s);
     pool_run(workers, s->chunks, classify_chunk, s);
-    for (int64_t k = 0, start = 0; k < s->chunks; s->bounds[++k] = start) {
-        for (int64_t chunk = 0; chunk < s->chunks; chunk++) {
-            int64_t *cursor = &s->cursors[chunk * MOST_BUCKETS + k];
-            start += *cursor;
-            *cursor = start - *cursor;
-        }
-    }
+    counts_to_cursors(s->cursors, s->chunks, MOST_BUCKETS, s->bounds, s->chunks);
     pool_run(workers, s->chunks, deal_chunk, s);
     pool_run(workers, s->chunks, sort_bucket, s);
 }

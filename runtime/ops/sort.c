@@ -7,6 +7,7 @@
 #include "runtime/core/dispatch.h"
 #include "runtime/engines/long_sort.h"
 #include "runtime/engines/move.h"
+#include "runtime/engines/short_sorts.h"
 #include "runtime/ops/view.h"
 
 enum {
@@ -109,14 +110,17 @@ static void plan_memory(sort_job *job) {
         job->staged_bytes + aligned_bytes(job->lines_per_task * job->kept, result_size);
 }
 
+static bool gives_positions(const sort_job *job) {
+    return job->kernel == sort_slots[job->x->dtype].argsort;
+}
+
 static tn_status sort_one_by_one(const op_call *call, const sort_job *job, sort_block line,
                                  int workers) {
     tn_status status = TN_OK;
     for (int64_t i = 0; !status && i < job->x->count / job->length; i++) {
         line.from = element_at(job->x, i * job->length);
         line.to = element_at(job->result, i * job->kept);
-        status =
-            sort_long_line(call, &line, job->kernel == sort_slots[line.dtype].argsort, workers);
+        status = sort_long_line(call, &line, gives_positions(job), workers);
     }
     return status;
 }
@@ -134,6 +138,8 @@ static tn_status sort_lines(const op_call *call, const tn_tensor *x, tn_tensor *
     const int threads = pool_workers((double)x->count * call->op->cost);
     const sort_block line = {result->data,       x->data,          NULL,     1,
                              (size_t)job.length, (size_t)job.kept, x->dtype, job.descending};
+    if (sort_side_by_side(&line, all_lines / job.inner, job.inner, gives_positions(&job)))
+        return TN_OK;
     if (job.inner == 1 && is_long_sort(&line, all_lines, threads))
         return sort_one_by_one(call, &job, line, threads);
     job.lines = job.inner == 1 ? all_lines : job.inner;

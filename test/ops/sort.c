@@ -150,18 +150,18 @@ static Value patterned(tn_dtype dtype, Pattern pattern, int64_t i) {
     return decode_value(dtype, &bits);
 }
 
-static void expect_sorts(const Array *x, unsigned flags, int64_t k) {
+static void expect_sorts(const Array *x, int axis, unsigned flags, int64_t k) {
     Array values = host_array(x->dtype, x->shape), indices = host_array(TN_I64, x->shape);
-    sort_by_comparison(x, 0, flags, &values, &indices);
+    sort_by_comparison(x, axis, flags, &values, &indices);
     const tn_scope scope = tn_scope_begin();
     tn_tensor *input = tensor_of(x), *sorted = tensor_of(&values), *order = tensor_of(&indices);
     for (int isa = 0; use_nth_isa(isa); isa++) {
-        EXPECT_SAME(tn_sort(input, 0, flags), sorted);
-        EXPECT_SAME(tn_argsort(input, 0, flags), order);
+        EXPECT_SAME(tn_sort(input, axis, flags), sorted);
+        EXPECT_SAME(tn_argsort(input, axis, flags), order);
         if (!flags) continue;
         tn_tensor *found;
-        EXPECT_SAME(tn_top_k(input, 0, k, &found), tn_slice(sorted, 0, 0, k, 1));
-        EXPECT_SAME(found, tn_slice(order, 0, 0, k, 1));
+        EXPECT_SAME(tn_top_k(input, axis, k, &found), tn_slice(sorted, axis, 0, k, 1));
+        EXPECT_SAME(found, tn_slice(order, axis, 0, k, 1));
     }
     tn_scope_end(scope);
 }
@@ -173,7 +173,24 @@ LOOP_TEST(every_pattern_sorts_at_many_lengths, TN_F64 - TN_I8 + 1) {
         for (Pattern pattern = 0; pattern < PATTERNS; pattern++, round++) {
             Array x = host_array(dtype, TN_SHAPE(length));
             for (int64_t i = 0; i < length; i++) x.at[i] = patterned(dtype, pattern, i);
-            expect_sorts(&x, length % 3 ? TN_DESCENDING : 0, 1 + round % 41 % length);
+            expect_sorts(&x, 0, length % 3 ? TN_DESCENDING : 0, 1 + round % 41 % length);
+        }
+    }
+}
+
+/* Lines in lanes: side by side, and staged, and long enough to fill a signed byte's positions. */
+LOOP_TEST(many_lines_sort_at_once, TN_F64 - TN_I8 + 1) {
+    static const int64_t cases[][4] = {/* slabs, length, inner, k */
+                                       {1, 1, 40, 1},   {300, 3, 1, 1},  {2, 7, 133, 5},
+                                       {37, 20, 3, 6},  {1, 48, 33, 40}, {17, 127, 1, 16},
+                                       {1, 129, 35, 2}, {1, 13, 530, 1}, {1, 300, 32, 3}};
+    const tn_dtype dtype = (tn_dtype)(TN_I8 + _i);
+    for (int c = 0; c < COUNT_OF(cases); c++) {
+        for (Pattern pattern = 0; pattern < PATTERNS; pattern++) {
+            Array x = host_array(dtype, TN_SHAPE(cases[c][0], cases[c][1], cases[c][2]));
+            for (int64_t i = 0; i < x.count; i++) x.at[i] = patterned(dtype, pattern, i);
+            tn_set_threads(1 + c % 3);
+            expect_sorts(&x, 1, (c + _i + (int)pattern) % 4 ? TN_DESCENDING : 0, cases[c][3]);
         }
     }
 }

@@ -203,6 +203,10 @@ static void run_counting(Results *results) {
     append(results, tn_bin_count_weighted(ids, x, 0, TN_UNKNOWN));
     append(results, tn_bucketize(x, boundaries, COUNT_OF(boundaries)));
     append(results, tn_sort(x, 0, 0));
+    tn_tensor *columns = tn_reshape(x, TN_SHAPE(5, 4000));
+    append(results, tn_sort(columns, 0, 0));
+    append(results, tn_argsort(columns, 0, 0));
+    append(results, tn_top_k(columns, 0, 1, NULL));
     tn_set_threads(1);
 }
 

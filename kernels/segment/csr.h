@@ -10,6 +10,7 @@
 #include "kernels/loops/ahead.h"
 #include "kernels/loops/fold.h"
 #include "kernels/segment/slots.h"
+#include "kernels/simd/opaque.h"
 
 enum { TILE_VECTORS = 8, TILE_LANES = TILE_VECTORS * LANES };
 
@@ -75,8 +76,17 @@ INLINE void combine_row(vec *sums, const csr_product *m, size_t i, const lane *r
 }
 
 INLINE void prefetch_tile(const lane *data, ptrdiff_t row_offset, tile t) {
-    prefetch_span(data + t.column, row_offset, t.vectors * LANES);
-    prefetch(data + place_in(t, t.vectors - 1) + t.lanes - 1, row_offset);
+    prefetch_span(data, row_offset, t.vectors * LANES);
+    prefetch(data, row_offset + (ptrdiff_t)(place_in(t, t.vectors - 1) + t.lanes - 1));
+}
+
+/* Each line of the tile from another row, which L3 serves a tenth to a fifth faster. */
+enum { STAGGER = 4 /* rows */ };
+
+INLINE void prefetch_picked(const lane *data, const int64_t *picks, ptrdiff_t stride, tile t) {
+    prefetch(data, *picks * stride + (ptrdiff_t)(place_in(t, t.vectors - 1) + t.lanes - 1));
+    UNROLLED for (size_t k = (t.vectors * LANES - 1) / LINE_LANES + 1; k > 0; k--, picks += STAGGER)
+        prefetch(data, *picks * stride + (ptrdiff_t)((k - 1) * LINE_LANES));
 }
 
 INLINE vec times_i(vec pairs) {
@@ -87,7 +97,10 @@ INLINE vec times_i(vec pairs) {
 /* to = prior + rows [first, last), where `prior` may be NULL. */
 INLINE void fold_tile(const csr_product *m, size_t first, size_t last, tile t, lane *to,
                       const lane *prior) {
-    const lane *data = m->rows.data;
+    /* Or the compiler would keep an offset for each vector, more than there are registers for. */
+    const lane *data = opaque_pointer((const lane *)m->rows.data + t.column);
+    const size_t column = t.column;
+    t.column = 0;
     const int64_t *picks = m->rows.picks;
     const ptrdiff_t stride = m->rows.stride;
     const size_t ahead = m->rows.prefetch_distance;
@@ -99,9 +112,9 @@ INLINE void fold_tile(const csr_product *m, size_t first, size_t last, tile t, l
             if (ahead) prefetch_tile(row, (ptrdiff_t)ahead * stride, t);
             combine_row(sums, m, i, row, t);
         }
-    } else if (ahead && last + ahead <= m->rows.pick_count) {
+    } else if (ahead && last + ahead + STAGGER * TILE_LANES / LINE_LANES <= m->rows.pick_count) {
         for (size_t i = first; i < last; i++) {
-            prefetch_tile(data, picks[i + ahead] * stride, t);
+            prefetch_picked(data, picks + i + ahead, stride, t);
             combine_row(sums, m, i, data + picks[i] * stride, t);
         }
     } else {
@@ -109,11 +122,11 @@ INLINE void fold_tile(const csr_product *m, size_t first, size_t last, tile t, l
     }
     if (prior) {
         UNROLLED for (size_t k = 0; k < t.vectors; k++) sums[k] =
-            combine(flipped(load_first(prior + place_in(t, k), t.lanes, 0), m->rows.flip),
+            combine(flipped(load_first(prior + column + place_in(t, k), t.lanes, 0), m->rows.flip),
                     IS_WEIGHTED && LANE_IS_FLOAT && m->times_i ? times_i(sums[k]) : sums[k]);
     }
     UNROLLED for (size_t k = 0; k < t.vectors; k++)
-        store_first(to + place_in(t, k), flipped(sums[k], m->rows.flip), t.lanes);
+        store_first(to + column + place_in(t, k), flipped(sums[k], m->rows.flip), t.lanes);
 }
 
 static __attribute__((noinline)) void fold_whole_tiles(const csr_product *product, size_t first,

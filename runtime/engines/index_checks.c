@@ -9,7 +9,7 @@ enum { SURVEY_TASK = 1 << 14, SURVEY_COST = 2 };
 
 typedef struct {
     const int64_t *values;
-    int64_t count, size;
+    int64_t count, size, per_task;
     atomic_uint found;
 } survey_job;
 
@@ -17,8 +17,8 @@ typedef struct {
 static void survey_task(void *context, int64_t task, int worker) {
     (void)worker;
     survey_job *job = context;
-    const int64_t first = task * SURVEY_TASK;
-    const size_t count = (size_t)least(SURVEY_TASK + 1, job->count - first);
+    const int64_t first = task * job->per_task;
+    const size_t count = (size_t)least(job->per_task + 1, job->count - first);
     const unsigned found = index_slots[TN_I64].survey(job->values + first, count, job->size);
     if (found) job->found |= found;
 }
@@ -44,9 +44,10 @@ tn_tensor *surveyed_indices(const op_call *call, tn_tensor *indices, int64_t siz
                             unsigned refused, unsigned *found) {
     tn_tensor *wide = contiguous_as(call->thread, indices, TN_I64, call->name);
     if (!wide) return NULL;
-    survey_job job = {wide->data, wide->count, size, 0};
-    pool_run(pool_workers((double)job.count * SURVEY_COST), divide_up(job.count, SURVEY_TASK),
-             survey_task, &job);
+    const int workers = pool_workers((double)wide->count * SURVEY_COST);
+    survey_job job = {wide->data, wide->count, size,
+                      pool_task_items(wide->count, workers, SURVEY_TASK), 0};
+    pool_run(workers, divide_up(job.count, job.per_task), survey_task, &job);
     *found = job.found;
     if (!(*found & refused)) return wide;
     report_fault(call->name, wide->data, size, noun, *found & refused);

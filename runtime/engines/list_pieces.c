@@ -1,6 +1,6 @@
 #include "runtime/engines/list_pieces.h"
 
-enum { PIECE_ELEMENTS = 16 << 10 };
+enum { PIECE_ELEMENTS = 8 << 10 };
 
 list_pieces cut_list(thread_state *thread, tn_tensor *const *list, size_t count,
                      const char *function) {

@@ -48,6 +48,7 @@ struct tn_optimizer {
     double settings[SETTING_COUNT]; /* 0 where one does not apply */
     int64_t steps;
     int64_t task_count, task_elements; /* of the step under way */
+    int workers;
     size_t count, half_count, written_count;
     slot **halves;           /* the slots that have masters; in the optimizer's own block */
     written_tensor *written; /* all that a step writes, by address; likewise */

@@ -91,11 +91,13 @@ static bool halves_are_finite(const tn_tensor *values, int64_t first, int64_t en
     return true;
 }
 
-/* This pass goes backwards, so that the update starts on what it left in the cache. */
+/* Each thread goes backwards through its share, so that its update starts on what it left in its
+ * cache. */
 static void look_task(void *context, int64_t task, int worker) {
     (void)worker;
     tn_optimizer *optimizer = context;
-    const task_range range = range_of(optimizer, optimizer->task_count - 1 - task);
+    const task_range range =
+        range_of(optimizer, mirrored_in_share(optimizer->task_count, optimizer->workers, task));
     const tn_tensor *values = range.own->step.values;
     const bool finite =
         dtype_in(values->dtype, DTYPES_HALF)
@@ -237,8 +239,7 @@ static void begin_update(thread_state *thread, slot *own, update_settings settin
     if (own->step.packed) move_packed(own, PACK);
 }
 
-/* Returns how many threads they deserve. */
-static int plan_tasks(tn_optimizer *optimizer) {
+static void plan_tasks(tn_optimizer *optimizer) {
     int64_t elements = 0;
     for (size_t i = 0; i < optimizer->count; i++)
         elements += optimizer->slots[i].step.values->count;
@@ -252,15 +253,15 @@ static int plan_tasks(tn_optimizer *optimizer) {
         own->step.first_task = optimizer->task_count;
         optimizer->task_count += divide_up(own->step.values->count, optimizer->task_elements);
     }
-    return workers;
+    optimizer->workers = (int)least(workers, optimizer->task_count);
 }
 
 static tn_status take_step(thread_state *thread, tn_optimizer *optimizer,
                            tn_tensor *const *gradients) {
     slot *const first = optimizer->slots;
     slot *const end = first + optimizer->count;
-    const int workers = plan_tasks(optimizer);
-    pool_run(workers, optimizer->task_count, look_task, optimizer);
+    plan_tasks(optimizer);
+    pool_run(optimizer->workers, optimizer->task_count, look_task, optimizer);
     for (const slot *own = first; own < end; own++)
         if (own->step.is_not_finite)
             return fail(name, TN_ERROR_RANGE, "gradient %td is not finite", own - first);
@@ -271,7 +272,7 @@ static tn_status take_step(thread_state *thread, tn_optimizer *optimizer,
     optimizer->steps += optimizer->steps < INT64_MAX;
     const update_settings common = common_settings(optimizer);
     for (slot *own = first; own < end; own++) begin_update(thread, own, common);
-    pool_run(workers, optimizer->task_count, update_task, optimizer);
+    pool_run(optimizer->workers, optimizer->task_count, update_task, optimizer);
     for (const slot *own = first; own < end; own++)
         if (own->step.packed) move_packed(own, UNPACK);
     return TN_OK;

@@ -323,6 +323,24 @@ LOOP_TEST(many_short_segments_in_any_order, COUNT_OF(unordered_cases)) {
     }
 }
 
+/* Long segments' ends are found from a sample of the ids. Here they fall at every distance from a
+ * sample and from the end of a task, with empty segments and single rows between. */
+LOOP_TEST(sorted_ids_end_where_they_change, 6) {
+    const int64_t longest = 9 << _i, rows = 40009;
+    Array ids = host_array(TN_I64, TN_SHAPE(rows)), lengths = host_array(TN_I32, TN_SHAPE(rows));
+    int64_t count = 0;
+    for (int64_t row = 0; row < rows; count++) {
+        const int64_t length = count % 7 < 2 ? count % 7 : count * count % 1009 % (4 * longest);
+        for (int64_t i = 0; i < length && row < rows; i++, lengths.at[count]++)
+            ids.at[row++] = count;
+    }
+    tn_tensor *by = tensor_of(&ids), *expected = tn_slice(tensor_of(&lengths), 0, 0, count, 1);
+    for (int threads = 1; threads < 8; threads += 3) {
+        tn_set_threads(threads);
+        EXPECT_SAME(tn_segment_sum(ONES(TN_I32, rows), by), expected);
+    }
+}
+
 /* On some processors, results that outgrow L2 take another way. Lengths are from 16 to 30. */
 TEST(empty_segments_change_no_bit) {
     enum { ROWS = 22900, WIDTH = 72, COUNT = 1000 };

@@ -8,7 +8,7 @@
 #include "runtime/engines/segments/plan.h"
 
 enum { LEAST_ROW_BYTES = 32, LEAST_PIECE = 512, SCANNED = 16 };
-enum { ENOUGH_BATCHES = 256, MOST_BATCH_GROWTH = 32 };
+enum { ENOUGH_BATCHES = 256, MOST_BATCH_GROWTH = 32, BATCHES_PER_WORKER = 4 };
 
 typedef struct {
     const segment_plan *plan;
@@ -133,12 +133,11 @@ static void batch_task(void *context, int64_t task, int worker) {
     }
 }
 
-static bool has_huge_segment(const grouping *g) {
-    for (int64_t slot = 0; slot < g->slots; slot++) {
-        const int64_t *start = g->starts + segment_of_slot(g, slot);
-        if (start[1] - start[0] >= 2 * g->piece) return true;
-    }
-    return false;
+/* Among the segments [low, high). */
+static bool has_huge_segment(const grouping *g, int64_t low, int64_t high) {
+    if (g->starts[high] - g->starts[low] < 2 * g->piece) return false;
+    const int64_t middle = low + (high - low) / 2;
+    return middle == low || has_huge_segment(g, low, middle) || has_huge_segment(g, middle, high);
 }
 
 static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *starts,
@@ -149,13 +148,17 @@ static tn_status reduce_by_starts(const segment_plan *plan, const int64_t *start
     const int64_t rows = g.entries.count + plan->segments;
     const int64_t least_batch = tuned_segment_batch_bytes / most(plan->row_bytes, LEAST_ROW_BYTES);
     /* A batch starts with two searches and with nothing prefetched, so it grows while there are
-     * enough. Its bounds can decide which of two NaNs wins, so the workers have no say. */
+     * enough. For rows of one element, its bounds can decide which of two NaNs wins, so the workers
+     * have no say. */
     const int64_t growth = rows / least_batch / divide_up(ENOUGH_BATCHES, panels->count);
     g.batch = least_batch * least(most(growth, 1), MOST_BATCH_GROWTH);
+    if (panels->count == 1 && panels->width > 1)
+        g.batch = pool_task_items(rows, plan->workers > 1 ? BATCHES_PER_WORKER * plan->workers : 1,
+                                  least_batch * MOST_BATCH_GROWTH);
     g.batches = divide_up(rows, g.batch);
     g.piece = most(2 * least_batch, LEAST_PIECE);
     g.slots = g.entries.count / g.piece;
-    if (has_huge_segment(&g)) {
+    if (has_huge_segment(&g, 0, plan->segments)) {
         g.piece_totals = memory_allocate_array(
             call->thread, (size_t)g.slots, (size_t)panels->count * totals_bytes(plan), call->name);
         if (!g.piece_totals) return call->thread->error;

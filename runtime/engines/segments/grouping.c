@@ -4,8 +4,9 @@
 
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
+#include "runtime/engines/cursors.h"
 
-enum { TASK_IDS = 1 << 14, ID_COST = 4, BUCKETS_PER_WORKER = 8 };
+enum { TASK_IDS = 1 << 14, ID_COST = 4, BUCKETS_PER_WORKER = 4 };
 
 /* One pass of a radix sort. Each task has a chunk of the entries, and a cursor for each bucket. */
 typedef struct {
@@ -24,6 +25,8 @@ static void partition_chunk(void *context, int64_t task, int worker) {
     int64_t *picks = ids + job.from.count;
     int64_t *next = job.cursors + task * MOST_BUCKETS;
     if (job.is_counting) memset(next, 0, MOST_BUCKETS * sizeof *next);
+    for (int64_t k = 0; !job.is_counting && k < job.buckets->count; k++)
+        next[k] += job.buckets->bounds[k];
     for (int64_t i = task * job.chunk; i < last; i++) {
         const int64_t id = job.from.ids[i];
         if (UNLIKELY(id < 0)) continue;
@@ -51,13 +54,7 @@ tn_status fill_buckets(const op_call *call, bucket_set *buckets, entry_list entr
     partition_job job = {entries, buckets, divide_up(entries.count, chunks),
                          buckets->memory + 2 * entries.count, true};
     pool_run(workers, chunks, partition_chunk, &job);
-    for (int64_t k = 0, start = 0; k < buckets->count; buckets->bounds[++k] = start) {
-        for (int64_t chunk = 0; chunk < chunks; chunk++) {
-            int64_t *cursor = &job.cursors[chunk * MOST_BUCKETS + k];
-            start += *cursor;
-            *cursor = start - *cursor;
-        }
-    }
+    counts_to_cursors(job.cursors, chunks, MOST_BUCKETS, buckets->bounds, buckets->count);
     job.is_counting = false;
     pool_run(workers, chunks, partition_chunk, &job);
     buckets->entries = (entry_list){buckets->memory, buckets->memory + entries.count, 0};
@@ -79,32 +76,50 @@ typedef struct {
     int64_t *starts;
     int64_t segments;
     const int64_t *ids;
-    int64_t count;
+    int64_t count, per_task;
+    int64_t stride; /* a power of two */
 } sorted_ids;
 
 /* A task owns the ends of the segments from that of its first id to before that of the next task's.
- * Every id stores an end and the last store stands, so no branch depends on the lengths. */
+ * One id in each stride stores an end and the last store stands. A binary search within the next
+ * stride then makes it exact, so no branch depends on the lengths. */
 static void find_ends(void *context, int64_t task, int worker) {
     (void)worker;
     const sorted_ids s = *(const sorted_ids *)context;
-    const int64_t first = task * TASK_IDS;
-    int64_t last = least(first + TASK_IDS, s.count);
+    const int64_t first = task * s.per_task;
+    const int64_t last = least(first + s.per_task, s.count);
     const int64_t low = task ? s.ids[first] : 0;
     const int64_t high = last < s.count ? s.ids[last] : s.segments;
     if (low == high) return;
-    while (last > first && s.ids[last - 1] == high) last--;
+    int64_t own = first + (last - first) / s.stride * s.stride;
+    while (own > first && s.ids[own - 1] == high) own -= s.stride;
 
     int64_t *ends = s.starts + 1;
     memset(ends + low, 0, (size_t)(high - low) * sizeof(int64_t));
-    _Pragma("GCC unroll 4") for (int64_t i = first; i < last; i++) ends[s.ids[i]] = i + 1;
+    _Pragma("GCC unroll 4") for (int64_t end = first + s.stride; end <= own; end += s.stride)
+        ends[s.ids[end - 1]] = end;
     for (int64_t id = low, end = first; id < high; id++) ends[id] = end = most(ends[id], end);
+    for (int64_t step = s.stride / 2; step; step /= 2) {
+        for (int64_t id = low; id < high; id++) {
+            const int64_t probe = least(ends[id] + step, last);
+            ends[id] += (probe - ends[id]) & -(int64_t)(s.ids[probe - 1] <= id);
+        }
+    }
 }
 
 void find_starts(int64_t *starts, int64_t segments, entry_list entries) {
+    enum { LEAST_SAMPLES = 3, LONGEST_STRIDE = 64 }; /* in a segment of the mean length */
+    const int workers = pool_workers((double)entries.count * ID_COST);
+    sorted_ids s = {starts,
+                    segments,
+                    entries.ids,
+                    entries.count,
+                    pool_task_items(entries.count, workers, TASK_IDS),
+                    1};
+    while (s.stride < LONGEST_STRIDE && entries.count / (2 * LEAST_SAMPLES * s.stride) > segments)
+        s.stride *= 2;
     starts[0] = 0;
-    pool_run(pool_workers((double)entries.count * ID_COST),
-             most(divide_up(entries.count, TASK_IDS), 1), find_ends,
-             &(sorted_ids){starts, segments, entries.ids, entries.count});
+    pool_run(workers, most(divide_up(s.count, s.per_task), 1), find_ends, &s);
 }
 
 typedef struct {

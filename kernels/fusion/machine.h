@@ -5,10 +5,11 @@
 
 #include "kernels/fusion/slots.h"
 #include "kernels/loops/map.h"
+#include "kernels/simd/opaque.h"
 
 #if LANE_IS_FLOAT
 
-enum { CHUNK = CHUNK_VECTORS * LANES, CHUNK_BYTES = CHUNK * sizeof(lane) };
+enum { CHUNK = CHUNK_VECTORS * LANES, CHUNK_BYTES = CHUNK * sizeof(lane), HALF = CHUNK_VECTORS / 2 };
 
 /* `offset` is the chunk's place in its row, and `end` the row's length, in bytes. */
 #define STEP_PARAMETERS                                                                            \
@@ -84,9 +85,13 @@ INLINE operands step_arguments(const vec *a, chunk_operands other, size_t j, int
     return (operands){.x = in[0], .y = in[1], .z = in[2]};
 }
 
+/* In two halves: with all eight vectors under way, a compiler runs out of registers. */
 INLINE void apply_to_chunk(vec *a, chunk_operands other, int arity, int form, map_fn *function) {
-    UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++) a[j] =
-        function(step_arguments(a, other, j, arity, form));
+    UNROLLED for (size_t first = 0; first < CHUNK_VECTORS; first += HALF) {
+        UNROLLED for (size_t j = first; j < first + HALF; j++) a[j] =
+            function(step_arguments(a, other, j, arity, form));
+        UNROLLED for (size_t j = first; j < first + HALF; j++) a[j] = opaque(a[j]);
+    }
 }
 
 INLINE bool has_rare_lane(const vec *a, chunk_operands other, int arity, test_fn *is_rare) {

@@ -126,23 +126,13 @@ bool needs_slabs(int64_t terms) {
 
 tn_tensor *run_in_slabs(const backward *b, const slab_plan *plan) {
     const int64_t terms = count_of(&plan->terms);
-    const bool is_pointwise = !plan->whole && !plan->adds_up && terms == count_of(&plan->shape);
-    const slab_job job = {
-        b, plan, is_pointwise ? tuned_slab_pointwise_elements : tuned_slab_summed_elements};
+    const slab_job job = {b, plan, tuned_slab_elements};
     slab all = {{b->gradient, b->x, b->y, b->z, b->w, b->result}, NULL, plan->terms, false};
     if (!needs_slabs(terms) || axis_to_cut(&job, &all, false) < 0)
         return cast_if_needed(sum_to_shape(apply(plan->formula, b), &plan->shape), plan->dtype);
     thread_state *thread = current_thread();
     all.out = adopt(thread, tensor_new(thread, plan->dtype, &plan->shape, "gradients"));
     return all.out && fill(&job, &all) ? all.out : NULL;
-}
-
-tn_tensor *in_slabs(const backward *b, gradient_fn *formula, tn_dtype dtype, tn_shape shape) {
-    const tn_tensor *const in[TENSORS] = {b->gradient, b->x, b->y, b->z, b->w, b->result};
-    slab_plan plan = {formula, shape, 0, dtype, shape, false};
-    for (int i = 0; i < TENSORS; i++)
-        if (in[i]) broadcast_into(&plan.terms, &in[i]->shape);
-    return run_in_slabs(b, &plan);
 }
 
 tn_tensor *by_lines(const backward *b, gradient_fn *formula, axis_set axes) {

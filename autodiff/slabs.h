@@ -1,5 +1,6 @@
-/* Runs a formula on one slab of its operands after another, so that its temporaries stay small. It
- * takes them whole if they are small anyway, or if a tape is listening. */
+/* Runs a formula on one slab of its operands after another, so that its temporaries stay small.
+ * That is for ops that do not fuse, such as scans, sorts and gathers. It takes them whole if they
+ * are small anyway, or if a tape is listening. */
 #ifndef AUTODIFF_SLABS_H
 #define AUTODIFF_SLABS_H
 
@@ -17,9 +18,6 @@ typedef struct {
 } slab_plan;
 
 tn_tensor *run_in_slabs(const backward *b, const slab_plan *plan);
-
-/* For an elementwise formula. */
-tn_tensor *in_slabs(const backward *b, gradient_fn *formula, tn_dtype dtype, tn_shape shape);
 
 /* For a formula that takes whole lines along `axes`, and gives a tensor like b->x. */
 tn_tensor *by_lines(const backward *b, gradient_fn *formula, axis_set axes);

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "autodiff/slabs.h"
+#include "autodiff/rule.h"
 
 static tn_tensor *clipped_value(const backward *b) {
     return where_unclipped(b->gradient, b->x, b->y, b->z);
@@ -27,18 +27,16 @@ const rule where_unclipped_rule = {{{still_unclipped, READS_Y | READS_Z | READS_
                                     {zero_gradient, 0},
                                     {zero_gradient, 0}}};
 
-/* The gradient times x / y, for an f64 norm y that need not fit the dtype of x. */
-static tn_tensor *times_direction(const backward *b) {
-    tn_tensor *direction = tn_divide(cast_if_needed(b->x, TN_F64), b->y);
-    return chain(cast_if_needed(b->gradient, TN_F64), direction);
+/* gradient x / norm, in f64, since the norm need not fit the dtype of x. */
+static tn_tensor *times_direction(tn_tensor *gradient, tn_tensor *x, tn_tensor *norm) {
+    return chain(cast_if_needed(gradient, TN_F64), tn_divide(cast_if_needed(x, TN_F64), norm));
 }
 
 /* dn/dx = x / n, and 0 where n is 0. */
 static tn_tensor *norm_gradient(const backward *b) {
     tn_tensor *x = operand_value(b, b->operand);
     tn_tensor *norm = tn_where(tn_equal(b->result, tn_num(0)), tn_num(INFINITY), b->result);
-    const backward factors = {.gradient = b->gradient, .x = x, .y = norm};
-    return norm ? in_slabs(&factors, times_direction, x->dtype, x->shape) : NULL;
+    return cast_if_needed(times_direction(b->gradient, x, norm), x->dtype);
 }
 
 const rule global_norm_rule = {{{norm_gradient, READS_OWN | READS_RESULT}}};
@@ -56,8 +54,7 @@ static shrinking examine(const backward *b) {
     s.within = tn_less_equal(cast_if_needed(tn_divide(b->z, b->w), computing),
                              cast_if_needed(b->y, computing));
     s.norm = tn_where(s.within, tn_num(1), b->z);
-    const backward factors = {.gradient = b->gradient, .x = b->x, .y = s.norm};
-    tn_tensor *sums = s.norm ? in_slabs(&factors, times_direction, TN_F64, b->z->shape) : NULL;
+    tn_tensor *sums = sum_to_shape(times_direction(b->gradient, b->x, s.norm), &b->z->shape);
     s.slope = tn_where(s.within, tn_num(0), tn_multiply(sums, b->w));
     return s;
 }

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "autodiff/slabs.h"
+#include "autodiff/rule.h"
 
 /* The statistics of a training batch or a group are functions of x. The backward primitive allows
  * for that, and its own rule measures them again, so they need no gradient of their own. */
@@ -34,32 +34,25 @@ static axis_set leading_axes(const backward *b) {
     return ((axis_set)1 << (operand_rank(b, 0) - operand_rank(b, 1))) - 1;
 }
 
-static tn_tensor *as_wide(const backward *b) { return widened(b->gradient); }
-static tn_tensor *times_y(const backward *b) { return chain(as_wide(b), b->y); }
-static tn_tensor *times_deviation(const backward *b) {
-    return chain(as_wide(b), tn_subtract(widened(b->x), b->y));
-}
-
-/* The channels' sums of a formula of the gradient, x and the means. */
-static tn_tensor *summed(const backward *b, gradient_fn *formula) {
-    const backward terms = {.gradient = b->gradient, .x = b->x, .y = statistic(b, 0)};
-    return terms.y ? in_slabs(&terms, formula, terms.y->dtype, terms.y->shape) : NULL;
+static tn_tensor *channel_sums(const backward *b, tn_tensor *terms) {
+    const tn_shape channels = operand_shape(b, 1);
+    return sum_to_shape(terms, &channels);
 }
 
 /* The gradient of the slope. */
-static tn_tensor *moment(const backward *b) { return summed(b, times_deviation); }
+static tn_tensor *moment(const backward *b) {
+    return channel_sums(b,
+                        chain(widened(b->gradient), tn_subtract(widened(b->x), statistic(b, 0))));
+}
 
 static tn_tensor *inference_x(const backward *b) {
-    const backward terms = {.gradient = b->gradient, .y = slope(b)};
-    if (!terms.y) return NULL;
-    if (terms.y->dtype == b->gradient->dtype) return times_y(&terms);
-    return in_slabs(&terms, times_y, b->gradient->dtype, b->gradient->shape);
+    return cast_if_needed(chain(widened(b->gradient), slope(b)), b->gradient->dtype);
 }
 static tn_tensor *inference_gain(const backward *b) {
     return cast_if_needed(chain(moment(b), statistic(b, 1)), operand_dtype(b, 1));
 }
 static tn_tensor *inference_statistics(const backward *b) {
-    tn_tensor *rows[] = {tn_negate(chain(summed(b, as_wide), slope(b))),
+    tn_tensor *rows[] = {tn_negate(chain(channel_sums(b, widened(b->gradient)), slope(b))),
                          chain(moment(b), widened(b->y))};
     return tn_stack(rows, 2, 0);
 }

@@ -47,6 +47,9 @@ typedef struct op_form {
                           void (*epilogue)(void *context, const struct result_block *block,
                                            int worker),
                           void *context);
+    /* A call that fuses with nothing need not force its operands either, if `infer` reads no
+     * elements and `run` can lack only memory. */
+    bool can_wait;
     /* Each element of the result comes from the same place in the broadcast operands. */
     bool by_element;
     /* The whole of a one-operand call on a tensor that is not dense. NULL refuses those. */

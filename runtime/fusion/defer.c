@@ -31,7 +31,7 @@ static bool could_wait(const op_call *call) {
     const op_form *form = call->op->form;
     const bool is_cast = call->op == &op_table[OP_cast];
     const bool is_map = form->run == run_elementwise;
-    if (!is_map && !is_cast && !form->describe && !form->run_then) return false;
+    if (!is_map && !is_cast && !form->describe && !form->run_then && !form->can_wait) return false;
     const graph *g = graph_of(call->thread);
     if ((g && g->is_running) || dtype_in(call->dtype, DTYPES_QUANTIZED)) return false;
     for (size_t i = 0; i < call->count; i++) {
@@ -52,6 +52,7 @@ static bool should_wait(const op_call *call, const op_result *planned, bool foll
     uint64_t count = 1; /* it may wrap round for a shape that will be refused either way */
     for (int64_t i = 0; i < planned->shape.rank; i++) count *= (uint64_t)planned->shape.dims[i];
     if (follows_pending) return count > 0;
+    if (call->op->form->can_wait) return false;
     if (count && call->op->form->describe) count = (uint64_t)call->inputs[0]->count;
     return count >= least_fused_elements && could_wait(call);
 }
@@ -79,24 +80,28 @@ static bool has_same_elements(const tn_tensor *a, const tn_tensor *b) {
            !memcmp(a->strides, b->strides, (size_t)a->shape.rank * sizeof *a->strides);
 }
 
-static uint16_t hash_of_call(op_id id, const op_call *call) {
-    uint64_t hash = id;
-    for (size_t i = 0; i < call->count; i++) {
-        const tn_tensor *x = call->inputs[i];
-        const uint64_t key = x->count == 1 ? 0 : x->base->id + (uint64_t)x->offset;
-        hash = (hash * 31 + key) * 0x9E3779B97F4A7C15;
-    }
-    return (uint16_t)((hash >> 32) % RECENT_CALLS);
-}
-
 static bool is_repeated_by(const node *n, op_id id, const op_call *call) {
-    if (!n || n->op != id || id == OP_copy || storage_version(n->result)) return false;
+    if (n->op != id || n->kind == NODE_WRITE || storage_version(n->result)) return false;
     for (size_t i = 0; i < n->count; i++)
         if (n->versions[i] != storage_version(call->inputs[i]) ||
             !has_same_elements(n->inputs[i], call->inputs[i]))
             return false;
     const size_t bytes = call->op->form->attribute_bytes;
     return !bytes || !memcmp(n->attributes, call->attributes, bytes);
+}
+
+/* An earlier call that this one repeats, or NULL. The newest operand has the fewest readers. */
+static const node *find_repeated(graph *g, op_id id, const op_call *call) {
+    enum { MOST_SEARCHED = 32 };
+    const tn_tensor *newest = call->inputs[0];
+    for (size_t i = 1; i < call->count; i++) {
+        const tn_tensor *x = call->inputs[i];
+        if (!is_constant(x) && (is_constant(newest) || x->base->id > newest->base->id)) newest = x;
+    }
+    const reader *r = id == OP_copy ? NULL : *readers_of(g, newest);
+    for (int searched = 0; r && searched < MOST_SEARCHED; r = r->next, searched++)
+        if (is_repeated_by(r->node, id, call)) return r->node;
+    return NULL;
 }
 
 /* A repeat becomes a copy of the first result, since results never share storage. Later calls read
@@ -106,22 +111,19 @@ static node *add_call(graph *g, op_id id, const op_call *given, tn_tensor *resul
     op_call call = *given;
     call.inputs = inputs;
     for (size_t i = 0; i < call.count; i++) inputs[i] = original_of(given->inputs[i]);
-    const uint16_t hash = hash_of_call(id, &call);
-    if (is_repeated_by(g->recent[hash], id, &call)) {
-        inputs[0] = g->recent[hash]->result;
+    const node *first = find_repeated(g, id, &call);
+    if (first) {
+        inputs[0] = first->result;
         call.count = 1;
         call.name = op_table[OP_copy].name;
         call.dtype = result->dtype;
         return add_node(g, OP_copy, NODE_MAP, &call, result);
     }
     const op_form *form = call.op->form;
-    node *n = add_node(g, id,
-                       form->describe   ? NODE_REDUCTION
-                       : form->run_then ? NODE_PRODUCT
-                                        : NODE_MAP,
-                       &call, result);
-    if (n) g->recent[n->hash = hash] = n;
-    return n;
+    const node_kind kind = form->describe                     ? NODE_REDUCTION
+                           : form->run_then || form->can_wait ? NODE_OPAQUE
+                                                              : NODE_MAP;
+    return add_node(g, id, kind, &call, result);
 }
 
 /* Memory that the host can reach */

@@ -8,8 +8,8 @@
 bool can_follow_product(const nest *product, const nest *loops) {
     const node *n = product->members;
     const tn_shape *shape = &n->result->shape;
-    if (loops->reduces || loops->last_member->kind != NODE_MAP || loops->rank < 2 ||
-        loops->rank != product->rank ||
+    if (!op_table[n->op].form->run_then || loops->reduces || loops->last_member->kind != NODE_MAP ||
+        loops->rank < 2 || loops->rank != product->rank ||
         memcmp(loops->dims, product->dims, sizeof loops->dims) != 0 ||
         n->inputs[1]->shape.rank < 2 || shape->dims[shape->rank - 1] == 1)
         return false;

@@ -51,17 +51,20 @@ bool force_tensors(thread_state *thread, tn_tensor *const *tensors, size_t count
 /* Only direct readers need care. One that reads little, such as a bias, gets a copy of it. */
 void protect_readers(thread_state *thread, const tn_tensor *x) {
     graph *g = graph_of(thread);
-    if (g->is_running || !is_given(x) || !may_be_read(g, x) || !run_writes(g)) return;
+    if (g->is_running || !is_given(x)) return;
+    const reader *r = *readers_of(g, x);
+    while (r && !reads_storage(r, x)) r = r->next;
+    if (!r || !run_writes(g)) return;
     evaluation e = new_evaluation(g, STORE_NO_MORE);
-    for (node *n = g->oldest; n; n = n->newer) {
-        for (size_t i = 0; i < n->count; i++) {
-            if (n->inputs[i]->base != x->base) continue;
-            if (!is_worth_a_snapshot(n->inputs[i], n->result->count)) {
-                request(&e, n);
-            } else if (!take_snapshot(g, n, i)) {
-                lose_graph(g);
-                return;
-            }
+    for (const reader *next = NULL, *each = *readers_of(g, x); each; each = next) {
+        node *n = each->node;
+        next = each->next;
+        if (!reads_storage(each, x)) continue;
+        if (!is_worth_a_snapshot(n->inputs[operand_of(each)], n->result->count)) {
+            request(&e, n);
+        } else if (!take_snapshot(g, n, operand_of(each))) {
+            lose_graph(g);
+            return;
         }
     }
     (void)evaluate_nodes(&e);

@@ -20,10 +20,20 @@ void close_graph(graph *g) {
     memory_free(g->thread, g);
 }
 
-static size_t filter_bit(const tn_tensor *x) { return x->base->id % ((size_t)64 * FILTER_WORDS); }
+/* Takes over a reference to `x`. */
+static void link_operand(graph *g, node *n, size_t operand, tn_tensor *x) {
+    reader **list = readers_of(g, x);
+    reader *own = &n->readers[operand];
+    *own = (reader){n, *list, list};
+    if (own->next) own->next->link = &own->next;
+    *list = own;
+    n->inputs[operand] = x;
+}
 
-bool may_be_read(const graph *g, const tn_tensor *x) {
-    return g->read[filter_bit(x) / 64] >> filter_bit(x) % 64 & 1;
+static void unlink_operand(const node *n, size_t operand) {
+    const reader *own = &n->readers[operand];
+    *own->link = own->next;
+    if (own->next) own->next->link = own->link;
 }
 
 node *add_node(graph *g, op_id id, node_kind kind, const op_call *call, tn_tensor *result) {
@@ -32,6 +42,7 @@ node *add_node(graph *g, op_id id, node_kind kind, const op_call *call, tn_tenso
     if (!n) return NULL;
     *n = (node){.head.work = &g->head,
                 .older = g->newest,
+                .position = g->next_position++,
                 .op = id,
                 .kind = kind,
                 .dtype = call->dtype,
@@ -40,9 +51,8 @@ node *add_node(graph *g, op_id id, node_kind kind, const op_call *call, tn_tenso
                 .count = call->count};
     if (attribute_bytes) memcpy(n->attributes, call->attributes, attribute_bytes);
     for (size_t i = 0; i < n->count; i++) {
-        tn_tensor *x = n->inputs[i] = tensor_retain(call->inputs[i]);
-        n->versions[i] = storage_version(x);
-        g->read[filter_bit(x) / 64] |= (uint64_t)1 << filter_bit(x) % 64;
+        link_operand(g, n, i, tensor_retain(call->inputs[i]));
+        n->versions[i] = storage_version(call->inputs[i]);
     }
     *(g->newest ? &g->newest->newer : &g->oldest) = n;
     g->newest = n;
@@ -65,7 +75,8 @@ bool take_snapshot(graph *g, node *n, size_t operand) {
     tn_tensor *x = n->inputs[operand];
     tn_tensor *copy = copy_as(g->thread, x, x->dtype, n->name);
     if (!copy) return false;
-    n->inputs[operand] = copy;
+    unlink_operand(n, operand);
+    link_operand(g, n, operand, copy);
     tensor_drop(g->thread, x);
     return true;
 }
@@ -74,7 +85,7 @@ bool take_snapshot(graph *g, node *n, size_t operand) {
 static void detach(graph *g, node *n) {
     *(n->older ? &n->older->newer : &g->oldest) = n->newer;
     *(n->newer ? &n->newer->older : &g->newest) = n->older;
-    if (g->recent[n->hash] == n) g->recent[n->hash] = NULL;
+    for (size_t i = 0; i < n->count; i++) unlink_operand(n, i);
     g->count--;
     g->unevaluated -= !n->was_evaluated;
     storage *own = &n->result->base->storage;

@@ -5,7 +5,8 @@
 
 #include "runtime/fusion/fusion.h"
 
-typedef enum { NODE_MAP, NODE_WRITE, NODE_REDUCTION, NODE_PRODUCT } node_kind;
+/* An opaque call, such as a product, reads and writes whole tensors by its own means. */
+typedef enum { NODE_MAP, NODE_WRITE, NODE_REDUCTION, NODE_OPAQUE } node_kind;
 
 /* What partition.c finds out about a node, in one evaluation. */
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     bool is_output;     /* of its nest: it is stored, or another nest reads it */
     bool is_recomputed; /* by each nest that uses it */
     int level, uses, direct_uses, cost;
+    struct node *children[2]; /* in the heap of those that wait for a visit */
     struct node *next;        /* among the needed nodes */
     struct node *parent;      /* in a union-find forest */
     struct node *next_member; /* of its nest */
@@ -25,36 +27,42 @@ typedef struct {
     int value;
 } node_plan;
 
+/* An operand of a node, in the list of those whose storage has the same hash. */
+typedef struct reader {
+    struct node *node;
+    struct reader *next, **link;
+} reader;
+
 typedef struct node {
     pending_call head;
     struct node *older, *newer;
+    uint64_t position; /* in the program */
     op_id op;
     node_kind kind;
     tn_dtype dtype; /* of the value operands */
     const char *name;
-    bool was_evaluated; /* on the way to another, without being stored */
-    uint16_t hash;
+    bool was_evaluated;                /* on the way to another, without being stored */
     uint64_t versions[MAP_MAX_INPUTS]; /* of its operands, at the call */
     tn_tensor *result;                 /* a write holds a reference to its destination here */
     size_t count;
     tn_tensor *inputs[MAP_MAX_INPUTS];
+    reader readers[MAP_MAX_INPUTS];
     node_plan plan;
     _Alignas(8) char attributes[];
 } node;
 
-enum { RECENT_CALLS = 256, FILTER_WORDS = 64 };
+enum { READER_LISTS = 1024 };
 
 typedef struct {
     pending_work head;
     thread_state *thread;
     node *oldest, *newest;
     size_t count, unevaluated, writes;
-    uint64_t stamp;
+    uint64_t stamp, next_position;
     bool is_running, is_dropping;
     bool isolates_reductions; /* each runs alone, on stored terms */
     node *dying;
-    node *recent[RECENT_CALLS];  /* by hash, to find a repeated call */
-    uint64_t read[FILTER_WORDS]; /* a Bloom filter of the storage that nodes read */
+    reader *readers[READER_LISTS]; /* the newest first */
 } graph;
 
 static inline graph *graph_of(const thread_state *thread) { return (graph *)thread->pending; }
@@ -79,8 +87,16 @@ void close_graph(graph *g);
  * error. */
 node *add_node(graph *g, op_id id, node_kind kind, const op_call *call, tn_tensor *result);
 
-/* False only if no node reads the storage of `x`. */
-bool may_be_read(const graph *g, const tn_tensor *x);
+/* The list that has every reader of the storage of `x`, among others. */
+static inline reader **readers_of(graph *g, const tn_tensor *x) {
+    return &g->readers[x->base->id % READER_LISTS];
+}
+
+static inline size_t operand_of(const reader *r) { return (size_t)(r - r->node->readers); }
+
+static inline bool reads_storage(const reader *r, const tn_tensor *x) {
+    return r->node->inputs[operand_of(r)]->base == x->base;
+}
 
 /* Gives the node's result the elements of `elements`, takes that reference, and frees the node. A
  * write has none. */

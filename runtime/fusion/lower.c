@@ -283,8 +283,8 @@ static bool allocate_tables(evaluation *e, nest *loops) {
     return loops->operations;
 }
 
-/* A product has ports only to say what it waits for and gives. */
-static void lower_product(nest *loops, node *n) {
+/* An opaque call has ports only to say what it waits for and gives. */
+static void lower_opaque(nest *loops, node *n) {
     for (size_t i = 0; i < n->count; i++) {
         const node *producer = producer_of(n->inputs[i]);
         new_port(loops, PORT_INPUT, n->inputs[i])->source = producer ? producer->plan.nest : NULL;
@@ -303,8 +303,8 @@ bool lower_nest(evaluation *e, nest *loops) {
         if (whole->shape.dims[i] != 1) loops->dims[loops->rank++] = whole->shape.dims[i];
     memcpy(loops->unmerged_dims, loops->dims, sizeof loops->dims);
     for (node *n = first; n; n = n->plan.next_member) {
-        if (n->kind == NODE_PRODUCT) {
-            lower_product(loops, n);
+        if (n->kind == NODE_OPAQUE) {
+            lower_opaque(loops, n);
         } else if (n->kind == NODE_REDUCTION) {
             lower_reduction(e, loops, n);
         } else if (n->plan.is_output) {

@@ -16,20 +16,38 @@ enum {
     UNLIMITED = 1 << 30
 };
 
-static node_plan *plan_of(const evaluation *e, node *n) {
-    if (n->plan.stamp != e->graph->stamp) n->plan = (node_plan){.stamp = e->graph->stamp};
-    return &n->plan;
+/* Joins two skew heaps. */
+static node *merge_heaps(node *a, node *b) {
+    node *top = NULL;
+    node **link = &top;
+    while (a && b) {
+        node *newer = a->position > b->position ? a : b;
+        a = newer == a ? b : a;
+        b = newer->plan.children[1];
+        newer->plan.children[1] = newer->plan.children[0];
+        *link = newer;
+        link = &newer->plan.children[0];
+    }
+    *link = a ? a : b;
+    return top;
+}
+
+/* Has the evaluation look at a node, after all newer ones. */
+static void enqueue(evaluation *e, node *n) {
+    if (n->plan.stamp == e->graph->stamp) return;
+    n->plan = (node_plan){.stamp = e->graph->stamp};
+    e->queue = merge_heaps(e->queue, n);
 }
 
 static void need(evaluation *e, node *n) {
-    e->outstanding += !plan_of(e, n)->is_needed;
+    enqueue(e, n);
     n->plan.is_needed = true;
 }
 
 void request(evaluation *e, node *n) {
     need(e, n);
     n->plan.must_store = true;
-    if (!e->last || n->result->id > e->last->result->id) e->last = n;
+    if (!e->last || n->position > e->last->position) e->last = n;
 }
 
 static const tn_shape *loop_shape(const node *n) {
@@ -48,7 +66,7 @@ static bool same_but_for_ones(const tn_shape *a, const tn_shape *b) {
 /* Whether an operand is a pending result, element for element, so that the two can share a loop. */
 static bool lines_up(const node *consumer, const tn_tensor *x) {
     const node *producer = producer_of(x);
-    return producer && producer->kind == NODE_MAP && consumer->kind != NODE_PRODUCT &&
+    return producer && producer->kind == NODE_MAP && consumer->kind != NODE_OPAQUE &&
            x->contiguous && x->count == x->base->count &&
            same_but_for_ones(loop_shape(consumer), &x->base->shape) &&
            x->count == dims_product(loop_shape(consumer), 0, loop_shape(consumer)->rank);
@@ -117,19 +135,33 @@ static void pass_on_to_operands(evaluation *e, node *n) {
     }
 }
 
-static bool may_select_from(const evaluation *e, const node *n) {
-    return e->selection == STORE_SURVIVORS ? n->result->id >= e->first_id
-                                           : e->selection != STORE_NO_MORE;
+/* The nodes that the selection may store, beside those that are needed anyway. */
+static void enqueue_candidates(evaluation *e) {
+    graph *g = e->graph;
+    if (e->selection == STORE_READERS) {
+        for (const reader *r = *readers_of(g, e->last->result); r; r = r->next)
+            if (r->node->position < e->last->position && reads_storage(r, e->last->result))
+                enqueue(e, r->node);
+    } else if (e->selection == STORE_FRONTIER) {
+        size_t left = g->unevaluated;
+        for (node *n = e->last; left; n = n->older) {
+            left -= !n->was_evaluated;
+            if (!n->was_evaluated) enqueue(e, n);
+        }
+    } else if (e->selection == STORE_SURVIVORS) {
+        for (node *n = e->last; n && n->result->id >= e->first_id; n = n->older) enqueue(e, n);
+    }
 }
 
 static void find_needed(evaluation *e) {
-    for (node *n = e->last; n && (e->outstanding || may_select_from(e, n)); n = n->older) {
-        const bool is_needed = n->plan.stamp == e->graph->stamp && n->plan.is_needed;
+    enqueue_candidates(e);
+    while (e->queue) {
+        node *n = e->queue;
+        e->queue = merge_heaps(n->plan.children[0], n->plan.children[1]);
+        const bool is_needed = n->plan.is_needed;
         const bool survives = n->kind != NODE_WRITE && (!is_needed || outlives_evaluation(n));
         const bool selected = survives && is_selected(e, n, is_needed);
         if (!is_needed && !selected) continue;
-        need(e, n);
-        e->outstanding--;
         n->plan.must_store |= selected;
         n->plan.survives = survives;
         pass_on_to_operands(e, n);

@@ -18,7 +18,7 @@ typedef struct {
     uint64_t first_id;
     const char *name;       /* of the op that an error is charged to */
     node *last;             /* no newer node takes part, and no older write waits */
-    size_t outstanding;     /* nodes found to be needed, and not yet visited */
+    node *queue;            /* a heap of nodes to visit, the newest on top */
     atomic_bool overflowed; /* in a partial sum, perhaps, of the latest pass */
     node *needed;           /* in the order of the program */
     struct nest *nests;     /* in the order of their last members */

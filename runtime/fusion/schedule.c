@@ -30,7 +30,7 @@ void *plan_memory(evaluation *e, size_t bytes) {
     return e->free_space - bytes;
 }
 
-static bool is_product(const nest *loops) { return loops->members->kind == NODE_PRODUCT; }
+static bool is_opaque(const nest *loops) { return loops->members->kind == NODE_OPAQUE; }
 static bool is_write(const nest *loops) { return loops->last_member->kind == NODE_WRITE; }
 
 /* The order */
@@ -40,7 +40,7 @@ static bool is_write(const nest *loops) { return loops->last_member->kind == NOD
 static axis_set aligned_axes(const nest *loops, port *in) {
     const nest *source = in->source;
     const port *out = in->output;
-    if (is_product(loops) || is_product(source) || in->tensor->offset) return 0;
+    if (is_opaque(loops) || is_opaque(source) || in->tensor->offset) return 0;
     axis_set aligned = 0;
     for (int axis = 0; axis < loops->rank; axis++) {
         int own = source->rank - 1;
@@ -67,8 +67,8 @@ static void link_ports(nest *loops) {
 
 /* Sources that could share a pass with the nest come last, so that nothing stands between them. */
 static int priority_of(const nest *loops, const port *in) {
-    if (!is_product(in->source)) return in->aligned != 0;
-    return !is_product(loops) && can_follow_product(in->source, loops) ? 2 : 0;
+    if (!is_opaque(in->source)) return in->aligned != 0;
+    return !is_opaque(loops) && can_follow_product(in->source, loops) ? 2 : 0;
 }
 
 static nest **schedule(nest *loops, nest **link) {
@@ -99,7 +99,7 @@ static axis_set axes_with(const pass *p, const nest *loops) {
 static void gather_pass(pass *p) {
     nest *first = p->first;
     p->end = first->next_to_run;
-    if (is_product(first)) {
+    if (is_opaque(first)) {
         if (p->end && can_follow_product(first, p->end)) p->end = p->end->next_to_run;
         return;
     }
@@ -190,10 +190,10 @@ static bool run_next_pass(pass *p) {
     const bool is_alone = first->next_to_run == p->end && first->is_alone &&
                           !(is_write(first) && reads_destination_elsewhere(first->members));
     span_begin(thread);
-    const bool done = is_alone            ? run_alone(p)
-                      : is_product(first) ? run_product_pass(p)
-                      : is_write(first)   ? run_write_pass(p)
-                                          : run_pass(p);
+    const bool done = is_alone           ? run_alone(p)
+                      : is_opaque(first) ? run_product_pass(p)
+                      : is_write(first)  ? run_write_pass(p)
+                                         : run_pass(p);
     if (thread->profile) report_pass(p, is_alone);
     conclude_pass(p, done && !p->evaluation->overflowed);
     return done;

@@ -189,8 +189,10 @@ const op_form broadcast_to_form = {.infer = infer_broadcast_to,
                                    .attribute_bytes = sizeof(tn_shape)};
 const op_form flip_form = {.infer = infer_flip, .attribute_bytes = sizeof(tn_axes)};
 const op_form slice_form = {.infer = infer_slice, .attribute_bytes = sizeof(slice_attributes)};
-const op_form unslice_form = {
-    .infer = infer_unslice, .run = run_unslice, .attribute_bytes = sizeof(unslice_attributes)};
+const op_form unslice_form = {.infer = infer_unslice,
+                              .run = run_unslice,
+                              .can_wait = true,
+                              .attribute_bytes = sizeof(unslice_attributes)};
 
 tn_tensor *tn_reshape(tn_tensor *x, tn_shape shape) {
     if (!x || x->contiguous || x->layout != TN_DENSE) return DISPATCH(OP_reshape, &shape, x);

@@ -49,11 +49,14 @@ static void substitute(const triangular_matrix *given, const matrix *b, size_t n
         substitute_strip(&t, x + i, stride, n, 1, smaller(LANES, lanes - i));
 }
 
-/* On a copy with whole vectors, in which each finished row updates those below it. */
+/* On a copy with whole vectors, in which each finished row updates those below it. The factor's
+ * transpose goes below the diagonal. */
 static bool cholesky(const matrix *a, size_t n) {
     enum { WIDTH = LEAF_SIDE * PARTS };
     _Alignas(VECTOR_BYTES) lane u[LEAF_SIDE][WIDTH] = {0};
-    for (size_t i = 0; i < n; i++) memcpy(u[i], address_in(a, i, 0), n * PARTS * sizeof(lane));
+    for (size_t i = 0; i < n; i++)
+        for (size_t j = 0; j < n * PARTS; j += LANES)
+            store(u[i] + j, load_first(address_in(a, i, 0) + j, smaller(LANES, n * PARTS - j), 0));
     for (size_t i = 0; i < n; i++) {
         const lane pivot = u[i][i * PARTS];
         if (!(pivot > 0 && pivot <= LANE_LARGEST)) return false;
@@ -62,12 +65,17 @@ static bool cholesky(const matrix *a, size_t n) {
         for (size_t j = start; j < WIDTH; j += LANES) store(u[i] + j, load(u[i] + j) / root);
         for (size_t k = i + 1; k < n; k++) {
             const element s = conjugated(element_from(u[i] + k * PARTS));
-            for (size_t j = start; j < WIDTH; j += LANES)
+            for (size_t j = k * PARTS / LANES * LANES; j < WIDTH; j += LANES)
                 store(u[k] + j, minus_multiple(load(u[k] + j), s, load(u[i] + j)));
         }
         put_element(u[i] + i * PARTS, (element){root, 0});
     }
-    for (size_t i = 0; i < n; i++) memcpy(address_in(a, i, 0), u[i], n * PARTS * sizeof(lane));
+    for (size_t i = 0; i < n; i++) {
+        lane *row = address_in(a, i, 0);
+        for (size_t j = 0; j < n * PARTS; j += LANES)
+            update_first(row + j, load(u[i] + j), smaller(LANES, n * PARTS - j));
+        for (size_t j = 0; j < i; j++) put_element(row + j * PARTS, element_from(u[j] + i * PARTS));
+    }
     return true;
 }
 

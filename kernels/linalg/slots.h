@@ -97,8 +97,8 @@ typedef struct {
 
     /* Overwrites b [n, columns] with t^-1 b, for n up to LEAF_SIDE. */
     void (*substitute)(const triangular_matrix *t, const matrix *b, size_t n, size_t columns);
-    /* Overwrites the upper triangle with U, where a = U^H U, for n up to LEAF_SIDE. False at a
-     * pivot that is not positive and finite. */
+    /* Overwrites the upper triangle with U, where a = U^H U, for n up to LEAF_SIDE, and the lower
+     * with U^T. False at a pivot that is not positive and finite. */
     bool (*cholesky)(const matrix *a, size_t n);
     /* LU with partial pivoting of up to LEAF_SIDE columns, which are the padded rows of `panel`.
      * Step j exchanges elements j and pivots[j] of each. A zero pivot eliminates nothing. */

@@ -37,8 +37,9 @@ static double loss_of_orthogonality(tn_tensor *q) {
     return residual(tn_transpose(q), q, tn_eye(TN_F64, tn_dim(q, 1), tn_dim(q, 1)));
 }
 
-#define EXPECT_AS_SMALL(ours, theirs)                                                              \
-    ck_assert_msg((ours) <= 3 * (theirs), "%s is %g, and LAPACK's %g", #ours, ours, theirs)
+#define EXPECT_WITHIN(factor, ours, theirs)                                                        \
+    ck_assert_msg((ours) <= (factor) * (theirs), "%s is %g, and LAPACK's %g", #ours, ours, theirs)
+#define EXPECT_AS_SMALL(ours, theirs) EXPECT_WITHIN(3, ours, theirs)
 
 typedef struct {
     int n, work_count;
@@ -94,8 +95,8 @@ static void compare_factors(Problem p) {
     LAPACK(dgeqrf, &p.n, &p.n, DATA(their_q), &p.n, DATA(tau), p.work, &p.work_count);
     theirs = tn_matrix_band_part(their_q, 0, -1);
     LAPACK(dorgqr, &p.n, &p.n, &p.n, DATA(their_q), &p.n, DATA(tau), p.work, &p.work_count);
-    EXPECT_AS_SMALL(residual(q, r, p.a), residual(their_q, theirs, p.a));
-    EXPECT_AS_SMALL(loss_of_orthogonality(q), loss_of_orthogonality(their_q));
+    EXPECT_WITHIN(2, residual(q, r, p.a), residual(their_q, theirs, p.a));
+    EXPECT_WITHIN(2, loss_of_orthogonality(q), loss_of_orthogonality(their_q));
 }
 
 static void compare_spectra(Problem p) {

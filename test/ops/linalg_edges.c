@@ -79,10 +79,14 @@ static void expect_svd(tn_tensor *a) {
     EXPECT_SAME(tn_sort(tn_abs(values), -1, TN_DESCENDING), values);
 }
 
-static void expect_qr(tn_tensor *a) {
+/* In a sum of equal terms, rounding errors do not cancel. LAPACK's are then several times larger
+ * too.
+ */
+static void expect_qr(tn_tensor *a, bool has_equal_terms) {
     tn_tensor *q;
     tn_tensor *r = tn_qr(a, &q);
-    const double bound = 4 * sqrt((double)tn_dim(q, -1));
+    const double root = sqrt((double)tn_dim(q, -1));
+    const double bound = has_equal_terms ? 4 * root : 4 + root / 2;
     EXPECT_SMALL(distance(product(q, r), a), tn_dtype_of(a), bound);
     EXPECT_SMALL(loss_of_orthogonality(q), tn_dtype_of(a), bound);
 }
@@ -102,7 +106,7 @@ LOOP_TEST(ill_conditioned_matrices_leave_small_residuals, 4) {
         EXPECT_SMALL(backward_error(a, tn_inverse(a), tn_eye(dtype, n, n)), dtype, 1);
         EXPECT_SMALL(distance(product(l, adjoint(l)), hermitian), dtype, 4);
         EXPECT_SMALL(backward_error(l, tn_solve_triangular(l, b, 0), b), dtype, 1);
-        expect_qr(a);
+        expect_qr(a, false);
         expect_eigh(hermitian);
         expect_svd(a);
     }
@@ -136,7 +140,7 @@ LOOP_TEST(structured_spectra, 4) {
         for (int i = 0; i < COUNT_OF(matrices); i++) {
             expect_eigh(tn_add(matrices[i], adjoint(matrices[i])));
             expect_svd(matrices[i]);
-            expect_qr(matrices[i]);
+            expect_qr(matrices[i], i < 4);
         }
     }
 }
@@ -146,7 +150,7 @@ LOOP_TEST(oblong_matrices, 4) {
     for (int i = 0; i < 2 * COUNT_OF(shapes); i++) {
         tn_tensor *a = noise(dtypes[_i], TN_SHAPE(shapes[i / 2][i % 2], shapes[i / 2][!(i % 2)]));
         expect_svd(a);
-        expect_qr(a);
+        expect_qr(a, false);
     }
 }
 

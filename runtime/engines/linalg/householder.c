@@ -3,11 +3,14 @@
 #include <complex.h>
 #include <math.h>
 
+#include "kernels/tuning.h"
+
 enum { PANEL_COLUMNS = 8 };
 
 householder_space take_householder(const solver *s, arena *scratch, int64_t rows, int64_t count,
                                    int64_t columns) {
-    const int64_t block = columns <= 160 ? 16 : columns <= 400 ? 32 : columns <= 1000 ? 48 : 96;
+    const int64_t few = tuned_reflector_few_columns, more = few * 5 / 2, many = more * 5 / 2;
+    const int64_t block = columns <= few ? 16 : columns <= more ? 32 : columns <= many ? 48 : 96;
     householder_space w = {.block = most(least(block, count), 1)};
     w.panel = take_matrix(s, scratch, least(count, PANEL_COLUMNS), rows);
     w.vectors = take_matrix(s, scratch, rows, w.block);

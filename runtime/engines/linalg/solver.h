@@ -84,10 +84,11 @@ int headroom_for(const solver *s, double largest);
 void run_solver_tasks(const solver *s, double multiplies, int64_t count,
                       void (*task)(void *context, int64_t index, int worker), void *context);
 
-/* c -= a b, for a [m, k] of any strides. subtract_gram takes a = b^H, and the upper triangle. */
+/* c -= a b, for a [m, k] of any strides. subtract_gram conjugates an `a` that holds b^T, and takes
+ * the upper triangle. */
 void subtract_product(const solver *s, matrix c, matrix a, bool conjugate_a, matrix b, int64_t m,
                       int64_t n, int64_t k);
-void subtract_gram(const solver *s, matrix c, matrix b, int64_t n, int64_t k);
+void subtract_gram(const solver *s, matrix c, matrix a, matrix b, int64_t n, int64_t k);
 
 /* Where a recursion cuts `n`, which is more than LEAF_SIDE. */
 int64_t split_point(int64_t n);

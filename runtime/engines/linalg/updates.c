@@ -67,9 +67,8 @@ void subtract_product(const solver *s, matrix c, matrix a, bool conjugate_a, mat
                false);
 }
 
-void subtract_gram(const solver *s, matrix c, matrix b, int64_t n, int64_t k) {
-    run_update(s, (rank_update){(size_t)n, (size_t)n, (size_t)k, transposed(b), b, c, true, 0},
-               true);
+void subtract_gram(const solver *s, matrix c, matrix a, matrix b, int64_t n, int64_t k) {
+    run_update(s, (rank_update){(size_t)n, (size_t)n, (size_t)k, a, b, c, true, 0}, true);
 }
 
 int64_t split_point(int64_t n) {

@@ -45,7 +45,7 @@ static tn_tensor *attention_with(trial *t) {
                              (tn_attention_options){.causal_from_end = true});
 }
 static tn_tensor *rotary_embedding(trial *t) {
-    return tn_rotary_embedding(t->in[0], t->in[1], t->in[2], TN_PAIR_HALVES);
+    return tn_rotary_embedding(t->in[0], t->in[1], t->in[2], TN_ROTARY_HALVES);
 }
 static tn_tensor *sample(trial *t) { return tn_sample(&t->rng, t->in[0], 0.8, 0, 0.9); }
 static tn_tensor *causal_attention(trial *t) {

@@ -30,7 +30,7 @@ static tn_tensor *rfft(trial *t) { return tn_rfft(t->in[0], transformed(t)); }
 static tn_tensor *irfft(trial *t) { return tn_irfft(t->in[0], transformed(t), TN_UNKNOWN); }
 static tn_tensor *fft_shift(trial *t) { return tn_fft_shift(t->in[0], axes(t)); }
 static tn_tensor *stft(trial *t) {
-    return tn_stft(t->in[0], tn_window(TN_WINDOW_HANN, t->dtype, 256, true), 64);
+    return tn_stft(t->in[0], tn_window(t->dtype, 256, TN_WINDOW_HANN, TN_PERIODIC), 64);
 }
 /* The last axis holds the frequencies. */
 static tn_tensor *istft(trial *t) {
@@ -45,15 +45,15 @@ static tn_tensor *hfft(trial *t) { return tn_hfft(t->in[0], transformed(t), TN_U
 static tn_tensor *ihfft(trial *t) { return tn_ihfft(t->in[0], transformed(t)); }
 /* Without an axis, over all of them. */
 static tn_tensor *fft_with(trial *t) {
-    return tn_fft_with(t->in[0], axes(t), (tn_fft_options){.scaling = TN_SCALE_ORTHONORMAL});
+    return tn_fft_with(t->in[0], axes(t), (tn_fft_options){.scaling = TN_FFT_SCALE_ORTHONORMAL});
 }
 static tn_tensor *ifft_shift(trial *t) { return tn_ifft_shift(t->in[0], axes(t)); }
 /* These take only a size and a dtype from their operand. */
 static tn_tensor *window(trial *t) {
-    return tn_window(TN_WINDOW_HANN, t->dtype, tn_elements_of(t->in[0]), true);
+    return tn_window(t->dtype, tn_elements_of(t->in[0]), TN_WINDOW_HANN, TN_PERIODIC);
 }
 static tn_tensor *kaiser_window(trial *t) {
-    return tn_kaiser_window(8, t->dtype, tn_elements_of(t->in[0]), true);
+    return tn_kaiser_window(t->dtype, tn_elements_of(t->in[0]), 8, TN_PERIODIC);
 }
 static tn_tensor *fft_frequencies(trial *t) {
     return tn_fft_frequencies(t->dtype, tn_elements_of(t->in[0]), 1);

@@ -28,11 +28,11 @@ static filter open_filter(void) {
     tn_tensor *passes =
         tn_logical_and(tn_greater_equal(hertz, tn_num(low)), tn_less_equal(hertz, tn_num(high)));
     /* A frame is windowed twice, and the squares of four overlapping Hann windows add up to 1.5. */
-    return (filter){.window = tn_window(TN_WINDOW_HANN, TN_F32, frame, true),
+    return (filter){.window = tn_window(TN_F32, frame, TN_WINDOW_HANN, TN_PERIODIC),
                     .gains = tn_divide(tn_cast(passes, TN_C64), tn_num(1.5)),
                     .heard = tn_zeros(TN_F32, TN_SHAPE(frame)),
                     .sums = tn_zeros(TN_F32, TN_SHAPE(frame)),
-                    .reserve = tn_reserve_memory((size_t)reserve_kib << 10)};
+                    .reserve = tn_reserve_create((size_t)reserve_kib << 10)};
 }
 
 /* `frame` without its first block, and with `next` at its end. */

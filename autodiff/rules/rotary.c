@@ -11,7 +11,7 @@ static tn_tensor *x_gradient(const backward *b) {
 static tn_tensor *members(const backward *b, tn_tensor *x, int64_t which) {
     const tn_shape table = operand_shape(b, 1);
     const int64_t pairs = table.dims[table.rank - 1];
-    if (((const rotary_attributes *)b->attributes)->pairing == TN_PAIR_HALVES)
+    if (((const rotary_attributes *)b->attributes)->pairing == TN_ROTARY_HALVES)
         return widened(tn_slice(x, -1, which * pairs, (which + 1) * pairs, 1));
     return widened(tn_slice(x, -1, least(which, pairs), 2 * pairs, 2));
 }

@@ -37,9 +37,9 @@ typedef enum {
 
 /* Which direction divides by n: NumPy's norm "backward", "ortho" and "forward". */
 typedef enum {
-    TN_SCALE_INVERSE = 0,
-    TN_SCALE_ORTHONORMAL = 1, /* both, by its square root */
-    TN_SCALE_FORWARD = 2
+    TN_FFT_SCALE_INVERSE = 0,
+    TN_FFT_SCALE_ORTHONORMAL = 1, /* both, by its square root */
+    TN_FFT_SCALE_FORWARD = 2
 } tn_fft_scaling;
 
 typedef struct {
@@ -72,11 +72,13 @@ typedef enum {
     TN_WINDOW_BARTLETT = 3
 } tn_window_kind;
 
+enum { TN_PERIODIC = 8192 };
+
 /* Windows of `length` floats, 0 or more. A symmetric one, as NumPy's are, suits the design of
- * filters. A `periodic` one suits spectra: it is the next longer one without its last element.
- * Kaiser's `beta` is from 0 to 700. */
-tn_tensor *tn_window(tn_window_kind kind, tn_dtype dtype, int64_t length, bool periodic);
-tn_tensor *tn_kaiser_window(double beta, tn_dtype dtype, int64_t length, bool periodic);
+ * filters. With the flag TN_PERIODIC it suits spectra: it is the next longer one without its last
+ * element. Kaiser's `beta` is from 0 to 700. */
+tn_tensor *tn_window(tn_dtype dtype, int64_t length, tn_window_kind kind, unsigned flags);
+tn_tensor *tn_kaiser_window(tn_dtype dtype, int64_t length, double beta, unsigned flags);
 
 /* The short-time transform of real signals [..., samples], as [..., frames, n / 2 + 1], for a
  * vector `window` of n elements. Frame f is centred on sample f hop, and the signal is 0 past its

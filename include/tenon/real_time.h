@@ -14,7 +14,7 @@ typedef struct tn_reserve tn_reserve;
 
 /* Allocates `bytes` and touches every page. Call it beforehand, on any thread. The whole of it
  * counts against the memory limit. The caller frees it. */
-tn_reserve *tn_reserve_memory(size_t bytes);
+tn_reserve *tn_reserve_create(size_t bytes);
 
 /* How much of it has been needed so far: a reserve of that size would have done as well. */
 size_t tn_reserve_peak_bytes(const tn_reserve *reserve);

@@ -8,8 +8,8 @@ TN_BEGIN_API
 
 /* Which two elements of a row make pair i. */
 typedef enum {
-    TN_PAIR_HALVES = 0,    /* i and i + pairs, as in Hugging Face's Llama and GPT-NeoX */
-    TN_PAIR_NEIGHBOURS = 1 /* 2 i and 2 i + 1, as in RoFormer and GPT-J */
+    TN_ROTARY_HALVES = 0,     /* i and i + pairs, as in Hugging Face's Llama and GPT-NeoX */
+    TN_ROTARY_INTERLEAVED = 1 /* 2 i and 2 i + 1, as in RoFormer and GPT-J */
 } tn_rotary_pairing;
 
 /* Turns each pair (a, b) of x [..., depth] into (a cos - b sin, a sin + b cos). The tables have one

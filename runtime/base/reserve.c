@@ -70,8 +70,8 @@ void reserve_give_back(thread_state *thread, memory_block *piece) {
     drop_reference(thread, reserve);
 }
 
-tn_reserve *tn_reserve_memory(size_t bytes) {
-    const char *name = "reserve_memory";
+tn_reserve *tn_reserve_create(size_t bytes) {
+    const char *name = "reserve_create";
     thread_state *thread = current_thread();
     if (thread->reserve) return REFUSE(name, TN_ERROR_STATE, "this thread is in real time");
     if (bytes == 0) return REFUSE(name, TN_ERROR_ARGUMENT, "the size is 0");

@@ -105,7 +105,7 @@ static tn_tensor *resized(tn_tensor *x, int axis, int64_t size) {
 static tn_status check_options(const char *name, const tn_fft_options *options) {
     if ((unsigned)options->signal > TN_SIGNAL_HERMITIAN)
         return fail(name, TN_ERROR_ARGUMENT, "%d is no kind of signal", (int)options->signal);
-    if ((unsigned)options->scaling > TN_SCALE_FORWARD)
+    if ((unsigned)options->scaling > TN_FFT_SCALE_FORWARD)
         return fail(name, TN_ERROR_ARGUMENT, "%d is no scaling", (int)options->scaling);
     return check_reserved(name, options->reserved, sizeof options->reserved);
 }
@@ -122,8 +122,8 @@ static tn_status check_signal(const char *name, const tn_tensor *x, bool takes_r
 }
 
 static double scale_of(const tn_fft_options *options, double points) {
-    if (options->scaling == TN_SCALE_ORTHONORMAL) return 1 / sqrt(points);
-    return options->inverse == (options->scaling == TN_SCALE_INVERSE) ? 1 / points : 1;
+    if (options->scaling == TN_FFT_SCALE_ORTHONORMAL) return 1 / sqrt(points);
+    return options->inverse == (options->scaling == TN_FFT_SCALE_INVERSE) ? 1 / points : 1;
 }
 
 /* A Hermitian signal's transform is a real one in the other direction, with the complex side

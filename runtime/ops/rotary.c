@@ -25,7 +25,7 @@ static tn_status infer_rotary(const op_call *call, op_result *result) {
     const rotary_attributes *how = call->attributes;
     const tn_shape *x = &call->inputs[X]->shape, *table = &call->inputs[COSINES]->shape;
     result->shape = *x;
-    if (how->pairing != TN_PAIR_HALVES && how->pairing != TN_PAIR_NEIGHBOURS)
+    if (how->pairing != TN_ROTARY_HALVES && how->pairing != TN_ROTARY_INTERLEAVED)
         return fail(call->name, TN_ERROR_ARGUMENT, "%d is no pairing", (int)how->pairing);
     if (!same_shape(table, &call->inputs[SINES]->shape))
         return fail(call->name, TN_ERROR_SHAPE, "the cosines %s and the sines %s differ",
@@ -72,9 +72,10 @@ static void rotate_rows(const rotary_job *job, int64_t first, int64_t count, int
         in[i] = room;
     }
     const staging narrowing = staging_out(call->dtype);
-    rotary_slots[computing_dtype(call->dtype)].rotate(&(rotary_block){
-        narrowing.convert ? in[X] : out, in[X], in[COSINES], in[SINES], (size_t)count,
-        (size_t)job->depth, (size_t)job->pairs, how->pairing == TN_PAIR_NEIGHBOURS, how->inverse});
+    rotary_slots[computing_dtype(call->dtype)].rotate(
+        &(rotary_block){narrowing.convert ? in[X] : out, in[X], in[COSINES], in[SINES],
+                        (size_t)count, (size_t)job->depth, (size_t)job->pairs,
+                        how->pairing == TN_ROTARY_INTERLEAVED, how->inverse});
     if (narrowing.convert) stage_out(&narrowing, &out, &in[X], (size_t)count, (size_t)job->depth);
 }
 

@@ -134,7 +134,7 @@ LOOP_TEST(nothing_is_allocated_locked_or_asked_of_the_system, COUNT_OF(cases)) {
     weights = tn_full(TN_F32, TN_SHAPE(CHANNELS, CHANNELS), 0.01);
     spare = tn_persist(tn_zeros(TN_U8, TN_SHAPE(1 << 20)));
     adam = tn_adam(&weights, 1, 0.01);
-    Callback c = {.step = cases[_i].step, .reserve = tn_reserve_memory(cases[_i].bytes)};
+    Callback c = {.step = cases[_i].step, .reserve = tn_reserve_create(cases[_i].bytes)};
     run_as_a_callback(&c);
     ck_assert_int_eq(c.status, cases[_i].status);
     ck_assert_int_eq(c.allocator_calls, 0);
@@ -155,7 +155,7 @@ static tn_status do_all_three(void) {
 }
 
 TEST(the_counters_do_see_such_calls) {
-    Callback c = {.step = do_all_three, .reserve = tn_reserve_memory(1)};
+    Callback c = {.step = do_all_three, .reserve = tn_reserve_create(1)};
     run_as_a_callback(&c);
     ck_assert_int_eq(c.allocator_calls, 2 * BLOCKS);
     ck_assert_int_eq(c.locks, BLOCKS);

@@ -69,10 +69,10 @@ static void transform_reference(Trial *t) {
         x = along(&x, axis, n, is_halved && !half ? n / 2 + 1 : n, t->ints[INVERSE] ? 1 : -1, half);
         points *= n;
     }
-    const bool divides = t->ints[INVERSE] == (t->ints[SCALING] == TN_SCALE_INVERSE);
-    const Real divisor = t->ints[SCALING] == TN_SCALE_ORTHONORMAL ? sqrtl(points)
-                         : divides                                ? points
-                                                                  : 1;
+    const bool divides = t->ints[INVERSE] == (t->ints[SCALING] == TN_FFT_SCALE_INVERSE);
+    const Real divisor = t->ints[SCALING] == TN_FFT_SCALE_ORTHONORMAL ? sqrtl(points)
+                         : divides                                    ? points
+                                                                      : 1;
     const tn_dtype part = part_dtype(t->dtype);
     Array *y = add_summed_result(t,
                                  makes_real(t)    ? part
@@ -104,7 +104,7 @@ static void draw_fft_with(Trial *t) {
         draw_transform(t, TN_SIGNAL_COMPLEX, one_in(t, 2));
     else
         draw_transform(t, halved, among(t->dtype, COMPLEXES) == (halved == TN_SIGNAL_REAL));
-    t->ints[SCALING] = draw_integer(t, TN_SCALE_INVERSE, TN_SCALE_FORWARD);
+    t->ints[SCALING] = draw_integer(t, TN_FFT_SCALE_INVERSE, TN_FFT_SCALE_FORWARD);
     for (int i = 0; i < count_of_axes(t); i++)
         if (one_in(t, 2))
             t->ints[LENGTHS + i] = draw_integer(t, 1, t->in[0].shape.dims[nth_axis(t, i)] + 3);

@@ -18,22 +18,25 @@ TEST(frequencies_are_in_the_order_of_the_spectrum) {
 }
 
 TEST(windows_follow_their_formulas) {
-    EXPECT_NEAR(tn_window(TN_WINDOW_HANN, TN_F64, 5, false), 1e-15, 0, 0.5, 1, 0.5, 0);
-    EXPECT_NEAR(tn_window(TN_WINDOW_HANN, TN_F32, 3, true), 1e-7, 0, 0.75, 0.75);
-    EXPECT_NEAR(tn_window(TN_WINDOW_HAMMING, TN_F64, 4, false), 1e-15, 0.08, 0.77, 0.77, 0.08);
-    EXPECT_NEAR(tn_window(TN_WINDOW_BLACKMAN, TN_F64, 4, true), 1e-15, 0, 0.34, 1, 0.34);
-    EXPECT_VALUES(tn_window(TN_WINDOW_BARTLETT, TN_BF16, 4, true), 0, 0.5, 1, 0.5);
+    EXPECT_NEAR(tn_window(TN_F64, 5, TN_WINDOW_HANN, 0), 1e-15, 0, 0.5, 1, 0.5, 0);
+    EXPECT_NEAR(tn_window(TN_F32, 3, TN_WINDOW_HANN, TN_PERIODIC), 1e-7, 0, 0.75, 0.75);
+    EXPECT_NEAR(tn_window(TN_F64, 4, TN_WINDOW_HAMMING, 0), 1e-15, 0.08, 0.77, 0.77, 0.08);
+    EXPECT_NEAR(tn_window(TN_F64, 4, TN_WINDOW_BLACKMAN, TN_PERIODIC), 1e-15, 0, 0.34, 1, 0.34);
+    EXPECT_VALUES(tn_window(TN_BF16, 4, TN_WINDOW_BARTLETT, TN_PERIODIC), 0, 0.5, 1, 0.5);
     /* 1 / I0(5) and I0(5 sqrt(3/4)) / I0(5) */
-    EXPECT_NEAR(tn_kaiser_window(5, TN_F64, 4, true), 1e-8, 0.03671089, 0.55285177, 1, 0.55285177);
-    EXPECT_VALUES(tn_kaiser_window(700, TN_F32, 3, false), 0, 1, 0);
+    EXPECT_NEAR(tn_kaiser_window(TN_F64, 4, 5, TN_PERIODIC), 1e-8, 0.03671089, 0.55285177, 1,
+                0.55285177);
+    EXPECT_VALUES(tn_kaiser_window(TN_F32, 3, 700, 0), 0, 1, 0);
     for (int periodic = 0; periodic < 2; periodic++) {
-        EXPECT_VALUES(tn_window(TN_WINDOW_HANN, TN_F32, 1, periodic), 1);
-        EXPECT_TYPE(tn_window(TN_WINDOW_HANN, TN_F32, 0, periodic), TN_F32, TN_SHAPE(0));
+        EXPECT_VALUES(tn_window(TN_F32, 1, TN_WINDOW_HANN, periodic ? TN_PERIODIC : 0), 1);
+        EXPECT_TYPE(tn_window(TN_F32, 0, TN_WINDOW_HANN, periodic ? TN_PERIODIC : 0), TN_F32,
+                    TN_SHAPE(0));
     }
-    REFUSES(tn_window(4, TN_F32, 4, true), TN_ERROR_ARGUMENT, "4");
-    REFUSES(tn_window(TN_WINDOW_HANN, TN_F32, -1, true), TN_ERROR_SHAPE, "");
-    REFUSES(tn_kaiser_window(1, TN_I8, 4, true), TN_ERROR_DTYPE, "i8");
-    REFUSES(tn_kaiser_window(NAN, TN_F32, 4, true), TN_ERROR_RANGE, "beta");
+    REFUSES(tn_window(TN_F32, 4, 4, TN_PERIODIC), TN_ERROR_ARGUMENT, "4");
+    REFUSES(tn_window(TN_F32, -1, TN_WINDOW_HANN, TN_PERIODIC), TN_ERROR_SHAPE, "");
+    REFUSES(tn_window(TN_F32, 4, TN_WINDOW_HANN, TN_REVERSE), TN_ERROR_ARGUMENT, "flag");
+    REFUSES(tn_kaiser_window(TN_I8, 4, 1, TN_PERIODIC), TN_ERROR_DTYPE, "i8");
+    REFUSES(tn_kaiser_window(TN_F32, 4, NAN, TN_PERIODIC), TN_ERROR_RANGE, "beta");
 }
 
 static void draw_shift(Trial *t) {
@@ -142,7 +145,7 @@ RECORDS(records)
 TEST(the_short_time_transform_comes_back) {
     tn_rng rng = tn_rng_from_seed(3);
     tn_tensor *x = tn_random_normal(&rng, TN_F64, TN_SHAPE(2, 1001), 0, 1);
-    tn_tensor *window = tn_window(TN_WINDOW_HANN, TN_F64, 64, true);
+    tn_tensor *window = tn_window(TN_F64, 64, TN_WINDOW_HANN, TN_PERIODIC);
     tn_tensor *spectra = tn_stft(x, window, 16);
     EXPECT_TYPE(spectra, TN_C128, TN_SHAPE(2, 63, 33));
     tn_tensor *error = tn_abs(tn_subtract(tn_istft(spectra, window, 16, 1001), x));

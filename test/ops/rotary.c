@@ -12,7 +12,7 @@ static void draw_rotary(Trial *t) {
     draw_operand(t, t->dtype, joined_dims(rows, TN_SHAPE(depth)));
     draw_operand(t, t->dtype, table);
     draw_operand(t, t->dtype, table);
-    t->flags = one_in(t, 2) ? TN_PAIR_HALVES : TN_PAIR_NEIGHBOURS;
+    t->flags = one_in(t, 2) ? TN_ROTARY_HALVES : TN_ROTARY_INTERLEAVED;
 }
 
 static tn_tensor *call_rotary(Trial *t, tn_tensor **x) {

@@ -4,20 +4,20 @@
 enum { KIBIBYTE = 1 << 10, MEBIBYTE = 1 << 20 };
 
 TEST(misuse_is_refused) {
-    REFUSES(tn_reserve_memory(0), TN_ERROR_ARGUMENT, "0");
-    REFUSES(tn_reserve_memory(SIZE_MAX), TN_ERROR_MEMORY, "out of memory");
+    REFUSES(tn_reserve_create(0), TN_ERROR_ARGUMENT, "0");
+    REFUSES(tn_reserve_create(SIZE_MAX), TN_ERROR_MEMORY, "out of memory");
     REFUSES(tn_real_time_begin(NULL), TN_ERROR_ARGUMENT, "NULL");
     REFUSES(tn_real_time_end(), TN_ERROR_STATE, "not in real time");
     ck_assert_uint_eq(tn_reserve_peak_bytes(NULL), 0);
     EXPECT_ERROR(TN_ERROR_ARGUMENT, "NULL");
     tn_reserve_free(NULL);
 
-    tn_reserve *reserve = tn_reserve_memory(1);
+    tn_reserve *reserve = tn_reserve_create(1);
     tn_set_threads(3);
     EXPECT_OK(tn_real_time_begin(reserve));
     ck_assert_int_eq(tn_threads(), 1);
     REFUSES(tn_real_time_begin(reserve), TN_ERROR_STATE, "already");
-    REFUSES(tn_reserve_memory(1), TN_ERROR_STATE, "real time");
+    REFUSES(tn_reserve_create(1), TN_ERROR_STATE, "real time");
     REFUSES(tn_num(1), TN_ERROR_MEMORY, "reserve of 64");
     tn_reserve_free(reserve); /* it lasts while it is in use */
     EXPECT_OK(tn_real_time_end());
@@ -35,7 +35,7 @@ static double loss_and_gradient(tn_tensor *w) {
 }
 
 static double in_a_reserve(size_t bytes, tn_tensor *w, size_t *peak) {
-    tn_reserve *reserve = tn_reserve_memory(bytes);
+    tn_reserve *reserve = tn_reserve_create(bytes);
     EXPECT_OK(tn_real_time_begin(reserve));
     double value = 0;
     for (int block = 0; block < 3; block++) value = loss_and_gradient(w);
@@ -63,7 +63,7 @@ TEST(the_peak_is_just_enough_and_any_less_fails_cleanly) {
 
 TEST(freed_room_merges_whatever_the_order) {
     enum { SLOTS = 50 };
-    tn_reserve *reserve = tn_reserve_memory(MEBIBYTE);
+    tn_reserve *reserve = tn_reserve_create(MEBIBYTE);
     EXPECT_OK(tn_real_time_begin(reserve));
     tn_tensor *held[SLOTS] = {0};
     unsigned seed = 1;
@@ -83,7 +83,7 @@ TEST(freed_room_merges_whatever_the_order) {
 
 TEST(fourier_tables_stay_with_the_reserve_and_give_way) {
     tn_tensor *x = ONES(TN_F32, 1000);
-    tn_reserve *reserve = tn_reserve_memory(MEBIBYTE);
+    tn_reserve *reserve = tn_reserve_create(MEBIBYTE);
     for (int block = 0; block < 3; block++) {
         EXPECT_OK(tn_real_time_begin(reserve));
         if (block == 2) tn_release(tn_zeros(TN_U8, TN_SHAPE(MEBIBYTE - KIBIBYTE)));
@@ -114,7 +114,7 @@ static void *exit_in_real_time(void *reserve) {
 
 TEST(tensors_pass_between_threads_and_outlive_the_handle) {
     tn_tensor *ordinary = tn_zeros(TN_U8, TN_SHAPE(MEBIBYTE));
-    tn_reserve *reserve = tn_reserve_memory(MEBIBYTE);
+    tn_reserve *reserve = tn_reserve_create(MEBIBYTE);
     on_new_thread(exit_in_real_time, reserve);
     EXPECT_OK(tn_real_time_begin(reserve));
     on_new_thread(find_it_taken, reserve);

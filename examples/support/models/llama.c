@@ -46,7 +46,8 @@ static tn_tensor *attention(const pass *p, int64_t index, tn_tensor *x, int64_t 
     for (projection which = QUERY; which <= VALUE; which++) {
         heads[which] = heads_of(m, b, which, x, qkv);
         if (which != VALUE)
-            heads[which] = tn_rotary_embedding(heads[which], p->cosines, p->sines, TN_PAIR_HALVES);
+            heads[which] =
+                tn_rotary_embedding(heads[which], p->cosines, p->sines, TN_ROTARY_HALVES);
     }
     tn_tensor *queries = last_positions(heads[QUERY], wanted);
     tn_tensor *mixed =

@@ -22,8 +22,10 @@ void step_fourier(tn_tensor *x) {
     case 8: MAKE(ifft_shift, x, axes()); break;
     case 9: MAKE(fft_frequencies, dtype(), dimension(), number()); break;
     case 10: MAKE(rfft_frequencies, dtype(), dimension(), number()); break;
-    case 11: MAKE(window, (tn_window_kind)below(5), dtype(), dimension(), below(2)); break;
-    case 12: MAKE(kaiser_window, number(), dtype(), dimension(), below(2)); break;
+    case 11:
+        MAKE(window, dtype(), dimension(), (tn_window_kind)below(5), flags(TN_PERIODIC));
+        break;
+    case 12: MAKE(kaiser_window, dtype(), dimension(), number(), flags(TN_PERIODIC)); break;
     case 13: MAKE(stft, x, beside(x, window), integer()); break;
     default:
         MAKE(istft, x,

@@ -18,8 +18,8 @@ static step *const steps[] = {
 static void step_in_real_time(tn_tensor *x) {
     static step *const computing[] = {step_fourier, step_unary,  step_binary, step_reduction,
                                       step_product, step_linalg, step_tapes,  step_layer};
-    tn_reserve *reserve = tn_reserve_memory(64 * (size_t)below(256));
-    check_outcome("reserve_memory", !reserve);
+    tn_reserve *reserve = tn_reserve_create(64 * (size_t)below(256));
+    check_outcome("reserve_create", !reserve);
     if (reserve && DO(real_time_begin, reserve)) {
         PICK(computing)(x);
         REQUIRE(tn_real_time_end() == TN_OK);

@@ -30,20 +30,20 @@ INLINE vec peaks_of(const lane *logits, size_t rows, size_t classes) {
     return combine_each(parts, max_or_any);
 }
 
-/* Some classes of some rows. Their terms lie end to end, so that no lane is idle. */
+/* Some rows of up to BLOCK classes. Their terms lie end to end, so that no lane is idle. */
 typedef struct {
     _Alignas(VECTOR_BYTES) lane terms[(BLOCK + CHAINS) * LANES];
     lane peaks[MOST_ROWS];
     lane chosen[MOST_ROWS]; /* as in row_statistics */
 } term_block;
 
-/* The terms exp(logit - peak) of `count` classes from `first` on. The label's is 0: leaving it out
- * keeps a confident row's tiny loss and gradient accurate. */
-INLINE void exponentiate(term_block *b, const labelled_rows *some, size_t first, size_t count) {
-    const size_t rows = some->rows, classes = some->classes;
-    const lane *logits = (const lane *)some->logits + first;
+/* The terms exp(logit - peak). The label's is 0: leaving it out keeps a confident row's tiny loss
+ * and gradient accurate. Meanwhile the next rows come from memory. */
+INLINE void exponentiate(term_block *b, const labelled_rows *some) {
+    const size_t rows = some->rows, count = some->classes;
+    const lane *logits = some->logits;
     const run_end end = end_of_run(count);
-    for (size_t i = 0; i < rows; i++, logits += classes) {
+    for (size_t i = 0; i < rows; i++, logits += count) {
         const vec peak = splat(b->peaks[i]);
         lane *to = b->terms + i * count;
         for (size_t j = 0; j < end.whole; j += LANES) store(to + j, load(logits + j) - peak);
@@ -51,14 +51,14 @@ INLINE void exponentiate(term_block *b, const labelled_rows *some, size_t first,
               (count < LANES ? load_first(logits, count, 0) : load(logits + end.offset)) - peak);
     }
     for (size_t i = 0; i < rows; i++) {
-        const size_t label = (size_t)some->labels[i] - first;
-        if (label >= count) continue;
+        const size_t label = (size_t)some->labels[i];
         b->chosen[i] = b->terms[i * count + label];
         b->terms[i * count + label] = -INFINITY;
     }
     lane *last = b->terms + rows * count;
     UNROLLED for (size_t k = 0; k < CHAINS; k++) store(last + k * LANES, (vec){0});
     for (lane *at = b->terms; at < last; at += CHAINS * LANES) {
+        prefetch_span(logits, at - b->terms, CHAINS * LANES);
         vec results[CHAINS];
         UNROLLED for (size_t k = 0; k < CHAINS; k++) results[k] =
             exp_of_negative(load(at + k * LANES));
@@ -66,44 +66,72 @@ INLINE void exponentiate(term_block *b, const labelled_rows *some, size_t first,
     }
 }
 
-/* The sums of those terms, a vector for each group. Also stores the terms, unless `out` is NULL. */
+/* The sums of those terms, a vector for each group. */
 static __attribute__((noinline)) void sum_other_classes(term_block *b, const labelled_rows *some,
-                                                        size_t first, size_t count, vec *sums) {
-    exponentiate(b, some, first, count);
-    const size_t rows = some->rows;
+                                                        vec *sums) {
+    exponentiate(b, some);
+    const size_t rows = some->rows, count = some->classes;
     const run_end end = end_of_run(count);
     vec parts[MOST_ROWS];
     for (size_t i = 0; i < rows; i++) {
         const lane *row = b->terms + i * count;
-        vec part = zero_unless(end.wanted, load(row + end.offset));
-        if (RARELY(some->out != NULL)) {
-            lane *out = (lane *)some->out + i * some->classes + first;
-            for (size_t j = 0; j < end.whole; j += LANES) {
-                part += load(row + j);
-                store(out + j, load(row + j));
-            }
-            store_first(out + end.offset, load(row + end.offset), smaller(count, LANES));
-        } else {
-            for (size_t j = 0; j < end.whole; j += LANES) part += load(row + j);
-        }
-        parts[i] = part;
+        parts[i] = zero_unless(end.wanted, load(row + end.offset));
+        for (size_t j = 0; j < end.whole; j += LANES) parts[i] += load(row + j);
     }
     for (size_t i = rows; i % LANES; i++) parts[i] = (vec){0};
     for (size_t i = 0; i < rows; i += LANES) *sums++ = combine_each(parts + i, plus);
 }
 
-/* Kahan's sum of the blocks of one group's long rows; no term is infinite. */
-INLINE vec sum_blocks(term_block *b, const labelled_rows *some) {
-    vec total = {0}, excess = {0};
-    for (size_t first = 0; first < some->classes; first += BLOCK) {
-        vec part;
-        sum_other_classes(b, some, first, smaller(BLOCK, some->classes - first), &part);
-        part -= excess;
+/* The terms of some vectors, but for the one that lies `label` lanes on. */
+INLINE vec add_terms(vec sum, const lane *logits, lane *out, size_t vectors, vec peak,
+                     size_t label) {
+    vec terms[CHAINS];
+    UNROLLED for (size_t k = 0; k < vectors; k++) terms[k] =
+        exp_of_negative(load(logits + k * LANES) - peak);
+    if (RARELY(label < vectors * LANES)) {
+        UNROLLED for (size_t k = 0; k < vectors; k++) terms[k] =
+            zero_unless(lane_indices() != (signed_lane)label - (signed_lane)(k * LANES), terms[k]);
+    }
+    UNROLLED for (size_t k = 0; k < vectors; k++) if (out) store(out + k * LANES, terms[k]);
+    return sum + fold_vectors(terms, vectors, plus);
+}
+
+/* The same for a longer row, in one pass, with Kahan's sum of its blocks; no term is infinite. It
+ * stores the terms unless `out` is NULL, and prefetches so far ahead. */
+static __attribute__((noinline)) vec sum_long_row(const lane *logits, lane *out, size_t classes,
+                                                  vec peak, size_t label, ptrdiff_t ahead) {
+    const size_t whole = classes - classes % LANES, last = classes - LANES;
+    const vec ending = zero_unless(lane_indices() != (signed_lane)smaller(label - last, LANES),
+                                   exp_of_negative(load(logits + last) - peak));
+    vec total = zero_unless(~first_lanes(whole - last), ending), excess = {0};
+    for (size_t j = 0; j < whole;) {
+        const size_t end = smaller(j + 2 * BLOCK, whole);
+        vec part = -excess;
+        for (; j + CHAINS * LANES <= end; j += CHAINS * LANES) {
+            prefetch_span(logits + j, ahead, CHAINS * LANES);
+            part = add_terms(part, logits + j, out ? out + j : NULL, CHAINS, peak, label - j);
+        }
+        for (; j < end; j += LANES)
+            part = add_terms(part, logits + j, out ? out + j : NULL, 1, peak, label - j);
         const vec sum = total + part;
         excess = (sum - total) - part;
         total = sum;
     }
+    if (out) store(out + last, ending);
     return total;
+}
+
+INLINE vec sum_long_rows(term_block *b, const labelled_rows *some) {
+    const size_t classes = some->classes;
+    vec parts[LANES] = {{0}};
+    for (size_t i = 0; i < some->rows; i++) {
+        const lane *logits = (const lane *)some->logits + i * classes;
+        b->chosen[i] = logits[some->labels[i]] - b->peaks[i];
+        parts[i] = sum_long_row(logits, some->out ? (lane *)some->out + i * classes : NULL, classes,
+                                splat(b->peaks[i]), (size_t)some->labels[i],
+                                (ptrdiff_t)(some->rows * classes));
+    }
+    return combine_each(parts, plus);
 }
 
 /* Rows of up to BLOCK leave their terms in `b`, and longer ones in `out` unless that is NULL. */
@@ -118,9 +146,9 @@ INLINE void measure_rows(term_block *b, const labelled_rows *batch, size_t top, 
         store(b->peaks + i, peaks_of(logits + i * classes, smaller(LANES, rows - i), classes));
     vec sums[MOST_GROUPS];
     if (classes > BLOCK)
-        sums[0] = sum_blocks(b, &some);
+        sums[0] = sum_long_rows(b, &some);
     else
-        sum_other_classes(b, &some, 0, classes, sums);
+        sum_other_classes(b, &some, sums);
     for (size_t i = 0; i < rows; i += LANES)
         groups[i / LANES] = (row_statistics){load(b->chosen + i), sums[i / LANES]};
 }

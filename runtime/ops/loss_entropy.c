@@ -12,6 +12,9 @@
 
 enum { LOGITS, LABELS, GRADIENTS, TASK_LOGITS = 1 << 13, MOST_TASK_ROWS = 1024 };
 
+/* Tasks shrink to a quarter until they are so many, and take whole vectors of rows. */
+enum { TASKS = 64, ROW_STEP = 16 };
+
 static bool is_backward(const op_call *call) {
     return call->op == &op_table[OP_row_entropy_backward];
 }
@@ -141,10 +144,12 @@ static tn_status share_out_rows(const op_call *call, entropy_job *job) {
         return TN_OK;
     }
     if (job->how->smoothing > 0 && find_spread(call, job)) return call->thread->error;
-    job->task_rows = least(MOST_TASK_ROWS, divide_up(TASK_LOGITS, job->classes));
+    const int64_t logits = least(TASK_LOGITS, most(job->logits->count / TASKS, TASK_LOGITS / 4));
+    job->task_rows = least(MOST_TASK_ROWS, divide_up(logits, job->classes));
+    if (job->task_rows > ROW_STEP) job->task_rows -= job->task_rows % ROW_STEP;
+    int workers = pool_workers((double)job->logits->count * call->op->cost);
     const int64_t tasks = divide_up(job->labels->count, job->task_rows);
-    const int workers =
-        (int)least(tasks, pool_workers((double)job->logits->count * call->op->cost));
+    workers = (int)least(tasks, workers);
     if (job->dtype != call->dtype &&
         open_rooms(call, workers, 1, job->task_rows * job->classes, &job->wide))
         return call->thread->error;

@@ -14,13 +14,22 @@ typedef struct {
 typedef struct {
     window_axis down, across;
     int64_t channels, first, end;
+    int64_t lines; /* the most rows to fill at once; 1 going backward */
     bool exclude_padding;
-    double of_nothing;  /* the result for a window of padding alone */
-    const void *ranked; /* for max_pick and max_backward: the pixels whose largest picks each
-                           window's tap */
+    tn_dtype dtype;     /* of the images: the kernel's own, or a half */
+    map_kernel *narrow; /* to that half, or NULL */
+    const void *ranked; /* the pixels whose largest picks each window's tap, or else `in` */
     const void *in;
     void *out;
+    /* In the kernel's dtype: for halves that many rows, and going backward, two rings. */
+    void *room;
 } pooling_band;
+
+/* A ring has the rows of windows that can span one row of pixels. */
+static inline int64_t pooling_ring_rows(const window_axis *down) {
+    const int64_t rows = (down->taps - 1) * down->dilation / down->stride + 1;
+    return rows < down->count ? rows : down->count;
+}
 
 typedef void pooling_kernel(const pooling_band *band);
 

@@ -1,14 +1,15 @@
 /* A task fills a band of rows of the result. With a second operand, that one ranks the taps. */
 #include "runtime/ops/pooling.h"
 
-#include <math.h>
-
 #include "runtime/base/pool.h"
 #include "runtime/engines/sliding_windows.h"
 #include "runtime/engines/widening.h"
 
 /* Few, since going backward a window that straddles two bands is ranked in both. */
 enum { TASKS_PER_WORKER = 4 };
+
+/* Short rows of the result go together, up to about so many elements. */
+enum { SHORT_ROWS_ELEMENTS = 1024 };
 
 static const pooling_attributes *attributes_of(const op_call *call) { return call->attributes; }
 
@@ -67,6 +68,7 @@ typedef struct {
     const tn_tensor *result;
     pooling_band geometry;
     int64_t task_rows; /* counted through the whole batch */
+    rooms room;
 } pooling_job;
 
 static void *image_of(const tn_tensor *x, int64_t image) {
@@ -74,14 +76,15 @@ static void *image_of(const tn_tensor *x, int64_t image) {
 }
 
 static void pooling_task(void *context, int64_t task, int worker) {
-    (void)worker;
     const pooling_job *job = context;
     const op_call *call = job->call;
-    pooling_kernel *kernel = *(pooling_kernel *const *)kernel_slot(call->op, call->dtype);
+    pooling_kernel *kernel =
+        *(pooling_kernel *const *)kernel_slot(call->op, computing_dtype(call->dtype));
     const int64_t *dims = job->result->shape.dims;
     const int64_t height = dims[IMAGE_HEIGHT];
     const int64_t end = least((task + 1) * job->task_rows, dims[IMAGE_BATCH] * height);
     pooling_band band = job->geometry;
+    band.room = room_of(&job->room, worker, 0);
     for (int64_t row = task * job->task_rows; row < end; row += band.end - band.first) {
         band.first = row % height;
         band.end = least(height, band.first + end - row);
@@ -104,15 +107,28 @@ static tn_status pool_bands(const op_call *call, tn_tensor *result) {
                                     .across = windows_along(geometry, &pixels->shape, 1),
                                     .channels = pixels->shape.dims[IMAGE_CHANNELS],
                                     .exclude_padding = geometry->exclude_padding,
-                                    .of_nothing = call->count == 1 ? -INFINITY : 0}};
+                                    .dtype = result->dtype,
+                                    .narrow = narrowing_kernel(result->dtype)}};
     const int workers = pool_workers((double)windows->count * geometry->size[0] *
                                      geometry->size[1] * call->op->cost);
     job.task_rows = divide_up(rows, workers > 1 ? workers * TASKS_PER_WORKER : 1);
-    pool_run(workers, divide_up(rows, job.task_rows), pooling_task, &job);
+    const int64_t tasks = divide_up(rows, job.task_rows);
+    const int64_t ring = pooling_ring_rows(&job.geometry.down) * job.geometry.across.count;
+    const int64_t width = result->shape.dims[IMAGE_WIDTH];
+    job.geometry.lines =
+        backward ? 1 : divide_up(SHORT_ROWS_ELEMENTS, width * job.geometry.channels);
+    const int64_t room =
+        (job.geometry.narrow ? job.geometry.lines * width : 0) + (backward ? 2 * ring : 0);
+    if (room && open_rooms(call, workers, 1, room * job.geometry.channels, &job.room))
+        return call->thread->error;
+    pool_run(workers, tasks, pooling_task, &job);
+    memory_free(call->thread, job.room.data);
     return TN_OK;
 }
 
 static tn_status run_pooling(const op_call *call, tn_tensor *result) {
+    if (result->count && call->inputs[0]->contiguous && call->inputs[call->count - 1]->contiguous)
+        return pool_bands(call, result);
     return run_by_images(call, result, ALL_INPUTS | BATCHED_RESULT, pool_bands);
 }
 

@@ -3,16 +3,13 @@
 #include "kernels/matmul/microkernel.h"
 #include "kernels/pack/slots.h"
 #include "kernels/simd/bytes.h"
+#include "kernels/tuning.h"
 
-/* A tile for few rows is wide, so that even one row has independent chains of multiply-adds. It is
- * shallow, so that the streams take turns often. */
-enum {
-    FEW_ROWS = VECTOR_REGISTERS / 8,
-    FEW_VECTORS = 4,
-    FEW_COLUMNS = FEW_VECTORS * LANES,
-    FEW_STEPS = 16
-};
+/* A tile for few rows is wide, so that it has independent chains of multiply-adds. One row reads
+ * all the streams at once. More rows take shallow tiles, so that the streams take turns often. */
 enum { KC = MOST_KC, STREAMED_COLUMNS = PANEL_STREAMS * PACKED_COLUMNS };
+enum { FEW_ROWS = VECTOR_REGISTERS / 8, FEW_VECTORS = 4, FEW_STEPS = 16 };
+enum { ONE_ROW_VECTORS = LANES < 8 ? VECTOR_REGISTERS / 2 : STREAMED_COLUMNS / LANES };
 _Static_assert(KC *NR * sizeof(lane) <= PANEL_SCRATCH_BYTES, "scratch");
 
 INLINE size_t size_of(weight_format format) { return format == WEIGHTS_F32 ? 4 : 2; }
@@ -31,51 +28,57 @@ INLINE const char *weights_at(const panel_product *p, size_t row, size_t column,
 
 /* Takes the chains of sums in `partial` further by `steps` of K from `first` on. */
 INLINE void multiply_few_tile(const panel_product *p, const char *const *streams, lane *partial,
-                              size_t top, size_t first, size_t steps, int rows,
+                              size_t top, size_t first, size_t steps, size_t rows, size_t vectors,
                               weight_format format) {
-    const size_t row_bytes = PACKED_COLUMNS * size_of(format);
-    const size_t a_stride = p->k;
+    const size_t row_bytes = PACKED_COLUMNS * size_of(format), a_stride = p->k;
+    const ptrdiff_t ahead = (ptrdiff_t)(tuned_pack_ahead_bytes / sizeof(lane));
     const lane *a = (const lane *)p->a + top * a_stride;
-    const char *panels[FEW_VECTORS];
-    UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) panels[j] =
-        streams[j * LANES / PACKED_COLUMNS];
+    const char *panels[ONE_ROW_VECTORS];
+    UNROLLED for (size_t j = 0; j < vectors; j++) panels[j] = streams[j * LANES / PACKED_COLUMNS];
     partial += top * STREAMED_COLUMNS;
-    vec sums[FEW_ROWS][FEW_VECTORS];
-    UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
-        UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) sums[i][j] =
+    vec sums[FEW_ROWS][ONE_ROW_VECTORS];
+    UNROLLED for (size_t i = 0; i < rows; i++) {
+        UNROLLED for (size_t j = 0; j < vectors; j++) sums[i][j] =
             load(partial + i * STREAMED_COLUMNS + j * LANES);
     }
-    GCC_UNROLLS(2)
     for (size_t k = first; k < first + steps; k++) {
         vec factors[FEW_ROWS];
-        UNROLLED for (size_t i = 0; i < (size_t)rows; i++) factors[i] = splat(a[i * a_stride + k]);
-        UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++) {
+        UNROLLED for (size_t i = 0; i < rows; i++) factors[i] = splat(a[i * a_stride + k]);
+        UNROLLED for (size_t j = 0; j < vectors; j++) {
             const char *row = panels[j] + k * row_bytes;
+            if (j * LANES % PACKED_COLUMNS == 0) prefetch((const lane *)row, ahead);
             const vec weights =
                 opaque(load_weights(row + j * LANES % PACKED_COLUMNS * size_of(format), format));
-            UNROLLED for (int i = 0; i < rows; i++) sums[i][j] =
+            UNROLLED for (size_t i = 0; i < rows; i++) sums[i][j] =
                 opaque(vfma(factors[i], weights, sums[i][j]));
         }
     }
-    UNROLLED for (size_t i = 0; i < (size_t)rows; i++) {
-        UNROLLED for (size_t j = 0; j < FEW_VECTORS; j++)
+    UNROLLED for (size_t i = 0; i < rows; i++) {
+        UNROLLED for (size_t j = 0; j < vectors; j++)
             store(partial + i * STREAMED_COLUMNS + j * LANES, sums[i][j]);
     }
+}
+
+INLINE void multiply_few_rows(const panel_product *p, const char *const *streams, size_t count,
+                              lane *partial, size_t top, size_t first, size_t steps, size_t rows,
+                              weight_format format) {
+    const size_t vectors = rows == 1 ? ONE_ROW_VECTORS : FEW_VECTORS;
+    for (size_t left = 0; left < count * PACKED_COLUMNS; left += vectors * LANES)
+        multiply_few_tile(p, streams + left / PACKED_COLUMNS, partial + left, top, first, steps,
+                          rows, vectors, format);
 }
 
 /* One block of K, for `count` streams side by side. */
 INLINE void stream_block(const panel_product *p, const char *const *streams, size_t count,
                          size_t pc, lane *partial, weight_format format) {
     memset(partial, 0, p->m * STREAMED_COLUMNS * sizeof(lane));
-    for (size_t k = pc; k < smaller(pc + KC, p->k); k += FEW_STEPS) {
-        for (size_t left = 0; left < count * PACKED_COLUMNS; left += FEW_COLUMNS) {
-            for (size_t top = 0, rows = 0; top < p->m; top += rows) {
-                rows = next_rows(p->m - top, FEW_ROWS);
-                WITH_CONSTANT_ROWS(rows, FEW_ROWS,
-                                   multiply_few_tile(p, streams + left / PACKED_COLUMNS,
-                                                     partial + left, top, k,
-                                                     smaller(FEW_STEPS, p->k - k), ROWS, format))
-            }
+    const size_t steps = p->m == 1 ? KC : FEW_STEPS;
+    for (size_t k = pc; k < smaller(pc + KC, p->k); k += steps) {
+        for (size_t top = 0, rows = 0; top < p->m; top += rows) {
+            rows = next_rows(p->m - top, FEW_ROWS);
+            WITH_CONSTANT_ROWS(rows, FEW_ROWS,
+                               multiply_few_rows(p, streams, count, partial, top, k,
+                                                 smaller(steps, p->k - k), ROWS, format))
         }
     }
 }
@@ -118,33 +121,33 @@ static __attribute__((noinline)) void multiply_down(tile t, size_t m, const char
     uintptr_t walk = (uintptr_t)next;
     for (size_t top = 0, rows = 0; top < m; top += rows, walk += share * t.k) {
         rows = next_rows(m - top, MR);
-        const matrix c = {(lane *)t.c.data + top * MANY_ROWS_COLUMNS, MANY_ROWS_COLUMNS, 1};
         const matrix a = {at(t.a, top, 0), t.a.row_stride, 1}, b = {t.b.data, NR, 1};
-        WITH_CONSTANT_ROWS(rows, MR,
-                           microkernel((tile){t.k, a, b, c, c}, walking_shape(ROWS, walk, share)))
+        const tile own = {t.k, a, b, from_corner(t.c, top, 0), from_corner(t.addend, top, 0)};
+        WITH_CONSTANT_ROWS(rows, MR, microkernel(own, walking_shape(ROWS, walk, share)))
     }
 }
 
 /* Only where those give the bits of multiply_down, since a row must not depend on its batch. */
 INLINE bool has_taken_bf16_dots(const panel_product *p, tile t) {
+    const matrix_product product = {.m = p->m,
+                                    .n = NR,
+                                    .k = t.k,
+                                    .a = t.a,
+                                    .b = t.b,
+                                    .c = t.c,
+                                    .bias = t.addend.data,
+                                    .accumulate = t.addend.row_stride != 0};
     return BF16_DOTS_ARE_FMAS && p->pair_scratch &&
-           matmul_slots[TN_BF16].multiply_by_bf16_dots(
-               &(matrix_product){.m = p->m,
-                                 .n = NR,
-                                 .k = t.k,
-                                 .a = t.a,
-                                 .b = {t.b.data, NR, 1},
-                                 .c = {t.c.data, MANY_ROWS_COLUMNS, 1},
-                                 .accumulate = true},
-               p->pair_scratch);
+           matmul_slots[TN_BF16].multiply_by_bf16_dots(&product, p->pair_scratch);
 }
 
+/* A block of A stays in L2, while it meets each micro-panel. */
 INLINE void multiply_many(const panel_product *p, lane *scratch, weight_format format) {
     const size_t row_bytes = PACKED_COLUMNS * size_of(format), n = p->panels * PACKED_COLUMNS;
     const bool is_ready = format == WEIGHTS_F32 && (int)NR == PACKED_COLUMNS;
-    for (size_t left = 0; left < n; left += NR) {
-        for (size_t pc = 0; pc < p->k; pc += KC) {
-            const size_t kc = smaller(KC, p->k - pc);
+    for (size_t pc = 0; pc < p->k; pc += KC) {
+        const size_t kc = smaller(KC, p->k - pc);
+        for (size_t left = 0; left < n; left += NR) {
             const char *from[NR_VECTORS];
             UNROLLED for (size_t j = 0; j < NR_VECTORS; j++) from[j] =
                 weights_at(p, pc, left + j * LANES, format);
@@ -152,12 +155,17 @@ INLINE void multiply_many(const panel_product *p, lane *scratch, weight_format f
                 UNROLLED for (size_t j = 0; j < NR_VECTORS; j++) store(
                     scratch + k * NR + j * LANES, load_weights(from[j] + k * row_bytes, format));
             }
-            const tile t = {.k = kc,
-                            .a = {(lane *)p->a + pc, (ptrdiff_t)p->k, 1},
-                            .b = {.data = is_ready ? (void *)from[0] : scratch},
-                            .c = {.data = p->sums + left}};
+            const matrix c = {p->sums + left, (ptrdiff_t)p->sum_stride, 1};
+            const tile t = {kc,
+                            {(lane *)p->a + pc, (ptrdiff_t)p->k, 1},
+                            {is_ready ? (void *)from[0] : scratch, NR, 1},
+                            c,
+                            pc ? c : (matrix){(lane *)p->start + left, 0, 1}};
             if (format == WEIGHTS_BF16 && has_taken_bf16_dots(p, t)) continue;
-            multiply_down(t, p->m, from[0] + kc * row_bytes, row_bytes);
+            const char *next = left + NR < n    ? weights_at(p, pc, left + NR, format)
+                               : pc + kc < p->k ? weights_at(p, pc + kc, 0, format)
+                                                : p->b + p->panels * p->panel_bytes;
+            multiply_down(t, p->m, next, row_bytes);
         }
     }
 }

@@ -18,9 +18,9 @@ enum {
     GROUP_BYTES = 4 * PACKED_COLUMNS,
     MANY_ROWS_COLUMNS = 4 * PACKED_COLUMNS, /* at most, in a product with many rows */
     MOST_FEW_PACKED_ROWS = 12,
-    /* Few rows wait on memory, which serves one core fastest in several long streams, with no
-     * software prefetches. So their kernels read one panel from each of so many equal parts. */
-    PANEL_STREAMS = 8,
+    /* Few rows wait on memory, which serves one core fastest in several long streams. So their
+     * kernels read one panel from each of so many equal parts. */
+    PANEL_STREAMS = 4,
     PANEL_SCRATCH_BYTES = 64 << 10,
 };
 
@@ -49,14 +49,16 @@ typedef struct {
     float values[MOST_OUTLIERS];
 } row_outliers;
 
-/* sums += A B, where B is `panels` panels. No size is 0. Rows of `sums` are `sum_stride` long. For
- * many rows that is MANY_ROWS_COLUMNS, and all of it may be written. */
+/* sums += A B, where B is `panels` panels. No size is 0. Rows of `sums` are `sum_stride` apart.
+ * Many rows may write MANY_ROWS_COLUMNS of each, and that is the stride if the weights are
+ * quantized. */
 typedef struct {
     size_t m, k, panels, panel_bytes, sum_stride;
     const void *a; /* rows without gaps: k floats, or their blocks if the weights are quantized */
     const row_outliers *outliers; /* for each row, if it has blocks */
     const char *b;
     float *sums;
+    const float *start; /* many rows by exact weights add to this row, and not to what was there */
     void *pair_scratch; /* of a GEMM, if many rows and the weights are all bf16 and may use dots */
 } panel_product;
 

@@ -18,6 +18,7 @@ enum {
 typedef struct {
     const packed_product *job;
     bool has_few_rows, pairs_bf16;
+    int64_t sum_stride;                                               /* in scratch memory */
     int64_t n, tile_rows, tile_columns, tiles_across, quantized_rows; /* the last in one task */
     activation_block *blocks; /* NULL unless A is quantized */
     row_outliers *outliers;
@@ -35,32 +36,40 @@ static void quantize_rows(void *context, int64_t task, int worker) {
                                 p->job->a + row * w->in, (size_t)w->in);
 }
 
-static void sum_tile(const plan *p, const result_block *tile, float *sums, char *scratch) {
+/* Many rows by exact weights write each sum just once for each block of K. */
+static bool starts_from_a_row(const plan *p) {
+    return !p->has_few_rows && !p->blocks && !p->job->is_transposed;
+}
+
+static void sum_tile(const plan *p, const result_block *tile, matrix sums, char *scratch) {
     const packed_weights *w = &p->job->weights;
-    const size_t row_bytes = (size_t)p->tile_columns * sizeof *sums;
-    memset(sums, 0, row_bytes);
+    _Alignas(LINE_BYTES) float own_row[MANY_ROWS_COLUMNS];
+    float *start = starts_from_a_row(p) ? own_row : sums.data;
+    const size_t row_bytes = (size_t)p->sum_stride * sizeof *start;
+    memset(start, 0, row_bytes);
     if (p->job->bias)
-        memcpy(sums, p->job->bias + tile->first_column, (size_t)tile->columns * sizeof *sums);
-    for (int64_t row = 1; row < tile->rows; row++)
-        memcpy(sums + row * p->tile_columns, sums, row_bytes);
+        memcpy(start, p->job->bias + tile->first_column, (size_t)tile->columns * sizeof *start);
+    for (int64_t row = 1; start != own_row && row < tile->rows; row++)
+        memcpy(start + row * p->sum_stride, start, row_bytes);
     const panel_product product = {
         .m = (size_t)tile->rows,
         .k = (size_t)w->in,
         .panels = (size_t)divide_up(tile->columns, PACKED_COLUMNS),
         .panel_bytes = w->panel_bytes,
-        .sum_stride = (size_t)p->tile_columns,
+        .sum_stride = (size_t)sums.row_stride,
         .a = p->blocks ? (const void *)(p->blocks + tile->first_row * w->blocks)
                        : p->job->a + tile->first_row * w->in,
         .outliers = p->blocks ? p->outliers + tile->first_row : NULL,
         .b = w->data + (size_t)(tile->first_column / PACKED_COLUMNS) * w->panel_bytes,
-        .sums = sums,
+        .sums = sums.data,
+        .start = start,
         .pair_scratch = p->pairs_bf16 ? scratch + PANEL_SCRATCH_BYTES : NULL};
     (p->has_few_rows ? w->format->few_rows : w->format->many_rows)(&product, scratch);
 }
 
 /* The tile's columns are rows of the weights. Those are decoded and transposed, some panels at a
  * time, for GEMM. It is told of a large whole product, so that it adds in one order for any M. */
-static void sum_transposed_tile(const plan *p, const result_block *tile, float *sums,
+static void sum_transposed_tile(const plan *p, const result_block *tile, matrix sums,
                                 char *scratch) {
     const packed_weights *w = &p->job->weights;
     const int64_t block_rows = (int64_t)w->format->block_rows;
@@ -83,7 +92,7 @@ static void sum_transposed_tile(const plan *p, const result_block *tile, float *
             .k = (size_t)least((int64_t)DECODED_PANELS * PACKED_COLUMNS, w->out - deep),
             .a = {(float *)p->job->a + tile->first_row * w->out + deep, w->out, 1},
             .b = {b, MANY_ROWS_COLUMNS, 1},
-            .c = {sums, MANY_ROWS_COLUMNS, 1},
+            .c = sums,
             .accumulate = first > 0,
             .whole_m = MOST_TILE_ROWS,
             .whole_n = MANY_ROWS_COLUMNS};
@@ -99,29 +108,36 @@ static void run_tile(void *context, int64_t task, int worker) {
     tile.rows = least(p->tile_rows, job->m - tile.first_row);
     tile.columns = least(p->tile_columns, p->n - tile.first_column);
     char *scratch = p->scratch + (size_t)worker * p->scratch_bytes;
-    const matrix sums = {scratch, p->tile_columns, 1};
-    (job->is_transposed ? sum_transposed_tile : sum_tile)(p, &tile, sums.data, scratch + SUM_BYTES);
+    const matrix c = {element_at(job->c, tile.first_row * p->n + tile.first_column), p->n, 1};
+    const bool is_direct =
+        starts_from_a_row(p) && job->c->dtype == TN_F32 && tile.columns == MANY_ROWS_COLUMNS;
+    const matrix sums = is_direct ? c : (matrix){scratch, p->sum_stride, 1};
+    (job->is_transposed ? sum_transposed_tile : sum_tile)(p, &tile, sums, scratch + SUM_BYTES);
     matmul_slots[TN_F32].unify_nans(&sums, (size_t)tile.rows, (size_t)tile.columns);
     const staging narrowing = staging_out(job->c->dtype);
-    const matrix c = {element_at(job->c, tile.first_row * p->n + tile.first_column), p->n, 1};
-    stage_out(&narrowing, &c, &sums, (size_t)tile.rows, (size_t)tile.columns);
+    if (!is_direct) stage_out(&narrowing, &c, &sums, (size_t)tile.rows, (size_t)tile.columns);
     if (job->epilogue) job->epilogue(job->epilogue_context, &tile, worker);
 }
 
-/* Few rows take wide tiles, for the sake of long streams. Many are cut only to feed the threads. */
+/* Few rows take wide tiles, for the sake of long streams. Many are cut only to feed the threads:
+ * into fewer rows, and if that gives too few tiles, into fewer columns as well. */
 static void choose_tiles(plan *p, int64_t workers) {
-    const int64_t m = p->job->m;
+    const int64_t m = p->job->m, wanted = workers > 1 ? workers * tuned_pack_tiles_per_worker : 1;
     p->tile_columns = MANY_ROWS_COLUMNS;
     if (p->has_few_rows) {
         const int64_t across = round_up(divide_up(p->n, FEW_ROWS_COLUMNS), workers);
         p->tile_columns = round_up(divide_up(p->n, across), PACKED_COLUMNS);
     }
-    p->tiles_across = divide_up(p->n, p->tile_columns);
-    const int64_t wanted =
-        workers > 1 ? divide_up(workers * tuned_pack_tiles_per_worker, p->tiles_across) : 1;
+    p->sum_stride = p->tile_columns;
+    const int64_t cuts = divide_up(wanted, divide_up(p->n, p->tile_columns));
     const int64_t down =
-        most(divide_up(m, MOST_TILE_ROWS), least(wanted, m / tuned_pack_least_tile_rows));
+        most(divide_up(m, MOST_TILE_ROWS), least(cuts, m / tuned_pack_least_tile_rows));
     p->tile_rows = round_up(divide_up(m, down), 12);
+    while (!p->has_few_rows && !p->job->is_transposed &&
+           p->tile_columns > (int64_t)tuned_finest_tile_columns &&
+           divide_up(m, p->tile_rows) * divide_up(p->n, p->tile_columns) < wanted)
+        p->tile_columns /= 2;
+    p->tiles_across = divide_up(p->n, p->tile_columns);
 }
 
 tn_status run_packed_product(thread_state *thread, const packed_product *job,

@@ -26,9 +26,17 @@ typedef enum { ONE_ELEMENT, TWO_WORDS, TWO_BF16, FOUR_BYTES } lane_contents;
 
 INLINE vec add_lane_products(vec a, vec b, vec sums, lane_contents contents) {
     if (contents == FOUR_BYTES) return (vec)add_byte_dots((i32v)sums, (u8v)b, (i8v)a);
-    if (contents == TWO_WORDS) return (vec)add_word_products((u32v)sums, (i16v)a, (i16v)b);
     if (contents == TWO_BF16) return (vec)add_bf16_dots((u32v)sums, (u16v)a, (u16v)b);
     return multiply_add(a, b, sums);
+}
+
+/* The same for TWO_WORDS, and a row of vectors. All products come before their sums, which Zen 3
+ * spreads better over its units. */
+INLINE void add_word_row(vec *sums, vec a, const vec *b, int vectors) {
+    vec products[4];
+    UNROLLED for (int j = 0; j < vectors; j++) products[j] =
+        opaque((vec)add_word_products((u32v){0}, (i16v)a, (i16v)b[j]));
+    UNROLLED for (int j = 0; j < vectors; j++) sums[j] = opaque(sums[j] + products[j]);
 }
 
 /* Constant after inlining, except for addresses, and the counts of lanes at an edge of C. */
@@ -87,6 +95,15 @@ INLINE const b_element *next_b_row(const b_element *b, ptrdiff_t stride) {
     return (const b_element *)opaque_pointer((const lane *)(b + stride));
 }
 
+/* x86 broadcasts a float with a load alone, where an integer takes a shuffle unit too. */
+INLINE vec broadcast(const lane *from) {
+#if defined(TARGET_avx2) && LANE_BITS == 32 && !LANE_IS_FLOAT
+    return (vec)_mm256_broadcast_ss((const float *)from);
+#else
+    return splat(*from);
+#endif
+}
+
 /* One step of K. With a pointer to each half of A's column, the rows' offsets fit in registers. */
 INLINE void add_outer_product(tile_sums sums, const lane *upper, const lane *lower,
                               ptrdiff_t row_stride, const b_element *b, tile_shape shape) {
@@ -98,7 +115,11 @@ INLINE void add_outer_product(tile_sums sums, const lane *upper, const lane *low
         row[j] = opaque(load_b(b + j * LANES, j + 1 < shape.vectors ? LANES : shape.b_lanes));
     }
     UNROLLED for (ptrdiff_t i = 0; i < shape.rows; i++) {
-        const vec factor = splat((i < half ? upper : lower)[i % half * row_stride]);
+        const vec factor = broadcast((i < half ? upper : lower) + i % half * row_stride);
+        if (shape.contents == TWO_WORDS) {
+            add_word_row(sums[i], factor, row, shape.vectors);
+            continue;
+        }
         UNROLLED for (int j = 0; j < shape.vectors; j++) sums[i][j] =
             opaque(add_lane_products(factor, row[j], sums[i][j], shape.contents));
     }

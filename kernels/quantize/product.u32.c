@@ -11,19 +11,20 @@
 #include "kernels/tuning.h"
 
 enum {
-    KC = 1024,
-    ROW_LANES = KC / 2 + LINE_LANES, /* so that packed rows of A fall into different cache sets */
-    STAGED_ROWS = 64,                /* of B */
-    ROWS_AHEAD = 16,
+    MOST_DEPTH = 512,
+    MOST_WIDTH = 512,
+    BLOCK_LANES = 64 << 10,                  /* of B, in L2 */
+    ROW_LANES = MOST_DEPTH / 2 + LINE_LANES, /* so that rows of A fall into different cache sets */
+    STAGED_ROWS = 64,                        /* of B */
 };
 
 typedef struct {
-    lane panels[KC / 2 * CODE_PRODUCT_WIDTH], rows[MR * ROW_LANES];
-    lane column_terms[CODE_PRODUCT_WIDTH], row_terms[MR];
-    _Alignas(LINE_BYTES) u8 staged[STAGED_ROWS * CODE_PRODUCT_WIDTH];
+    lane panels[BLOCK_LANES + MOST_WIDTH / NR * LINE_LANES], rows[MR * ROW_LANES];
+    lane column_terms[MOST_WIDTH], row_terms[MR];
+    _Alignas(LINE_BYTES) u8 staged[STAGED_ROWS * MOST_WIDTH];
 } workspace;
 _Static_assert(sizeof(workspace) <= CODE_PRODUCT_SCRATCH_BYTES, "the scratch holds a workspace");
-_Static_assert(MR *KC <= STAGED_ROWS * CODE_PRODUCT_WIDTH, "rows can be staged");
+_Static_assert(MR *MOST_DEPTH <= STAGED_ROWS * MOST_WIDTH, "rows can be staged");
 
 INLINE size_t terms_of(lane_contents contents) { return contents == FOUR_BYTES ? 4 : 2; }
 
@@ -31,12 +32,11 @@ INLINE size_t steps_of(size_t k, lane_contents contents) {
     return (k + terms_of(contents) - 1) / terms_of(contents);
 }
 
-INLINE u8 *byte_at(matrix m, size_t row, size_t column) {
-    return (u8 *)m.data + (ptrdiff_t)row * m.row_stride + (ptrdiff_t)column * m.column_stride;
-}
+/* From one micro-panel to the next. With a line between them, they use different cache sets. */
+INLINE size_t panel_lanes(size_t steps) { return steps * NR + LINE_LANES; }
 
 INLINE code_matrix codes_from(code_matrix m, size_t row, size_t column) {
-    m.bytes.data = byte_at(m.bytes, row, column);
+    m.bytes.data = code_at(m.bytes, row, column);
     return m;
 }
 
@@ -53,17 +53,17 @@ static matrix stage(workspace *space, matrix from, size_t rows, size_t columns, 
 }
 
 /* One step of every micro-panel, from `count` rows. Missing rows repeat the last, and meet zeros in
- * A. A prefetch reaches for the rows to come. */
-INLINE void pack_step(lane *to, size_t panel_lanes, code_matrix b, size_t count, size_t n,
-                      lane_contents contents) {
+ * A. Prefetches reach `ahead` bytes on. */
+INLINE void pack_step(lane *to, size_t apart, code_matrix b, size_t count, size_t n,
+                      ptrdiff_t ahead, lane_contents contents) {
     const u8 *rows[4];
-    UNROLLED for (size_t i = 0; i < terms_of(contents); i++) {
-        rows[i] = byte_at(b.bytes, smaller(i, count - 1), 0);
-        prefetch_span((const lane *)rows[i],
-                      ROWS_AHEAD * b.bytes.row_stride / (ptrdiff_t)sizeof(lane),
-                      (CODE_PRODUCT_WIDTH + LINE_BYTES) / sizeof(lane));
+    UNROLLED for (size_t i = 0; i < terms_of(contents); i++) rows[i] =
+        code_at(b.bytes, smaller(i, count - 1), 0);
+    for (size_t left = 0; left < n + LINE_BYTES - 1; left += LINE_BYTES) {
+        UNROLLED for (size_t i = 0; i < terms_of(contents); i++)
+            prefetch((const lane *)rows[i], (ahead + (ptrdiff_t)left) / (ptrdiff_t)sizeof(lane));
     }
-    for (size_t left = 0; left < n; left += NR, to += panel_lanes) {
+    for (size_t left = 0; left < n; left += NR, to += apart) {
         UNROLLED for (size_t j = 0; j < NR; j += LANES) {
             vec lanes = {0};
             UNROLLED for (size_t i = 0; i < terms_of(contents); i++) lanes |=
@@ -75,17 +75,24 @@ INLINE void pack_step(lane *to, size_t panel_lanes, code_matrix b, size_t count,
     }
 }
 
+/* Whole micro-panels of contiguous rows are read where they lie, and the rest through a copy. */
 INLINE void pack_b(workspace *space, code_matrix b, size_t k, size_t n, lane_contents contents) {
-    if (n % NR) memset(space->staged, 0, smaller(STAGED_ROWS, k) * CODE_PRODUCT_WIDTH);
-    for (size_t top = 0; top < k; top += STAGED_ROWS) {
-        const size_t rows = smaller(STAGED_ROWS, k - top);
-        code_matrix part = codes_from(b, top, 0);
-        if (n % NR || part.bytes.column_stride != 1)
-            part.bytes = stage(space, part.bytes, rows, n, CODE_PRODUCT_WIDTH);
-        for (size_t row = 0; row < rows; row += terms_of(contents))
-            pack_step(space->panels + (top + row) / terms_of(contents) * NR,
-                      steps_of(k, contents) * NR, codes_from(part, row, 0), rows - row, n,
-                      contents);
+    const size_t apart = panel_lanes(steps_of(k, contents));
+    const size_t direct = b.bytes.column_stride == 1 ? n - n % NR : 0;
+    for (size_t left = 0, end = 0; left < n; left = end) {
+        end = left < direct ? direct : n;
+        const size_t padded = (end - left + NR - 1) / NR * NR;
+        if ((end - left) % NR) memset(space->staged, 0, smaller(STAGED_ROWS, k) * padded);
+        for (size_t top = 0; top < k; top += STAGED_ROWS) {
+            const size_t rows = smaller(STAGED_ROWS, k - top);
+            code_matrix part = codes_from(b, top, left);
+            if (left == direct)
+                part.bytes = stage(space, part.bytes, rows, end - left, (ptrdiff_t)padded);
+            for (size_t row = 0; row < rows; row += terms_of(contents))
+                pack_step(space->panels + left / NR * apart + (top + row) / terms_of(contents) * NR,
+                          apart, codes_from(part, row, 0), rows - row, end - left,
+                          tuned_code_rows_ahead * part.bytes.row_stride, contents);
+        }
     }
 }
 
@@ -93,7 +100,7 @@ INLINE void pack_b(workspace *space, code_matrix b, size_t k, size_t n, lane_con
 INLINE void find_column_terms(workspace *space, size_t k, size_t n, i32 a_zero) {
     const size_t steps = steps_of(k, FOUR_BYTES);
     for (size_t j = 0; j < n; j += LANES) {
-        const lane *column = space->panels + j / NR * steps * NR + j % NR;
+        const lane *column = space->panels + j / NR * panel_lanes(steps) + j % NR;
         vec sums = {0};
         for (size_t i = 0; i < steps; i++) {
             const lane ones = 0x01010101U >> 8 * (4 - smaller(4, k - 4 * i));
@@ -106,9 +113,9 @@ INLINE void find_column_terms(workspace *space, size_t k, size_t n, i32 a_zero) 
 /* Also finds -zb (sum a - k za) for each row of bytes. */
 INLINE void pack_a(workspace *space, code_matrix a, size_t rows, size_t k, i32 b_zero,
                    lane_contents contents) {
-    if (a.bytes.column_stride != 1) a.bytes = stage(space, a.bytes, rows, k, KC);
+    if (a.bytes.column_stride != 1) a.bytes = stage(space, a.bytes, rows, k, MOST_DEPTH);
     for (size_t row = 0; row < rows; row++) {
-        const u8 *restrict from = byte_at(a.bytes, row, 0);
+        const u8 *restrict from = code_at(a.bytes, row, 0);
         lane *to = space->rows + row * ROW_LANES;
         to[steps_of(k, contents) - 1] = 0;
         if (contents == TWO_WORDS) {
@@ -124,7 +131,7 @@ INLINE void pack_a(workspace *space, code_matrix a, size_t rows, size_t k, i32 b
 /* The packed rows against all micro-panels. */
 INLINE void sweep(const workspace *space, tile t, size_t n, int rows, lane_contents contents) {
     for (size_t left = 0; left < n; left += NR) {
-        if (left) step_right(&t, (ptrdiff_t)t.k * NR, NR);
+        if (left) step_right(&t, (ptrdiff_t)panel_lanes(t.k), NR);
         lane sums[MR * NR];
         const bool is_direct = contents == TWO_WORDS && left + NR <= n;
         tile_shape shape = shape_of(rows, NR_VECTORS, LANES);
@@ -142,23 +149,51 @@ INLINE void sweep(const workspace *space, tile t, size_t n, int rows, lane_conte
     }
 }
 
+/* Apart from their callers, whose values would crowd the sums out of the registers. */
+static __attribute__((noinline)) void sweep_bytes(const workspace *space, const tile *t, size_t n,
+                                                  size_t rows) {
+    WITH_CONSTANT_ROWS(rows, MR, sweep(space, *t, n, ROWS, FOUR_BYTES))
+}
+static __attribute__((noinline)) void sweep_words(const workspace *space, const tile *t, size_t n,
+                                                  size_t rows){
+    WITH_CONSTANT_ROWS(rows, MR, sweep(space, *t, n, ROWS, TWO_WORDS))}
+
+/* All rows against one block of B. */
+INLINE void multiply_block(const code_product *p, workspace *space, matrix addend,
+                           lane_contents contents) {
+    pack_b(space, p->b, p->k, p->n, contents);
+    if (contents == FOUR_BYTES) find_column_terms(space, p->k, p->n, p->a.zero);
+    for (size_t top = 0, rows = 0; top < p->m; top += rows) {
+        rows = next_rows(p->m - top, MR);
+        pack_a(space, codes_from(p->a, top, 0), rows, p->k, p->b.zero, contents);
+        const tile t = {steps_of(p->k, contents),
+                        {space->rows, ROW_LANES, 1},
+                        {space->panels, NR, 1},
+                        {p->c + top * p->c_stride, (ptrdiff_t)p->c_stride, 1},
+                        from_corner(addend, top, 0)};
+        (contents == FOUR_BYTES ? sweep_bytes : sweep_words)(space, &t, p->n, rows);
+    }
+}
+
+/* Blocks are as deep as can be, so that C is seldom revisited. */
 INLINE void multiply_with(const code_product *p, workspace *space, lane_contents contents) {
     const code_matrix a = contents == FOUR_BYTES ? as_signed(p->a) : p->a;
     const code_matrix b = contents == FOUR_BYTES && BYTE_DOTS_ARE_SIGNED ? as_signed(p->b) : p->b;
-    for (size_t pc = 0; pc < p->k; pc += KC) {
-        const size_t k = smaller(KC, p->k - pc);
-        pack_b(space, codes_from(b, pc, 0), k, p->n, contents);
-        if (contents == FOUR_BYTES) find_column_terms(space, k, p->n, a.zero);
-        for (size_t top = 0, rows = 0; top < p->m; top += rows) {
-            rows = next_rows(p->m - top, MR);
-            pack_a(space, codes_from(a, top, pc), rows, k, b.zero, contents);
-            const matrix c = {p->c + top * p->c_stride, (ptrdiff_t)p->c_stride, 1};
-            const tile t = {steps_of(k, contents),
-                            {space->rows, ROW_LANES, 1},
-                            {space->panels, NR, 1},
-                            c,
-                            pc ? c : (matrix){(void *)p->addend, 0, 1}};
-            WITH_CONSTANT_ROWS(rows, MR, sweep(space, t, p->n, ROWS, contents))
+    const size_t room = BLOCK_LANES / steps_of(smaller(MOST_DEPTH, p->k), contents) / NR * NR;
+    const size_t nc = smaller(room, MOST_WIDTH);
+    for (size_t pc = 0; pc < p->k; pc += MOST_DEPTH) {
+        for (size_t jc = 0; jc < p->n; jc += nc) {
+            const code_product block = {.m = p->m,
+                                        .n = smaller(nc, p->n - jc),
+                                        .k = smaller(MOST_DEPTH, p->k - pc),
+                                        .a = codes_from(a, 0, pc),
+                                        .b = codes_from(b, pc, jc),
+                                        .c = p->c + jc,
+                                        .c_stride = p->c_stride};
+            multiply_block(&block, space,
+                           pc ? (matrix){block.c, (ptrdiff_t)p->c_stride, 1}
+                              : (matrix){(void *)(p->addend + jc), 0, 1},
+                           contents);
         }
     }
 }

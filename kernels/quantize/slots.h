@@ -16,10 +16,13 @@ typedef struct {
     int32_t zero;
 } code_matrix;
 
-enum { CODE_PRODUCT_WIDTH = 128, CODE_PRODUCT_SCRATCH_BYTES = 288 << 10 };
+static inline uint8_t *code_at(matrix m, size_t row, size_t column) {
+    return (uint8_t *)m.data + (ptrdiff_t)row * m.row_stride + (ptrdiff_t)column * m.column_stride;
+}
 
-/* c = a b + addend, m by k by n. No size is 0, n is at most CODE_PRODUCT_WIDTH, and no sum
- * overflows. */
+enum { CODE_PRODUCT_SCRATCH_BYTES = 320 << 10, MOST_FEW_CODE_ROWS = 32, LEAST_STREAMED_CODES = 64 };
+
+/* c = a b + addend, m by k by n. No size is 0, and no sum overflows. */
 typedef struct {
     size_t m, n, k;
     code_matrix a, b;
@@ -40,6 +43,9 @@ typedef struct {
     map_kernel *clamp;
     /* Of i32. `scratch` is aligned to 64. */
     void (*multiply)(const code_product *product, void *scratch);
+    /* The same, for at most MOST_FEW_CODE_ROWS rows, and a b whose rows are contiguous and have at
+     * least LEAST_STREAMED_CODES. */
+    void (*multiply_few_rows)(const code_product *product, void *scratch);
 } quantize_kernels;
 
 extern quantize_kernels quantize_slots[DTYPE_COUNT];

@@ -2,6 +2,7 @@
 #include <float.h>
 #include <inttypes.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/core/dispatch.h"
 #include "runtime/engines/move.h"
@@ -109,24 +110,27 @@ static code_matrix codes_of(const tn_tensor *x) {
 }
 
 typedef struct {
-    void (*kernel)(const code_product *product, void *scratch);
     code_product whole;
-    int64_t task_rows, tasks_across;
+    int64_t task_rows, task_columns, tasks_across;
     char *scratch;
 } product_job;
 
 static void multiply_task(void *context, int64_t task, int worker) {
     const product_job *job = context;
     const int64_t top = task / job->tasks_across * job->task_rows;
-    const int64_t left = task % job->tasks_across * CODE_PRODUCT_WIDTH;
+    const int64_t left = task % job->tasks_across * job->task_columns;
     code_product part = job->whole;
     part.m = (size_t)least(job->task_rows, (int64_t)part.m - top);
-    part.n = (size_t)least(CODE_PRODUCT_WIDTH, (int64_t)part.n - left);
+    part.n = (size_t)least(job->task_columns, (int64_t)part.n - left);
     part.a.bytes = submatrix(part.a.bytes, top, 0, 1);
     part.b.bytes = submatrix(part.b.bytes, 0, left, 1);
     part.addend += left;
     part.c += top * (int64_t)part.c_stride + left;
-    job->kernel(&part, job->scratch + (size_t)worker * CODE_PRODUCT_SCRATCH_BYTES);
+    const bool streams = (int64_t)part.m <= tuned_code_few_rows && part.n >= LEAST_STREAMED_CODES &&
+                         part.b.bytes.column_stride == 1;
+    const quantize_kernels *kernels = &quantize_slots[TN_I32];
+    (streams ? kernels->multiply_few_rows : kernels->multiply)(
+        &part, job->scratch + (size_t)worker * CODE_PRODUCT_SCRATCH_BYTES);
 }
 
 /* `a` is contiguous if it has batch axes. Rows are split only where columns share out unevenly,
@@ -136,11 +140,13 @@ static tn_status multiply(const op_call *call, const tn_tensor *a, const tn_tens
     const tn_tensor *b = call->inputs[1];
     const int64_t n = b->shape.dims[1];
     const int64_t m = result->count / n;
-    product_job job = {.kernel = quantize_slots[TN_I32].multiply,
-                       .whole = {(size_t)m, (size_t)n, (size_t)b->shape.dims[0], codes_of(a),
-                                 codes_of(b), addend->data, result->data, (size_t)n},
-                       .tasks_across = divide_up(n, CODE_PRODUCT_WIDTH)};
+    product_job job = {.whole = {(size_t)m, (size_t)n, (size_t)b->shape.dims[0], codes_of(a),
+                                 codes_of(b), addend->data, result->data, (size_t)n}};
     int workers = pool_workers((double)(m + PACKING_ROWS) * (double)b->count / PRODUCTS_PER_UNIT);
+    /* A task packs its rows of a for all its columns, and reads b fastest in long runs. */
+    const int64_t across = round_up(divide_up(n, m > tuned_code_few_rows ? 512 : 8192), workers);
+    job.task_columns = round_up(divide_up(n, across), 64);
+    job.tasks_across = divide_up(n, job.task_columns);
     const bool splits = job.tasks_across % workers && job.tasks_across < 8 * (int64_t)workers;
     const int64_t down =
         splits ? least(workers, divide_up(4 * (int64_t)workers, job.tasks_across)) : 1;

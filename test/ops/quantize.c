@@ -130,6 +130,12 @@ static void draw_product(Trial *t) {
                                       : draw_shape(t, 1, 3);
     int64_t columns = t->size == LARGE ? 100 + 200 * t->round : draw_integer(t, 0, 40);
     if (t->size == MODEST && t->round % 8 == 5) columns = 128 + 32;
+    /* Few rows against several blocks of columns, and many rows against several of K. */
+    if (t->size == MODEST && t->round % 4 == 2) {
+        shape = TN_SHAPE(draw_integer(t, 1, 9), draw_integer(t, 1, 20));
+        columns = draw_integer(t, 64, 64 + 7000 / shape.dims[0]);
+    }
+    if (t->size == MODEST && t->round == 7) shape = TN_SHAPE(13, 530), columns = 17;
     draw_operand(t, t->dtype, shape);
     draw_operand(t, one_in(t, 2) ? TN_QI8 : TN_QU8, TN_SHAPE(shape.dims[shape.rank - 1], columns));
     for (int i = 0; i < 2; i++) {

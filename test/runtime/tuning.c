@@ -65,6 +65,10 @@ static void run_pack(Results *results) {
             append(results, tn_matmul(tn_random_normal(&rng, TN_F32, TN_SHAPE(rows, 300), 0, 1),
                                       tn_pack(weights, packing)));
     }
+    tn_tensor *codes = tn_quantize(tn_cast(weights, TN_F32), TN_QI8, -2, 3);
+    for (int64_t rows = 1; rows < 40; rows *= 3)
+        append(results, tn_dequantize(tn_quantized_matmul(
+                            tn_transpose(tn_slice(codes, 1, 0, rows, 1)), codes)));
 }
 
 /* Small whole numbers, as a batch of matrices in either layout. */

@@ -1,12 +1,13 @@
 /* Layer and RMS normalization. Up to LANES rows go at a time, stage by stage, so that one vector
- * holds a statistic of them all. Going backward, the statistics are measured again while the rows
- * are in the cache. */
+ * holds a statistic of them all. One pass measures a row, and a second writes it. Going backward,
+ * the first measures x again, along with the gradient. */
 
+#include "kernels/loops/ahead.h"
 #include "kernels/loops/fold.h"
 #include "kernels/loops/line.h"
 #include "kernels/normalize/slots.h"
 
-enum { GROUP_BYTES = 4 << 10, SHORT_ROW = 16 * LANES, ABREAST = LANES < 4 ? LANES : 4 };
+enum { GROUP_BYTES = 8 << 10, PIVOT_SAMPLE = 16 };
 
 /* The normalized value is n = (x unit - mean) inverse + residue. A group has one row in each lane,
  * and a row its own values in all. */
@@ -29,92 +30,123 @@ INLINE size_t group_rows(size_t width) {
     return smaller(LANES, (GROUP_BYTES / sizeof(lane) - 1) / width + 1);
 }
 
-/* Each pass over a row prefetches one stream of the next block. */
-typedef enum { NOTHING, INPUT, SECOND_INPUT, OUTPUT } stream;
-
-INLINE line_inputs inputs_at(const normalize_block *b, size_t at, int arity, const statistics *s,
-                             stream fetched) {
-    const lane *g = arity > 1 ? (const lane *)b->gradient + at : NULL;
-    const line_inputs in = {
-        .arity = arity, .from = {(const lane *)b->x + at, g, b->gain}, .constants = s};
-    const uintptr_t streams[] = {0, b->next.input, b->next.second_input, b->next.output};
-    return fetched ? prefetching(in, streams[fetched], b->next.size, at) : in;
-}
-
-/* Short rows share one loop. Those past `rows` repeat the last. */
-INLINE void sum_abreast(vec *parts, const normalize_block *b, size_t at, size_t top, size_t rows,
-                        int arity, const statistics *group, stream fetched, line_fn *function) {
-    const size_t width = b->width;
-    statistics s[ABREAST];
-    line_inputs in[ABREAST];
-    vec sums[ABREAST];
-    UNROLLED for (size_t i = 0; i < ABREAST; i++) {
-        s[i] = of_row(group, top + i);
-        in[i] = inputs_at(b, at + smaller(top + i, rows - 1) * width, arity, &s[i], NOTHING);
-        sums[i] = splat(0);
-    }
-    const line_inputs next = inputs_at(b, at + top * width, 1, NULL, fetched);
-    size_t left = 0;
-    for (; left + LANES <= width; left += LANES) {
-        UNROLLED for (size_t i = 0; i < ABREAST * LANES; i += LINE_BYTES / sizeof(lane))
-            prefetch_at(next, ABREAST * left + i);
-        UNROLLED for (size_t i = 0; i < ABREAST; i++) sums[i] +=
-            apply_at(in[i], left, LANES, function);
-    }
-    if (left < width) {
-        UNROLLED for (size_t i = 0; i < ABREAST; i++) sums[i] += zero_unless(
-            first_lanes(width - left), apply_at(in[i], left, (width - left) % LANES, function));
-    }
-    UNROLLED for (size_t i = 0; i < ABREAST; i++) parts[top + i] = sums[i];
-}
-
-/* In each row's lane, the mean of function(x, gradient, gain). */
-INLINE vec row_means(const normalize_block *b, size_t at, size_t rows, int arity,
-                     const statistics *group, stream fetched, line_fn *function) {
-    const size_t width = b->width;
-    vec parts[LANES];
-    UNROLLED for (size_t i = 0; i < LANES; i++) parts[i] = splat(0);
-    if (width <= SHORT_ROW) {
-        for (size_t top = 0; top < rows; top += ABREAST)
-            sum_abreast(parts, b, at, top, rows, arity, group, fetched, function);
-    } else {
-        for (size_t i = 0; i < rows; i++, at += width) {
-            const statistics s = of_row(group, i);
-            parts[i] = sum_line(row_line(width), inputs_at(b, at, arity, &s, fetched), function);
-        }
-    }
-    return combine_each(parts, plus) / (lane)width;
-}
-
-INLINE vec deviation(line_values in, const void *constants) {
-    const statistics *s = constants;
-    return vfma(in.x, s->unit, -s->mean);
-}
-
-INLINE vec squared_deviation(line_values in, const void *s) {
-    return deviation(in, s) * deviation(in, s);
-}
+INLINE vec deviation(vec x, const statistics *s) { return vfma(x, s->unit, -s->mean); }
 
 INLINE vec normalized(line_values in, const statistics *s) {
-    return vfma(deviation(in, s), s->inverse, s->residue);
+    return vfma(deviation(in.x, s), s->inverse, s->residue);
 }
 
-/* Sets the means, leaves what they lack in `residue`, and returns the variances. Summing distances
- * from the first element keeps a large mean accurate. No element is nearer to the mean than its
- * rounding is, so the variance does not cancel. */
+/* The sums over a row, of its deviations d from a pivot. The last two are for going backward. */
+enum { OF_D, OF_SQUARES, OF_H, OF_H_D, MOMENTS };
+
+INLINE int moments_of(bool is_backward) { return is_backward ? MOMENTS : OF_H; }
+
+INLINE void add_moments(vec *sums, const normalize_block *b, size_t at, size_t left, size_t count,
+                        const statistics *s, bool is_backward) {
+    vec d = deviation(load_first((const lane *)b->x + at + left, count, 0), s);
+    if (count < LANES) d = zero_unless(first_lanes(count), d);
+    sums[OF_D] += d;
+    sums[OF_SQUARES] = vfma(d, d, sums[OF_SQUARES]);
+    if (!is_backward) return;
+    const vec h = load_first((const lane *)b->gradient + at + left, count, 0) *
+                  load_first((const lane *)b->gain + left, count, 0);
+    sums[OF_H] += h;
+    sums[OF_H_D] = vfma(h, d, sums[OF_H_D]);
+}
+
+INLINE size_t chains_of(bool is_backward) { return is_backward ? 2 : 4; }
+
+/* For the columns from `left` to `end` of the row at `at`. It prefetches those of the next block.
+ */
+INLINE void sum_columns(vec *sums, const normalize_block *b, size_t at, size_t left, size_t end,
+                        const statistics *s, bool is_backward) {
+    const size_t step = chains_of(is_backward) * LANES;
+    vec chains[4][MOMENTS];
+    UNROLLED for (size_t i = 0; i < 4 * MOMENTS; i++) chains[i / MOMENTS][i % MOMENTS] = splat(0);
+    for (; left + step <= end; left += step) {
+        UNROLLED for (size_t i = 0; i < step; i += LANES) {
+            const size_t offset = (at + left + i) * b->next.size;
+            if (i % LINE_LANES == 0) prefetch_address(b->next.input + offset);
+            if (i % LINE_LANES == 0 && is_backward) prefetch_address(b->next.second_input + offset);
+            add_moments(chains[i / LANES], b, at, left + i, LANES, s, is_backward);
+        }
+    }
+    for (; left + LANES <= end; left += LANES)
+        add_moments(chains[0], b, at, left, LANES, s, is_backward);
+    if (left < end) add_moments(chains[1], b, at, left, (end - left) % LANES, s, is_backward);
+    UNROLLED for (int k = 0; k < moments_of(is_backward); k++) {
+        sums[k] = chains[0][k] + chains[1][k];
+        if (chains_of(is_backward) > 2) sums[k] += chains[2][k] + chains[3][k];
+    }
+}
+
+/* In each row's lane, the means of the moments about the group's `mean`. */
+INLINE void find_moments(vec *means, const normalize_block *block, size_t at, size_t rows,
+                         const statistics *group, bool is_backward) {
+    const normalize_block b = *block;
+    const size_t piece = LINE_BLOCK * chains_of(is_backward) * LANES;
+    vec parts[MOMENTS][LANES], sums[MOMENTS];
+    for (size_t i = 0; i < rows; i++, at += b.width) {
+        const statistics s = of_row(group, i);
+        totals all[MOMENTS];
+        for (size_t left = 0; left < b.width; left += piece) {
+            sum_columns(sums, &b, at, left, smaller(b.width, left + piece), &s, is_backward);
+            UNROLLED for (int k = 0; k < moments_of(is_backward); k++) {
+                if (b.width > piece)
+                    all[k] = add_to_totals(left ? all[k] : (totals){{0}, {0}}, sums[k]);
+                else
+                    parts[k][i] = sums[k];
+            }
+        }
+        UNROLLED for (int k = 0; k < moments_of(is_backward); k++) if (b.width > piece)
+            parts[k][i] = totals_value(all[k]);
+    }
+    for (int k = 0; k < moments_of(is_backward); k++) {
+        vec own[LANES];
+        UNROLLED for (size_t i = 0; i < LANES; i++) own[i] = parts[k][smaller(i, rows - 1)];
+        means[k] = combine_each(own, plus) / (lane)b.width;
+    }
+}
+
+/* The mean of each row's first elements. It is exact if they are equal. */
+INLINE vec find_pivots(const normalize_block *b, size_t at, size_t rows, vec unit) {
+    vec parts[LANES];
+    UNROLLED for (size_t i = 0; i < LANES; i++) {
+        const lane *row = (const lane *)b->x + at + smaller(i, rows - 1) * b->width;
+        vec sample[PIVOT_SAMPLE / LANES];
+        UNROLLED for (size_t j = 0; j < COUNT_OF(sample); j++) sample[j] =
+            (b->width < LANES ? splat(row[0]) : load(row + smaller(j * LANES, b->width - LANES))) /
+            PIVOT_SAMPLE;
+        parts[i] = fold_vectors(sample, COUNT_OF(sample), plus);
+    }
+    return combine_each(parts, plus) * unit;
+}
+
+/* Sets the means, leaves what they lack in `residue` and the mean of h (x - mean) in `tilt`, and
+ * returns the variances. Little cancels if the pivot is within a deviation of the mean. Where it is
+ * not, the mean becomes the pivot. No element is nearer to that than its rounding is. */
 static __attribute__((noinline)) vec centre(const normalize_block *b, size_t at, size_t rows,
                                             statistics *s) {
-    s->mean = s->residue = splat(0);
-    if (b->centred) {
-        vec firsts = {0};
-        UNROLLED for (size_t i = 0; i < LANES; i++) firsts[i] =
-            ((const lane *)b->x)[at + smaller(i, rows - 1) * b->width];
-        const vec pivot = s->mean = firsts * s->unit;
-        const vec shift = row_means(b, at, rows, 1, s, NOTHING, deviation);
-        s->mean += shift;
-        s->residue = (pivot - s->mean) + shift;
+    vec means[MOMENTS], shift, variance;
+    means[OF_H] = means[OF_H_D] = splat(0);
+    s->mean = b->centred ? find_pivots(b, at, rows, s->unit) : splat(0);
+    for (int pass = 0;; pass++) {
+        if (b->gradient)
+            find_moments(means, b, at, rows, s, true);
+        else
+            find_moments(means, b, at, rows, s, false);
+        shift = b->centred ? means[OF_D] : splat(0);
+        variance = means[OF_SQUARES] - shift * shift;
+        const mask is_far = (mask)(shift * shift > variance);
+        if (pass || !RARELY(any(is_far))) break;
+        s->mean += zero_unless(is_far, shift);
     }
-    return row_means(b, at, rows, 1, s, INPUT, squared_deviation) - s->residue * s->residue;
+    const vec pivot = s->mean;
+    s->mean += shift;
+    s->residue = (pivot - s->mean) + shift;
+    s->drift = b->centred ? means[OF_H] : splat(0);
+    s->tilt = means[OF_H_D] - shift * s->drift;
+    return variance;
 }
 
 static __attribute__((noinline, cold)) vec rescale(const normalize_block *b, size_t at, size_t rows,
@@ -133,12 +165,14 @@ static __attribute__((noinline, cold)) vec rescale(const normalize_block *b, siz
 
 static void measure(const normalize_block *b, size_t at, size_t rows, statistics *s) {
     s->unit = splat(1);
+    s->inverse = s->residue = s->drift = s->tilt = splat(0);
     vec variance = centre(b, at, rows, s) + (lane)b->epsilon;
     const mask in_range = (mask)(variance >= LANE_SMALLEST_NORMAL) & is_finite(variance);
     if (RARELY(any(~in_range & first_lanes(rows))))
         variance = rescale(b, at, rows, s, variance, in_range);
     s->inverse = 1 / vsqrt(variance);
     s->residue *= -s->inverse;
+    s->tilt *= s->inverse;
 }
 
 INLINE vec scaled(line_values in, const void *s) { return normalized(in, s) * in.y; }
@@ -150,7 +184,7 @@ static void rows_forward(const normalize_block *block) {
     const size_t most = group_rows(b.width);
     const lane *x = b.x;
     lane *out = b.out;
-    statistics group = {0};
+    statistics group;
     for (size_t first = 0; first < b.rows; first += most) {
         const size_t rows = smaller(most, b.rows - first);
         measure(block, first * b.width, rows, &group);
@@ -168,12 +202,6 @@ static void rows_forward(const normalize_block *block) {
     }
 }
 
-INLINE vec pulled(line_values in, const void *constants) {
-    (void)constants;
-    return in.y * in.z;
-}
-INLINE vec tilted(line_values in, const void *s) { return normalized(in, s) * pulled(in, s); }
-
 /* For `count` columns from `left` of the row at `at`. The gradient of x is
  * (h - mean(h) - n mean(h n)) / deviation. */
 INLINE void pull_back(const normalize_block *b, size_t at, size_t left, size_t count,
@@ -190,7 +218,7 @@ INLINE void pull_back(const normalize_block *b, size_t at, size_t left, size_t c
                 vfma(n, -s->tilt, vfma(g, gain, -s->drift)) * (s->inverse * s->unit), count);
 }
 
-/* The same for a row whose means overflowed, in a type that holds them. */
+/* The same for a row whose means left the range, in a type that holds them. */
 static __attribute__((noinline, cold)) void pull_back_carefully(const normalize_block *b, size_t at,
                                                                 const statistics *s) {
     typedef __typeof__(BY_PRECISION(0.0, 0.0L)) wide;
@@ -214,13 +242,13 @@ static __attribute__((noinline, cold)) void pull_back_carefully(const normalize_
 static void rows_backward(const normalize_block *block) {
     const normalize_block b = *block;
     const size_t most = group_rows(b.width);
-    statistics group = {0};
+    statistics group;
     for (size_t first = 0, at = 0; first < b.rows; first += most) {
         const size_t rows = smaller(most, b.rows - first);
         measure(block, at, rows, &group);
-        group.tilt = row_means(&b, at, rows, 3, &group, SECOND_INPUT, tilted);
-        if (b.centred) group.drift = row_means(&b, at, rows, 3, &group, NOTHING, pulled);
-        const mask fits = is_finite((vabs(group.tilt) + vabs(group.drift)) * (lane)b.width * 2);
+        /* Beside tiny deviations, h d may have underflowed where h n would not. */
+        const mask fits = is_finite((vabs(group.tilt) + vabs(group.drift)) * (lane)b.width * 2) &
+                          (mask)(group.inverse < BY_PRECISION(0x1p21F, 0x1p200));
         for (size_t i = 0; i < rows; i++, at += b.width) {
             const statistics s = of_row(&group, i);
             if (RARELY(!fits[i])) {

@@ -64,6 +64,8 @@ INLINE void scatter_rows(total *totals, int64_t *lengths, segment_rows rows, con
     for (size_t i = 0; i < count; i++) {
         const int64_t id = ids[i];
         if (RARELY(id < 0)) continue;
+        if (rows.picks)
+            __builtin_prefetch(row_at(&rows, smaller(i + rows.prefetch_distance, count - 1)));
         const element *row = row_at(&rows, i);
         total *to = totals + (size_t)id * rows.width;
         if (lengths) lengths[id]++;

@@ -24,14 +24,25 @@ static void classify(const sort_block *block, const void *splitters, size_t coun
     }
 }
 
+/* A load of a cursor may have to wait for the address of each earlier store. So the places of some
+ * elements are found first, which takes half the time. */
 static void deal(const sort_block *block, const uint8_t *buckets, int64_t *next, int64_t *positions,
                  int64_t first) {
-    const lane *from = block->from;
+    enum { AT_ONCE = 256 };
     lane *to = block->to;
-    for (size_t i = 0, length = block->length; i < length; i++) {
-        const int64_t place = next[buckets[i]]++;
-        to[place] = from[i];
-        if (positions) positions[place] = first + (int64_t)i;
+    for (size_t done = 0; done < block->length; done += AT_ONCE) {
+        const size_t count = smaller(AT_ONCE, block->length - done);
+        const lane *from = (const lane *)block->from + done;
+        int64_t places[AT_ONCE];
+        GCC_UNROLLS(4)
+        for (size_t i = 0; i < count; i++) {
+            places[i] = next[buckets[done + i]]++;
+            __builtin_prefetch(to + places[i]);
+        }
+        GCC_UNROLLS(4)
+        for (size_t i = 0; i < count; i++) to[places[i]] = from[i];
+        for (size_t i = 0; positions && i < count; i++)
+            positions[places[i]] = first + (int64_t)(done + i);
     }
 }
 

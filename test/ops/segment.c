@@ -465,9 +465,9 @@ TEST(partial_products_stay_in_range) {
 
 /* Many threads partition the ids, under every strategy. Some ids are negative, and one is common.
  */
-LOOP_TEST(many_threads_change_no_bit, 6) {
-    const int64_t width = (int64_t[]){1, 2, 1, 9, 9, 70}[_i];
-    const int64_t rows = 200000 / width, count = rows / (int64_t[]){10, 40, 1, 8, 60, 2}[_i];
+LOOP_TEST(many_threads_change_no_bit, 8) {
+    const int64_t width = (int64_t[]){1, 2, 1, 9, 9, 70, 2, 3}[_i];
+    const int64_t rows = 200000 / width, count = rows / (int64_t[]){10, 40, 1, 8, 60, 2, 5, 5}[_i];
     tn_rng rng = tn_rng_from_seed(3);
     tn_tensor *x = tn_random_uniform(&rng, TN_F32, TN_SHAPE(rows, width), -1, 1);
     tn_tensor *ids =
@@ -476,7 +476,10 @@ LOOP_TEST(many_threads_change_no_bit, 6) {
     tn_set_threads(1);
     tn_tensor *means = tn_unsorted_segment_mean(x, ids, count);
     tn_tensor *peaks = tn_unsorted_segment_max(x, ids, count);
+    tn_tensor *flipped = tn_flip(x, TN_AXES(0)),
+              *sums = tn_unsorted_segment_sum(flipped, ids, count);
     tn_set_threads(12);
+    EXPECT_SAME(tn_unsorted_segment_sum(flipped, ids, count), sums);
     EXPECT_SAME(tn_unsorted_segment_mean(x, ids, count), means);
     EXPECT_SAME(tn_unsorted_segment_max(x, ids, count), peaks);
 }

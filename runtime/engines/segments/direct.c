@@ -158,8 +158,8 @@ tn_status reduce_direct(const segment_plan *plan, entry_list *rest) {
     if (are_few && workers > 1 && plan->row_bytes >= 4 * (int64_t)LINE_BYTES &&
         plan->entries.count >= IDS_AT_ONCE)
         choose_ranges(&job, workers);
-    tn_status status =
-        fill_buckets(call, &job.buckets, plan->entries, plan->segments, are_few ? 1 : workers);
+    tn_status status = fill_buckets(call, &job.buckets, plan->entries, plan->segments,
+                                    are_few ? 1 : workers, NULL);
     if (!status && (needs_lengths(&plan->job) || !is_exact(plan))) {
         job.lengths = memory_allocate(call->thread, (size_t)plan->segments, call->name);
         if (job.lengths) pool_run(plan->workers, job.buckets.count, count_lengths, &job);

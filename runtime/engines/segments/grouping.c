@@ -6,39 +6,68 @@
 #include "runtime/base/pool.h"
 #include "runtime/engines/cursors.h"
 
-enum { TASK_IDS = 1 << 14, ID_COST = 4, BUCKETS_PER_WORKER = 4 };
+enum { TASK_IDS = 1 << 14, ID_COST = 4, BUCKETS_PER_WORKER = 4, DEALT_AT_ONCE = 256 };
 
 /* One pass of a radix sort. Each task has a chunk of the entries, and a cursor for each bucket. */
 typedef struct {
     entry_list from;
     const bucket_set *buckets;
     int64_t chunk, *cursors;
-    bool is_counting;
+    const carried_rows *carried;
 } partition_job;
 
-static void partition_chunk(void *context, int64_t task, int worker) {
+static int64_t carried_row(const carried_rows *rows, int64_t pick) {
+    const char *row = rows->data + pick * rows->stride;
+    int64_t word = 0;
+    if (rows->bytes == sizeof word)
+        memcpy(&word, row, sizeof word);
+    else
+        memcpy(&word, row, sizeof word / 2);
+    return word;
+}
+
+static void count_chunk(void *context, int64_t task, int worker) {
+    (void)worker;
+    const partition_job *job = context;
+    const int shift = job->buckets->shift;
+    const int64_t *ids = job->from.ids;
+    const int64_t last = least((task + 1) * job->chunk, job->from.count);
+    int64_t *counts = memset(job->cursors + task * MOST_BUCKETS, 0, MOST_BUCKETS * sizeof *counts);
+    for (int64_t i = task * job->chunk; i < last; i++)
+        if (!UNLIKELY(ids[i] < 0)) counts[ids[i] >> shift]++;
+}
+
+/* A load of a cursor may have to wait for the address of each earlier store. So the places of some
+ * entries are found first, which takes half the time. */
+static void deal_chunk(void *context, int64_t task, int worker) {
     (void)worker;
     const partition_job job = *(const partition_job *)context;
+    const carried_rows rows = job.carried ? *job.carried : (carried_rows){NULL, 0, 0};
     const int shift = job.buckets->shift;
-    const int64_t last = least((task + 1) * job.chunk, job.from.count);
+    const int64_t end = least((task + 1) * job.chunk, job.from.count);
     int64_t *ids = job.buckets->memory;
     int64_t *picks = ids + job.from.count;
     int64_t *next = job.cursors + task * MOST_BUCKETS;
-    if (job.is_counting) memset(next, 0, MOST_BUCKETS * sizeof *next);
-    for (int64_t k = 0; !job.is_counting && k < job.buckets->count; k++)
-        next[k] += job.buckets->bounds[k];
-    for (int64_t i = task * job.chunk; i < last; i++) {
-        const int64_t id = job.from.ids[i];
-        if (UNLIKELY(id < 0)) continue;
-        const int64_t place = next[id >> shift]++;
-        if (job.is_counting) continue;
-        ids[place] = id;
-        picks[place] = job.from.picks ? job.from.picks[i] : i;
+    for (int64_t k = 0; k < job.buckets->count; k++) next[k] += job.buckets->bounds[k];
+    for (int64_t first = task * job.chunk; first < end; first += DEALT_AT_ONCE) {
+        const int64_t count = least(DEALT_AT_ONCE, end - first), *given = job.from.ids + first;
+        int64_t places[DEALT_AT_ONCE];
+        for (int64_t i = 0; i < count; i++) {
+            places[i] = UNLIKELY(given[i] < 0) ? 0 : next[given[i] >> shift]++;
+            __builtin_prefetch(ids + places[i]);
+            __builtin_prefetch(picks + places[i]);
+        }
+        for (int64_t i = 0; i < count; i++) {
+            if (UNLIKELY(given[i] < 0)) continue;
+            const int64_t pick = job.from.picks ? job.from.picks[first + i] : first + i;
+            ids[places[i]] = given[i];
+            picks[places[i]] = rows.bytes ? carried_row(&rows, pick) : pick;
+        }
     }
 }
 
 tn_status fill_buckets(const op_call *call, bucket_set *buckets, entry_list entries,
-                       int64_t segments, int workers) {
+                       int64_t segments, int workers, const carried_rows *carried) {
     const int64_t wanted =
         workers > 1 ? least((int64_t)workers * BUCKETS_PER_WORKER, MOST_BUCKETS) : 1;
     *buckets = (bucket_set){entries, segments, 1, 0, {0, entries.count}, NULL};
@@ -52,11 +81,10 @@ tn_status fill_buckets(const op_call *call, bucket_set *buckets, entry_list entr
                               sizeof(int64_t), call->name);
     if (!buckets->memory) return TN_ERROR_MEMORY;
     partition_job job = {entries, buckets, divide_up(entries.count, chunks),
-                         buckets->memory + 2 * entries.count, true};
-    pool_run(workers, chunks, partition_chunk, &job);
+                         buckets->memory + 2 * entries.count, carried};
+    pool_run(workers, chunks, count_chunk, &job);
     counts_to_cursors(job.cursors, chunks, MOST_BUCKETS, buckets->bounds, buckets->count);
-    job.is_counting = false;
-    pool_run(workers, chunks, partition_chunk, &job);
+    pool_run(workers, chunks, deal_chunk, &job);
     buckets->entries = (entry_list){buckets->memory, buckets->memory + entries.count, 0};
     return TN_OK;
 }
@@ -152,9 +180,9 @@ static void sort_bucket(void *context, int64_t task, int worker) {
 tn_status sort_by_segment(const op_call *call, int64_t *starts, int64_t *rows, int64_t segments,
                           entry_list entries) {
     /* Buckets double the work, which two or three threads do not win back. */
-    const int workers = pool_workers((double)entries.count * ID_COST * 4);
+    const int workers = pool_workers(((double)entries.count * 4 + (double)segments) * ID_COST);
     sort_job job = {.starts = starts, .rows = rows};
-    if (fill_buckets(call, &job.buckets, entries, segments, workers < 4 ? 1 : workers))
+    if (fill_buckets(call, &job.buckets, entries, segments, workers < 4 ? 1 : workers, NULL))
         return TN_ERROR_MEMORY;
     starts[0] = 0;
     pool_run(workers, job.buckets.count, sort_bucket, &job);

@@ -29,9 +29,16 @@ typedef struct {
     int64_t *memory; /* for the caller to free */
 } bucket_set;
 
-/* Makes several buckets for each worker. For one worker, a single bucket is `entries` itself. */
+/* Rows of 4 or 8 bytes. A bucket would fetch a cache line for each that it picked. */
+typedef struct {
+    const char *data;
+    int64_t stride, bytes;
+} carried_rows;
+
+/* Makes several buckets for each worker. For one worker, a single bucket is `entries` itself.
+ * Otherwise any `carried` rows are copied, each into the place of its pick. */
 tn_status fill_buckets(const op_call *call, bucket_set *buckets, entry_list entries,
-                       int64_t segments, int workers);
+                       int64_t segments, int workers, const carried_rows *carried);
 
 bucket bucket_at(const bucket_set *buckets, int64_t index);
 

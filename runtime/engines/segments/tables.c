@@ -75,13 +75,20 @@ typedef struct {
     panel at;
     totals_table table;
     bucket_set buckets;
+    bool carries_rows;
 } shared_table;
 
 static void bucket_task(void *context, int64_t task, int worker) {
     (void)worker;
     const shared_table *job = context;
-    const bucket b = bucket_at(&job->buckets, task);
-    fill_table(job->plan, &job->at, job->table, b, 0, b.entries.count);
+    bucket b = bucket_at(&job->buckets, task);
+    panel at = job->at;
+    if (job->carries_rows && job->buckets.count > 1) {
+        const size_t per_pick = sizeof(int64_t) / dtype_size(job->plan->call->dtype);
+        at.from = (matrix){(void *)b.entries.picks, (ptrdiff_t)per_pick, 1};
+        b.entries.picks = NULL;
+    }
+    fill_table(job->plan, &at, job->table, b, 0, b.entries.count);
 }
 
 /* With far more threads than chunks, all of them fill each table, a range of segments at a time.
@@ -94,7 +101,12 @@ static tn_status fill_together(const table_job *s, int64_t chunk) {
                                 chunk_start(s, chunk + 1) - first};
     shared_table job = {.plan = plan, .at = s->current, .table = table_at(s, chunk)};
     if (!picks) job.at.from = submatrix(job.at.from, first, 0, dtype_size(plan->call->dtype));
-    if (fill_buckets(plan->call, &job.buckets, entries, plan->segments, plan->workers))
+    const int64_t size = (int64_t)dtype_size(plan->call->dtype);
+    const carried_rows rows = {job.at.from.data, job.at.from.row_stride * size,
+                               job.at.width * size};
+    job.carries_rows = (rows.bytes == 4 || rows.bytes == 8) && plan->panels.column_stride == 1;
+    if (fill_buckets(plan->call, &job.buckets, entries, plan->segments, plan->workers,
+                     job.carries_rows ? &rows : NULL))
         return TN_ERROR_MEMORY;
     pool_run(plan->workers, job.buckets.count, bucket_task, &job);
     memory_free(plan->call->thread, job.buckets.memory);
@@ -131,7 +143,7 @@ tn_status reduce_in_tables(const segment_plan *plan) {
     table_job s = {
         .plan = plan, .table_bytes = (size_t)round_up(bytes, MEMORY_ALIGNMENT), .chunks = 1};
     while (2 * s.chunks <= wanted) s.chunks *= 2;
-    const bool together = plan->entries.count && plan->workers >= 8 * s.chunks * panels->count;
+    const bool together = plan->entries.count && plan->workers >= 4 * s.chunks * panels->count;
     const bool by_panels = s.chunks == 1 && !together;
     const int64_t tables = by_panels ? least(plan->workers, panels->count) : s.chunks;
     s.tables = memory_allocate_array(thread, (size_t)tables, s.table_bytes, plan->call->name);

@@ -84,7 +84,10 @@ INLINE void prefetch_tile(const lane *data, ptrdiff_t row_offset, tile t) {
 enum { STAGGER = 4 /* rows */ };
 
 INLINE void prefetch_picked(const lane *data, const int64_t *picks, ptrdiff_t stride, tile t) {
-    prefetch(data, *picks * stride + (ptrdiff_t)(place_in(t, t.vectors - 1) + t.lanes - 1));
+    /* Asking twice for one line is not free. */
+    const size_t grain = smaller(t.vectors * VECTOR_BYTES, LINE_BYTES);
+    if (((uintptr_t)data | (size_t)stride * sizeof(lane)) % grain)
+        prefetch(data, *picks * stride + (ptrdiff_t)(place_in(t, t.vectors - 1) + t.lanes - 1));
     UNROLLED for (size_t k = (t.vectors * LANES - 1) / LINE_LANES + 1; k > 0; k--, picks += STAGGER)
         prefetch(data, *picks * stride + (ptrdiff_t)((k - 1) * LINE_LANES));
 }

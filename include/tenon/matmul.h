@@ -1,5 +1,8 @@
 /* Matrix products, for numbers. Transposed and broadcast views cost no copy. The second
- * operand may be packed weights, for which see pack.h. */
+ * operand may be packed weights, for which see pack.h.
+ *
+ * Floats add in their own range, and halves in that of f32. If the magnitudes of a sum's terms add
+ * up to more, it may be infinite or NaN although it would fit. */
 #ifndef TENON_MATMUL_H
 #define TENON_MATMUL_H
 

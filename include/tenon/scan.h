@@ -9,7 +9,9 @@
 
 TN_BEGIN_API
 
-/* The error of each sum stays under 16 eps times the sum of magnitudes, at any length. */
+/* The error of each sum stays under 16 eps times the sum of magnitudes, at any length. Floats
+ * add in their own range, and not strictly in order: if the sum of magnitudes passes it, a result
+ * may be infinite or NaN although it would fit. */
 tn_tensor *tn_cumsum(tn_tensor *x, int axis, unsigned flags);
 
 /* Floats multiply in f64, so those of f32 do not drift. Its gradient never divides, so it is exact

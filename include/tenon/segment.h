@@ -2,9 +2,9 @@
  * indices are i32 or i64, and one that breaks its rule is TN_ERROR_RANGE.
  *
  * Sums and means do not drift, and products are taken in f64.
- * A mean or a real product that fits its dtype never overflows on the way. An integer mean is the
- * exact mean truncated, and NaN wins a min or max. Tied extremes share the gradient evenly, and
- * that of a product is exact at zeros. */
+ * A mean or a real product that fits its dtype never overflows on the way. A sum may, if the sum of
+ * magnitudes does not fit. An integer mean is the exact mean truncated, and NaN wins a min or max.
+ * Tied extremes share the gradient evenly, and that of a product is exact at zeros. */
 #ifndef TENON_SEGMENT_H
 #define TENON_SEGMENT_H
 

@@ -1,18 +1,11 @@
 /* Gradients through eigh and SVD where values repeat. Each function is compared with a twin that
  * computes the same without a factorization, or with central differences. */
-#include "test/harness/harness.h"
+#include "test/ops/matrices.h"
 
 typedef tn_tensor *matrix_fn(tn_tensor *a);
 
 static const tn_dtype dtypes[] = {TN_F64, TN_C128, TN_F32, TN_C64};
 
-static tn_tensor *noise(tn_dtype dtype, tn_shape shape) {
-    static tn_rng rng;
-    tn_tensor *re = tn_random_normal(&rng, part_dtype(dtype), shape, 0, 1);
-    return among(dtype, COMPLEXES) ? tn_complex(re, noise(part_dtype(dtype), shape)) : re;
-}
-
-static tn_tensor *adjoint(tn_tensor *x) { return tn_conjugate(tn_transpose(x)); }
 static tn_tensor *hermitian(tn_tensor *a) {
     return tn_multiply(tn_add(a, adjoint(a)), tn_num(0.5));
 }
@@ -20,12 +13,6 @@ static tn_tensor *hermitian(tn_tensor *a) {
 static tn_tensor *compose(tn_tensor *u, tn_tensor *values, tn_tensor *vh) {
     return u ? tn_matmul(tn_multiply(u, tn_cast(tn_expand_dims(values, -2), tn_dtype_of(u))), vh)
              : NULL;
-}
-
-static tn_tensor *basis(tn_dtype dtype, int64_t rows, int64_t columns) {
-    tn_tensor *q;
-    tn_qr(noise(dtype, TN_SHAPE(rows, columns)), &q);
-    return q;
 }
 
 static tn_tensor *of_eigenvalues(tn_tensor *a, matrix_fn *f) {
@@ -74,9 +61,6 @@ static tn_tensor *second_derivative(matrix_fn *f, tn_tensor *a, tn_tensor *seed,
     tn_tape_end(tape);
     return second;
 }
-
-static double size_of(tn_tensor *x) { return tn_item(tn_norm(x, TN_ALL_AXES, 2, 0)); }
-static double epsilon(tn_dtype dtype) { return (double)ulp_in(part_dtype(dtype), 1); }
 
 #define EXPECT_CLOSE(x, y, bound)                                                                  \
     ck_assert_double_le(size_of(tn_subtract(x, y)), (bound)*size_of(y))

@@ -82,6 +82,27 @@ static tn_status adapt_in_a_fused_scope(void) {
     return tn_error_code();
 }
 
+/* What might sort, plan, cache, load a library or format a message on its first call. */
+static tn_status tour_the_library(void) {
+    tn_rng rng = tn_rng_substream(tn_rng_from_seed(1), 2);
+    tn_tensor *x = tn_random_gamma(&rng, TN_F64, TN_SHAPE(170, 170), 2, 1), *u, *vh;
+    tn_tensor *ids = tn_random_integers(&rng, TN_I64, TN_SHAPE(170), 0, 9);
+    if (tn_cholesky(x, 0)) return TN_ERROR_STATE;
+    tn_error_clear();
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    tn_tensor *values = tn_svd(tn_einsum("ij,ik->jk", (tn_tensor *[]){x, x}, 2), &u, &vh);
+    tn_gradients(tape, tn_least_squares(tn_multiply(u, values), vh), &u, 1);
+    tn_tensor *window = tn_kaiser_window(TN_F64, 37, 8, TN_PERIODIC);
+    tn_istft(tn_stft(x, window, 9), window, 9, 170);
+    tn_unique(tn_quantile(tn_unsorted_segment_mean(x, ids, 9), 0, 0.3, 0), &u, &vh);
+    tn_matmul(tn_to_sparse(tn_tril(x, -160)), x);
+    x = tn_cast(x, TN_F32);
+    tn_sample(&rng, tn_matmul(x, tn_pack(x, TN_PACK_4_BITS)), 1, 5, 0.9);
+    tn_conv2d(tn_reshape(x, TN_SHAPE(1, 34, 50, 17)), tn_ones(TN_F32, TN_SHAPE(3, 3, 17, 20)),
+              tn_ones(TN_F32, TN_SHAPE(20)), TN_CONVOLUTION(1, 1));
+    return tn_error_code();
+}
+
 /* Large enough for OpenBLAS, so once is plenty. */
 static tn_status multiply_once(void) {
     static bool done;
@@ -127,6 +148,7 @@ static const struct {
 } cases[] = {{adapt_a_filter, 16 << 20, TN_OK},
              {adapt_in_a_fused_scope, 16 << 20, TN_OK},
              {adapt_a_filter, 300 << 10, TN_ERROR_MEMORY},
+             {tour_the_library, 32 << 20, TN_OK},
              {multiply_once, 48 << 20, TN_OK}};
 
 LOOP_TEST(nothing_is_allocated_locked_or_asked_of_the_system, COUNT_OF(cases)) {

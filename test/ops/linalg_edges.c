@@ -1,24 +1,15 @@
 /* Large, ill-conditioned, singular and extreme matrices. Residuals are relative to the norms of
  * their terms, and count in epsilons of the dtype, as in the tests of LAPACK. */
-#include "test/harness/harness.h"
+#include "test/ops/matrices.h"
 
 static const tn_dtype dtypes[] = {TN_F64, TN_F32, TN_C128, TN_C64};
 
-static double epsilon(tn_dtype dtype) { return (double)ulp_in(part_dtype(dtype), 1); }
 static tn_tensor *wide(tn_tensor *x) {
     return tn_cast(x, among(tn_dtype_of(x), COMPLEXES) ? TN_C128 : TN_F64);
 }
-static tn_tensor *adjoint(tn_tensor *x) { return tn_conjugate(tn_transpose(x)); }
-static double size_of(tn_tensor *x) { return tn_item(tn_norm(x, TN_ALL_AXES, 2, 0)); }
 static tn_tensor *product(tn_tensor *x, tn_tensor *y) { return tn_matmul(wide(x), wide(y)); }
 static tn_tensor *scaled_columns(tn_tensor *x, tn_tensor *by) {
     return tn_multiply(wide(x), tn_cast(by, tn_dtype_of(wide(x))));
-}
-
-static tn_tensor *noise(tn_dtype dtype, tn_shape shape) {
-    static tn_rng rng;
-    tn_tensor *re = tn_random_normal(&rng, part_dtype(dtype), shape, 0, 1);
-    return among(dtype, COMPLEXES) ? tn_complex(re, noise(part_dtype(dtype), shape)) : re;
 }
 
 #define EXPECT_SMALL(error, dtype, epsilons)                                                       \
@@ -39,12 +30,6 @@ static double loss_of_orthogonality(tn_tensor *q) {
 
 static double backward_error(tn_tensor *a, tn_tensor *x, tn_tensor *b) {
     return size_of(tn_subtract(product(a, x), wide(b))) / (size_of(a) * size_of(x));
-}
-
-static tn_tensor *basis(tn_dtype dtype, int64_t rows, int64_t columns) {
-    tn_tensor *q;
-    tn_qr(noise(dtype, TN_SHAPE(rows, columns)), &q);
-    return q;
 }
 
 /* `count` values that fall geometrically from 1 to `least`. */

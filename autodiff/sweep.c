@@ -41,6 +41,11 @@ static void forget_gradient(thread_state *thread, record *r) {
 
 static bool has_gradient(const record *r) { return r->gradient || r->slices; }
 
+/* A large part whose gradient is still pending is better not forced. */
+static bool is_worth_a_place(const backward *b, const record *into) {
+    return !b->gradient->base->storage.waits || b->gradient->count < into->gradient->count / 4;
+}
+
 /* Adds to the slice's place alone, so that n slices of a tensor do not cost n times its size. */
 static bool accumulate_slice(record *into, const backward *b) {
     const slice_attributes *slice = b->attributes;
@@ -114,7 +119,8 @@ static bool pull_back(thread_state *thread, const record *r, operand_cursor *cur
         composite c;
         composite_begin_inner(thread, &c);
         bool done =
-            r->op == OP_slice && adds_in_place(thread, operand->origin)
+            r->op == OP_slice && adds_in_place(thread, operand->origin) &&
+                    is_worth_a_place(&b, operand->origin)
                 ? accumulate_slice(operand->origin, &b)
                 : accumulate(thread, operand->origin, sum_to_operand(how->gradient(&b), operand));
         composite_end(&c, NULL);

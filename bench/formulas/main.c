@@ -86,6 +86,7 @@ int main(int argc, char **argv) {
     if (threads) tn_set_threads(threads);
     measure_matching(programs, &only);
     measure_matching(formulas, &only);
+    measure_matching(simulations, &only);
     regfree(&only);
     if (tn_error_code() == TN_OK) return EXIT_SUCCESS;
     fprintf(stderr, "tenon-formulas: %s\n", tn_error_message());

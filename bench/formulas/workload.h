@@ -19,7 +19,7 @@ typedef struct {
 } workload;
 
 /* Each list ends in {0}. */
-extern const workload programs[], formulas[];
+extern const workload programs[], formulas[], simulations[];
 
 /* Uniform values from an integer hash, so that the peer has the same ones. */
 tn_tensor *hashed(uint32_t seed, tn_shape shape, float low, float high);

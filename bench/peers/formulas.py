@@ -218,6 +218,70 @@ def mandelbrot(as_loop: bool) -> Program:
     return escape, [hashed(55, (1, 512), -2, 0.5), hashed(56, (512, 1), -1.25, 1.25)]
 
 
+def asian_option() -> Program:
+    def value(price: Array, volatility: Array, shocks: Array) -> Array:
+        def step(state: tuple[Array, Array], shock: Array) -> Any:
+            price = state[0] * jnp.exp(-0.5 * volatility**2 + volatility * shock)
+            return (price, state[1] + price), None
+
+        start = jnp.full(shocks.shape[1], price), jnp.zeros(shocks.shape[1])
+        return jnp.maximum(lax.scan(step, start, shocks)[0][1] / 32 - 100, 0).mean()
+
+    shocks = hashed(60, (32, 1 << 15), -1.7, 1.7)
+    return jax.value_and_grad(value, (0, 1)), [jnp.float32(100), jnp.float32(0.04), shocks]
+
+
+def lennard_jones() -> Program:
+    def energy(x: Array) -> Array:
+        squares = ((x[None] - x[:, None]) ** 2).sum(2) + 0.8
+        sixth = (1 / squares) ** 3
+        return jnp.where(squares < 9, sixth**2 - sixth, 0).sum()
+
+    return jax.value_and_grad(energy), [hashed(61, (700, 3), -4, 4)]
+
+
+def mixture_grad() -> Program:
+    def likelihood(means: Array, precisions: Array, x: Array) -> Array:
+        logs = jnp.log(precisions).sum(1) - 0.5 * (((x - means) * precisions) ** 2).sum(2)
+        return jax.nn.logsumexp(logs, 1).mean()
+
+    model = [hashed(62, (16, 8), -1, 1), hashed(63, (16, 8), 0.5, 2)]
+    return jax.value_and_grad(likelihood, (0, 1)), [*model, hashed(64, (20000, 1, 8), -2, 2)]
+
+
+def smoothing() -> Program:
+    def means(at: Array, x: Array, y: Array) -> Array:
+        weights = jnp.exp(-2 * (at - x) ** 2)
+        return (weights * y).sum(1) / weights.sum(1)
+
+    return means, [hashed(65, (2000, 1), 0, 4), hashed(66, (2000,), 0, 4), hashed(67, (2000,), 0, 1)]
+
+
+def wave() -> Program:
+    def step(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        u, speed = state
+        around = u[:-2, 1:-1, 1:-1] + u[2:, 1:-1, 1:-1] + u[1:-1, :-2, 1:-1] + u[1:-1, 2:, 1:-1]
+        around += u[1:-1, 1:-1, :-2] + u[1:-1, 1:-1, 2:]
+        speed += 0.1 * (around - 6 * u[1:-1, 1:-1, 1:-1])
+        return u + jnp.pad(speed, 1), speed
+
+    def steps(u: Array) -> Array:
+        return lax.fori_loop(0, 10, step, (u, jnp.zeros((98, 98, 98))))[0]
+
+    return steps, [hashed(68, (100, 100, 100), 0, 1)]
+
+
+def kepler() -> Program:
+    def solve(mean: Array, eccentricity: Array) -> Array:
+        angle = mean
+        for _ in range(5):
+            miss = angle - eccentricity * jnp.sin(angle) - mean
+            angle -= miss / (1 - eccentricity * jnp.cos(angle))
+        return angle
+
+    return solve, [hashed(69, (1 << 18,), 0, 3), hashed(70, (1 << 18,), 0, 0.6)]
+
+
 WORKLOADS: list[tuple[str, Callable[[], Program]]] = [
     ("programs/stencil", partial(stencil, by_padding=False)),
     ("programs/stencil", partial(stencil, by_padding=True)),
@@ -235,6 +299,12 @@ WORKLOADS: list[tuple[str, Callable[[], Program]]] = [
     ("formulas/gelu_block", gelu_block),
     ("formulas/mandelbrot", partial(mandelbrot, as_loop=True)),
     ("formulas/mandelbrot", partial(mandelbrot, as_loop=False)),
+    ("simulations/asian_option", asian_option),
+    ("simulations/lennard_jones", lennard_jones),
+    ("simulations/mixture_grad", mixture_grad),
+    ("simulations/smoothing", smoothing),
+    ("simulations/wave", wave),
+    ("simulations/kepler", kepler),
 ]
 
 

@@ -31,16 +31,58 @@ static void fold_step(STEP_PARAMETERS) {
     JUMP((step_fn *)at[1].code)(STEP_ARGUMENTS(at + 1, a));
 }
 
+INLINE void copy_chunk(char *to, const char *from) {
+    UNROLLED for (size_t j = 0; j < CHUNK_VECTORS; j++)
+        store((lane *)to + j * LANES, load((const lane *)from + j * LANES));
+}
+
+INLINE char *start_of_row(const machine_rows *rows, size_t row) {
+    return rows->first + (ptrdiff_t)row * rows->row_bytes;
+}
+
+/* In place, a last chunk that overlaps must see the old values. So it runs first, with its results
+ * put aside, and they follow the others. */
+static void run_in_place(const machine_run *run, size_t last) {
+    const instruction *program = run->program;
+    step_fn *first = (step_fn *)program->code;
+    const machine_rows *moving = run->moving;
+    char **slots = run->slots;
+    const size_t end = last + CHUNK_BYTES;
+    size_t first_result = 0;
+    while (!moving[first_result].spare) first_result++;
+    const vec a[CHUNK_VECTORS] = {{0}};
+    for (size_t row = 0; row < run->rows; row++) {
+        for (size_t k = 0; k < run->moving_count; k++) {
+            slots[k] = start_of_row(&moving[k], row);
+            if (!moving[k].spare) continue;
+            if (!moving[k].row_bytes)
+                copy_chunk(moving[k].spare, slots[k] + last); /* a sum so far */
+            slots[k] = moving[k].spare - last;
+        }
+        size_t offset = last;
+        first(STEP_ARGUMENTS(program, a));
+        for (size_t k = first_result; k < run->moving_count; k++)
+            slots[k] = start_of_row(&moving[k], row);
+        for (offset = 0; offset < last; offset += CHUNK_BYTES) first(STEP_ARGUMENTS(program, a));
+        for (size_t k = first_result; k < run->moving_count; k++)
+            if (moving[k].spare) copy_chunk(slots[k] + last, moving[k].spare);
+    }
+}
+
 static void run_machine(const machine_run *run) {
     const instruction *program = run->program;
     step_fn *first = (step_fn *)program->code;
     char **slots = run->slots;
     const size_t end = run->count * sizeof(lane);
     const size_t last = end > CHUNK_BYTES ? end - CHUNK_BYTES : 0;
+    if (run->is_in_place && last % CHUNK_BYTES) {
+        run_in_place(run, last);
+        return;
+    }
     const vec a[CHUNK_VECTORS] = {{0}};
     for (size_t row = 0; row < run->rows; row++) {
         for (size_t k = 0; k < run->moving_count; k++)
-            slots[k] = run->moving[k].first + (ptrdiff_t)row * run->moving[k].row_bytes;
+            slots[k] = start_of_row(&run->moving[k], row);
         size_t offset = 0;
         for (; offset < last; offset += CHUNK_BYTES) first(STEP_ARGUMENTS(program, a));
         offset = last;

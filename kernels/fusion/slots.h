@@ -50,16 +50,18 @@ void index_steps(void);
 typedef struct {
     char *first;
     ptrdiff_t row_bytes;
+    char *spare; /* room for a chunk, for a result of a program that works in place; else NULL */
 } machine_rows;
 
 /* The machine takes whole chunks. If `count` is less than one, there must be room for the rest. If
- * it is no multiple of one, the last chunk overlaps the one before, so the program must then not
- * write what it reads. */
+ * it is no multiple of one, the last chunk overlaps the one before, so a program that writes what
+ * it reads must say that it is `in_place`. */
 typedef struct {
     const instruction *program;
     char **slots;
     const machine_rows *moving; /* where the first slots point in each row */
     size_t moving_count, rows, count;
+    bool is_in_place;
 } machine_run;
 
 typedef void machine_loop(const machine_run *run);

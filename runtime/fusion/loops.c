@@ -46,7 +46,10 @@ void prepare_workspace(const nest *loops, char *workspace) {
         w.slots[k] = w.workspace + loops->slot_offsets[k];
     for (int k = 0; k < loops->port_count; k++) {
         w.cursors[k].held = NULL;
-        w.moving[k] = (machine_rows){w.workspace, 0};
+        const port *p = &loops->ports[k];
+        const bool is_written = p->role == PORT_OUTPUT || p->role == PORT_TERMS;
+        w.moving[k] =
+            (machine_rows){w.workspace, 0, is_written ? w.workspace + p->tail_offset : NULL};
     }
 }
 
@@ -57,7 +60,7 @@ static void run_actions(const walk *w, size_t count) {
     const nest *loops = w->loops;
     for (const action *a = loops->actions; a < loops->actions + loops->action_count; a++) {
         if (a->machine) {
-            a->machine->run(&(machine_run){a->program, w->slots, NULL, 0, 1, count});
+            a->machine->run(&(machine_run){a->program, w->slots, NULL, 0, 1, count, false});
             continue;
         }
         map_run run = {.out = w->slots[loops->values[a->call->out].slot],
@@ -98,8 +101,9 @@ static void run_rows(const walk *w, int64_t rows, size_t columns) {
     const nest *loops = w->loops;
     if (!loops->action_count) return;
     const action *first = loops->actions;
-    const machine_run whole = {first->program, w->slots, w->moving, (size_t)loops->port_count,
-                               (size_t)rows,   columns};
+    const machine_run whole = {
+        first->program, w->slots, w->moving,         (size_t)loops->port_count,
+        (size_t)rows,   columns,  loops->is_in_place};
     if (first->sum_rows && columns >= loops->chunk) {
         first->sum_rows(&whole);
         return;
@@ -107,11 +111,11 @@ static void run_rows(const walk *w, int64_t rows, size_t columns) {
     for (int k = 0; loops->reduces && k < loops->port_count; k++)
         if (loops->ports[k].adds_rows)
             memset(w->moving[k].first, 0, columns * loops->ports[k].staging.staged_size);
-    const size_t tail = loops->is_in_place || columns < loops->chunk ? columns % loops->chunk : 0;
-    if (!tail && loops->action_count == 1 && first->machine) {
+    if (columns >= loops->chunk && loops->action_count == 1 && first->machine) {
         first->machine->run(&whole);
         return;
     }
+    const size_t tail = loops->is_in_place || columns < loops->chunk ? columns % loops->chunk : 0;
     for (int64_t row = 0; row < rows; row++) {
         for (int k = 0; k < loops->port_count; k++) w->slots[k] = element_in_row(w, k, row, 0);
         if (columns > tail) run_actions(w, columns - tail);
@@ -128,22 +132,26 @@ static matrix stored_tile(const walk *w, int k) {
                     p->strides[w->loops->rows_axis], p->strides[w->loops->columns_axis]};
 }
 
+static void aim(const walk *w, int k, void *first, ptrdiff_t row_bytes) {
+    w->moving[k].first = first;
+    w->moving[k].row_bytes = row_bytes;
+}
+
 static void open_port(const walk *w, int k, int64_t rows, int64_t columns) {
     const port *p = &w->loops->ports[k];
     const ptrdiff_t size = (ptrdiff_t)p->staging.staged_size;
     if (!p->is_staged) {
         const matrix tile = stored_tile(w, k);
-        w->moving[k] = (machine_rows){tile.data, tile.row_stride * size};
+        aim(w, k, tile.data, tile.row_stride * size);
         return;
     }
     if (p->is_whole_sum) {
-        w->moving[k] = (machine_rows){stored_tile(w, (int)(p->sum - w->loops->ports)).data, 0};
+        aim(w, k, stored_tile(w, (int)(p->sum - w->loops->ports)).data, 0);
         return;
     }
     columns = p->is_scalar ? 1 : folded_length(p, columns);
     if (p->repeats_row) rows = 1;
-    w->moving[k] =
-        (machine_rows){w->workspace + p->buffer_offset, p->repeats_row ? 0 : columns * size};
+    aim(w, k, w->workspace + p->buffer_offset, p->repeats_row ? 0 : columns * size);
     if (p->role != PORT_INPUT) return;
     const matrix tile = stored_tile(w, k);
     cursor *c = &w->cursors[k];

@@ -28,7 +28,7 @@ tn_tensor *tn_scalar_mul(tn_tensor *scalar, tn_tensor *x) {
         return REFUSE("scalar_mul", TN_ERROR_SHAPE, "the scalar has the shape %s",
                       SHAPE_TEXT(scalar->shape));
     composite c;
-    composite_begin(&c, "scalar_mul");
+    composite_begin_fusable(&c, "scalar_mul");
     x = merge_repeats(x);
     return composite_end(&c, with_values(x, tn_multiply(stored_values(x), scalar)));
 }

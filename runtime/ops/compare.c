@@ -15,7 +15,7 @@ tn_tensor *tn_where(tn_tensor *condition, tn_tensor *x, tn_tensor *y) {
 }
 
 static tn_status check_select(const tn_tensor *condition, const tn_tensor *x, const tn_tensor *y) {
-    if (!is_given(condition) || !is_given(x) || !is_given(y)) return fail_null("select");
+    if (!is_present(condition) || !is_present(x) || !is_present(y)) return fail_null("select");
     if (!same_shape(&x->shape, &y->shape))
         return fail("select", TN_ERROR_SHAPE, "%s and %s: shapes differ; tn_where broadcasts",
                     SHAPE_TEXT(x->shape), SHAPE_TEXT(y->shape));
@@ -39,22 +39,22 @@ static tn_tensor *along_first_axis(tn_tensor *vector, int64_t rank) {
 tn_tensor *tn_select(tn_tensor *condition, tn_tensor *x, tn_tensor *y) {
     if (check_select(condition, x, y)) return NULL;
     composite c;
-    composite_begin(&c, "select");
+    composite_begin_fusable(&c, "select");
     if (condition->shape.rank == 1 && x->shape.rank > 1)
         condition = along_first_axis(condition, x->shape.rank);
     return composite_end(&c, tn_where(condition, x, y));
 }
 
-static tn_status run_tolerant(const op_call *call, tn_tensor *result) {
-    if (*(const double *)call->attributes >= 0) return run_elementwise(call, result);
-    zero_tensor(result);
-    return TN_OK;
-}
-
-const op_form tolerant_form = {BY_ELEMENT, .run = run_tolerant, .attribute_bytes = sizeof(double)};
+const op_form tolerant_form = {BY_ELEMENT, .run = run_elementwise,
+                               .attribute_bytes = sizeof(double)};
 
 tn_tensor *tn_approximately_equal(tn_tensor *x, tn_tensor *y, double tolerance) {
-    return DISPATCH(OP_approximately_equal, &tolerance, x, y);
+    STANDARD_FLOAT_MODE;
+    if (tolerance >= 0) return DISPATCH(OP_approximately_equal, &tolerance, x, y);
+    composite c;
+    composite_begin_fusable(&c, "approximately_equal");
+    tn_tensor *near = tn_approximately_equal(x, y, 0);
+    return composite_end(&c, tn_logical_xor(near, near)); /* no distance is that small */
 }
 
 tn_tensor *tn_is_nan(tn_tensor *x) { return apply_unary(OP_is_nan, x); }

@@ -10,7 +10,7 @@ static bool has_dtype(const tn_tensor *x, dtype_set set) {
 /* Part by part, since a complex product would turn the -inf of log 0 into NaN. */
 static tn_tensor *complex_log(const char *name, tn_tensor *x, double over_ln_base) {
     composite c;
-    composite_begin(&c, name);
+    composite_begin_fusable(&c, name);
     tn_tensor *natural = tn_log(x), *factor = tn_num(over_ln_base);
     return composite_end(&c, tn_complex(tn_multiply(tn_real(natural), factor),
                                         tn_multiply(tn_imag(natural), factor)));
@@ -35,7 +35,7 @@ tn_tensor *tn_next_after(tn_tensor *x, tn_tensor *y) { return apply_binary(OP_ne
 tn_tensor *tn_truncate(tn_tensor *x) {
     if (!has_dtype(x, DTYPES_INTEGER)) return apply_unary(OP_truncate, x);
     composite c;
-    composite_begin(&c, "truncate");
+    composite_begin_fusable(&c, "truncate");
     return composite_end(&c, tn_round(x));
 }
 
@@ -56,11 +56,11 @@ static tn_tensor *nearest_finite(double value, double largest) {
 
 tn_tensor *tn_nan_to_num(tn_tensor *x, double nan, double positive, double negative) {
     const char *name = "nan_to_num";
-    if (!is_given(x)) return fail_null(name), NULL;
+    if (check_layout(name, x)) return NULL;
     if (check_dtype(name, "operands", x->dtype, DTYPES_INEXACT)) return NULL;
     const double largest = tn_float_limits_of(x->dtype).largest;
     composite c;
-    composite_begin(&c, name);
+    composite_begin_fusable(&c, name);
     if (dtype_in(x->dtype, DTYPES_COMPLEX))
         return composite_end(&c, tn_complex(tn_nan_to_num(tn_real(x), nan, positive, negative),
                                             tn_nan_to_num(tn_imag(x), nan, positive, negative)));

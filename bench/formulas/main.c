@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "bench/prediction.h"
 #include "examples/support/options.h"
 #include "examples/support/progress.h"
 #include "workload.h"
@@ -13,6 +14,7 @@ enum { FEWEST_RUNS = 4 };
 
 static double least_seconds = 1;
 static bool is_eager, shows_memory;
+static int cores; /* to predict for, instead of timing */
 
 tn_tensor *hashed(uint32_t seed, tn_shape shape, float low, float high) {
     tn_tensor *x = tn_empty(TN_F32, shape);
@@ -61,9 +63,29 @@ static void measure(const workload *w) {
     if (shows_memory) fprintf(stderr, "%s: peak %.1f MB\n", w->name, (double)tn_peak_bytes() / 1e6);
 }
 
+typedef struct {
+    const workload *workload;
+    operands operands;
+} prepared;
+
+static tn_status run_step(void *context) {
+    const prepared *p = context;
+    run_once(p->workload, &p->operands, NULL);
+    return tn_error_code();
+}
+
+static void predict(const workload *w) {
+    tn_scope scope = tn_scope_begin();
+    prepared p = {.workload = w};
+    w->prepare(&p.operands);
+    print_prediction(w->name, run_step, &p, 1, cores);
+    tn_optimizer_free(p.operands.optimizer);
+    tn_scope_end(scope);
+}
+
 static void measure_matching(const workload *list, const regex_t *only) {
     for (; list->name && tn_error_code() == TN_OK; list++)
-        if (regexec(only, list->name, 0, NULL, 0) == 0) measure(list);
+        if (regexec(only, list->name, 0, NULL, 0) == 0) (cores ? predict : measure)(list);
 }
 
 int main(int argc, char **argv) {
@@ -74,6 +96,7 @@ int main(int argc, char **argv) {
         {"--threads", "N", "0 for the library's default", .number = &threads, 0, 256},
         {"--seconds", "X", "to repeat each workload for", .real = &least_seconds, .low = 0,
          .high = 3600},
+        {"--cores", "N", "predict the speedup on so many cores instead", .number = &cores, 0, 256},
         {"--eager", NULL, "use ordinary scopes", .flag = &is_eager},
         {"--memory", NULL, "print each workload's peak bytes to stderr", .flag = &shows_memory},
         {0}};

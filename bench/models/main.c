@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "bench/prediction.h"
 #include "examples/support/models/bert.h"
 #include "examples/support/models/llama.h"
 #include "examples/support/options.h"
@@ -53,12 +54,7 @@ static void print_profile(void) {
 }
 
 static void predict(const char *name, workload w) {
-    tn_scaling s;
-    if (tn_predict_scaling(run_step, &w, cores, &s)) return;
-    printf("%-22s %8.2f ms on one core, %5.1f times faster on %d, %3.0f%% serial\n", name,
-           s.one_core_ns / 1e6 / (w.steps_per_call ? w.steps_per_call : 1), s.speedup, cores,
-           100 * s.serial_ns / s.predicted_ns);
-    fflush(stdout);
+    print_prediction(name, run_step, &w, w.steps_per_call ? w.steps_per_call : 1, cores);
     if (!profiles || tn_profile_start_predicting(0, cores)) return;
     const tn_scope scope = tn_scope_begin();
     run_step(&w);

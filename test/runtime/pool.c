@@ -5,7 +5,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "runtime/base/system.h"
+#include "runtime/base/core_model.h"
+#include "runtime/base/dims.h"
 #include "test/harness/harness.h"
 
 enum { MOST_WORKERS = 12, MOST_TASKS = 40 };
@@ -57,6 +58,22 @@ TEST(a_thread_that_leaves_its_core_keeps_its_mask) {
         leave_core(cores);
         ck_assert_int_eq(sched_getaffinity(0, sizeof after, &after), 0);
         ck_assert(CPU_EQUAL(&before, &after) && CPU_ISSET((size_t)current_core(), &after));
+    }
+}
+
+TEST(shares_are_even_and_mirror_onto_themselves) {
+    for (int workers = 1; workers < 40; workers += 3) {
+        for (int64_t count = workers; count < 200; count += 7) {
+            const int64_t each = pool_task_items(1000 * count, workers, 900);
+            ck_assert(each <= 900 &&
+                      (workers == 1 || divide_up(1000 * count, each) % workers == 0));
+            for (int i = 0; i < workers; i++) {
+                const int64_t first = share_start(count, workers, i);
+                const int64_t last = share_start(count, workers, i + 1) - 1;
+                ck_assert_int_eq(mirrored_in_share(count, workers, first), last);
+                ck_assert_int_eq(mirrored_in_share(count, workers, last), first);
+            }
+        }
     }
 }
 

@@ -11,11 +11,19 @@ enum { MAP_MAX_INPUTS = 4, LINE_BYTES = 64 /* of the cache */ };
 /* Cutting a run at a multiple of this leaves each element its place in the unrolled loop. */
 enum { MAP_LONGEST_STEP = 256 };
 
+/* One core gets half as much again from main memory, and a little more from L3, if it reads so many
+ * distant parts of a long run in turn: while one stream waits at the start of a page, the others go
+ * on. More would need more prefetchers and write buffers than processors have. */
+enum { MEMORY_STREAMS = 4 };
+
 /* `count` contiguous elements of an elementwise op, at least one. `out` may equal an input. */
 typedef struct {
     void *out;
     const void *in[MAP_MAX_INPUTS];
     size_t count;
+    /* If not 0, a kernel may read the run as streams that start so many elements apart. A multiple
+     * of MAP_LONGEST_STEP. */
+    size_t gap;
     unsigned scalars;  /* bit i: in[i] is one element, repeated; never set for an only input */
     bool stream;       /* the result will not fit in the cache */
     bool fetch_ahead;  /* the inputs come from main memory, and loads would ask too late */

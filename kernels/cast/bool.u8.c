@@ -1,35 +1,31 @@
 /* Casts from bool. Any byte but 0 is true, and becomes the bits of the target's 1. */
+#include "kernels/cast/loop.h"
 #include "kernels/cast/slots.h"
-#include "kernels/simd/vector.h"
 
-INLINE const char *spread(const map_run *run, size_t size, u64 one) {
-    const u8 *restrict in = run->in[0];
-    void *restrict out = run->out;
-    const size_t count = run->count;
-    for (size_t i = 0; i < count; i++) {
-        const i8 set = (i8)(in[i] ? -1 : 0); /* widens with its sign */
-        if (size == 1) ((i8 *)out)[i] = (i8)(set & (i8)one);
-        if (size == 2) ((i16 *)out)[i] = (i16)(set & (i16)one);
-        if (size == 4) ((i32 *)out)[i] = set & (i32)one;
-        if (size == 8) ((i64 *)out)[i] = set & (i64)one;
-        if (size == 16) ((i64 *)out)[2 * i] = set & (i64)one, ((i64 *)out)[2 * i + 1] = 0;
+INLINE void spread(u8 *restrict out, const u8 *restrict in, size_t size, u64 one) {
+    if (size == 16) {
+        for (size_t i = 0; i < CAST_STEP; i++)
+            memcpy(out + i * size, (const u64[]){in[i] ? one : 0, 0}, size);
+        return;
     }
-    return NULL;
+    UNROLLED for (size_t bits = 8 * size; bits < 64; bits *= 2) one |= one << bits;
+    UNROLLED for (size_t j = 0; j < size; j++)
+        store(out + j * LANES, (vec)((u64v)load_bools(in + j * LANES / size, size) & one));
 }
 
 #define F32_ONE 0x3f800000U
 #define F64_ONE 0x3ff0000000000000U
 
-static const char *to_8_bits(const map_run *run) { return spread(run, 1, 1); }
-static const char *to_16_bits(const map_run *run) { return spread(run, 2, 1); }
-static const char *to_32_bits(const map_run *run) { return spread(run, 4, 1); }
-static const char *to_64_bits(const map_run *run) { return spread(run, 8, 1); }
-static const char *to_f16(const map_run *run) { return spread(run, 2, 0x3c00); }
-static const char *to_bf16(const map_run *run) { return spread(run, 2, F32_ONE >> 16); }
-static const char *to_f32(const map_run *run) { return spread(run, 4, F32_ONE); }
-static const char *to_f64(const map_run *run) { return spread(run, 8, F64_ONE); }
-static const char *to_c64(const map_run *run) { return spread(run, 8, F32_ONE); }
-static const char *to_c128(const map_run *run) { return spread(run, 16, F64_ONE); }
+CAST_KERNEL(to_8_bits, 1, spread(out, in, 1, 1))
+CAST_KERNEL(to_16_bits, 2, spread(out, in, 2, 1))
+CAST_KERNEL(to_32_bits, 4, spread(out, in, 4, 1))
+CAST_KERNEL(to_64_bits, 8, spread(out, in, 8, 1))
+CAST_KERNEL(to_f16, 2, spread(out, in, 2, 0x3c00))
+CAST_KERNEL(to_bf16, 2, spread(out, in, 2, F32_ONE >> 16))
+CAST_KERNEL(to_f32, 4, spread(out, in, 4, F32_ONE))
+CAST_KERNEL(to_f64, 8, spread(out, in, 8, F64_ONE))
+CAST_KERNEL(to_c64, 8, spread(out, in, 8, F32_ONE))
+CAST_KERNEL(to_c128, 16, spread(out, in, 16, F64_ONE))
 
 PROVIDE_KERNELS(dtype) {
     (void)dtype;

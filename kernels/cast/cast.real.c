@@ -134,13 +134,6 @@ INLINE void to_float(void *restrict out, const lane *restrict in, tn_dtype to) {
     cast(out, in, to);
 }
 
-/* Defines a kernel whose steps run `statement` on `out` and `in`. */
-#define CAST_KERNEL(name, size, statement)                                                         \
-    INLINE void name##_step(void *restrict out, const void *restrict in) { statement; }            \
-    static const char *name(const map_run *run) {                                                  \
-        return map_cast(run, size, sizeof(lane), name##_step);                                     \
-    }
-
 CAST_KERNEL(to_bool, 1, cast(out, in, TN_BOOL))
 CAST_KERNEL(to_i8, 1, to_narrow(out, in, 1, INT8_MIN, INT8_MAX))
 CAST_KERNEL(to_i16, 2, to_narrow(out, in, 2, INT16_MIN, INT16_MAX))

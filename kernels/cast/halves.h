@@ -31,21 +31,24 @@ INLINE const char *map_f16(const map_run *run, int arity, wide_fn *function) {
     vec repeats[MAP_MAX_INPUTS][MAP_UNROLL];
     const map_inputs inputs = open_inputs(run, arity, false, repeats);
     lane *out = run->out;
-    const size_t count = run->count;
-    const bool stream = run->stream && (uintptr_t)out % VECTOR_BYTES == 0;
-    size_t i = 0;
-    for (; i + MAP_STEP <= count; i += MAP_STEP) {
-        const lane *x = (const lane *)inputs.data[0] + (i & inputs.index_mask[0]);
-        const lane *y = (const lane *)inputs.data[arity - 1] + (i & inputs.index_mask[arity - 1]);
-        if (RARELY(stream)) {
-            UNROLLED for (size_t j = 0; j < MAP_STEP; j += LANES)
-                store_streaming(out + i + j, (u8v)in_f16(x + j, y + j, function));
-        } else {
-            UNROLLED for (size_t j = 0; j < MAP_STEP; j += LANES / 2)
-                store_f16(out + i + j, function(load_f16(x + j), load_f16(y + j)));
+    const size_t count = run->count, whole = count / MAP_STEP * MAP_STEP;
+    const size_t gap = gap_of(run, MAP_STEP);
+    const bool stream = may_stream(run);
+    for (size_t first = 0; whole && first < gap; first += MAP_STEP) {
+        for (size_t i = first; i < whole; i += gap) {
+            const lane *x = (const lane *)inputs.data[0] + (i & inputs.index_mask[0]);
+            const lane *y =
+                (const lane *)inputs.data[arity - 1] + (i & inputs.index_mask[arity - 1]);
+            if (RARELY(stream)) {
+                UNROLLED for (size_t j = 0; j < MAP_STEP; j += LANES)
+                    store_streaming(out + i + j, (u8v)in_f16(x + j, y + j, function));
+            } else {
+                UNROLLED for (size_t j = 0; j < MAP_STEP; j += LANES / 2)
+                    store_f16(out + i + j, function(load_f16(x + j), load_f16(y + j)));
+            }
         }
     }
-    for (; i < count; i += LANES) {
+    for (size_t i = whole; i < count; i += LANES) {
         const size_t lanes = smaller(LANES, count - i);
         const operands in = load_operands(&inputs, i, 0, lanes);
         store_first(out + i, in_f16((const lane *)&in.x, (const lane *)&in.y, function), lanes);

@@ -4,6 +4,9 @@
 #include "kernels/loops/map.h"
 #include "kernels/simd/spaced_groups.h"
 #include "kernels/simd/transpose.h"
+#include "kernels/tuning.h"
+
+enum { SIZE = sizeof(lane) };
 
 /* A pair of floats moves as one lane, though it is aligned only as they are. */
 INLINE lane lane_at(const void *from) {
@@ -265,7 +268,12 @@ static void copy_transposed(const matrix *to, const matrix *from, ptrdiff_t rows
 
 static void copy_by_rows(const matrix *to, const matrix *from, ptrdiff_t rows, ptrdiff_t columns) {
     bool dense = to->column_stride == 1;
-    if (can_weave(*to, *from, rows, columns))
+    if (dense && from->column_stride == 1 && columns >= LONG_ROW_BYTES / SIZE &&
+        (size_t)(rows * columns * SIZE) >= interleaved_run_bytes)
+        copy_slots[TN_U8].rows(&(moved_rows){to->data, from->data, to->row_stride * SIZE,
+                                             from->row_stride * SIZE, NULL, (size_t)rows,
+                                             (size_t)(columns * SIZE), false});
+    else if (can_weave(*to, *from, rows, columns))
         weave(to->data, from->data, from->column_stride, columns, rows, false);
     else if (can_weave(transposed(*from), transposed(*to), columns, rows))
         weave(from->data, to->data, to->row_stride, rows, columns, true);
@@ -283,8 +291,14 @@ static void copy_by_rows(const matrix *to, const matrix *from, ptrdiff_t rows, p
         copy_elements(to, from, rows, columns);
 }
 
+INLINE bool rows_run_on(const matrix *m, size_t columns) {
+    return m->row_stride == (ptrdiff_t)columns * m->column_stride;
+}
+
 static void copy_tile(const matrix *to, const matrix *from, size_t rows, size_t columns) {
-    if (rows > 1 && (columns == 1 || (to->row_stride == 1 && to->column_stride != 1))) {
+    if (rows_run_on(to, columns) && rows_run_on(from, columns)) {
+        copy_by_rows(to, from, 1, (ptrdiff_t)(rows * columns));
+    } else if (rows > 1 && (columns == 1 || (to->row_stride == 1 && to->column_stride != 1))) {
         matrix to_turned = transposed(*to);
         matrix from_turned = transposed(*from);
         copy_by_rows(&to_turned, &from_turned, (ptrdiff_t)columns, (ptrdiff_t)rows);

@@ -10,7 +10,7 @@ INLINE void move_element(u8 *to, const u8 *from, int64_t index, ptrdiff_t stride
 }
 
 /* Rows of one element of a constant `size`. Adjacent ones go several at a time, with one test. */
-INLINE void gather_elements(indexed_rows rows, size_t size) {
+INLINE void gather_elements(moved_rows rows, size_t size) {
     enum { STEP = 8 };
     u8 *to = rows.to;
     const u8 *from = rows.from;
@@ -36,7 +36,7 @@ INLINE void move_piece(u8 *to, const u8 *from, size_t piece) {
 }
 
 /* Rows of at least `piece` bytes, a constant. The last piece may overlap the one before. */
-INLINE void gather_pieces(indexed_rows rows, size_t piece) {
+INLINE void gather_pieces(moved_rows rows, size_t piece) {
     const size_t last = rows.bytes - piece;
     const size_t lead =
         rows.bytes <= 2 * LINE_BYTES ? tuned_gather_short_rows_ahead : tuned_gather_rows_ahead;
@@ -58,7 +58,7 @@ INLINE void gather_pieces(indexed_rows rows, size_t piece) {
     }
 }
 
-static void gather(const indexed_rows *rows) {
+static void gather(const moved_rows *rows) {
     const size_t bytes = rows->bytes;
     if (bytes == 1)
         gather_elements(*rows, 1);
@@ -68,6 +68,8 @@ static void gather(const indexed_rows *rows) {
         gather_elements(*rows, 4);
     else if (bytes == 8)
         gather_elements(*rows, 8);
+    else if (bytes >= (rows->stream ? 1 : 4) * (size_t)LONG_ROW_BYTES)
+        copy_slots[TN_U8].rows(rows);
     else if (bytes >= 64)
         gather_pieces(*rows, 64);
     else if (bytes >= 16)

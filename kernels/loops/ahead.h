@@ -9,6 +9,19 @@
 
 enum { LINE_LANES = LINE_BYTES / sizeof(lane), LOOK_AHEAD = 2048 / sizeof(lane) };
 
+/* The loop over a run's whole steps is
+ *
+ *   for (size_t first = 0; first < gap; first += step)
+ *       for (size_t i = first; i < whole; i += gap)
+ *
+ * in which the streams take turns. With a gap of one step, it is the plain loop. */
+INLINE size_t gap_of(const map_run *run, size_t step) { return run->gap ? run->gap : step; }
+
+/* A line that is stored partly past the cache and partly into it is very slow. */
+INLINE bool may_stream(const map_run *run) {
+    return run->stream && (uintptr_t)run->out % LINE_BYTES == 0;
+}
+
 /* The cache line of the element `offset` on from `near`, which need not exist. */
 INLINE void prefetch(const lane *near, ptrdiff_t offset) {
     const uintptr_t address = (uintptr_t)near + (uintptr_t)offset * sizeof(lane);

@@ -100,34 +100,40 @@ INLINE bool mend_rare_lanes(const map_inputs *inputs, size_t at, size_t count, v
     return true;
 }
 
+INLINE bool map_step(const map_run *run, const map_inputs *inputs, lane *out, size_t i, bool stream,
+                     map_fn *function, test_fn *is_rare, map_fn *careful) {
+    vec results[MAP_UNROLL];
+    mask rare = {0};
+    UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) {
+        operands in = load_operands(inputs, i, j * LANES, LANES);
+        if (is_rare) rare |= is_rare(in);
+        results[j] = function(in);
+    }
+    if (is_rare && RARELY(any(rare))) {
+        vec mended[MAP_UNROLL]; /* a copy, so that `results` can stay in registers */
+        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) mended[j] = results[j];
+        if (!mend_rare_lanes(inputs, i, MAP_STEP, mended, is_rare, careful)) return false;
+        store_step(out + i, mended, stream);
+        return true;
+    }
+    store_step(out + i, results, stream);
+    if (RARELY(run->fetch_ahead)) prefetch_step(inputs, i);
+    if (LANE_BITS >= 32) prefetch_near(run, inputs, out, i);
+    return true;
+}
+
 INLINE bool map_loop(const map_run *run, int arity, bool condition_first, map_fn *function,
                      test_fn *is_rare, map_fn *careful) {
     vec repeats[MAP_MAX_INPUTS][MAP_UNROLL];
     const map_inputs inputs = open_inputs(run, arity, condition_first, repeats);
     lane *out = run->out;
-    const size_t count = run->count;
-    const bool stream = run->stream && (uintptr_t)out % VECTOR_BYTES == 0;
-    size_t i = 0;
-    for (; i + MAP_STEP <= count; i += MAP_STEP) {
-        vec results[MAP_UNROLL];
-        mask rare = {0};
-        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) {
-            operands in = load_operands(&inputs, i, j * LANES, LANES);
-            if (is_rare) rare |= is_rare(in);
-            results[j] = function(in);
-        }
-        if (is_rare && RARELY(any(rare))) {
-            vec mended[MAP_UNROLL]; /* a copy, so that `results` can stay in registers */
-            UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) mended[j] = results[j];
-            if (!mend_rare_lanes(&inputs, i, MAP_STEP, mended, is_rare, careful)) return false;
-            store_step(out + i, mended, stream);
-            continue;
-        }
-        store_step(out + i, results, stream);
-        if (RARELY(run->fetch_ahead)) prefetch_step(&inputs, i);
-        if (LANE_BITS >= 32) prefetch_near(run, &inputs, out, i);
-    }
-    for (; i < count; i += LANES) {
+    const size_t count = run->count, whole = count / MAP_STEP * MAP_STEP;
+    const size_t gap = gap_of(run, MAP_STEP);
+    const bool stream = may_stream(run);
+    for (size_t first = 0; whole && first < gap; first += MAP_STEP)
+        for (size_t i = first; i < whole; i += gap)
+            if (!map_step(run, &inputs, out, i, stream, function, is_rare, careful)) return false;
+    for (size_t i = whole; i < count; i += LANES) {
         size_t lanes = smaller(LANES, count - i);
         operands in = load_operands(&inputs, i, 0, lanes);
         vec result = function(in);
@@ -187,15 +193,17 @@ INLINE const char *map_test(const map_run *run, int arity, test_fn *test) {
     vec repeats[MAP_MAX_INPUTS][MAP_UNROLL];
     const map_inputs inputs = open_inputs(run, arity, false, repeats);
     u8 *out = run->out;
-    const size_t count = run->count;
-    size_t i = 0;
-    for (; i + MAP_STEP <= count; i += MAP_STEP) {
-        u8v masks[MAP_UNROLL];
-        UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) masks[j] =
-            (u8v)test(load_operands(&inputs, i, j * LANES, LANES));
-        store_step_of_bools(out + i, masks);
+    const size_t count = run->count, whole = count / MAP_STEP * MAP_STEP;
+    const size_t gap = gap_of(run, MAP_STEP);
+    for (size_t first = 0; whole && first < gap; first += MAP_STEP) {
+        for (size_t i = first; i < whole; i += gap) {
+            u8v masks[MAP_UNROLL];
+            UNROLLED for (size_t j = 0; j < MAP_UNROLL; j++) masks[j] =
+                (u8v)test(load_operands(&inputs, i, j * LANES, LANES));
+            store_step_of_bools(out + i, masks);
+        }
     }
-    for (; i < count; i += LANES) {
+    for (size_t i = whole; i < count; i += LANES) {
         size_t lanes = smaller(LANES, count - i);
         store_first_bools(out + i, test(load_operands(&inputs, i, 0, lanes)), lanes);
     }

@@ -6,7 +6,7 @@
 
 /* A pass counts its steps in lanes, so their number must fit the narrowest. */
 enum { PASS_STEPS = 120, PASS_VECTORS = 128 };
-enum { ROWS_ABREAST = 8 };
+enum { ROWS_ABREAST = 8, SHORT_ROW = 2 * FOLD_STEP, DIVIDED_ROW = 32 * FOLD_STEP };
 
 /* For each lane, the best key so far and the step that it came in. */
 typedef struct {
@@ -49,15 +49,19 @@ INLINE leaders lead_vectors(const lane *from, size_t count, vec order) {
     return challenge(best, load_keys(i ? from + count - LANES : from, count, order), step);
 }
 
-/* With a step for each FOLD_STEP, of which there is at least one. The last may overlap. */
-INLINE leaders lead_steps(const lane *from, size_t count, vec order) {
-    leaders best = {splat(LANE_LOWEST), {0}};
+/* With a step for each FOLD_STEP, of which there is at least one. The last may overlap. The rows
+ * take turns, as streams of memory. */
+INLINE void lead_steps(leaders *best, const reduce_block *part, vec order) {
+    const reduce_block block = *part;
+    for (size_t row = 0; row < block.rows; row++) best[row] = (leaders){splat(LANE_LOWEST), {0}};
     ivec step = {0};
-    for (size_t i = 0; i < count; i += FOLD_STEP, step += 1) {
-        const lane *at = from + smaller(i, count - FOLD_STEP);
-        best = challenge(best, greatest_of_step(at, order), step);
+    for (size_t i = 0; i < block.columns; i += FOLD_STEP, step += 1) {
+        const size_t left = smaller(i, block.columns - FOLD_STEP);
+        for (size_t row = 0; row < block.rows; row++) {
+            best[row] =
+                challenge(best[row], greatest_of_step(block_row(&block, row) + left, order), step);
+        }
     }
-    return best;
 }
 
 typedef struct {
@@ -105,14 +109,14 @@ INLINE size_t search_step(const lane *from, lane extreme) {
  * data. Each stage is one long chain, so it takes all the rows before the next starts. */
 INLINE void search_rows(lane *keys, size_t *places, const reduce_block *part, vec order) {
     const size_t count = part->columns;
-    const bool in_steps = count >= 2 * FOLD_STEP;
+    const bool in_steps = count >= SHORT_ROW;
     leaders best[ROWS_ABREAST];
-    for (size_t row = 0; row < part->rows; row++) {
-        const lane *from = block_row(part, row);
-        best[row] = !in_steps              ? lead_vectors(from, count, order)
-                    : is_descending(order) ? lead_steps(from, count, descending())
-                                           : lead_steps(from, count, ascending());
-    }
+    for (size_t row = 0; !in_steps && row < part->rows; row++)
+        best[row] = lead_vectors(block_row(part, row), count, order);
+    if (in_steps && is_descending(order))
+        lead_steps(best, part, descending());
+    else if (in_steps)
+        lead_steps(best, part, ascending());
     for (size_t row = 0; row < part->rows; row++) keys[row] = greatest_lane(best[row].key);
     for (size_t row = 0; row < part->rows; row++) {
         const winner found = winner_of(best[row], keys[row]);
@@ -125,22 +129,113 @@ INLINE void search_rows(lane *keys, size_t *places, const reduce_block *part, ve
             search_step(block_row(part, row) + places[row], in_order(splat(keys[row]), order)[0]);
 }
 
-SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) {
+/* At most ROWS_ABREAST rows, whose states are `spacing` apart. */
+SHARED_LOOP void search_band(lane *best, i64 *indices, size_t spacing, const reduce_block *band,
+                             vec order) {
     enum { PASS = PASS_STEPS * FOLD_STEP };
-    for (size_t top = 0; top < block->rows; top += ROWS_ABREAST) {
-        for (size_t left = 0; left < block->columns; left += PASS) {
-            const reduce_block part = {block_row(block, top) + left,
-                                       smaller(ROWS_ABREAST, block->rows - top),
-                                       smaller(PASS, block->columns - left), block->row_stride,
-                                       block->position + (i64)left};
-            lane keys[ROWS_ABREAST];
-            size_t places[ROWS_ABREAST];
-            search_rows(keys, places, &part, order);
-            for (size_t row = 0; row < part.rows; row++)
-                offer((lane *)state.data + top + row, indices_of(state) + top + row, keys[row],
-                      part.position + (i64)places[row]);
-        }
+    for (size_t left = 0; left < band->columns; left += PASS) {
+        const reduce_block part = {block_row(band, 0) + left, band->rows,
+                                   smaller(PASS, band->columns - left), band->row_stride,
+                                   band->position + (i64)left};
+        lane keys[ROWS_ABREAST];
+        size_t places[ROWS_ABREAST];
+        search_rows(keys, places, &part, order);
+        for (size_t row = 0; row < part.rows; row++)
+            offer(best + row * spacing, indices + row * spacing, keys[row],
+                  part.position + (i64)places[row]);
     }
+}
+
+/* One long row as a band of parts, which may overlap. */
+INLINE void search_parts(lane *best, i64 *index, const lane *row, size_t count, i64 position,
+                         vec order) {
+    const size_t gap = ((count / MEMORY_STREAMS / FOLD_STEP - 1) | 1) * FOLD_STEP;
+    lane keys[MEMORY_STREAMS];
+    i64 places[MEMORY_STREAMS] = {0};
+    for (size_t k = 0; k < MEMORY_STREAMS; k++) keys[k] = LANE_LOWEST;
+    search_band(keys, places, 1,
+                &(reduce_block){row, MEMORY_STREAMS, count - (MEMORY_STREAMS - 1) * gap,
+                                (ptrdiff_t)gap, position},
+                order);
+    for (size_t k = 0; k < MEMORY_STREAMS; k++)
+        offer(best, index, keys[k], places[k] + (i64)(k * gap));
+}
+
+INLINE void offer_leaders(lane *keys, i64 *restrict indices, leaders later, i64 position) {
+    const leaders best = challenge((leaders){load(keys), (ivec){0} - 1}, later.key, later.step);
+    signed_lane steps[LANES];
+    memcpy(steps, &best.step, sizeof steps);
+    store(keys, best.key);
+    _Pragma("GCC unroll 1") for (size_t i = 0; i < LANES; i++) indices[i] =
+        steps[i] < 0 ? indices[i] : position + steps[i];
+}
+
+/* Of places, which have no bits beyond the lowest 31. */
+INLINE vec earlier(vec a, vec b) {
+    i32v x = (i32v)a;
+    const i32v y = (i32v)b;
+    OVER_LANES for (size_t i = 0; i < VECTOR_BYTES / 4; i++) x[i] = x[i] < y[i] ? x[i] : y[i];
+    return (vec)x;
+}
+
+/* LANES short rows are read twice: for their best keys, and for where those first are. Each pass
+ * ends in one vector for all the rows. Returns false, having done nothing, if there is a NaN. */
+INLINE bool search_short_rows(reduce_state state, const reduce_block *block, size_t top,
+                              vec order) {
+    const size_t count = block->columns, last = count - smaller(count, LANES);
+    vec ends[LANES], parts[LANES];
+    _Pragma("GCC unroll 1") for (size_t row = 0; row < LANES; row++) {
+        const lane *from = block_row(block, top + row);
+        vec key = ends[row] = load_keys(from + last, count, order);
+        for (size_t i = 0; i < last; i += LANES)
+            key = max_or_nan(key, in_order(load(from + i), order));
+        parts[row] = key;
+    }
+    const vec best = combine_each(parts, max_or_nan);
+    if (RARELY(any(is_nan(best)))) return false;
+    lane keys[LANES];
+    store(keys, best);
+    _Pragma("GCC unroll 1") for (size_t row = 0; row < LANES; row++) {
+        const lane *from = block_row(block, top + row);
+        const vec key = splat(keys[row]), extreme = in_order(key, order);
+        vec first = choose((mask)(ends[row] == key), (vec)(lane_indices() + (signed_lane)last),
+                           (vec)((ivec){0} + (signed_lane)count));
+        ivec places = lane_indices() + (signed_lane)((last + LANES - 1) / LANES * LANES);
+        for (size_t i = (last + LANES - 1) / LANES * LANES; i; i -= LANES) {
+            places -= LANES;
+            first = choose((mask)(load(from + i - LANES) == extreme), (vec)places, first);
+        }
+        parts[row] = first;
+    }
+    offer_leaders((lane *)state.data + top, indices_of(state) + top,
+                  (leaders){best, (ivec)combine_each(parts, earlier)}, block->position);
+    return true;
+}
+
+/* Rows `gap` apart, from `top` on. */
+INLINE void search_spaced(reduce_state state, const reduce_block *block, size_t top, size_t count,
+                          size_t gap, vec order) {
+    search_band((lane *)state.data + top, indices_of(state) + top, gap,
+                &(reduce_block){block_row(block, top), count, block->columns,
+                                (ptrdiff_t)gap * block->row_stride, block->position},
+                order);
+}
+
+SHARED_LOOP void rows(reduce_state state, const reduce_block *given, vec order) {
+    const reduce_block block = *given;
+    size_t top = 0;
+    while (LANE_BITS >= 32 && block.columns < SHORT_ROW && top + LANES <= block.rows &&
+           search_short_rows(state, &block, top, order))
+        top += LANES;
+    /* Shorter rows spend more on their ends, which overlap better among more of them. */
+    const size_t ways = block.columns < 8 * FOLD_STEP ? ROWS_ABREAST : MEMORY_STREAMS;
+    const size_t gap = (block.rows - top) / ways;
+    for (size_t i = 0; i < gap; i++) search_spaced(state, &block, top + i, ways, gap, order);
+    top += gap * ways;
+    for (; block.columns >= DIVIDED_ROW && top < block.rows; top++)
+        search_parts((lane *)state.data + top, indices_of(state) + top, block_row(&block, top),
+                     block.columns, block.position, order);
+    if (top < block.rows) search_spaced(state, &block, top, block.rows - top, 1, order);
 }
 
 /* Each row is a step. */
@@ -156,15 +251,6 @@ INLINE void lead_columns(leaders *best, const lane *from, ptrdiff_t stride, size
             best[i / LANES] = own;
         }
     }
-}
-
-INLINE void offer_leaders(lane *keys, i64 *restrict indices, leaders later, i64 position) {
-    const leaders best = challenge((leaders){load(keys), (ivec){0} - 1}, later.key, later.step);
-    signed_lane steps[LANES];
-    memcpy(steps, &best.step, sizeof steps);
-    store(keys, best.key);
-    _Pragma("GCC unroll 1") for (size_t i = 0; i < LANES; i++) indices[i] =
-        steps[i] < 0 ? indices[i] : position + steps[i];
 }
 
 SHARED_LOOP void columns(reduce_state state, const reduce_block *block, vec order) {

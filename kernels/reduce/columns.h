@@ -21,20 +21,21 @@ INLINE void combine_down(vec pair[2], const lane *from, ptrdiff_t stride, vec pa
 
 enum { BAND_COLUMNS = 1024, BAND_PASSES = 16 };
 
-/* The terms of `count` columns in STREAMS rows. */
+/* The terms of `count` columns in MEMORY_STREAMS rows. */
 INLINE vec combine_streams(const lane *from, ptrdiff_t gap, size_t count, vec parameter,
                            term_fn *term, combine_fn *combine) {
-    vec parts[STREAMS];
-    UNROLLED for (ptrdiff_t j = 0; j < STREAMS; j++) parts[j] =
+    vec parts[MEMORY_STREAMS];
+    UNROLLED for (ptrdiff_t j = 0; j < MEMORY_STREAMS; j++) parts[j] =
         term(load_first(from + j * gap, count, 0), parameter);
-    return fold_vectors(parts, STREAMS, combine);
+    return fold_vectors(parts, MEMORY_STREAMS, combine);
 }
 
-/* A pass over a large block takes one row from each of STREAMS bands, so that memory sees long
- * streams. Several passes are combined before they reach the state. Returns the rows it took. */
+/* A pass over a large block takes one row from each of MEMORY_STREAMS bands, so that memory sees
+ * long streams. Several passes are combined before they reach the state. Returns the rows it took.
+ */
 INLINE size_t combine_bands(reduce_state state, const reduce_block *block, lane identity,
                             vec parameter, term_fn *term, combine_fn *combine, update_fn *update) {
-    const size_t passes = block->rows / STREAMS;
+    const size_t passes = block->rows / MEMORY_STREAMS;
     const size_t columns = block->columns;
     const ptrdiff_t gap = (ptrdiff_t)passes * block->row_stride;
     const bool skips = block->row_stride != (ptrdiff_t)columns;
@@ -47,7 +48,7 @@ INLINE size_t combine_bands(reduce_state state, const reduce_block *block, lane 
             size_t i = 0;
             for (; i + LINE_LANES <= columns; i += LINE_LANES) {
                 if (RARELY(skips)) {
-                    UNROLLED for (ptrdiff_t j = 0; j < STREAMS; j++)
+                    UNROLLED for (ptrdiff_t j = 0; j < MEMORY_STREAMS; j++)
                         prefetch(from + i + j * gap, block->row_stride);
                 }
                 UNROLLED for (size_t k = 0; k < LINE_LANES; k += LANES, to++) *to = combine(
@@ -59,7 +60,7 @@ INLINE size_t combine_bands(reduce_state state, const reduce_block *block, lane 
         }
         for (size_t i = 0; i < columns; i += LANES) update(state, i, recent[i / LANES], combine);
     }
-    return passes * STREAMS;
+    return passes * MEMORY_STREAMS;
 }
 
 /* Dense rows that are narrower than a vector. LANES of them make one row of whole vectors, and

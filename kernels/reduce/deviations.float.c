@@ -6,37 +6,73 @@
 
 enum { RUN_BLOCK = 16 * FOLD_STEP, PASS_ROWS = 32 };
 
-/* The mean is center + offset, so that a large one costs no digits. */
+enum { WIDE_LANES = VECTOR_BYTES / sizeof(f64), PARTS = LANES / WIDE_LANES };
+
+/* For WIDE_LANES outputs with the same count. The mean is center + offset, so that a large one
+ * costs no digits. */
 typedef struct {
-    f64 count, center, offset, squares;
+    f64 count;
+    f64v center, offset, squares;
 } moments;
+_Static_assert(sizeof(moments) <= (size_t)WIDE_LANES * REDUCE_STATE_BYTES, "the state has room");
 
 INLINE void join(moments *a, moments b) {
     if (a->count == 0) {
         *a = b;
         return;
     }
-    const f64 gap = (b.center - a->center) + (b.offset - a->offset);
-    const f64 shift = gap * (b.count / (a->count + b.count));
+    const f64v gap = (b.center - a->center) + (b.offset - a->offset);
+    const f64v shift = gap * (b.count / (a->count + b.count));
     *a = (moments){a->count + b.count, a->center, a->offset + shift,
                    a->squares + (b.squares + gap * shift * a->count)};
 }
 
 /* From the sums of the deviations from `center`, and of their squares. */
-INLINE moments moments_about(f64 center, f64 count, f64 sum, f64 squares) {
-    const f64 offset = sum / count;
-    const f64 about_mean = squares - sum * offset;
-    return (moments){count, center, offset, about_mean < 0 ? 0 : about_mean};
+INLINE moments moments_about(f64v center, f64 count, f64v sum, f64v squares) {
+    const f64v offset = sum / count;
+    return (moments){count, center, offset, greater_f64((f64v){0}, squares - sum * offset)};
 }
 
-/* For a block whose sums overflow the lane type. */
-static moments moments_carefully(const lane *from, size_t count, ptrdiff_t stride) {
+/* Replaces one lane, for a block whose sums overflow the lane type. */
+static void mend_moments(moments *part, size_t i, const lane *from, ptrdiff_t stride) {
+    const f64v zero = {0};
     moments all = {0};
-    for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
-        const f64 x = from[i * stride];
-        join(&all, (moments){1, x, 0, isfinite(x) ? 0 : NAN});
+    for (ptrdiff_t k = 0; k < (ptrdiff_t)part->count; k++) {
+        const f64 x = from[k * stride];
+        join(&all, (moments){1, zero + x, zero, zero + (isfinite(x) ? 0 : NAN)});
     }
-    return all;
+    part->center[i] = all.center[0];
+    part->offset[i] = all.offset[0];
+    part->squares[i] = all.squares[0];
+}
+
+INLINE f64v widened_part(vec x, size_t part) {
+    return BY_PRECISION(part ? widen_high(x) : widen_low(x), ((void)part, x));
+}
+
+/* What a block gives LANES outputs. Each has a row of `elements`, and `count` in it. */
+typedef struct {
+    vec center, sum, squares;
+    matrix elements;
+    size_t outputs, count;
+} block_sums;
+
+INLINE void include(moments *totals, block_sums b) {
+    moments parts[PARTS];
+    UNROLLED for (size_t k = 0; k < PARTS; k++) parts[k] =
+        moments_about(widened_part(b.center, k), (f64)b.count, widened_part(b.sum, k),
+                      widened_part(b.squares, k));
+    if (RARELY(any(~is_finite(b.squares)))) {
+        moments mended[PARTS]; /* a copy, so that `parts` can stay in registers */
+        memcpy(mended, parts, sizeof parts);
+        for (size_t i = 0; i < b.outputs; i++)
+            if (!isfinite(b.squares[i]))
+                mend_moments(mended + i / WIDE_LANES, i % WIDE_LANES,
+                             (const lane *)b.elements.data + (ptrdiff_t)i * b.elements.row_stride,
+                             b.elements.column_stride);
+        memcpy(parts, mended, sizeof parts);
+    }
+    UNROLLED for (size_t k = 0; k < PARTS; k++) join(totals + k, parts[k]);
 }
 
 INLINE vec deviation(vec x, vec center) { return x - center; }
@@ -47,25 +83,33 @@ static lane sum_deviations(const lane *from, size_t count, lane center) {
 }
 
 static void start(reduce_state state, size_t count) {
-    memset(state.data, 0, count * sizeof(moments));
+    for (size_t i = 0; i < (count + LANES - 1) / LANES * PARTS; i++)
+        ((moments *)state.data)[i].count = 0;
 }
 
 static void rows(reduce_state state, const reduce_block *block) {
-    for (size_t row = 0; row < block->rows; row++) {
+    for (size_t top = 0; top < block->rows; top += LANES) {
+        const size_t height = smaller(LANES, block->rows - top);
         for (size_t left = 0; left < block->columns; left += RUN_BLOCK) {
-            const lane *from = block_row(block, row) + left;
             const size_t count = smaller(RUN_BLOCK, block->columns - left);
-            const lane center = *from + sum_deviations(from, count, *from) / (lane)count;
-            const lane squares =
-                sum_lanes(combine_run(from, count, 0, splat(center), squared_deviation, plus));
-            join((moments *)state.data + row,
-                 isfinite(squares) ? moments_about(center, (f64)count,
-                                                   sum_deviations(from, count, center), squares)
-                                   : moments_carefully(from, count, 1));
+            lane centers[LANES] = {0}, sums[LANES] = {0}, squares[LANES] = {0};
+            for (size_t row = 0; row < height; row++) {
+                const lane *from = block_row(block, top + row) + left;
+                const lane center = *from + sum_deviations(from, count, *from) / (lane)count;
+                centers[row] = center;
+                sums[row] = sum_deviations(from, count, center);
+                squares[row] =
+                    sum_lanes(combine_run(from, count, 0, splat(center), squared_deviation, plus));
+            }
+            const matrix elements = {(void *)(block_row(block, top) + left), block->row_stride, 1};
+            include(
+                (moments *)state.data + top / WIDE_LANES,
+                (block_sums){load(centers), load(sums), load(squares), elements, height, count});
         }
     }
 }
 
+/* The vectors are copied, since at some strides the cache could not hold them all. */
 INLINE void join_down(moments *totals, const lane *from, ptrdiff_t stride, ptrdiff_t height,
                       size_t width) {
     vec x[PASS_ROWS];
@@ -81,28 +125,34 @@ INLINE void join_down(moments *totals, const lane *from, ptrdiff_t stride, ptrdi
         sum += deviation(x[row], center);
         squares += squared_deviation(x[row], center);
     }
-    for (size_t i = 0; i < width; i++)
-        join(totals + i, isfinite(squares[i])
-                             ? moments_about(center[i], (f64)height, sum[i], squares[i])
-                             : moments_carefully(from + i, (size_t)height, stride));
+    include(totals,
+            (block_sums){center, sum, squares, {(void *)from, 1, stride}, width, (size_t)height});
 }
 
 static void columns(reduce_state state, const reduce_block *block) {
     for (size_t top = 0; top < block->rows; top += PASS_ROWS)
         for (size_t i = 0; i < block->columns; i += LANES)
-            join_down((moments *)state.data + i, block_row(block, top) + i, block->row_stride,
-                      (ptrdiff_t)smaller(PASS_ROWS, block->rows - top),
+            join_down((moments *)state.data + i / WIDE_LANES, block_row(block, top) + i,
+                      block->row_stride, (ptrdiff_t)smaller(PASS_ROWS, block->rows - top),
                       smaller(LANES, block->columns - i));
 }
 
 static void merge(reduce_state state, reduce_state later, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        join((moments *)state.data + i, ((const moments *)later.data)[i]);
+    for (size_t i = 0; i * WIDE_LANES < count; i++)
+        if (((const moments *)later.data)[i].count)
+            join((moments *)state.data + i, ((const moments *)later.data)[i]);
 }
 
 static void finish(void *out, reduce_state state, size_t count, int64_t length) {
     (void)length;
-    for (size_t i = 0; i < count; i++) ((f64 *)out)[i] = ((const moments *)state.data)[i].squares;
+    for (size_t i = 0; i < count; i += WIDE_LANES) {
+        const moments *all = (const moments *)state.data + i / WIDE_LANES;
+        const f64v squares = all->count ? all->squares : (f64v){0};
+        if (i + WIDE_LANES <= count)
+            memcpy((f64 *)out + i, &squares, sizeof squares);
+        else
+            store_partial((f64 *)out + i, (u8v)squares, count - i, sizeof(f64));
+    }
 }
 
 static const reducer squared_deviations = {start, rows, columns, merge, finish};

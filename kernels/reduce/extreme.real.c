@@ -7,13 +7,33 @@
 
 static void start(reduce_state state, size_t count) { fold_start(state, count, LANE_LOWEST); }
 
+/* The runs take turns, with a loop so small that its state may as well stay in memory. */
+INLINE void lead_runs(vec *parts, const lane *from, ptrdiff_t gap, size_t count, vec order) {
+    UNROLLED for (size_t k = 0; k < MEMORY_STREAMS; k++) parts[k] = splat(LANE_LOWEST);
+    for (size_t i = 0; i < count; i += FOLD_STEP) {
+        const lane *at = from + smaller(i, count - FOLD_STEP);
+        _Pragma("GCC unroll 1") for (ptrdiff_t k = 0; k < MEMORY_STREAMS; k++) parts[k] =
+            max_or_nan(parts[k], greatest_of_step(at + k * gap, order));
+    }
+}
+
+SHARED_LOOP void greatest_of_runs(vec *parts, const lane *from, ptrdiff_t gap, size_t count,
+                                  vec order) {
+    if (is_descending(order))
+        lead_runs(parts, from, gap, count, descending());
+    else
+        lead_runs(parts, from, gap, count, ascending());
+}
+
 SHARED_LOOP vec greatest_keys(const lane *from, size_t count, vec order) {
+    if (count >= STREAMED_RUN)
+        return combine_long_run(from, count, order, greatest_keys, greatest_of_runs, max_or_nan);
     return greatest_of_run(from, count, order);
 }
 
 SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) {
     combine_rows(state, block, LANE_LOWEST, order, in_order, max_or_nan, greatest_keys,
-                 update_lanes);
+                 greatest_of_runs, update_lanes);
 }
 
 SHARED_LOOP void columns(reduce_state state, const reduce_block *block, vec order) {

@@ -9,13 +9,21 @@
 
 INLINE vec combine(vec a, vec b);
 
+SHARED_LOOP void combined_runs(vec *parts, const lane *from, ptrdiff_t gap, size_t count,
+                               vec unused) {
+    combine_runs(parts, MEMORY_STREAMS, from, gap, count, IDENTITY, unused, plain_term, combine);
+}
+
 SHARED_LOOP vec combined_run(const lane *from, size_t count, vec unused) {
+    if (count >= STREAMED_RUN)
+        return combine_long_run(from, count, unused, combined_run, combined_runs, combine);
     return combine_run(from, count, IDENTITY, unused, plain_term, combine);
 }
 
 static void start(reduce_state state, size_t count) { fold_start(state, count, IDENTITY); }
 static void rows(reduce_state state, const reduce_block *block) {
-    combine_rows(state, block, IDENTITY, splat(0), plain_term, combine, combined_run, update_lanes);
+    combine_rows(state, block, IDENTITY, splat(0), plain_term, combine, combined_run, combined_runs,
+                 update_lanes);
 }
 static void columns(reduce_state state, const reduce_block *block) {
     combine_columns(state, block, IDENTITY, splat(0), plain_term, combine, combined_run,

@@ -22,7 +22,6 @@ INLINE vec plain_min(vec a, vec b) { return lesser(a, b); }
  * out both trees. */
 INLINE vec greatest_of_step(const lane *from, vec order) {
     vec x[FOLD_CHAINS];
-    prefetch_stream(from, LOOK_AHEAD, FOLD_STEP);
     UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) x[j] = load(from + j * LANES);
     const mask nans = lanes_with_nan(x, FOLD_CHAINS);
     const vec extreme = is_descending(order) ? fold_vectors(x, FOLD_CHAINS, plain_min)
@@ -33,17 +32,16 @@ INLINE vec greatest_of_step(const lane *from, vec order) {
 /* For at least FOLD_STEP elements. Seeing one twice does no harm, so the last step may overlap. */
 INLINE vec greatest_of_steps(const lane *from, size_t count, vec order) {
     vec best = splat(LANE_LOWEST);
-    for (size_t i = 0; i < count; i += FOLD_STEP)
+    for (size_t i = 0; i < count; i += FOLD_STEP) {
+        prefetch_stream(from + i, LOOK_AHEAD, FOLD_STEP);
         best = max_or_nan(best, greatest_of_step(from + smaller(i, count - FOLD_STEP), order));
+    }
     return best;
 }
 
-/* From this length on, several streams gain more than the cheaper tree does. */
-enum { STREAMED_EXTREME = (128 << 10) / sizeof(lane) };
-
 INLINE vec greatest_of_run(const lane *from, size_t count, vec order) {
-    if (count < FOLD_STEP || count >= STREAMED_EXTREME)
-        return combine_run(from, count, LANE_LOWEST, order, in_order, max_or_nan);
+    if (count < FOLD_STEP)
+        return combine_rest(from, count, LANE_LOWEST, order, in_order, max_or_nan);
     return is_descending(order) ? greatest_of_steps(from, count, descending())
                                 : greatest_of_steps(from, count, ascending());
 }

@@ -28,15 +28,19 @@ INLINE void combine_short_rows(vec *parts, const lane *from, ptrdiff_t stride, r
 INLINE size_t combine_short_block(reduce_state state, const reduce_block *block, size_t rows,
                                   run_end end, lane identity, vec parameter, term_fn *term,
                                   combine_fn *combine, update_fn *update) {
-    size_t top = 0;
-    for (; top + LANES <= rows; top += LANES) {
-        vec parts[LANES];
-        for (size_t row = 0; row < LANES; row += ROWS_AT_ONCE)
-            combine_short_rows(parts + row, block_row(block, top + row), block->row_stride, end,
-                               identity, parameter, term, combine);
-        update(state, top, combine_each(parts, combine), combine);
+    const size_t whole = rows / LANES * LANES;
+    const size_t gap =
+        rows * block->columns < STREAMED_RUN ? LANES : (rows / LANES / MEMORY_STREAMS | 1) * LANES;
+    for (size_t first = 0; first < gap; first += LANES) {
+        for (size_t top = first; top < whole; top += gap) {
+            vec parts[LANES];
+            for (size_t row = 0; row < LANES; row += ROWS_AT_ONCE)
+                combine_short_rows(parts + row, block_row(block, top + row), block->row_stride, end,
+                                   identity, parameter, term, combine);
+            update(state, top, combine_each(parts, combine), combine);
+        }
     }
-    return top;
+    return whole;
 }
 
 #define EVEN_COUPLES(i) ((i) / 2 * 4 + (i) % 2)
@@ -86,9 +90,35 @@ INLINE size_t combine_neighbours(reduce_state state, const reduce_block *block, 
     return top;
 }
 
+/* The rows from `top` on, a band at a time. Those of a large band are read as several streams,
+ * unless each is long enough to make its own. */
+INLINE void combine_long_rows(reduce_state state, const reduce_block *block, size_t top,
+                              lane identity, vec parameter, combine_fn *combine, run_fn *run,
+                              runs_fn *runs, update_fn *update) {
+    enum { BAND_ROWS = 256 };
+    const size_t columns = block->columns;
+    for (; top < block->rows; top += BAND_ROWS) {
+        const size_t height = smaller(BAND_ROWS, block->rows - top);
+        const bool is_large = columns >= FOLD_STEP && height * columns >= STREAMED_RUN;
+        const size_t gap = is_large && columns < STREAMED_RUN ? height / MEMORY_STREAMS : 0;
+        vec parts[BAND_ROWS];
+        for (size_t i = 0; i < gap; i++) {
+            vec own[MEMORY_STREAMS];
+            runs(own, block_row(block, top + i), (ptrdiff_t)gap * block->row_stride, columns,
+                 parameter);
+            UNROLLED for (size_t k = 0; k < MEMORY_STREAMS; k++) parts[i + k * gap] = own[k];
+        }
+        for (size_t i = MEMORY_STREAMS * gap; i < height || i % LANES; i++)
+            parts[i] =
+                i < height ? run(block_row(block, top + i), columns, parameter) : splat(identity);
+        for (size_t i = 0; i < height; i += LANES)
+            update(state, top + i, combine_each(parts + i, combine), combine);
+    }
+}
+
 INLINE void combine_rows(reduce_state state, const reduce_block *given, lane identity,
                          vec parameter, term_fn *term, combine_fn *combine, run_fn *run,
-                         update_fn *update) {
+                         runs_fn *runs, update_fn *update) {
     if (LANE_BITS >= 32 && given->rows == 1) {
         update(state, 0, combine_one(run(given->data, given->columns, parameter), combine),
                combine);
@@ -126,24 +156,7 @@ INLINE void combine_rows(reduce_state state, const reduce_block *given, lane ide
                   : combine_short_block(state, &block, rows, end, identity, parameter, term,
                                         combine, update);
     }
-    /* Rows from two halves of a large block take turns: memory serves two streams faster than one.
-     */
-    const size_t half =
-        block.rows * block.columns >= STREAMED_RUN ? (block.rows - top) / (2 * LANES) * LANES : 0;
-    for (const size_t middle = top + half; LANE_BITS >= 32 && top < middle; top += LANES) {
-        vec parts[2][LANES];
-        _Pragma("GCC unroll 1") for (size_t i = 0; i < 2 * LANES; i++) parts[i % 2][i / 2] =
-            run(block_row(&block, top + i % 2 * half + i / 2), block.columns, parameter);
-        _Pragma("GCC unroll 1") for (size_t k = 0; k < 2; k++)
-            update(state, top + k * half, combine_each(parts[k], combine), combine);
-    }
-    for (top += LANE_BITS >= 32 ? half : 0; top < block.rows; top += LANES) {
-        vec parts[LANES];
-        _Pragma("GCC unroll 1") for (size_t row = 0; row < LANES; row++) parts[row] =
-            top + row < block.rows ? run(block_row(&block, top + row), block.columns, parameter)
-                                   : splat(identity);
-        update(state, top, combine_each(parts, combine), combine);
-    }
+    combine_long_rows(state, &block, top, identity, parameter, combine, run, runs, update);
 }
 
 #endif

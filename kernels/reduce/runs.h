@@ -12,15 +12,14 @@
 typedef vec term_fn(vec x, vec parameter);
 /* The terms of `count` contiguous elements, combined down to one vector. */
 typedef vec run_fn(const lane *from, size_t count, vec parameter);
+/* The same for MEMORY_STREAMS runs of at least FOLD_STEP, which start `gap` apart. A sum has the
+ * bits that it has alone. */
+typedef void runs_fn(vec *parts, const lane *from, ptrdiff_t gap, size_t count, vec parameter);
 /* Takes the parts of LANES outputs into the state. */
 typedef void update_fn(reduce_state state, size_t output, vec part, combine_fn *combine);
 
-/* From this length on, a run or a block of columns is read as several streams, which memory serves
- * faster than one. */
-enum {
-    STREAMS = FOLD_CHAINS / 2,
-    STREAMED_RUN = ((HAS_WIDE_VECTORS ? 32 : 128) << 10) / sizeof(lane)
-};
+/* From this length on, a run or a block is read as several streams. */
+enum { STREAMED_RUN = ((HAS_WIDE_VECTORS ? 32 : 64) << 10) / sizeof(lane) };
 
 /* Runs only get this long in tensors that come from main memory. */
 enum { HUGE_RUN = (512 << 10) / sizeof(lane) };
@@ -65,33 +64,51 @@ INLINE vec combine_rest(const lane *from, size_t count, lane identity, vec param
     return rest;
 }
 
-/* Steps `first` to `end` of a run of `count`. Each takes a pair of vectors into every chain. */
-INLINE vec combine_steps(const lane *from, size_t count, size_t first, size_t end, bool is_far,
-                         vec so_far, lane identity, vec parameter, term_fn *term,
-                         combine_fn *combine) {
-    if (first == end) return so_far;
-    const bool streamed = count >= STREAMED_RUN;
-    const size_t gap = 2 * LANES * (streamed ? count / FOLD_STEP : 1);
-    const size_t advance = streamed ? 2 * LANES : FOLD_STEP;
-    vec chains[STREAMS];
-    UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] = splat(identity);
-    for (const lane *at = from + first * advance; at < from + end * advance; at += advance) {
-        if (!streamed) prefetch_stream(at, LOOK_AHEAD, FOLD_STEP);
-        if (RARELY(is_far)) {
-            UNROLLED for (size_t j = 0; j < STREAMS; j++) prefetch_across_pages(at + j * gap, 2);
+/* Takes `steps` of FOLD_STEP elements from each of a constant number of runs into its chain. */
+INLINE void combine_steps(vec *chains, size_t ways, const lane *from, ptrdiff_t gap, size_t steps,
+                          bool is_far, vec parameter, term_fn *term, combine_fn *combine) {
+    for (size_t i = 0; i < steps * FOLD_STEP; i += FOLD_STEP) {
+        UNROLLED for (size_t k = 0; k < ways; k++) {
+            const lane *at = from + (ptrdiff_t)k * gap + i;
+            if (ways == 1) prefetch_stream(at, LOOK_AHEAD, FOLD_STEP);
+            if (RARELY(is_far)) prefetch_across_pages(at, FOLD_STEP / LINE_LANES);
+            vec x[FOLD_CHAINS];
+            UNROLLED for (size_t j = 0; j < FOLD_CHAINS; j++) x[j] =
+                term(load(at + j * LANES), parameter);
+            chains[k] = combine(chains[k], fold_vectors(x, FOLD_CHAINS, combine));
         }
-        UNROLLED for (size_t j = 0; j < STREAMS; j++) chains[j] =
-            combine(chains[j], combine(term(load(at + j * gap), parameter),
-                                       term(load(at + j * gap + LANES), parameter)));
     }
-    return combine(fold_vectors(chains, STREAMS, combine), so_far);
+}
+
+/* A constant number of runs, which start `gap` apart. */
+INLINE void combine_runs(vec *parts, size_t ways, const lane *from, ptrdiff_t gap, size_t count,
+                         lane identity, vec parameter, term_fn *term, combine_fn *combine) {
+    vec chains[MEMORY_STREAMS];
+    UNROLLED for (size_t k = 0; k < ways; k++) chains[k] = splat(identity);
+    combine_steps(chains, ways, from, gap, count / FOLD_STEP, ways > 1 && is_far_run(ways * count),
+                  parameter, term, combine);
+    UNROLLED for (size_t k = 0; k < ways; k++) parts[k] = chains[k];
+    if (count % FOLD_STEP == 0) return;
+    _Pragma("GCC unroll 1") for (size_t k = 0; k < ways; k++) parts[k] =
+        combine(parts[k],
+                combine_rest(from + (ptrdiff_t)k * gap, count, identity, parameter, term, combine));
 }
 
 INLINE vec combine_run(const lane *from, size_t count, lane identity, vec parameter, term_fn *term,
                        combine_fn *combine) {
-    const vec rest = combine_rest(from, count, identity, parameter, term, combine);
-    return combine_steps(from, count, 0, count / FOLD_STEP, is_far_run(count), rest, identity,
-                         parameter, term, combine);
+    vec part;
+    combine_runs(&part, 1, from, 0, count, identity, parameter, term, combine);
+    return part;
+}
+
+/* A long run as several streams, each of whole vectors, and what remains. */
+INLINE vec combine_long_run(const lane *from, size_t count, vec parameter, run_fn *run,
+                            runs_fn *runs, combine_fn *combine) {
+    const size_t gap = (((count - 1) / MEMORY_STREAMS / FOLD_STEP - 1) | 1) * FOLD_STEP;
+    vec parts[MEMORY_STREAMS];
+    runs(parts, from, (ptrdiff_t)gap, gap, parameter);
+    return combine(fold_vectors(parts, MEMORY_STREAMS, combine),
+                   run(from + MEMORY_STREAMS * gap, count - MEMORY_STREAMS * gap, parameter));
 }
 
 #endif

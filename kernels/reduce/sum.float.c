@@ -12,29 +12,39 @@ static void start(reduce_state state, size_t count) {
     for (size_t i = 0; i * LANES < count; i++) sums[i] = (totals){{0}, {0}};
 }
 
-INLINE vec sum_blocks(const lane *from, size_t count, bool is_far) {
+/* A constant number of runs, which start `gap` apart. */
+INLINE void sum_blocks(vec *parts, size_t ways, const lane *from, ptrdiff_t gap, size_t count) {
     const size_t steps = count / FOLD_STEP;
     const vec unused = {0};
-    totals sum = {{0}, {0}};
-    for (size_t first = 0; first < steps; first += BLOCK_STEPS)
-        sum = add_to_totals(sum,
-                            combine_steps(from, count, first, smaller(first + BLOCK_STEPS, steps),
-                                          is_far, -splat(0), 0, unused, plain_term, plus));
-    return totals_value(add_to_totals(sum, combine_rest(from, count, 0, unused, plain_term, plus)));
+    if (steps <= BLOCK_STEPS) {
+        combine_runs(parts, ways, from, gap, count, 0, unused, plain_term, plus);
+        return;
+    }
+    totals sums[MEMORY_STREAMS];
+    _Pragma("GCC unroll 1") for (size_t k = 0; k < ways; k++) sums[k] =
+        add_to_totals((totals){{0}, {0}},
+                      combine_rest(from + (ptrdiff_t)k * gap, count, 0, unused, plain_term, plus));
+    for (size_t first = 0; first < steps; first += BLOCK_STEPS) {
+        vec chains[MEMORY_STREAMS] = {{0}};
+        combine_steps(chains, ways, from + first * FOLD_STEP, gap,
+                      smaller(BLOCK_STEPS, steps - first), ways > 1 && is_far_run(ways * count),
+                      unused, plain_term, plus);
+        UNROLLED for (size_t k = 0; k < ways; k++) sums[k] = add_to_totals(sums[k], chains[k]);
+    }
+    UNROLLED for (size_t k = 0; k < ways; k++) parts[k] = totals_value(sums[k]);
 }
 
-/* With nothing to prefetch, the loop fits in registers. */
-SHARED_LOOP vec sum_streams(const lane *from, size_t count) {
-    if (count < STREAMED_RUN) __builtin_unreachable();
-    return sum_blocks(from, count, false);
+SHARED_LOOP void sum_runs(vec *parts, const lane *from, ptrdiff_t gap, size_t count, vec unused) {
+    (void)unused;
+    sum_blocks(parts, MEMORY_STREAMS, from, gap, count);
 }
 
 SHARED_LOOP vec sum_run(const lane *from, size_t count, vec unused) {
-    if (count / FOLD_STEP <= BLOCK_STEPS)
-        return combine_run(from, count, 0, unused, plain_term, plus);
-    const bool is_far = is_far_run(count);
-    return count >= STREAMED_RUN && !is_far ? sum_streams(from, count)
-                                            : sum_blocks(from, count, is_far);
+    if (count >= STREAMED_RUN)
+        return combine_long_run(from, count, unused, sum_run, sum_runs, plus);
+    vec part;
+    sum_blocks(&part, 1, from, 0, count);
+    return part;
 }
 
 INLINE void update(reduce_state state, size_t column, vec part, combine_fn *combine) {
@@ -44,7 +54,7 @@ INLINE void update(reduce_state state, size_t column, vec part, combine_fn *comb
 }
 
 static void rows(reduce_state state, const reduce_block *block) {
-    combine_rows(state, block, 0, splat(0), plain_term, plus, sum_run, update);
+    combine_rows(state, block, 0, splat(0), plain_term, plus, sum_run, sum_runs, update);
 }
 
 static void columns(reduce_state state, const reduce_block *block) {

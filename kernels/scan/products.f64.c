@@ -4,7 +4,7 @@
 #include "kernels/scan/columns.h"
 #include "kernels/scan/lanes.h"
 
-enum { UNROLL = 4 };
+enum { UNROLL = 4, SHORT_ROW = 15 };
 
 INLINE carry product_step(carry so_far, void *out, const void *terms, size_t width,
                           tn_dtype dtype) {
@@ -69,6 +69,20 @@ INLINE bool scan_vectors(vec *so_far, char *out, const char *from, bool reverse,
     return true;
 }
 
+/* `count` elements one by one, `step` apart from `at` on. */
+INLINE lane scan_elements(lane so_far, char *out, const char *from, ptrdiff_t at, ptrdiff_t step,
+                          size_t count, tn_dtype dtype) {
+    GCC_UNROLLS(4)
+    for (size_t i = 0; i < count; i++, at += step) {
+        so_far *= is_narrow(dtype) ? ((const f32 *)from)[at] : ((const f64 *)from)[at];
+        if (is_narrow(dtype))
+            ((f32 *)out)[at] = (f32)so_far;
+        else
+            ((f64 *)out)[at] = so_far;
+    }
+    return so_far;
+}
+
 INLINE lane scan_run(lane start, char *out, const char *from, size_t count, bool reverse,
                      tn_dtype dtype) {
     const size_t size = number_bytes(dtype);
@@ -82,19 +96,31 @@ INLINE lane scan_run(lane start, char *out, const char *from, size_t count, bool
         const size_t at = (reverse ? count - LANES - done : done) * size;
         so_far = scan_vector(so_far, out + at, from + at, LANES, reverse, dtype);
     }
-    for (start = so_far[0]; done < count; done++) {
-        const size_t at = reverse ? count - 1 - done : done;
-        start *= is_narrow(dtype) ? ((const f32 *)from)[at] : ((const f64 *)from)[at];
-        if (is_narrow(dtype))
-            ((f32 *)out)[at] = (f32)start;
-        else
-            ((f64 *)out)[at] = start;
-    }
-    return start;
+    return scan_elements(so_far[0], out, from, (ptrdiff_t)(reverse ? count - done : done) - reverse,
+                         reverse ? -1 : 1, count - done, dtype);
+}
+
+INLINE void scan_short_rows(lane *so_far, const scan_block *block, size_t columns, tn_dtype dtype) {
+    const matrix out = block->operands[SCAN_OUT], terms = block->operands[SCAN_TERMS];
+    const ptrdiff_t size = (ptrdiff_t)number_bytes(dtype);
+    const ptrdiff_t first = block->reverse ? (ptrdiff_t)columns - 1 : 0;
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)block->rows; row++)
+        so_far[row] = scan_elements(so_far[row], (char *)out.data + row * out.row_stride * size,
+                                    (const char *)terms.data + row * terms.row_stride * size, first,
+                                    block->reverse ? -1 : 1, columns, dtype);
 }
 
 INLINE void scan_rows(reduce_state state, const scan_block *given, tn_dtype dtype) {
     const scan_block block = *given;
+    if (block.columns <= SHORT_ROW) { /* the shortest would spend their time on the loop */
+        switch (block.columns) {
+        case 2: scan_short_rows(first_parts(state), &block, 2, dtype); break;
+        case 3: scan_short_rows(first_parts(state), &block, 3, dtype); break;
+        case 4: scan_short_rows(first_parts(state), &block, 4, dtype); break;
+        default: scan_short_rows(first_parts(state), &block, block.columns, dtype);
+        }
+        return;
+    }
     const matrix out = block.operands[SCAN_OUT], terms = block.operands[SCAN_TERMS];
     const ptrdiff_t size = (ptrdiff_t)number_bytes(dtype);
     for (ptrdiff_t row = 0; row < (ptrdiff_t)block.rows; row++) {

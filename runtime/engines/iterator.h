@@ -36,4 +36,12 @@ const char *iterate(const iteration *job);
 /* What a map_run's `fetch_result` should be, in a pass over so much memory. */
 bool should_fetch_result(int64_t bytes_per_thread);
 
+/* Into how many streams each of so many inputs is best cut. */
+static inline int64_t streams_for(int inputs) {
+    return most(MEMORY_STREAMS + 1 - most(inputs, 1), 2);
+}
+
+/* What a map_run's `gap` should be, for `count` elements of `size` bytes. */
+size_t stream_gap(int64_t count, int64_t size, int64_t streams);
+
 #endif

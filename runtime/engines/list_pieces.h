@@ -5,9 +5,9 @@
 
 #include "runtime/core/tensor.h"
 
-/* Whether kernels take `x` as it lies. A larger one is worth a plan of its own. */
+/* Whether kernels take `x` as it lies. */
 static inline bool goes_in_pieces(const tn_tensor *x) {
-    return x->contiguous && x->count < 1 << 21 && !dtype_in(x->dtype, DTYPES_HALF);
+    return x->contiguous && !dtype_in(x->dtype, DTYPES_HALF);
 }
 
 typedef struct {

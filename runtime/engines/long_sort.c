@@ -50,7 +50,7 @@ static sort_block chunk_at(const long_sort *s, int64_t chunk) {
 static void pick(const long_sort *s, void *to, const void *from, const int64_t *indices,
                  int64_t count) {
     index_slots[TN_U8].gather(
-        &(indexed_rows){to, from, s->size, s->size, indices, (size_t)count, (size_t)s->size});
+        &(moved_rows){to, from, s->size, s->size, indices, (size_t)count, (size_t)s->size, false});
 }
 
 /* Turns indices into `values` from `first` on into positions in the line. */

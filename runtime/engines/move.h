@@ -4,6 +4,12 @@
 
 #include "runtime/engines/iterator.h"
 
+/* What one task should move, of so many bytes in all. Long tasks make long streams. */
+static inline int64_t moved_task_bytes(int64_t bytes, int workers) {
+    enum { LEAST_BYTES = 16 << 10 };
+    return most(workers == 1 ? bytes : bytes / (4 * (int64_t)workers), LEAST_BYTES);
+}
+
 /* Copies elements of one dtype, broadcasting `from`. */
 void copy_elements(iterator_operand to, iterator_operand from);
 

@@ -78,13 +78,13 @@ panel panel_at(const panel_set *panels, int64_t index) {
 }
 
 void pick_rows(tn_dtype dtype, const matrix *to, const matrix *from, const int64_t *picks,
-               int64_t count, int64_t width) {
+               int64_t count, int64_t width, bool stream) {
     const size_t size = dtype_size(dtype);
     const size_t bytes = (size_t)width * size;
     if (from->column_stride == 1) {
         index_slots[TN_U8].gather(
-            &(indexed_rows){to->data, from->data, to->row_stride * (ptrdiff_t)size,
-                            from->row_stride * (ptrdiff_t)size, picks, (size_t)count, bytes});
+            &(moved_rows){to->data, from->data, to->row_stride * (ptrdiff_t)size,
+                          from->row_stride * (ptrdiff_t)size, picks, (size_t)count, bytes, stream});
         return;
     }
     for (int64_t i = 0; i < count; i++) {

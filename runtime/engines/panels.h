@@ -37,8 +37,8 @@ tn_status cut_into_panels(thread_state *thread, panel_set *panels, tn_tensor *so
 panel panel_at(const panel_set *panels, int64_t index);
 
 /* Row i of `to`, whose rows are contiguous, becomes row picks[i] of `from`, or zeros for a negative
- * pick. */
+ * pick. `stream` is as in moved_rows. */
 void pick_rows(tn_dtype dtype, const matrix *to, const matrix *from, const int64_t *picks,
-               int64_t count, int64_t width);
+               int64_t count, int64_t width, bool stream);
 
 #endif

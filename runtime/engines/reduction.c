@@ -16,6 +16,8 @@ enum {
     STAGING_BYTES = 16 << 10,
     MERGED_AT_ONCE = 8,
     SHORTEST_SPLIT = 128,
+    LEAST_TASKS = 16,
+    SHORT_ROW = 4,
 };
 
 typedef struct {
@@ -33,6 +35,7 @@ typedef struct {
     const reduction *job;
     staging input;
     axis_list kept, reduced;
+    int64_t least_row; /* that the reducer takes where it lies, unless it is flat */
     bool likes_thin_blocks, by_rows, staged;
     int64_t width, groups_across, groups, groups_per_task, splits, split_length, merge_step;
     size_t capacity;
@@ -112,10 +115,10 @@ static void sort_axes(plan *p) {
 static void choose_blocks(plan *p) {
     const loop_axis kept = p->kept.inner;
     const loop_axis reduced = p->reduced.inner;
+    /* Every other element is cheap to stage. */
     const bool good_rows =
-        (reduced.stride == 1 &&
-         reduced.size >= (p->likes_thin_blocks ? tuned_reduced_wide_columns
-                                               : (int64_t)tuned_reduced_long_row)) ||
+        (reduced.stride == 1 && reduced.size >= p->least_row) ||
+        (reduced.stride == 2 && reduced.size >= most(p->least_row, 8) && distance(&kept) > 2) ||
         (p->likes_thin_blocks && is_flat(&reduced, &kept));
     const bool good_columns = (kept.stride == 1 && kept.size >= tuned_reduced_wide_columns) ||
                               (p->likes_thin_blocks && is_flat(&kept, &reduced));
@@ -128,8 +131,10 @@ static void choose_blocks(plan *p) {
     p->staged = p->input.convert || along.stride != 1;
 
     const int64_t length = most(p->reduced.total, 1);
-    const int64_t room =
-        p->staged ? STAGING_BYTES / (int64_t)p->input.staged_size : tuned_reduction_task_elements;
+    const int64_t task_elements =
+        least(most(p->kept.total * length / LEAST_TASKS, tuned_reduction_least_task_elements),
+              tuned_reduction_task_elements);
+    const int64_t room = p->staged ? STAGING_BYTES / (int64_t)p->input.staged_size : task_elements;
     if (p->by_rows)
         p->width = most(room / most(reduced.size, 1), along.stride == 1 ? 1 : 16);
     else
@@ -146,11 +151,11 @@ static void choose_blocks(plan *p) {
     p->split_length = length;
     p->groups_per_task = p->groups;
     if (p->kept.total * length <= tuned_reduction_task_elements) return;
-    int64_t shortest = most(tuned_reduction_task_elements / p->width,
+    int64_t shortest = most(task_elements / p->width,
                             divide_up(length, most((int64_t)tuned_reduction_tasks / p->groups, 1)));
     p->split_length = round_up(shortest, p->by_rows ? 8 * SHORTEST_SPLIT : SHORTEST_SPLIT);
     p->splits = divide_up(length, p->split_length);
-    p->groups_per_task = most(tuned_reduction_task_elements / (p->width * length), 1);
+    p->groups_per_task = most(task_elements / (p->width * length), 1);
 }
 
 typedef struct {
@@ -315,8 +320,7 @@ static bool reduce_single_block(const plan *p) {
     const int64_t columns = dims_product(&x->shape, cut, rank);
     const int64_t outputs = by_rows ? rows : columns;
     const bool thin =
-        columns < (by_rows ? (int64_t)tuned_reduced_long_row : tuned_reduced_wide_columns) &&
-        rows > columns;
+        columns < (by_rows ? p->least_row : tuned_reduced_wide_columns) && rows > columns;
     if (outputs > WIDEST_GROUP || (thin && !p->likes_thin_blocks)) return false;
 
     _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];
@@ -389,6 +393,9 @@ tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options
     plan p;
     p.job = job;
     p.likes_thin_blocks = options.likes_thin_blocks;
+    p.least_row = options.likes_short_rows    ? SHORT_ROW
+                  : options.likes_thin_blocks ? tuned_reduced_wide_columns
+                                              : (int64_t)tuned_reduced_long_row;
     p.input = options.input ? *options.input
                             : staging_in(job->by_parts ? part_dtype(job->x->dtype) : job->x->dtype);
     if (reduce_single_block(&p)) return TN_OK;

@@ -18,6 +18,7 @@ typedef struct reduction {
 
 typedef struct {
     bool likes_thin_blocks; /* short rows and narrow columns need not be transposed for it */
+    bool likes_short_rows;  /* rows of a few elements need not be either */
     const staging *input;   /* if not the usual one, to the computing dtype */
 } reduce_options;
 
@@ -25,7 +26,7 @@ tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options
                       const char *function);
 
 static inline tn_status reduce(thread_state *thread, const reduction *job, const char *function) {
-    return reduce_with(thread, job, (reduce_options){false, NULL}, function);
+    return reduce_with(thread, job, (reduce_options){.input = NULL}, function);
 }
 
 #endif

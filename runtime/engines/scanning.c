@@ -11,10 +11,14 @@
 
 enum {
     WIDEST_GROUP = 1024,
+    /* Kernels round differently in a block of so few columns, so the last group takes them along.
+     */
+    NARROW_GROUP = 64,
     STAGING_BYTES = 16 << 10,
     ENOUGH_GROUPS = 4,
     MANY_GROUPS = 32,
     SPLITS_PER_WORKER = 4,
+    LEAST_SPLIT_ROWS = 192, /* so that merging their totals, on one thread, takes little time */
     /* A compensated f32 sum drifts by eps^2 in each step, which would show beyond this. */
     LONGEST_UNSPLIT = 1 << 24,
     LONG_ROW = 8,
@@ -33,7 +37,7 @@ typedef struct {
     int64_t leading_offset; /* from the first output that is scanned */
     loop_axis along, across, outer[TN_MAX_RANK + 1];
     int outer_count;
-    bool by_rows, staged[SCAN_OPERANDS];
+    bool by_rows, is_split, staged[SCAN_OPERANDS];
     int64_t width, longest_block, groups_across, groups, groups_per_task;
     size_t capacity;
 } plan;
@@ -91,7 +95,25 @@ static void leave_room_for_leading(plan *p) {
     if (p->along.size == 0) p->leading_offset = 0;
 }
 
-static void choose_blocks(plan *p) {
+static void count_groups(plan *p, int64_t width, int64_t spare) {
+    p->width = least(least(width, WIDEST_GROUP), p->across.size);
+    p->capacity = (size_t)round_up(p->width + spare, REDUCE_CAPACITY_STEP);
+    p->groups = p->groups_across = most(divide_up(most(p->across.size - spare, 0), p->width), 1);
+    for (int i = 0; i < p->outer_count; i++) p->groups *= p->outer[i].size;
+}
+
+/* This follows from the shape alone. */
+static bool needs_splits(const plan *p) {
+    const int64_t bytes = (int64_t)tensor_bytes(p->job->operands[SCAN_OUT]);
+    const bool few_and_long =
+        p->groups < ENOUGH_GROUPS && p->width * p->along.size > 2 * tuned_scan_task_elements;
+    const bool is_long =
+        p->by_rows ? p->along.size >= tuned_scan_long_row : bytes >= tuned_scan_split_columns_bytes;
+    return p->job->totals && (few_and_long || (is_long && p->groups < MANY_GROUPS) ||
+                              p->along.size > LONGEST_UNSPLIT);
+}
+
+static void choose_blocks(plan *p, int workers) {
     const bool is_last_axis = p->along.strides[SCAN_OUT] == 1;
     const int64_t length = most(p->along.size, 1);
     p->by_rows = p->job->scanner->rows && is_last_axis;
@@ -103,23 +125,24 @@ static void choose_blocks(plan *p) {
     const int64_t room =
         staged ? STAGING_BYTES / (int64_t)p->input.staged_size : tuned_scan_task_elements;
     if (p->by_rows)
-        p->width = most(room / length, p->along.strides[SCAN_TERMS] == 1 ? 1 : 16);
+        count_groups(p, most(room / length, p->along.strides[SCAN_TERMS] == 1 ? 1 : 16), 0);
     else if (staged)
-        p->width = round_up(room / least(length, is_last_axis ? 128 : 16), 16);
+        count_groups(p, round_up(room / least(length, is_last_axis ? 128 : 16), 16), 0);
     else
-        p->width =
-            most(round_up(p->across.size / MANY_GROUPS, 64), tuned_scan_least_shared_columns);
-    p->width = least(least(p->width, WIDEST_GROUP), p->across.size);
+        count_groups(p, tuned_scan_least_shared_columns, NARROW_GROUP);
+    p->is_split = needs_splits(p);
+    /* Wide groups make long streams, and where columns are cut changes no bit. */
+    if (!p->by_rows && !staged)
+        count_groups(p, p->width * most(p->is_split ? p->groups : p->groups / workers, 1),
+                     NARROW_GROUP);
     p->longest_block = staged ? room / p->width : length;
-    p->capacity = (size_t)round_up(p->width, REDUCE_CAPACITY_STEP);
-    p->groups = p->groups_across = divide_up(p->across.size, p->width);
-    for (int i = 0; i < p->outer_count; i++) p->groups *= p->outer[i].size;
     p->groups_per_task = most(tuned_scan_task_elements / (p->width * length), 1);
 }
 
 static group locate_group(const plan *p, int64_t index) {
     const int64_t left = index % p->groups_across * p->width;
-    group g = {.count = (size_t)least(p->width, p->across.size - left)};
+    const bool is_last = index % p->groups_across == p->groups_across - 1;
+    group g = {.count = (size_t)(is_last ? p->across.size - left : p->width)};
     for (int k = 0; k < p->operand_count; k++)
         g.data[k] = advanced(p, p->data[k], left * p->across.strides[k]);
     index /= p->groups_across;
@@ -179,7 +202,7 @@ static void run_span(const plan *p, reduce_state state, const group *g, int64_t 
 static void run_whole_groups(void *context, int64_t task, int worker) {
     (void)worker;
     const plan *p = context;
-    _Alignas(64) char memory[WIDEST_GROUP * SCAN_STATE_BYTES];
+    _Alignas(64) char memory[(WIDEST_GROUP + NARROW_GROUP) * SCAN_STATE_BYTES];
     const reduce_state state = {memory, p->capacity};
     for (int64_t i = task * p->groups_per_task;
          i < least((task + 1) * p->groups_per_task, p->groups); i++) {
@@ -238,7 +261,10 @@ static tn_status scan_in_splits(thread_state *thread, const plan *p, int workers
                                 const char *function) {
     const reducer *totals = p->job->totals;
     const int64_t most_splits = workers == 1 ? 1 : workers * SPLITS_PER_WORKER;
-    wave w = {.plan = p, .split_length = round_up(tuned_scan_split_elements / p->width, 64)};
+    wave w = {
+        .plan = p,
+        .split_length = round_up(
+            most(tuned_scan_split_elements / p->width, p->by_rows ? 1 : LEAST_SPLIT_ROWS), 64)};
     w.memory =
         memory_allocate(thread, (size_t)(most_splits + 1) * p->capacity * SPLIT_BYTES, function);
     if (!w.memory) return TN_ERROR_MEMORY;
@@ -276,14 +302,9 @@ tn_status scan(thread_state *thread, const scanning *job, const char *function) 
     for (int k = 0; k < p.operand_count; k++) p.data[k] = job->operands[k]->data;
     sort_axes(&p);
     if (job->leading) leave_room_for_leading(&p);
-    choose_blocks(&p);
     const int workers = pool_workers((double)tensor_bytes(out) / 4 * job->cost);
-    const bool few_and_long =
-        p.groups < ENOUGH_GROUPS && p.width * p.along.size > 2 * tuned_scan_task_elements;
-    const bool long_rows =
-        p.by_rows && p.groups < MANY_GROUPS && p.along.size >= tuned_scan_long_row;
-    if (job->totals && (few_and_long || long_rows || p.along.size > LONGEST_UNSPLIT))
-        return scan_in_splits(thread, &p, workers, function);
+    choose_blocks(&p, workers);
+    if (p.is_split) return scan_in_splits(thread, &p, workers, function);
     pool_run(workers, divide_up(p.groups, p.groups_per_task), run_whole_groups, &p);
     return TN_OK;
 }

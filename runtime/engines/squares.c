@@ -1,5 +1,6 @@
 #include "runtime/engines/squares.h"
 
+#include "runtime/base/core_model.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/list_pieces.h"
 #include "runtime/engines/reduction.h"
@@ -19,12 +20,23 @@ tn_status squares_along(thread_state *thread, const tn_tensor *x, axis_set axes,
 typedef struct {
     tn_tensor *const *list;
     list_pieces pieces;
+    int workers;
 } list_job;
+
+/* Each worker goes through its share backward. The pass that follows a norm starts at the front,
+ * and so finds in the cache what was read last. */
+static int64_t mirrored(const list_job *job, int64_t task) {
+    const int64_t count = job->pieces.count;
+    int worker = 0;
+    while (share_start(count, job->workers, worker + 1) <= task) worker++;
+    return share_start(count, job->workers, worker) + share_start(count, job->workers, worker + 1) -
+           1 - task;
+}
 
 static void sum_piece(void *context, int64_t task, int worker) {
     (void)worker;
     const list_job *job = context;
-    list_piece *piece = &job->pieces.at[task];
+    list_piece *piece = &job->pieces.at[mirrored(job, task)];
     const tn_tensor *x = job->list[piece->tensor];
     _Alignas(64) long double state[REDUCE_CAPACITY_STEP];
     state[0] = 0;
@@ -36,9 +48,10 @@ static void sum_piece(void *context, int64_t task, int worker) {
 
 tn_status add_squares_of_list(thread_state *thread, tn_tensor *const *list, size_t count,
                               long double *sum, const char *function) {
-    list_job job = {list, cut_list(thread, list, count, function)};
+    list_job job = {list, cut_list(thread, list, count, function), 0};
     if (!job.pieces.at) return TN_ERROR_MEMORY;
-    pool_run(pool_workers((double)job.pieces.elements), job.pieces.count, sum_piece, &job);
+    job.workers = pool_workers((double)job.pieces.elements);
+    pool_run(job.workers, job.pieces.count, sum_piece, &job);
     for (int64_t i = 0; i < job.pieces.count; i++) *sum += job.pieces.at[i].result;
     memory_free(thread, job.pieces.at);
     for (size_t i = 0; i < count; i++) {

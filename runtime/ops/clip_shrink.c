@@ -2,6 +2,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
 #include "runtime/core/dispatch.h"
@@ -103,19 +104,23 @@ typedef struct {
     size_t count;
     multipliers by;
     list_pieces pieces;
-    bool fetch_result;
+    bool stream, fetch_result;
 } list_job;
 
 static void multiply_piece(void *context, int64_t task, int worker) {
     (void)worker;
     const list_job *job = context;
     const list_piece *piece = &job->pieces.at[task];
-    job->by.kernel(&(map_run){.out = element_at(job->results[piece->tensor], piece->first),
-                              .in = {element_at(job->inputs[piece->tensor], piece->first),
-                                     job->by.fractions, job->by.powers},
-                              .count = (size_t)piece->count,
-                              .scalars = 6,
-                              .fetch_result = job->fetch_result});
+    job->by.kernel(&(map_run){
+        .out = element_at(job->results[piece->tensor], piece->first),
+        .in = {element_at(job->inputs[piece->tensor], piece->first), job->by.fractions,
+               job->by.powers},
+        .count = (size_t)piece->count,
+        .gap = stream_gap(piece->count, (int64_t)dtype_size(job->by.dtype), MEMORY_STREAMS),
+        .scalars = 6,
+        .stream = job->stream,
+        .fetch_result = job->fetch_result});
+    if (job->stream) finish_streaming();
 }
 
 static bool multiply_all(thread_state *thread, list_job *job, const char *name) {
@@ -123,8 +128,9 @@ static bool multiply_all(thread_state *thread, list_job *job, const char *name) 
     job->pieces = cut_list(thread, job->inputs, one_norm ? job->count : 0, name);
     if (!job->pieces.at) return false;
     const int workers = pool_workers((double)job->pieces.elements);
-    job->fetch_result = should_fetch_result(2 * job->pieces.elements *
-                                            (int64_t)dtype_size(job->by.dtype) / workers);
+    const int64_t bytes = 2 * job->pieces.elements * (int64_t)dtype_size(job->by.dtype);
+    job->stream = bytes >= streamed_pass_bytes;
+    job->fetch_result = !job->stream && should_fetch_result(bytes / workers);
     pool_run(workers, job->pieces.count, multiply_piece, job);
     memory_free(thread, job->pieces.at);
     for (size_t i = 0; i < job->count; i++)

@@ -95,6 +95,7 @@ static ALWAYS_INLINE tn_tensor *apply(thread_state *thread, op_id id, tn_tensor 
     run.in[0] = x->data;
     run.in[1] = y->data;
     run.count = elements;
+    run.gap = 0;
     run.scalars = y_is_scalar ? 2 : 0;
     run.stream = run.fetch_ahead = false;
     run.fetch_result = UNLIKELY(elements > path->most_in_l1) && store_misses_stall;

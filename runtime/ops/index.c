@@ -3,16 +3,18 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/gather_batches.h"
 #include "runtime/engines/index_checks.h"
 #include "runtime/engines/move.h"
 #include "runtime/engines/panels.h"
+#include "runtime/engines/scatter_rows.h"
 #include "runtime/engines/segments/segments.h"
 #include "runtime/ops/pack.h"
 
-enum { TASK_BYTES = 64 << 10, INDEX_TILE = 2048, ROW_COST = 4 };
+enum { INDEX_TILE = 2048, ROW_COST = 4 };
 
 static int axis_of(const op_call *call) {
     return resolve_axis(call->name, *(const int *)call->attributes, call->inputs[0]->shape.rank);
@@ -46,6 +48,7 @@ typedef struct {
     int64_t size;
     unsigned refused;
     int64_t tile, tiles, panels_per_task;
+    bool stream;
     atomic_bool found_fault;
 } gathering;
 
@@ -70,8 +73,9 @@ static void gather_task(void *context, int64_t task, int worker) {
          i++) {
         const panel at = panel_at(&g->panels, i);
         const matrix to = submatrix(at.to, first, 0, dtype_size(dtype));
-        pick_rows(dtype, &to, &at.from, picks, count, at.width);
+        pick_rows(dtype, &to, &at.from, picks, count, at.width, g->stream);
     }
+    if (g->stream) finish_streaming();
 }
 
 static tn_status check_indices(const op_call *call, int64_t size, unsigned refused) {
@@ -84,19 +88,24 @@ static tn_status check_indices(const op_call *call, int64_t size, unsigned refus
 static tn_status gather_along(const op_call *call, const indexing *part) {
     const int64_t size = (int64_t)dtype_size(call->dtype);
     const tn_tensor *indices = part->indices;
-    gathering g = {.indices = indices, .size = part->size, .refused = part->refused};
+    const int64_t bytes = (int64_t)tensor_bytes(part->result);
+    const int64_t rows = part->result->count / part->inner;
+    const int workers =
+        pool_workers(((double)bytes / 4 + (double)rows * ROW_COST) * call->op->cost);
+    const int64_t task_bytes = moved_task_bytes(bytes, workers);
+    gathering g = {.indices = indices,
+                   .size = part->size,
+                   .refused = part->refused,
+                   .stream = bytes >= streamed_pass_bytes / 2};
     const tn_status status =
         cut_into_panels(call->thread, &g.panels, part->source, part->axis, part->axis + 1,
-                        part->result, TASK_BYTES / size, indices->count, call->name);
+                        part->result, task_bytes / size, indices->count, call->name);
     if (status) return status;
-    const int64_t task_rows = TASK_BYTES / (g.panels.width * size);
-    const double rows = (double)g.panels.count * (double)indices->count;
+    const int64_t task_rows = task_bytes / (g.panels.width * size);
     g.tile = least(least(task_rows, INDEX_TILE), indices->count);
     g.tiles = divide_up(indices->count, g.tile);
     g.panels_per_task = task_rows / g.tile;
-    pool_run(
-        pool_workers(((double)tensor_bytes(part->result) / 4 + rows * ROW_COST) * call->op->cost),
-        divide_up(g.panels.count, g.panels_per_task) * g.tiles, gather_task, &g);
+    pool_run(workers, divide_up(g.panels.count, g.panels_per_task) * g.tiles, gather_task, &g);
     tensor_drop(call->thread, g.panels.source);
     return g.found_fault ? check_indices(call, g.size, part->refused) : TN_OK;
 }
@@ -147,16 +156,23 @@ static tn_status scatter_in_place(const op_call *call, const indexing *part) {
     return scatter_onto(call, part, part->result);
 }
 
+static tn_status scatter(const op_call *call, const indexing *job, const tn_tensor *x) {
+    if (is_worth_joining(job, job->indices->count)) {
+        convert_tensor(job->result, x);
+        return run_joined(call, job, scatter_in_place);
+    }
+    bool done = false;
+    const tn_status status = try_scatter_rows(call, job, is_all_zero(x) ? NULL : x, &done);
+    return status || done ? status : scatter_onto(call, job, x);
+}
+
 static tn_status run_scatter_add(const op_call *call, tn_tensor *result) {
     indexing job = plan_indexing(call, call->inputs[2], result, axis_of(call));
     unsigned found = 0;
     job.indices = surveyed_indices(call, call->inputs[1], job.size, "index", INDEX_OUTSIDE, &found);
     if (!job.indices) return call->thread->error;
     job.sorted = !found;
-    const bool joins = is_worth_joining(&job, job.indices->count);
-    if (joins) convert_tensor(result, call->inputs[0]);
-    const tn_status status = joins ? run_joined(call, &job, scatter_in_place)
-                                   : scatter_onto(call, &job, call->inputs[0]);
+    const tn_status status = scatter(call, &job, call->inputs[0]);
     tensor_drop(call->thread, job.indices);
     return status;
 }

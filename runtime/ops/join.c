@@ -2,20 +2,11 @@
 #include "runtime/ops/join.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-#include "kernels/tuning.h"
-#include "runtime/base/pool.h"
 #include "runtime/core/dispatch.h"
-#include "runtime/engines/move.h"
+#include "runtime/engines/joining.h"
 
-enum {
-    BLOCK_BYTES = 16 << 10,
-    BUFFER_BYTES = 2 * BLOCK_BYTES,
-    LEAST_BLOCK_ROWS = 32, /* where they are narrow */
-    BLOCKS_PER_TASK = 4,
-    AXES_PER_TILING = (TN_MAX_RANK - 2) / 2
-};
+enum { AXES_PER_TILING = (TN_MAX_RANK - 2) / 2 };
 
 static int given_axis(const op_call *call) { return *(const int *)call->attributes; }
 
@@ -52,87 +43,9 @@ static tn_status infer_stack(const op_call *call, op_result *result) {
     return append_dims(call->name, &result->shape, first, axis, first->rank);
 }
 
-/* The result as a matrix, in which each input takes some columns. */
-typedef struct {
-    const op_call *call;
-    tn_tensor *result;
-    int axis;
-    int64_t rows, width, block_rows;
-    bool streams;
-} join_job;
-
-/* Every contiguous input's share of some rows, so that the result passes through the cache once. */
-static void fill_block(const join_job *job, char *to, int64_t top, int64_t rows) {
-    for (size_t i = 0; i < job->call->count; i++) {
-        const tn_tensor *x = job->call->inputs[i];
-        const int64_t width = dims_product(&x->shape, job->axis, x->shape.rank);
-        if (!width) continue;
-        copy_slots[x->dtype].tile(&(matrix){to, job->width, 1},
-                                  &(matrix){element_at(x, top * width), width, 1}, (size_t)rows,
-                                  (size_t)width);
-        to += (size_t)width * dtype_size(x->dtype);
-    }
-}
-
-/* The blocks of a huge result are put together in a buffer, and streamed past the cache. */
-static void fill_blocks(void *context, int64_t task, int worker) {
-    (void)worker;
-    const join_job *job = context;
-    const tn_dtype dtype = job->result->dtype;
-    const int64_t first = task * BLOCKS_PER_TASK * job->block_rows;
-    const int64_t last = least(first + BLOCKS_PER_TASK * job->block_rows, job->rows);
-    _Alignas(MEMORY_ALIGNMENT) char buffer[BUFFER_BYTES];
-    for (int64_t top = first; top < last; top += job->block_rows) {
-        const int64_t rows = least(job->block_rows, last - top);
-        char *to = element_at(job->result, top * job->width);
-        fill_block(job, job->streams ? buffer : to, top, rows);
-        if (!job->streams) continue;
-        const size_t bytes = (size_t)(rows * job->width) * dtype_size(dtype);
-        const size_t head =
-            (size_t)least((int64_t)(-(uintptr_t)to % LINE_BYTES), (int64_t)bytes - 1);
-        memcpy(to, buffer, head);
-        copy_slots[TN_U8].run(&(map_run){
-            .out = to + head, .in = {buffer + head}, .count = bytes - head, .stream = true});
-    }
-    if (job->streams) finish_streaming();
-}
-
-static void fill_input_by_input(const join_job *job) {
-    const staging as_is = staging_as_is(job->result->dtype);
-    int64_t offset = 0;
-    for (size_t i = 0; i < job->call->count; i++) {
-        const tn_tensor *x = job->call->inputs[i];
-        const int64_t added_axes = job->result->shape.rank - x->shape.rank;
-        int64_t strides[TN_MAX_RANK];
-        for (int64_t k = 0; k < x->shape.rank; k++)
-            strides[k] = job->result->strides[k < job->axis ? k : k + added_axes];
-        copy_elements((iterator_operand){element_at(job->result, offset), &x->shape, strides,
-                                         job->rows == 1, as_is},
-                      whole_tensor(x, as_is));
-        offset += x->count / job->rows;
-    }
-}
-
 static tn_status run_join(const op_call *call, tn_tensor *result) {
-    if (!result->count) return TN_OK;
     const int axis = resolve_axis(call->name, given_axis(call), result->shape.rank);
-    const int64_t rows = dims_product(&result->shape, 0, axis);
-    const int64_t row_bytes = (int64_t)tensor_bytes(result) / rows;
-    const int64_t share_bytes = row_bytes / (int64_t)call->count;
-    const int64_t block_rows =
-        most(BLOCK_BYTES / row_bytes, share_bytes < 4 * (int64_t)LINE_BYTES ? LEAST_BLOCK_ROWS : 1);
-    const bool streams =
-        tensor_bytes(result) >= streamed_result_bytes && row_bytes <= BUFFER_BYTES / block_rows;
-    join_job job = {call, result, axis, rows, result->count / rows, block_rows, streams};
-    bool in_blocks =
-        share_bytes < (rows < LEAST_BLOCK_ROWS ? tuned_join_narrow_bytes : tuned_join_modest_bytes);
-    for (size_t i = 0; in_blocks && i < call->count; i++) in_blocks = call->inputs[i]->contiguous;
-    if (in_blocks)
-        pool_run(pool_workers((double)tensor_bytes(result) / 4 * call->op->cost),
-                 divide_up(rows, BLOCKS_PER_TASK * block_rows), fill_blocks, &job);
-    else
-        fill_input_by_input(&job);
-    return TN_OK;
+    return result->count ? join_inputs(call, axis, result) : TN_OK;
 }
 
 const op_form concat_form = {

@@ -110,6 +110,13 @@ static reduction describe_arg_reduction(const op_call *call, tn_tensor *result) 
     return job;
 }
 
+static tn_status run_arg_reduction(const op_call *call, tn_tensor *result) {
+    const reduction job = describe_arg_reduction(call, result);
+    const reduce_options options = {.likes_short_rows =
+                                        dtype_size(computing_dtype(call->dtype)) >= 4};
+    return reduce_with(call->thread, &job, options, call->name);
+}
+
 const op_form reduction_form = {.infer = infer_reduction,
                                 .run = run_reduction,
                                 .describe = describe_plainly,
@@ -131,7 +138,7 @@ const op_form counting_form = {.infer = infer_reduction,
                                .describe = describe_plainly,
                                .attribute_bytes = sizeof(reduce_attributes)};
 const op_form arg_reduction_form = {.infer = infer_arg_reduction,
-                                    .run = run_reduction,
+                                    .run = run_arg_reduction,
                                     .describe = describe_arg_reduction,
                                     .attribute_bytes = sizeof(arg_attributes)};
 

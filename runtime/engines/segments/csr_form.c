@@ -56,7 +56,7 @@ static void list_task(void *context, int64_t task, int worker) {
     const matrix to = submatrix(job->to, first, 0, dtype_size(x->dtype));
     const matrix from = {element_at(x, job->order ? 0 : first * x->strides[0]), x->strides[0], 1};
     if (job->order)
-        pick_rows(x->dtype, &to, &from, job->order + first, count, 1);
+        pick_rows(x->dtype, &to, &from, job->order + first, count, 1, false);
     else
         copy_slots[x->dtype].tile(&to, &from, (size_t)count, 1);
 }

@@ -35,7 +35,7 @@ segment_rows rows_of(const segment_plan *plan, const panel *at, entry_list entri
     _Alignas(MEMORY_ALIGNMENT) char halves[sizeof *buffer / 2];
     if (picks) {
         const matrix picked = {how.convert ? halves : buffer->bytes, at->width, 1};
-        pick_rows(dtype, &picked, &from, picks, count, at->width);
+        pick_rows(dtype, &picked, &from, picks, count, at->width, false);
         from = picked;
     }
     if (!picks || how.convert) stage_in(&how, &staged, &from, (size_t)count, (size_t)at->width);

@@ -1,0 +1,110 @@
+/* Moves long rows, several at a time, so that memory sees several streams. Stores are aligned to
+ * cache lines, as those that bypass the cache must be. */
+#include "kernels/copy/slots.h"
+#include "kernels/loops/ahead.h"
+#include "kernels/tuning.h"
+
+enum { TURN_BYTES = 2 * LINE_BYTES };
+
+typedef struct {
+    u8 *to;
+    const u8 *from;
+} row;
+
+INLINE void move_lines(u8 *to, const u8 *from, size_t bytes, bool stream) {
+    UNROLLED for (size_t at = 0; at < bytes; at += LANES) {
+        if (stream)
+            store_streaming(to + at, load(from + at));
+        else
+            store(to + at, load(from + at));
+    }
+}
+
+/* A constant number of rows of at least a line. The partial lines at their ends go through the
+ * cache. Those stores may overlap the others, unless the others bypass it. */
+INLINE void move_abreast(const row *given, size_t ways, size_t bytes, bool stream) {
+    row rows[MEMORY_STREAMS];
+    UNROLLED for (size_t k = 0; k < ways; k++) {
+        const row r = given[k];
+        const size_t head = -(uintptr_t)r.to % LINE_BYTES;
+        if (head && stream) memcpy(r.to, r.from, head);
+        if (head && !stream) move_lines(r.to, r.from, LINE_BYTES, false);
+        rows[k] = (row){r.to + head, r.from + head};
+    }
+    const size_t common = (bytes - LINE_BYTES) / TURN_BYTES * TURN_BYTES;
+    for (size_t at = 0; at < common; at += TURN_BYTES) {
+        UNROLLED for (size_t k = 0; k < ways; k++) {
+            move_lines(rows[k].to + at, rows[k].from + at, TURN_BYTES, stream);
+        }
+    }
+    _Pragma("GCC unroll 1") for (size_t k = 0; k < ways; k++) {
+        const row r = given[k];
+        size_t at = common + -(uintptr_t)r.to % LINE_BYTES;
+        for (; at + LINE_BYTES <= bytes; at += LINE_BYTES)
+            move_lines(r.to + at, r.from + at, LINE_BYTES, stream);
+        if (at < bytes && stream) memcpy(r.to + at, r.from + at, bytes - at);
+        if (at < bytes && !stream)
+            move_lines(r.to + bytes - LINE_BYTES, r.from + bytes - LINE_BYTES, LINE_BYTES, false);
+    }
+}
+
+static __attribute__((noinline)) void move_several(const row rows[MEMORY_STREAMS], size_t bytes,
+                                                   bool stream) {
+    if (stream)
+        move_abreast(rows, MEMORY_STREAMS, bytes, true);
+    else
+        move_abreast(rows, MEMORY_STREAMS, bytes, false);
+}
+
+/* The parts of a very long row are streams of their own. */
+static __attribute__((noinline)) void move_one(row r, size_t bytes, bool stream) {
+    if (!r.from) {
+        memset(r.to, 0, bytes);
+        return;
+    }
+    if (bytes >= interleaved_run_bytes && bytes >= MEMORY_STREAMS * TURN_BYTES) {
+        const size_t part = ((bytes / MEMORY_STREAMS / TURN_BYTES - 1) | 1) * TURN_BYTES;
+        row parts[MEMORY_STREAMS];
+        for (size_t k = 0; k < MEMORY_STREAMS; k++)
+            parts[k] = (row){r.to + k * part, r.from + k * part};
+        move_several(parts, part, stream);
+        r = (row){r.to + MEMORY_STREAMS * part, r.from + MEMORY_STREAMS * part};
+        bytes -= MEMORY_STREAMS * part;
+    }
+    if (stream && bytes >= LINE_BYTES)
+        move_abreast(&r, 1, bytes, true);
+    else
+        memcpy(r.to, r.from, bytes);
+}
+
+/* NULL stands for zeros. */
+INLINE const u8 *source_of(const moved_rows *m, size_t i) {
+    const int64_t index = m->indices ? m->indices[i] : (int64_t)i;
+    return m->indices && index < 0 ? NULL : (const u8 *)m->from + index * m->from_stride;
+}
+
+INLINE row row_at(const moved_rows *m, size_t i) {
+    return (row){(u8 *)m->to + (ptrdiff_t)i * m->to_stride, source_of(m, i)};
+}
+
+static void move_rows(const moved_rows *given) {
+    const moved_rows m = *given;
+    const size_t gap = m.bytes >= LINE_BYTES ? m.count / MEMORY_STREAMS : 0;
+    for (size_t i = 0; i < gap; i++) {
+        row rows[MEMORY_STREAMS];
+        bool has_zeros = false;
+        UNROLLED for (size_t k = 0; k < MEMORY_STREAMS; k++) {
+            rows[k] = row_at(&m, i + k * gap);
+            const u8 *later = m.indices && i + 2 < gap ? source_of(&m, i + k * gap + 2) : NULL;
+            if (later) prefetch_span(later, 0, LONG_ROW_BYTES); /* the hardware finds the rest */
+            has_zeros |= !rows[k].from;
+        }
+        if (!has_zeros) move_several(rows, m.bytes, m.stream);
+        for (size_t k = 0; has_zeros && k < MEMORY_STREAMS; k++)
+            move_one(rows[k], m.bytes, m.stream);
+    }
+    for (size_t i = MEMORY_STREAMS * gap; i < m.count; i++)
+        move_one(row_at(&m, i), m.bytes, m.stream);
+}
+
+PROVIDE_KERNELS(dtype) { copy_slots[dtype].rows = move_rows; }

@@ -99,7 +99,8 @@ TEST(the_logarithm_at_the_identity) {
 LOOP_TEST(no_gap_loses_more_than_half_of_the_digits, 4) {
     const tn_dtype dtype = dtypes[_i];
     tn_tensor *u = basis(dtype, 3, 3), *seed = noise(dtype, TN_SHAPE(3, 3));
-    for (double gap = epsilon(dtype); gap < 1; gap *= 4) {
+    for (int exponent = ilogb(epsilon(dtype)); exponent < 0; exponent += 2) {
+        const double gap = ldexp(1, exponent);
         tn_tensor *a = compose(u, VECTOR(TN_F64, 1, 1 + gap, 3), adjoint(u));
         EXPECT_CLOSE(derivative(inverse, a, seed), derivative(inverse_twin, a, seed),
                      16 * sqrt(epsilon(dtype)));

@@ -3,6 +3,7 @@
  */
 #include "kernels/convolution/channels.h"
 #include "kernels/convolution/slots.h"
+#include "kernels/loops/ahead.h"
 
 enum { TILE = 8, GRADIENT_TILE = 7, MOST_TAPS = 7 };
 
@@ -34,6 +35,21 @@ INLINE vec pixel_at(pixel_line line, size_t index, bool is_inside) {
     return load(is_inside || index - line.skipped < line.present ? pixel : line.zeros);
 }
 
+/* A tile takes a little of many pixels, which the hardware's prefetching does not follow. So each
+ * fetches its share of what the next row of windows adds, in the image and in y. */
+INLINE void look_below(const depthwise_row *r, int64_t window, int64_t channel, int windows,
+                       int stride) {
+    const size_t lanes = (size_t)windows * LANES;
+    const int64_t pitch = r->across.size * r->channels, share = channel * windows;
+    const int64_t last =
+        r->row * r->down.stride + (r->down.taps - 1) * r->down.dilation - r->down.padding;
+    if (r->end - r->first < r->channels) return;
+    UNROLLED for (int i = 1; i <= stride; i++)
+        prefetch_span(r->image, (last + i) * pitch + (window * r->channels + share) * stride,
+                      lanes * (size_t)stride);
+    prefetch_span(r->y, r->y_pitch + window * r->y_stride + share, lanes);
+}
+
 INLINE void add_line(vec sums[TILE], pixel_line line, const vec *weights, int taps, int stride,
                      bool is_inside) {
     UNROLLED for (int i = 0; i < (TILE - 1) * stride + taps; i++) {
@@ -50,6 +66,7 @@ INLINE void correlate_tile(const depthwise_row *r, int64_t window, int64_t chann
     vec sums[TILE], weights[MOST_TAPS];
     UNROLLED for (int j = 0; j < TILE; j++) sums[j] = r->bias ? load(r->bias + channel) : (vec){0};
     const lane *filter = r->weights + channel;
+    look_below(r, window, channel, TILE, stride);
     for (int64_t tap_row = 0; tap_row < r->down.taps; tap_row++) {
         const pixel_line line = line_of(r, tap_row, window, channel);
         UNROLLED for (int i = 0; i < taps; i++) weights[i] =
@@ -85,6 +102,7 @@ static void depthwise(const depthwise_row *r) {
 INLINE void add_tile_gradient(const depthwise_row *r, int64_t window, int64_t channel, mask fresh,
                               int windows, int taps, int stride) {
     vec seeds[GRADIENT_TILE];
+    if (windows > 1) look_below(r, window, channel, windows, stride);
     UNROLLED for (int j = 0; j < windows; j++) seeds[j] =
         load(r->y + (window + j) * r->y_stride + channel);
     for (int64_t tap_row = 0; tap_row < r->down.taps; tap_row++) {

@@ -61,12 +61,13 @@ typedef struct {
     ptrdiff_t row_stride, plane_stride;
 } winograd_block;
 
-/* Filters [3, 3, inputs, outputs], and their transforms: in each plane, a matrix [inputs, outputs].
- * Going forward that lies in panels. */
+/* Filters [3, 3, inputs, outputs], and their transforms: in each
+ * plane, a matrix [inputs, outputs]. Going forward that lies in panels. */
 typedef struct {
     float *filters, *planes;
     int64_t inputs, outputs;
     ptrdiff_t plane_stride;
+    float *peaks; /* of each output, padded to whole panels, which spread_weights raises */
 } winograd_weights;
 
 /* What the results of a block were made from, besides its tiles. */
@@ -116,11 +117,11 @@ typedef struct {
 typedef struct {
     window_axis down, across;
     int64_t channels, first, end, row, left, right;
-    const float *image, *zeros; /* the second a whole vector */
-    float *weights;             /* [down.taps, across.taps, channels] */
-    const float *bias;          /* or NULL */
-    float *y;                   /* the row's first window */
-    ptrdiff_t y_stride;
+    const float *image, *zeros;  /* the second a whole vector */
+    float *weights;              /* [down.taps, across.taps, channels] */
+    const float *bias;           /* or NULL */
+    float *y;                    /* the row's first window */
+    ptrdiff_t y_stride, y_pitch; /* to the next window, and to the next row */
 } depthwise_row;
 
 /* The even counts of taps are for the phases of an image's gradient, which need no gradient kernel.

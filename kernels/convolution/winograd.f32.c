@@ -6,6 +6,7 @@
  * identity the gradient of w is G' ((A g) * (B' x)). */
 #include "kernels/convolution/channels.h"
 #include "kernels/convolution/slots.h"
+#include "kernels/loops/ahead.h"
 
 typedef void transform(const vec in[4], vec out[4]);
 
@@ -78,8 +79,12 @@ static void spread_pixels(const winograd_block *given) {
     const winograd_block b = *given;
     for (int64_t i = 0; i < b.count; i++) {
         winograd_tile *t = &b.tiles[i];
+        /* A tile has only its last four pixels to itself. */
+        const winograd_tile *later = &b.tiles[i + 3 < b.count ? i + 3 : i];
         vec peak = {0};
         for (int64_t at = 0; at < b.channels; at = next_vector(at, b.channels)) {
+            UNROLLED for (int j = 0; j < 4; j++)
+                __builtin_prefetch(later->x[10 + j / 2 * 4 + j % 2] + b.first + at);
             vec pixels[16];
             UNROLLED for (int j = 0; j < 16; j++) pixels[j] = load(t->x[j] + b.first + at);
             UNROLLED for (int j = 0; j < 16; j += 2) peak =
@@ -116,22 +121,28 @@ static void collect_results(const winograd_block *given, const float *bias) {
     }
 }
 
+INLINE void spread_filters(const winograd_weights *w, int64_t row, int64_t at, size_t lanes) {
+    const lane *filters = w->filters + row * w->outputs + (lanes ? at : 0);
+    vec taps[9] = {{0}}, peak = load(w->peaks + at);
+    UNROLLED for (int j = 0; j < 9; j++) {
+        if (!lanes) break;
+        prefetch(filters + j * w->inputs * w->outputs, LOOK_AHEAD / 4);
+        taps[j] = load_first(filters + j * w->inputs * w->outputs, lanes, 0);
+        peak = higher(peak, vabs(taps[j]));
+    }
+    store(w->peaks + at, peak);
+    to_planes(taps, 3, g,
+              w->planes + row * WEIGHT_PANEL + column_offset(at, w->inputs * WEIGHT_PANEL),
+              w->plane_stride);
+}
+
 static void spread_weights(const winograd_weights *given, int64_t first, int64_t end) {
     const winograd_weights w = *given;
-    const int64_t padded = (w.outputs + WEIGHT_PANEL - 1) / WEIGHT_PANEL * WEIGHT_PANEL;
     for (int64_t row = first; row < end; row++) {
-        for (int64_t at = 0; at < padded; at += LANES) {
-            const lane *filters = w.filters + row * w.outputs;
-            vec taps[9] = {{0}};
-            UNROLLED for (int j = 0; j < 9; j++) {
-                if (at >= w.outputs) break;
-                taps[j] = load_first(filters + j * w.inputs * w.outputs + at,
-                                     smaller(LANES, (size_t)(w.outputs - at)), 0);
-            }
-            to_planes(taps, 3, g,
-                      w.planes + row * WEIGHT_PANEL + column_offset(at, w.inputs * WEIGHT_PANEL),
-                      w.plane_stride);
-        }
+        int64_t at = 0;
+        for (; at + LANES <= w.outputs; at += LANES) spread_filters(&w, row, at, LANES);
+        for (; at < w.outputs || at % WEIGHT_PANEL; at += LANES)
+            spread_filters(&w, row, at, at < w.outputs ? (size_t)(w.outputs - at) : 0);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/engines/correlation/blocks.h"
 
+#include <math.h>
+
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 
@@ -12,9 +14,39 @@ interval share_of(int64_t count, int64_t parts, int64_t index) {
 }
 
 interval channel_share(int64_t channels, int64_t parts, int64_t index) {
-    const interval steps = share_of(channel_steps(channels), parts, index);
-    return (interval){steps.first * CHANNEL_STEP,
-                      index == parts - 1 ? channels : steps.end * CHANNEL_STEP};
+    const int64_t steps = divide_up(channels - WEIGHT_PANEL + 1, CHANNEL_STEP);
+    const int64_t panels = most_shares(channels);
+    const bool by_steps = steps >= parts && divide_up(steps, parts) * CHANNEL_STEP <=
+                                                divide_up(panels, parts) * WEIGHT_PANEL;
+    const interval share = share_of(by_steps ? steps : panels, parts, index);
+    const int64_t unit = by_steps ? CHANNEL_STEP : WEIGHT_PANEL;
+    return (interval){share.first * unit, index == parts - 1 ? channels : share.end * unit};
+}
+
+int64_t cut_for_workers(block_plan *p, cutting how) {
+    const int64_t fewest_blocks = divide_up(how.rows, how.most_rows);
+    double best = INFINITY;
+    int64_t chosen = 0;
+    for (int64_t slices = 1; slices <= least(how.most_slices, p->workers); slices++) {
+        const int64_t channels =
+            divide_up(divide_up(p->c->outputs, WEIGHT_PANEL), slices) * WEIGHT_PANEL;
+        const int64_t fewest_rounds = divide_up(fewest_blocks * slices, p->workers);
+        for (int64_t rounds = fewest_rounds; rounds <= fewest_rounds + (p->workers > 2) * 2;
+             rounds++) {
+            const int64_t wanted = divide_up(how.rows, rounds * p->workers / slices);
+            int64_t rows = wanted;
+            const int64_t blocks = how.count_blocks(p->c, &rows);
+            const double time = (double)divide_up(blocks * slices, p->workers) *
+                                (double)(rows + how.rows_for_weights) *
+                                (double)(channels + how.channels_for_row);
+            if (time >= best) continue;
+            best = time;
+            chosen = wanted;
+            p->blocks = blocks;
+            p->slices = slices;
+        }
+    }
+    return chosen;
 }
 
 void finish_pixels(const correlation *c, interval pixels, interval channels, int worker) {
@@ -44,8 +76,9 @@ static int64_t count_runs(const block_plan *p) {
 
 int64_t slices_wanted(const block_plan *p) {
     const int64_t runs = count_runs(p), enough = (int64_t)TASKS_PER_WORKER * p->workers;
-    if (runs % p->workers == 0 || runs >= enough) return 1;
-    return least(p->workers, divide_up(enough, runs));
+    int64_t slices = 1;
+    while (runs * slices % p->workers && runs * slices < enough) slices++;
+    return slices;
 }
 
 typedef struct {

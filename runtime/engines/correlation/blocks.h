@@ -37,17 +37,28 @@ int64_t slices_wanted(const block_plan *p);
 
 tn_status run_blocks(thread_state *thread, const block_plan *p, const char *function);
 
-/* Channels are divided in steps of whole panels on any ISA. Fewer than a panel at the end go with
- * the step before. */
-enum { CHANNEL_STEP = 64 };
-
-static inline int64_t channel_steps(int64_t channels) {
-    return most(divide_up(channels - WEIGHT_PANEL + 1, CHANNEL_STEP), 1);
-}
-
-/* One of `parts` nearly equal shares of `count`; and the same for channels, by steps. */
+/* One of `parts` nearly equal shares of `count`. */
 interval share_of(int64_t count, int64_t parts, int64_t index);
+
+/* The same for channels, in whole panels. Fewer than a panel at the end go with the one before.
+ * Shares are whole steps where that leaves them as even, since the widest tiles are that wide. */
+enum { CHANNEL_STEP = 64 };
 interval channel_share(int64_t channels, int64_t parts, int64_t index);
+
+static inline int64_t most_shares(int64_t channels) { return most(channels / WEIGHT_PANEL, 1); }
+
+/* How a forward method may cut its windows or tiles, and what a task of it pays to start. */
+typedef struct cutting {
+    int64_t rows, most_rows, most_slices;
+    int64_t rows_for_weights; /* fetching a channel's weights takes as long as so many rows, */
+    int64_t channels_for_row; /* and preparing a row as long as so many channels */
+    /* Gives the count of blocks with about so many rows, and makes that their true size. */
+    int64_t (*count_blocks)(const correlation *c, int64_t *block_rows);
+} cutting;
+
+/* Sets the plan's blocks and slices to those that its workers would finish first. Returns the rows
+ * that count_blocks was given for them. */
+int64_t cut_for_workers(block_plan *p, cutting how);
 
 /* Hands finished pixels, counted through the batch, to the epilogue if there is one. */
 void finish_pixels(const correlation *c, interval pixels, interval channels, int worker);

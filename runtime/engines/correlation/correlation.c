@@ -5,6 +5,7 @@ tn_status correlate(thread_state *thread, const correlation *c, const char *func
     if (suits_winograd(c, false)) return correlate_by_winograd(thread, c, function);
     if (suits_depthwise(c, false)) return correlate_depthwise(thread, c, false, function);
     if (suits_planes(c)) return correlate_by_planes(thread, c, false, function);
+    if (suits_product(c)) return correlate_as_product(thread, c, false, function);
     return correlate_directly(thread, c, false, function);
 }
 
@@ -16,6 +17,7 @@ tn_status correlate_for_weights(thread_state *thread, const correlation *c, cons
     }
     if (suits_depthwise(c, true)) return correlate_depthwise(thread, c, true, function);
     if (suits_planes(c)) return correlate_by_planes(thread, c, true, function);
+    if (suits_product(c)) return correlate_as_product(thread, c, true, function);
     return correlate_directly(thread, c, true, function);
 }
 

@@ -37,7 +37,8 @@ static void correlate_rows(const void *context, const block_task *task) {
                        .zeros = zeros,
                        .weights = task->sums ? (float *)task->sums : c->weights,
                        .bias = c->bias,
-                       .y_stride = c->y_strides[2]};
+                       .y_stride = c->y_strides[2],
+                       .y_pitch = c->y_strides[1]};
     for (int64_t tap = 0; task->sums && !task->accumulate && tap < weight_rows(c); tap++)
         memset(r.weights + tap * r.channels + r.first, 0,
                (size_t)(r.end - r.first) * sizeof(float));
@@ -67,6 +68,6 @@ tn_status correlate_depthwise(thread_state *thread, const correlation *c, bool f
                        .blocks = divide_up(c->images * c->down.count, job.rows) * job.pieces,
                        .sums = for_weights ? c->weights : NULL,
                        .sum_count = weight_rows(c) * c->outputs};
-    plan.slices = job.channel_parts = least(slices_wanted(&plan), channel_steps(c->inputs));
+    plan.slices = job.channel_parts = least(slices_wanted(&plan), most_shares(c->inputs));
     return run_blocks(thread, &plan, function);
 }

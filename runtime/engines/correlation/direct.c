@@ -75,30 +75,44 @@ static void multiply_groups(const void *context, const block_task *task) {
     finish_pixels(c, (interval){first, first + block.windows}, channels, task->worker);
 }
 
-/* Windows of few channels come more to a block. Going forward, blocks shrink until every worker has
- * work. Dot products add in an order that depends on their neighbours, so they keep all channels.
- */
+static int64_t count_patches(const correlation *c, int64_t *windows) {
+    const patch_layout layout = lay_out_patches(c, most(*windows, tuned_conv_least_block_windows));
+    *windows = layout.windows;
+    return layout.blocks;
+}
+
+/* Windows of few channels come more to a block. Dot products add in an order that depends on their
+ * neighbours, so they keep all channels. */
 static block_plan cut_work(direct_job *job) {
     const correlation *c = job->c;
     const int64_t bytes = most(c->inputs, c->outputs) * (int64_t)dtype_size(c->dtype);
-    const int64_t usual = (int64_t)tuned_conv_block_windows,
-                  steps = goes_by_dots(job) ? 1 : channel_steps(c->outputs);
+    const int64_t usual = (int64_t)tuned_conv_block_windows;
+    const int64_t shares = goes_by_dots(job) ? 1 : most_shares(c->outputs);
     int64_t windows = least(most(usual, usual * 256 / bytes), 4 * usual);
-    block_plan plan = {
-        .c = c, .work = multiply_groups, .context = job, .workers = correlation_workers(c)};
-    if (!job->for_weights && steps < plan.workers)
-        windows = least(windows, most(divide_up(window_count(c), divide_up(plan.workers, steps)),
-                                      tuned_conv_least_block_windows));
+    block_plan plan = {.c = c,
+                       .work = multiply_groups,
+                       .context = job,
+                       .workers = correlation_workers(c),
+                       .slices = 1};
+    if (!job->for_weights && plan.workers > 1)
+        windows = most(cut_for_workers(
+                           &plan, (cutting){window_count(c), windows, shares, 8, 2, count_patches}),
+                       tuned_conv_least_block_windows);
     job->layout = lay_out_patches(c, windows);
+    job->channel_parts = plan.slices;
+    job->row_parts = 1;
     plan.blocks = job->layout.blocks;
     plan.scratch_bytes = INDIRECT_SCRATCH_BYTES + job->layout.bytes;
-    plan.sums = job->for_weights ? c->weights : NULL;
+    if (!job->for_weights) return plan;
+    plan.sums = c->weights;
     plan.sum_count = weight_rows(c) * c->outputs;
+    /* Each slice packs its channels of y, so rows are split only as far as they must be. */
     const int64_t wanted = slices_wanted(&plan);
-    job->channel_parts = least(wanted, steps);
-    job->row_parts = job->for_weights ? least(divide_up(wanted, job->channel_parts),
-                                              divide_up(weight_rows(c), FEWEST_SLICE_ROWS))
-                                      : 1;
+    for (int64_t parts = 1; parts <= least(wanted, shares); parts++)
+        if (wanted % parts == 0 && (shares % parts == 0 || shares >= 6 * parts))
+            job->channel_parts = parts;
+    job->row_parts =
+        least(wanted / job->channel_parts, divide_up(weight_rows(c), FEWEST_SLICE_ROWS));
     plan.slices = job->channel_parts * job->row_parts;
     return plan;
 }

@@ -17,6 +17,11 @@ static inline bool is_depthwise(const correlation *c) {
 tn_status correlate_directly(thread_state *thread, const correlation *c, bool for_weights,
                              const char *function);
 
+/* 1 by 1 windows at stride 1, as an ordinary matrix product. */
+bool suits_product(const correlation *c);
+tn_status correlate_as_product(thread_state *thread, const correlation *c, bool for_weights,
+                               const char *function);
+
 /* The usual depthwise layers. */
 bool suits_depthwise(const correlation *c, bool for_weights);
 tn_status correlate_depthwise(thread_state *thread, const correlation *c, bool for_weights,

@@ -4,7 +4,6 @@
 
 #include "kernels/tuning.h"
 #include "runtime/engines/correlation/methods.h"
-#include "runtime/engines/correlation/winograd_audit.h"
 #include "runtime/engines/correlation/winograd_tiles.h"
 
 enum {
@@ -26,7 +25,7 @@ bool suits_winograd(const correlation *c, bool for_weights) {
         5 * tile_count(c) > 2 * window_count(c))
         return false;
     if (c->is_packed) return c->transformed && tile_count(c) >= TILE_STEP;
-    return (size_t)tile_count(c) >= (for_weights ? 2 : 1) * tuned_winograd_least_tiles;
+    return (size_t)tile_count(c) >= (for_weights ? 4 : 1) * tuned_winograd_least_tiles;
 }
 
 /* Transformed filters are their planes, and then the peak of each output channel. */
@@ -42,12 +41,17 @@ int64_t transformed_size(int64_t inputs, int64_t outputs) {
 tn_status transform_filters(thread_state *thread, const float *filters, int64_t inputs,
                             int64_t outputs, float *transformed, const char *function) {
     const int64_t stride = filter_plane_stride(inputs, outputs);
-    float *peaks = find_peaks(thread, filters, 9 * inputs, outputs, function);
-    if (!peaks) return thread->error;
-    memcpy(transformed + WINOGRAD_PLANES * stride, peaks, (size_t)outputs * sizeof(float));
-    memory_free(thread, peaks);
-    for_all_filters(kernels->winograd.spread_weights,
-                    (winograd_weights){(float *)filters, transformed, inputs, outputs, stride});
+    const int64_t padded = round_up(outputs, WEIGHT_PANEL);
+    winograd_weights weights = {(float *)filters, transformed, inputs, outputs, stride, NULL};
+    const int workers = filter_workers(&weights);
+    const size_t bytes = (size_t)(workers * padded) * sizeof(float);
+    weights.peaks = memory_allocate(thread, bytes, function);
+    if (!weights.peaks) return thread->error;
+    memset(weights.peaks, 0, bytes);
+    for_all_filters(kernels->winograd.spread_weights, weights, workers);
+    kernels->audit.raise_peaks(weights.peaks, weights.peaks + padded, workers - 1, padded);
+    memcpy(transformed + WINOGRAD_PLANES * stride, weights.peaks, (size_t)outputs * sizeof(float));
+    memory_free(thread, weights.peaks);
     return TN_OK;
 }
 
@@ -79,6 +83,10 @@ static int64_t plane_stride(const winograd_job *job, int64_t row_stride) {
 static int64_t results_size(const winograd_job *job) {
     return most(WINOGRAD_PLANES * plane_stride(job, result_stride(job->c)),
                 round_up(2 * TILE_STEP * 9 * job->c->inputs, WEIGHT_PANEL));
+}
+
+static int64_t pixels_size(const winograd_job *job) {
+    return WINOGRAD_PLANES * plane_stride(job, uncrowded(job->c->inputs));
 }
 
 /* Gives the listed pixels their direct sums, from copies of their windows. */
@@ -138,16 +146,22 @@ static void correlate_tiles(const void *context, const block_task *task) {
                               .planes = scratch->planes + results_size(job),
                               .row_stride = uncrowded(c->inputs),
                               .plane_stride = plane_stride(job, uncrowded(c->inputs))};
-    const winograd_weights weights = {NULL, (float *)job->transformed, c->inputs, c->outputs,
-                                      filter_plane_stride(c->inputs, c->outputs)};
+    const winograd_weights weights = {NULL,
+                                      (float *)job->transformed,
+                                      c->inputs,
+                                      c->outputs,
+                                      filter_plane_stride(c->inputs, c->outputs),
+                                      NULL};
     kernels->winograd.spread_pixels(&x);
     for (int64_t plane = 0; x.count % (2 * TILE_STEP) && plane < WINOGRAD_PLANES;
          plane++) /* no slow subnormals */
         memset(x.planes + plane * x.plane_stride + x.count * x.row_stride, 0,
                WINOGRAD_SPARE_ROWS * (size_t)x.row_stride * sizeof(float));
-    const interval steps = share_of(channel_steps(c->outputs), job->slices, task->slice);
-    for (int64_t step = steps.first; step < steps.end; step++) {
-        const interval channels = channel_share(c->outputs, channel_steps(c->outputs), step);
+    const interval slice = channel_share(c->outputs, job->slices, task->slice);
+    for (interval channels = {0, slice.first}; channels.end < slice.end;) {
+        channels.first = channels.end;
+        channels.end =
+            slice.end - channels.first < RESULT_STRIDE ? slice.end : channels.first + CHANNEL_STEP;
         const winograd_block y = {x.tiles,
                                   x.count,
                                   channels.first,
@@ -162,22 +176,24 @@ static void correlate_tiles(const void *context, const block_task *task) {
     }
 }
 
-/* Blocks shrink until every worker has work, and are nearly equal. */
+static int64_t count_tile_blocks(const correlation *c, int64_t *tiles) {
+    *tiles = round_up(*tiles, TILE_STEP);
+    return divide_up(tile_count(c), *tiles);
+}
+
 static block_plan cut_work(winograd_job *job) {
     const correlation *c = job->c;
     block_plan plan = {
         .c = c, .work = correlate_tiles, .context = job, .workers = correlation_workers(c)};
-    const int64_t steps = channel_steps(c->outputs), tiles = tile_count(c);
-    const int64_t wanted = c->inputs * c->outputs > (int64_t)tuned_winograd_small_filters
-                               ? MOST_TILES
-                               : least(MOST_TILES, (int64_t)tuned_winograd_block_tiles);
-    const int64_t blocks = most(divide_up(tiles, wanted), divide_up(plan.workers, steps));
-    job->block_tiles = round_up(divide_up(tiles, blocks), TILE_STEP);
-    plan.blocks = divide_up(tiles, job->block_tiles);
-    plan.slices = job->slices = least(slices_wanted(&plan), steps);
-    const int64_t pixels_size = WINOGRAD_PLANES * plane_stride(job, uncrowded(c->inputs));
+    const int64_t most_tiles = c->inputs * c->outputs > (int64_t)tuned_winograd_small_filters
+                                   ? MOST_TILES
+                                   : least(MOST_TILES, (int64_t)tuned_winograd_block_tiles);
+    const cutting how = {tile_count(c),    most_tiles, most_shares(c->outputs), 3, 8,
+                         count_tile_blocks};
+    job->block_tiles = round_up(cut_for_workers(&plan, how), TILE_STEP);
+    job->slices = plan.slices;
     plan.scratch_bytes =
-        sizeof(winograd_scratch) + (size_t)(results_size(job) + pixels_size) * sizeof(float);
+        sizeof(winograd_scratch) + (size_t)(results_size(job) + pixels_size(job)) * sizeof(float);
     return plan;
 }
 

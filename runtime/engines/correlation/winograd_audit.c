@@ -25,8 +25,10 @@ static void peaks_task(void *context, int64_t task, int worker) {
                          least(job->task_rows, job->count - first), job->channels);
 }
 
-float *find_peaks(thread_state *thread, const float *rows, int64_t count, int64_t channels,
-                  const char *function) {
+/* The largest magnitude in each column of a contiguous matrix, for the caller to free; NULL after
+ * an error. */
+static float *find_peaks(thread_state *thread, const float *rows, int64_t count, int64_t channels,
+                         const char *function) {
     const int workers = pool_workers((double)(count * channels));
     const size_t bytes = (size_t)(workers * channels) * sizeof(float);
     peaks_job job = {rows, count, channels, round_up(divide_up(PEAK_TASK_ELEMENTS, channels), 8),

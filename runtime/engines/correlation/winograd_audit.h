@@ -5,11 +5,6 @@
 
 #include "runtime/engines/correlation/correlation.h"
 
-/* The largest magnitude in each column of a contiguous matrix, for the caller to free; NULL after
- * an error. */
-float *find_peaks(thread_state *thread, const float *rows, int64_t count, int64_t channels,
-                  const char *function);
-
 /* Gives the doubtful elements of the weights' gradient their direct sums, unless the direct method
  * would be sooner done with all of them. `is_done` says which. */
 tn_status mend_gradient(thread_state *thread, const correlation *c, bool *is_done,

@@ -34,25 +34,19 @@ static winograd_block block_of(winograd_tile *tiles, int64_t count, interval cha
                             planes, width, uncrowded(count * width)};
 }
 
-/* A share of the channels, in whole panels but for the last. */
-static interval panel_share(int64_t channels, int64_t parts, int64_t index) {
-    const interval panels = share_of(channels / WEIGHT_PANEL, parts, index);
-    return (interval){panels.first * WEIGHT_PANEL,
-                      index == parts - 1 ? channels : panels.end * WEIGHT_PANEL};
-}
-
 static void add_tiles(const void *context, const block_task *task) {
     const gradient_job *job = context;
     const correlation *c = job->c;
     gradient_scratch *scratch = (gradient_scratch *)task->scratch;
     const interval tiles = share_of(tile_count(c), job->blocks, task->block);
     const int64_t count = tiles.end - tiles.first;
-    const winograd_block x = block_of(
-        scratch->tiles, count,
-        panel_share(c->inputs, job->input_parts, task->slice / job->output_parts), scratch->planes);
+    const winograd_block x =
+        block_of(scratch->tiles, count,
+                 channel_share(c->inputs, job->input_parts, task->slice / job->output_parts),
+                 scratch->planes);
     const winograd_block y =
         block_of(scratch->tiles, count,
-                 panel_share(c->outputs, job->output_parts, task->slice % job->output_parts),
+                 channel_share(c->outputs, job->output_parts, task->slice % job->output_parts),
                  scratch->planes + planes_size(c->inputs));
     list_tiles(c, tiles, job->zeros, true, scratch->tiles);
     convolution_slots[TN_F32].winograd.spread_pixels(&x);
@@ -109,9 +103,10 @@ tn_status find_gradient_by_winograd(thread_state *thread, const correlation *c, 
     }
     plan.slices = job.input_parts * job.output_parts;
     const tn_status status = run_blocks(thread, &plan, function);
+    const winograd_weights weights = {c->weights, planes, c->inputs, c->outputs, stride, NULL};
     if (!status)
-        for_all_filters(convolution_slots[TN_F32].winograd.collect_weights,
-                        (winograd_weights){c->weights, planes, c->inputs, c->outputs, stride});
+        for_all_filters(convolution_slots[TN_F32].winograd.collect_weights, weights,
+                        filter_workers(&weights));
     memory_free(thread, planes);
     return status ? status : mend_gradient(thread, c, is_done, function);
 }

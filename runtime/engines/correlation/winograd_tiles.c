@@ -2,7 +2,7 @@
 
 #include "runtime/base/pool.h"
 
-enum { FILTER_TASK_ROWS = 8 };
+enum { FILTER_TASK_ROWS = 4 };
 
 /* Where a tile's first result lies. */
 typedef struct {
@@ -87,14 +87,18 @@ typedef struct {
 } filter_job;
 
 static void filter_task(void *context, int64_t task, int worker) {
-    (void)worker;
     const filter_job *job = context;
+    winograd_weights weights = job->weights;
+    if (weights.peaks) weights.peaks += worker * round_up(weights.outputs, WEIGHT_PANEL);
     const int64_t first = task * FILTER_TASK_ROWS;
-    job->kernel(&job->weights, first, least(first + FILTER_TASK_ROWS, job->weights.inputs));
+    job->kernel(&weights, first, least(first + FILTER_TASK_ROWS, job->weights.inputs));
 }
 
-void for_all_filters(filter_kernel *kernel, winograd_weights weights) {
-    pool_run(pool_workers((double)(weights.inputs * weights.outputs) * 2 * WINOGRAD_PLANES),
-             divide_up(weights.inputs, FILTER_TASK_ROWS), filter_task,
+int filter_workers(const winograd_weights *weights) {
+    return pool_workers((double)(weights->inputs * weights->outputs) * 2 * WINOGRAD_PLANES);
+}
+
+void for_all_filters(filter_kernel *kernel, winograd_weights weights, int workers) {
+    pool_run(workers, divide_up(weights.inputs, FILTER_TASK_ROWS), filter_task,
              &(filter_job){kernel, weights});
 }

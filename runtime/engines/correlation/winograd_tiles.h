@@ -24,8 +24,9 @@ void list_tiles(const correlation *c, interval range, float *zeros, bool reads_r
 /* Hands those tiles' results to the epilogue. */
 void finish_tiles(const correlation *c, interval range, interval channels, int worker);
 
-/* Runs spread_weights or collect_weights on all rows. */
+/* Runs spread_weights or collect_weights on all rows. Each worker has its own row of any peaks. */
 typedef void filter_kernel(const winograd_weights *weights, int64_t first, int64_t end);
-void for_all_filters(filter_kernel *kernel, winograd_weights weights);
+int filter_workers(const winograd_weights *weights);
+void for_all_filters(filter_kernel *kernel, winograd_weights weights, int workers);
 
 #endif

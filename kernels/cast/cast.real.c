@@ -2,6 +2,7 @@
  * a plain loop than in vector types, so each step is left to the vectorizer. */
 #include "kernels/cast/loop.h"
 #include "kernels/cast/slots.h"
+#include "kernels/simd/saturate.h"
 
 #if LANE_IS_FLOAT
 
@@ -63,12 +64,21 @@ INLINE void to_narrow(void *restrict out, const lane *restrict in, size_t size, 
     lane within[CAST_STEP];
     UNROLLED for (size_t i = 0; i < CAST_STEP; i += LANES) {
         const vec x = load(in + i);
-        store(within + i,
-              lesser(greater(zero_unless(~is_nan(x), x), splat((lane)low)), splat(top)));
+        const vec number = low ? zero_unless(~is_nan(x), x) : x; /* `greater` drops this NaN */
+        store(within + i, lesser(greater(number, splat((lane)low)), splat(top)));
+    }
+    if (size == 1) {
+        i32 wholes[CAST_STEP];
+        UNROLLED for (size_t i = 0; i < CAST_STEP; i += LANES) {
+            typedef i32 whole_lanes __attribute__((vector_size(LANES * sizeof(i32))));
+            const whole_lanes x = __builtin_convertvector(load(within + i), whole_lanes);
+            memcpy(wholes + i, &x, sizeof x);
+        }
+        store_as_bytes(out, wholes, low < 0);
+        return;
     }
     OVER_LANES for (size_t i = 0; i < CAST_STEP; i++) {
         const i32 whole = (i32)within[i];
-        if (size == 1) ((u8 *)out)[i] = (u8)whole;
         if (size == 2) ((u16 *)out)[i] = (u16)whole;
         if (size == 4) ((i32 *)out)[i] = whole | (!is_held && in[i] > top ? high : 0);
     }

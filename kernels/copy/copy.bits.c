@@ -202,6 +202,10 @@ static __attribute__((noinline)) void transpose_large(matrix to, matrix from, pt
         lane *target = (lane *)to.data + column;
         /* Memory serves long columns faster one after another than side by side. */
         const bool prefetches = rows >= 2 * LINE_LANES && left + 2 * LANES < columns;
+        /* Short columns that lie close are one stream, which the next tile continues. */
+        const bool are_close = !prefetches && stride >= rows && stride <= 4 * LINE_LANES;
+        for (ptrdiff_t at = 0; are_close && at < LANES * stride; at += LINE_LANES)
+            prefetch(source, LOOK_AHEAD + at);
         line_walk ahead = {2 * LANES * stride, 0};
         ptrdiff_t row = 0;
         for (; row + LANES <= rows; row += LANES) {

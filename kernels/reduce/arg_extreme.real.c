@@ -1,6 +1,6 @@
 /* argmax and argmin. The state is each output's best key, and then each one's index. */
+#include "kernels/reduce/both_orders.h"
 #include "kernels/reduce/extreme.h"
-#include "kernels/reduce/order.h"
 #include "kernels/reduce/runs.h"
 #include "kernels/reduce/slots.h"
 
@@ -221,21 +221,20 @@ INLINE void search_spaced(reduce_state state, const reduce_block *block, size_t 
                 order);
 }
 
-SHARED_LOOP void rows(reduce_state state, const reduce_block *given, vec order) {
-    const reduce_block block = *given;
+SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) {
     size_t top = 0;
-    while (LANE_BITS >= 32 && block.columns < SHORT_ROW && top + LANES <= block.rows &&
-           search_short_rows(state, &block, top, order))
+    while (LANE_BITS >= 32 && block->columns < SHORT_ROW && top + LANES <= block->rows &&
+           search_short_rows(state, block, top, order))
         top += LANES;
     /* Shorter rows spend more on their ends, which overlap better among more of them. */
-    const size_t ways = block.columns < 8 * FOLD_STEP ? ROWS_ABREAST : MEMORY_STREAMS;
-    const size_t gap = (block.rows - top) / ways;
-    for (size_t i = 0; i < gap; i++) search_spaced(state, &block, top + i, ways, gap, order);
+    const size_t ways = block->columns < 8 * FOLD_STEP ? ROWS_ABREAST : MEMORY_STREAMS;
+    const size_t gap = (block->rows - top) / ways;
+    for (size_t i = 0; i < gap; i++) search_spaced(state, block, top + i, ways, gap, order);
     top += gap * ways;
-    for (; block.columns >= DIVIDED_ROW && top < block.rows; top++)
-        search_parts((lane *)state.data + top, indices_of(state) + top, block_row(&block, top),
-                     block.columns, block.position, order);
-    if (top < block.rows) search_spaced(state, &block, top, block.rows - top, 1, order);
+    for (; block->columns >= DIVIDED_ROW && top < block->rows; top++)
+        search_parts((lane *)state.data + top, indices_of(state) + top, block_row(block, top),
+                     block->columns, block->position, order);
+    if (top < block->rows) search_spaced(state, block, top, block->rows - top, 1, order);
 }
 
 /* Each row is a step. */
@@ -277,19 +276,6 @@ static void merge(reduce_state state, reduce_state later, size_t count) {
 static void finish(void *out, reduce_state state, size_t count, int64_t length) {
     (void)length;
     memcpy(out, indices_of(state), count * sizeof(i64));
-}
-
-static void max_rows(reduce_state state, const reduce_block *block) {
-    rows(state, block, ascending());
-}
-static void max_columns(reduce_state state, const reduce_block *block) {
-    columns(state, block, ascending());
-}
-static void min_rows(reduce_state state, const reduce_block *block) {
-    rows(state, block, descending());
-}
-static void min_columns(reduce_state state, const reduce_block *block) {
-    columns(state, block, descending());
 }
 
 static const reducer argmax = {start, max_rows, max_columns, merge, finish};

@@ -1,7 +1,7 @@
 /* max and min. The state is each output's greatest key. */
 #include "kernels/reduce/extreme.h"
+#include "kernels/reduce/both_orders.h"
 #include "kernels/reduce/columns.h"
-#include "kernels/reduce/order.h"
 #include "kernels/reduce/rows.h"
 #include "kernels/reduce/slots.h"
 
@@ -43,19 +43,6 @@ SHARED_LOOP void columns(reduce_state state, const reduce_block *block, vec orde
 
 static void merge(reduce_state state, reduce_state later, size_t count) {
     fold_merge(state, later, count, max_or_nan);
-}
-
-static void max_rows(reduce_state state, const reduce_block *block) {
-    rows(state, block, ascending());
-}
-static void max_columns(reduce_state state, const reduce_block *block) {
-    columns(state, block, ascending());
-}
-static void min_rows(reduce_state state, const reduce_block *block) {
-    rows(state, block, descending());
-}
-static void min_columns(reduce_state state, const reduce_block *block) {
-    columns(state, block, descending());
 }
 
 static void min_finish(void *out, reduce_state state, size_t count, int64_t length) {

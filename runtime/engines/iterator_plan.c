@@ -10,6 +10,7 @@
 
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
+#include "runtime/engines/bypass.h"
 
 typedef iterator_plan plan;
 
@@ -247,14 +248,14 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     stack_layers(p, room);
 }
 
-/* The bytes of all operands, with those that are broadcast counted once. */
-static int64_t footprint(const plan *p) {
+/* The bytes of operands [first, end), with what is broadcast counted once. */
+static int64_t footprint(const plan *p, int first, int end) {
     int64_t total = 0;
-    for (int k = 0; k < p->job->count; k++) {
+    for (int k = first; k < end; k++) {
         int64_t bytes = (int64_t)dtype_size(p->job->operands[k].staging.stored);
         for (int i = 0; i < p->outer_count; i++)
             if (p->outer[i].strides[k]) bytes *= p->outer[i].size;
-        total += least(bytes, INT64_MAX / MAX_OPERANDS);
+        total += least(bytes, INT64_MAX / 4 / MAX_OPERANDS);
     }
     return total;
 }
@@ -265,11 +266,11 @@ static bool is_in_place(const iteration *job) {
     return false;
 }
 
-static void choose_streams(plan *p, int64_t bytes) {
+static void choose_streams(plan *p, int64_t read_bytes) {
     int inputs = 0;
     for (int k = 1; k < p->job->count; k++) inputs += !((p->staged | p->scalars) >> k & 1);
     p->streams = streams_for(inputs);
-    p->turn = bytes >= interleaved_pass_bytes && inputs && !p->tall
+    p->turn = read_bytes >= interleaved_pass_bytes && inputs && !p->tall
                   ? round_up(interleaved_turn_bytes / p->widest, MAP_LONGEST_STEP)
                   : 0;
 }
@@ -279,8 +280,8 @@ void plan_iteration(plan *p, int64_t count, int workers) {
     const int64_t tasks = workers > 1 ? workers * (int64_t)tuned_map_tasks_per_worker : 1;
     atomic_init(&p->refusal, NULL);
     merge_axes(p);
-    const int64_t bytes = footprint(p);
-    const bool is_huge = bytes >= streamed_pass_bytes;
+    const int64_t read = footprint(p, 1, job->count), bytes = read + footprint(p, 0, 1);
+    const bool is_huge = bypasses_cache(read, bytes - read);
     p->stream = is_huge && !is_in_place(job);
     choose_tiles(p, count, tasks, 1 + 2 * WORK_PER_THREAD / (p->widest * most(job->cost, 1)));
     p->tiles_across = divide_up(p->columns.size, p->tile_columns);
@@ -290,7 +291,7 @@ void plan_iteration(plan *p, int64_t count, int workers) {
     for (int i = 0; i < p->outer_count; i++) p->tiles *= p->outer[i].size;
     p->tiles_per_task = divide_up(p->tiles, tasks);
 
-    choose_streams(p, bytes);
+    choose_streams(p, read);
     const bool is_costly = job->cost >= (int64_t)tuned_costly_op;
     p->fetch_ahead = (!p->staged || p->staged_rows < p->tile_rows) && streams_need_prefetch &&
                      (cheap_passes_need_prefetch ? is_huge : p->stream && is_costly);

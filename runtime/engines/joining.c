@@ -3,8 +3,11 @@
  */
 #include "runtime/engines/joining.h"
 
+#include <string.h>
+
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
+#include "runtime/engines/bypass.h"
 #include "runtime/engines/move.h"
 
 /* A block of narrow shares stays in L1. It is small enough for reading it to overlap with writing
@@ -31,7 +34,7 @@ static void move_share(const joining *job, const share *s, char *to, int64_t top
                        bool stream) {
     const int64_t size = (int64_t)dtype_size(job->result->dtype);
     const char *from = s->data + top * s->bytes;
-    if (s->bytes >= LONG_ROW_BYTES)
+    if (s->bytes >= LONG_ROW_BYTES && (stream || rows * s->bytes > BUFFER_BYTES))
         copy_slots[TN_U8].rows(&(moved_rows){to + s->left, from, job->row_bytes, s->bytes, NULL,
                                              (size_t)rows, (size_t)s->bytes, stream});
     else
@@ -64,11 +67,12 @@ static void fill_rows(void *context, int64_t task, int worker) {
 
 static void fill_by_rows(joining *job, int workers) {
     const int64_t mean_share = job->row_bytes / job->count;
+    /* The partial lines at a share's ends weigh more where the others bypass the cache. */
     job->task_rows = most(job->task_bytes / job->row_bytes, 1);
-    job->block_rows = mean_share >= LONG_ROW_BYTES
+    job->block_rows = mean_share >= (job->stream ? 3 : 2) * (int64_t)LONG_ROW_BYTES
                           ? tuned_moved_block_bytes / job->row_bytes
                           : (job->stream ? 1 : 4) * (int64_t)BLOCK_BYTES / job->row_bytes;
-    job->block_rows = most(job->block_rows, LEAST_BLOCK_ROWS);
+    job->block_rows = most(job->block_rows, mean_share < LONG_ROW_BYTES / 2 ? LEAST_BLOCK_ROWS : 1);
     pool_run(workers, divide_up(job->rows, job->task_rows), fill_rows, job);
 }
 
@@ -122,15 +126,39 @@ static void copy_view(const tn_tensor *x, int axis, tn_tensor *result, int64_t l
                   whole_tensor(x, as_is));
 }
 
+/* A result that fits one block needs no plan. */
+static void join_small(const op_call *call, int axis, tn_tensor *result) {
+    const int64_t rows = dims_product(&result->shape, 0, axis);
+    const int64_t width = dims_product(&result->shape, axis, result->shape.rank);
+    int64_t left = 0;
+    for (size_t i = 0; i < call->count; i++) {
+        const tn_tensor *x = call->inputs[i];
+        const int64_t own = dims_product(&x->shape, axis, x->shape.rank);
+        if (!own) continue;
+        if (!x->contiguous)
+            copy_view(x, axis, result, left * (int64_t)dtype_size(x->dtype));
+        else if (rows == 1)
+            memcpy(element_at(result, left), x->data, tensor_bytes(x));
+        else
+            copy_slots[x->dtype].tile(&(matrix){element_at(result, left), width, 1},
+                                      &(matrix){x->data, own, 1}, (size_t)rows, (size_t)own);
+        left += own;
+    }
+}
+
 tn_status join_inputs(const op_call *call, int axis, tn_tensor *result) {
     const int64_t bytes = (int64_t)tensor_bytes(result);
+    if (bytes <= BUFFER_BYTES) {
+        join_small(call, axis, result);
+        return TN_OK;
+    }
     const int workers = pool_workers((double)bytes / 4 * call->op->cost);
     joining job = {.result = result,
                    .shares =
                        memory_allocate_array(call->thread, call->count, sizeof(share), call->name),
                    .rows = dims_product(&result->shape, 0, axis),
                    .task_bytes = round_up(moved_task_bytes(bytes, workers), LINE_BYTES),
-                   .stream = bytes >= streamed_pass_bytes / 2};
+                   .stream = bypasses_cache(bytes, bytes)};
     if (!job.shares) return TN_ERROR_MEMORY;
     bool has_views = false;
     for (size_t i = 0; i < call->count; i++) {

@@ -58,6 +58,14 @@ map_kernel *cast_between_carriers(tn_dtype source, tn_dtype target) {
 }
 
 void convert_tensor(tn_tensor *to, const tn_tensor *from) {
+    enum { FEW_ELEMENTS = 1024 }; /* for which the iterator would cost as much as the kernel */
+    map_kernel *direct = to->dtype == from->dtype ? copy_slots[to->dtype].run
+                                                  : cast_slots[from->dtype].to[to->dtype];
+    if (direct && to->count == from->count && to->count && to->count <= FEW_ELEMENTS &&
+        to->contiguous && from->contiguous) {
+        convert_run(direct, to->data, from->data, (size_t)to->count);
+        return;
+    }
     iterator_operand target = whole_tensor(to, staging_as_is(to->dtype));
     iterator_operand source = whole_tensor(from, staging_as_is(from->dtype));
     if (to->dtype == from->dtype)

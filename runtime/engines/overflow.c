@@ -5,7 +5,7 @@
 #include "runtime/base/pool.h"
 #include "runtime/engines/iterator.h"
 
-enum { TASK_PARTS = 1 << 15 };
+enum { TASK_PARTS = 1 << 15, FEW_RESULTS = 8 };
 
 typedef struct {
     const char *data;
@@ -30,8 +30,12 @@ static void search_task(void *context, int64_t task, int worker) {
 
 bool may_have_overflowed(const tn_tensor *result) {
     if (!dtype_in(result->dtype, DTYPES_INEXACT) || result->dtype == TN_F16) return false;
-    if (result->count == 1 && result->dtype == TN_F32)
-        return !isfinite(*(const float *)result->data);
+    if (result->count <= FEW_RESULTS && result->dtype == TN_F32) {
+        bool found = false;
+        for (int64_t i = 0; i < result->count; i++)
+            found |= !isfinite(((const float *)result->data)[i]);
+        return found;
+    }
     search s = {result->data, part_dtype(result->dtype), parts_in(result), false};
     if (s.count <= TASK_PARTS)
         search_task(&s, 0, 0);
@@ -47,9 +51,8 @@ static const char *widen_and_damp(const map_run *run) {
     return NULL;
 }
 
-tn_status mend_overflow(thread_state *thread, const reduction *job, tn_tensor *result,
-                        const char *function) {
-    if (LIKELY(!may_have_overflowed(result))) return TN_OK;
+static __attribute__((noinline)) tn_status reduce_damped(thread_state *thread, const reduction *job,
+                                                         tn_tensor *result, const char *function) {
     const tn_dtype stored = part_dtype(result->dtype), wide = computing_dtype(stored);
     tn_tensor *damped = tensor_new(thread, wide, &TN_SHAPE(parts_in(result)), function);
     if (!damped) return thread->error;
@@ -71,4 +74,10 @@ tn_status mend_overflow(thread_state *thread, const reduction *job, tn_tensor *r
                              .operands = {out, in, whole_tensor(damped, staging_in(wide))}});
     tensor_drop(thread, damped);
     return status;
+}
+
+tn_status mend_overflow(thread_state *thread, const reduction *job, tn_tensor *result,
+                        const char *function) {
+    return LIKELY(!may_have_overflowed(result)) ? TN_OK
+                                                : reduce_damped(thread, job, result, function);
 }

@@ -15,7 +15,7 @@ enum {
     WIDEST_GROUP = 1024,
     STAGING_BYTES = 16 << 10,
     MERGED_AT_ONCE = 8,
-    SHORTEST_SPLIT = 128,
+    SHORTEST_SPLIT = 64,
     LEAST_TASKS = 16,
     SHORT_ROW = 4,
 };
@@ -153,7 +153,7 @@ static void choose_blocks(plan *p) {
     if (p->kept.total * length <= tuned_reduction_task_elements) return;
     int64_t shortest = most(task_elements / p->width,
                             divide_up(length, most((int64_t)tuned_reduction_tasks / p->groups, 1)));
-    p->split_length = round_up(shortest, p->by_rows ? 8 * SHORTEST_SPLIT : SHORTEST_SPLIT);
+    p->split_length = round_up(shortest, p->by_rows ? 16 * SHORTEST_SPLIT : SHORTEST_SPLIT);
     p->splits = divide_up(length, p->split_length);
     p->groups_per_task = most(task_elements / (p->width * length), 1);
 }
@@ -302,13 +302,17 @@ static void merge_splits(plan *p) {
     }
 }
 
+static int64_t least_row(reduce_options options) {
+    if (options.likes_short_rows) return SHORT_ROW;
+    return options.likes_thin_blocks ? tuned_reduced_wide_columns : (int64_t)tuned_reduced_long_row;
+}
+
 /* A small contiguous tensor that is reduced over its first or its last axes is a single block, and
  * planning would cost more than the work. Returns whether this is one, and has been reduced. */
-static bool reduce_single_block(const plan *p) {
-    const reduction *job = p->job;
+static bool reduce_single_block(const reduction *job, reduce_options options) {
     const tn_tensor *x = job->x;
     if (!x->contiguous || x->count == 0 || x->count > tuned_reduction_task_elements ||
-        job->by_parts || p->input.convert || job->result.convert)
+        job->by_parts || options.input || dtype_in(x->dtype, DTYPES_HALF) || job->result.convert)
         return false;
     const int64_t rank = x->shape.rank;
     const bool by_rows = rank == 0 || has_axis(job->axes, rank - 1);
@@ -320,8 +324,8 @@ static bool reduce_single_block(const plan *p) {
     const int64_t columns = dims_product(&x->shape, cut, rank);
     const int64_t outputs = by_rows ? rows : columns;
     const bool thin =
-        columns < (by_rows ? p->least_row : tuned_reduced_wide_columns) && rows > columns;
-    if (outputs > WIDEST_GROUP || (thin && !p->likes_thin_blocks)) return false;
+        columns < (by_rows ? least_row(options) : tuned_reduced_wide_columns) && rows > columns;
+    if (outputs > WIDEST_GROUP || (thin && !options.likes_thin_blocks)) return false;
 
     _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];
     const reduce_state state = {memory, (size_t)round_up(outputs, REDUCE_CAPACITY_STEP)};
@@ -388,19 +392,22 @@ static tn_status reduce_in_input_order(thread_state *thread, plan *p, const char
     return status;
 }
 
-tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options options,
-                      const char *function) {
+static __attribute__((noinline)) tn_status plan_and_run(thread_state *thread, const reduction *job,
+                                                        reduce_options options,
+                                                        const char *function) {
     plan p;
     p.job = job;
     p.likes_thin_blocks = options.likes_thin_blocks;
-    p.least_row = options.likes_short_rows    ? SHORT_ROW
-                  : options.likes_thin_blocks ? tuned_reduced_wide_columns
-                                              : (int64_t)tuned_reduced_long_row;
+    p.least_row = least_row(options);
     p.input = options.input ? *options.input
                             : staging_in(job->by_parts ? part_dtype(job->x->dtype) : job->x->dtype);
-    if (reduce_single_block(&p)) return TN_OK;
     sort_axes(&p);
     if (p.kept.total == 0) return TN_OK;
     return is_scrambled(&p) ? reduce_in_input_order(thread, &p, function)
                             : run_plan(thread, &p, function);
+}
+
+tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options options,
+                      const char *function) {
+    return reduce_single_block(job, options) ? TN_OK : plan_and_run(thread, job, options, function);
 }

@@ -130,7 +130,8 @@ static void choose_blocks(plan *p, int workers) {
         count_groups(p, round_up(room / least(length, is_last_axis ? 128 : 16), 16), 0);
     else
         count_groups(p, tuned_scan_least_shared_columns, NARROW_GROUP);
-    p->is_split = needs_splits(p);
+    /* Splits change no bit of integers, so one thread can spare itself the second pass. */
+    p->is_split = needs_splits(p) && (workers > 1 || dtype_in(p->input.stored, DTYPES_INEXACT));
     /* Wide groups make long streams, and where columns are cut changes no bit. */
     if (!p->by_rows && !staged)
         count_groups(p, p->width * most(p->is_split ? p->groups : p->groups / workers, 1),

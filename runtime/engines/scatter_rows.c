@@ -8,6 +8,8 @@
 #include "runtime/engines/staging.h"
 
 enum { STAGED_ELEMENTS = 2048, PREFETCHED_BYTES = 1024 };
+enum { STAGED_SLICES = 4096, LONGEST_SLICE = 1 << 21 }; /* in elements */
+enum { ENTRY_COST = 6 };
 
 /* The result has `rows` rows: `size` of them for each slice of the axes before. A block is some of
  * them, or a part of one. */
@@ -69,6 +71,14 @@ static void update_row(const scattering *s, int64_t row, int64_t left, int64_t c
     }
 }
 
+/* `from` is NULL for zeros. */
+static void start_block(void *to, const void *from, size_t bytes) {
+    if (from)
+        copy_slots[TN_U8].rows(&(moved_rows){.to = to, .from = from, .count = 1, .bytes = bytes});
+    else
+        memset(to, 0, bytes);
+}
+
 static void scatter_block(void *context, int64_t task, int worker) {
     (void)worker;
     const scattering *s = context;
@@ -79,11 +89,7 @@ static void scatter_block(void *context, int64_t task, int worker) {
     const int64_t columns = least(s->block_columns, inner - left);
     const size_t bytes = (size_t)(rows * columns) * dtype_size(s->job->result->dtype);
     void *to = element_at(s->job->result, top * inner + left);
-    if (s->x)
-        copy_slots[TN_U8].rows(&(moved_rows){
-            .to = to, .from = element_at(s->x, top * inner + left), .count = 1, .bytes = bytes});
-    else
-        memset(to, 0, bytes);
+    start_block(to, s->x ? element_at(s->x, top * inner + left) : NULL, bytes);
     for (int64_t row = top; row < top + rows; row++) update_row(s, row, left, columns);
 }
 
@@ -106,13 +112,93 @@ static void scatter_blocks(const op_call *call, scattering *s) {
     pool_run(workers, divide_up(s->rows, s->block_rows) * s->blocks_across, scatter_block, s);
 }
 
+/* Rows of one float. A task takes some slices of the axes before. */
+typedef struct {
+    const indexing *job;
+    const tn_tensor *x;
+    int64_t slices, task_slices;
+} element_scattering;
+
+static void add_elements(const indexing *job, tn_dtype dtype, void *sums, const void *terms,
+                         int64_t slices) {
+    const int64_t *ids = job->indices->data, count = job->indices->count, size = job->size;
+    for (int64_t slice = 0; dtype == TN_F32 && slice < slices; slice++) {
+        float *to = (float *)sums + slice * size;
+        const float *from = (const float *)terms + slice * count;
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) to[ids[i]] += from[i];
+    }
+    for (int64_t slice = 0; dtype == TN_F64 && slice < slices; slice++) {
+        double *to = (double *)sums + slice * size;
+        const double *from = (const double *)terms + slice * count;
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) to[ids[i]] += from[i];
+    }
+}
+
+static void scatter_slices(void *context, int64_t task, int worker) {
+    (void)worker;
+    const element_scattering *s = context;
+    const indexing *job = s->job;
+    const tn_dtype dtype = job->result->dtype, wide = computing_dtype(dtype);
+    const int64_t first = task * s->task_slices, slices = least(s->task_slices, s->slices - first);
+    const size_t count = (size_t)(slices * job->size);
+    void *to = element_at(job->result, first * job->size);
+    const void *from = s->x ? element_at(s->x, first * job->size) : NULL;
+    const void *updates = element_at(job->source, first * job->indices->count);
+    if (wide == dtype) {
+        start_block(to, from, count * dtype_size(dtype));
+        add_elements(job, dtype, to, updates, slices);
+        return;
+    }
+    _Alignas(MEMORY_ALIGNMENT) float sums[STAGED_SLICES], terms[STAGED_SLICES];
+    if (from)
+        convert_run(widening_kernel(dtype), sums, from, count);
+    else
+        memset(sums, 0, count * sizeof *sums);
+    convert_run(widening_kernel(dtype), terms, updates, (size_t)(slices * job->indices->count));
+    add_elements(job, wide, sums, terms, slices);
+    convert_run(narrowing_kernel(dtype), to, sums, count);
+}
+
+/* Indices that agree in their last bits share a count, so that the counts stay in the cache. That
+ * can only make this refuse more. */
+static tn_status repeats_are_few(const op_call *call, const indexing *job, bool *are_few) {
+    const int64_t *ids = job->indices->data, count = job->indices->count;
+    int64_t slots = 1;
+    while (slots < least(count / 4, job->size)) slots *= 2;
+    uint8_t *counts = memory_allocate(call->thread, (size_t)slots, call->name);
+    if (!counts) return TN_ERROR_MEMORY;
+    memset(counts, 0, (size_t)slots);
+    int64_t i = 0;
+    while (i < count && ++counts[ids[i] & (slots - 1)] <= SEGMENT_BLOCK) i++;
+    *are_few = i == count;
+    memory_free(call->thread, counts);
+    return TN_OK;
+}
+
+/* A slice is one task's, so a long one is left to the segment engine, which can share it out. */
+static tn_status try_scatter_elements(const op_call *call, const indexing *job, const tn_tensor *x,
+                                      bool *done) {
+    const int64_t longer = most(job->size, job->indices->count);
+    const int64_t slices = job->result->count / job->size;
+    const bool is_half = dtype_in(call->dtype, DTYPES_HALF);
+    if (!dtype_in(call->dtype, DTYPES_FLOAT) || longer > (is_half ? STAGED_SLICES : LONGEST_SLICE))
+        return TN_OK;
+    const tn_status status = repeats_are_few(call, job, done);
+    if (status || !*done) return status;
+    element_scattering s = {job, x, slices, most(STAGED_SLICES / longer, 1)};
+    pool_run(pool_workers((double)job->result->count + (double)job->source->count * ENTRY_COST),
+             divide_up(slices, s.task_slices), scatter_slices, &s);
+    return TN_OK;
+}
+
 tn_status try_scatter_rows(const op_call *call, const indexing *job, const tn_tensor *x,
                            bool *done) {
     const entry_list entries = {job->indices->data, NULL, job->indices->count};
-    if (job->inner * (int64_t)dtype_size(call->dtype) < tuned_scatter_long_row_bytes ||
-        !job->source->count || !job->source->contiguous || (x && !x->contiguous) ||
+    if (!job->source->count || !job->source->contiguous || (x && !x->contiguous) ||
         entries.count / SEGMENT_BLOCK > job->size)
         return TN_OK;
+    if (job->inner == 1) return try_scatter_elements(call, job, x, done);
+    if (job->inner * (int64_t)dtype_size(call->dtype) < tuned_scatter_long_row_bytes) return TN_OK;
     int64_t *starts = memory_allocate_array(call->thread, (size_t)(job->size + 1 + entries.count),
                                             sizeof(int64_t), call->name);
     if (!starts) return TN_ERROR_MEMORY;

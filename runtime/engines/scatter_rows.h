@@ -1,5 +1,5 @@
-/* tn_scatter_add for long contiguous rows. The elementwise kernels copy the first operand a block
- * at a time, and add the updates to each block while it is in the cache. */
+/* tn_scatter_add for contiguous operands, whose rows are long or single floats. It copies the first
+ * operand a block at a time, and adds the updates to each block while it is in the cache. */
 #ifndef RUNTIME_ENGINES_SCATTER_ROWS_H
 #define RUNTIME_ENGINES_SCATTER_ROWS_H
 

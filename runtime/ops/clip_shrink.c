@@ -2,10 +2,10 @@
 #include <float.h>
 #include <math.h>
 
-#include "kernels/tuning.h"
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
 #include "runtime/core/dispatch.h"
+#include "runtime/engines/bypass.h"
 #include "runtime/engines/iterator.h"
 #include "runtime/engines/list_pieces.h"
 #include "runtime/ops/clip.h"
@@ -129,7 +129,7 @@ static bool multiply_all(thread_state *thread, list_job *job, const char *name) 
     if (!job->pieces.at) return false;
     const int workers = pool_workers((double)job->pieces.elements);
     const int64_t bytes = 2 * job->pieces.elements * (int64_t)dtype_size(job->by.dtype);
-    job->stream = bytes >= streamed_pass_bytes;
+    job->stream = bypasses_cache(bytes / 2, bytes / 2);
     job->fetch_result = !job->stream && should_fetch_result(bytes / workers);
     pool_run(workers, job->pieces.count, multiply_piece, job);
     memory_free(thread, job->pieces.at);

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "kernels/tuning.h"
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
+#include "runtime/engines/bypass.h"
 #include "runtime/engines/gather_batches.h"
 #include "runtime/engines/index_checks.h"
 #include "runtime/engines/move.h"
@@ -96,7 +96,8 @@ static tn_status gather_along(const op_call *call, const indexing *part) {
     gathering g = {.indices = indices,
                    .size = part->size,
                    .refused = part->refused,
-                   .stream = bytes >= streamed_pass_bytes / 2};
+                   .stream =
+                       bypasses_cache(least((int64_t)tensor_bytes(part->source), bytes), bytes)};
     const tn_status status =
         cut_into_panels(call->thread, &g.panels, part->source, part->axis, part->axis + 1,
                         part->result, task_bytes / size, indices->count, call->name);
@@ -157,13 +158,12 @@ static tn_status scatter_in_place(const op_call *call, const indexing *part) {
 }
 
 static tn_status scatter(const op_call *call, const indexing *job, const tn_tensor *x) {
-    if (is_worth_joining(job, job->indices->count)) {
-        convert_tensor(job->result, x);
-        return run_joined(call, job, scatter_in_place);
-    }
     bool done = false;
     const tn_status status = try_scatter_rows(call, job, is_all_zero(x) ? NULL : x, &done);
-    return status || done ? status : scatter_onto(call, job, x);
+    if (status || done) return status;
+    if (!is_worth_joining(job, job->indices->count)) return scatter_onto(call, job, x);
+    convert_tensor(job->result, x);
+    return run_joined(call, job, scatter_in_place);
 }
 
 static tn_status run_scatter_add(const op_call *call, tn_tensor *result) {

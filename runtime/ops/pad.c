@@ -1,7 +1,11 @@
-/* Padding: the input goes in the middle, and then the borders grow around it, an axis at a time. */
+/* Padding: the input goes in the middle, and then the borders grow around it, an axis at a time.
+ * The borders of short rows share their cache lines, so those go a slab of the first axis at a
+ * time. */
 #include <inttypes.h>
 
+#include "kernels/tuning.h"
 #include "runtime/base/element.h"
+#include "runtime/base/pool.h"
 #include "runtime/core/dispatch.h"
 #include "runtime/engines/move.h"
 #include "runtime/ops/join.h"
@@ -67,6 +71,51 @@ static void write_border(const region *written, int axis, int64_t start, int64_t
                            : part_of(result, written->offset + image * stride, &shape, backward));
 }
 
+typedef struct {
+    const pad_attributes *pad;
+    const tn_tensor *x;
+    any_element *constant;
+    region middle;
+    int64_t slab; /* of the first axis */
+} padding;
+
+static void grow_region(const padding *job, region *written, int axis) {
+    const int64_t skipped = job->pad->mode == TN_PAD_REFLECT;
+    const int64_t before = job->pad->before.dims[axis], size = job->x->shape.dims[axis];
+    write_border(written, axis, -before, before, before - 1 + skipped, job->constant);
+    write_border(written, axis, size, job->pad->after.dims[axis], size - 1 - skipped,
+                 job->constant);
+    written->offset -= before * written->result->strides[axis];
+    written->shape.dims[axis] = written->result->shape.dims[axis];
+}
+
+/* Pads along all axes but the first. */
+static void pad_slab(void *context, int64_t task, int worker) {
+    (void)worker;
+    const padding *job = context;
+    const tn_tensor *x = job->x, *result = job->middle.result;
+    const int64_t first = task * job->slab;
+    region written = job->middle;
+    written.shape.dims[0] = least(job->slab, x->shape.dims[0] - first);
+    written.offset += first * result->strides[0];
+    copy_elements(part_of(result, written.offset, &written.shape, result->strides),
+                  part_of(x, first * x->strides[0], &written.shape, x->strides));
+    for (int axis = (int)x->shape.rank - 1; axis > 0; axis--) grow_region(job, &written, axis);
+}
+
+/* Slabs must be many, and must not cut across the dense axis of a transposed input. */
+static int64_t slab_size(const tn_tensor *x, const tn_tensor *result, int workers) {
+    enum { SHORT_ROW_BYTES = 2048, LEAST_SLABS = 4 };
+    const int64_t size = (int64_t)dtype_size(x->dtype), length = x->shape.dims[0];
+    int64_t axis = x->shape.rank - 1;
+    while (axis > 0 && x->shape.dims[axis] == result->shape.dims[axis]) axis--;
+    const int64_t slab = tuned_moved_block_bytes / (result->strides[0] * size);
+    const bool suits = axis > 0 && result->strides[axis - 1] * size < SHORT_ROW_BYTES &&
+                       slab >= (x->strides[0] == 1 ? LINE_BYTES : 1) &&
+                       length / slab >= LEAST_SLABS * (int64_t)workers;
+    return suits ? slab : length;
+}
+
 static tn_status run_pad(const op_call *call, tn_tensor *result) {
     const pad_attributes *pad = call->attributes;
     const tn_tensor *x = call->inputs[0];
@@ -77,20 +126,17 @@ static tn_status run_pad(const op_call *call, tn_tensor *result) {
         if (constant) fill_tensor(result, constant);
         return TN_OK;
     }
-    region written = {result, x->shape, 0};
-    for (int i = 0; i < x->shape.rank; i++)
-        written.offset += pad->before.dims[i] * result->strides[i];
-    copy_elements(part_of(result, written.offset, &x->shape, result->strides),
-                  whole_tensor(x, staging_as_is(x->dtype)));
-    const int64_t skipped = pad->mode == TN_PAD_REFLECT;
-    for (int axis = (int)x->shape.rank - 1; axis >= 0; axis--) {
-        const int64_t before = pad->before.dims[axis];
-        const int64_t size = x->shape.dims[axis];
-        write_border(&written, axis, -before, before, before - 1 + skipped, constant);
-        write_border(&written, axis, size, pad->after.dims[axis], size - 1 - skipped, constant);
-        written.offset -= before * result->strides[axis];
-        written.shape.dims[axis] = result->shape.dims[axis];
+    if (!x->shape.rank) {
+        convert_tensor(result, x);
+        return TN_OK;
     }
+    const int workers = pool_workers((double)tensor_bytes(result) / 4 * call->op->cost);
+    padding job = {pad, x, constant, {result, x->shape, 0}, slab_size(x, result, workers)};
+    for (int i = 0; i < x->shape.rank; i++)
+        job.middle.offset += pad->before.dims[i] * result->strides[i];
+    pool_run(workers, divide_up(x->shape.dims[0], job.slab), pad_slab, &job);
+    region written = {result, result->shape, pad->before.dims[0] * result->strides[0]};
+    grow_region(&job, &written, 0);
     return TN_OK;
 }
 

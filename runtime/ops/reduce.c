@@ -60,7 +60,9 @@ static reduction describe_linear_reduction(const op_call *call, tn_tensor *resul
 }
 
 static tn_status run_linear_reduction(const op_call *call, tn_tensor *result) {
-    const reduction job = describe_linear_reduction(call, result);
+    const reduction job = UNLIKELY(dtype_in(call->dtype, DTYPES_COMPLEX))
+                              ? describe_linear_reduction(call, result)
+                              : describe(call, axes_of(call), call->dtype, result);
     const tn_status status =
         reduce_with(call->thread, &job, (reduce_options){.likes_thin_blocks = true}, call->name);
     return status ? status : mend_overflow(call->thread, &job, result, call->name);

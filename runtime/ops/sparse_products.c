@@ -99,6 +99,10 @@ static tn_status multiply_sorted(const op_call *call, const workspace *w, const 
     tn_tensor *dense = with_aligned_rows(call, w);
     if (!dense) return TN_ERROR_MEMORY;
     const int64_t bytes = (int64_t)tensor_bytes(dense);
+    const int64_t row_bytes = bytes / dense->shape.dims[0];
+    /* An entry with a single line to read takes so little time that prefetches need a longer lead.
+     */
+    const size_t ahead = prefetch_distance(bytes, row_bytes) * (row_bytes <= LINE_BYTES ? 3 : 1);
     product_job job = {w,
                        {.out = w->out->data,
                         .values = values,
@@ -108,7 +112,7 @@ static tn_status multiply_sorted(const op_call *call, const workspace *w, const 
                         .entries = (size_t)w->first->count,
                         .width = w->width,
                         .dense_stride = (size_t)dense->shape.dims[1] * (w->is_complex ? 2 : 1),
-                        .prefetch_distance = prefetch_distance(bytes, bytes / dense->shape.dims[0]),
+                        .prefetch_distance = ahead,
                         .is_complex = w->is_complex}};
     pool_run(w->workers, w->tasks, multiply_rows, &job);
     tensor_drop(call->thread, dense);

@@ -96,7 +96,8 @@ static void check_join(void) {
 
 /* Adding the picked rows back multiplies each by one more than its number of picks. */
 static void check_indexing(void) {
-    const tn_shape shape = some_shape();
+    tn_shape shape = some_shape();
+    if (!below(3)) shape.dims[2] = 1;
     const Operand a = operand_of(below(2) ? TN_F16 : TN_F32, shape, 0);
     const int64_t size = shape.dims[1], inner = shape.dims[2], picks = 1 + below(2 * size);
     tn_tensor *ids = tn_zeros(TN_I64, TN_SHAPE(picks)), *tally = tn_zeros(TN_F32, TN_SHAPE(size));
@@ -139,9 +140,27 @@ static void check_rows(void) {
     ck_assert_int_eq(wrong, 0);
 }
 
-LOOP_TEST(streamed_passes_give_every_element, 4) {
+static void check_pad(void) {
+    const tn_shape shape = some_shape(), widths = TN_SHAPE(below(2), below(3), below(3));
+    const Operand a = operand_of(some_dtype(), shape, below(4));
+    tn_tensor *padded = tn_cast(tn_pad(a.x, widths, widths, TN_PAD_CONSTANT, 99), TN_F32);
+    const float *got = tn_data(padded);
+    const tn_shape whole = tn_shape_of(padded);
+    int64_t wrong = 0, taken = 0;
+    for (int64_t i = 0, count = tn_elements_of(padded); i < count; i++) {
+        bool is_border = false;
+        for (int64_t axis = 2, rest = i; axis >= 0; rest /= whole.dims[axis--]) {
+            const int64_t place = rest % whole.dims[axis] - widths.dims[axis];
+            is_border |= place < 0 || place >= shape.dims[axis];
+        }
+        wrong += got[i] != (is_border ? 99 : value_at(&a, taken++));
+    }
+    ck_assert_int_eq(wrong, 0);
+}
+
+LOOP_TEST(streamed_passes_give_every_element, 5) {
     static void (*const checks[])(void) = {check_elementwise, check_join, check_indexing,
-                                           check_rows};
+                                           check_rows, check_pad};
     state = (uint64_t)_i;
     for (int isa = 0; use_nth_isa(isa); isa++) {
         for (int trial = 0; trial < TRIALS; trial++) {
@@ -150,6 +169,7 @@ LOOP_TEST(streamed_passes_give_every_element, 4) {
             interleaved_pass_bytes = 1;
             if (below(2)) streamed_pass_bytes = 1;
             if (below(2)) interleaved_run_bytes = 600;
+            if (below(2)) tuned_moved_block_bytes = 1024;
             checks[_i]();
             tuning_reset();
             tn_scope_end(scope);

@@ -101,7 +101,9 @@ static void deliver_vector(const attention_task *t, const forward_block *f, size
 
 static void forward(const attention_task *t) {
     const attention_group *g = t->group;
-    const index_range keys = keys_seen_by(g, t->rows, t->keys);
+    index_range keys = keys_seen_by(g, t->rows, t->keys);
+    /* The blocks of keys start in the same places, whichever rows the task has. */
+    if (length_of(keys)) keys.first -= (keys.first - t->keys.first) % KEY_BLOCK;
     forward_block f;
     score_block *b = &f.scores;
     lay_out(&f, t->scratch, g, length_of(t->rows), length_of(keys));
@@ -138,5 +140,6 @@ static void merge(const attention_task *t, size_t count) {
 
 PROVIDE_KERNELS(dtype) {
     attention_slots[dtype].forward = (attention_kernel){forward, scratch_bytes};
+    attention_slots[dtype].strip_rows = STRIP;
     attention_slots[dtype].merge = merge;
 }

@@ -9,7 +9,9 @@
 #include "kernels/copy/slots.h"
 #include "kernels/exponential/exp.h"
 #include "kernels/hyperbolic/slots.h"
+#include "kernels/loops/ahead.h"
 #include "kernels/simd/stored.h"
+#include "kernels/tuning.h"
 
 INLINE size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 INLINE size_t whole_vectors(size_t count) { return (count + LANES - 1) / LANES * LANES; }
@@ -77,8 +79,14 @@ INLINE vec load_element(tn_dtype dtype, const char *row, size_t column) {
 INLINE void read_contiguous(tn_dtype dtype, lane *to, size_t pitch, matrix from, size_t rows,
                             size_t columns) {
     const size_t whole = columns / LANES * LANES;
+    const size_t bytes = columns * element_bytes(dtype);
+    const ptrdiff_t ahead =
+        from.row_stride * (ptrdiff_t)(element_bytes(dtype) * tuned_attention_keys_ahead);
+    const bool has_gaps = rows > 1 && from.row_stride != (ptrdiff_t)columns;
     for (size_t row = 0; row < rows; row++, to += pitch) {
         const char *at = rows_from(from, dtype, row).data;
+        for (size_t i = 0; has_gaps && i < bytes; i += LINE_BYTES)
+            prefetch((const lane *)at, (ahead + (ptrdiff_t)i) / (ptrdiff_t)sizeof(lane));
         GCC_UNROLLS(2)
         for (size_t i = 0; i < whole; i += LANES) store(to + i, load_element(dtype, at, i));
         if (whole == columns) continue;

@@ -64,6 +64,8 @@ typedef void careful_row_kernel(const attention_task *task, size_t row);
 
 typedef struct {
     attention_kernel forward, backward;
+    size_t
+        strip_rows; /* forward: tasks that start on a multiple of this give a row the same bits */
     attention_kernel few_queries; /* for contiguous keys and values of ATTENTION_PADDING or more */
     /* Finishes the task's rows from `count` sets of partial results, which lie end to end. */
     void (*merge)(const attention_task *task, size_t count);

@@ -105,9 +105,10 @@ static attention_job job_for(const op_call *call, const attention_problem *p,
     return job;
 }
 
-/* Blocks of equal size, in multiples of 16 rows. */
+/* Blocks of equal size, in whole strips. */
 static void cut_rows(attention_job *job, int64_t most_rows) {
-    job->block_rows = round_up(divide_up(job->rows, divide_up(job->rows, most_rows)), 16);
+    const int64_t step = most(16, (int64_t)job->kernels->strip_rows);
+    job->block_rows = round_up(divide_up(job->rows, divide_up(job->rows, most_rows)), step);
     job->blocks = divide_up(job->rows, job->block_rows);
 }
 
@@ -122,7 +123,7 @@ static bool is_absurd(const attention_job *job) {
 
 static tn_status open_scratch(attention_job *job, int workers, int64_t keys) {
     const int64_t rows = least(job->rows, job->block_rows);
-    const int64_t seen = least(keys, job->sizes.window + rows);
+    const int64_t seen = least(keys, job->sizes.window + rows + KEY_BLOCK);
     job->scratch_bytes = is_absurd(job)
                              ? SIZE_MAX
                              : job->kernel->scratch_bytes(&job->sizes, (size_t)rows, (size_t)seen);
@@ -135,13 +136,14 @@ static size_t partial_bytes(const attention_job *job) {
     return partial_elements(job->sizes.width) * job->lane_bytes;
 }
 
-/* `index` counts the blocks of all groups. */
+/* `index` counts the blocks of all groups, each from its last, which may see the most keys. */
 static attention_task forward_task_at(const attention_job *job, const attention_group *g,
                                       int64_t index, int64_t split, int worker) {
-    attention_task t = {.group = g,
-                        .rows = range_of(index % job->blocks, job->block_rows, job->rows),
-                        .keys = range_of(split, job->split_keys, job->keys),
-                        .scratch = job->scratch + (size_t)worker * job->scratch_bytes};
+    attention_task t = {
+        .group = g,
+        .rows = range_of(job->blocks - 1 - index % job->blocks, job->block_rows, job->rows),
+        .keys = range_of(split, job->split_keys, job->keys),
+        .scratch = job->scratch + (size_t)worker * job->scratch_bytes};
     const size_t first_row = (size_t)(index / job->blocks * job->rows) + t.rows.first;
     if (job->partials)
         t.partials = job->partials + (first_row * (size_t)job->splits +
@@ -170,19 +172,36 @@ static bool has_long_rows(const tn_tensor *x) {
     return dim_from_end(x, 1) >= ATTENTION_PADDING && stride_from_end(x, 1) == 1;
 }
 
+/* Splits of the keys change bits, so they follow from the shape alone. */
+static void split_keys(attention_job *job) {
+    cut_rows(job, QUERY_BLOCK / 2);
+    const int64_t blocks = job->groups * job->blocks;
+    const double affordable = job->work / (double)blocks / (double)tuned_attention_split_least_work;
+    const int64_t wanted = least(tuned_attention_tasks / blocks, job->keys / (4 * KEY_BLOCK));
+    const int64_t splits = most(1, affordable < (double)wanted ? (int64_t)affordable : wanted);
+    job->split_keys = round_up(divide_up(job->keys, splits), KEY_BLOCK);
+    job->splits = divide_up(job->keys, job->split_keys);
+}
+
+/* Blocks of rows change no bit. Each stages all its keys, so they shrink only to feed the threads.
+ */
+static void cut_rows_for(attention_job *job, int workers) {
+    const int64_t wanted = workers > 1 ? 4 * (int64_t)workers : 1;
+    int64_t rows = QUERY_BLOCK;
+    do {
+        cut_rows(job, rows);
+        rows /= 2;
+    } while (rows >= 16 && job->groups * job->blocks * job->splits < wanted);
+}
+
 tn_status attend(const op_call *call, const attention_problem *p, tn_tensor *result) {
     attention_job job = job_for(call, p, &result);
     const bool is_few =
         job.rows <= FEW_QUERIES && has_long_rows(p->keys) && has_long_rows(p->values);
     job.kernel = is_few ? &job.kernels->few_queries : &job.kernels->forward;
-    cut_rows(&job, QUERY_BLOCK);
-    if (job.groups * job.blocks < tuned_attention_tasks) cut_rows(&job, QUERY_BLOCK / 2);
+    split_keys(&job);
+    cut_rows_for(&job, pool_workers(job.work));
     const int64_t blocks = job.groups * job.blocks;
-    const double affordable = job.work / (double)blocks / (double)tuned_attention_split_least_work;
-    const int64_t wanted = least(tuned_attention_tasks / blocks, job.keys / (4 * KEY_BLOCK));
-    const int64_t splits = most(1, affordable < (double)wanted ? (int64_t)affordable : wanted);
-    job.split_keys = round_up(divide_up(job.keys, splits), KEY_BLOCK);
-    job.splits = divide_up(job.keys, job.split_keys);
     const int workers = (int)least(blocks * job.splits, pool_workers(job.work));
     if (open_scratch(&job, workers, job.split_keys)) return call->thread->error;
     const int64_t partial_rows = job.groups * job.rows * job.splits;

@@ -8,7 +8,7 @@
 #include "kernels/loops/line.h"
 #include "kernels/reduce/extreme.h"
 
-enum { GROUP_LINES = 32, GROUP_BYTES = 2 << 10 };
+enum { GROUP_LINES = 32, GROUP_BYTES = 8 << 10 };
 
 typedef struct {
     line shape;
@@ -133,7 +133,8 @@ INLINE vec tie(line_values in, const void *s) {
     return zero_unless((mask)(in.x == peak_of(s)), splat(1));
 }
 INLINE vec term_below_peak(line_values in, const void *s) {
-    return zero_unless((mask)(in.x - peak_of(s) != 0), term(in, s));
+    const vec gap = in.x - peak_of(s); /* a 0 becomes one that vanishes */
+    return exp_of_negative((vec)((mask)gap | ((mask)(gap == 0) & (mask)splat(VANISHING_GAP))));
 }
 INLINE vec log_probability(line_values in, const void *s) {
     return in.x - peak_of(s) - total_of(s);
@@ -237,6 +238,18 @@ INLINE void short_softmax_backward(short_line *l) {
     short_map(l, softmax_slope, s);
 }
 
+INLINE void short_log_softmax(short_line *l) {
+    statistics s = short_peak(l);
+    s.total = log_of_total(short_sum(l, term_below_peak, s), short_sum(l, tie, s));
+    short_map(l, log_probability, s);
+}
+
+INLINE void short_log_softmax_backward(short_line *l) {
+    const statistics none = {{0}, {0}};
+    short_map(l, log_softmax_slope,
+              (statistics){short_sum(l, unless_dominant, none), short_sum(l, first_input, none)});
+}
+
 INLINE void run_short_line(const softmax_block *b, size_t at, size_t length, size_t count,
                            bool is_backward, void (*kernel)(short_line *)) {
     short_line l;
@@ -325,9 +338,12 @@ static void run_softmax(const softmax_block *b) {
 static void run_softmax_backward(const softmax_block *b) {
     if (!take_short_columns(b, true, short_softmax_backward)) each_group(b, softmax_backward);
 }
-static void run_log_softmax(const softmax_block *b) { each_group(b, log_softmax); }
+static void run_log_softmax(const softmax_block *b) {
+    if (!take_short_columns(b, false, short_log_softmax)) each_group(b, log_softmax);
+}
 static void run_log_softmax_backward(const softmax_block *b) {
-    each_group(b, log_softmax_backward);
+    if (!take_short_columns(b, true, short_log_softmax_backward))
+        each_group(b, log_softmax_backward);
 }
 
 PROVIDE_KERNELS(dtype) {

@@ -8,8 +8,10 @@
 /* A task takes several parts in order, so that each can prefetch the next. */
 enum { TASK_ELEMENTS = 1 << 16, NARROW_STRIP = 128, WIDE_STRIP = 256 };
 
-/* Short rows are turned into columns, so many at a time, to fill the vectors. */
-enum { TURNED_ROWS = 240 };
+/* To fill the vectors, small matrices are transposed, so that about so many lines lie side by side.
+ * Matrices with fewer columns than NARROW, and many rows, are transposed one by one. */
+enum { TURNED_LINES = 240, NARROW = 8 };
+typedef enum { AS_THEY_LIE, ALL_TURNED, EACH_TURNED } arrangement;
 
 typedef struct {
     const op_call *call;
@@ -17,7 +19,7 @@ typedef struct {
     int64_t outer, length, inner;
     int64_t outer_step, strip, strips; /* a part has that many matrices, and a strip of columns */
     int64_t parts, task_parts;
-    bool turns;
+    arrangement turns;
     rooms staged; /* for halves and turned rows */
 } softmax_job;
 
@@ -31,28 +33,42 @@ static void run_staged(const softmax_job *job, softmax_kernel *kernel, softmax_b
                        int worker) {
     const staging in = staging_in(job->result->dtype);
     const staging out = staging_out(job->result->dtype);
+    const size_t size = dtype_size(in.stored), area = block.length * block.stride;
     matrix stored = {NULL, (ptrdiff_t)block.stride, 1};
+    size_t copies = 1, rows = block.count * block.length, columns = block.columns;
     if (job->strips == 1)
-        block.next = hint_after(block.x, block.y, block.out, dtype_size(in.stored),
-                                block.count * block.length * block.stride);
-    if (job->turns) {
-        stored = (matrix){NULL, 1, (ptrdiff_t)block.length};
-        block.columns = block.count;
+        block.next = hint_after(block.x, block.y, block.out, size, block.count * area);
+    if (job->turns == ALL_TURNED) {
+        stored = (matrix){NULL, 1, (ptrdiff_t)area};
+        rows = area, columns = block.count;
+        block.columns *= block.count;
         block.count = 1;
+    } else if (job->turns == EACH_TURNED) {
+        stored = (matrix){NULL, 1, (ptrdiff_t)block.stride};
+        copies = block.count, rows = block.columns, columns = block.length;
+        block.count *= block.columns;
+        block.columns = 1;
     }
     block.stride = block.columns;
-    const size_t rows = block.count * block.length;
+    const size_t wide_size = dtype_size(job->call->dtype);
     const void **inputs[] = {&block.x, &block.y};
     for (size_t i = 0; i < (block.y ? 2 : 1); i++) {
-        const matrix room = {room_of(&job->staged, worker, i), (ptrdiff_t)block.stride, 1};
-        stored.data = (void *)*inputs[i];
-        stage_in(&in, &room, &stored, rows, block.columns);
-        *inputs[i] = room.data;
+        char *room = room_of(&job->staged, worker, i);
+        for (size_t at = 0; at < copies * area; at += area) {
+            stored.data = (char *)*inputs[i] + at * size;
+            stage_in(&in, &(matrix){room + at * wide_size, (ptrdiff_t)columns, 1}, &stored, rows,
+                     columns);
+        }
+        *inputs[i] = room;
     }
-    stored.data = block.out;
-    block.out = room_of(&job->staged, worker, 0);
+    char *result = block.out, *room = room_of(&job->staged, worker, 0);
+    block.out = room;
     kernel(&block);
-    stage_out(&out, &stored, &(matrix){block.out, (ptrdiff_t)block.stride, 1}, rows, block.columns);
+    for (size_t at = 0; at < copies * area; at += area) {
+        stored.data = result + at * size;
+        stage_out(&out, &stored, &(matrix){room + at * wide_size, (ptrdiff_t)columns, 1}, rows,
+                  columns);
+    }
 }
 
 static void run_part(const softmax_job *job, int64_t part, int worker) {
@@ -88,10 +104,14 @@ static tn_status share_out_lines(const op_call *call, tn_tensor *result) {
                        .outer = dims_product(shape, 0, axis),
                        .length = shape->dims[axis],
                        .inner = dims_product(shape, axis + 1, shape->rank)};
-    job.turns = job.inner == 1 && job.length < tuned_softmax_short_row &&
-                job.outer >= tuned_softmax_short_row;
-    job.outer_step =
-        job.turns ? TURNED_ROWS : divide_up(tuned_softmax_part_elements, job.length * job.inner);
+    if (job.inner < NARROW && job.length < tuned_softmax_short_row)
+        job.turns = job.outer >= tuned_softmax_short_row ? ALL_TURNED : AS_THEY_LIE;
+    else if (job.inner < NARROW && job.inner > 1 &&
+             job.inner * (int64_t)dtype_size(call->dtype) < 32)
+        job.turns = EACH_TURNED;
+    job.outer_step = job.turns == ALL_TURNED
+                         ? round_up(TURNED_LINES / job.inner, 16)
+                         : divide_up(tuned_softmax_part_elements, job.length * job.inner);
     const bool is_half = result->dtype != call->dtype;
     const bool is_wide =
         job.outer * job.inner > WIDE_STRIP && !(is_half && job.length > tuned_softmax_short_row);

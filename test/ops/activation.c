@@ -30,7 +30,16 @@ static void leaky_relu_refusals(Trial *t) {
     REFUSES(tn_leaky_relu(ONES(t->dtype, 2), INFINITY), TN_ERROR_RANGE, "inf");
 }
 
+/* Some rounds have few columns, under many short lines or some long ones. */
 static void draw_softmax(Trial *t) {
+    if (t->size == MODEST && t->round % 4 == 3) {
+        const bool is_long = t->round % 8 == 3;
+        const int64_t outer = is_long ? draw_integer(t, 1, 3) : draw_integer(t, 32, 140);
+        const int64_t length = is_long ? draw_integer(t, 32, 50) : draw_integer(t, 1, 9);
+        draw_operand(t, t->dtype, TN_SHAPE(outer, length, draw_integer(t, 2, is_long ? 7 : 3)));
+        t->axis = 1;
+        return;
+    }
     t->axis = draw_axis(t, draw_operand(t, t->dtype, draw_shape(t, 1, 4))->shape);
 }
 static tn_tensor *call_softmax(Trial *t, tn_tensor **x) { return tn_softmax(x[0], t->axis); }

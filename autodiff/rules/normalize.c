@@ -19,6 +19,16 @@ const rule channel_norm_rule = {{{own_gradient, BATCH_READS},
                                  {own_gradient, BATCH_READS},
                                  {zero_gradient, 0}}};
 
+static tn_status group_gradients(const backward *b, tn_tensor *gradients[MAX_RESULTS]) {
+    return DISPATCH_SEVERAL(OP_channel_norm_backward, b->attributes, gradients, b->x, b->y,
+                            b->gradient, tn_stop_gradient(result_value(b, 1)));
+}
+static tn_tensor *group_gradient(const backward *b) { return gradient_among(b, group_gradients); }
+
+const rule group_norm_rule = {{{group_gradient, READS | READS_RESULT},
+                               {group_gradient, READS | READS_RESULT},
+                               {group_gradient, READS | READS_RESULT}}};
+
 const rule channel_moments_rule = {{{zero_gradient, 0}}};
 
 /* The rules of (x - mean) inverse gain + bias, with given statistics. */

@@ -108,14 +108,17 @@ static void add_rows(double *out, const void *rows, size_t count, size_t stride,
     enum { VECTORS = 16 / LANES };
     for (size_t left = 0; left < width; left += 16) {
         totals sums[VECTORS];
-        memset(sums, 0, sizeof sums);
+        UNROLLED for (size_t j = 0; j < VECTORS; j++) sums[j] = (totals){{0}, {0}};
         for (size_t i = 0; i < count; i++) {
             UNROLLED for (size_t j = 0; j < VECTORS; j++) sums[j] =
                 add_to_totals(sums[j], load((const lane *)rows + i * stride + left + j * LANES));
         }
         /* Totals start with their lanes as doubles. */
-        UNROLLED for (size_t j = 0; j < VECTORS; j++)
-            memcpy(out + left + j * LANES, &sums[j], LANES * sizeof(double));
+        UNROLLED for (size_t j = 0; j < VECTORS; j++) {
+            memcpy(out + left + j * LANES, &sums[j].first, VECTOR_BYTES);
+            if (LANE_BITS == 32)
+                memcpy(out + left + j * LANES + LANES / 2, &sums[j].second, VECTOR_BYTES);
+        }
     }
 }
 

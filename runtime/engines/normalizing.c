@@ -15,6 +15,7 @@ typedef struct {
     tn_dtype dtype; /* the computing one */
     int64_t width, stride, image_elements, chunk;
     int64_t task_elements, tasks; /* of each image */
+    int64_t merged_columns;       /* in a task that adds up their sums */
     char *partials;
     rooms scratch;
 } normalize_job;
@@ -72,7 +73,7 @@ static void run_chunk(const normalize_job *job, normalize_block *block, int64_t 
 static void normalize_task(void *context, int64_t task, int worker) {
     const normalize_job *job = context;
     const normalize_pass *p = job->pass;
-    const int64_t image = task / job->tasks, start = image * job->image_elements;
+    const int64_t image = task / job->tasks, start = (p->first_image + image) * job->image_elements;
     int64_t first = task % job->tasks * job->task_elements;
     const int64_t end = least(job->image_elements, first + job->task_elements);
     normalize_block block = p->block;
@@ -88,12 +89,12 @@ static void normalize_task(void *context, int64_t task, int worker) {
 static void merge_task(void *context, int64_t task, int worker) {
     (void)worker;
     const normalize_job *job = context;
-    const int64_t columns = 2 * job->stride, parts = divide_up(columns, MERGED_COLUMNS);
-    const int64_t image = task / parts, left = task % parts * MERGED_COLUMNS;
+    const int64_t columns = 2 * job->stride, parts = divide_up(columns, job->merged_columns);
+    const int64_t image = task / parts, left = task % parts * job->merged_columns;
     normalize_slots[job->dtype].add_rows(
         job->pass->totals + image * columns + left,
         partials_of(job, image * job->tasks) + (size_t)left * dtype_size(job->dtype),
-        (size_t)job->tasks, (size_t)columns, (size_t)least(MERGED_COLUMNS, columns - left));
+        (size_t)job->tasks, (size_t)columns, (size_t)least(job->merged_columns, columns - left));
 }
 
 static tn_status open_scratch(const op_call *call, normalize_job *job, int workers) {
@@ -119,8 +120,11 @@ tn_status run_normalize_pass(const op_call *call, const normalize_pass *p) {
                          .chunk = p->sample ? width : least(chunk_rows, p->task_rows) * width};
     job.task_elements = p->sample ? job.image_elements : round_up(p->task_rows * width, job.chunk);
     job.tasks = divide_up(job.image_elements, job.task_elements);
-    const int64_t tasks = p->images * job.tasks;
-    const double work = (double)p->x->count * call->op->cost / (double)most(p->sample, 1);
+    job.merged_columns = MERGED_COLUMNS * divide_up(MERGED_COLUMNS, job.tasks);
+    const int64_t images = p->taken_images ? p->taken_images : p->images,
+                  tasks = images * job.tasks;
+    const double work =
+        (double)(images * job.image_elements) * call->op->cost / (double)most(p->sample, 1);
     const int workers = (int)least(tasks, pool_workers(work));
     if (open_scratch(call, &job, workers)) return call->thread->error;
     if (p->totals)
@@ -130,7 +134,7 @@ tn_status run_normalize_pass(const op_call *call, const normalize_pass *p) {
     if (is_ready) pool_run(workers, tasks, normalize_task, &job);
     if (job.partials)
         pool_run(pool_workers((double)(tasks * 4 * job.stride)),
-                 p->images * divide_up(2 * job.stride, MERGED_COLUMNS), merge_task, &job);
+                 images * divide_up(2 * job.stride, job.merged_columns), merge_task, &job);
     memory_free(call->thread, job.partials);
     memory_free(call->thread, job.scratch.data);
     return is_ready ? TN_OK : call->thread->error;

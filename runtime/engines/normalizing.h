@@ -13,6 +13,8 @@ typedef struct normalize_pass {
     const tn_tensor *x, *gradient;
     tn_tensor *out; /* or NULL */
     int64_t images;
+    int64_t first_image,
+        taken_images;   /* unless 0, only so many are taken, and counted from there */
     int64_t chunk_rows; /* the least that the kernel should get at a time */
     int64_t task_rows;
     int64_t sample; /* if not 0, only one row in this many is read */

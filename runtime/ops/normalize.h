@@ -1,6 +1,6 @@
 /* Attributes and internal primitives of the normalize family. The operands are x, the gain, the
- * bias if there is one, and for batch and group norms the statistics. Going backward, the gradient
- * takes the place of the bias. */
+ * bias if there is one, and for a batch norm the statistics. A group norm has those as a second
+ * result. Going backward, the gradient takes the place of the bias, and both have statistics. */
 #ifndef RUNTIME_OPS_NORMALIZE_H
 #define RUNTIME_OPS_NORMALIZE_H
 
@@ -20,6 +20,7 @@ typedef struct {
     double center, offset; /* the mean of x unit: in the computing dtype, and what that lacks */
     double variance;       /* of x unit */
     double inverse;        /* of its deviation, with epsilon */
+    double is_settled;     /* 1 once it has been measured */
 } group_statistics;
 
 tn_status infer_normalize(const op_call *call, op_result *result);

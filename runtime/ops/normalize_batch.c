@@ -112,6 +112,7 @@ tn_tensor *tn_group_norm(tn_tensor *x, int64_t groups, tn_tensor *gain, tn_tenso
     composite c;
     composite_begin(&c, name);
     const normalize_attributes how = {epsilon, true, gain->count ? groups : 1};
-    return composite_end(
-        &c, DISPATCH(OP_channel_norm, &how, x, gain, bias, DISPATCH(OP_channel_moments, &how, x)));
+    tn_tensor *results[2];
+    DISPATCH_SEVERAL(OP_group_norm, &how, results, x, gain, bias);
+    return composite_end(&c, results[0]);
 }

@@ -6,12 +6,13 @@
 #include <string.h>
 
 #include "kernels/tuning.h"
+#include "runtime/base/pool.h"
 #include "runtime/engines/move.h"
 #include "runtime/engines/normalizing.h"
 #include "runtime/ops/normalize.h"
 
 enum { X, GAIN, BIAS, GRADIENT = BIAS, STATISTICS };
-enum { BAND_ROWS = 4, SAMPLE_PIXELS = 24 };
+enum { BAND_ROWS = 4, SAMPLE_PIXELS = 24, LEAST_SAMPLE_STEP = 8 };
 
 /* Of the loss, going backward: the means over a group of h and of h n, with h = gradient gain. */
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
 
 typedef struct {
     const op_call *call;
+    int64_t first_image; /* of those at hand, to which the statistics and the totals belong */
     int64_t images, pixels, channels, groups, span, width, stride;
     group_statistics *statistics;
     const double *gain, *bias;
@@ -38,7 +40,9 @@ static channel_job job_for(const op_call *call) {
     job.groups = how->groups ? how->groups : job.channels;
     job.span = job.channels / job.groups;
     job.pixels = x->count / job.images / job.channels;
-    job.width = job.channels * least(job.pixels, divide_up(tuned_norm_least_row, job.channels));
+    /* Each image has constants and sums as wide as a row, so a small one takes shorter rows. */
+    const int64_t least_row = least(tuned_norm_least_row, most(job.pixels * job.channels / 64, 16));
+    job.width = job.channels * least(job.pixels, divide_up(least_row, job.channels));
     job.stride = (int64_t)sums_stride((size_t)job.width);
     return job;
 }
@@ -48,7 +52,9 @@ static normalize_pass pass_of(const channel_job *job, normalize_kernel *kernel) 
         .kernel = kernel,
         .block = {.width = (size_t)job->width},
         .x = job->call->inputs[X],
-        .images = job->images,
+        .images = job->call->inputs[X]->count / job->pixels / job->channels,
+        .first_image = job->first_image,
+        .taken_images = job->images,
         .chunk_rows = BAND_ROWS,
         .task_rows =
             most(32, least(128, rows_for_many_tasks(job->call->inputs[X]->count, job->width))),
@@ -168,8 +174,10 @@ static bool settle_group(const channel_job *job, group_statistics *s, double shi
     return is_near;
 }
 
+/* A settled group stays as it is, so that it does not matter which others are measured with it. */
 static bool settle_groups(const channel_job *job, int64_t pixels) {
     const double share = 1 / ((double)pixels * (double)job->span);
+    const bool is_sample = pixels < job->pixels;
     bool are_settled = true;
     group_statistics *s = job->statistics;
     for (int64_t image = 0; image < job->images; image++) {
@@ -177,38 +185,41 @@ static bool settle_groups(const channel_job *job, int64_t pixels) {
         for (int64_t group = 0; group < job->groups; group++, s++) {
             double sum = 0, square = 0;
             for (int64_t i = 0; i < job->span; i++) sum += *sums++, square += *squares++;
-            are_settled &= settle_group(job, s, sum * share, square * share, pixels < job->pixels);
+            if (!s->is_settled)
+                s->is_settled =
+                    settle_group(job, s, sum * share, square * share, is_sample) && !is_sample;
+            are_settled &= s->is_settled != 0;
         }
     }
     return are_settled;
 }
 
 /* One pass gives the sums of x - center and of its square. Little cancels if the center is within a
- * deviation of the mean. That of a sample nearly always is; where not, another pass follows. */
-static tn_status measure(const op_call *call, tn_tensor *result) {
+ * deviation of the mean. That of a sample nearly always is; where not, another pass follows. A
+ * small image is its own sample. */
+static tn_status measure(channel_job *job) {
     enum { MOST_PASSES = 5 };
-    channel_job job = job_for(call);
-    job.statistics = result->data;
-    for (int64_t i = 0; i < job.images * job.groups; i++)
-        job.statistics[i] = (group_statistics){.unit = 1};
-    normalize_pass pass = pass_of(&job, normalize_slots[call->dtype].column_moments);
+    for (int64_t i = 0; i < job->images * job->groups; i++)
+        job->statistics[i] = (group_statistics){.unit = 1};
+    normalize_pass pass = pass_of(job, normalize_slots[job->call->dtype].column_moments);
     pass.fill_constants = fill_centers;
-    const int64_t row_pixels = job.width / job.channels, rows = divide_up(job.pixels, row_pixels);
+    const int64_t row_pixels = job->width / job->channels,
+                  rows = divide_up(job->pixels, row_pixels);
     /* An odd step does not keep to one column of an image. */
-    const int64_t step = rows / divide_up(SAMPLE_PIXELS, row_pixels) | 1;
-    pass.sample = step > 1 ? step : 0;
-    const int64_t last_row = (rows - 1) / step;
-    int64_t pixels =
-        last_row * row_pixels + least(row_pixels, job.pixels - last_row * step * row_pixels);
-    tn_status status = TN_OK;
-    for (int i = 0; i < MOST_PASSES; i++) {
-        status = sum_channels(&job, &pass);
-        if (status || (settle_groups(&job, pixels) && !pass.sample)) break;
-        pass.sample = 0;
-        pixels = job.pixels;
+    const int64_t step = rows / divide_up(SAMPLE_PIXELS, row_pixels) | 1,
+                  last_row = (rows - 1) / step;
+    int64_t pixels = job->pixels;
+    if (step >= LEAST_SAMPLE_STEP) {
+        pass.sample = step;
+        pixels = last_row * row_pixels + least(row_pixels, pixels - last_row * step * row_pixels);
     }
-    memory_free(call->thread, job.totals);
-    return status;
+    for (int i = 0; i < MOST_PASSES; i++) {
+        if (sum_channels(job, &pass)) return job->call->thread->error;
+        if (settle_groups(job, pixels)) break;
+        pass.sample = 0;
+        pixels = job->pixels;
+    }
+    return TN_OK;
 }
 
 static tn_status infer_moments(const op_call *call, op_result *result) {
@@ -227,7 +238,11 @@ static tn_status run_moments(const op_call *call, tn_tensor *result) {
     op_call wide = *call;
     wide.inputs = &x;
     wide.dtype = computing_dtype(call->dtype);
-    const tn_status status = x ? measure(&wide, result) : call->thread->error;
+    if (!x) return call->thread->error;
+    channel_job job = job_for(&wide);
+    job.statistics = result->data;
+    const tn_status status = measure(&job);
+    memory_free(call->thread, job.totals);
     tensor_drop(call->thread, x);
     return status;
 }
@@ -237,7 +252,7 @@ static tn_status with_operands(const op_call *call, tn_tensor *const *results, b
                                tn_status (*run)(channel_job *job, tn_tensor *const *results)) {
     tn_tensor *in[STATISTICS + 1] = {NULL};
     bool is_ready = true;
-    for (int i = X; is_ready && i <= STATISTICS; i++) {
+    for (size_t i = X; is_ready && i < call->count; i++) {
         const bool is_large = i == X || (is_backward && i == GRADIENT);
         in[i] = contiguous_as(call->thread, call->inputs[i], is_large ? call->dtype : TN_F64,
                               call->name);
@@ -249,7 +264,7 @@ static tn_status with_operands(const op_call *call, tn_tensor *const *results, b
     tn_status status = is_ready ? TN_OK : call->thread->error;
     if (is_ready) {
         channel_job job = job_for(&wide);
-        job.statistics = in[STATISTICS]->data;
+        job.statistics = in[STATISTICS] ? in[STATISTICS]->data : NULL;
         job.gain = in[GAIN]->data;
         job.bias = is_backward ? NULL : in[BIAS]->data;
         status = run(&job, results);
@@ -289,6 +304,28 @@ static tn_status run_norm(const op_call *call, tn_tensor *result) {
     const bool infers = call->op == &op_table[OP_batch_norm_inference];
     if (!result->count) return TN_OK;
     return with_operands(call, &result, false, infers ? normalize_by_given : normalize);
+}
+
+static tn_status infer_group_norm(const op_call *call, op_result *results) {
+    results[1].dtype = TN_F64;
+    return infer_normalize(call, results) ? call->thread->error : infer_moments(call, &results[1]);
+}
+
+/* A few images at a time, so that the second pass finds them in the cache. */
+static tn_status measure_and_normalize(channel_job *job, tn_tensor *const *results) {
+    const int64_t all = job->images, count = results[0]->count;
+    const int64_t room = pool_workers((double)count) * (int64_t)tuned_l2_bytes / 2;
+    const int64_t step = most(1, room / (count / all * (int64_t)dtype_size(results[0]->dtype)));
+    for (; job->first_image < all; job->first_image += step) {
+        job->images = least(step, all - job->first_image);
+        job->statistics = (group_statistics *)results[1]->data + job->first_image * job->groups;
+        if (measure(job) || normalize(job, results)) return job->call->thread->error;
+    }
+    return TN_OK;
+}
+
+static tn_status run_group_norm(const op_call *call, tn_tensor *const *results) {
+    return results[0]->count ? with_operands(call, results, false, measure_and_normalize) : TN_OK;
 }
 
 /* Finds the slopes, and leaves the gradients of the gain and the bias in the first image's totals.
@@ -350,6 +387,10 @@ const op_form channel_moments_form = {
     .infer = infer_moments, .run = run_moments, .attribute_bytes = sizeof(normalize_attributes)};
 const op_form channel_norm_form = {
     .infer = infer_normalize, .run = run_norm, .attribute_bytes = sizeof(normalize_attributes)};
+const op_form group_norm_form = {.infer = infer_group_norm,
+                                 .run_several = run_group_norm,
+                                 .result_count = 2,
+                                 .attribute_bytes = sizeof(normalize_attributes)};
 const op_form channel_norm_backward_form = {.infer = infer_normalize_backward,
                                             .run_several = run_backward,
                                             .result_count = 3,

@@ -1,8 +1,11 @@
-/* Batch and group normalization. A band of rows goes at a time, from left to right, so that memory
- * is read nearly in order and the rows share each load of a constant. */
+/* Batch and group normalization. A band of rows goes at a time, from left to right, so that they
+ * share each load of a constant. It has one row from each quarter of the block, so that memory sees
+ * long streams. */
+#include "kernels/cast/bf16.h"
 #include "kernels/loops/ahead.h"
 #include "kernels/loops/line.h"
 #include "kernels/normalize/slots.h"
+#include "kernels/simd/stored.h"
 
 enum { BAND = 4 };
 
@@ -19,57 +22,111 @@ typedef outcome column_fn(vec x, vec g, const constants *c);
 
 enum { READS_GRADIENT = 1, WRITES = 2 };
 
-INLINE void run_tile(const normalize_block *b, size_t at, size_t left, size_t rows, size_t count,
-                     unsigned use, column_fn *function) {
+/* Constant after inlining. */
+typedef struct {
+    unsigned use;
+    column_fn *function;
+    tn_dtype stored;
+} variant;
+
+/* In elements. */
+typedef struct {
+    size_t at, apart, rows;
+} band;
+
+INLINE vec load_x(const normalize_block *b, size_t place, size_t count, tn_dtype stored) {
+    if (stored == LANE_DTYPE) return load_first((const lane *)b->x + place, count, 0);
+    const u16 *from = (const u16 *)b->x + place;
+    if (count == LANES) return load_stored(stored, from);
+    u16 padded[LANES] = {0};
+    memcpy(padded, from, count * sizeof *from);
+    return load_stored(stored, padded);
+}
+
+INLINE void store_result(const normalize_block *b, size_t place, vec y, size_t count,
+                         tn_dtype stored) {
+    u16 *to = (u16 *)b->out + place;
+    if (stored == LANE_DTYPE) {
+        update_first((lane *)b->out + place, y, count);
+    } else if (stored == TN_F16 && count == LANES) {
+        store_f16(to, (f32v)y);
+    } else {
+        u16v halves = upper_halves(round_to_bf16((f32v)y), round_to_bf16((f32v)y));
+        if (stored == TN_F16) store_f16((u16 *)&halves, (f32v)y);
+        if (count == LANES)
+            memcpy(to, &halves, LANES * sizeof *to);
+        else
+            store_partial(to, (u8v)halves, count, sizeof *to);
+    }
+}
+
+/* For `count` columns, though x may be read for `loaded`. */
+INLINE void run_tile(const normalize_block *b, band own, size_t left, size_t count, size_t loaded,
+                     variant v) {
     const size_t stride = sums_stride(b->width);
     constants c;
     UNROLLED for (size_t k = 0; k < COLUMN_CONSTANTS; k++) c.of[k] =
         load((const lane *)b->constants + k * stride + left);
     outcome each[BAND];
-    UNROLLED for (size_t i = 0; i < rows; i++) {
-        const size_t place = at + i * b->width + left;
-        const vec g = use & READS_GRADIENT ? load_first((const lane *)b->gradient + place, count, 0)
-                                           : splat(0);
-        each[i] = function(load_first((const lane *)b->x + place, count, 0), g, &c);
+    UNROLLED for (size_t i = 0; i < own.rows; i++) {
+        const size_t place = own.at + i * own.apart + left;
+        const vec g = v.use & READS_GRADIENT
+                          ? load_first((const lane *)b->gradient + place, count, 0)
+                          : splat(0);
+        each[i] = v.function(load_x(b, place, loaded, v.stored), g, &c);
     }
-    if (use & WRITES) {
-        UNROLLED for (size_t i = 0; i < rows; i++)
-            update_first((lane *)b->out + at + i * b->width + left, each[i].first, count);
+    if (v.use & WRITES) {
+        UNROLLED for (size_t i = 0; i < own.rows; i++)
+            store_result(b, own.at + i * own.apart + left, each[i].first, count, v.stored);
         return;
     }
-    UNROLLED for (size_t i = 1; i < rows; i++) each[0] =
+    UNROLLED for (size_t i = 1; i < own.rows; i++) each[0] =
         (outcome){each[0].first + each[i].first, each[0].second + each[i].second};
     lane *sums = (lane *)b->sums + left;
     store(sums, load(sums) + zero_unless(first_lanes(count), each[0].first));
     store(sums + stride, load(sums + stride) + zero_unless(first_lanes(count), each[0].second));
 }
 
-/* A tile's share of what comes next, taken in the order of memory. */
+/* A tile's share of the next staged block, taken in the order of memory. */
 INLINE void prefetch_share(const prefetch_hint *next, size_t first, unsigned use) {
     UNROLLED for (size_t i = 0; i < BAND * LANES; i += LINE_LANES) {
         prefetch_address(next->input + (first + i) * next->size);
-        if (use & READS_GRADIENT) prefetch_address(next->second_input + (first + i) * next->size);
+        prefetch_address(next->second_input + (first + i) * next->size);
         if (use & WRITES) prefetch_address(next->output + (first + i) * next->size);
     }
 }
 
-INLINE void run_band(const normalize_block *b, size_t top, size_t rows, size_t width, unsigned use,
-                     column_fn *function) {
-    const size_t at = top * b->width;
+/* Halves have no masked load, so a row's last vector runs on into the next, where there is one. */
+INLINE void run_band(const normalize_block *b, band own, size_t width, variant v) {
     size_t left = 0;
     for (; left + LANES <= width; left += LANES) {
-        if (rows == BAND) prefetch_share(&b->next, at + BAND * left, use);
-        run_tile(b, at, left, rows, LANES, use, function);
+        if (own.rows == BAND && v.use & READS_GRADIENT && b->next.size)
+            prefetch_share(&b->next, BAND * (own.at + left), v.use);
+        run_tile(b, own, left, LANES, LANES, v);
     }
-    if (left < width) run_tile(b, at, left, rows, (width - left) % LANES, use, function);
+    const size_t count = (width - left) % LANES;
+    if (count)
+        run_tile(b, own, left, count, v.stored != LANE_DTYPE && own.rows == BAND ? LANES : count,
+                 v);
 }
 
-INLINE void each_band(const normalize_block *block, unsigned use, column_fn *function) {
+INLINE void each_band(const normalize_block *block, variant v) {
     const normalize_block b = *block;
-    size_t top = 0;
-    for (; top + BAND <= b.rows; top += BAND) run_band(&b, top, BAND, b.width, use, function);
-    for (; top <= b.rows; top++)
-        run_band(&b, top, 1, top < b.rows ? b.width : b.last_width, use, function);
+    const size_t spare = v.stored != LANE_DTYPE && b.width % LANES ? LANES / b.width + 1 : 0;
+    const size_t bands = (b.rows - smaller(spare, b.rows)) / BAND;
+    for (size_t i = 0; i < bands; i++)
+        run_band(&b, (band){i * b.width, bands * b.width, BAND}, b.width, v);
+    for (size_t top = bands * BAND; top <= b.rows; top++)
+        run_band(&b, (band){top * b.width, 0, 1}, top < b.rows ? b.width : b.last_width, v);
+}
+
+INLINE void in_any_dtype(const normalize_block *b, unsigned use, column_fn *function) {
+    if (LANE_BITS == 64 || b->stored == LANE_DTYPE)
+        each_band(b, (variant){use, function, LANE_DTYPE});
+    else if (b->stored == TN_F16)
+        each_band(b, (variant){use, function, TN_F16});
+    else
+        each_band(b, (variant){use, function, TN_BF16});
 }
 
 INLINE vec deviation(vec x, const constants *c) {
@@ -97,11 +154,13 @@ INLINE outcome input_gradient(vec x, vec g, const constants *c) {
     return (outcome){.first = vfma(n, c->of[COLUMN_TILT], pull) * c->of[COLUMN_SCALE]};
 }
 
-static void column_moments(const normalize_block *b) { each_band(b, 0, moments); }
-static void columns(const normalize_block *b) { each_band(b, WRITES, result); }
-static void column_sums(const normalize_block *b) { each_band(b, READS_GRADIENT, gradient_terms); }
+static void column_moments(const normalize_block *b) { in_any_dtype(b, 0, moments); }
+static void columns(const normalize_block *b) { in_any_dtype(b, WRITES, result); }
+static void column_sums(const normalize_block *b) {
+    each_band(b, (variant){READS_GRADIENT, gradient_terms, LANE_DTYPE});
+}
 static void columns_backward(const normalize_block *b) {
-    each_band(b, READS_GRADIENT | WRITES, input_gradient);
+    each_band(b, (variant){READS_GRADIENT | WRITES, input_gradient, LANE_DTYPE});
 }
 
 static void add_rows(double *out, const void *rows, size_t count, size_t stride, size_t width) {

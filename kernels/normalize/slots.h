@@ -31,7 +31,7 @@ typedef struct {
     const void *x, *gradient;
     size_t rows, width;
     void *sums; /* two rows to add to; along rows, the gradients of the gain and of a bias */
-    prefetch_hint next;
+    prefetch_hint next; /* along columns, with a size of 0 for none */
 
     /* Along rows */
     const void *gain, *bias;
@@ -40,6 +40,7 @@ typedef struct {
 
     /* Along columns */
     const void *constants;
+    tn_dtype stored;   /* of x and the result; `column_moments` and `columns` take halves too */
     size_t last_width; /* of one more row, which is shorter; `rows` may then be 0 */
 } normalize_block;
 

@@ -12,7 +12,8 @@ enum { X_ROOM, GRADIENT_ROOM, CONSTANTS_ROOM, ROOMS };
 
 typedef struct {
     const normalize_pass *pass;
-    tn_dtype dtype; /* the computing one */
+    tn_dtype dtype;              /* the computing one */
+    bool is_staged, is_streamed; /* through f32; or along columns, a task at a time */
     int64_t width, stride, image_elements, chunk;
     int64_t task_elements, tasks; /* of each image */
     int64_t merged_columns;       /* in a task that adds up their sums */
@@ -52,13 +53,15 @@ static const void *constants_for(const normalize_job *job, int64_t image, int wo
 static void run_chunk(const normalize_job *job, normalize_block *block, int64_t first,
                       int64_t count, int worker) {
     const normalize_pass *p = job->pass;
-    const bool is_half = p->x->dtype != job->dtype;
+    const bool is_half = job->is_staged;
     void *room = is_half ? room_of(&job->scratch, worker, X_ROOM) : NULL;
     void *out = p->out ? element_at(p->out, first) : NULL;
     const void *gradient = p->gradient ? element_at(p->gradient, first) : NULL;
     block->rows = (size_t)(count / job->width);
     block->next = hint_after(element_at(p->x, first), gradient, out, dtype_size(p->x->dtype),
                              (size_t)job->chunk);
+    if (job->is_streamed) block->next.size = 0;
+    block->stored = p->x->dtype;
     block->x = widen_part(p->x, first, count, room);
     block->out = is_half ? room : out;
     if (gradient)
@@ -99,7 +102,7 @@ static void merge_task(void *context, int64_t task, int worker) {
 
 static tn_status open_scratch(const op_call *call, normalize_job *job, int workers) {
     const normalize_pass *p = job->pass;
-    const int64_t staged = p->x->dtype == job->dtype ? 0 : least(job->chunk, job->image_elements);
+    const int64_t staged = job->is_staged ? least(job->chunk, job->image_elements) : 0;
     const int64_t constants = p->fill_constants ? (COLUMN_CONSTANTS + 2) * job->stride + 16 : 0;
     if (!staged && !constants) return TN_OK;
     if (open_rooms(call, workers, ROOMS, most(staged, constants), &job->scratch))
@@ -119,6 +122,9 @@ tn_status run_normalize_pass(const op_call *call, const normalize_pass *p) {
                          .image_elements = p->x->count / p->images,
                          .chunk = p->sample ? width : least(chunk_rows, p->task_rows) * width};
     job.task_elements = p->sample ? job.image_elements : round_up(p->task_rows * width, job.chunk);
+    job.is_staged = p->x->dtype != call->dtype && (p->gradient || !p->fill_constants);
+    job.is_streamed = p->fill_constants && !job.is_staged;
+    if (job.is_streamed && !p->sample) job.chunk = job.task_elements;
     job.tasks = divide_up(job.image_elements, job.task_elements);
     job.merged_columns = MERGED_COLUMNS * divide_up(MERGED_COLUMNS, job.tasks);
     const int64_t images = p->taken_images ? p->taken_images : p->images,

@@ -101,7 +101,10 @@ static void merge_slices(void *context, int64_t task, int worker) {
 /* Cuts a product into about `wanted` tiles, in the grid that would finish first on as many threads.
  * Each tile packs its B, which costs as much as some more rows, and reads its A, likewise. */
 static void cut_for_threads(plan *p, int64_t wanted) {
-    enum { PACKING_ROWS = 6, READING_COLUMNS = 8 };
+    /* Among many threads, the operands come from other cores' caches. */
+    const int64_t packing_rows = wanted > 8 ? 16 : 6;
+    const int64_t reading_columns =
+        (wanted > 8 ? 12 : 8) * (p->job->first.a.column_stride == 1 ? 1 : 2);
     const int64_t m = p->tile_rows;
     const int64_t n = p->tile_columns;
     /* Many threads need finer cuts to get even shares, but only whole micro-panels are efficient.
@@ -111,7 +114,7 @@ static void cut_for_threads(plan *p, int64_t wanted) {
     for (int64_t across = 1; across <= least(wanted, divide_up(n, step)); across++) {
         const int64_t columns = least(n, round_up(divide_up(n, across), step));
         const int64_t rows = least(m, round_up(divide_up(m, wanted / across), wanted > 8 ? 6 : 12));
-        const int64_t time = (rows + PACKING_ROWS) * (columns + READING_COLUMNS);
+        const int64_t time = (rows + packing_rows) * (columns + reading_columns);
         if (time >= best) continue;
         best = time;
         p->tile_rows = rows;
@@ -160,6 +163,18 @@ static int64_t staged_side(tn_dtype dtype) {
     return dtype_in(dtype, DTYPES_HALF) ? (int64_t)tuned_half_block_side : STAGED_SIDE;
 }
 
+/* Whether a staged tile's own sizes and values choose its loops, so that threads must not. */
+static bool may_take_bf16_dots(tn_dtype dtype) { return dtype == TN_BF16 && tuned_bf16_dots; }
+
+static void cut_for_staging(plan *p, int64_t products, int workers) {
+    const int64_t m = p->tile_rows, n = p->tile_columns, side = staged_side(p->job->dtype);
+    const int64_t fewest = products * divide_up(m, side) * divide_up(n, side);
+    if (fewest % workers && fewest < 4 * (int64_t)workers && !may_take_bf16_dots(p->job->dtype))
+        cut_for_threads(p, divide_up(round_up(fewest, workers), products));
+    if (p->tile_rows > side) p->tile_rows = even_side(p->tile_rows, side);
+    if (p->tile_columns > side) p->tile_columns = even_side(p->tile_columns, side);
+}
+
 static void choose_tiles(plan *p, int64_t products, int workers) {
     const int64_t m = (int64_t)p->job->first.m;
     const int64_t n = (int64_t)p->job->first.n;
@@ -173,8 +188,7 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
         const int64_t share = most(divide_up(n, divide_up(workers, products)), 128);
         p->tile_columns = even_side(n, least(round_up(share, 16), STREAMED_COLUMNS));
     } else if (p->staged) {
-        p->tile_rows = even_side(m, staged_side(p->job->dtype));
-        p->tile_columns = even_side(n, staged_side(p->job->dtype));
+        cut_for_staging(p, products, workers);
     } else if (p->has_fixed_cuts) {
         cut_at_whole_tiles(p, workers > 1 ? divide_up(4 * (int64_t)workers, products) : 1);
     } else if (workers > 1 && products < (int64_t)tuned_uncut_products * (int64_t)workers) {
@@ -255,7 +269,8 @@ static void multiply_staged(const plan *p, const matrix_product *t, char *scratc
     char *a = scratch + PRODUCT_SCRATCH_BYTES;
     char *c = a + STAGED_BLOCK_BYTES;
     char *b = c + STAGED_BLOCK_BYTES;
-    const ptrdiff_t width = (ptrdiff_t)(parts * t->n);
+    /* A last tile of one column must not pass for a column-major B. */
+    const ptrdiff_t width = (ptrdiff_t)(parts * t->n) + (parts * t->n == 1 && t->whole_n > 1);
     for (int64_t deep = 0; deep < (int64_t)t->k; deep += most_depth) {
         const size_t depth = (size_t)least(most_depth, (int64_t)t->k - deep);
         const matrix a_block = submatrix(t->a, 0, deep, dtype_size(dtype));
@@ -274,17 +289,18 @@ static void multiply_staged(const plan *p, const matrix_product *t, char *scratc
                                      .c = {c, width, 1},
                                      .bias = t->bias,
                                      .accumulate = deep > 0,
-                                     .whole_m = t->m,
-                                     .whole_n = parts * t->n};
-        if (dtype == TN_BF16 && tuned_bf16_dots && !p->streams_b &&
+                                     .whole_m = t->whole_m,
+                                     .whole_n = parts * t->whole_n};
+        if (may_take_bf16_dots(dtype) && !p->streams_b &&
             matmul_slots[dtype].multiply_by_bf16_dots(&real, scratch))
             continue;
         matmul_slots[p->streams_b ? dtype : part_dtype(computing_dtype(dtype))].multiply(&real,
                                                                                          scratch);
     }
-    if (p->streams_b) matmul_slots[TN_F32].unify_nans(&(matrix){c, width, 1}, t->m, t->n);
+    matmul_slots[part_dtype(computing_dtype(dtype))].unify_nans(&(matrix){c, width, 1}, t->m,
+                                                                parts * t->n);
     const staging c_staging = staging_out(dtype);
-    stage_out(&c_staging, &t->c, &(matrix){c, (ptrdiff_t)t->n, 1}, t->m, t->n);
+    stage_out(&c_staging, &t->c, &(matrix){c, width / (ptrdiff_t)parts, 1}, t->m, t->n);
 }
 
 static void run_tiles(void *context, int64_t task, int worker) {

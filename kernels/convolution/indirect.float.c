@@ -8,6 +8,7 @@
 enum {
     BLOCK_ROWS = 43 * TALL,
     DEPTHWISE_BLOCK_ROWS = 6 * SHORT, /* few, since a panel takes little of each pixel */
+    PACKING_AHEAD = 16,               /* rows of b */
     IN_PLACE_BYTES = 32 << 10,
 };
 _Static_assert(BLOCK_DEPTH *MOST_VECTORS *VECTOR_BYTES <= INDIRECT_SCRATCH_BYTES, "scratch");
@@ -130,6 +131,7 @@ static void pack_panel(indirect_product *p, lane *packed) {
     const size_t columns = p->n, width = (columns + LANES - 1) / LANES * LANES;
     const lane *b = p->b;
     for (size_t row = 0; row < p->k; row++, b += p->b_stride) {
+        prefetch_span(b, PACKING_AHEAD * p->b_stride, USUAL_VECTORS * LANES + 1);
         /* The next panel, counted from its end, since its start may share a line with this one. */
         prefetch_span(b, USUAL_VECTORS * LANES + smaller(USUAL_VECTORS * LANES, LINE_LANES) - 1,
                       USUAL_VECTORS * LANES);

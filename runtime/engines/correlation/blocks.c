@@ -28,8 +28,9 @@ int64_t cut_for_workers(block_plan *p, cutting how) {
     double best = INFINITY;
     int64_t chosen = 0;
     for (int64_t slices = 1; slices <= least(how.most_slices, p->workers); slices++) {
-        const int64_t channels =
-            divide_up(divide_up(p->c->outputs, WEIGHT_PANEL), slices) * WEIGHT_PANEL;
+        const int64_t outputs = p->c->outputs;
+        const int64_t channels = most(channel_share(outputs, slices, 0).end,
+                                      outputs - channel_share(outputs, slices, slices - 1).first);
         const int64_t fewest_rounds = divide_up(fewest_blocks * slices, p->workers);
         for (int64_t rounds = fewest_rounds; rounds <= fewest_rounds + (p->workers > 2) * 2;
              rounds++) {

@@ -5,6 +5,7 @@
 #include "runtime/engines/correlation/patches.h"
 
 enum { FEWEST_SLICE_ROWS = 12 };
+enum { ROWS_FOR_WEIGHTS = 8, CHANNELS_FOR_ROW = 8 }; /* see `cutting` */
 
 typedef struct {
     const correlation *c;
@@ -95,9 +96,10 @@ static block_plan cut_work(direct_job *job) {
                        .workers = correlation_workers(c),
                        .slices = 1};
     if (!job->for_weights && plan.workers > 1)
-        windows = most(cut_for_workers(
-                           &plan, (cutting){window_count(c), windows, shares, 8, 2, count_patches}),
-                       tuned_conv_least_block_windows);
+        windows = most(
+            cut_for_workers(&plan, (cutting){window_count(c), windows, shares, ROWS_FOR_WEIGHTS,
+                                             CHANNELS_FOR_ROW, count_patches}),
+            tuned_conv_least_block_windows);
     job->layout = lay_out_patches(c, windows);
     job->channel_parts = plan.slices;
     job->row_parts = 1;

@@ -9,6 +9,8 @@
 enum {
     TILE_STEP = 6, /* the rows that the product takes at a time */
     MOST_TILES = 96,
+    ROWS_FOR_WEIGHTS = 3, /* see `cutting` */
+    CHANNELS_FOR_ROW = 24,
     RESULT_STRIDE = CHANNEL_STEP + WEIGHT_PANEL,
 };
 
@@ -188,8 +190,8 @@ static block_plan cut_work(winograd_job *job) {
     const int64_t most_tiles = c->inputs * c->outputs > (int64_t)tuned_winograd_small_filters
                                    ? MOST_TILES
                                    : least(MOST_TILES, (int64_t)tuned_winograd_block_tiles);
-    const cutting how = {tile_count(c),    most_tiles, most_shares(c->outputs), 3, 8,
-                         count_tile_blocks};
+    const cutting how = {tile_count(c),    most_tiles,       most_shares(c->outputs),
+                         ROWS_FOR_WEIGHTS, CHANNELS_FOR_ROW, count_tile_blocks};
     job->block_tiles = round_up(cut_for_workers(&plan, how), TILE_STEP);
     job->slices = plan.slices;
     plan.scratch_bytes =

@@ -42,12 +42,24 @@ static void find_pixels(const correlation *c, tile_place p, const float *zeros, 
     }
 }
 
+/* Whether a tile and the one to its left lie wholly in the image, and so do their results. */
+static bool follows_inner_tile(const correlation *c, tile_place p) {
+    const int64_t top = p.row - c->down.padding, left = p.column - c->across.padding;
+    return top >= 0 && top + 4 <= c->down.size && left >= 2 && left + 4 <= c->across.size &&
+           p.column > 0 && p.column + 1 < c->across.count && p.row + 1 < c->down.count;
+}
+
 void list_tiles(const correlation *c, interval range, float *zeros, bool reads_results,
                 winograd_tile *tiles) {
     const int64_t *strides = c->y_strides;
     tile_place p = place_of(c, range.first);
     for (winograd_tile *t = tiles; t < tiles + (range.end - range.first);
          t++, step_right(c, &p, 1)) {
+        if (t > tiles && follows_inner_tile(c, p)) {
+            for (int j = 0; j < 16; j++) t->x[j] = t[-1].x[j] + 2 * c->inputs;
+            for (int j = 0; j < 4; j++) t->y[j] = t[-1].y[j] + 2 * strides[2];
+            continue;
+        }
         find_pixels(c, p, zeros, t);
         float *y =
             (float *)c->y + p.image * strides[0] + p.row * strides[1] + p.column * strides[2];

@@ -192,6 +192,12 @@ static void cut_rows_for(attention_job *job, int workers) {
         cut_rows(job, rows);
         rows /= 2;
     } while (rows >= 16 && job->groups * job->blocks * job->splits < wanted);
+    /* The heads of a single query see the same blocks of keys, so they too may part. */
+    if (job->kernel == &job->kernels->few_queries && job->rows == (int64_t)job->sizes.heads &&
+        workers > job->groups * job->splits) {
+        job->block_rows = 1;
+        job->blocks = job->rows;
+    }
 }
 
 tn_status attend(const op_call *call, const attention_problem *p, tn_tensor *result) {

@@ -167,9 +167,10 @@ tn_status run_packed_product(thread_state *thread, const packed_product *job,
     if (quantizes) {
         p.outliers = (row_outliers *)(p.scratch + all_scratch);
         p.blocks = (activation_block *)(p.outliers + job->m);
-        p.quantized_rows = divide_up(tuned_pack_quantized_per_task, w->in);
-        pool_run(pool_workers((double)(job->m * w->in) * 3), divide_up(job->m, p.quantized_rows),
-                 quantize_rows, &p);
+        const int quantizers = pool_workers((double)(job->m * w->in) * 3);
+        p.quantized_rows =
+            pool_task_items(job->m, quantizers, divide_up(tuned_pack_quantized_per_task, w->in));
+        pool_run(quantizers, divide_up(job->m, p.quantized_rows), quantize_rows, &p);
     }
     pool_run(workers, tiles, run_tile, &p);
     memory_free(thread, p.scratch);

@@ -103,9 +103,11 @@ static tn_status run_rotary(const op_call *call, tn_tensor *result) {
     while (job.axis >= 0 && result->shape.dims[job.axis] == 1) job.axis--;
     job.run = job.axis < 0 ? 1 : result->shape.dims[job.axis];
     job.rows = result->count / job.depth;
-    job.task_rows = least(job.rows, divide_up(TASK_ELEMENTS, job.depth));
+    const int wanted = pool_workers((double)result->count * call->op->cost);
+    job.task_rows =
+        pool_task_items(job.rows, wanted, least(job.rows, divide_up(TASK_ELEMENTS, job.depth)));
     const int64_t tasks = divide_up(job.rows, job.task_rows);
-    const int workers = (int)least(tasks, pool_workers((double)result->count * call->op->cost));
+    const int workers = (int)least(tasks, wanted);
     bool stages = dtype_in(call->dtype, DTYPES_HALF);
     for (int i = X; i < OPERANDS; i++)
         stages |= call->inputs[i]->strides[call->inputs[i]->shape.rank - 1] != 1;

@@ -96,12 +96,6 @@ static inline const char *run_head(const plan *p, map_run *run) {
     return run->stream && bytes >= size ? run_part(p, run, bytes / size) : NULL;
 }
 
-static const char *run_alone(const plan *p, map_run *run) {
-    const char *refusal = run_head(p, run);
-    run->gap = stream_gap((int64_t)run->count, p->widest, p->streams);
-    return refusal ? refusal : p->job->kernel(run);
-}
-
 /* Runs that are too short to be cut into streams are streams themselves. */
 static const char *run_in_turns(const plan *p, map_run *runs, int count) {
     const size_t turn = (size_t)p->turn;
@@ -117,34 +111,63 @@ static const char *run_in_turns(const plan *p, map_run *runs, int count) {
     return refusal;
 }
 
-static const char *run_rows(const plan *p, const matrix *views, int64_t rows, size_t columns) {
-    const iteration *job = p->job;
-    const int64_t step = !p->flat ? 1 : p->tile_layers > 1 ? rows : p->staged_rows;
-    const bool takes_turns =
-        p->turn && rows > step && !stream_gap(step * (int64_t)columns, p->widest, p->streams);
-    const int64_t band = takes_turns ? round_up(divide_up(rows, p->streams), step) : rows;
-    map_run runs[MEMORY_STREAMS];
-    for (int k = 0; k < (takes_turns ? p->streams : 1); k++)
-        runs[k] = (map_run){.scalars = p->scalars >> 1,
-                            .fetch_ahead = p->fetch_ahead,
-                            .fetch_result = p->fetch_result,
-                            .fetch_first = p->fetch_first,
-                            .attributes = job->attributes};
-    const int64_t ahead = p->tall && !p->flat ? (int64_t)tuned_map_prefetched_rows : rows;
+static void open_run(const plan *p, map_run *run) {
+    *run = (map_run){.scalars = p->scalars >> 1,
+                     .fetch_ahead = p->fetch_ahead,
+                     .fetch_result = p->fetch_result,
+                     .fetch_first = p->fetch_first,
+                     .attributes = p->job->attributes};
+}
+
+static inline void point_at_row(const plan *p, map_run *run, const matrix *views, int64_t row) {
+    const iterator_operand *operands = p->job->operands;
+    run->out = submatrix(views[0], row, 0, operands[0].staging.staged_size).data;
+    for (int k = 1; k < p->job->count; k++)
+        run->in[k - 1] = submatrix(views[k], row, 0, operands[k].staging.staged_size).data;
+}
+
+/* Each kernel call takes `step` rows, and the tile's bands take turns. */
+static const char *run_bands(const plan *p, const matrix *views, int64_t rows, size_t columns,
+                             int64_t step) {
+    const int64_t band = round_up(divide_up(rows, p->streams), step);
     const char *refusal = NULL;
+    map_run runs[MEMORY_STREAMS];
+    for (int k = 0; k < MEMORY_STREAMS; k++) open_run(p, &runs[k]);
     for (int64_t top = 0; !refusal && top < band; top += step) {
-        map_run *run = runs;
-        for (int64_t row = top; row < rows; row += band, run++) {
-            run->count = (size_t)least(step, rows - row) * columns;
-            run->out = submatrix(views[0], row, 0, job->operands[0].staging.staged_size).data;
-            for (int k = 1; k < job->count; k++)
-                run->in[k - 1] =
-                    submatrix(views[k], row, 0, job->operands[k].staging.staged_size).data;
+        int count = 0;
+        for (int64_t row = top; row < rows; row += band, count++) {
+            point_at_row(p, &runs[count], views, row);
+            runs[count].count = (size_t)least(step, rows - row) * columns;
         }
-        if (top + ahead < rows) prefetch_row(p, views, top + ahead, columns);
-        refusal = takes_turns ? run_in_turns(p, runs, (int)(run - runs)) : run_alone(p, runs);
+        refusal = run_in_turns(p, runs, count);
     }
     return refusal;
+}
+
+static const char *run_rows(const plan *p, const matrix *views, int64_t rows, size_t columns) {
+    const iteration *job = p->job;
+    const int64_t step = !p->flat ? 1 : p->tile_layers > 1 ? rows : least(p->staged_rows, rows);
+    const size_t gap = stream_gap(step * (int64_t)columns, p->widest, p->streams);
+    if (p->turn && rows > step && !gap) return run_bands(p, views, rows, columns, step);
+    map_run run;
+    open_run(p, &run);
+    point_at_row(p, &run, views, 0);
+    run.gap = gap;
+    int64_t strides[MAX_OPERANDS] = {0};
+    for (int k = 0; k < job->count; k++)
+        strides[k] = step * views[k].row_stride * (int64_t)job->operands[k].staging.staged_size;
+    const int64_t ahead = p->tall && !p->flat ? (int64_t)tuned_map_prefetched_rows : rows;
+    for (int64_t top = 0;; top += step) {
+        run.count = (size_t)least(step, rows - top) * columns;
+        if (top + ahead < rows) prefetch_row(p, views, top + ahead, columns);
+        const char *refusal = p->stream ? run_head(p, &run) : NULL;
+        if (!refusal) refusal = job->kernel(&run);
+        if (refusal || top + step >= rows) return refusal;
+        if (p->stream) point_at_row(p, &run, views, top); /* before its head */
+        run.out = (char *)run.out + strides[0];
+        for (int k = 1; k < job->count; k++)
+            run.in[k - 1] = (const char *)run.in[k - 1] + strides[k];
+    }
 }
 
 /* A result that is converted is streamed by the cast, where the tile is one run. */

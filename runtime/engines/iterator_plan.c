@@ -22,6 +22,8 @@ enum {
     CROWDED_BYTES = 512,   /* rows a multiple of this apart fall into a few sets of the cache */
     LEAST_TRANSPOSED = 48, /* elements */
     STREAMED_TILES = 256,
+    STREAMED_ROW_BYTES = 1024,
+    FEW_COLUMNS = 4,
 };
 
 static int64_t stride_along(const iterator_operand *operand, int64_t from_the_end) {
@@ -81,12 +83,12 @@ static int transposed_axis(const plan *p) {
 }
 
 /* Outer axes along which an input is denser than along the rows share cache lines with the tile, so
- * they are looped over first. */
+ * they are looped over first. For a tile of very few columns, so are those of the result. */
 static void hasten_dense_axes(plan *p) {
     for (int i = p->skipped; i < p->outer_count; i++) {
         const loop_axis axis = p->outer[i];
         bool is_denser = false;
-        for (int k = 1; k < p->job->count; k++)
+        for (int k = p->columns.size < FEW_COLUMNS ? 0 : 1; k < p->job->count; k++)
             is_denser |= axis.strides[k] && llabs(axis.strides[k]) < llabs(p->rows.strides[k]) &&
                          llabs(axis.strides[k]) < SHORT_ROW;
         if (!is_denser) continue;
@@ -218,7 +220,12 @@ static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     p->rows = take_axis(p, transposed >= 0 ? transposed : p->skipped);
     hasten_dense_axes(p);
     const bool repeats = repeats_rows(p);
-    p->flat = p->rows.size == 1 || p->columns.size < SHORT_ROW || repeats || has_small_matrices(p);
+    /* Stores past the cache need long runs, so the rows of a dense result are worth joining. */
+    const bool joins_lines = p->stream && transposed < 0 && p->columns.strides[0] == 1 &&
+                             p->rows.strides[0] == p->columns.size &&
+                             p->columns.size * p->widest < STREAMED_ROW_BYTES;
+    p->flat = p->rows.size == 1 || p->columns.size < SHORT_ROW || joins_lines || repeats ||
+              has_small_matrices(p);
     const int64_t staging_bytes = choose_staging(p);
 
     /* A transposed operand gives whole cache lines, and the others keep runs long enough to

@@ -111,11 +111,12 @@ static void rows(reduce_state state, const reduce_block *block) {
 
 /* The vectors are copied, since at some strides the cache could not hold them all. */
 INLINE void join_down(moments *totals, const lane *from, ptrdiff_t stride, ptrdiff_t height,
-                      size_t width) {
+                      size_t width, ptrdiff_t lead) {
     vec x[PASS_ROWS];
     const vec first = load_first(from, width, 0);
     vec sum = {0};
     for (ptrdiff_t row = 0; row < height; row++) {
+        prefetch(from + row * stride, lead);
         x[row] = load_first(from + row * stride, width, 0);
         sum += x[row] - first;
     }
@@ -130,11 +131,12 @@ INLINE void join_down(moments *totals, const lane *from, ptrdiff_t stride, ptrdi
 }
 
 static void columns(reduce_state state, const reduce_block *block) {
+    const ptrdiff_t lead = lead_of_pass(block, PASS_ROWS);
     for (size_t top = 0; top < block->rows; top += PASS_ROWS)
         for (size_t i = 0; i < block->columns; i += LANES)
             join_down((moments *)state.data + i / WIDE_LANES, block_row(block, top) + i,
                       block->row_stride, (ptrdiff_t)smaller(PASS_ROWS, block->rows - top),
-                      smaller(LANES, block->columns - i));
+                      smaller(LANES, block->columns - i), lead);
 }
 
 static void merge(reduce_state state, reduce_state later, size_t count) {

@@ -106,10 +106,11 @@ static void rows(reduce_state state, const reduce_block *block) {
 
 /* The vectors are copied, since at some strides the cache could not hold them all. */
 INLINE void include_down(exponentials *total, const lane *from, ptrdiff_t stride, ptrdiff_t height,
-                         size_t width) {
+                         size_t width, ptrdiff_t lead) {
     vec x[PASS_ROWS];
     vec greatest = splat(-INFINITY);
     for (ptrdiff_t row = 0; row < height; row++) {
+        prefetch(from + row * stride, lead);
         x[row] = load_first(from + row * stride, width, 0);
         greatest = max_or_nan(greatest, x[row]);
     }
@@ -120,11 +121,12 @@ INLINE void include_down(exponentials *total, const lane *from, ptrdiff_t stride
 }
 
 static void columns(reduce_state state, const reduce_block *block) {
+    const ptrdiff_t lead = lead_of_pass(block, PASS_ROWS);
     for (size_t top = 0; top < block->rows; top += PASS_ROWS)
         for (size_t i = 0; i < block->columns; i += LANES)
             include_down((exponentials *)state.data + i / LANES, block_row(block, top) + i,
                          block->row_stride, (ptrdiff_t)smaller(PASS_ROWS, block->rows - top),
-                         smaller(LANES, block->columns - i));
+                         smaller(LANES, block->columns - i), lead);
 }
 
 static void merge(reduce_state state, reduce_state later, size_t count) {

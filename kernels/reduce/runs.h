@@ -39,6 +39,12 @@ INLINE bool may_read_ahead(const reduce_block *block) {
     return block->row_stride == (ptrdiff_t)block->columns && block->rows * block->columns >= LANES;
 }
 
+/* For a pass down `rows` rows at a time, which are more streams than the hardware follows: how far
+ * ahead of an element to prefetch. */
+INLINE ptrdiff_t lead_of_pass(const reduce_block *block, size_t rows) {
+    return block->columns < 32 * LINE_LANES ? (ptrdiff_t)rows * block->row_stride : 2 * LINE_LANES;
+}
+
 /* A run is whole vectors, then from 1 to LANES elements more. Those are the `wanted` lanes of the
  * vector at `offset`, which overlaps the one before if there is one. */
 typedef struct {

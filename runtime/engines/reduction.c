@@ -13,6 +13,7 @@
 
 enum {
     WIDEST_GROUP = 1024,
+    WIDEST_SPLIT_GROUP = 8192,
     STAGING_BYTES = 16 << 10,
     MERGED_AT_ONCE = 8,
     SHORTEST_SPLIT = 64,
@@ -111,6 +112,15 @@ static void sort_axes(plan *p) {
     take_inner(&p->kept, tall ? 1 : tuned_reduced_wide_columns);
 }
 
+/* Wider groups of columns make longer streams for a cheap reducer. Their states are too large for
+ * the stack, so they must be split, and must finish straight into the result. */
+static bool suits_wide_groups(const plan *p) {
+    return !p->by_rows && !p->staged && p->job->cost < (int64_t)tuned_costly_op &&
+           p->kept.inner.size > WIDEST_GROUP && p->kept.inner.out_stride == 1 &&
+           !p->job->result.convert && p->reduced.inner.size >= 4 * (int64_t)SHORTEST_SPLIT &&
+           p->kept.total * p->reduced.total > LEAST_TASKS * tuned_reduction_task_elements;
+}
+
 /* Short rows and narrow columns are staged transposed, so that the reducer sees the long side. */
 static void choose_blocks(plan *p) {
     const loop_axis kept = p->kept.inner;
@@ -142,6 +152,10 @@ static void choose_blocks(plan *p) {
     /* Whole vectors of outputs, for any lane. */
     if (p->by_rows && p->width > REDUCE_CAPACITY_STEP) p->width -= p->width % REDUCE_CAPACITY_STEP;
     p->width = least(least(p->width, WIDEST_GROUP), kept.size);
+    if (suits_wide_groups(p))
+        p->width = round_up(divide_up(kept.size, divide_up(kept.size, WIDEST_SPLIT_GROUP)),
+                            REDUCE_CAPACITY_STEP);
+    p->width = least(p->width, kept.size);
     p->capacity = (size_t)round_up(p->width, REDUCE_CAPACITY_STEP);
     p->groups_across = kept.size == p->width ? 1 : divide_up(kept.size, p->width);
     p->groups = p->groups_across;
@@ -153,6 +167,7 @@ static void choose_blocks(plan *p) {
     if (p->kept.total * length <= tuned_reduction_task_elements) return;
     int64_t shortest = most(task_elements / p->width,
                             divide_up(length, most((int64_t)tuned_reduction_tasks / p->groups, 1)));
+    if (p->width > WIDEST_GROUP) shortest = least(shortest, length / 2);
     p->split_length = round_up(shortest, p->by_rows ? 16 * SHORTEST_SPLIT : SHORTEST_SPLIT);
     p->splits = divide_up(length, p->split_length);
     p->groups_per_task = most(task_elements / (p->width * length), 1);

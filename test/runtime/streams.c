@@ -158,6 +158,15 @@ static void check_pad(void) {
     ck_assert_int_eq(wrong, 0);
 }
 
+/* These are reduced in groups wider than the usual. */
+TEST(wide_columns_reduce_as_rows_do) {
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *x = tn_floor(tn_random_uniform(&rng, TN_F32, TN_SHAPE(259, 8201), -99, 99));
+    tn_tensor *rows = tn_copy(tn_transpose(x));
+    EXPECT_SAME(tn_sum(x, TN_AXES(0), 0), tn_sum(rows, TN_AXES(1), 0));
+    EXPECT_SAME(tn_argmax(x, 0, TN_I64), tn_argmax(rows, 1, TN_I64));
+}
+
 LOOP_TEST(streamed_passes_give_every_element, 5) {
     static void (*const checks[])(void) = {check_elementwise, check_join, check_indexing,
                                            check_rows, check_pad};

@@ -13,7 +13,6 @@ enum {
      * the same room for larger ones. */
     STAGED_SIDE = 128,
     STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
-    STAGED_HEIGHT = 2, /* blocks of A and of C, to each of B, which costs more to stage */
     /* Few rows of halves take blocks of this shape, and leave B where it is. */
     STREAMED_ROWS = 24,
     STREAMED_DEPTH = 2048,
@@ -169,12 +168,10 @@ static bool may_take_bf16_dots(tn_dtype dtype) { return dtype == TN_BF16 && tune
 
 static void cut_for_staging(plan *p, int64_t products, int workers) {
     const int64_t m = p->tile_rows, n = p->tile_columns, side = staged_side(p->job->dtype);
-    const bool is_fixed = may_take_bf16_dots(p->job->dtype);
-    const int64_t height = is_fixed ? side : STAGED_HEIGHT * side;
-    const int64_t fewest = products * divide_up(m, height) * divide_up(n, side);
-    if (fewest % workers && fewest < 4 * (int64_t)workers && !is_fixed)
+    const int64_t fewest = products * divide_up(m, side) * divide_up(n, side);
+    if (fewest % workers && fewest < 4 * (int64_t)workers && !may_take_bf16_dots(p->job->dtype))
         cut_for_threads(p, divide_up(round_up(fewest, workers), products));
-    if (p->tile_rows > height) p->tile_rows = even_side(p->tile_rows, height);
+    if (p->tile_rows > side) p->tile_rows = even_side(p->tile_rows, side);
     if (p->tile_columns > side) p->tile_columns = even_side(p->tile_columns, side);
 }
 
@@ -270,8 +267,8 @@ static void multiply_staged(const plan *p, const matrix_product *t, char *scratc
     const staging a_staging = staging_of_factor(dtype, job->conjugate_a);
     const staging b_staging = staging_of_factor(dtype, job->conjugate_b);
     char *a = scratch + PRODUCT_SCRATCH_BYTES;
-    char *c = a + STAGED_HEIGHT * STAGED_BLOCK_BYTES;
-    char *b = c + STAGED_HEIGHT * STAGED_BLOCK_BYTES;
+    char *c = a + STAGED_BLOCK_BYTES;
+    char *b = c + STAGED_BLOCK_BYTES;
     /* A last tile of one column must not pass for a column-major B. */
     const ptrdiff_t width = (ptrdiff_t)(parts * t->n) + (parts * t->n == 1 && t->whole_n > 1);
     for (int64_t deep = 0; deep < (int64_t)t->k; deep += most_depth) {
@@ -384,9 +381,8 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     choose_tiles(&p, products * p.slices, workers);
     const int64_t tasks = p.tiles == 1 ? 1 : divide_up(p.tiles, p.tiles_per_task);
     workers = (int)least(workers, tasks);
-    p.scratch_bytes = p.staged
-                          ? PRODUCT_SCRATCH_BYTES + (2 * STAGED_HEIGHT + 2) * STAGED_BLOCK_BYTES
-                          : product_scratch_bytes(first, dtype_size(job->dtype));
+    p.scratch_bytes = p.staged ? PRODUCT_SCRATCH_BYTES + 4 * STAGED_BLOCK_BYTES
+                               : product_scratch_bytes(first, dtype_size(job->dtype));
     const size_t all_scratch = (size_t)workers * p.scratch_bytes;
     p.scratch =
         memory_allocate(thread, all_scratch + (size_t)(p.slices - 1) * result_bytes(job), function);

@@ -55,7 +55,7 @@ INLINE gemm_strategy choose_strategy(const matrix_product *p) {
     if (can_run(GEMM_FEW_ROWS, p) && p->whole_m <= tuned_gemm_few_rows_most &&
         p->whole_n >= 4 * NR && p->whole_n * sizeof(lane) >= 2 * LINE_BYTES * p->whole_m)
         return GEMM_FEW_ROWS;
-    if (can_run(GEMM_TINY, p) &&
+    if (can_run(GEMM_TINY, p) && (!LANE_IS_FLOAT || p->m < MOST_TILE_ROWS) &&
         p->m * p->k * (p->b.column_stride == 1 ? 1 : 2 * p->n) <= tuned_gemm_tiny_most_steps)
         return GEMM_TINY;
     if (can_run(GEMM_NARROW, p) && p->n <= tuned_gemm_narrow_most_vectors * LANES)

@@ -10,10 +10,11 @@
  * 16 registers, 4 rows leave the processor room to overlap one short tile with the next. */
 enum { NARROW_ROWS = VECTOR_REGISTERS / 4, NARROW_WIDTH = 2 * LANES };
 
-/* The rows after the last whole tile go to the usual ones. */
+/* The last tile overlaps the one before it. Where it cannot, its rows go to the usual ones. */
 INLINE void multiply_narrow_with(matrix_product p, product_run run, lane *scratch, tile_shape shape,
                                  bool is_wide) {
-    const size_t whole = p.m - p.m % (size_t)shape.rows;
+    const size_t rows = (size_t)shape.rows;
+    const size_t whole = p.m >= rows && !p.accumulate ? p.m : p.m - p.m % rows;
     for (size_t i = 0; i < run.count; i++) {
         if (i) step_to_next_product(&p, run);
         matrix_product q = p;
@@ -23,8 +24,8 @@ INLINE void multiply_narrow_with(matrix_product p, product_run run, lane *scratc
             copy_slots[LANE_DTYPE].tile(&to, &from, p.k, p.n);
             q.b = to;
         }
-        for (size_t top = 0; top < whole; top += (size_t)shape.rows) {
-            tile t = leftmost_tile(&q, top);
+        for (size_t top = 0; top < whole; top += rows) {
+            tile t = leftmost_tile(&q, smaller(top, whole - rows));
             microkernel(t, shape);
             for (size_t left = NARROW_WIDTH; is_wide && left < p.n; left += NARROW_WIDTH) {
                 step_right(&t, NARROW_WIDTH, NARROW_WIDTH);

@@ -132,7 +132,7 @@ static bool suits_fixed_cuts(const matrix_product *p, size_t depth, size_t size)
  * the same NaN, on any number of threads. Rows may follow that number where the kernels go down
  * them in order, unless the last part is so short that its tiles would not be evened out. */
 static void cut_at_whole_tiles(plan *p, int64_t wanted) {
-    enum { ROW_STEP = 24, EVENED_ROWS = 6, FINE_PARTS = 32 };
+    enum { ROW_STEP = 24, EVENED_ROWS = 7, FINE_PARTS = 32 };
     const int64_t m = p->tile_rows;
     const int64_t n = p->tile_columns;
     const bool has_tiny_a = m * p->slice_depth <= tuned_tiny_matrix_elements;

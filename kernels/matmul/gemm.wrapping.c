@@ -12,9 +12,17 @@
 
 /* C' = B' A', without the bias. */
 INLINE matrix_product transposed_product(const matrix_product *p) {
-    return (matrix_product){
-        p->n, p->m,          p->k,       transposed(p->b), transposed(p->a), transposed(p->c),
-        NULL, p->accumulate, p->whole_n, p->whole_m};
+    return (matrix_product){p->n,
+                            p->m,
+                            p->k,
+                            transposed(p->b),
+                            transposed(p->a),
+                            transposed(p->c),
+                            NULL,
+                            p->accumulate,
+                            p->whole_n,
+                            p->whole_m,
+                            false};
 }
 
 /* Whether C is a column that is better seen as a row, so that vectors run down A. */

@@ -24,7 +24,7 @@ INLINE size_t compact_bytes(matrix x, size_t rows, size_t columns) {
 /* For each product of a run alike, but for the addresses. */
 static lookahead plan_lookahead(const matrix_product *p, product_run run) {
     lookahead ahead = {.turns = 0};
-    if (!LANE_IS_FLOAT || (!run.a_stride && !run.b_stride)) return ahead;
+    if (!LANE_IS_FLOAT || !p->is_in_large_batch) return ahead;
     const size_t bytes[] = {run.a_stride ? compact_bytes(p->a, p->m, p->k) : 0,
                             run.b_stride ? compact_bytes(p->b, p->k, p->n) : 0,
                             compact_bytes(p->c, p->m, p->n)};

@@ -12,6 +12,7 @@ typedef struct {
     /* Of the product that this is a tile of. They alone decide the order of additions, so that the
      * bits do not depend on the tiling. */
     size_t whole_m, whole_n;
+    bool is_in_large_batch; /* one that the nearer caches cannot hold */
 } matrix_product;
 
 /* Bytes of aligned scratch memory that are enough for any product. */

@@ -23,6 +23,7 @@ enum {
 typedef struct {
     const product_batch *job;
     bool staged, streams_b, blas, has_fixed_cuts;
+    bool is_large_batch;
     bool unifies_nans; /* where some number of threads would cut the products differently */
     int64_t tile_rows, tile_columns, tiles_down, tiles_across, tiles, tiles_per_task;
     int64_t slices, slice_depth;
@@ -245,6 +246,7 @@ static matrix_product locate_tile(const plan *p, int64_t index, result_block *bl
     }
     if (t.bias)
         t.bias = (const char *)t.bias + (size_t)left * dtype_size(computing_dtype(job->dtype));
+    t.is_in_large_batch = p->is_large_batch;
     t.m = (size_t)block->rows;
     t.n = (size_t)block->columns;
     return t;
@@ -378,6 +380,10 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     /* No number of threads would cut the products of a larger batch. */
     p.unifies_nans = matmul_slots[job->dtype].unify_nans && !p.blas && !p.has_fixed_cuts &&
                      products < (int64_t)tuned_uncut_products * TN_MAX_THREADS;
+    const size_t elements = (first->m + first->n) * first->k + first->m * first->n;
+    p.is_large_batch =
+        products > 1 && (double)products * (double)elements * (double)dtype_size(job->dtype) >
+                            4 * (double)tuned_l2_bytes;
     choose_tiles(&p, products * p.slices, workers);
     const int64_t tasks = p.tiles == 1 ? 1 : divide_up(p.tiles, p.tiles_per_task);
     workers = (int)least(workers, tasks);

@@ -170,7 +170,8 @@ static tn_status multiply(const op_call *call, tn_tensor *result, const void *bi
                                  bias,
                                  false,
                                  0,
-                                 (size_t)b.columns};
+                                 (size_t)b.columns,
+                                 false};
     job.conjugate_a = is_complex && flags_of(call) & TN_CONJUGATE_A;
     job.conjugate_b = is_complex && flags_of(call) & TN_CONJUGATE_B;
     find_batches(&job, &a, &b, &result->shape);

@@ -3,6 +3,7 @@
 #include "kernels/cast/bf16.h"
 #include "kernels/cast/loop.h"
 #include "kernels/cast/slots.h"
+#include "kernels/simd/stored.h"
 
 INLINE void widen_f16(void *restrict out, const void *restrict in) {
     UNROLLED for (size_t i = 0; i < CAST_STEP; i += LANES)
@@ -16,8 +17,8 @@ INLINE void narrow_to_f16(void *restrict out, const void *restrict in) {
 }
 
 INLINE void widen_bf16(void *restrict out, const void *restrict in) {
-    OVER_LANES for (size_t i = 0; i < CAST_STEP; i++)((u32 *)out)[i] = (u32)((const u16 *)in)[i]
-                                                                       << 16;
+    UNROLLED for (size_t i = 0; i < CAST_STEP; i += LANES)
+        store((lane *)out + i, load_stored(TN_BF16, (const u16 *)in + i));
 }
 
 INLINE void narrow_to_bf16(void *restrict out, const void *restrict in) {

@@ -209,3 +209,28 @@ LOOP_TEST(gradients_cross_bands, 6) {
         pooled_gradient(pool, tn_cast(x, TN_F32), geometries[_i / 2], tn_cast(seed, TN_F32)),
         narrow);
 }
+
+/* Wide padding and long strides make many kinds of window in a row, and of pixel going backward. */
+LOOP_TEST(a_row_pools_as_a_column_does, 8) {
+    const bool averages = _i & 1;
+    const int32_t stride = _i & 2 ? 19 : 1, dilation = averages || !(_i & 4) ? 1 : 2;
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *x =
+        tn_round(tn_random_normal(&rng, _i & 4 ? TN_F16 : TN_F32, TN_SHAPE(2, 1, 90, 19), 0, 9));
+    tn_tensor *y[2], *gradients[2];
+    for (int axis = 0; axis < 2; axis++) {
+        tn_pooling g = {.size = {1, 1}, .ceil_mode = true};
+        g.size[axis] = 32;
+        g.stride[axis] = stride;
+        g.padding[axis] = 16;
+        g.dilation[axis] = dilation;
+        const tn_axes order = axis ? TN_AXES(0, 1, 2, 3) : TN_AXES(0, 2, 1, 3);
+        tn_tape *tape = tn_tape_begin(&x, 1);
+        tn_tensor *images = tn_copy(tn_permute(x, order));
+        y[axis] = tn_permute((averages ? tn_average_pool2d : tn_max_pool2d)(images, g), order);
+        EXPECT_OK(tn_vjp(tape, y[axis], y[axis], &gradients[axis], 1));
+        tn_tape_end(tape);
+    }
+    EXPECT_SAME(y[1], y[0]);
+    EXPECT_SAME(gradients[1], gradients[0]);
+}

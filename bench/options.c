@@ -19,6 +19,7 @@ static const char help[] =
     "T makes it a transposed view; or it is `scalar`. Further operands take the last shape.\n"
     "\n"
     "  -b, --backward       time the gradients instead\n"
+    "      --fused          run each op or training step in a fused scope\n"
     "  -a, --axis N         the axis of a reduction (default: all) or scan (default: the last)\n"
     "  -s, --sweep A:B[:F]  replace N in the shapes by A, A*F, ... up to B; F is 4 by default\n"
     "  -f, --filter REGEX   only the rows whose names match; it also reaches train/cnn and\n"
@@ -126,11 +127,12 @@ static void read_op(int count, char **words, options *o) {
     }
 }
 
-enum { TIME = 256, CORES, NO_ROOFLINE, PROFILE, TRACE };
+enum { TIME = 256, CORES, FUSED, NO_ROOFLINE, PROFILE, TRACE };
 
 static void read_option(int letter, const char *word, options *o) {
     switch (letter) {
     case 'b': o->request.backward = true; break;
+    case FUSED: o->request.fused = true; break;
     case 'a': read_axis(optarg, &o->request); break;
     case 's': read_sweep(optarg, o); break;
     case 'f': read_filter(optarg, o); break;
@@ -154,6 +156,7 @@ static void read_option(int letter, const char *word, options *o) {
 
 void read_options(int argc, char **argv, options *o) {
     static const struct option known[] = {{"backward", no_argument, NULL, 'b'},
+                                          {"fused", no_argument, NULL, FUSED},
                                           {"axis", required_argument, NULL, 'a'},
                                           {"sweep", required_argument, NULL, 's'},
                                           {"filter", required_argument, NULL, 'f'},

@@ -19,6 +19,7 @@ static void append(char text[NAME_BYTES], const char *more) {
 
 static void offer(const visitor *v, request r) {
     r.backward = v->o->request.backward;
+    r.fused = v->o->request.fused;
     if (r.backward) append(r.name, "/backward");
     if (r.backward && r.prepare_program) return;
     if (!v->o->has_filter || regexec(&v->o->filter, r.name, 0, NULL, 0) == 0)

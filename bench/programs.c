@@ -18,7 +18,7 @@ static void train(trial *t, tn_tensor *(*loss)(tn_tensor **in, tn_tensor **p)) {
     const size_t count = t->watched_count;
     if (!t->optimizer) t->optimizer = tn_adam(t->watched, count, 1e-3);
     tn_tensor *gradients[MAX_WATCHED];
-    tn_scope scope = tn_scope_begin();
+    tn_scope scope = t->begin_scope();
     tn_tape *tape = tn_tape_begin(t->watched, count);
     tn_gradients(tape, loss(t->in, t->watched), gradients, count);
     tn_clip_by_global_norm(gradients, count, tn_num(1), gradients);
@@ -40,13 +40,15 @@ void prepare_tiny_add(trial *t) {
 }
 
 static void chain_step(trial *t) {
-    tn_scope scope = tn_scope_begin();
+    tn_scope scope = t->begin_scope();
     tn_tape *tape = tn_tape_begin(t->watched, 1);
     tn_tensor *y = t->watched[0];
     for (int i = 0; i < 50; i++) y = tn_add(tn_multiply(y, t->in[0]), t->in[1]);
     tn_tensor *gradient = NULL;
     tn_gradients(tape, tn_sum(y, TN_ALL_AXES, 0), &gradient, 1);
+    tn_keep(gradient);
     tn_scope_end(scope);
+    tn_release(gradient);
 }
 
 void prepare_chain(trial *t) {

@@ -89,9 +89,10 @@ static double bytes_of(tn_tensor *x) {
 }
 
 static void forward_step(trial *t) {
-    tn_scope scope = tn_scope_begin();
-    call_op(t);
+    tn_scope scope = t->begin_scope();
+    tn_tensor *result = tn_keep(call_op(t)); /* or a fused scope would not compute it */
     tn_scope_end(scope);
+    tn_release(result);
 }
 
 static void backward_step(trial *t) {
@@ -152,8 +153,10 @@ static const char *prepare_op(const request *r, trial *t) {
 }
 
 const char *prepare_trial(const request *r, trial *t) {
-    *t = (trial){
-        .dtype = r->dtype, .rng = tn_rng_from_seed(0), .axis = r->has_axis ? r->axis : NO_AXIS};
+    *t = (trial){.dtype = r->dtype,
+                 .begin_scope = r->fused ? tn_scope_begin_fused : tn_scope_begin,
+                 .rng = tn_rng_from_seed(0),
+                 .axis = r->has_axis ? r->axis : NO_AXIS};
     const char *problem = NULL;
     if (r->prepare_program)
         r->prepare_program(t);

@@ -14,6 +14,7 @@ struct trial {
     double survey_bytes;                     /* read in a pass of their own, before the others */
     double read_bytes, written_bytes, flops; /* of one step; 0 where they mean nothing */
     tn_dtype dtype;
+    tn_scope (*begin_scope)(void); /* of a step */
 
     tn_rng rng;
     tn_tensor *in[MAX_TENSORS];
@@ -38,7 +39,7 @@ typedef struct {
     char shapes[NAME_BYTES]; /* separated by spaces */
     bool has_axis;
     int axis;
-    bool backward;
+    bool backward, fused;
 } request;
 
 /* Makes the inputs in the current scope. Returns NULL, or why the request makes no sense. */

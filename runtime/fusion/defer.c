@@ -53,7 +53,9 @@ static bool should_wait(const op_call *call, const op_result *planned, bool foll
     for (int64_t i = 0; i < planned->shape.rank; i++) count *= (uint64_t)planned->shape.dims[i];
     if (follows_pending) return count > 0;
     if (call->op->form->can_wait) return false;
-    if (count && call->op->form->describe) count = (uint64_t)call->inputs[0]->count;
+    /* A reduction of ready terms gains only by sharing their trip from beyond the cache. */
+    if (count && call->op->form->describe)
+        count = (uint64_t)call->inputs[0]->count / tuned_fused_reduction_factor;
     return count >= least_fused_elements && could_wait(call);
 }
 

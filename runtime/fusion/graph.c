@@ -7,9 +7,10 @@
 
 graph *open_graph(thread_state *thread, const char *function) {
     if (thread->pending) return graph_of(thread);
-    graph *g = memory_allocate(thread, sizeof *g, function);
+    graph *g = memory_allocate(thread, sizeof *g + READER_LISTS * sizeof(reader *), function);
     if (!g) return NULL;
-    *g = (graph){.head.deferrer = &fusion, .thread = thread};
+    *g = (graph){.head.deferrer = &fusion, .thread = thread, .list_count = FEW_READER_LISTS};
+    for (size_t i = 0; i < FEW_READER_LISTS; i++) g->readers[i] = NULL;
     thread->pending = &g->head;
     return g;
 }
@@ -36,19 +37,30 @@ static void unlink_operand(const node *n, size_t operand) {
     if (own->next) own->next->link = own->link;
 }
 
+static void use_all_lists(graph *g) {
+    g->list_count = READER_LISTS;
+    memset(g->readers, 0, READER_LISTS * sizeof(reader *));
+    for (node *n = g->oldest; n; n = n->newer)
+        for (size_t i = 0; i < n->count; i++) link_operand(g, n, i, n->inputs[i]);
+}
+
 node *add_node(graph *g, op_id id, node_kind kind, const op_call *call, tn_tensor *result) {
     const size_t attribute_bytes = op_table[id].form->attribute_bytes;
     node *n = memory_allocate(g->thread, sizeof *n + attribute_bytes, call->name);
     if (!n) return NULL;
-    *n = (node){.head.work = &g->head,
-                .older = g->newest,
-                .position = g->next_position++,
-                .op = id,
-                .kind = kind,
-                .dtype = call->dtype,
-                .name = call->name,
-                .result = result,
-                .count = call->count};
+    if (g->count == g->list_count && g->count < READER_LISTS) use_all_lists(g);
+    n->head = (pending_call){.work = &g->head};
+    n->older = g->newest;
+    n->newer = NULL;
+    n->position = g->next_position++;
+    n->op = id;
+    n->kind = kind;
+    n->dtype = call->dtype;
+    n->name = call->name;
+    n->was_evaluated = false;
+    n->result = result;
+    n->count = call->count;
+    n->plan.stamp = 0;
     if (attribute_bytes) memcpy(n->attributes, call->attributes, attribute_bytes);
     for (size_t i = 0; i < n->count; i++) {
         link_operand(g, n, i, tensor_retain(call->inputs[i]));

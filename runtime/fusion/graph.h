@@ -51,7 +51,8 @@ typedef struct node {
     _Alignas(8) char attributes[];
 } node;
 
-enum { READER_LISTS = 1024 };
+/* A small graph uses few lists, since clearing them all would show. */
+enum { FEW_READER_LISTS = 32, READER_LISTS = 1024 };
 
 typedef struct {
     pending_work head;
@@ -62,7 +63,8 @@ typedef struct {
     bool is_running, is_dropping;
     bool isolates_reductions; /* each runs alone, on stored terms */
     node *dying;
-    reader *readers[READER_LISTS]; /* the newest first */
+    size_t list_count;
+    reader *readers[]; /* the newest first */
 } graph;
 
 static inline graph *graph_of(const thread_state *thread) { return (graph *)thread->pending; }
@@ -89,7 +91,7 @@ node *add_node(graph *g, op_id id, node_kind kind, const op_call *call, tn_tenso
 
 /* The list that has every reader of the storage of `x`, among others. */
 static inline reader **readers_of(graph *g, const tn_tensor *x) {
-    return &g->readers[x->base->id % READER_LISTS];
+    return &g->readers[x->base->id & (g->list_count - 1)];
 }
 
 static inline size_t operand_of(const reader *r) { return (size_t)(r - r->node->readers); }

@@ -137,17 +137,40 @@ static bool reads_destination_elsewhere(const node *write) {
     return may_overlap(source, write->result);
 }
 
+static bool run_into(thread_state *thread, const node *n, tn_tensor *elements) {
+    const op_call call = call_of(thread, n);
+    tn_tensor shaped = *n->result;
+    shaped.data = elements->data;
+    shaped.base = elements;
+    return call.op->form->run(&call, &shaped) == TN_OK;
+}
+
 /* One call gains nothing from a nest, and its own engine knows more about its layouts. */
 static bool run_alone(pass *p) {
     thread_state *thread = p->evaluation->graph->thread;
     const node *n = p->first->members;
     const op_call call = call_of(thread, n);
     if (n->kind == NODE_WRITE) return call.op->form->run(&call, n->result) == TN_OK;
-    if (!place_outputs(p, p->first)) return false;
-    tn_tensor shaped = *n->result;
-    shaped.data = n->plan.output->data;
-    shaped.base = n->plan.output->elements;
-    return call.op->form->run(&call, &shaped) == TN_OK;
+    return place_outputs(p, p->first) && run_into(thread, n, n->plan.output->elements);
+}
+
+/* If it is small and nothing else waits, even planning it would show. */
+static bool needs_no_plan(const evaluation *e) {
+    const graph *g = e->graph;
+    const tn_tensor *result = g->newest->result;
+    return g->count == 1 && !g->writes && !g->thread->profile &&
+           tensor_bytes(result) <= (size_t)tuned_l2_bytes && result->id >= e->first_id;
+}
+
+static bool run_only_call(graph *g) {
+    node *n = g->newest;
+    tn_tensor *elements = tensor_new(g->thread, n->result->dtype, &n->result->shape, n->name);
+    const bool done = elements && run_into(g->thread, n, elements);
+    if (done)
+        retire_node(g, n, elements);
+    else
+        tensor_drop(g->thread, elements);
+    return done;
 }
 
 static void report_pass(const pass *p, bool is_alone) {
@@ -246,7 +269,7 @@ bool evaluate_nodes(evaluation *e) {
     thread->entry = NULL;
     g->is_running = true;
     e->name = e->last->name;
-    const bool done = partition(e) && run_nests(e);
+    const bool done = needs_no_plan(e) ? run_only_call(g) : partition(e) && run_nests(e);
     if (!done) lose_graph(g);
     for (arena_chunk *next = NULL; e->chunks; e->chunks = next) {
         next = e->chunks->next;

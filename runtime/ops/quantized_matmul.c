@@ -133,8 +133,7 @@ static void multiply_task(void *context, int64_t task, int worker) {
         &part, job->scratch + (size_t)worker * CODE_PRODUCT_SCRATCH_BYTES);
 }
 
-/* `a` is contiguous if it has batch axes. Rows are split only where columns share out unevenly,
- * since each part packs b anew. */
+/* `a` is contiguous if it has batch axes. Each part of the rows packs b anew. */
 static tn_status multiply(const op_call *call, const tn_tensor *a, const tn_tensor *addend,
                           tn_tensor *result) {
     const tn_tensor *b = call->inputs[1];
@@ -143,8 +142,10 @@ static tn_status multiply(const op_call *call, const tn_tensor *a, const tn_tens
     product_job job = {.whole = {(size_t)m, (size_t)n, (size_t)b->shape.dims[0], codes_of(a),
                                  codes_of(b), addend->data, result->data, (size_t)n}};
     int workers = pool_workers((double)(m + PACKING_ROWS) * (double)b->count / PRODUCTS_PER_UNIT);
-    /* A task packs its rows of a for all its columns, and reads b fastest in long runs. */
-    const int64_t across = round_up(divide_up(n, m > tuned_code_few_rows ? 512 : 8192), workers);
+    /* A task packs its rows of a for all its columns, and reads b fastest in long runs. So threads
+     * share out the columns only if they would get too few rows. */
+    int64_t across = divide_up(n, m > tuned_code_few_rows ? 512 : 8192);
+    if (m < 4 * LEAST_TASK_ROWS * (int64_t)workers) across = round_up(across, workers);
     job.task_columns = round_up(divide_up(n, across), 64);
     job.tasks_across = divide_up(n, job.task_columns);
     const bool splits = job.tasks_across % workers && job.tasks_across < 8 * (int64_t)workers;

@@ -35,8 +35,7 @@ static void run_on_block(void *context, const result_block *block, int worker) {
     part.extents[loops->rank - 2] = block->rows;
     part.first[loops->rank - 1] = block->first_column;
     part.extents[loops->rank - 1] = block->columns;
-    run_region(loops, &part, p->workspaces + (size_t)worker * p->workspace_bytes,
-               (reduction_phase){0});
+    run_region(loops, &part, workspace_for(p, worker), (reduction_phase){0});
 }
 
 /* The nest's last output may take the place of a result that nothing else will read. */

@@ -58,20 +58,20 @@ static char *buffer_of(const lagging_write *w, int64_t task, int64_t block) {
 }
 
 static void run_on_block(const lagging_write *w, const nest *loops, int64_t task, int64_t block,
-                         int worker) {
-    const pass *p = w->pass;
-    const region part = block_of(p, loops, block, buffer_of(w, task, block));
-    run_region(loops, &part, p->workspaces + (size_t)worker * p->workspace_bytes,
-               (reduction_phase){0});
+                         char *workspace) {
+    const region part = block_of(w->pass, loops, block, buffer_of(w, task, block));
+    run_region(loops, &part, workspace, (reduction_phase){0});
 }
 
 static void compute_blocks(void *context, int64_t task, int worker) {
     const lagging_write *w = context;
     const pass *p = w->pass;
+    char *workspace = workspace_for(p, worker);
+    prepare_workspace(&w->copying, workspace);
     const int64_t first = task * p->blocks_per_task;
     for (int64_t block = first; block < least(first + p->blocks_per_task, p->blocks); block++) {
-        run_on_block(w, p->first, task, block, worker);
-        if (block - 1 > first) run_on_block(w, &w->copying, task, block - 1, worker);
+        run_on_block(w, p->first, task, block, workspace);
+        if (block - 1 > first) run_on_block(w, &w->copying, task, block - 1, workspace);
     }
 }
 
@@ -79,8 +79,10 @@ static void write_borders(void *context, int64_t task, int worker) {
     const lagging_write *w = context;
     const int64_t first = task * w->pass->blocks_per_task;
     const int64_t last = least(first + w->pass->blocks_per_task, w->pass->blocks) - 1;
-    run_on_block(w, &w->copying, task, first, worker);
-    if (last > first) run_on_block(w, &w->copying, task, last, worker);
+    char *workspace = workspace_for(w->pass, worker);
+    prepare_workspace(&w->copying, workspace);
+    run_on_block(w, &w->copying, task, first, workspace);
+    if (last > first) run_on_block(w, &w->copying, task, last, workspace);
 }
 
 /* `out` becomes a block buffer, and `destination` is what it was. */
@@ -116,11 +118,9 @@ static bool write_with_lag(pass *p, port *out) {
     thread_state *thread = p->evaluation->graph->thread;
     lagging_write w = {.pass = p};
     p->blocks_per_task = most(divide_up(p->blocks, p->workers > 1 ? 2 * (int64_t)p->workers : 1),
-                              LEAST_BLOCKS_PER_TASK);
+                              least(LEAST_BLOCKS_PER_TASK, divide_up(p->blocks, p->workers)));
     p->tasks = divide_up(p->blocks, p->blocks_per_task);
     if (!compile_lagging_write(&w, out) || !allocate_workspaces(p)) return false;
-    for (int worker = 0; worker < p->workers; worker++)
-        prepare_workspace(&w.copying, p->workspaces + (size_t)worker * p->workspace_bytes);
     w.buffers = memory_allocate_array(thread, (size_t)p->tasks * HELD_BLOCKS, w.buffer_bytes,
                                       out->node->name);
     if (w.buffers) {

@@ -200,6 +200,11 @@ bool compile_nest(pass *p, nest *loops, const int64_t *extents) {
     return true;
 }
 
+static void prepare_nests(const pass *p, char *workspace) {
+    for (const nest *loops = p->first; loops != p->end; loops = loops->next_to_run)
+        prepare_workspace(loops, workspace);
+}
+
 bool allocate_workspaces(pass *p) {
     const size_t workspaces = (size_t)p->workers * p->workspace_bytes;
     p->workspaces = memory_allocate(p->evaluation->graph->thread,
@@ -207,15 +212,19 @@ bool allocate_workspaces(pass *p) {
                                     p->first->last_member->name);
     if (!p->workspaces) return false;
     p->states = p->workspaces + workspaces;
-    for (int worker = 0; worker < p->workers; worker++)
-        for (const nest *loops = p->first; loops != p->end; loops = loops->next_to_run)
-            prepare_workspace(loops, p->workspaces + (size_t)worker * p->workspace_bytes);
+    prepare_nests(p, p->workspaces);
     return true;
+}
+
+char *workspace_for(const pass *p, int worker) {
+    char *workspace = p->workspaces + (size_t)worker * p->workspace_bytes;
+    if (worker) prepare_nests(p, workspace);
+    return workspace;
 }
 
 static void run_task(void *context, int64_t task, int worker) {
     const pass *p = context;
-    char *workspace = p->workspaces + (size_t)worker * p->workspace_bytes;
+    char *workspace = workspace_for(p, worker);
     const int64_t first = task * p->blocks_per_task;
     for (int64_t block = first; block < least(first + p->blocks_per_task, p->blocks); block++) {
         for (const nest *loops = p->first; loops != p->end; loops = loops->next_to_run) {

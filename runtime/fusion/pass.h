@@ -39,6 +39,8 @@ void cut_into_blocks(pass *p);
 bool compile_nest(pass *p, nest *loops, const int64_t *extents);
 /* The caller frees `workspaces`. */
 bool allocate_workspaces(pass *p);
+/* For the start of a task. Other threads prepare their own, or the caller would wait for each. */
+char *workspace_for(const pass *p, int worker);
 region block_of(const pass *p, const nest *loops, int64_t block, char *buffers);
 
 #endif

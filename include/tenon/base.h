@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TN_VERSION "0.1.0"
+#define TN_VERSION "0.2.0"
 
 #ifdef __cplusplus
 #define TN_BEGIN_API _Pragma("GCC visibility push(default)") extern "C" {

@@ -9,7 +9,11 @@
 
 #if LANE_IS_FLOAT
 
-enum { CHUNK = CHUNK_VECTORS * LANES, CHUNK_BYTES = CHUNK * sizeof(lane), HALF = CHUNK_VECTORS / 2 };
+enum {
+    CHUNK = CHUNK_VECTORS * LANES,
+    CHUNK_BYTES = CHUNK * sizeof(lane),
+    HALF = CHUNK_VECTORS / 2
+};
 
 /* `offset` is the chunk's place in its row, and `end` the row's length, in bytes. */
 #define STEP_PARAMETERS                                                                            \
@@ -110,17 +114,18 @@ INLINE void call_on_chunk(vec *a, chunk_operands other, map_kernel *kernel) {
 }
 
 /* Each list of forms calls X(name, function, arity, held, scalars) for every form in it. */
+/* clang-format off */
 #define FIRST_FORM(X, name, function, arity) X(name, function, arity, 0, 0)
 #define BINARY_FORMS(X, name, function, arity)                                                     \
-    X(name, function, 2, 0, 0)                                                                     \
-    X(name, function, 2, 0, 1) X(name, function, 2, 1, 0) X(name, function, 2, 1, 1)
+    X(name, function, 2, 0, 0) X(name, function, 2, 0, 1)                                          \
+    X(name, function, 2, 1, 0) X(name, function, 2, 1, 1)
 #define COMPOUND_FORMS(X, name, function, arity)                                                   \
-    X(name, function, 3, 0, 0)                                                                     \
-    X(name, function, 3, 0, 1)                                                                     \
-    X(name, function, 3, 0, 2) X(name, function, 3, 0, 3) X(name, function, 3, 2, 0)               \
-        X(name, function, 3, 2, 2)
+    X(name, function, 3, 0, 0) X(name, function, 3, 0, 1)                                          \
+    X(name, function, 3, 0, 2) X(name, function, 3, 0, 3)                                          \
+    X(name, function, 3, 2, 0) X(name, function, 3, 2, 2)
 #define TERNARY_FORMS(X, name, function, arity)                                                    \
     COMPOUND_FORMS(X, name, function, 3) X(name, function, 3, 1, 0)
+/* clang-format on */
 
 #define DEFINE_FORM(name, function, arity, held, scalars)                                          \
     STEP(name##_step_##held##scalars, apply_to_chunk(a, OPERANDS(arity, STEP_FORM(held, scalars)), \

@@ -6,6 +6,7 @@
 
 #include "kernels/loops/ahead.h"
 #include "kernels/matmul/blocks.h"
+#include "kernels/simd/broadcast.h"
 #include "kernels/simd/bytes.h"
 #include "kernels/simd/opaque.h"
 
@@ -98,15 +99,6 @@ INLINE vec load_b(const b_element *from, size_t count) {
 
 INLINE const b_element *next_b_row(const b_element *b, ptrdiff_t stride) {
     return (const b_element *)opaque_pointer((const lane *)(b + stride));
-}
-
-/* x86 broadcasts a float with a load alone, where an integer takes a shuffle unit too. */
-INLINE vec broadcast(const lane *from) {
-#if defined(TARGET_avx2) && LANE_BITS == 32 && !LANE_IS_FLOAT
-    return (vec)_mm256_broadcast_ss((const float *)from);
-#else
-    return splat(*from);
-#endif
 }
 
 /* One step of K. With a pointer to each half of A's column, the rows' offsets fit in registers. */

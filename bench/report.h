@@ -12,7 +12,7 @@ typedef struct {
     int threads;
     tn_timing time;
     double bytes, flops;
-    tn_scaling scaling; /* zeros without --cores */
+    tn_scaling_prediction scaling; /* zeros without --cores */
 } result;
 
 typedef struct {

@@ -11,6 +11,13 @@ typedef struct {
     void (*provide)(tn_dtype dtype);
 } kernel_file;
 
-#define KERNEL_FILE_SECTION __attribute__((used, section("kernel_files"), aligned(8)))
+/* Nothing names an entry, so a linker that collects unused sections must be told to keep it. */
+#if __has_attribute(retain)
+#define LISTED_IN(name) __attribute__((used, retain, section(name), aligned(8)))
+#else
+#define LISTED_IN(name) __attribute__((used, section(name), aligned(8)))
+#endif
+
+#define KERNEL_FILE_SECTION LISTED_IN("kernel_files")
 
 #endif

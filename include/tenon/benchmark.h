@@ -50,14 +50,15 @@ typedef struct {
     double serial_ns;    /* the part of predicted_ns in which one core works alone */
     int64_t jobs, tasks; /* that the pool gets in a step */
     void *reserved[4];
-} tn_scaling;
+} tn_scaling_prediction;
 
 /* Predicts a step's time on 1 to TN_MAX_THREADS cores, on any machine. It calls `step` eight times
  * or more, all on this thread, and times each task of each op as planned for that many cores.
  * Results are as always. It is a model, which gives every core this one's speed and memory
  * bandwidth, so a step that waits for memory will gain less. tn_profile_start_predicting shows it
  * op by op. */
-tn_status tn_predict_scaling(tn_step_fn step, void *user, int cores, tn_scaling *scaling);
+tn_status tn_predict_scaling(tn_step_fn step, void *user, int cores,
+                             tn_scaling_prediction *scaling);
 
 TN_END_API
 

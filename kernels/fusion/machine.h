@@ -136,8 +136,7 @@ INLINE void call_on_chunk(vec *a, chunk_operands other, map_kernel *kernel) {
     [STEP_FORM(1 - (held), scalars)] = (step_code *)name##_step_##held##scalars,
 
 #define LIST_STEPS(kernel, ...)                                                                    \
-    static const kernel_steps kernel##_steps                                                       \
-        __attribute__((used, section("kernel_steps"), aligned(8))) = {kernel, {__VA_ARGS__}}
+    static const kernel_steps kernel##_steps LISTED_IN("kernel_steps") = {kernel, {__VA_ARGS__}}
 
 #define FUSE_IN(FORMS, kernel, arity, function)                                                    \
     FORMS(DEFINE_FORM, kernel, function, arity)                                                    \

@@ -50,7 +50,7 @@ void index_steps(void);
 typedef struct {
     char *first;
     ptrdiff_t row_bytes;
-    char *spare; /* room for a chunk, for a result of a program that works in place; else NULL */
+    char *spare; /* room for a chunk, in each result; a program has one at least. Else NULL */
 } machine_rows;
 
 /* The machine takes whole chunks. If `count` is less than one, there must be room for the rest. If

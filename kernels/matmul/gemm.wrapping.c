@@ -52,6 +52,7 @@ INLINE bool fills_vectors(const matrix_product *p, size_t few) {
 }
 
 INLINE gemm_strategy choose_strategy(const matrix_product *p) {
+    /* Tests force a strategy through the tuning table. */
     if (RARELY(can_run((gemm_strategy)tuned_gemm_strategy, p)))
         return (gemm_strategy)tuned_gemm_strategy;
     /* Longer dot products spread the cost of summing their lanes, and so pay for more of them. */

@@ -103,14 +103,14 @@ INLINE vec reach_of(const float *x, int bits) {
 }
 
 /* Up to LANES whole blocks, whose scales are found together. Four codes can round up by 2 in all.
- */
+ * The reach is 8 x 31 steps, so that equal activations get the whole code 31, and no bias. */
 INLINE void quantize_blocks(activation_block *blocks, const float *x, size_t count, int bits) {
     vec parts[LANES];
     for (size_t i = 0; i < LANES; i++)
         parts[i] = i < count ? reach_of(x + i * BLOCK_CODES, bits) : (vec){0};
     const vec reach = combine_each(parts, larger_magnitude);
     const mask is_usual = (mask)(reach <= (bits == 4 ? 0x1p124F : 0x1p127F));
-    const vec scales = greater(reach * (bits == 4 ? 1 / 127.0F : 1 / 252.0F), splat(FLT_MIN));
+    const vec scales = greater(reach * (bits == 4 ? 1 / 127.0F : 1 / 248.0F), splat(FLT_MIN));
     const vec inverses = 1 / scales;
     for (size_t i = 0; i < count; i++) {
         vec sum = {0};

@@ -74,12 +74,12 @@ tn_status tn_benchmark(tn_step_fn step, void *user, tn_benchmark_options options
 }
 
 /* Sets all of `best` but one_core_ns and speedup. The first step only warms up. */
-static tn_status predict(users_step *s, int cores, tn_scaling *best) {
+static tn_status predict(users_step *s, int cores, tn_scaling_prediction *best) {
     thread_state *thread = current_thread();
     core_model model = {.cores = cores};
     thread->model = &model;
     tn_status status = run_steps(s, 1);
-    *best = (tn_scaling){.predicted_ns = INFINITY};
+    *best = (tn_scaling_prediction){.predicted_ns = INFINITY};
     const int64_t deadline = monotonic_nanoseconds() + TRYING_NANOSECONDS;
     for (int i = 0; !status && i < MOST_TRIES; i++) {
         if (i >= LEAST_TRIES && monotonic_nanoseconds() > deadline) break;
@@ -88,20 +88,21 @@ static tn_status predict(users_step *s, int cores, tn_scaling *best) {
         status = run_steps(s, 1);
         const double time = (double)(model_nanoseconds(&model) - start + 1);
         if (time < best->predicted_ns)
-            *best = (tn_scaling){.predicted_ns = time,
-                                 .serial_ns = time - (double)model.in_jobs,
-                                 .jobs = model.jobs,
-                                 .tasks = model.tasks};
+            *best = (tn_scaling_prediction){.predicted_ns = time,
+                                            .serial_ns = time - (double)model.in_jobs,
+                                            .jobs = model.jobs,
+                                            .tasks = model.tasks};
     }
     thread->model = NULL;
     return status;
 }
 
-tn_status tn_predict_scaling(tn_step_fn step, void *user, int cores, tn_scaling *scaling) {
+tn_status tn_predict_scaling(tn_step_fn step, void *user, int cores,
+                             tn_scaling_prediction *scaling) {
     STANDARD_FLOAT_MODE;
     users_step s = {"predict_scaling", step, user, false};
-    tn_scaling alone;
-    tn_scaling shared;
+    tn_scaling_prediction alone;
+    tn_scaling_prediction shared;
     tn_status status = check_given(s.name, step, scaling);
     if (!status) status = check_model(current_thread(), cores, s.name);
     if (!status) status = predict(&s, 1, &alone);

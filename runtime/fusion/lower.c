@@ -70,6 +70,7 @@ static void needs_vectors(nest *loops, int value) {
 /* Appends an operation, and returns its value. */
 static int emit(nest *loops, operation op, tn_dtype result) {
     for (int i = 0; i < op.count; i++) loops->values[op.in[i]].last_use = loops->operation_count;
+    /* A scalar is no run: it suits neither a unary kernel nor a step without a form for one. */
     if (op.steps ? op.count == 2 && !op.steps->forms[STEP_FORM(0, 1)] : op.count == 1)
         needs_vectors(loops, op.in[op.count - 1]);
     op.out = new_value(loops, result, NONE);
@@ -276,6 +277,7 @@ static bool allocate_tables(evaluation *e, nest *loops) {
     }
     const size_t operations =
         2 * (nodes + outputs) + bools; /* with roundings, copies and conversions */
+    /* A sum has a second output and no operation for it: select.c takes that spare value. */
     loops->ports = plan_memory(e, (operands + outputs) * sizeof(port));
     loops->values =
         loops->ports ? plan_memory(e, (operands + operations) * sizeof(nest_value)) : NULL;

@@ -200,7 +200,8 @@ static void choose_to_store(node *n) {
             n->result->count < tuned_fused_least_unstored_outputs || is_wanted_later(n);
 }
 
-/* The earliest level at which a node's operands exist. */
+/* The earliest level at which a node's operands exist. Levels count from the end, so that is the
+ * least of theirs. */
 static int earliest_level(const node *n) {
     int earliest = UNLIMITED;
     for (size_t i = 0; i < n->count; i++) {

@@ -63,6 +63,7 @@ static bool absorb(const nest *loops, operation *inner, const operation *outer, 
     both.basic = BASIC_NONE;
     both.out = outer->out;
     const int held = argument_to_hold(loops, &both, accumulator);
+    /* One jump less is not worth another load of the accumulator. */
     if (held == NONE || is_scalar_value(loops, both.in[held]) ||
         (reads(inner, accumulator) && both.in[held] != accumulator))
         return false;

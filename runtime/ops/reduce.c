@@ -20,8 +20,11 @@ static tn_status infer_reduction(const op_call *call, op_result *result) {
 /* `dtype` is the one whose reducer runs. */
 static inline reduction describe(const op_call *call, const tn_axes *axes, tn_dtype dtype,
                                  tn_tensor *result) {
-    axis_set resolved = 0;
-    resolve_axes(call->name, axes, call->inputs[0]->shape.rank, &resolved);
+    const int64_t rank = call->inputs[0]->shape.rank;
+    axis_set resolved =
+        axes->count < 0 ? ((axis_set)1 << rank) - 1 : 0; /* inference checked them */
+    for (int i = 0; i < axes->count; i++)
+        resolved |= (axis_set)1 << (axes->axes[i] < 0 ? axes->axes[i] + rank : axes->axes[i]);
     return (reduction){.reducer =
                            *(const reducer *const *)kernel_slot(call->op, computing_dtype(dtype)),
                        .x = call->inputs[0],

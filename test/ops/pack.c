@@ -85,6 +85,16 @@ LOOP_TEST(extreme_codes_do_not_saturate, 2) {
                        formats[FIRST_QUANTIZED + _i].rounding, 0x1p-19);
 }
 
+/* Their rounding errors would all have one sign. */
+TEST(equal_activations_are_not_biased) {
+    enum { IN = 64, OUT = 16 };
+    tn_tensor *w = tn_from_codes(TN_PACK_8_BITS, IN, ONES(TN_I8, OUT, IN), ONES(TN_BF16, OUT, 2));
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        tn_tensor *errors = tn_subtract(tn_matmul(ONES(TN_F32, 3, IN), w), tn_num(IN));
+        ck_assert_double_le(tn_item(tn_max(tn_abs(errors), TN_ALL_AXES, 0)), IN * 0x1p-20);
+    }
+}
+
 LOOP_TEST(a_row_depends_on_neither_its_batch_nor_the_threads, 2 * FORMATS) {
     enum { ROWS = 53, SIDE = 300 };
     const unsigned flags = _i / FORMATS ? TN_TRANSPOSE_B : 0;

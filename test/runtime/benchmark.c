@@ -64,12 +64,12 @@ static tn_status overlook_a_failure(void *user) {
 }
 
 static tn_status predict_again(void *user) {
-    return tn_predict_scaling(do_nothing, user, 2, &(tn_scaling){0});
+    return tn_predict_scaling(do_nothing, user, 2, &(tn_scaling_prediction){0});
 }
 
 TEST(bad_arguments_and_failing_steps_are_refused) {
     tn_timing t = {.steps = -1};
-    tn_scaling s;
+    tn_scaling_prediction s;
     const tn_benchmark_options usual = {0}, bad[] = {{.seconds = NAN},
                                                      {.read_bytes = -1},
                                                      {.f64_flops = INFINITY},
@@ -110,7 +110,7 @@ static tn_status serial_then_shared(void *context) {
 
 TEST(the_model_follows_amdahls_law) {
     Job job = {.tasks = 64};
-    tn_scaling s;
+    tn_scaling_prediction s;
     EXPECT_OK(tn_predict_scaling(serial_then_shared, &job, 16, &s));
     ck_assert(s.jobs == 1 && s.tasks == 64 && job.workers >> 16 == 0 && job.workers > 1);
     for (int i = 0; i < 64; i++) ck_assert(job.runs[i] >= 8 && job.runs[i] == job.runs[0]);

@@ -254,7 +254,8 @@ def smoothing() -> Program:
         weights = jnp.exp(-2 * (at - x) ** 2)
         return (weights * y).sum(1) / weights.sum(1)
 
-    return means, [hashed(65, (2000, 1), 0, 4), hashed(66, (2000,), 0, 4), hashed(67, (2000,), 0, 1)]
+    samples = hashed(66, (2000,), 0, 4), hashed(67, (2000,), 0, 1)
+    return means, [hashed(65, (2000, 1), 0, 4), *samples]
 
 
 def wave() -> Program:

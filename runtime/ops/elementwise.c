@@ -50,8 +50,9 @@ void find_short_paths(void) {
     }
 }
 
+/* Without branches, of which the short path can afford few. */
 static ALWAYS_INLINE bool is_plain(const tn_tensor *x) {
-    return is_present(x) && x->contiguous && !x->is_number && !x->base->storage.waits;
+    return x->contiguous & !x->is_number & !x->base->storage.waits;
 }
 
 static __attribute__((noinline)) bool is_worth_threads(const short_path *path, size_t elements) {
@@ -75,16 +76,19 @@ static __attribute__((noinline)) tn_tensor *apply_in_standard_mode(op_id id, tn_
 static ALWAYS_INLINE tn_tensor *apply(thread_state *thread, op_id id, tn_tensor *x, tn_tensor *y,
                                       size_t count, bool checks_mode) {
     /* Slow to arrive, so asked for first. Only some complex kernels compute in long double. */
-    const bool mode_changes = checks_mode && !thread->host_mode.is_checked && vector_mode_changes();
+    const bool mode_changes =
+        checks_mode && LIKELY(!thread->host_mode.is_checked) && vector_mode_changes();
+    if (UNLIKELY(!x || !y || (UNLIKELY(sanitizer_check) && !(is_present(x) && is_present(y)))))
+        return take_long_path(id, x, y, count);
     if (UNLIKELY(thread->profile || !is_plain(x) || !is_plain(y) || x->dtype != y->dtype))
-        return is_plain(x) && is_present(y) && y->is_number ? apply_with_number(id, x, y)
-                                                            : take_long_path(id, x, y, count);
+        return is_plain(x) && y->is_number ? apply_with_number(id, x, y)
+                                           : take_long_path(id, x, y, count);
     const short_path *path = &short_paths[id][x->dtype];
     const size_t elements = (size_t)x->count;
     const bool y_is_scalar = count > 1 && y->shape.rank == 0;
     if (UNLIKELY(elements - 1 >= path->most_elements ||
-                 (elements >= least_fused_elements && thread->deferring) ||
-                 (elements > path->most_in_l1 && is_worth_threads(path, elements)) ||
+                 (UNLIKELY(elements >= least_fused_elements) && thread->deferring) ||
+                 (UNLIKELY(elements > path->most_in_l1) && is_worth_threads(path, elements)) ||
                  !(count == 1 || y_is_scalar || same_shape(&x->shape, &y->shape))))
         return take_long_path(id, x, y, count);
     if (UNLIKELY(mode_changes) ||
@@ -102,14 +106,14 @@ static ALWAYS_INLINE tn_tensor *apply(thread_state *thread, op_id id, tn_tensor 
     run.attributes = NULL;
     tn_tensor *result = tensor_allocate(thread, path->result_dtype, &x->shape,
                                         elements * path->result_size, op_table[id].name);
-    if (!result) return NULL;
+    if (UNLIKELY(!result)) return NULL;
     run.out = result->data;
     const char *refusal = path->kernel(&run);
     if (UNLIKELY(refusal)) {
         tensor_drop(thread, result);
         return REFUSE(op_table[id].name, TN_ERROR_RANGE, "%s", refusal);
     }
-    if (thread->observers)
+    if (UNLIKELY(thread->observers))
         return conclude_observed(thread, id, (tn_tensor *[]){x, y}, count, NULL, result);
     return adopt(thread, result);
 }

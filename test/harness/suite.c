@@ -60,8 +60,16 @@ static bool is_for_other_half(const char *file, const char *case_name, const TTe
     return half && (hash >> 4) % 2 != (*half == '1');
 }
 
+/* TENON_TEST_SKIP holds names of tests, with a space on each side of each. */
+static bool is_skipped(const TTest *test) {
+    const char *names = getenv("TENON_TEST_SKIP");
+    char word[256];
+    (void)snprintf(word, sizeof word, " %s ", test->name);
+    return names && strstr(names, word);
+}
+
 void enrol_test(const char *file, const char *case_name, const TTest *test, int first, int end) {
-    if (is_for_other_half(file, case_name, test)) return;
+    if (is_for_other_half(file, case_name, test) || is_skipped(test)) return;
     NamedSuite *home = suite_of_file(file);
     if (!home->last_case || strcmp(home->last_case_name, case_name) != 0) {
         home->last_case_name = case_name;

@@ -194,12 +194,11 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
         cut_at_whole_tiles(p, workers > 1 ? divide_up(4 * (int64_t)workers, products) : 1);
     } else if (workers > 1 && products < (int64_t)tuned_uncut_products * (int64_t)workers) {
         /* Long jobs get spare tiles, in case one thread is held up: the longer, the more. */
-        enum { LONG_JOB = 96, VERY_LONG_JOB = 768 }; /* in least tasks for each worker */
         const double tasks_each = (double)(m * n) * depth / (double)tuned_task_multiplies / workers;
         const bool is_uneven = products > 1 && products % workers;
-        const int64_t tiles_each = tasks_each > VERY_LONG_JOB           ? 6
-                                   : tasks_each > LONG_JOB || is_uneven ? 2
-                                                                        : 1;
+        const int64_t tiles_each = tasks_each > (double)tuned_very_long_product_tasks           ? 6
+                                   : tasks_each > (double)tuned_long_product_tasks || is_uneven ? 2
+                                                                                                : 1;
         cut_for_threads(p, divide_up(workers * tiles_each, products));
     }
     if (p->job->epilogue && p->unifies_nans &&

@@ -21,6 +21,13 @@ static inline int64_t share_start(int64_t count, int workers, int worker) {
     return count * worker / workers;
 }
 
+/* The least time that a task has taken in the runs of a step so far. */
+typedef struct {
+    task_fn *run;
+    int64_t count; /* of its job's tasks */
+    int64_t nanoseconds;
+} task_record;
+
 /* All zeros, apart from `cores`, is a new model. With no cores, its clock is the real one. */
 typedef struct core_model {
     int cores;
@@ -28,6 +35,8 @@ typedef struct core_model {
     int64_t saved;   /* nanoseconds by which its clock is behind the real one */
     int64_t in_jobs; /* nanoseconds of its clock */
     int64_t jobs, tasks;
+    task_record *records; /* by which to tell interrupts, for the first `record_count` tasks */
+    int64_t record_count;
     int64_t idle_since[TN_MAX_THREADS];
 } core_model;
 

@@ -1,8 +1,10 @@
 /* Measuring a step of the user's. */
 #include <math.h>
+#include <string.h>
 
 #include "runtime/base/core_model.h"
 #include "runtime/base/error.h"
+#include "runtime/base/memory.h"
 #include "runtime/benchmark/roofline.h"
 #include "runtime/benchmark/timing.h"
 
@@ -73,12 +75,23 @@ tn_status tn_benchmark(tn_step_fn step, void *user, tn_benchmark_options options
     return status;
 }
 
+/* Makes room for a record of as many tasks as the model has run. */
+static tn_status start_records(thread_state *thread, core_model *model, const char *name) {
+    if (!model->tasks) return TN_OK;
+    model->records = memory_allocate_array(thread, (size_t)model->tasks, sizeof(task_record), name);
+    if (!model->records) return TN_ERROR_MEMORY;
+    memset(model->records, 0, (size_t)model->tasks * sizeof(task_record));
+    model->record_count = model->tasks;
+    return TN_OK;
+}
+
 /* Sets all of `best` but one_core_ns and speedup. The first step only warms up. */
 static tn_status predict(users_step *s, int cores, tn_scaling_prediction *best) {
     thread_state *thread = current_thread();
     core_model model = {.cores = cores};
     thread->model = &model;
     tn_status status = run_steps(s, 1);
+    if (!status) status = start_records(thread, &model, s->name);
     *best = (tn_scaling_prediction){.predicted_ns = INFINITY};
     const int64_t deadline = monotonic_nanoseconds() + TRYING_NANOSECONDS;
     for (int i = 0; !status && i < MOST_TRIES; i++) {
@@ -94,6 +107,7 @@ static tn_status predict(users_step *s, int cores, tn_scaling_prediction *best) 
                                             .tasks = model.tasks};
     }
     thread->model = NULL;
+    memory_free(thread, model.records);
     return status;
 }
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "runtime/base/clock.h"
-#include "runtime/base/pool.h"
+#include "runtime/base/core_model.h"
 #include "test/harness/harness.h"
 
 enum { MICROSECOND = 1000 };
@@ -118,6 +118,22 @@ TEST(the_model_follows_amdahls_law) {
     ck_assert_double_ge(s.serial_ns, 100 * MICROSECOND);
     ck_assert_double_ge(s.predicted_ns, s.serial_ns + 4 * 50 * MICROSECOND);
     ck_assert_double_eq(s.speedup, s.one_core_ns / s.predicted_ns);
+}
+
+static void second_task_takes(void *nanoseconds, int64_t task, int worker) {
+    (void)worker;
+    if (task == 1) spin(*(int64_t *)nanoseconds);
+}
+
+TEST(workers_share_a_delay_only_if_the_task_has_run_without_it) {
+    task_record records[16] = {0};
+    int64_t delays[] = {2000 * MICROSECOND, 0, 200000 * MICROSECOND};
+    for (int i = 0; i < 3; i++) {
+        core_model model = {.cores = 16, .records = records, .record_count = 16};
+        ck_assert(model_job(&model, 16, 16, second_task_takes, &delays[i]));
+        ck_assert_int_ge(model.in_jobs, i < 2 ? delays[i] : delays[i] / 32);
+        if (i == 2) ck_assert_int_lt(model.in_jobs, delays[i]);
+    }
 }
 
 TEST(a_predicting_profile_counts_less_than_the_time_that_passed) {

@@ -88,10 +88,10 @@ typedef struct {
 /* Spreading fills the planes, and collecting reads them. The weights go by their rows, or inputs.
  */
 typedef struct {
-    /* Fills the planes of y with those of x times those of the weights. It goes on to whole
-     * vectors, and through WINOGRAD_SPARE_ROWS more rows, which must be there. */
+    /* Fills planes [first, end) of y with those of x times those of the weights. It goes on to
+     * whole vectors, and through WINOGRAD_SPARE_ROWS more rows, which must be there. */
     void (*multiply)(const winograd_block *x, const winograd_weights *weights,
-                     const winograd_block *y);
+                     const winograd_block *y, int64_t first, int64_t end);
     void (*spread_pixels)(const winograd_block *block);
     void (*spread_results)(const winograd_block *block);
     void (*collect_results)(const winograd_block *block, const float *bias);

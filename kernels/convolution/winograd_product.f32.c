@@ -62,18 +62,19 @@ static __attribute__((noinline)) void multiply_panel(const panel_product *given,
 }
 
 /* The panels of one plane follow each other, so the weights are read nearly in order. */
-static void multiply(const winograd_block *x, const winograd_weights *w, const winograd_block *y) {
+static void multiply(const winograd_block *x, const winograd_weights *w, const winograd_block *y,
+                     int64_t first, int64_t end) {
     const size_t inputs = (size_t)w->inputs, columns = (size_t)y->channels;
     const size_t blocks = (inputs + BLOCK_DEPTH - 1) / BLOCK_DEPTH,
                  depth = (inputs + blocks - 1) / blocks;
     panel_product p = {.a_stride = x->row_stride,
                        .panel_stride = w->inputs * WEIGHT_PANEL,
                        .c_stride = y->row_stride};
-    for (ptrdiff_t plane = 0; plane < WINOGRAD_PLANES; plane++) {
+    for (ptrdiff_t plane = first; plane < end; plane++) {
         const lane *weights = w->planes + plane * w->plane_stride + y->first * w->inputs;
         for (size_t left = 0, width; left < columns; left += width) {
             width = columns - left <= MOST_VECTORS * LANES ? columns - left : USUAL_VECTORS * LANES;
-            const bool ends_plane = left + width == columns && plane + 1 < WINOGRAD_PLANES;
+            const bool ends_plane = left + width == columns && plane + 1 < end;
             const lane *next =
                 ends_plane ? weights + w->plane_stride
                 : left + width < columns

@@ -21,7 +21,8 @@ static void differentiate(tn_tensor *const given[OPERANDS], tn_dtype dtype, bool
 
 /* Errors are small beside the magnitudes of the terms, and no thread count changes them. */
 static void expect_accurate(tn_tensor *const in[OPERANDS]) {
-    tn_tensor *got[OPERANDS], *again[OPERANDS], *exact[OPERANDS], *scale[OPERANDS];
+    tn_tensor *got[OPERANDS], *again[OPERANDS], *shared[OPERANDS];
+    tn_tensor *exact[OPERANDS], *scale[OPERANDS];
     differentiate(in, TN_F64, false, exact);
     differentiate(in, TN_F64, true, scale);
     for (int isa = 0; use_nth_isa(isa); isa++) {
@@ -33,8 +34,11 @@ static void expect_accurate(tn_tensor *const in[OPERANDS]) {
                               tn_full(TN_F32, TN_SHAPE(tn_dim(in[SEED], 3)), 0.001),
                               TN_CONVOLUTION(1, 1)),
                     got[SEED]);
+        EXPECT_OK(tn_set_threads(12)); /* which share the planes */
+        differentiate(in, TN_F32, false, shared);
         for (int i = 0; i < OPERANDS; i++) {
             EXPECT_SAME(again[i], got[i]);
+            EXPECT_SAME(shared[i], got[i]);
             tn_tensor *wide = tn_cast(got[i], TN_F64), *finite = tn_is_finite(scale[i]);
             tn_tensor *excess = tn_subtract(tn_abs(tn_subtract(wide, exact[i])),
                                             tn_multiply(scale[i], tn_num(256 * FLT_EPSILON)));

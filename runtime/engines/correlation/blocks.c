@@ -1,7 +1,5 @@
 #include "runtime/engines/correlation/blocks.h"
 
-#include <math.h>
-
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 
@@ -23,33 +21,6 @@ interval channel_share(int64_t channels, int64_t parts, int64_t index) {
     return (interval){share.first * unit, index == parts - 1 ? channels : share.end * unit};
 }
 
-int64_t cut_for_workers(block_plan *p, cutting how) {
-    const int64_t fewest_blocks = divide_up(how.rows, how.most_rows);
-    double best = INFINITY;
-    int64_t chosen = 0;
-    for (int64_t slices = 1; slices <= least(how.most_slices, p->workers); slices++) {
-        const int64_t outputs = p->c->outputs;
-        const int64_t channels = most(channel_share(outputs, slices, 0).end,
-                                      outputs - channel_share(outputs, slices, slices - 1).first);
-        const int64_t fewest_rounds = divide_up(fewest_blocks * slices, p->workers);
-        for (int64_t rounds = fewest_rounds; rounds <= fewest_rounds + (p->workers > 2) * 2;
-             rounds++) {
-            const int64_t wanted = divide_up(how.rows, rounds * p->workers / slices);
-            int64_t rows = wanted;
-            const int64_t blocks = how.count_blocks(p->c, &rows);
-            const double time = (double)divide_up(blocks * slices, p->workers) *
-                                (double)(rows + how.rows_for_weights) *
-                                (double)(channels + how.channels_for_row);
-            if (time >= best) continue;
-            best = time;
-            chosen = wanted;
-            p->blocks = blocks;
-            p->slices = slices;
-        }
-    }
-    return chosen;
-}
-
 void finish_pixels(const correlation *c, interval pixels, interval channels, int worker) {
     if (!c->epilogue || pixels.first == pixels.end) return;
     const result_block block = {0, c->first_pixel + pixels.first, pixels.end - pixels.first,
@@ -64,7 +35,7 @@ int correlation_workers(const correlation *c) {
 
 /* A power of two, so that the runs divide evenly among threads. Their length grows with their
  * number, which keeps the merge a small part of the work, and the sums short. */
-static int64_t count_runs(const block_plan *p) {
+int64_t count_runs(const block_plan *p) {
     if (!p->sums) return p->blocks;
     const int64_t windows = window_count(p->c),
                   bytes = p->sum_count * (int64_t)dtype_size(p->c->dtype);
@@ -75,11 +46,10 @@ static int64_t count_runs(const block_plan *p) {
     return runs;
 }
 
-int64_t slices_wanted(const block_plan *p) {
-    const int64_t runs = count_runs(p), enough = (int64_t)TASKS_PER_WORKER * p->workers;
-    int64_t slices = 1;
-    while (runs * slices % p->workers && runs * slices < enough) slices++;
-    return slices;
+int64_t parts_for_workers(int64_t items, int workers) {
+    int64_t parts = 1;
+    while (items * parts % workers && items * parts < (int64_t)TASKS_PER_WORKER * workers) parts++;
+    return parts;
 }
 
 typedef struct {
@@ -87,6 +57,7 @@ typedef struct {
     int64_t runs;
     size_t scratch_bytes;
     char *scratch;
+    int64_t merged;   /* elements in a task */
     char *later_sums; /* of the runs after the first, whose own are the plan's */
 } block_job;
 
@@ -113,21 +84,22 @@ static void merge_task(void *context, int64_t task, int worker) {
     (void)worker;
     const block_job *job = context;
     const block_plan *p = job->plan;
-    const int64_t first = task * MERGE_ELEMENTS;
+    const int64_t first = task * job->merged;
     for (int64_t apart = 1; apart < job->runs; apart *= 2) {
         for (int64_t run = 0; run < job->runs; run += 2 * apart) {
             char *total = shifted(p->c, sums_of_run(job, run), first);
             arithmetic_slots[p->c->dtype].add(
                 &(map_run){.out = total,
                            .in = {total, shifted(p->c, sums_of_run(job, run + apart), first)},
-                           .count = (size_t)least(MERGE_ELEMENTS, p->sum_count - first)});
+                           .count = (size_t)least(job->merged, p->sum_count - first)});
         }
     }
 }
 
 tn_status run_blocks(thread_state *thread, const block_plan *p, const char *function) {
-    block_job job = {p, count_runs(p),
-                     (size_t)round_up((int64_t)p->scratch_bytes, MEMORY_ALIGNMENT), NULL, NULL};
+    block_job job = {
+        p, count_runs(p), (size_t)round_up((int64_t)p->scratch_bytes, MEMORY_ALIGNMENT), NULL,
+        0, NULL};
     const int workers = (int)least(p->workers, job.runs * p->slices);
     const int64_t later = p->sums ? (job.runs - 1) * p->sum_count : 0;
     const size_t scratch = (size_t)workers * job.scratch_bytes;
@@ -136,9 +108,9 @@ tn_status run_blocks(thread_state *thread, const block_plan *p, const char *func
     if (!job.scratch) return thread->error;
     job.later_sums = job.scratch + scratch;
     pool_run(workers, job.runs * p->slices, run_task, &job);
-    if (later)
-        pool_run(pool_workers(2 * (double)later), divide_up(p->sum_count, MERGE_ELEMENTS),
-                 merge_task, &job);
+    const int mergers = pool_workers(4 * (double)later);
+    job.merged = round_up(pool_task_items(p->sum_count, mergers, MERGE_ELEMENTS), 64);
+    if (later) pool_run(mergers, divide_up(p->sum_count, job.merged), merge_task, &job);
     memory_free(thread, job.scratch);
     return TN_OK;
 }

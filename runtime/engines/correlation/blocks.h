@@ -32,8 +32,15 @@ typedef struct {
 /* The workers that a correlation deserves. */
 int correlation_workers(const correlation *c);
 
-/* How many slices each block needs for all workers to be busy. The other fields are set. */
-int64_t slices_wanted(const block_plan *p);
+/* Into how many parts each of `items` must be cut for the workers to get even shares. */
+int64_t parts_for_workers(int64_t items, int workers);
+
+/* The runs of blocks that have sums of their own. The other fields are set. */
+int64_t count_runs(const block_plan *p);
+
+static inline int64_t slices_wanted(const block_plan *p) {
+    return parts_for_workers(count_runs(p), p->workers);
+}
 
 tn_status run_blocks(thread_state *thread, const block_plan *p, const char *function);
 
@@ -46,19 +53,6 @@ enum { CHANNEL_STEP = 64 };
 interval channel_share(int64_t channels, int64_t parts, int64_t index);
 
 static inline int64_t most_shares(int64_t channels) { return most(channels / WEIGHT_PANEL, 1); }
-
-/* How a forward method may cut its windows or tiles, and what a task of it pays to start. */
-typedef struct cutting {
-    int64_t rows, most_rows, most_slices;
-    int64_t rows_for_weights; /* fetching a channel's weights takes as long as so many rows, */
-    int64_t channels_for_row; /* and preparing a row as long as so many channels */
-    /* Gives the count of blocks with about so many rows, and makes that their true size. */
-    int64_t (*count_blocks)(const correlation *c, int64_t *block_rows);
-} cutting;
-
-/* Sets the plan's blocks and slices to those that its workers would finish first. Returns the rows
- * that count_blocks was given for them. */
-int64_t cut_for_workers(block_plan *p, cutting how);
 
 /* Hands finished pixels, counted through the batch, to the epilogue if there is one. */
 void finish_pixels(const correlation *c, interval pixels, interval channels, int worker);

@@ -1,11 +1,16 @@
 /* A correlation as a product through offsets, for each block and group. */
+#include <math.h>
+
 #include "kernels/tuning.h"
 #include "runtime/engines/correlation/blocks.h"
 #include "runtime/engines/correlation/methods.h"
 #include "runtime/engines/correlation/patches.h"
 
 enum { FEWEST_SLICE_ROWS = 12 };
-enum { ROWS_FOR_WEIGHTS = 8, CHANNELS_FOR_ROW = 8 }; /* see `cutting` */
+
+/* What a forward task pays to start: fetching a channel's weights takes as long as so many windows,
+ * and copying a window's pixels as long as so many channels. */
+enum { WINDOWS_FOR_WEIGHTS = 8, CHANNELS_FOR_WINDOW = 8 };
 
 typedef struct {
     const correlation *c;
@@ -76,10 +81,33 @@ static void multiply_groups(const void *context, const block_task *task) {
     finish_pixels(c, (interval){first, first + block.windows}, channels, task->worker);
 }
 
-static int64_t count_patches(const correlation *c, int64_t *windows) {
-    const patch_layout layout = lay_out_patches(c, most(*windows, tuned_conv_least_block_windows));
-    *windows = layout.windows;
-    return layout.blocks;
+/* Sets the slices that the plan's workers would finish first, and returns the windows of a block.
+ */
+static int64_t cut_for_workers(block_plan *p, int64_t most_windows, int64_t most_slices) {
+    const correlation *c = p->c;
+    const int64_t windows = window_count(c), fewest_blocks = divide_up(windows, most_windows);
+    double best = INFINITY;
+    int64_t chosen = 0;
+    for (int64_t slices = 1; slices <= least(most_slices, p->workers); slices++) {
+        if (p->workers % slices && most_slices % slices) continue;
+        const int64_t channels =
+            most(channel_share(c->outputs, slices, 0).end,
+                 c->outputs - channel_share(c->outputs, slices, slices - 1).first);
+        const int64_t fewest_rounds = divide_up(fewest_blocks * slices, p->workers);
+        for (int64_t rounds = fewest_rounds; rounds <= fewest_rounds + (p->workers > 2); rounds++) {
+            const int64_t wanted = most(divide_up(windows, rounds * p->workers / slices),
+                                        tuned_conv_least_block_windows);
+            const patch_layout layout = lay_out_patches(c, wanted);
+            const double time = (double)divide_up(layout.blocks * slices, p->workers) *
+                                (double)(layout.windows + WINDOWS_FOR_WEIGHTS) *
+                                (double)(channels + CHANNELS_FOR_WINDOW);
+            if (time >= best) continue;
+            best = time;
+            chosen = wanted;
+            p->slices = slices;
+        }
+    }
+    return chosen;
 }
 
 /* Windows of few channels come more to a block. Dot products add in an order that depends on their
@@ -95,11 +123,7 @@ static block_plan cut_work(direct_job *job) {
                        .context = job,
                        .workers = correlation_workers(c),
                        .slices = 1};
-    if (!job->for_weights && plan.workers > 1)
-        windows = most(
-            cut_for_workers(&plan, (cutting){window_count(c), windows, shares, ROWS_FOR_WEIGHTS,
-                                             CHANNELS_FOR_ROW, count_patches}),
-            tuned_conv_least_block_windows);
+    if (!job->for_weights && plan.workers > 1) windows = cut_for_workers(&plan, windows, shares);
     job->layout = lay_out_patches(c, windows);
     job->channel_parts = plan.slices;
     job->row_parts = 1;

@@ -1,16 +1,20 @@
-/* Winograd's algorithm, going forward. A task spreads the pixels of a block of tiles once. Then for
- * each step of the output channels it multiplies, collects the results, and audits them. */
+/* Winograd's algorithm, going forward. A task spreads the pixels of a block of tiles. Then for each
+ * step of the output channels it multiplies, collects the results, and audits them.
+ *
+ * If the blocks would be small, each worker would read all the filters for little work. So the
+ * workers share the planes instead: one job spreads, one multiplies plane by plane, and one
+ * collects. The steps are the same either way, since a doubtful result has its whole step redone.
+ */
 #include <string.h>
 
 #include "kernels/tuning.h"
+#include "runtime/base/pool.h"
 #include "runtime/engines/correlation/methods.h"
 #include "runtime/engines/correlation/winograd_tiles.h"
 
 enum {
-    TILE_STEP = 6, /* the rows that the product takes at a time */
     MOST_TILES = 96,
-    ROWS_FOR_WEIGHTS = 3, /* see `cutting` */
-    CHANNELS_FOR_ROW = 24,
+    MENDED_WINDOWS = 2 * TILE_STEP, /* at a time */
     RESULT_STRIDE = CHANNEL_STEP + WEIGHT_PANEL,
 };
 
@@ -59,61 +63,51 @@ tn_status transform_filters(thread_state *thread, const float *filters, int64_t 
 
 typedef struct {
     const correlation *c;
-    const float *transformed;
-    int64_t block_tiles, slices;
-    ptrdiff_t *counting; /* 0, 1, 2 and so on, for the direct sums */
+    winograd_weights weights;
     float *zeros;
+    int64_t blocks, block_unit; /* blocks are multiples of so many tiles */
+    winograd_block x, y;        /* of all tiles if they are shared, or else of the largest block */
+    int64_t row_parts, column_parts; /* of a shared plane's product */
 } winograd_job;
 
 /* A worker's memory. */
 typedef struct {
     char product[INDIRECT_SCRATCH_BYTES];
     winograd_tile tiles[MOST_TILES];
-    /* The planes of the results, then of the pixels. The first are later the windows of doubtful
-     * ones. */
-    _Alignas(MEMORY_ALIGNMENT) float planes[];
+    /* Its planes, unless they are shared. Before them is the room for doubtful windows. */
+    _Alignas(MEMORY_ALIGNMENT) char rest[];
 } winograd_scratch;
 
-static int64_t result_stride(const correlation *c) {
-    return least(RESULT_STRIDE, round_up(c->outputs, WEIGHT_PANEL));
-}
-
-static int64_t plane_stride(const winograd_job *job, int64_t row_stride) {
-    return uncrowded((job->block_tiles + WINOGRAD_SPARE_ROWS) * row_stride);
-}
-
-static int64_t results_size(const winograd_job *job) {
-    return most(WINOGRAD_PLANES * plane_stride(job, result_stride(job->c)),
-                round_up(2 * TILE_STEP * 9 * job->c->inputs, WEIGHT_PANEL));
-}
-
-static int64_t pixels_size(const winograd_job *job) {
-    return WINOGRAD_PLANES * plane_stride(job, uncrowded(job->c->inputs));
+static int64_t mending_bytes(const correlation *c) {
+    return round_up(9 * c->inputs * (int64_t)(sizeof(ptrdiff_t) + MENDED_WINDOWS * sizeof(float)),
+                    MEMORY_ALIGNMENT);
 }
 
 /* Gives the listed pixels their direct sums, from copies of their windows. */
-static void sum_directly(const winograd_job *job, const winograd_block *y, const int32_t *list,
+static void sum_directly(const correlation *c, const winograd_block *y, const int32_t *list,
                          int64_t count, winograd_scratch *scratch) {
-    const correlation *c = job->c;
-    ptrdiff_t a_rows[MOST_TILES], c_rows[MOST_TILES];
+    ptrdiff_t a_rows[MENDED_WINDOWS], c_rows[MENDED_WINDOWS];
+    ptrdiff_t *a_columns = (ptrdiff_t *)scratch->rest;
+    float *windows = (float *)(a_columns + 9 * c->inputs);
+    for (ptrdiff_t i = 0; i < 9 * c->inputs; i++) a_columns[i] = i;
     for (int64_t i = 0; i < count; i++) {
         const winograd_tile *t = &y->tiles[list[i] / 4];
         const int place = list[i] % 4;
         a_rows[i] = i * 9 * c->inputs;
         c_rows[i] = t->y[place] - (float *)c->y;
         for (int tap = 0; tap < 9; tap++)
-            memcpy(scratch->planes + a_rows[i] + tap * c->inputs, tap_of(t, place, tap),
+            memcpy(windows + a_rows[i] + tap * c->inputs, tap_of(t, place, tap),
                    (size_t)c->inputs * sizeof(float));
     }
     const indirect_product direct = {
         .m = (size_t)count,
         .n = (size_t)y->channels,
         .k = (size_t)(9 * c->inputs),
-        .a = scratch->planes,
+        .a = windows,
         .b = shifted(c, c->weights, column_offset(y->first, weight_panel_stride(c))),
         .c = shifted(c, c->y, y->first),
         .a_rows = a_rows,
-        .a_columns = job->counting,
+        .a_columns = a_columns,
         .c_rows = c_rows,
         .b_stride = weight_row_stride(c),
         .b_panel_stride = weight_panel_stride(c),
@@ -121,102 +115,149 @@ static void sum_directly(const winograd_job *job, const winograd_block *y, const
     kernels->multiply(&direct, scratch->product);
 }
 
-static void mend_results(const winograd_job *job, const winograd_block *y,
-                         winograd_scratch *scratch) {
+/* Makes the results of some tiles from their planes, for one step of the channels. */
+static void finish_step(const winograd_job *job, const winograd_block *y, interval tiles,
+                        const block_task *task) {
     const correlation *c = job->c;
-    const float *peaks =
-        job->transformed + WINOGRAD_PLANES * filter_plane_stride(c->inputs, c->outputs);
-    const winograd_filters filters = {c->weights, peaks, c->inputs, weight_row_stride(c),
-                                      weight_panel_stride(c)};
+    const winograd_filters filters = {c->weights, job->weights.peaks, c->inputs,
+                                      weight_row_stride(c), weight_panel_stride(c)};
+    kernels->winograd.collect_results(y, c->bias);
     int32_t list[4 * MOST_TILES];
     const int64_t count = kernels->audit.list_doubtful(y, &filters, list);
-    const int64_t room = least(results_size(job) / (9 * c->inputs), MOST_TILES);
-    for (int64_t first = 0; first < count; first += room)
-        sum_directly(job, y, list + first, least(room, count - first), scratch);
+    for (int64_t first = 0; first < count; first += MENDED_WINDOWS)
+        sum_directly(c, y, list + first, least(MENDED_WINDOWS, count - first),
+                     (winograd_scratch *)task->scratch);
+    if (c->epilogue)
+        finish_tiles(c, tiles, (interval){y->first, y->first + y->channels}, task->worker);
+}
+
+/* Fewer than a panel at the end go with the step before. */
+static int64_t count_steps(const correlation *c) {
+    return divide_up(c->outputs - WEIGHT_PANEL + 1, CHANNEL_STEP);
+}
+
+static interval step_at(const correlation *c, int64_t step) {
+    return (interval){step * CHANNEL_STEP,
+                      step + 1 < count_steps(c) ? (step + 1) * CHANNEL_STEP : c->outputs};
+}
+
+static interval tile_share(const correlation *c, int64_t unit, int64_t parts, int64_t index) {
+    const interval units = share_of(divide_up(tile_count(c), unit), parts, index);
+    return (interval){units.first * unit, least(units.end * unit, tile_count(c))};
 }
 
 static void correlate_tiles(const void *context, const block_task *task) {
     const winograd_job *job = context;
     const correlation *c = job->c;
     winograd_scratch *scratch = (winograd_scratch *)task->scratch;
-    const interval tiles = {task->block * job->block_tiles,
-                            least((task->block + 1) * job->block_tiles, tile_count(c))};
-    list_tiles(c, tiles, job->zeros, false, scratch->tiles);
-    const winograd_block x = {.tiles = scratch->tiles,
-                              .count = tiles.end - tiles.first,
-                              .channels = c->inputs,
-                              .planes = scratch->planes + results_size(job),
-                              .row_stride = uncrowded(c->inputs),
-                              .plane_stride = plane_stride(job, uncrowded(c->inputs))};
-    const winograd_weights weights = {NULL,
-                                      (float *)job->transformed,
-                                      c->inputs,
-                                      c->outputs,
-                                      filter_plane_stride(c->inputs, c->outputs),
-                                      NULL};
+    const interval tiles = tile_share(c, job->block_unit, job->blocks, task->block);
+    winograd_block x = job->x, y = job->y;
+    x.tiles = y.tiles = scratch->tiles;
+    x.count = y.count = tiles.end - tiles.first;
+    y.planes = (float *)(scratch->rest + mending_bytes(c));
+    x.planes = y.planes + WINOGRAD_PLANES * y.plane_stride;
+    list_tiles(c, tiles, job->zeros, false, x.tiles);
     kernels->winograd.spread_pixels(&x);
-    for (int64_t plane = 0; x.count % (2 * TILE_STEP) && plane < WINOGRAD_PLANES;
-         plane++) /* no slow subnormals */
-        memset(x.planes + plane * x.plane_stride + x.count * x.row_stride, 0,
-               WINOGRAD_SPARE_ROWS * (size_t)x.row_stride * sizeof(float));
-    const interval slice = channel_share(c->outputs, job->slices, task->slice);
-    for (interval channels = {0, slice.first}; channels.end < slice.end;) {
-        channels.first = channels.end;
-        channels.end =
-            slice.end - channels.first < RESULT_STRIDE ? slice.end : channels.first + CHANNEL_STEP;
-        const winograd_block y = {x.tiles,
-                                  x.count,
-                                  channels.first,
-                                  channels.end - channels.first,
-                                  scratch->planes,
-                                  result_stride(c),
-                                  plane_stride(job, result_stride(c))};
-        kernels->winograd.multiply(&x, &weights, &y);
-        kernels->winograd.collect_results(&y, c->bias);
-        mend_results(job, &y, scratch);
-        if (c->epilogue) finish_tiles(c, tiles, channels, task->worker);
+    clear_spare_rows(&x);
+    for (int64_t step = 0; step < count_steps(c); step++) {
+        y.first = step_at(c, step).first;
+        y.channels = step_at(c, step).end - y.first;
+        kernels->winograd.multiply(&x, &job->weights, &y, 0, WINOGRAD_PLANES);
+        finish_step(job, &y, tiles, task);
     }
 }
 
-static int64_t count_tile_blocks(const correlation *c, int64_t *tiles) {
-    *tiles = round_up(*tiles, TILE_STEP);
-    return divide_up(tile_count(c), *tiles);
+static tn_status correlate_blocks(thread_state *thread, winograd_job *job, block_plan plan,
+                                  int64_t most_tiles, const char *function) {
+    const correlation *c = job->c;
+    job->block_unit = plan.workers > 2 ? 2 : TILE_STEP;
+    const int64_t units = divide_up(tile_count(c), job->block_unit);
+    const int64_t fewest = divide_up(units, most(most_tiles / job->block_unit, 1));
+    plan.blocks = job->blocks = least(round_up(fewest, plan.workers), units);
+    const int64_t tiles = divide_up(units, job->blocks) * job->block_unit;
+    job->x = lay_out_planes(tiles, c->inputs, uncrowded(c->inputs));
+    job->y = lay_out_planes(tiles, 0, least(RESULT_STRIDE, round_up(c->outputs, WEIGHT_PANEL)));
+    plan.work = correlate_tiles;
+    plan.scratch_bytes += planes_bytes(&job->x) + planes_bytes(&job->y);
+    return run_blocks(thread, &plan, function);
 }
 
-static block_plan cut_work(winograd_job *job) {
+/* Rows are cut where no tile of the product hangs over. */
+static void multiply_shared(void *context, int64_t task, int worker) {
+    (void)worker;
+    const winograd_job *job = context;
     const correlation *c = job->c;
-    block_plan plan = {
-        .c = c, .work = correlate_tiles, .context = job, .workers = correlation_workers(c)};
-    const int64_t most_tiles = c->inputs * c->outputs > (int64_t)tuned_winograd_small_filters
+    const int64_t parts = job->row_parts * job->column_parts, plane = task / parts;
+    const interval tiles = tile_share(c, 2 * TILE_STEP, job->row_parts, task % job->row_parts);
+    const interval channels =
+        channel_share(c->outputs, job->column_parts, task % parts / job->row_parts);
+    const winograd_block x = part_of_planes(job->x, tiles, (interval){0, c->inputs});
+    const winograd_block y = part_of_planes(job->y, tiles, channels);
+    kernels->winograd.multiply(&x, &job->weights, &y, plane, plane + 1);
+}
+
+static void finish_shared(const void *context, const block_task *task) {
+    const winograd_job *job = context;
+    const interval tiles = tile_share(job->c, 1, job->blocks, task->block);
+    const winograd_block y = part_of_planes(job->y, tiles, step_at(job->c, task->slice));
+    finish_step(job, &y, tiles, task);
+}
+
+static tn_status correlate_shared(thread_state *thread, winograd_job *job, block_plan plan,
+                                  const char *function) {
+    const correlation *c = job->c;
+    const int64_t tiles = tile_count(c);
+    void *memory = share_planes(thread, c, &job->x, &job->y, function);
+    if (!memory) return thread->error;
+    spread_shared(c, &job->x, NULL, job->zeros, plan.workers);
+    const int64_t parts = parts_for_workers(WINOGRAD_PLANES, plan.workers);
+    job->row_parts = divide_up(tiles, 2 * MOST_TILES);
+    job->column_parts = least(divide_up(parts, job->row_parts), most_shares(c->outputs));
+    pool_run(plan.workers, WINOGRAD_PLANES * job->row_parts * job->column_parts, multiply_shared,
+             job);
+    plan.work = finish_shared;
+    plan.slices = count_steps(c);
+    plan.blocks = job->blocks = least(
+        tiles, most(parts_for_workers(plan.slices, plan.workers), divide_up(tiles, MOST_TILES)));
+    const tn_status status = run_blocks(thread, &plan, function);
+    memory_free(thread, memory);
+    return status;
+}
+
+static tn_status correlate_transformed(thread_state *thread, winograd_job *job,
+                                       const char *function) {
+    const correlation *c = job->c;
+    const block_plan plan = {.c = c,
+                             .context = job,
+                             .workers = correlation_workers(c),
+                             .slices = 1,
+                             .scratch_bytes = sizeof(winograd_scratch) + (size_t)mending_bytes(c)};
+    const int64_t filters = c->inputs * c->outputs;
+    /* The larger the filters, the further out in the caches they lie. */
+    const int64_t least_tiles =
+        least(filters / tuned_winograd_filters_for_tile, tuned_winograd_unshared_tiles);
+    if (plan.workers > 1 && tile_count(c) < least_tiles * plan.workers)
+        return correlate_shared(thread, job, plan, function);
+    const int64_t most_tiles = filters > (int64_t)tuned_winograd_small_filters
                                    ? MOST_TILES
                                    : least(MOST_TILES, (int64_t)tuned_winograd_block_tiles);
-    const cutting how = {tile_count(c),    most_tiles,       most_shares(c->outputs),
-                         ROWS_FOR_WEIGHTS, CHANNELS_FOR_ROW, count_tile_blocks};
-    job->block_tiles = round_up(cut_for_workers(&plan, how), TILE_STEP);
-    job->slices = plan.slices;
-    plan.scratch_bytes =
-        sizeof(winograd_scratch) + (size_t)(results_size(job) + pixels_size(job)) * sizeof(float);
-    return plan;
+    return correlate_blocks(thread, job, plan, most_tiles, function);
 }
 
 tn_status correlate_by_winograd(thread_state *thread, const correlation *c, const char *function) {
-    const size_t own =
-        c->transformed ? 0
-                       : (size_t)round_up(transformed_size(c->inputs, c->outputs), WEIGHT_PANEL);
-    const size_t inputs = (size_t)c->inputs;
-    float *memory = memory_allocate(
-        thread, (own + inputs) * sizeof(float) + 9 * inputs * sizeof(ptrdiff_t), function);
+    const size_t own = c->transformed ? 0 : (size_t)transformed_size(c->inputs, c->outputs);
+    float *memory = memory_allocate(thread, (own + (size_t)c->inputs) * sizeof(float), function);
     if (!memory) return thread->error;
-    winograd_job job = {.c = c,
-                        .transformed = own ? memory : c->transformed,
-                        .counting = (ptrdiff_t *)(memory + own)};
-    for (ptrdiff_t i = 0; i < 9 * c->inputs; i++) job.counting[i] = i;
-    job.zeros = memset(job.counting + 9 * inputs, 0, inputs * sizeof(float));
-    const block_plan plan = cut_work(&job);
+    float *planes = own ? memory : (float *)c->transformed;
+    const int64_t stride = filter_plane_stride(c->inputs, c->outputs);
+    winograd_job job = {
+        .c = c,
+        .weights = {NULL, planes, c->inputs, c->outputs, stride, planes + WINOGRAD_PLANES * stride},
+        .zeros = memset(memory + own, 0, (size_t)c->inputs * sizeof(float))};
     tn_status status =
         own ? transform_filters(thread, c->weights, c->inputs, c->outputs, memory, function)
             : TN_OK;
-    if (!status) status = run_blocks(thread, &plan, function);
+    if (!status) status = correlate_transformed(thread, &job, function);
     memory_free(thread, memory);
     return status;
 }

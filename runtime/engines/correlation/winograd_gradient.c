@@ -1,8 +1,10 @@
 /* The gradient of the filters by Winograd's algorithm. In each plane it is the product of the
  * pixels' transpose and the results' gradient, added up over all tiles. A slice is some of its rows
- * and columns. */
+ * and columns. Each slice spreads its own channels, unless there are so many that the workers share
+ * the planes. */
 #include <string.h>
 
+#include "kernels/tuning.h"
 #include "runtime/engines/correlation/methods.h"
 #include "runtime/engines/correlation/winograd_audit.h"
 #include "runtime/engines/correlation/winograd_tiles.h"
@@ -15,6 +17,7 @@ typedef struct {
     const correlation *c;
     int64_t blocks, input_parts, output_parts;
     float *zeros;
+    winograd_block x, y; /* of all tiles, if they are shared */
 } gradient_job;
 
 typedef struct {
@@ -34,6 +37,35 @@ static winograd_block block_of(winograd_tile *tiles, int64_t count, interval cha
                             planes, width, uncrowded(count * width)};
 }
 
+static void add_plane(const correlation *c, const winograd_block *x, const winograd_block *y,
+                      int64_t plane, const block_task *task) {
+    const int64_t used = c->inputs * c->outputs;
+    const int64_t corner = plane * uncrowded(used) + x->first * c->outputs + y->first;
+    const matrix_product product = {.m = (size_t)x->channels,
+                                    .n = (size_t)y->channels,
+                                    .k = (size_t)x->count,
+                                    .a = {x->planes + plane * x->plane_stride, 1, x->row_stride},
+                                    .b = {y->planes + plane * y->plane_stride, y->row_stride, 1},
+                                    .c = {shifted(c, task->sums, corner), c->outputs, 1},
+                                    .accumulate = task->accumulate,
+                                    .whole_m = BLOCK_TILES,
+                                    .whole_n = (size_t)c->outputs};
+    matmul_slots[TN_F32].multiply(&product, ((gradient_scratch *)task->scratch)->product);
+    if (task->accumulate || x->first || y->first) return;
+    /* The merge also adds what lies between planes. */
+    memset(shifted(c, task->sums, corner + used), 0,
+           (size_t)(uncrowded(used) - used) * sizeof(float));
+}
+
+static interval inputs_of(const gradient_job *job, int64_t slice) {
+    return channel_share(job->c->inputs, job->input_parts,
+                         slice / job->output_parts % job->input_parts);
+}
+
+static interval outputs_of(const gradient_job *job, int64_t slice) {
+    return channel_share(job->c->outputs, job->output_parts, slice % job->output_parts);
+}
+
 static void add_tiles(const void *context, const block_task *task) {
     const gradient_job *job = context;
     const correlation *c = job->c;
@@ -41,35 +73,64 @@ static void add_tiles(const void *context, const block_task *task) {
     const interval tiles = share_of(tile_count(c), job->blocks, task->block);
     const int64_t count = tiles.end - tiles.first;
     const winograd_block x =
-        block_of(scratch->tiles, count,
-                 channel_share(c->inputs, job->input_parts, task->slice / job->output_parts),
-                 scratch->planes);
-    const winograd_block y =
-        block_of(scratch->tiles, count,
-                 channel_share(c->outputs, job->output_parts, task->slice % job->output_parts),
-                 scratch->planes + planes_size(c->inputs));
+        block_of(scratch->tiles, count, inputs_of(job, task->slice), scratch->planes);
+    const winograd_block y = block_of(scratch->tiles, count, outputs_of(job, task->slice),
+                                      scratch->planes + planes_size(c->inputs));
     list_tiles(c, tiles, job->zeros, true, scratch->tiles);
     convolution_slots[TN_F32].winograd.spread_pixels(&x);
     convolution_slots[TN_F32].winograd.spread_results(&y);
-    for (int64_t plane = 0; plane < WINOGRAD_PLANES; plane++) {
-        const int64_t corner =
-            plane * uncrowded(c->inputs * c->outputs) + x.first * c->outputs + y.first;
-        const matrix_product product = {.m = (size_t)x.channels,
-                                        .n = (size_t)y.channels,
-                                        .k = (size_t)count,
-                                        .a = {x.planes + plane * x.plane_stride, 1, x.row_stride},
-                                        .b = {y.planes + plane * y.plane_stride, y.row_stride, 1},
-                                        .c = {shifted(c, task->sums, corner), c->outputs, 1},
-                                        .accumulate = task->accumulate,
-                                        .whole_m = BLOCK_TILES,
-                                        .whole_n = (size_t)c->outputs};
-        matmul_slots[TN_F32].multiply(&product, scratch->product);
-        if (task->accumulate || task->slice) continue;
-        const int64_t used =
-            c->inputs * c->outputs; /* the merge also adds what lies between planes */
-        memset(shifted(c, task->sums, corner + used), 0,
-               (size_t)(uncrowded(used) - used) * sizeof(float));
+    for (int64_t plane = 0; plane < WINOGRAD_PLANES; plane++) add_plane(c, &x, &y, plane, task);
+}
+
+/* Here a slice is also of one plane. */
+static void add_shared_tiles(const void *context, const block_task *task) {
+    const gradient_job *job = context;
+    const interval tiles = share_of(tile_count(job->c), job->blocks, task->block);
+    const winograd_block x = part_of_planes(job->x, tiles, inputs_of(job, task->slice));
+    const winograd_block y = part_of_planes(job->y, tiles, outputs_of(job, task->slice));
+    add_plane(job->c, &x, &y, task->slice / (job->input_parts * job->output_parts), task);
+}
+
+/* Slices read least if they are nearly square. Returns how many there are. */
+static int64_t cut_channels(gradient_job *job, int64_t wanted) {
+    job->input_parts = job->output_parts = 1;
+    while (job->input_parts * job->output_parts < wanted) {
+        const int64_t inputs = job->c->inputs / job->input_parts;
+        const int64_t outputs = job->c->outputs / job->output_parts;
+        if (most(inputs, outputs) < 2 * WEIGHT_PANEL) break;
+        *(inputs >= outputs ? &job->input_parts : &job->output_parts) *= 2;
     }
+    return job->input_parts * job->output_parts;
+}
+
+/* Shared planes take no more memory than the workers' own would. */
+static tn_status add_all_tiles(thread_state *thread, gradient_job *job, float *sums,
+                               const char *function) {
+    const correlation *c = job->c;
+    block_plan plan = {.c = c,
+                       .work = add_tiles,
+                       .context = job,
+                       .workers = correlation_workers(c),
+                       .blocks = divide_up(tile_count(c), BLOCK_TILES),
+                       .scratch_bytes = sizeof(gradient_scratch),
+                       .sums = sums,
+                       .sum_count = WINOGRAD_PLANES * uncrowded(c->inputs * c->outputs)};
+    job->blocks = plan.blocks = round_up(plan.blocks, count_runs(&plan));
+    const int64_t wanted = slices_wanted(&plan);
+    if (wanted < tuned_winograd_shared_slices || plan.blocks > plan.workers) {
+        plan.slices = cut_channels(job, wanted);
+        plan.scratch_bytes +=
+            (size_t)(planes_size(c->inputs) + planes_size(c->outputs)) * sizeof(float);
+        return run_blocks(thread, &plan, function);
+    }
+    void *memory = share_planes(thread, c, &job->x, &job->y, function);
+    if (!memory) return thread->error;
+    spread_shared(c, &job->x, &job->y, job->zeros, plan.workers);
+    plan.work = add_shared_tiles;
+    plan.slices = WINOGRAD_PLANES * cut_channels(job, divide_up(wanted, WINOGRAD_PLANES));
+    const tn_status status = run_blocks(thread, &plan, function);
+    memory_free(thread, memory);
+    return status;
 }
 
 tn_status find_gradient_by_winograd(thread_state *thread, const correlation *c, bool *is_done,
@@ -80,29 +141,8 @@ tn_status find_gradient_by_winograd(thread_state *thread, const correlation *c, 
     if (!planes) return thread->error;
     gradient_job job = {
         .c = c,
-        .blocks = divide_up(tile_count(c), BLOCK_TILES),
-        .input_parts = 1,
-        .output_parts = 1,
         .zeros = memset(planes + WINOGRAD_PLANES * stride, 0, (size_t)longest * sizeof(float))};
-    block_plan plan = {.c = c,
-                       .work = add_tiles,
-                       .context = &job,
-                       .workers = correlation_workers(c),
-                       .blocks = job.blocks,
-                       .scratch_bytes = sizeof(gradient_scratch) +
-                                        (size_t)(planes_size(c->inputs) + planes_size(c->outputs)) *
-                                            sizeof(float),
-                       .sums = planes,
-                       .sum_count = WINOGRAD_PLANES * stride};
-    /* Each slice spreads its own channels, which costs least if the slices are nearly square. */
-    for (const int64_t wanted = slices_wanted(&plan);
-         job.input_parts * job.output_parts < wanted;) {
-        const int64_t inputs = c->inputs / job.input_parts, outputs = c->outputs / job.output_parts;
-        if (most(inputs, outputs) < 2 * WEIGHT_PANEL) break;
-        *(inputs >= outputs ? &job.input_parts : &job.output_parts) *= 2;
-    }
-    plan.slices = job.input_parts * job.output_parts;
-    const tn_status status = run_blocks(thread, &plan, function);
+    const tn_status status = add_all_tiles(thread, &job, planes, function);
     const winograd_weights weights = {c->weights, planes, c->inputs, c->outputs, stride, NULL};
     if (!status)
         for_all_filters(convolution_slots[TN_F32].winograd.collect_weights, weights,

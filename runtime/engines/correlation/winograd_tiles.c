@@ -1,5 +1,7 @@
 #include "runtime/engines/correlation/winograd_tiles.h"
 
+#include <string.h>
+
 #include "runtime/base/pool.h"
 
 enum { FILTER_TASK_ROWS = 4 };
@@ -71,6 +73,57 @@ void list_tiles(const correlation *c, interval range, float *zeros, bool reads_r
         t->y[2] = has_lower ? y + strides[1] : absent;
         t->y[3] = has_right && has_lower ? y + strides[1] + strides[2] : absent;
     }
+}
+
+void clear_spare_rows(const winograd_block *x) {
+    for (int64_t plane = 0; x->count % (2 * TILE_STEP) && plane < WINOGRAD_PLANES; plane++)
+        memset(x->planes + plane * x->plane_stride + x->count * x->row_stride, 0,
+               WINOGRAD_SPARE_ROWS * (size_t)x->row_stride * sizeof(float));
+}
+
+void *share_planes(thread_state *thread, const correlation *c, winograd_block *x, winograd_block *y,
+                   const char *function) {
+    *x = lay_out_planes(tile_count(c), c->inputs, uncrowded(c->inputs));
+    *y = lay_out_planes(tile_count(c), c->outputs, uncrowded(c->outputs));
+    const size_t planes = planes_bytes(x) + planes_bytes(y);
+    char *memory =
+        memory_allocate(thread, planes + (size_t)x->count * sizeof(winograd_tile), function);
+    if (!memory) return NULL;
+    x->planes = (float *)memory;
+    y->planes = (float *)(memory + planes_bytes(x));
+    x->tiles = y->tiles = (winograd_tile *)(memory + planes);
+    return memory;
+}
+
+typedef struct {
+    const correlation *c;
+    const winograd_block *x, *y;
+    float *zeros;
+    int64_t shares;
+} spreading_job;
+
+/* The task after the shares has the spare rows. */
+static void spreading_task(void *context, int64_t task, int worker) {
+    (void)worker;
+    const spreading_job *job = context;
+    const correlation *c = job->c;
+    if (task == job->shares) {
+        clear_spare_rows(job->x);
+        return;
+    }
+    const interval tiles = share_of(tile_count(c), job->shares, task);
+    const winograd_block x = part_of_planes(*job->x, tiles, (interval){0, c->inputs});
+    list_tiles(c, tiles, job->zeros, job->y, x.tiles);
+    convolution_slots[TN_F32].winograd.spread_pixels(&x);
+    if (!job->y) return;
+    const winograd_block y = part_of_planes(*job->y, tiles, (interval){0, c->outputs});
+    convolution_slots[TN_F32].winograd.spread_results(&y);
+}
+
+void spread_shared(const correlation *c, const winograd_block *x, const winograd_block *y,
+                   float *zeros, int workers) {
+    spreading_job job = {c, x, y, zeros, least(x->count, 2 * (int64_t)workers - !y)};
+    pool_run((int)least(workers, job.shares + !y), job.shares + !y, spreading_task, &job);
 }
 
 /* Runs of pixels that follow each other go as one. */

@@ -1,4 +1,4 @@
-/* Second derivatives for a rule that meets 0 / 0, as that of eigh does at a repeated eigenvalue.
+/* Higher derivatives for a rule that meets 0 / 0, as that of eigh does at a repeated eigenvalue.
  *
  * The limit is not a function of the gradients that the rule is given: the projector onto an
  * eigenspace and the matrix exponential can send it the same ones. By l'Hopital's rule, it is a
@@ -6,20 +6,25 @@
 #ifndef AUTODIFF_CURVATURE_H
 #define AUTODIFF_CURVATURE_H
 
-#include "autodiff/rule.h"
+#include "autodiff/subgraph.h"
 
-/* The two sweeps that find the slopes of one call pass through later calls, and their rules. */
-typedef enum { ORDINARY_SWEEP, REPEATED_SWEEP, SWEEP_FOR_SLOPES } sweep_kind;
-sweep_kind kind_of_sweep(const backward *b);
+/* A scalar function of the values and vectors. The slopes hold two kinds of thing still, which is
+ * right only if moving them cannot make the target depend on the basis. A probe moves them. */
+typedef enum {
+    TARGET,              /* of the sweep */
+    PROBE_OF_CUTS,       /* the same, with random gradients at the cuts */
+    PROBE_OF_SIDE_INPUTS /* its derivative, as those move at random */
+} objective;
 
-/* The derivatives of the gradients of a call's results, as the first result moves along
- * `direction`. The call has one operand and READS_RESULT, and other calls of its op on that operand
- * count as having the same first result. `slopes` starts as NULLs, and stays so if nothing reads
- * that result, or in a SWEEP_FOR_SLOPES. */
-tn_status find_slopes(const backward *b, tn_tensor *direction, tn_tensor *slopes[MAX_RESULTS]);
+/* False for a probe that has nothing to move. */
+bool has_objective(const subgraph *g, objective kind);
 
-/* Ends what find_slopes remembers for the length of a sweep. */
-struct tape;
-void forget_slopes(struct tape *t);
+/* The derivative of the given order, as the values move along `direction`, of the objective's
+ * gradients in the vectors. False after an error. */
+bool find_slopes(const subgraph *g, objective kind, tn_tensor *direction, int order,
+                 tn_tensor *slopes[MAX_RESULTS]);
+
+/* How many more times a rule's result may be differentiated in the call's results. */
+int count_outer_tapes(const backward *b);
 
 #endif

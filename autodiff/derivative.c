@@ -136,9 +136,7 @@ static tn_tensor *pair_with(const user_function *f, tn_tensor *const *vectors) {
     if (!make_outputs_dense(f)) return NULL;
     tn_tensor *total = NULL;
     for (size_t i = 0; i < f->count; i++) {
-        tn_tensor *products = tn_multiply(f->outputs[i], conjugated(vectors[i]));
-        tn_tensor *term = tn_cast(tn_sum(products, TN_ALL_AXES, 0), TN_F64);
-        tn_release(products);
+        tn_tensor *term = real_inner_product(f->outputs[i], vectors[i]);
         total = i ? tn_add(total, term) : term;
     }
     return total;

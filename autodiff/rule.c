@@ -73,3 +73,10 @@ tn_tensor *times_slope(tn_tensor *(*by_slope)(tn_tensor *, tn_tensor *), tn_tens
 tn_tensor *conjugated(tn_tensor *x) {
     return x && !dtype_in(x->dtype, DTYPES_COMPLEX) ? x : tn_conjugate(x);
 }
+
+tn_tensor *real_inner_product(tn_tensor *x, tn_tensor *y) {
+    tn_tensor *products = tn_multiply(x, conjugated(y));
+    tn_tensor *sum = tn_cast(tn_sum(products, TN_ALL_AXES, 0), TN_F64);
+    tn_release(products);
+    return sum;
+}

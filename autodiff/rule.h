@@ -54,7 +54,10 @@ enum {
     READS_W = 8,
     READS_RESULT = 16,
     READS_OWN = 32,
-    READS_ALL = 64
+    READS_ALL = 64,
+    /* The two kinds of call at which a subgraph may be cut; see subgraph.h. */
+    MAY_MEET_TIES = 128,
+    IS_OPAQUE = 256
 };
 
 typedef struct {
@@ -103,5 +106,8 @@ tn_tensor *times_slope(tn_tensor *(*by_slope)(tn_tensor *, tn_tensor *), tn_tens
 
 /* conj(x), or `x` itself if it is real. */
 tn_tensor *conjugated(tn_tensor *x);
+
+/* An f64 scalar whose gradient in either tensor is the other. */
+tn_tensor *real_inner_product(tn_tensor *x, tn_tensor *y);
 
 #endif

@@ -1,6 +1,7 @@
 /* The backward sweep: visits records from the target to the sources, and frees each gradient as it
  * passes. It is made of ordinary ops, so that other tapes can record it. */
 #include "autodiff/slices.h"
+#include "autodiff/subgraph.h"
 #include "autodiff/taint.h"
 
 static bool has_shape(const tn_tensor *x, const value *v) {
@@ -88,13 +89,24 @@ static bool refuse_stale(const char *function) {
 
 static bool refuse_tainted(const char *function) {
     fail(function, TN_ERROR_STATE,
-         "the target depends on a source through a write such as tn_assign, which passes no "
-         "gradient; join values with tn_concat or tn_where, or write tn_stop_gradient of them");
+         "the target depends on a source through a write such as tn_assign, or a backward callback "
+         "that computes through pointers, and those pass no gradient; use ops, such as tn_concat, "
+         "tn_where or tn_custom, or mark a constant with tn_stop_gradient");
     return false;
 }
 
-static bool pull_back(thread_state *thread, const record *r, operand_cursor *cursor,
-                      const char *function) {
+static bool add_term(tape *t, const backward *b, const partial *how) {
+    const value *operand = &b->record->operands[b->operand];
+    if (b->record->op == OP_slice && adds_in_place(t->thread, operand->origin) &&
+        is_worth_a_place(b, operand->origin))
+        return accumulate_slice(operand->origin, b);
+    tn_tensor *term = sum_to_operand(how->gradient(b), operand);
+    const bool is_kept = t->rule_flags & MAY_MEET_TIES && how->flags & (MAY_MEET_TIES | IS_OPAQUE);
+    return (LIKELY(!is_kept) || keep_gradient(t, b->record, operand, term)) &&
+           accumulate(t->thread, operand->origin, term);
+}
+
+static bool pull_back(tape *t, const record *r, operand_cursor *cursor, const char *function) {
     tn_tensor *first[RULE_OPERANDS] = {NULL};
     bool written = false;
     for (const record *each = r; each; each = each->next_result)
@@ -117,12 +129,8 @@ static bool pull_back(thread_state *thread, const record *r, operand_cursor *cur
             return false;
         }
         composite c;
-        composite_begin_inner(thread, &c);
-        bool done =
-            r->op == OP_slice && adds_in_place(thread, operand->origin) &&
-                    is_worth_a_place(&b, operand->origin)
-                ? accumulate_slice(operand->origin, &b)
-                : accumulate(thread, operand->origin, sum_to_operand(how->gradient(&b), operand));
+        composite_begin_inner(t->thread, &c);
+        const bool done = add_term(t, &b, how);
         composite_end(&c, NULL);
         if (!done) return false;
     }
@@ -140,13 +148,14 @@ static bool settle_results(thread_state *thread, record *r) {
 }
 
 /* Leaves a gradient in each source that `last` depends on, and nothing in any other record. */
-static bool sweep(thread_state *thread, record *last, const char *function) {
+static bool sweep(tape *t, record *last, const char *function) {
+    thread_state *thread = t->thread;
     bool going = true;
     for (record *r = last; r && r->count; r = r->earlier) {
         if (reaches_any_result(r)) {
             span_begin(thread);
             operand_cursor cursor = {0, 0, {NULL}};
-            going = going && settle_results(thread, r) && pull_back(thread, r, &cursor, function);
+            going = going && settle_results(thread, r) && pull_back(t, r, &cursor, function);
             for (int i = 0; i < MAX_RESULTS; i++) tensor_drop(thread, cursor.together[i]);
             backward_span_end(thread, op_table[r->op].name);
             for (record *each = r; each; each = each->next_result) forget_gradient(thread, each);
@@ -174,8 +183,9 @@ static bool differentiate(tape *t, tn_tensor *target, tn_tensor *seed, tn_tensor
     if (last) last->gradient = tensor_retain(seed);
     t->sweep.target = target;
     t->sweep.seed = seed;
-    bool going = sweep(thread, last ? last->first_result : NULL, function);
-    forget_slopes(t);
+    bool going = sweep(t, last ? last->first_result : NULL, function);
+    t->sweep.target = NULL;
+    drop_kept_gradients(t);
     for (size_t i = 0; going && i < t->source_count; i++) {
         results[i] = hand_out(thread, t->sources[i]);
         going = results[i];

@@ -1,6 +1,7 @@
 /* No tape records a write, so no gradient can pass through one. Memory into which a watched value
  * was written is tainted, and so is what is computed from it alone. A sweep that meets a tainted
- * tensor fails, where it would otherwise give a zero that the user does not mean. */
+ * tensor fails, where it would otherwise give a zero that the user does not mean. A gradient that a
+ * backward callback passes through pointers counts as written. */
 #ifndef AUTODIFF_TAINT_H
 #define AUTODIFF_TAINT_H
 

@@ -134,6 +134,7 @@ static record *append(tape *t, const observed_call *call, record *const *origins
     r->attributes =
         call->attribute_bytes ? memcpy(space, call->attributes, call->attribute_bytes) : NULL;
     t->latest = r;
+    t->rule_flags |= reads;
     return r;
 }
 

@@ -3,7 +3,7 @@
 #ifndef AUTODIFF_TAPE_H
 #define AUTODIFF_TAPE_H
 
-#include "autodiff/curvature.h"
+#include "autodiff/rule.h"
 
 /* An operand or result of a recorded call. */
 typedef struct value {
@@ -25,6 +25,7 @@ typedef struct record {
     struct slices *slices; /* the terms of that gradient that are indexed slices */
     const void *attributes;
     op_id op;
+    unsigned follows; /* while the tape has a subgraph; see subgraph.h */
     size_t count;
     value result, operands[];
 } record;
@@ -38,8 +39,9 @@ typedef struct tape {
     observer observer;
     thread_state *thread;
     record *latest;
-    bool stale;       /* something that it saw has been written */
-    bool has_tainted; /* see taint.h */
+    bool stale;          /* something that it saw has been written */
+    bool has_tainted;    /* see taint.h */
+    unsigned rule_flags; /* of all its calls together */
 
     /* A digital search tree of the storage in the records up to `planted`. Only writes grow it. */
     value *storage_tree;
@@ -53,11 +55,10 @@ typedef struct tape {
     char *free_space;
     size_t free_bytes;
 
-    /* The sweep under way, for curvature.h. */
+    /* The sweep under way, for subgraph.h. */
     struct {
         tn_tensor *target, *seed;
-        struct known_slopes *known;
-        sweep_kind kind;
+        struct kept_gradient *kept;
     } sweep;
 
     size_t source_count;

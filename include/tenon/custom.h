@@ -30,8 +30,9 @@ typedef struct {
     /* No tape records its ops, so only `inputs` can get a gradient through it. */
     tn_tensor_fn forward;
     /* Returns the operand's gradient, with the operand's shape and dtype. Outer tapes record its
-     * ops, so derivatives go to any order; but what it computes through pointers is a constant to
-     * them, unless that is a custom op too. If it is NULL, asking for a gradient is an error. */
+     * ops, so derivatives go to any order. A factor that it computes through pointers is a constant
+     * to them, unless that is a custom op too. If `gradient` itself passes through pointers, they
+     * and tn_jvp fail. If the callback is NULL, asking for a gradient is an error. */
     tn_backward_fn backward;
     /* Goes to both callbacks, and must outlast every backward pass through the call. */
     void *user;

@@ -66,8 +66,8 @@ tn_tensor *tn_qr(tn_tensor *a, tn_tensor **q);
  *
  * A vector's sign or phase is arbitrary, and so is the basis for a repeated value. Gradients hold
  * both still, so they are finite, and they are right at repeated values for any target that does
- * not depend on that choice: the sum of the values, a projector, vectors f(values) vectors^H. If
- * such a target reads both results for a repeated value, its second derivative in `a` is NaN. */
+ * not depend on that choice: the sum of the values, a projector, vectors f(values) vectors^H. They
+ * fail with TN_ERROR_RANGE where a custom op or a second route to the values hides that limit. */
 tn_tensor *tn_eigh(tn_tensor *a, tn_tensor **vectors);
 
 /* a = u diag(values) vh. Returns the k real values in descending order. u is [..., m, k], and vh

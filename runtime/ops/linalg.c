@@ -1,8 +1,6 @@
 /* The forms of the linalg family, and the functions of one matrix that are primitives. */
 #include "runtime/ops/linalg.h"
 
-#include <float.h>
-
 #include "runtime/core/dispatch.h"
 #include "runtime/engines/linalg/solver.h"
 #include "runtime/engines/move.h"
@@ -24,9 +22,7 @@ tn_status check_square(const char *name, const tn_tensor *x) {
     return fail(name, TN_ERROR_SHAPE, "the matrices of %s are not square", SHAPE_TEXT(x->shape));
 }
 
-double epsilon_of(tn_dtype dtype) {
-    return part_dtype(dtype) == TN_F32 ? FLT_EPSILON : DBL_EPSILON;
-}
+double epsilon_of(tn_dtype dtype) { return tn_float_limits_of(dtype).epsilon; }
 
 /* The batch of `x`, followed by `sides`. */
 static tn_shape in_batch(const tn_tensor *x, tn_shape sides) {

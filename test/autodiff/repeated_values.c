@@ -1,28 +1,9 @@
 /* Gradients through eigh and SVD where values repeat. Each function is compared with a twin that
  * computes the same without a factorization, or with central differences. */
-#include "test/ops/matrices.h"
-
-typedef tn_tensor *matrix_fn(tn_tensor *a);
+#include "test/autodiff/matrix_functions.h"
 
 static const tn_dtype dtypes[] = {TN_F64, TN_C128, TN_F32, TN_C64};
 
-static tn_tensor *hermitian(tn_tensor *a) {
-    return tn_multiply(tn_add(a, adjoint(a)), tn_num(0.5));
-}
-
-static tn_tensor *compose(tn_tensor *u, tn_tensor *values, tn_tensor *vh) {
-    return u ? tn_matmul(tn_multiply(u, tn_cast(tn_expand_dims(values, -2), tn_dtype_of(u))), vh)
-             : NULL;
-}
-
-static tn_tensor *of_eigenvalues(tn_tensor *a, matrix_fn *f) {
-    tn_tensor *v, *values = tn_eigh(hermitian(a), &v);
-    return compose(v, f(values), adjoint(v));
-}
-
-static tn_tensor *cubed(tn_tensor *x) { return tn_multiply(x, tn_square(x)); }
-static tn_tensor *cube(tn_tensor *a) { return of_eigenvalues(a, cubed); }
-static tn_tensor *cube_twin(tn_tensor *a) { return tn_matrix_power(hermitian(a), 3); }
 static tn_tensor *inverse(tn_tensor *a) { return of_eigenvalues(a, tn_reciprocal); }
 static tn_tensor *inverse_twin(tn_tensor *a) { return tn_inverse(hermitian(a)); }
 
@@ -40,37 +21,13 @@ static tn_tensor *inverse_by_two_calls(tn_tensor *a) {
     return compose(v, tn_reciprocal(values), adjoint(v));
 }
 
+static tn_tensor *cube_of_inverse(tn_tensor *a) { return cube(inverse(a)); }
+static tn_tensor *cube_of_inverse_twin(tn_tensor *a) { return cube_twin(inverse_twin(a)); }
+
 /* The time must not be exponential in the number of calls. */
 static tn_tensor *logs_and_exps(tn_tensor *a) {
     for (int i = 0; i < 12; i++) a = of_eigenvalues(of_eigenvalues(a, tn_log), tn_exp);
     return a;
-}
-
-static tn_tensor *derivative(matrix_fn *f, tn_tensor *a, tn_tensor *seed) {
-    tn_tape *tape = tn_tape_begin(&a, 1);
-    tn_tensor *gradient;
-    tn_vjp(tape, f(a), seed, &gradient, 1);
-    tn_tape_end(tape);
-    return gradient;
-}
-
-static tn_tensor *second_derivative(matrix_fn *f, tn_tensor *a, tn_tensor *seed, tn_tensor *along) {
-    tn_tape *tape = tn_tape_begin(&a, 1);
-    tn_tensor *second;
-    EXPECT_OK(tn_vjp(tape, derivative(f, a, seed), along, &second, 1));
-    tn_tape_end(tape);
-    return second;
-}
-
-#define EXPECT_CLOSE(x, y, bound)                                                                  \
-    ck_assert_double_le(size_of(tn_subtract(x, y)), (bound)*size_of(y))
-
-/* The identity, a pair, two pairs, and a matrix without ties. */
-static tn_tensor *tied_matrices(tn_dtype dtype) {
-    tn_tensor *u = basis(dtype, 4, 4);
-    tn_tensor *values = TENSOR(TN_F64, TN_SHAPE(3, 4), 1, 2, 2, 3, 1, 1, 2, 2, 1, 2, 3, 4);
-    tn_tensor *parts[] = {tn_expand_dims(tn_eye(dtype, 4, 4), 0), compose(u, values, adjoint(u))};
-    return tn_concat(parts, 2, 0);
 }
 
 static matrix_fn *const twins[][2] = {{cube, cube_twin},
@@ -175,19 +132,114 @@ LOOP_TEST(second_derivatives_are_differences_of_gradients, 2 * COUNT_OF(smooth))
     EXPECT_CLOSE(second_derivative(f, a, seed, along), tn_divide(rise, tn_num(2e-4)), 1e-6);
 }
 
-TEST(a_second_derivative_that_is_out_of_reach_is_not_finite) {
-    tn_tensor *a = tied_matrices(TN_F64), *seed = noise(TN_F64, tn_shape_of(a));
-    matrix_fn *const functions[][2] = {{cube, cube_twin}, {rebuilt, rebuilt_twin}};
-    for (int i = 0; i < COUNT_OF(functions); i++) {
-        tn_tensor *second = second_derivative(functions[i][0], a, seed, seed);
-        EXPECT_VALUES(tn_any(tn_is_finite(second), TN_AXES(1, 2), 0), false, false, false, true);
-        EXPECT_CLOSE(tn_slice(second, 0, 3, 4, 1),
-                     tn_slice(second_derivative(functions[i][1], a, seed, seed), 0, 3, 4, 1),
-                     1e-12);
-    }
+static tn_tensor *there_and_back(tn_tensor *a) { return of_eigenvalues(logarithm(a), tn_exp); }
+
+static matrix_fn *const curved_twins[][2] = {{cube, cube_twin},
+                                             {whitened, inverse_twin},
+                                             {rebuilt, rebuilt_twin},
+                                             {inverse_by_two_calls, inverse_twin},
+                                             {cube_of_inverse, cube_of_inverse_twin}};
+
+LOOP_TEST(matrix_functions_have_their_second_derivatives, 2 * COUNT_OF(curved_twins)) {
+    const tn_dtype dtype = dtypes[_i % 2];
+    matrix_fn *const *f = curved_twins[_i / 2];
+    tn_tensor *a = tied_matrices(dtype), *seed = noise(dtype, tn_shape_of(a));
+    tn_tensor *along = noise(dtype, tn_shape_of(a));
+    EXPECT_CLOSE(second_derivative(f[0], a, seed, along), second_derivative(f[1], a, seed, along),
+                 1e-12);
 }
 
-static tn_tensor *there_and_back(tn_tensor *a) { return of_eigenvalues(logarithm(a), tn_exp); }
+/* The second derivative has many side inputs that are equal, since each sweep computes its own. */
+static tn_tensor *weighted_cube(tn_tensor *a) { return tn_matmul(cube(a), tn_sin(adjoint(a))); }
+static tn_tensor *weighted_cube_twin(tn_tensor *a) {
+    return tn_matmul(cube_twin(a), tn_sin(adjoint(a)));
+}
+
+TEST(other_tensors_may_move_with_the_matrix) {
+    tn_tensor *a = tied_matrices(TN_F64), *seed = noise(TN_F64, tn_shape_of(a));
+    EXPECT_CLOSE(second_derivative(weighted_cube, a, seed, seed),
+                 second_derivative(weighted_cube_twin, a, seed, seed), 1e-12);
+}
+
+LOOP_TEST(second_derivatives_exist_where_singular_values_vanish, 3) {
+    const int64_t rows = _i == 1 ? 5 : 3, columns = _i == 2 ? 4 : 3;
+    tn_tensor *values = TENSOR(TN_F64, TN_SHAPE(3, 3), 1, 1, 0, 2, 0, 0, 0, 0, 0);
+    tn_tensor *a = compose(basis(TN_C128, rows, 3), values, adjoint(basis(TN_C128, columns, 3)));
+    tn_tensor *seed = noise(TN_C128, tn_shape_of(a)), *along = noise(TN_C128, tn_shape_of(a));
+    EXPECT_CLOSE(second_derivative(rebuilt, a, seed, along),
+                 second_derivative(rebuilt_twin, a, seed, along), 1e-12);
+}
+
+/* The gradient of `f`, differentiated along `along` as many times as there are further tapes. */
+static tn_tensor *higher_derivative(matrix_fn *f, tn_tensor *a, tn_tensor *along, int order) {
+    tn_tape *tape = tn_tape_begin(&a, 1);
+    tn_tensor *gradient;
+    tn_vjp(tape, order > 1 ? higher_derivative(f, a, along, order - 1) : f(a), along, &gradient, 1);
+    tn_tape_end(tape);
+    return gradient;
+}
+
+TEST(the_order_of_derivatives_is_limited) {
+    tn_tensor *a = tn_eye(TN_F64, 2, 2), *along = noise(TN_F64, TN_SHAPE(2, 2));
+    EXPECT_CLOSE(higher_derivative(inverse, a, along, 3),
+                 higher_derivative(inverse_twin, a, along, 3), 1e-12);
+    ck_assert_ptr_null(higher_derivative(inverse, a, along, 5));
+    EXPECT_ERROR(TN_ERROR_RANGE, "past the fourth");
+}
+
+static tn_tensor *shifted_root(tn_tensor *w) { return tn_rsqrt(tn_add(w, tn_num(1e-4))); }
+
+/* As in whitening, the small values of a covariance differ by its rounding, and f is steep there.
+ */
+static tn_tensor *whitened_data(tn_tensor *x) {
+    return tn_matmul(x, of_eigenvalues(tn_matmul(adjoint(x), x), shifted_root));
+}
+
+TEST(ties_of_small_values_are_accurate_in_f32) {
+    tn_tensor *x = tn_multiply(noise(TN_F32, TN_SHAPE(4, 24)), tn_num(0.2));
+    tn_tensor *seed = noise(TN_F32, tn_shape_of(x));
+    EXPECT_CLOSE(tn_cast(derivative(whitened_data, x, seed), TN_F64),
+                 derivative(whitened_data, tn_cast(x, TN_F64), tn_cast(seed, TN_F64)), 1e-2);
+}
+
+static tn_tensor *cube_in_bf16(tn_tensor *a) {
+    tn_tensor *v, *values = tn_eigh(hermitian(a), &v);
+    v = tn_cast(v, TN_BF16);
+    return tn_cast(compose(v, cubed(values), adjoint(v)), TN_F64);
+}
+
+/* As behind a layer that starts at zero: every term vanishes, and rounding must not look like more.
+ */
+static tn_tensor *behind_zeros(tn_tensor *a) {
+    return tn_matmul(cube_in_bf16(a), tn_subtract(a, tn_stop_gradient(a)));
+}
+
+TEST(vectors_may_pass_through_a_coarser_dtype) {
+    tn_tensor *a = tied_matrices(TN_F64), *seed = noise(TN_F64, tn_shape_of(a));
+    EXPECT_CLOSE(derivative(behind_zeros, a, seed), tn_matmul(adjoint(cube_in_bf16(a)), seed),
+                 1e-15);
+}
+
+/* The second call's operand turns with the basis of the first, and both have ties. */
+static tn_tensor *scatter_of_rank_one(void) {
+    return tn_outer(VECTOR(TN_F64, 1, -2, 3, 1), VECTOR(TN_F64, 1, -2, 3, 1));
+}
+static tn_tensor *generalized_eigenvalue(tn_tensor *a) {
+    tn_tensor *v, *values = tn_eigh(hermitian(a), &v);
+    tn_tensor *half = tn_multiply(v, tn_expand_dims(tn_rsqrt(values), -2));
+    tn_tensor *c = tn_matmul(adjoint(half), tn_matmul(scatter_of_rank_one(), half));
+    return tn_sum(tn_square(tn_eigh(c, NULL)), TN_AXES(-1), 0);
+}
+static tn_tensor *generalized_eigenvalue_twin(tn_tensor *a) {
+    return tn_square(
+        tn_sum(tn_multiply(inverse_twin(a), scatter_of_rank_one()), TN_AXES(-2, -1), 0));
+}
+
+TEST(a_later_factorization_may_depend_on_the_basis) {
+    tn_tensor *a = tied_matrices(TN_F64);
+    EXPECT_CLOSE(derivative(generalized_eigenvalue, a, tn_num(1)),
+                 derivative(generalized_eigenvalue_twin, a, tn_num(1)), 1e-13);
+}
 
 static bool attempt(void *f) {
     tn_tensor *gradient = derivative(*(matrix_fn **)f, tn_eye(TN_F64, 2, 2), tn_num(1));

@@ -106,6 +106,30 @@ TEST(callbacks_work_through_pointers) {
     EXPECT_VALUES(gradient_of(tape, y), 5, 5, 5);
 }
 
+static tn_tensor *stopped_backward(const tn_backward_call *call, void *user) {
+    return tn_stop_gradient(scale_backward(call, user));
+}
+
+static tn_tensor *square_of_custom(tn_tensor *const *inputs, size_t count, void *op) {
+    return tn_square(tn_custom(inputs, count, op));
+}
+
+TEST(a_backward_pass_through_pointers_has_no_derivative) {
+    tn_tensor *x = VECTOR(TN_F64, 1, 2), *curvature;
+    double factor = 5;
+    tn_custom_op op = {
+        .name = "scale", .forward = scale_forward, .backward = scale_backward, .user = &factor};
+    ck_assert_ptr_null(tn_jvp(&x, &x, 1, square_of_custom, &op));
+    EXPECT_ERROR(TN_ERROR_STATE, "computes through pointers");
+    tn_hvp(&x, &x, 1, square_of_custom, &op, &curvature);
+    EXPECT_ERROR(TN_ERROR_STATE, "computes through pointers");
+    op.backward = stopped_backward;
+    EXPECT_VALUES(tn_jvp(&x, &x, 1, square_of_custom, &op), 0, 0);
+    op.backward = scale_backward;
+    factor = 0;
+    EXPECT_VALUES(tn_jvp(&x, &x, 1, square_of_custom, &op), 0, 0);
+}
+
 static tn_tensor *give_forward(tn_tensor *const *inputs, size_t count, void *user) {
     (void)inputs, (void)count;
     return user;

@@ -24,6 +24,7 @@ typedef struct {
     matrix a, b, c;
     bool conjugate_a;
     size_t diagonal;
+    size_t most_terms; /* in one running sum, before it is taken from c */
 } rank_update;
 
 /* The lower triangle of a matrix of any strides. An upper one is that with both axes reversed. */

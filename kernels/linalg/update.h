@@ -83,9 +83,10 @@ INLINE void pack_panel(panel *p, lane *packed, bool has_next) {
 static void subtract_product(const rank_update *u) {
     _Alignas(VECTOR_BYTES) lane packed[PANEL_DEPTH * PANEL_LANES];
     const size_t lanes = u->n * PARTS;
-    for (size_t deep = 0; deep < u->k; deep += PANEL_DEPTH) {
+    const size_t depth = smaller(PANEL_DEPTH, u->most_terms);
+    for (size_t deep = 0; deep < u->k; deep += depth) {
         for (size_t left = 0; left < lanes; left += PANEL_LANES) {
-            panel p = {.depth = smaller(PANEL_DEPTH, u->k - deep),
+            panel p = {.depth = smaller(depth, u->k - deep),
                        .lanes = smaller(PANEL_LANES, lanes - left),
                        .b = address_in(&u->b, deep, 0) + left,
                        .a_row_stride = u->a.row_stride * PARTS,

@@ -64,14 +64,12 @@ static void expect_svd(tn_tensor *a) {
     EXPECT_SAME(tn_sort(tn_abs(values), -1, TN_DESCENDING), values);
 }
 
-/* In a sum of equal terms, rounding errors do not cancel. LAPACK's are then several times larger
- * too.
- */
+/* In a sum of equal terms, rounding errors do not cancel. */
 static void expect_qr(tn_tensor *a, bool has_equal_terms) {
     tn_tensor *q;
     tn_tensor *r = tn_qr(a, &q);
     const double root = sqrt((double)tn_dim(q, -1));
-    const double bound = has_equal_terms ? 4 * root : 4 + root / 2;
+    const double bound = 4 + (has_equal_terms ? root : root / 2);
     EXPECT_SMALL(distance(product(q, r), a), tn_dtype_of(a), bound);
     EXPECT_SMALL(loss_of_orthogonality(q), tn_dtype_of(a), bound);
 }
@@ -137,6 +135,15 @@ LOOP_TEST(oblong_matrices, 4) {
         expect_svd(a);
         expect_qr(a, false);
     }
+}
+
+/* One running sum for each column would be off by hundreds of roundings. */
+LOOP_TEST(long_columns_of_equal_terms, 2) {
+    const tn_dtype dtype = _i ? TN_C64 : TN_F32, wide = _i ? TN_C128 : TN_F64;
+    tn_tensor *q, *a = tn_full(dtype, TN_SHAPE(30000, 10), 0.7), *r = tn_qr(a, &q);
+    q = tn_cast(q, wide);
+    EXPECT_SMALL(distance(tn_matmul(q, tn_cast(r, wide)), tn_cast(a, wide)), dtype, 48);
+    EXPECT_SMALL(loss_of_orthogonality(q), dtype, 48);
 }
 
 /* The normal equations would square the condition, and lose every digit. */

@@ -5,7 +5,7 @@
 
 #include "kernels/tuning.h"
 
-enum { PANEL_COLUMNS = 8 };
+enum { PANEL_COLUMNS = 8, LONG_COLUMN = 2048, LEAST_PART = 256 };
 
 householder_space take_householder(const solver *s, arena *scratch, int64_t rows, int64_t count,
                                    int64_t columns) {
@@ -16,12 +16,30 @@ householder_space take_householder(const solver *s, arena *scratch, int64_t rows
     w.vectors = take_matrix(s, scratch, rows, w.block);
     w.gram = take_matrix(s, scratch, w.block, w.block);
     w.products = take_matrix(s, scratch, w.block, columns);
+    w.part = take_matrix(s, scratch, rows > LONG_COLUMN ? w.block : 0, most(columns, w.block));
     return w;
 }
 
 static reflectors part_of(const solver *s, const reflectors *q, int64_t first, int64_t count) {
     return (reflectors){block_at(s, q->vectors, first, first), q->tau + first, q->rows - first,
                         count};
+}
+
+/* dots = -V^H c. Long columns are summed in parts of rows^(2/3), so that the error of equal terms,
+ * such as those of an intercept, grows only as the cube root of their count. */
+static void negated_dots(const solver *s, const reflectors *q, matrix dots, matrix c,
+                         int64_t columns, const householder_space *w) {
+    const int64_t parts = (int64_t)cbrt((double)q->rows);
+    const int64_t step = q->rows > LONG_COLUMN ? round_up(q->rows / parts, LEAST_PART) : q->rows;
+    for (int64_t top = 0; top < q->rows; top += step) {
+        const matrix sums = top ? w->part : dots;
+        zero_block(s, sums, q->count, columns);
+        subtract_dot_products(s, sums, block_at(s, w->vectors, top, 0), block_at(s, c, top, 0),
+                              q->count, columns, least(step, q->rows - top));
+        for (int64_t j = 0; top && j < q->count; j++)
+            s->kernels->add_multiple(address_of(s, dots, j, 0), 1, address_of(s, sums, j, 0),
+                                     (size_t)columns);
+    }
 }
 
 /* Reflector j subtracts v_j y_j from c, where y_j = tau_j v_j^H (c - the earlier terms). So the
@@ -32,10 +50,8 @@ static void apply_block(const solver *s, const reflectors *q, bool adjoint, matr
     const matrix v = w->vectors;
     copy_block(s, v, q->vectors, q->rows, count);
     for (int64_t j = 0; j < count; j++) set_identity(s, block_at(s, v, j, j), 1, count - j);
-    zero_block(s, w->gram, count, count);
-    zero_block(s, w->products, count, columns);
-    subtract_product(s, w->gram, transposed(v), true, v, count, count, q->rows);
-    subtract_product(s, w->products, transposed(v), true, c, count, columns, q->rows);
+    negated_dots(s, q, w->gram, v, count, w);
+    negated_dots(s, q, w->products, c, columns, w);
     for (int64_t j = 0; j < count; j++) {
         const linalg_scalar factor = adjoint ? -q->tau[j] : -conj(q->tau[j]);
         s->kernels->scale(address_of(s, w->gram, j, 0), factor, (size_t)count);

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     int64_t block; /* so many reflectors are applied together */
-    matrix panel, vectors, gram, products;
+    matrix panel, vectors, gram, products, part;
 } householder_space;
 
 /* Enough for `count` reflectors of `rows` elements, applied to up to `columns` columns. */

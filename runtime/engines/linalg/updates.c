@@ -1,4 +1,6 @@
 /* Products and triangular solves of blocks, cut into tasks. */
+#include <math.h>
+
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/linalg/solver.h"
@@ -61,14 +63,29 @@ static void run_update(const solver *s, rank_update u, bool upper_only) {
                      &job);
 }
 
+static rank_update update_of(matrix c, matrix a, bool conjugate_a, matrix b, int64_t m, int64_t n,
+                             int64_t k) {
+    return (rank_update){(size_t)m, (size_t)n,   (size_t)k, a,        b,
+                         c,         conjugate_a, (size_t)m, (size_t)k};
+}
+
 void subtract_product(const solver *s, matrix c, matrix a, bool conjugate_a, matrix b, int64_t m,
                       int64_t n, int64_t k) {
-    run_update(s, (rank_update){(size_t)m, (size_t)n, (size_t)k, a, b, c, conjugate_a, (size_t)m},
-               false);
+    run_update(s, update_of(c, a, conjugate_a, b, m, n, k), false);
+}
+
+/* The error of k equal terms grows as k in one running sum, and as sqrt(k) in sqrt(k) sums. */
+void subtract_dot_products(const solver *s, matrix c, matrix a, matrix b, int64_t m, int64_t n,
+                           int64_t k) {
+    rank_update u = update_of(c, transposed(a), true, b, m, n, k);
+    u.most_terms = (size_t)round_up((int64_t)(1.5 * sqrt((double)k)), 16);
+    run_update(s, u, false);
 }
 
 void subtract_gram(const solver *s, matrix c, matrix a, matrix b, int64_t n, int64_t k) {
-    run_update(s, (rank_update){(size_t)n, (size_t)n, (size_t)k, a, b, c, true, 0}, true);
+    rank_update u = update_of(c, a, true, b, n, n, k);
+    u.diagonal = 0;
+    run_update(s, u, true);
 }
 
 int64_t split_point(int64_t n) {

@@ -100,59 +100,67 @@ INLINE void move(piece here, const constants *c, direction_fn *direction, bool d
     store_first(parameter, vfma(direction(here, c, g), c->descent, p), here.count);
 }
 
-/* The hardware prefetches only so far ahead in each stream of addresses. It takes about this many
- * streams to keep main memory busy, so a loop over fewer arrays walks several parts of each. */
-enum { STREAMS = 4 };
-
-INLINE size_t part_length(size_t count, size_t parts) { return count / (parts * LANES) * LANES; }
+/* The hardware prefetches only so far ahead in each stream of addresses, so a long run is walked
+ * in several parts. Those start a little out of step, so as to cross into new pages one by one. */
+INLINE size_t gap_for(size_t count, size_t parts) {
+    enum { LEAST_LINES = 256, SKEW = 17 };
+    const size_t lines = count / LINE_LANES;
+    return (lines < LEAST_LINES ? 1 : lines / parts + SKEW) * LINE_LANES;
+}
 
 INLINE void move_all(const update_run *run, const constants *c, direction_fn *direction,
-                     bool decays, size_t parts) {
-    const size_t part = part_length(run->count, parts);
-    for (size_t i = 0; i < part; i += LANES) {
-        UNROLLED for (size_t k = 0; k < parts; k++)
-            move((piece){run, k * part + i, LANES}, c, direction, decays);
+                     bool decays) {
+    const size_t whole = run->count / LINE_LANES * LINE_LANES,
+                 gap = gap_for(run->count, run->mean_square ? MEMORY_STREAMS / 2 : MEMORY_STREAMS);
+    for (size_t first = 0; first < gap; first += LINE_LANES) {
+        for (size_t i = first; i < whole; i += gap) {
+            UNROLLED for (size_t k = 0; k < LINE_LANES; k += LANES)
+                move((piece){run, i + k, LANES}, c, direction, decays);
+        }
     }
-    for (size_t i = parts * part; i < run->count; i += LANES)
+    for (size_t i = whole; i < run->count; i += LANES)
         move((piece){run, i, smaller(LANES, run->count - i)}, c, direction, decays);
 }
 
 /* A square root and a division set the pace, as long as the loop has no branch to wait for. */
-INLINE void update(const update_run *run, const update_settings *settings, direction_fn *direction,
-                   size_t parts) {
+INLINE void update(const update_run *run, const update_settings *settings,
+                   direction_fn *direction) {
     const update_run local = *run;
     const constants c = constants_of(settings);
     if (settings->decay != 0 || settings->shrink != 0)
-        move_all(&local, &c, direction, true, parts);
+        move_all(&local, &c, direction, true);
     else
-        move_all(&local, &c, direction, false, parts);
+        move_all(&local, &c, direction, false);
 }
 
 static void sgd(const update_run *run, const update_settings *settings) {
     if (settings->momentum == 0)
-        update(run, settings, plain_direction, STREAMS / 2);
+        update(run, settings, plain_direction);
     else
-        update(run, settings, momentum_direction, 1);
+        update(run, settings, momentum_direction);
 }
 
 static void rmsprop(const update_run *run, const update_settings *settings) {
-    update(run, settings, rmsprop_direction, 1);
+    update(run, settings, rmsprop_direction);
 }
 
 static void adam(const update_run *run, const update_settings *settings) {
-    update(run, settings, adam_direction, 1);
+    update(run, settings, adam_direction);
 }
 
 /* x * 0 is NaN just where x is not finite, and a NaN's exponent bits survive an or. The four
  * quarters are read side by side. */
 static bool all_finite(const void *data, size_t count) {
     const lane *x = data;
-    const size_t quarter = part_length(count, STREAMS);
+    const size_t quarter = count / (MEMORY_STREAMS * LINE_LANES) * LINE_LANES;
     mask seen = {0};
-    for (size_t i = 0; i < quarter; i += LANES) {
-        UNROLLED for (size_t k = 0; k < STREAMS; k++) seen |= (mask)(load(x + k * quarter + i) * 0);
+    for (size_t i = 0; i < quarter; i += LINE_LANES) {
+        UNROLLED for (size_t k = 0; k < MEMORY_STREAMS; k++) {
+            UNROLLED for (size_t j = 0; j < LINE_LANES; j += LANES) seen |=
+                (mask)(load(x + k * quarter + i + j) * 0);
+        }
     }
-    for (size_t i = STREAMS * quarter; i < count; i += LANES)
+    for (size_t i = MEMORY_STREAMS * quarter; i < count; i += LANES)
         seen |= (mask)(load_first(x + i, smaller(LANES, count - i), 0) * 0);
     return !any(is_nan((vec)seen));
 }

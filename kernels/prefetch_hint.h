@@ -12,6 +12,10 @@ typedef struct {
     size_t size; /* of an element there */
 } prefetch_hint;
 
+static inline __attribute__((always_inline)) void prefetch_address(uintptr_t address) {
+    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* The elements `distance` on from these. */
 static inline prefetch_hint hint_after(const void *input, const void *second_input,
                                        const void *output, size_t size, size_t distance) {

@@ -3,6 +3,7 @@
 #ifndef KERNELS_LOOPS_LINE_H
 #define KERNELS_LOOPS_LINE_H
 
+#include "kernels/prefetch_hint.h"
 #include "kernels/reduce/total.h"
 #include "kernels/signatures.h"
 
@@ -39,10 +40,6 @@ typedef struct {
     uintptr_t ahead[2];
     size_t ahead_size;
 } line_inputs;
-
-INLINE void prefetch_address(uintptr_t address) {
-    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
-}
 
 /* Adds the elements from `at` on of a hint's stream. */
 INLINE line_inputs prefetching(line_inputs inputs, uintptr_t stream, size_t size, size_t at) {

@@ -84,7 +84,7 @@ static size_t exponential(void *out, u64 *bits, const random_law *given) {
 static size_t gamma_by_cubes(void *out, u64 *bits, const random_law *given) {
     const random_law law = *given;
     const lane d = law.a + (law.a < 1) - 1.0 / 3, slope = 1 / (3 * sqrt(d));
-    random_slots[TN_F64].normal(bits, SAMPLER_BATCH, 0, 1);
+    random_slots[TN_F64].normal(bits, bits, SAMPLER_BATCH, 0, 1);
     size_t kept = 0;
     for (size_t i = 0; i < SAMPLER_BATCH; i += LANES) {
         const vec z = (vec)word(bits, 0, i), t = z * slope;
@@ -103,7 +103,7 @@ static size_t gamma_by_cubes(void *out, u64 *bits, const random_law *given) {
 
 static size_t normal_by_rejection(void *out, u64 *bits, const random_law *given) {
     const random_law law = *given;
-    random_slots[TN_F64].normal(bits, SAMPLER_BATCH, 0, 1);
+    random_slots[TN_F64].normal(bits, bits, SAMPLER_BATCH, 0, 1);
     size_t kept = 0;
     for (size_t i = 0; i < SAMPLER_BATCH; i += LANES) {
         const vec z = (vec)word(bits, 0, i);

@@ -1,6 +1,7 @@
 #ifndef KERNELS_RANDOM_SLOTS_H
 #define KERNELS_RANDOM_SLOTS_H
 
+#include "kernels/prefetch_hint.h"
 #include "kernels/signatures.h"
 
 /* Kernels take whole groups, so that no ISA's width shows in the stream. */
@@ -31,12 +32,14 @@ typedef struct {
 } random_samplers;
 
 typedef struct {
-    /* Philox blocks for the counters from `counter` on: a multiple of 8 of them. */
-    void (*bits)(void *out, size_t blocks, uint64_t seed, uint64_t counter);
-    /* These turn `count` lanes of random bits into values, in place. `top` is the last below
+    /* Philox blocks for the counters from `counter` on: u32 has it. The hint may be NULL, and
+     * its elements go with words of 32 bits. */
+    void (*bits)(void *out, size_t blocks, uint64_t seed, uint64_t counter,
+                 const prefetch_hint *meanwhile);
+    /* These turn `count` lanes of random bits into values, maybe in place. `top` is the last below
      * `high`. */
-    void (*uniform)(void *values, size_t count, double low, double high, double top);
-    void (*normal)(void *values, size_t count, double mean, double deviation);
+    void (*uniform)(void *out, const void *bits, size_t count, double low, double high, double top);
+    void (*normal)(void *out, const void *bits, size_t count, double mean, double deviation);
     /* Rounds down to a narrower format, which has these spacings at 1 and at 0. */
     void (*round_down)(void *values, size_t count, double epsilon, double least);
     random_samplers samplers; /* f64 has them */

@@ -74,7 +74,7 @@ static size_t class_at(const distribution *d, double uniform) {
 /* Later rounds take their numbers from a stream whose seed is the first. */
 static double next_uniform(double first, uint64_t round) {
     _Alignas(64) uint64_t bits[16];
-    random_slots[TN_U64].bits(bits, 8, (uint64_t)(first * 0x1p53), 8 * round);
+    random_slots[TN_U32].bits(bits, 8, (uint64_t)(first * 0x1p53), 8 * round, NULL);
     return (double)(bits[0] >> 11) * 0x1p-53;
 }
 

@@ -30,8 +30,11 @@ static void dropout_task(void *context, int64_t task, int worker) {
     const int64_t first = task * TASK_ELEMENTS;
     const int64_t count = least(TASK_ELEMENTS, job->result->count - first);
     _Alignas(64) uint32_t bits[TASK_ELEMENTS];
-    random_slots[TN_U64].bits(bits, blocks_for(count), how->rng.seed,
-                              how->rng.counter + blocks_for(first));
+    const prefetch_hint operands =
+        hint_after(element_at(job->call->inputs[0], first), NULL, element_at(job->result, first),
+                   dtype_size(job->result->dtype), 0);
+    random_slots[TN_U32].bits(bits, blocks_for(count), how->rng.seed,
+                              how->rng.counter + blocks_for(first), &operands);
     _Alignas(64) float wide[TASK_ELEMENTS];
     void *room = job->result->dtype == job->call->dtype ? NULL : wide;
     activation_slots[job->call->dtype].dropout(

@@ -29,19 +29,23 @@ static void draw_task(void *context, int64_t task, int worker) {
     const int64_t first = task * TASK_ELEMENTS;
     const int64_t count = least(TASK_ELEMENTS, job->out->count - first);
     const size_t padded = (size_t)round_up(count, RANDOM_GROUP);
-    _Alignas(64) double values[TASK_ELEMENTS];
-    random_slots[TN_U64].bits(values, (size_t)blocks_for(count, how.staged_size), job->rng.seed,
-                              job->rng.counter + (uint64_t)blocks_for(first, how.staged_size));
+    _Alignas(64) double bits[TASK_ELEMENTS];
+    void *out = element_at(job->out, first);
+    void *values = how.convert || padded != (size_t)count ? bits : out;
+    const prefetch_hint result = hint_after(out, NULL, out, how.convert ? 2 : 4, 0);
+    random_slots[TN_U32].bits(bits, (size_t)blocks_for(count, how.staged_size), job->rng.seed,
+                              job->rng.counter + (uint64_t)blocks_for(first, how.staged_size),
+                              &result);
     if (job->normal)
-        kernels->normal(values, padded, job->first, job->second);
+        kernels->normal(values, bits, padded, job->first, job->second);
     else
-        kernels->uniform(values, padded, job->first, job->second, job->top);
+        kernels->uniform(values, bits, padded, job->first, job->second, job->top);
     /* To the nearest half, the lowest value would get half its share and the highest more. */
     if (!job->normal && how.convert)
         kernels->round_down(values, padded, 2 - value_below(how.stored, 2),
                             -value_below(how.stored, 0));
-    stage_out(&how, &(matrix){element_at(job->out, first), 0, 1}, &(matrix){values, 0, 1}, 1,
-              (size_t)count);
+    if (values != out)
+        stage_out(&how, &(matrix){out, 0, 1}, &(matrix){values, 0, 1}, 1, (size_t)count);
 }
 
 static tn_tensor *run_draw(const char *name, tn_rng *rng, tn_dtype dtype, const tn_shape *shape,
@@ -108,7 +112,7 @@ tn_tensor *tn_random_permutation(tn_rng *rng, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         if (i % TASK_ELEMENTS == 0) {
             size_t blocks = (size_t)blocks_for(least(TASK_ELEMENTS, count - i), sizeof bits[0]);
-            random_slots[TN_U64].bits(bits, blocks, rng->seed, rng->counter);
+            random_slots[TN_U32].bits(bits, blocks, rng->seed, rng->counter, NULL);
             rng->counter += blocks;
         }
         int64_t other = (int64_t)(__extension__(unsigned __int128) bits[i % TASK_ELEMENTS] *

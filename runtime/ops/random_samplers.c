@@ -19,8 +19,8 @@ enum { PART_ELEMENTS = 2048, FEWEST_BLOCKS = 8, WORD_COST = 25 };
  * and that key's block at `index` is the child. */
 static tn_rng derive_stream(tn_rng parent, uint64_t purpose, uint64_t index) {
     _Alignas(64) uint64_t words[2 * FEWEST_BLOCKS];
-    random_slots[TN_U64].bits(words, FEWEST_BLOCKS, parent.seed ^ purpose, parent.counter);
-    random_slots[TN_U64].bits(words, FEWEST_BLOCKS, words[0], index);
+    random_slots[TN_U32].bits(words, FEWEST_BLOCKS, parent.seed ^ purpose, parent.counter, NULL);
+    random_slots[TN_U32].bits(words, FEWEST_BLOCKS, words[0], index, NULL);
     return (tn_rng){words[0], words[1] >> 1};
 }
 
@@ -58,7 +58,7 @@ static void sample_part(void *context, int64_t part, int worker) {
     _Alignas(64) uint64_t bits[SAMPLER_MOST_WORDS * SAMPLER_BATCH];
     tn_rng own = derive_stream(job->rng, FOR_PARTS, (uint64_t)part);
     for (size_t kept = 0; kept < count; own.counter += blocks) {
-        random_slots[TN_U64].bits(bits, blocks, own.seed, own.counter);
+        random_slots[TN_U32].bits(bits, blocks, own.seed, own.counter, NULL);
         kept += job->sampler->draw(values + kept, bits, job->law);
     }
     narrow_into(job->out->dtype, element_at(job->out, part * PART_ELEMENTS), values, count);

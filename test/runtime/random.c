@@ -54,6 +54,44 @@ LOOP_TEST(each_half_gets_the_share_up_to_the_next, 4) {
     ck_assert_double_eq_tol((double)highest / SAMPLES, 0.25, 0.02);
 }
 
+/* The block of Philox4x32-10 for a counter, one word at a time. */
+static void philox(uint32_t word[4], uint64_t seed, uint64_t counter) {
+    word[0] = (uint32_t)counter, word[1] = (uint32_t)(counter >> 32), word[2] = word[3] = 0;
+    for (uint32_t round = 0; round < 10; round++) {
+        const uint64_t first = word[0] * UINT64_C(0xD2511F53),
+                       second = word[2] * UINT64_C(0xCD9E8D57);
+        word[0] = (uint32_t)(second >> 32) ^ word[1] ^ ((uint32_t)seed + round * 0x9E3779B9);
+        word[2] = (uint32_t)(first >> 32) ^ word[3] ^ ((uint32_t)(seed >> 32) + round * 0xBB67AE85);
+        word[1] = (uint32_t)second, word[3] = (uint32_t)first;
+    }
+}
+
+/* The counter carries into its upper word, or wraps around, within the draw. */
+LOOP_TEST(uniform_floats_are_the_leading_bits_of_philox, 2) {
+    tn_rng rng = {UINT64_C(0x0123456789abcdef), (_i ? UINT64_MAX : UINT32_MAX) - 41};
+    const tn_rng start = rng;
+    const Array x = array_of(tn_random_uniform(&rng, TN_F32, TN_SHAPE(2999), 0, 1));
+    for (int i = 0; i < x.count; i++) {
+        uint32_t word[4];
+        philox(word, start.seed, start.counter + (uint64_t)i / 4);
+        ck_assert(creall(x.at[i]) == (word[i % 4] >> 9) * 0x1p-23L);
+    }
+}
+
+/* In each group of 32 uniform values, the first half gives radii and the second angles. */
+LOOP_TEST(normal_floats_are_box_and_mullers, 2) {
+    const tn_dtype dtype = _i ? TN_F64 : TN_F32;
+    tn_rng rng = tn_rng_from_seed(3), twin = rng;
+    const Array u = array_of(tn_random_uniform(&twin, dtype, TN_SHAPE(4000), 0, 1));
+    const Array x = array_of(tn_random_normal(&rng, dtype, TN_SHAPE(3999), 0, 1));
+    for (int i = 0; i < x.count; i++) {
+        const Real radius = sqrtl(-2 * log1pl(-creall(u.at[i & ~16])));
+        const Real angle = 2 * acosl(-1) * creall(u.at[i | 16]);
+        ck_assert_ldouble_le(fabsl(creall(x.at[i]) - radius * (i & 16 ? sinl(angle) : cosl(angle))),
+                             4 * radius * ulp_in(dtype, 1));
+    }
+}
+
 static tn_tensor *draw_kind(tn_rng *rng, int kind) {
     if (kind == 0) return tn_random_uniform(rng, TN_F32, TN_SHAPE(3, SAMPLES), 0, 1);
     if (kind == 1) return tn_random_normal(rng, TN_F64, TN_SHAPE(SAMPLES), 0, 1);

@@ -112,10 +112,9 @@ const rule log_softmax_rule = {{{log_softmax_gradient, READS_RESULT}}};
 const rule log_softmax_backward_rule = {
     {{log_softmax_backward_x, READS_Y}, {log_softmax_backward_y, READS_X | READS_Y}}};
 
-/* Replaying the stream gives the same mask. */
 static tn_tensor *dropout_gradient(const backward *b) {
-    dropout_attributes how = *(const dropout_attributes *)b->attributes;
-    return tn_dropout(b->gradient, how.probability, &how.rng);
+    return repeat_dropout(b->gradient, b->y,
+                          ((const dropout_attributes *)b->attributes)->probability);
 }
 
-const rule dropout_rule = {{{dropout_gradient, 0}}};
+const rule dropout_rule = {{{dropout_gradient, READS_Y}, {NULL, 0}}};

@@ -1,23 +1,43 @@
+/* The choices of a block of LANE_BITS vectors are kept in one vector, the first in its top bits. */
 #include "kernels/activation/slots.h"
-#include "kernels/simd/vector.h"
+#include "kernels/loops/ahead.h"
 
 typedef u32 words __attribute__((vector_size(LANES * sizeof(u32))));
 
+enum { BLOCK = LANE_BITS * LANES };
+_Static_assert(DROPOUT_BLOCK % BLOCK == 0, "a run's choices fill whole vectors");
+
 /* The bits come in whole vectors. */
-INLINE void drop(const dropout_run *run, size_t at, size_t count) {
-    const signed_lane highest_dropped = (signed_lane)((i64)run->threshold - 1);
-    words bits;
-    memcpy(&bits, run->bits + at, sizeof bits);
-    const mask kept = __builtin_convertvector(bits >> 1, ivec) > highest_dropped;
+INLINE uvec drop(const dropout_run *run, bool draws, uvec choices, size_t at, size_t count) {
+    mask kept = (ivec)choices < 0;
+    if (draws) {
+        words bits;
+        memcpy(&bits, run->bits + at, sizeof bits);
+        kept = __builtin_convertvector(bits >> 1, ivec) > (signed_lane)((i64)run->threshold - 1);
+    }
     const vec x = load_first((const lane *)run->x + at, count, 0);
     store_first((lane *)run->out + at, zero_unless(kept, x * (lane)run->scale), count);
+    return draws ? choices + choices - (uvec)kept : choices + choices;
+}
+
+INLINE void drop_blocks(dropout_run run, bool draws) {
+    lane *saved = run.choices;
+    for (size_t first = 0; first < run.count; first += BLOCK, saved += LANES) {
+        const size_t end = smaller(first + BLOCK, run.count);
+        uvec choices = draws ? (uvec){0} : (uvec)load(saved);
+        size_t i = first;
+        GCC_UNROLLS(2)
+        for (; i + LANES <= end; i += LANES) choices = drop(&run, draws, choices, i, LANES);
+        if (i < end) choices = drop(&run, draws, choices, i, end - i);
+        if (draws) store(saved, (vec)(choices << (first + BLOCK - end) / LANES));
+    }
 }
 
 static void dropout(const dropout_run *run) {
-    const dropout_run local = *run;
-    size_t i = 0;
-    for (; i + LANES <= local.count; i += LANES) drop(&local, i, LANES);
-    if (i < local.count) drop(&local, i, local.count - i);
+    if (run->bits)
+        drop_blocks(*run, true);
+    else
+        drop_blocks(*run, false);
 }
 
 PROVIDE_KERNELS(dtype) { activation_slots[dtype].dropout = dropout; }

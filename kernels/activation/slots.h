@@ -20,11 +20,15 @@ typedef struct {
 
 typedef void softmax_kernel(const softmax_block *block);
 
-/* out = x * scale where the upper 31 of its random bits reach `threshold`, and 0 elsewhere. */
+enum { DROPOUT_BLOCK = 512 };
+
+/* out = x * scale where the upper 31 of its random bits reach `threshold`, and 0 elsewhere. Those
+ * `choices` are written, a bit each in whole DROPOUT_BLOCKs; or without `bits`, they are read. */
 typedef struct {
     void *out;
     const void *x;
     const uint32_t *bits;
+    void *choices;
     size_t count;
     uint32_t threshold;
     double scale;

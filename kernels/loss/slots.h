@@ -18,6 +18,17 @@ typedef struct {
     double spread_total;
 } smoothed_target;
 
+/* Contiguous operands of an elementwise loss, in the kernel's dtype or a half. */
+typedef struct {
+    tn_dtype dtype;
+    const void *x, *targets;
+    double target; /* for every x, if there are no `targets` */
+    double delta;  /* of Huber's loss; it may be infinite */
+    size_t count;
+} loss_terms;
+
+typedef long double term_sum_kernel(const loss_terms *run);
+
 typedef struct {
     /* out[row] = log(sum(exp(logits[row]))) - logits[row][label] */
     void (*cross_entropy)(const labelled_rows *batch);
@@ -27,10 +38,9 @@ typedef struct {
      * the gradients before were these times the target's total. */
     void (*smooth)(const labelled_rows *batch, const smoothed_target *target);
     void (*smooth_backward)(const labelled_rows *batch, const smoothed_target *target);
-    /* Of logits and targets. Going backward, the gradient comes first, and that of the logits
-     * results. */
-    map_kernel *binary_entropy, *binary_entropy_backward;
-    map_kernel *huber, *huber_backward; /* likewise, with delta last, which may be infinite */
+    term_sum_kernel *binary_entropy, *huber;
+    /* Of the gradient, the logits and the targets; for Huber's, of delta too. */
+    map_kernel *binary_entropy_backward, *huber_backward;
 } loss_kernels;
 
 extern loss_kernels loss_slots[DTYPE_COUNT];

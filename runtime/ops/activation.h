@@ -7,7 +7,10 @@
 typedef struct {
     tn_rng rng; /* before the draw */
     double probability;
+    bool repeats; /* the choices in the second operand. Otherwise it fills that, if there is one */
 } dropout_attributes;
+
+tn_tensor *repeat_dropout(tn_tensor *x, tn_tensor *choices, double probability);
 
 /* The gradient of each function's operand, from that operand `x` or from the result `y`. */
 tn_tensor *relu_backward(tn_tensor *gradient, tn_tensor *y);

@@ -2,10 +2,11 @@
 #include <math.h>
 
 #include "runtime/base/pool.h"
+#include "runtime/core/observer.h"
 #include "runtime/engines/widening.h"
 #include "runtime/ops/activation.h"
 
-enum { TASK_ELEMENTS = 2048 };
+enum { TASK_ELEMENTS = 4 * DROPOUT_BLOCK };
 
 typedef struct {
     const op_call *call;
@@ -33,14 +34,18 @@ static void dropout_task(void *context, int64_t task, int worker) {
     const prefetch_hint operands =
         hint_after(element_at(job->call->inputs[0], first), NULL, element_at(job->result, first),
                    dtype_size(job->result->dtype), 0);
-    random_slots[TN_U32].bits(bits, blocks_for(count), how->rng.seed,
-                              how->rng.counter + blocks_for(first), &operands);
+    if (!how->repeats)
+        random_slots[TN_U32].bits(bits, blocks_for(count), how->rng.seed,
+                                  how->rng.counter + blocks_for(first), &operands);
+    _Alignas(64) uint8_t unsaved[TASK_ELEMENTS / 8];
+    void *choices = job->call->count > 1 ? element_at(job->call->inputs[1], first / 8) : unsaved;
     _Alignas(64) float wide[TASK_ELEMENTS];
     void *room = job->result->dtype == job->call->dtype ? NULL : wide;
     activation_slots[job->call->dtype].dropout(
         &(dropout_run){.out = room ? room : element_at(job->result, first),
                        .x = widen_part(job->call->inputs[0], first, count, room),
-                       .bits = bits,
+                       .bits = how->repeats ? NULL : bits,
+                       .choices = choices,
                        .count = (size_t)count,
                        .threshold = (uint32_t)round(how->probability * 0x1p31),
                        .scale = how->probability < 1 ? 1 / (1 - how->probability) : 0});
@@ -48,7 +53,8 @@ static void dropout_task(void *context, int64_t task, int worker) {
 }
 
 static tn_status drop_elements(const op_call *call, tn_tensor *result) {
-    pool_run(pool_workers((double)result->count * call->op->cost),
+    const bool repeats = ((const dropout_attributes *)call->attributes)->repeats;
+    pool_run(pool_workers((double)result->count * (repeats ? 1 : call->op->cost)),
              divide_up(result->count, TASK_ELEMENTS), dropout_task, &(dropout_job){call, result});
     return TN_OK;
 }
@@ -64,8 +70,18 @@ tn_tensor *tn_dropout(tn_tensor *x, double probability, tn_rng *rng) {
     STANDARD_FLOAT_MODE;
     if (check_dense("dropout", x)) return NULL;
     if (!rng) return REFUSE("dropout", TN_ERROR_ARGUMENT, "the stream is NULL");
-    const dropout_attributes how = {*rng, probability};
-    tn_tensor *result = DISPATCH(OP_dropout, &how, x);
+    const dropout_attributes how = {*rng, probability, false};
+    /* A tape keeps a bit for each element, which is faster than drawing again. */
+    thread_state *thread = current_thread();
+    const bool saves = is_observed(thread);
+    const tn_shape bytes = TN_SHAPE(divide_up(x->count, DROPOUT_BLOCK) * (DROPOUT_BLOCK / 8));
+    tn_tensor *inputs[] = {x, saves ? tensor_new(thread, TN_U8, &bytes, "dropout") : NULL};
+    tn_tensor *result = dispatch(OP_dropout, inputs, saves ? 2 : 1, &how);
+    tensor_drop(thread, inputs[1]);
     if (result) rng->counter += blocks_for(result->count);
     return result;
+}
+
+tn_tensor *repeat_dropout(tn_tensor *x, tn_tensor *choices, double probability) {
+    return DISPATCH(OP_dropout, (&(dropout_attributes){{0, 0}, probability, true}), x, choices);
 }

@@ -181,6 +181,16 @@ TEST(dropout_advances_the_stream) {
     EXPECT_NEAR(tn_zeros_fraction(tn_add(first, second)), 0.01, 0.09);
 }
 
+LOOP_TEST(a_long_dropout_gives_its_gradient_the_same_choices, 3) {
+    const tn_dtype dtype = (tn_dtype[]){TN_F32, TN_F64, TN_BF16}[_i];
+    tn_rng rng = tn_rng_from_seed(4);
+    tn_tensor *x = ONES(dtype, 7, 1009), *gradient;
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    tn_tensor *y = tn_dropout(x, 0.5, &rng);
+    EXPECT_OK(tn_gradients(tape, y, &gradient, 1));
+    EXPECT_SAME(gradient, y);
+}
+
 /* Short rows are turned, and long ones are not. */
 LOOP_TEST(softmax_down_wide_columns_matches_that_along_rows, 4) {
     tn_tensor *(*const function)(tn_tensor *, int) = _i % 2 ? tn_log_softmax : tn_softmax;

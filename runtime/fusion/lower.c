@@ -89,9 +89,11 @@ static int emit_copy(nest *loops, int value, tn_dtype dtype) {
                 dtype);
 }
 
-/* Halves round after every op, as they would if they were stored. */
-static int emit_rounding(nest *loops, int value, tn_dtype dtype) {
-    if (!dtype_in(dtype, DTYPES_HALF)) return value;
+/* Halves round after every op, as they would if they were stored. If no call reads the result, its
+ * store does that. */
+static int emit_rounding(nest *loops, int value, const node *n) {
+    const tn_dtype dtype = n->result->dtype;
+    if (!dtype_in(dtype, DTYPES_HALF) || !n->plan.uses) return value;
     const fusion_kernels *machine = &fusion_slots[TN_F32];
     const kernel_steps *steps = dtype == TN_F16 ? &machine->round_to_f16 : &machine->round_to_bf16;
     return emit(loops, (operation){.steps = steps, .lanes = TN_F32, .count = 1, .in = {value}},
@@ -179,14 +181,13 @@ static int lower_call(nest *loops, const node *n, operation op) {
     for (int i = 0; i < op.count; i++)
         op.in[i] = without_flags(loops, op.in[i], n->inputs[i]->dtype);
     if (!op.kernel)
-        return n->dtype == n->result->dtype ? op.in[0]
-                                            : emit_rounding(loops, op.in[0], n->result->dtype);
+        return n->dtype == n->result->dtype ? op.in[0] : emit_rounding(loops, op.in[0], n);
     /* A comparison that is only stored is better written as bytes at once. */
     const bool gives_bools = n->result->dtype == TN_BOOL;
     op.steps = gives_bools && !n->plan.uses ? NULL : steps_of(op.kernel);
     op.basic = op.steps ? basic_op_of(n->op) : BASIC_NONE;
     if (gives_bools && op.steps) return emit_flags(loops, op);
-    return emit_rounding(loops, emit(loops, op, n->result->dtype), n->result->dtype);
+    return emit_rounding(loops, emit(loops, op, n->result->dtype), n);
 }
 
 static int lower_map(nest *loops, node *n);

@@ -1,7 +1,10 @@
-/* Sorts positions as i64 records: a key, with the position in the bits below it. Records are
+/* Sorts positions as records: a key, with the position in the bits below it. Records are
  * distinct, so any sort of them is stable. Where a whole key does not fit, its leading bits stand
  * in, and then each run that those leave tied is sorted again. */
 #include "kernels/sort/key.h"
+
+/* Up to this many records are i32s, which sort twice as fast. More would leave too few bits. */
+enum { MOST_NARROW = LANE_BITS == 64 ? 1024 : 2048, NARROW_LANES = VECTOR_BYTES / sizeof(i32) };
 
 enum { FILTER_KEYS = 256, LEAST_GROUPS = 32, FEW_KEPT = 5 };
 
@@ -17,15 +20,14 @@ typedef struct {
     int dropped;
 } packing;
 
-INLINE bool whole_keys_fit(const row *r) { return LANE_BITS + r->position_bits < 64; }
-
 /* The key of the ith of some positions; NULL stands for 0, 1, 2 and so on. */
 INLINE signed_lane key_at(const row *r, const i64 *positions, size_t i) {
     return key_of(r->elements[positions ? (size_t)positions[i] : i], r->rule);
 }
 
-INLINE packing choose_packing(const row *r, const i64 *positions, size_t count) {
-    if (whole_keys_fit(r)) return (packing){0, 0};
+/* For an upper part of so many bits. */
+INLINE packing choose_packing(const row *r, const i64 *positions, size_t count, int bits) {
+    if (LANE_BITS <= bits) return (packing){~HIGHEST_KEY, 0};
     signed_lane least = HIGHEST_KEY;
     signed_lane most = ~HIGHEST_KEY;
     for (size_t i = 0; i < count; i++) {
@@ -33,13 +35,13 @@ INLINE packing choose_packing(const row *r, const i64 *positions, size_t count) 
         least = key < least ? key : least;
         most = key > most ? key : most;
     }
-    const int excess = r->position_bits + 1 - __builtin_clzll(((u64)most - (u64)least) | 1);
+    const int excess = 64 - bits - __builtin_clzll(((u64)most - (u64)least) | 1);
     return (packing){least, excess > 0 ? excess : 0};
 }
 
 /* Returns whether bits were dropped. `records` may be `positions`. */
 INLINE bool pack(row r, i64 *records, const i64 *positions, size_t count) {
-    const packing p = choose_packing(&r, positions, count);
+    const packing p = choose_packing(&r, positions, count, 63 - r.position_bits);
     for (size_t i = 0; i < count; i++) {
         const u64 upper = ((u64)key_at(&r, positions, i) - (u64)p.least) >> p.dropped;
         records[i] = (i64)(upper << r.position_bits | (positions ? (u64)positions[i] : i));
@@ -68,16 +70,61 @@ static void settle(const row *r, i64 *records, size_t count, bool bits_dropped) 
     unpack(records + settled, count - settled, bits);
 }
 
+/* Sorts again each run of positions whose narrow records tie above their lowest `bits`. */
+static void settle_narrow(const row *r, i64 *positions, i32 *records, size_t count, int bits) {
+    for (size_t i = 0; i <= NARROW_LANES; i++) records[count + i] = ~records[count + i - 1];
+    for (size_t start = 0; start < count;) {
+        i32v here, next;
+        memcpy(&here, records + start, sizeof here);
+        memcpy(&next, records + start + 1, sizeof next);
+        const u8v ties = (u8v)((here ^ next) >> bits == 0);
+        if (!any_set(ties)) {
+            start += NARROW_LANES;
+            continue;
+        }
+        start += first_set_byte(ties) / sizeof(i32);
+        size_t end = start + 2;
+        while (!((records[start] ^ records[end]) >> bits)) end++;
+        if (end - start > 2) {
+            sort_positions(r, positions + start, end - start);
+        } else {
+            const i64 first = positions[start], second = positions[start + 1];
+            const bool swaps = key_at(r, positions, start + 1) < key_at(r, positions, start);
+            positions[start] = swaps ? second : first;
+            positions[start + 1] = swaps ? first : second;
+        }
+        start = end;
+    }
+}
+
+static void sort_narrow(row r, i64 *restrict sorted, size_t count) {
+    const int bits = r.position_bits;
+    const packing p = choose_packing(&r, NULL, count, 32 - bits);
+    i32 records[MOST_NARROW + NARROW_LANES + 1];
+    for (size_t i = 0; i < count; i++) {
+        const u32 upper = (u32)((lane)((lane)key_at(&r, NULL, i) - (lane)p.least) >> p.dropped);
+        records[i] = (i32)((upper << bits | (u32)i) ^ 1U << 31);
+    }
+    sort_slots[TN_I32].sort_keys(records, 1, count);
+    for (size_t i = 0; i < count; i++) sorted[i] = records[i] & ((1 << bits) - 1);
+    if (p.dropped) settle_narrow(&r, sorted, records, count, bits);
+}
+
+INLINE void sort_wide(const row *r, i64 *sorted, const i64 *given, size_t count) {
+    const bool bits_dropped = pack(*r, sorted, given, count);
+    sort_slots[TN_I64].sort_keys(sorted, 1, count);
+    settle(r, sorted, count, bits_dropped);
+}
+
 static void sort_positions(const row *r, i64 *positions, size_t count) {
-    const bool bits_dropped = pack(*r, positions, positions, count);
-    sort_slots[TN_I64].sort_keys(positions, 1, count);
-    settle(r, positions, count, bits_dropped);
+    sort_wide(r, positions, positions, count);
 }
 
 static void sort_row(const row *r, i64 *positions, size_t length) {
-    const bool bits_dropped = pack(*r, positions, NULL, length);
-    sort_slots[TN_I64].sort_keys(positions, 1, length);
-    settle(r, positions, length, bits_dropped);
+    if (length <= MOST_NARROW)
+        sort_narrow(*r, positions, length);
+    else
+        sort_wide(r, positions, NULL, length);
 }
 
 /* A key that at least `kept` elements do not pass, and as a rule few more: the elements are dealt

@@ -2,17 +2,15 @@
  * through the sum. Lines go in groups, stage by stage: the latencies of short rows then overlap,
  * and columns are read a few whole rows at a time. */
 #include "kernels/activation/slots.h"
-#include "kernels/exponential/log.h"
+#include "kernels/exponential/partition.h"
 #include "kernels/loops/ahead.h"
-#include "kernels/loops/fold.h"
-#include "kernels/loops/line.h"
 #include "kernels/reduce/extreme.h"
 
-enum { GROUP_LINES = 32, GROUP_BYTES = 8 << 10 };
+enum { GROUP_LINES = 32 };
 
 typedef struct {
     line shape;
-    size_t count, apart;
+    size_t count;
     size_t last_whole, last_tail; /* the last line may have fewer columns */
     size_t piece;                 /* vectors to take of each line in turn */
 } lines;
@@ -34,10 +32,6 @@ typedef struct {
     totals running[GROUP_LINES];
 } group;
 
-typedef struct {
-    vec peak, total;
-} statistics;
-
 INLINE vec peak_of_piece(line l, size_t first, size_t end, const lane *x, vec peak) {
     size_t i = first;
     for (; i + 4 <= smaller(end, l.whole); i += 4) {
@@ -53,107 +47,106 @@ INLINE vec peak_of_piece(line l, size_t first, size_t end, const lane *x, vec pe
 static void find_peaks(group *g) {
     const lines all = g->all;
     const size_t vectors = all.shape.vectors;
-    if (all.shape.is_row) {
-        for (size_t i = 0; i < all.count; i++)
-            g->peak[i] = splat(fold_run(g->x + i * all.apart, all.apart, -INFINITY, max_or_any));
-        return;
-    }
     for (size_t first = 0; first < vectors; first += all.piece)
         for (size_t i = 0; i < all.count; i++)
             g->peak[i] = peak_of_piece(line_of(&all, i), first, smaller(vectors, first + all.piece),
-                                       g->x + i * all.apart, first ? g->peak[i] : splat(-INFINITY));
+                                       g->x + i * LANES, first ? g->peak[i] : splat(-INFINITY));
 }
 
-static void finish_totals(group *g) {
-    for (size_t i = 0; g->all.shape.vectors > g->all.piece && i < g->all.count; i++)
-        g->total[i] = totals_value(g->running[i]);
-    for (size_t i = 0; g->all.shape.is_row && i < g->all.count; i++)
-        g->total[i] = splat(sum_lanes(g->total[i]));
-}
-
-enum { STORES = 1, SUMS = 2, FETCHES_INPUT = 4, FETCHES_SECOND = 8, FETCHES_OUTPUT = 16 };
-
-/* Applies `function` to `x`, and to y if the arity is 2. Results go to `out`, `total` or both. */
-INLINE void sweep_lines(group *g, lines all, int arity, const lane *x, line_fn *function,
-                        unsigned use) {
+/* Applies the pass to `x` and y. Results go to `out`, and sums to `total`. */
+INLINE void sweep(group *g, const lane *x, row_pass p) {
+    const lines all = g->all;
     const lane *y = g->y;
     lane *out = g->out;
     const prefetch_hint next = g->next;
     const size_t vectors = all.shape.vectors;
-    const size_t piece = use & SUMS || !all.shape.is_row ? all.piece : vectors;
-    for (size_t first = 0; first < vectors; first += piece) {
-        const size_t end = smaller(vectors, first + piece);
-        for (size_t i = 0, at = 0; i < all.count; i++, at += all.apart) {
+    for (size_t first = 0; first < vectors; first += all.piece) {
+        const size_t end = smaller(vectors, first + all.piece);
+        for (size_t i = 0, at = 0; i < all.count; i++, at += LANES) {
             const statistics s = {g->peak[i], g->total[i]};
-            line_inputs in = {.arity = arity, .from = {x + at, y + at}, .constants = &s};
-            if (use & FETCHES_INPUT) in = prefetching(in, next.input, next.size, at);
-            if (use & FETCHES_SECOND) in = prefetching(in, next.second_input, next.size, at);
-            if (use & FETCHES_OUTPUT) in = prefetching(in, next.output, next.size, at);
+            line_inputs in = {.arity = 1 + p.reads_y, .from = {x + at, y + at}, .constants = &s};
+            if (p.fetches & FETCHES_INPUT) in = prefetching(in, next.input, next.size, at);
+            if (p.fetches & FETCHES_SECOND) in = prefetching(in, next.second_input, next.size, at);
+            if (p.fetches & FETCHES_OUTPUT) in = prefetching(in, next.output, next.size, at);
+            line l = line_of(&all, i);
+            l.is_row = false;
             const vec sum =
-                pass_block(line_of(&all, i), first, end, in, function, use & STORES, out + at);
-            if (!(use & SUMS)) continue;
-            if (vectors <= piece)
+                pass_block(l, first, end, in, p.term ? p.term : p.result, p.result, out + at);
+            if (!p.term) continue;
+            if (vectors <= all.piece)
                 g->total[i] = sum;
             else
                 g->running[i] = add_to_totals(first ? g->running[i] : (totals){{0}, {0}}, sum);
         }
     }
-    if (use & SUMS) finish_totals(g);
+    for (size_t i = 0; p.term && vectors > all.piece && i < all.count; i++)
+        g->total[i] = totals_value(g->running[i]);
 }
-
-/* Rows get a loop of their own, with a constant step. */
-INLINE void sweep(group *g, int arity, const lane *x, line_fn *function, unsigned use) {
-    const line row = row_line(g->all.apart);
-    lines columns = g->all;
-    columns.shape.is_row = false;
-    if (g->all.shape.is_row)
-        sweep_lines(g, (lines){row, g->all.count, g->all.apart, row.whole, row.tail, LINE_BLOCK},
-                    arity, x, function, use);
-    else
-        sweep_lines(g, columns, arity, x, function, use);
-}
-
-INLINE vec peak_of(const void *s) { return ((const statistics *)s)->peak; }
-INLINE vec total_of(const void *s) { return ((const statistics *)s)->total; }
 
 /* A line's last total stays at hand as its `peak`, while the next is summed. */
 INLINE void keep_totals(group *g) { memcpy(g->peak, g->total, g->all.count * sizeof(vec)); }
 
-INLINE vec term(line_values in, const void *s) { return exp_of_negative(in.x - peak_of(s)); }
+enum {
+    FETCHES_BOTH_ENDS = FETCHES_INPUT | FETCHES_OUTPUT,
+    FETCHES_INPUTS = FETCHES_INPUT | FETCHES_SECOND
+};
+
+INLINE vec exp_of_gap(line_values in, const void *s) { return exp_of_negative(in.x - peak_of(s)); }
 INLINE vec times_total(line_values in, const void *s) { return in.x * total_of(s); }
 
-static void softmax(group *g) {
+static const row_pass exponentiate = {
+    .result = exp_of_gap, .term = exp_of_gap, .fetches = FETCHES_BOTH_ENDS};
+
+static void softmax_of_columns(group *g) {
     find_peaks(g);
-    sweep(g, 1, g->x, term, STORES | SUMS | FETCHES_INPUT | FETCHES_OUTPUT);
+    sweep(g, g->x, exponentiate);
     for (size_t i = 0; i < g->all.count; i++) g->total[i] = 1 / g->total[i];
-    sweep(g, 1, g->out, times_total, STORES);
+    sweep(g, g->out, (row_pass){.result = times_total});
 }
 
-INLINE vec tie(line_values in, const void *s) {
-    return zero_unless((mask)(in.x == peak_of(s)), splat(1));
+static void softmax_of_rows(const row_batch *b) {
+    per_row peaks, sums;
+    find_row_peaks(b, &peaks, false);
+    pass_rows(b, exponentiate, (row_values){.peaks = &peaks, .sums = &sums});
+    for (size_t i = 0; i < b->rows; i += LANES) store(sums.of + i, 1 / load(sums.of + i));
+    row_batch terms = *b;
+    terms.x = b->out;
+    pass_rows(&terms, (row_pass){.result = times_total}, (row_values){.totals = &sums});
 }
-INLINE vec term_below_peak(line_values in, const void *s) {
-    const vec gap = in.x - peak_of(s); /* a 0 becomes one that vanishes */
-    return exp_of_negative((vec)((mask)gap | ((mask)(gap == 0) & (mask)splat(VANISHING_GAP))));
+
+INLINE vec exp_below_peak(line_values in, const void *s) {
+    return fraction_below_peak(in, s) * power_below_peak(in, s);
+}
+
+/* For columns, whose peaks may hide a NaN, this count passes it on. */
+INLINE vec tie(line_values in, const void *s) {
+    return (vec)((mask)zero_unless((mask)ties_with_peak(in, s), splat(1)) | is_nan(in.x));
 }
 INLINE vec log_probability(line_values in, const void *s) {
     return in.x - peak_of(s) - total_of(s);
 }
 
-INLINE vec log_of_total(vec rest, vec ties) {
-    return choose(is_nan(rest), rest, log1p_in_range(rest + (ties - 1)));
+/* NaN unless the peak is finite. */
+INLINE vec log_of_total(vec peak, vec rest) { return log1p_in_range(rest) + peak * 0 + rest * 0; }
+
+static void log_softmax_of_columns(group *g) {
+    vec below[GROUP_LINES];
+    find_peaks(g);
+    sweep(g, g->x, (row_pass){.term = exp_below_peak, .fetches = FETCHES_BOTH_ENDS});
+    memcpy(below, g->total, g->all.count * sizeof(vec));
+    sweep(g, g->x, (row_pass){.term = tie});
+    for (size_t i = 0; i < g->all.count; i++)
+        g->total[i] = log_of_total(g->peak[i], below[i] + (g->total[i] - 1));
+    sweep(g, g->x, (row_pass){.result = log_probability});
 }
 
-/* The peak's term of 1 is left out of the sum, which keeps a dominant logit's tiny result. Ties
- * with it are counted apart. */
-static void log_softmax(group *g) {
-    vec rest[GROUP_LINES];
-    find_peaks(g);
-    sweep(g, 1, g->x, term_below_peak, SUMS | FETCHES_INPUT | FETCHES_OUTPUT);
-    memcpy(rest, g->total, g->all.count * sizeof(vec));
-    sweep(g, 1, g->x, tie, SUMS);
-    for (size_t i = 0; i < g->all.count; i++) g->total[i] = log_of_total(rest[i], g->total[i]);
-    sweep(g, 1, g->x, log_probability, STORES);
+static void log_softmax_of_rows(const row_batch *b) {
+    per_row peaks, logs;
+    measure_rows(b, &peaks, &logs, FETCHES_BOTH_ENDS);
+    for (size_t i = 0; i < b->rows; i += LANES)
+        store(logs.of + i, log_of_total(load(peaks.of + i), load(logs.of + i)));
+    pass_rows(b, (row_pass){.result = log_probability},
+              (row_values){.peaks = &peaks, .totals = &logs});
 }
 
 INLINE vec if_dominant(line_values in, const void *s) {
@@ -167,11 +160,23 @@ INLINE vec softmax_slope(line_values in, const void *s) {
 
 /* y (x - sum(x y)). It is the same for x less any constant. With that of a dominant probability,
  * nothing cancels there. */
-static void softmax_backward(group *g) {
-    sweep(g, 2, g->x, if_dominant, SUMS);
+static const row_pass softmax_backward[] = {
+    {.term = if_dominant, .reads_y = true},
+    {.term = weighted, .reads_y = true, .fetches = FETCHES_INPUTS},
+    {.result = softmax_slope, .reads_y = true, .fetches = FETCHES_OUTPUT}};
+
+static void softmax_backward_of_columns(group *g) {
+    sweep(g, g->x, softmax_backward[0]);
     keep_totals(g);
-    sweep(g, 2, g->x, weighted, SUMS | FETCHES_INPUT | FETCHES_SECOND);
-    sweep(g, 2, g->x, softmax_slope, STORES | FETCHES_OUTPUT);
+    sweep(g, g->x, softmax_backward[1]);
+    sweep(g, g->x, softmax_backward[2]);
+}
+
+static void softmax_backward_of_rows(const row_batch *b) {
+    per_row shifts, sums;
+    pass_rows(b, softmax_backward[0], (row_values){.sums = &shifts});
+    pass_rows(b, softmax_backward[1], (row_values){.peaks = &shifts, .sums = &sums});
+    pass_rows(b, softmax_backward[2], (row_values){.peaks = &shifts, .totals = &sums});
 }
 
 /* Above this log-probability, exp needs no range reduction, and only one element of a line is. */
@@ -191,11 +196,25 @@ INLINE vec log_softmax_slope(line_values in, const void *s) {
 
 /* x - exp(y) sum(x). For a dominant y that would cancel, and is -expm1(y) sum(x) less the sum of
  * the other x. */
-static void log_softmax_backward(group *g) {
-    sweep(g, 2, g->x, unless_dominant, SUMS);
+static const row_pass log_softmax_slopes = {
+    .result = log_softmax_slope, .reads_y = true, .fetches = FETCHES_INPUTS};
+
+static void log_softmax_backward_of_columns(group *g) {
+    sweep(g, g->x, (row_pass){.term = unless_dominant, .reads_y = true});
     keep_totals(g);
-    sweep(g, 1, g->x, first_input, SUMS | FETCHES_OUTPUT);
-    sweep(g, 2, g->x, log_softmax_slope, STORES | FETCHES_INPUT | FETCHES_SECOND);
+    sweep(g, g->x, (row_pass){.term = first_input, .fetches = FETCHES_OUTPUT});
+    sweep(g, g->x, log_softmax_slopes);
+}
+
+static void log_softmax_backward_of_rows(const row_batch *b) {
+    per_row others, sums;
+    pass_rows(b,
+              (row_pass){.term = unless_dominant,
+                         .second_term = first_input,
+                         .reads_y = true,
+                         .fetches = FETCHES_OUTPUT},
+              (row_values){.sums = &others, .second_sums = &sums});
+    pass_rows(b, log_softmax_slopes, (row_values){.peaks = &others, .totals = &sums});
 }
 
 /* Columns of a few rows would spend their time between the stages. A softmax takes one such
@@ -228,7 +247,7 @@ INLINE statistics short_peak(const short_line *l) {
 }
 
 INLINE void short_softmax(short_line *l) {
-    const vec total = short_map(l, term, short_peak(l));
+    const vec total = short_map(l, exp_of_gap, short_peak(l));
     short_map(l, times_total, (statistics){.total = 1 / total});
 }
 
@@ -240,7 +259,7 @@ INLINE void short_softmax_backward(short_line *l) {
 
 INLINE void short_log_softmax(short_line *l) {
     statistics s = short_peak(l);
-    s.total = log_of_total(short_sum(l, term_below_peak, s), short_sum(l, tie, s));
+    s.total = log_of_total(s.peak, short_sum(l, exp_below_peak, s) + (short_sum(l, tie, s) - 1));
     short_map(l, log_probability, s);
 }
 
@@ -273,7 +292,7 @@ INLINE void run_short_line(const softmax_block *b, size_t at, size_t length, siz
 INLINE bool take_short_columns(const softmax_block *block, bool is_backward,
                                void (*kernel)(short_line *)) {
     const softmax_block b = *block;
-    if (b.stride == 1 || b.length > SHORT_COLUMN) return false;
+    if (b.length > SHORT_COLUMN) return false;
     for (size_t i = 0; i < b.count; i++) {
         for (size_t left = 0; left < b.columns; left += LANES) {
             const size_t at = i * b.length * b.stride + left,
@@ -289,62 +308,67 @@ INLINE bool take_short_columns(const softmax_block *block, bool is_backward,
     return true;
 }
 
-/* The next group starts `distance` elements on. */
-static void start_group(group *g, const softmax_block *b, size_t at, size_t distance, size_t count,
-                        line last) {
-    g->out = (lane *)b->out + at;
-    g->x = (const lane *)b->x + at;
-    g->y = b->y ? (const lane *)b->y + at : g->x;
+/* The part of the block that starts `at`. The next starts `distance` elements on. */
+INLINE row_batch part_of(const softmax_block *b, size_t at, size_t distance) {
+    row_batch part = {.out = (lane *)b->out + at, .x = (const lane *)b->x + at};
+    part.y = b->y ? (const lane *)b->y + at : part.x;
     const size_t offset = at * b->next.size;
-    g->next = b->next.size ? (prefetch_hint){b->next.input + offset, b->next.second_input + offset,
-                                             b->next.output + offset, b->next.size}
-                           : hint_after(g->x, g->y, g->out, sizeof(lane), distance);
-    g->all.count = count;
-    g->all.last_whole = last.whole;
-    g->all.last_tail = last.tail;
+    part.next = b->next.size
+                    ? (prefetch_hint){b->next.input + offset, b->next.second_input + offset,
+                                      b->next.output + offset, b->next.size}
+                    : hint_after(part.x, part.y, part.out, sizeof(lane), distance);
+    return part;
+}
+
+static __attribute__((noinline)) void each_batch(const softmax_block *b, lane y_padding,
+                                                 void (*kernel)(const row_batch *)) {
+    const size_t most = rows_in_batch(b->length);
+    for (size_t row = 0; row < b->count; row += most) {
+        row_batch batch = part_of(b, row * b->length, most * b->length);
+        batch.rows = smaller(most, b->count - row);
+        batch.length = b->length;
+        batch.stride = (ptrdiff_t)b->length;
+        if (!b->y) batch.y = NULL;
+        padded_rows room;
+        const row_batch whole = padded(batch, &room, b->y ? 0 : -INFINITY, y_padding);
+        kernel(&whole);
+        deliver_padded(&batch, &room);
+    }
 }
 
 static __attribute__((noinline)) void each_group(const softmax_block *b, void (*kernel)(group *)) {
     group g;
     g.all.piece = rows_at_a_time(b->stride);
-    if (b->stride == 1) {
-        const size_t most = smaller(GROUP_LINES, (GROUP_BYTES / sizeof(lane) - 1) / b->length + 1);
-        g.all.apart = b->length;
-        g.all.shape = row_line(b->length);
-        for (size_t row = 0; row < b->count; row += most) {
-            start_group(&g, b, row * b->length, most * b->length, smaller(most, b->count - row),
-                        g.all.shape);
-            kernel(&g);
-        }
-        return;
-    }
-    g.all.apart = LANES;
     g.all.shape = column_line(b->length, LANES, b->stride);
     for (size_t i = 0; i < b->count; i++) {
         for (size_t left = 0; left < b->columns; left += g.all.count * LANES) {
             const size_t others = smaller(GROUP_LINES - 1, (b->columns - left - 1) / LANES);
             const size_t width = (others + 1) * LANES;
-            start_group(&g, b, i * b->length * b->stride + left,
-                        left + width < b->stride ? width : b->length * b->stride - left, others + 1,
-                        column_line(b->length, b->columns - left - others * LANES, b->stride));
+            const line last = column_line(b->length, b->columns - left - others * LANES, b->stride);
+            const row_batch part =
+                part_of(b, i * b->length * b->stride + left,
+                        left + width < b->stride ? width : b->length * b->stride - left);
+            g.out = part.out, g.x = part.x, g.y = part.y, g.next = part.next;
+            g.all.count = others + 1;
+            g.all.last_whole = last.whole;
+            g.all.last_tail = last.tail;
             kernel(&g);
         }
     }
 }
 
-static void run_softmax(const softmax_block *b) {
-    if (!take_short_columns(b, false, short_softmax)) each_group(b, softmax);
-}
-static void run_softmax_backward(const softmax_block *b) {
-    if (!take_short_columns(b, true, short_softmax_backward)) each_group(b, softmax_backward);
-}
-static void run_log_softmax(const softmax_block *b) {
-    if (!take_short_columns(b, false, short_log_softmax)) each_group(b, log_softmax);
-}
-static void run_log_softmax_backward(const softmax_block *b) {
-    if (!take_short_columns(b, true, short_log_softmax_backward))
-        each_group(b, log_softmax_backward);
-}
+#define RUNNER(name, is_backward, y_padding)                                                       \
+    static void run_##name(const softmax_block *b) {                                               \
+        if (b->stride == 1)                                                                        \
+            each_batch(b, y_padding, name##_of_rows);                                              \
+        else if (!take_short_columns(b, is_backward, short_##name))                                \
+            each_group(b, name##_of_columns);                                                      \
+    }
+
+RUNNER(softmax, false, 0)
+RUNNER(softmax_backward, true, 0)
+RUNNER(log_softmax, false, 0)
+RUNNER(log_softmax_backward, true, -INFINITY)
 
 PROVIDE_KERNELS(dtype) {
     activation_slots[dtype].softmax = run_softmax;

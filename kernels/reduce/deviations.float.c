@@ -1,10 +1,11 @@
 /* Sums of squared deviations from the mean. A block is read twice while it is in the cache: for a
  * center near its mean, and for the deviations from that. Blocks join in f64 by Chan's formula,
  * M = Ma + Mb + (mean b - mean a)^2 na nb / (na + nb). */
+#include "kernels/loops/row_batch.h"
 #include "kernels/reduce/runs.h"
 #include "kernels/reduce/slots.h"
 
-enum { RUN_BLOCK = 16 * FOLD_STEP, PASS_ROWS = 32 };
+enum { RUN_BLOCK = 2 * SUMMED_LENGTH, PASS_ROWS = 32 };
 
 enum { WIDE_LANES = VECTOR_BYTES / sizeof(f64), PARTS = LANES / WIDE_LANES };
 
@@ -57,7 +58,7 @@ typedef struct {
     size_t outputs, count;
 } block_sums;
 
-INLINE void include(moments *totals, block_sums b) {
+INLINE void include(moments *all, block_sums b) {
     moments parts[PARTS];
     UNROLLED for (size_t k = 0; k < PARTS; k++) parts[k] =
         moments_about(widened_part(b.center, k), (f64)b.count, widened_part(b.sum, k),
@@ -72,14 +73,17 @@ INLINE void include(moments *totals, block_sums b) {
                              b.elements.column_stride);
         memcpy(parts, mended, sizeof parts);
     }
-    UNROLLED for (size_t k = 0; k < PARTS; k++) join(totals + k, parts[k]);
+    UNROLLED for (size_t k = 0; k < PARTS; k++) join(all + k, parts[k]);
 }
 
 INLINE vec deviation(vec x, vec center) { return x - center; }
 INLINE vec squared_deviation(vec x, vec center) { return (x - center) * (x - center); }
 
-static lane sum_deviations(const lane *from, size_t count, lane center) {
-    return sum_lanes(combine_run(from, count, 0, splat(center), deviation, plus));
+INLINE vec row_deviation(line_values in, const void *s) {
+    return deviation(in.x, ((const statistics *)s)->peak);
+}
+INLINE vec row_square(line_values in, const void *s) {
+    return squared_deviation(in.x, ((const statistics *)s)->peak);
 }
 
 static void start(reduce_state state, size_t count) {
@@ -87,30 +91,46 @@ static void start(reduce_state state, size_t count) {
         ((moments *)state.data)[i].count = 0;
 }
 
-static void rows(reduce_state state, const reduce_block *block) {
-    for (size_t top = 0; top < block->rows; top += LANES) {
-        const size_t height = smaller(LANES, block->rows - top);
-        for (size_t left = 0; left < block->columns; left += RUN_BLOCK) {
-            const size_t count = smaller(RUN_BLOCK, block->columns - left);
-            lane centers[LANES] = {0}, sums[LANES] = {0}, squares[LANES] = {0};
-            for (size_t row = 0; row < height; row++) {
-                const lane *from = block_row(block, top + row) + left;
-                const lane center = *from + sum_deviations(from, count, *from) / (lane)count;
-                centers[row] = center;
-                sums[row] = sum_deviations(from, count, center);
-                squares[row] =
-                    sum_lanes(combine_run(from, count, 0, splat(center), squared_deviation, plus));
-            }
-            const matrix elements = {(void *)(block_row(block, top) + left), block->row_stride, 1};
-            include(
-                (moments *)state.data + top / WIDE_LANES,
-                (block_sums){load(centers), load(sums), load(squares), elements, height, count});
+/* The center is found from the deviations from each row's first element, so it is exact if all are
+ * equal. Rows shorter than a vector are padded with their center. */
+static void join_rows(moments *all, row_batch b) {
+    per_row centers = {{0}}, sums, squares;
+    vec room[BATCH_ROWS];
+    const row_batch given = b;
+    for (size_t i = 0; i < b.rows; i++) centers.of[i] = b.x[(ptrdiff_t)i * b.stride];
+    for (int pass = 0; pass < 2; pass++) {
+        if (given.length < LANES) {
+            for (size_t i = 0; i < b.rows; i++)
+                room[i] =
+                    load_first(given.x + (ptrdiff_t)i * given.stride, given.length, centers.of[i]);
+            b.x = (const lane *)room, b.length = LANES, b.stride = LANES;
         }
+        if (pass) break;
+        pass_rows(&b, (row_pass){.term = row_deviation},
+                  (row_values){.peaks = &centers, .sums = &sums});
+        for (size_t i = 0; i < b.rows; i += LANES)
+            store(centers.of + i, load(centers.of + i) + load(sums.of + i) / (lane)given.length);
+    }
+    pass_rows(
+        &b, (row_pass){.term = row_deviation, .second_term = row_square, .fetches = FETCHES_INPUT},
+        (row_values){.peaks = &centers, .sums = &sums, .second_sums = &squares});
+    for (size_t i = 0; i < b.rows; i += LANES) {
+        const matrix elements = {(void *)(given.x + (ptrdiff_t)i * given.stride), given.stride, 1};
+        include(all + i / WIDE_LANES,
+                (block_sums){load(centers.of + i), load(sums.of + i), load(squares.of + i),
+                             elements, smaller(LANES, b.rows - i), given.length});
     }
 }
 
+static void rows(reduce_state state, const reduce_block *block) {
+    for (size_t top = 0; top < block->rows; top += batch_of_block(block, top, 0, RUN_BLOCK).rows)
+        for (size_t left = 0; left < block->columns; left += RUN_BLOCK)
+            join_rows((moments *)state.data + top / WIDE_LANES,
+                      batch_of_block(block, top, left, RUN_BLOCK));
+}
+
 /* The vectors are copied, since at some strides the cache could not hold them all. */
-INLINE void join_down(moments *totals, const lane *from, ptrdiff_t stride, ptrdiff_t height,
+INLINE void join_down(moments *all, const lane *from, ptrdiff_t stride, ptrdiff_t height,
                       size_t width, ptrdiff_t lead) {
     vec x[PASS_ROWS];
     const vec first = load_first(from, width, 0);
@@ -126,7 +146,7 @@ INLINE void join_down(moments *totals, const lane *from, ptrdiff_t stride, ptrdi
         sum += deviation(x[row], center);
         squares += squared_deviation(x[row], center);
     }
-    include(totals,
+    include(all,
             (block_sums){center, sum, squares, {(void *)from, 1, stride}, width, (size_t)height});
 }
 

@@ -1,14 +1,13 @@
 /* log_sum_exp(x) = m + log1p(rest), where m is the greatest element and `rest` sums exp(x - m) over
  * the others. Leaving the 1 out keeps a small rest exact. Each block is read twice, while it is in
  * the cache: for its own m, and for its rest. Terms below the normal range count as 0. */
-#include "kernels/exponential/log.h"
+#include "kernels/exponential/partition.h"
 #include "kernels/reduce/extreme.h"
-#include "kernels/reduce/order.h"
 #include "kernels/reduce/runs.h"
 #include "kernels/reduce/slots.h"
 #include "kernels/reduce/total.h"
 
-enum { CHAINS = 4, RUN_BLOCK = 32 * CHAINS * LANES, PASS_ROWS = 16 };
+enum { RUN_BLOCK = 128 * LANES, PASS_ROWS = 16 };
 
 typedef struct {
     vec greatest;
@@ -25,23 +24,11 @@ typedef struct {
 INLINE terms no_terms(void) { return (terms){splat(0), (uvec)splat(ROUNDING_SHIFT)}; }
 INLINE vec tie_counts(terms sum) { return (vec)sum.ties - ROUNDING_SHIFT; }
 
-/* As signed integers, the floats from -0 down come first and in order. So their minimum makes a
- * tie vanish, and NaN, along with the gaps that are too wide. */
-INLINE vec bounded_gap(ivec gap) {
-    const ivec bound = (ivec)splat(VANISHING_GAP);
-    if (LANE_BITS == 64) return choose(gap < bound, (vec)gap, (vec)bound);
-    OVER_LANES for (int i = 0; i < LANES; i++) gap[i] = gap[i] < bound[i] ? gap[i] : bound[i];
-    return (vec)gap;
-}
-
 INLINE terms add_terms(terms sum, vec x, vec greatest) {
     const ivec gap = (ivec)(x - greatest);
     const exp_factors e = factors_of_exp(bounded_gap(gap));
     return (terms){vfma(e.fraction, e.power, sum.below), sum.ties - (uvec)(gap == 0)};
 }
-
-/* There is no tie if the greatest element is not finite, and then the rest does not matter. */
-INLINE vec rest_of(vec below, vec ties) { return below + greater(ties - 1, splat(0)); }
 
 static void include(exponentials *sum, vec greatest, vec rest) {
     const mask overtakes = (mask)(greatest > sum->greatest);
@@ -57,49 +44,17 @@ static void start(reduce_state state, size_t count) {
         ((exponentials *)state.data)[i] = (exponentials){splat(-INFINITY), {{0}, {0}}};
 }
 
-/* Memory is idle meanwhile, so this prefetches the run that is `ahead` elements on. */
-INLINE terms terms_of_run(const lane *from, size_t count, vec greatest, ptrdiff_t ahead) {
-    terms sum = no_terms();
-    size_t i = 0;
-    for (; i + CHAINS * LANES <= count; i += CHAINS * LANES) {
-        terms step = {-splat(0), sum.ties};
-        prefetch_span(from + i, ahead, CHAINS * LANES);
-        UNROLLED for (size_t j = 0; j < CHAINS * LANES; j += LANES) step =
-            add_terms(step, load(from + i + j), greatest);
-        sum = (terms){sum.below + step.below, step.ties};
-    }
-    for (; i < count; i += LANES)
-        sum = add_terms(sum, load_first(from + i, smaller(LANES, count - i), -INFINITY), greatest);
-    return sum;
-}
-
-/* The greatest elements of all the rows come first, or each row's terms would wait for its own. */
 static void rows(reduce_state state, const reduce_block *block) {
-    for (size_t top = 0; top < block->rows; top += LANES) {
-        const size_t height = smaller(LANES, block->rows - top);
+    for (size_t top = 0; top < block->rows; top += batch_of_block(block, top, 0, RUN_BLOCK).rows) {
         for (size_t left = 0; left < block->columns; left += RUN_BLOCK) {
-            const size_t count = smaller(RUN_BLOCK, block->columns - left);
-            const ptrdiff_t ahead = left + count < block->columns ? (ptrdiff_t)count
-                                    : top + LANES < block->rows
-                                        ? LANES * block->row_stride - (ptrdiff_t)left
-                                        : 0;
-            lane greatest[LANES];
-            vec below[LANES];
-            vec ties[LANES];
-            store(greatest, splat(-INFINITY));
-            for (size_t row = 0; row < height; row++)
-                greatest[row] = fold_lanes(
-                    greatest_of_run(block_row(block, top + row) + left, count, ascending()),
-                    max_or_nan);
-            for (size_t row = height; row < LANES; row++) below[row] = ties[row] = splat(0);
-            for (size_t row = 0; row < height; row++) {
-                const terms sum = terms_of_run(block_row(block, top + row) + left, count,
-                                               splat(greatest[row]), ahead);
-                below[row] = sum.below;
-                ties[row] = tie_counts(sum);
-            }
-            include((exponentials *)state.data + top / LANES, load(greatest),
-                    rest_of(combine_each(below, plus), combine_each(ties, plus)));
+            padded_rows room;
+            per_row peaks, rests;
+            const row_batch b =
+                padded(batch_of_block(block, top, left, RUN_BLOCK), &room, -INFINITY, 0);
+            measure_rows(&b, &peaks, &rests, FETCHES_INPUT);
+            for (size_t i = 0; i < b.rows; i += LANES)
+                include((exponentials *)state.data + (top + i) / LANES, load(peaks.of + i),
+                        load(rests.of + i));
         }
     }
 }

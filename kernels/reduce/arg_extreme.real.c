@@ -3,6 +3,7 @@
 #include "kernels/reduce/extreme.h"
 #include "kernels/reduce/runs.h"
 #include "kernels/reduce/slots.h"
+#include "kernels/simd/stored.h"
 
 /* A pass counts its steps in lanes, so their number must fit the narrowest. */
 enum { PASS_STEPS = 120, PASS_VECTORS = 128 };
@@ -239,13 +240,18 @@ SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) 
 
 /* Each row is a step. */
 INLINE void lead_columns(leaders *best, const lane *from, ptrdiff_t stride, size_t height,
-                         size_t width, vec order) {
+                         size_t width, ptrdiff_t lead, vec order) {
     for (size_t top = 0; top < height; top += FOLD_ROWS) {
         const ptrdiff_t end = (ptrdiff_t)smaller(top + FOLD_ROWS, height);
         for (size_t i = 0; i < width; i += LANES) {
             leaders own = top ? best[i / LANES] : (leaders){splat(LANE_LOWEST), {0}};
             ivec step = (ivec){0} + (signed_lane)top;
-            for (ptrdiff_t row = (ptrdiff_t)top; row < end; row++, step += 1)
+            ptrdiff_t row = (ptrdiff_t)top;
+            for (; LANE_BITS >= 32 && i + LANES <= width && row < end; row++, step += 1) {
+                prefetch(from + row * stride + i, lead);
+                own = challenge(own, in_order(load(from + row * stride + i), order), step);
+            }
+            for (; row < end; row++, step += 1)
                 own = challenge(own, load_keys(from + row * stride + i, width - i, order), step);
             best[i / LANES] = own;
         }
@@ -259,7 +265,8 @@ SHARED_LOOP void columns(reduce_state state, const reduce_block *block, vec orde
         for (size_t left = 0; left < block->columns; left += PASS_COLUMNS) {
             const size_t width = smaller(PASS_COLUMNS, block->columns - left);
             lead_columns(best, block_row(block, top) + left, block->row_stride,
-                         smaller(PASS_STEPS, block->rows - top), width, order);
+                         smaller(PASS_STEPS, block->rows - top), width,
+                         lead_of_pass(block, 2 * FOLD_ROWS), order);
             for (size_t i = 0; i < width; i += LANES)
                 offer_leaders((lane *)state.data + left + i, indices_of(state) + left + i,
                               best[i / LANES], block->position + (i64)top);
@@ -278,10 +285,56 @@ static void finish(void *out, reduce_state state, size_t count, int64_t length) 
     memcpy(out, indices_of(state), count * sizeof(i64));
 }
 
+INLINE void search_stack_as(const reduce_stack *given, vec order, tn_dtype stored) {
+    const reduce_stack s = *given;
+    const ptrdiff_t size = (ptrdiff_t)stored_size(stored);
+    const size_t lanes = smaller(LANES, s.width), results = s.count * s.width;
+    for (size_t m = 0; m < s.count; m++) {
+        for (size_t i = 0; i < s.width; i += LANES) {
+            const size_t left = smaller(i, s.width - lanes), at = m * s.width + left;
+            const char *from =
+                (const char *)s.data + ((ptrdiff_t)m * s.matrix_stride + (ptrdiff_t)left) * size;
+            leaders best = {splat(LANE_LOWEST), {0}};
+            ivec step = {0};
+            for (ptrdiff_t row = 0; row < (ptrdiff_t)s.length; row++, step += 1) {
+                const void *own = from + row * s.row_stride * size;
+                const vec x =
+                    stored == LANE_DTYPE ? load_first(own, lanes, 0) : load_stored(stored, own);
+                best = challenge(best, in_order(x, order), step);
+            }
+            /* Spare lanes spill into the results that follow, if there are enough. */
+            signed_lane steps[LANES];
+            memcpy(steps, &best.step, sizeof steps);
+            i64 *restrict out = (i64 *)s.out + at;
+            if (at + LANES <= results) {
+                OVER_LANES for (size_t k = 0; k < LANES; k++) out[k] = steps[k];
+            } else {
+                for (size_t k = 0; k < lanes % LANES; k++) out[k] = steps[k];
+            }
+        }
+    }
+}
+
+SHARED_LOOP bool search_stack(const reduce_stack *stack, vec order) {
+    if (LANE_DTYPE != TN_F32 || stack->stored == TN_F32)
+        search_stack_as(stack, order, LANE_DTYPE);
+    else if (stack->stored == TN_F16)
+        search_stack_as(stack, order, TN_F16);
+    else
+        search_stack_as(stack, order, TN_BF16);
+    return true;
+}
+
+static bool argmax_stack(const reduce_stack *stack) { return search_stack(stack, ascending()); }
+static bool argmin_stack(const reduce_stack *stack) { return search_stack(stack, descending()); }
+
 static const reducer argmax = {start, max_rows, max_columns, merge, finish};
 static const reducer argmin = {start, min_rows, min_columns, merge, finish};
 
 PROVIDE_KERNELS(dtype) {
     reduce_slots[dtype].argmax = &argmax;
     reduce_slots[dtype].argmin = &argmin;
+    if (LANE_BITS < 32) return;
+    reduce_slots[dtype].stacked.argmax.whole = argmax_stack;
+    reduce_slots[dtype].stacked.argmin.whole = argmin_stack;
 }

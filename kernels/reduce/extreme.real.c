@@ -3,7 +3,7 @@
 #include "kernels/reduce/both_orders.h"
 #include "kernels/reduce/columns.h"
 #include "kernels/reduce/rows.h"
-#include "kernels/reduce/slots.h"
+#include "kernels/reduce/stack.h"
 
 static void start(reduce_state state, size_t count) { fold_start(state, count, LANE_LOWEST); }
 
@@ -52,10 +52,21 @@ static void min_finish(void *out, reduce_state state, size_t count, int64_t leng
                     smaller(LANES, count - i));
 }
 
+SHARED_LOOP bool greatest_in_stack(const reduce_stack *stack, vec order) {
+    combine_stack(stack, LANE_LOWEST, order, in_order, max_or_nan, in_order);
+    return true;
+}
+
+static bool max_stack(const reduce_stack *stack) { return greatest_in_stack(stack, ascending()); }
+static bool min_stack(const reduce_stack *stack) { return greatest_in_stack(stack, descending()); }
+
 static const reducer max = {start, max_rows, max_columns, merge, fold_finish};
 static const reducer min = {start, min_rows, min_columns, merge, min_finish};
 
 PROVIDE_KERNELS(dtype) {
     reduce_slots[dtype].max = &max;
     reduce_slots[dtype].min = &min;
+    if (LANE_BITS < 32) return;
+    reduce_slots[dtype].stacked.max = (stack_reducer){max_stack, max_stack};
+    reduce_slots[dtype].stacked.min = (stack_reducer){min_stack, min_stack};
 }

@@ -41,7 +41,7 @@ INLINE vec greatest_of_steps(const lane *from, size_t count, vec order) {
 
 INLINE vec greatest_of_run(const lane *from, size_t count, vec order) {
     if (count < FOLD_STEP)
-        return combine_rest(from, count, LANE_LOWEST, order, in_order, max_or_nan);
+        return combine_rest(from, 0, count, LANE_LOWEST, order, in_order, max_or_nan);
     return is_descending(order) ? greatest_of_steps(from, count, descending())
                                 : greatest_of_steps(from, count, ascending());
 }

@@ -145,7 +145,7 @@ INLINE void combine_rows(reduce_state state, const reduce_block *given, lane ide
             top = combine_neighbours(state, &block, 8, true, identity, parameter, term, combine,
                                      update);
     }
-    if (!top && block.columns <= FOLD_STEP && (block.columns >= LANES || may_read_ahead(&block))) {
+    if (!top && block.columns < STEPPED_RUN && (block.columns >= LANES || may_read_ahead(&block))) {
         /* Rows narrower than a vector are read on into those that follow. */
         const size_t spare = block.columns < LANES ? (LANES - 1) / block.columns : 0;
         const size_t rows = block.rows - spare;

@@ -58,14 +58,17 @@ INLINE run_end end_of_run(size_t count) {
     return (run_end){whole, count - LANES, ~first_lanes(whole + LANES - count)};
 }
 
-/* The elements of a run after its last whole FOLD_STEP. */
-INLINE vec combine_rest(const lane *from, size_t count, lane identity, vec parameter, term_fn *term,
-                        combine_fn *combine) {
-    if (count % FOLD_STEP == 0) return splat(identity);
+/* Shorter runs are combined one vector after another, as they are when several go side by side. */
+enum { STEPPED_RUN = 2 * FOLD_STEP };
+
+/* The elements of a run after its first `steps` of FOLD_STEP. */
+INLINE vec combine_rest(const lane *from, size_t steps, size_t count, lane identity, vec parameter,
+                        term_fn *term, combine_fn *combine) {
+    if (count == steps * FOLD_STEP) return splat(identity);
     const run_end end = end_of_run(count);
     const vec last = load_first(from + end.offset, smaller(count, LANES), 0);
     vec rest = choose(end.wanted, term(last, parameter), splat(identity));
-    for (size_t i = count / FOLD_STEP * FOLD_STEP; i < end.whole; i += LANES)
+    for (size_t i = steps * FOLD_STEP; i < end.whole; i += LANES)
         rest = combine(rest, term(load(from + i), parameter));
     return rest;
 }
@@ -89,15 +92,16 @@ INLINE void combine_steps(vec *chains, size_t ways, const lane *from, ptrdiff_t 
 /* A constant number of runs, which start `gap` apart. */
 INLINE void combine_runs(vec *parts, size_t ways, const lane *from, ptrdiff_t gap, size_t count,
                          lane identity, vec parameter, term_fn *term, combine_fn *combine) {
+    const size_t steps = count < STEPPED_RUN ? 0 : count / FOLD_STEP;
     vec chains[MEMORY_STREAMS];
     UNROLLED for (size_t k = 0; k < ways; k++) chains[k] = splat(identity);
-    combine_steps(chains, ways, from, gap, count / FOLD_STEP, ways > 1 && is_far_run(ways * count),
-                  parameter, term, combine);
+    combine_steps(chains, ways, from, gap, steps, ways > 1 && is_far_run(ways * count), parameter,
+                  term, combine);
     UNROLLED for (size_t k = 0; k < ways; k++) parts[k] = chains[k];
-    if (count % FOLD_STEP == 0) return;
+    if (count == steps * FOLD_STEP) return;
     _Pragma("GCC unroll 1") for (size_t k = 0; k < ways; k++) parts[k] =
-        combine(parts[k],
-                combine_rest(from + (ptrdiff_t)k * gap, count, identity, parameter, term, combine));
+        combine(parts[k], combine_rest(from + (ptrdiff_t)k * gap, steps, count, identity, parameter,
+                                       term, combine));
 }
 
 INLINE vec combine_run(const lane *from, size_t count, lane identity, vec parameter, term_fn *term,

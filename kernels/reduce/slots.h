@@ -6,7 +6,31 @@
 /* No sum of numbers that are scaled by this overflows. */
 #define SUM_DAMPING 0x1p-64
 
+/* `count` matrices of a few rows, each of which becomes one contiguous row of results. No size is
+ * 0. The kernels of f32 take halves too, whose rows are at least LEAST_HALF_STACK_WIDTH wide. */
+enum { LEAST_HALF_STACK_WIDTH = 16 };
 typedef struct {
+    void *out;
+    const void *data;
+    tn_dtype stored;
+    size_t count, length, width;
+    ptrdiff_t matrix_stride, row_stride;
+} reduce_stack;
+
+/* Returns false if a sum is not finite. */
+typedef bool stack_kernel(const reduce_stack *stack);
+
+typedef struct {
+    stack_kernel *whole; /* gives what a reducer finishes with */
+    stack_kernel *part;  /* NULL, or gives elements that stand for the rows in a longer reduction */
+} stack_reducer;
+
+typedef struct {
+    stack_reducer sum, mean, max, min, argmax, argmin;
+} stack_reducers;
+
+typedef struct {
+    stack_reducers stacked; /* any may be NULL */
     const reducer *sum, *mean, *prod, *max, *min, *log_sum_exp;
     const reducer *argmax, *argmin, *count_non_zero; /* finish as i64 */
     const reducer *squared_deviations;               /* finishes as f64 */

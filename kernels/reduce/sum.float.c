@@ -2,7 +2,7 @@
  * an eps each, are summed in the lane type, and then join a total that does not drift. */
 #include "kernels/reduce/columns.h"
 #include "kernels/reduce/rows.h"
-#include "kernels/reduce/slots.h"
+#include "kernels/reduce/stack.h"
 #include "kernels/reduce/total.h"
 
 enum { BLOCK_STEPS = 16 };
@@ -22,8 +22,8 @@ INLINE void sum_blocks(vec *parts, size_t ways, const lane *from, ptrdiff_t gap,
     }
     totals sums[MEMORY_STREAMS];
     _Pragma("GCC unroll 1") for (size_t k = 0; k < ways; k++) sums[k] =
-        add_to_totals((totals){{0}, {0}},
-                      combine_rest(from + (ptrdiff_t)k * gap, count, 0, unused, plain_term, plus));
+        add_to_totals((totals){{0}, {0}}, combine_rest(from + (ptrdiff_t)k * gap, steps, count, 0,
+                                                       unused, plain_term, plus));
     for (size_t first = 0; first < steps; first += BLOCK_STEPS) {
         vec chains[MEMORY_STREAMS] = {{0}};
         combine_steps(chains, ways, from + first * FOLD_STEP, gap,
@@ -81,10 +81,21 @@ static void finish_mean(void *out, reduce_state state, size_t count, int64_t len
                     smaller(LANES, count - i));
 }
 
+INLINE vec divided(vec sum, vec divisor) { return divisor[0] == 1 ? sum : sum / divisor; }
+
+SHARED_LOOP bool add_stack(const reduce_stack *stack, lane divisor) {
+    return combine_stack(stack, 0, splat(divisor), plain_term, plus, divided);
+}
+
+static bool sum_stack(const reduce_stack *stack) { return add_stack(stack, 1); }
+static bool mean_stack(const reduce_stack *stack) { return add_stack(stack, (lane)stack->length); }
+
 static const reducer sum = {start, rows, columns, merge, finish_sum};
 static const reducer mean = {start, rows, columns, merge, finish_mean};
 
 PROVIDE_KERNELS(dtype) {
     reduce_slots[dtype].sum = &sum;
     reduce_slots[dtype].mean = &mean;
+    reduce_slots[dtype].stacked.sum = (stack_reducer){sum_stack, sum_stack};
+    reduce_slots[dtype].stacked.mean = (stack_reducer){mean_stack, sum_stack};
 }

@@ -22,8 +22,9 @@ INLINE totals scale_totals(totals t, vec factor) {
     return (totals){t.first * widen_low(factor), t.second * widen_high(factor)};
 }
 INLINE vec totals_value(totals t) { return narrow(t.first, t.second); }
+/* The reciprocal's error is far below the rounding to f32. */
 INLINE vec totals_over(totals t, f64 divisor) {
-    return narrow(t.first / divisor, t.second / divisor);
+    return narrow(t.first * (1 / divisor), t.second * (1 / divisor));
 }
 
 #else

@@ -10,6 +10,7 @@
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/move.h"
+#include "runtime/engines/reduction_stacks.h"
 
 enum {
     WIDEST_GROUP = 1024,
@@ -19,6 +20,7 @@ enum {
     SHORTEST_SPLIT = 64,
     LEAST_TASKS = 16,
     SHORT_ROW = 4,
+    LEAST_CONDENSED_ROW = 256,
 };
 
 typedef struct {
@@ -36,7 +38,8 @@ typedef struct {
     const reduction *job;
     staging input;
     axis_list kept, reduced;
-    int64_t least_row; /* that the reducer takes where it lies, unless it is flat */
+    int64_t least_row;      /* that the reducer takes where it lies, unless it is flat */
+    stack_kernel *condense; /* of halves that are not staged, or NULL */
     bool likes_thin_blocks, by_rows, staged;
     int64_t width, groups_across, groups, groups_per_task, splits, split_length, merge_step;
     size_t capacity;
@@ -105,6 +108,25 @@ static void sort_axes(plan *p) {
     }
     join_axes(&p->kept);
     join_axes(&p->reduced);
+}
+
+/* Describes the reduction as a stack, if it is one. */
+static bool as_stack(const plan *p, reduce_stack *stack) {
+    const axis_list *kept = &p->kept, *reduced = &p->reduced;
+    if (reduced->outer_count > 1 || kept->outer_count == 0 || kept->outer_count > 2 ||
+        kept->outer[0].stride != 1 || kept->outer[0].out_stride != 1)
+        return false;
+    *stack = (reduce_stack){.data = p->job->x->data,
+                            .stored = p->input.stored,
+                            .count = (size_t)(kept->total / kept->outer[0].size),
+                            .length = (size_t)reduced->total,
+                            .width = (size_t)kept->outer[0].size,
+                            .matrix_stride = kept->outer_count > 1 ? kept->outer[1].stride : 0,
+                            .row_stride = reduced->outer_count ? reduced->outer[0].stride : 0};
+    return true;
+}
+
+static void choose_inner_axes(plan *p) {
     take_inner(&p->reduced, tuned_reduced_wide_columns);
     const bool tall = p->likes_thin_blocks && p->kept.outer_count &&
                       p->reduced.inner.size >= (int64_t)tuned_reduced_long_row &&
@@ -115,7 +137,7 @@ static void sort_axes(plan *p) {
 /* Wider groups of columns make longer streams for a cheap reducer. Their states are too large for
  * the stack, so they must be split, and must finish straight into the result. */
 static bool suits_wide_groups(const plan *p) {
-    return !p->by_rows && !p->staged && p->job->cost < (int64_t)tuned_costly_op &&
+    return !p->by_rows && !p->staged && !p->condense && p->job->cost < (int64_t)tuned_costly_op &&
            p->kept.inner.size > WIDEST_GROUP && p->kept.inner.out_stride == 1 &&
            !p->job->result.convert && p->reduced.inner.size >= 4 * (int64_t)SHORTEST_SPLIT &&
            p->kept.total * p->reduced.total > LEAST_TASKS * tuned_reduction_task_elements;
@@ -138,17 +160,32 @@ static void choose_blocks(plan *p) {
         are_both_long ? distance(&reduced) < distance(&kept) : reduced.size > kept.size;
     p->by_rows = good_rows || (!good_columns && prefers_rows);
     const loop_axis along = p->by_rows ? reduced : kept;
-    p->staged = p->input.convert || along.stride != 1;
+    if (along.stride != 1 ||
+        along.size < (p->by_rows ? LEAST_CONDENSED_ROW : LEAST_HALF_STACK_WIDTH))
+        p->condense = NULL;
+    p->staged = (p->input.convert && !p->condense) || along.stride != 1;
+}
 
+static void choose_cuts(plan *p) {
+    const loop_axis kept = p->kept.inner;
+    const loop_axis reduced = p->reduced.inner;
+    const loop_axis along = p->by_rows ? reduced : kept;
     const int64_t length = most(p->reduced.total, 1);
     const int64_t task_elements =
         least(most(p->kept.total * length / LEAST_TASKS, tuned_reduction_least_task_elements),
               tuned_reduction_task_elements);
-    const int64_t room = p->staged ? STAGING_BYTES / (int64_t)p->input.staged_size : task_elements;
+    const int64_t room = p->staged ? STAGING_BYTES / (int64_t)p->input.staged_size
+                                   : least(task_elements, p->condense ? MOST_CONDENSED : INT64_MAX);
     if (p->by_rows)
         p->width = most(room / most(reduced.size, 1), along.stride == 1 ? 1 : 16);
     else
-        p->width = p->staged ? room / least(length, 16) / 16 * 16 : WIDEST_GROUP;
+        p->width =
+            p->staged
+                ? room /
+                      least(length,
+                            along.stride == 1 && p->job->cost < (int64_t)tuned_costly_op ? 8 : 16) /
+                      16 * 16
+                : WIDEST_GROUP;
     /* Whole vectors of outputs, for any lane. */
     if (p->by_rows && p->width > REDUCE_CAPACITY_STEP) p->width -= p->width % REDUCE_CAPACITY_STEP;
     p->width = least(least(p->width, WIDEST_GROUP), kept.size);
@@ -204,6 +241,10 @@ static group locate_group(const plan *p, int64_t index) {
                    (size_t)least(p->width, kept->inner.size - left)};
 }
 
+static bool is_staged(const plan *p, size_t outputs) {
+    return p->staged || (p->condense && !p->by_rows && outputs < LEAST_HALF_STACK_WIDTH);
+}
+
 /* `length` elements along the inner reduced axis, for each output of a group. */
 static void absorb_block(const plan *p, reduce_state state, int64_t offset, size_t outputs,
                          size_t length, int64_t index) {
@@ -213,7 +254,11 @@ static void absorb_block(const plan *p, reduce_state state, int64_t offset, size
     if (!p->by_rows) source = transposed(source);
     reduce_block part = {source.data, p->by_rows ? outputs : length, p->by_rows ? length : outputs,
                          source.row_stride, index};
-    if (p->staged) {
+    if (p->condense && !is_staged(p, outputs)) {
+        absorb_halves(p->job, p->condense, state, &part, p->by_rows);
+        return;
+    }
+    if (is_staged(p, outputs)) {
         part.data = buffer;
         part.row_stride = (ptrdiff_t)part.columns;
         stage_in(&p->input, &(matrix){buffer, part.row_stride, 1}, &source, part.rows,
@@ -244,7 +289,7 @@ static int64_t absorb_runs(const plan *p, reduce_state state, int64_t offset, in
 static void absorb_split(const plan *p, reduce_state state, group g, int64_t split) {
     const int64_t inner = p->reduced.inner.size;
     const int64_t longest =
-        p->staged ? STAGING_BYTES / (int64_t)(p->input.staged_size * g.count) : inner;
+        is_staged(p, g.count) ? STAGING_BYTES / (int64_t)(p->input.staged_size * g.count) : inner;
     const int64_t end = least((split + 1) * p->split_length, p->reduced.total);
     const bool joins_runs = p->by_rows && g.count == 1 && p->reduced.outer_count &&
                             inner < 4 * (int64_t)tuned_reduced_long_row;
@@ -319,7 +364,7 @@ static void merge_splits(plan *p) {
 
 static int64_t least_row(reduce_options options) {
     if (options.likes_short_rows) return SHORT_ROW;
-    return options.likes_thin_blocks ? tuned_reduced_wide_columns : (int64_t)tuned_reduced_long_row;
+    return options.likes_thin_blocks ? tuned_reduced_wide_columns : tuned_reduced_least_row;
 }
 
 /* A small contiguous tensor that is reduced over its first or its last axes is a single block, and
@@ -353,6 +398,7 @@ static bool reduce_single_block(const reduction *job, reduce_options options) {
 
 static tn_status run_plan(thread_state *thread, plan *p, const char *function) {
     choose_blocks(p);
+    choose_cuts(p);
     const int64_t bytes = (int64_t)tensor_bytes(p->job->x);
     const int workers = pool_workers((double)bytes / 8 * p->job->cost);
     if (p->splits == 1) {
@@ -418,6 +464,15 @@ static __attribute__((noinline)) tn_status plan_and_run(thread_state *thread, co
                             : staging_in(job->by_parts ? part_dtype(job->x->dtype) : job->x->dtype);
     sort_axes(&p);
     if (p.kept.total == 0) return TN_OK;
+    const stack_reducer stacked = options.stacked ? *options.stacked : (stack_reducer){NULL, NULL};
+    reduce_stack stack;
+    if (stacked.whole && as_stack(&p, &stack) && suits_stack_kernel(&stack)) {
+        const bool is_finite = run_stack(job, stacked.whole, &stack);
+        if (options.is_finite) *options.is_finite = is_finite;
+        return TN_OK;
+    }
+    p.condense = p.input.convert ? stacked.part : NULL;
+    choose_inner_axes(&p);
     return is_scrambled(&p) ? reduce_in_input_order(thread, &p, function)
                             : run_plan(thread, &p, function);
 }

@@ -1,6 +1,5 @@
 #include "runtime/engines/squares.h"
 
-#include "runtime/base/core_model.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/list_pieces.h"
 #include "runtime/engines/reduction.h"
@@ -25,18 +24,10 @@ typedef struct {
 
 /* Each worker goes through its share backward. The pass that follows a norm starts at the front,
  * and so finds in the cache what was read last. */
-static int64_t mirrored(const list_job *job, int64_t task) {
-    const int64_t count = job->pieces.count;
-    int worker = 0;
-    while (share_start(count, job->workers, worker + 1) <= task) worker++;
-    return share_start(count, job->workers, worker) + share_start(count, job->workers, worker + 1) -
-           1 - task;
-}
-
 static void sum_piece(void *context, int64_t task, int worker) {
     (void)worker;
     const list_job *job = context;
-    list_piece *piece = &job->pieces.at[mirrored(job, task)];
+    list_piece *piece = &job->pieces.at[mirrored_in_share(job->pieces.count, job->workers, task)];
     const tn_tensor *x = job->list[piece->tensor];
     _Alignas(64) long double state[REDUCE_CAPACITY_STEP];
     state[0] = 0;
@@ -50,7 +41,7 @@ tn_status add_squares_of_list(thread_state *thread, tn_tensor *const *list, size
                               long double *sum, const char *function) {
     list_job job = {list, cut_list(thread, list, count, function), 0};
     if (!job.pieces.at) return TN_ERROR_MEMORY;
-    job.workers = pool_workers((double)job.pieces.elements);
+    job.workers = (int)least(pool_workers((double)job.pieces.elements), job.pieces.count);
     pool_run(job.workers, job.pieces.count, sum_piece, &job);
     for (int64_t i = 0; i < job.pieces.count; i++) *sum += job.pieces.at[i].result;
     memory_free(thread, job.pieces.at);

@@ -47,9 +47,25 @@ static tn_status run_reduction(const op_call *call, tn_tensor *result) {
     return reduce(call->thread, &job, call->name);
 }
 
+/* `dtype` is the one whose reducer runs. */
+static const stack_reducer *stacked_for(const op_call *call, tn_dtype dtype) {
+    const stack_reducers *all = &reduce_slots[computing_dtype(dtype)].stacked;
+    switch (call->op - op_table) {
+    case OP_sum: return &all->sum;
+    case OP_mean: return &all->mean;
+    case OP_max: return &all->max;
+    case OP_min: return &all->min;
+    case OP_argmax: return &all->argmax;
+    case OP_argmin: return &all->argmin;
+    default: return NULL;
+    }
+}
+
 static tn_status run_on_thin_blocks(const op_call *call, tn_tensor *result) {
     const reduction job = call->op->form->describe(call, result);
-    return reduce_with(call->thread, &job, (reduce_options){.likes_thin_blocks = true}, call->name);
+    const reduce_options options = {.likes_thin_blocks = true,
+                                    .stacked = stacked_for(call, call->dtype)};
+    return reduce_with(call->thread, &job, options, call->name);
 }
 
 /* A linear reduction of complex numbers is that of their parts. */
@@ -66,9 +82,12 @@ static tn_status run_linear_reduction(const op_call *call, tn_tensor *result) {
     const reduction job = UNLIKELY(dtype_in(call->dtype, DTYPES_COMPLEX))
                               ? describe_linear_reduction(call, result)
                               : describe(call, axes_of(call), call->dtype, result);
-    const tn_status status =
-        reduce_with(call->thread, &job, (reduce_options){.likes_thin_blocks = true}, call->name);
-    return status ? status : mend_overflow(call->thread, &job, result, call->name);
+    bool is_finite = false;
+    const reduce_options options = {.likes_thin_blocks = true,
+                                    .stacked = stacked_for(call, part_dtype(call->dtype)),
+                                    .is_finite = &is_finite};
+    const tn_status status = reduce_with(call->thread, &job, options, call->name);
+    return status || is_finite ? status : mend_overflow(call->thread, &job, result, call->name);
 }
 
 /* all and any are the least and the greatest byte. */
@@ -118,7 +137,8 @@ static reduction describe_arg_reduction(const op_call *call, tn_tensor *result) 
 static tn_status run_arg_reduction(const op_call *call, tn_tensor *result) {
     const reduction job = describe_arg_reduction(call, result);
     const reduce_options options = {.likes_short_rows =
-                                        dtype_size(computing_dtype(call->dtype)) >= 4};
+                                        dtype_size(computing_dtype(call->dtype)) >= 4,
+                                    .stacked = stacked_for(call, call->dtype)};
     return reduce_with(call->thread, &job, options, call->name);
 }
 

@@ -1,0 +1,76 @@
+/* Combines the few rows of each matrix of a stack, in registers and straight into the results. */
+#ifndef KERNELS_REDUCE_STACK_H
+#define KERNELS_REDUCE_STACK_H
+
+#include "kernels/reduce/runs.h"
+#include "kernels/reduce/slots.h"
+#include "kernels/simd/stored.h"
+
+enum { STACK_TILE = 4 /* vectors */ };
+
+/* Constant after inlining. `ending` takes what the terms combine to, to a result. */
+typedef struct {
+    tn_dtype stored;
+    lane identity;
+    term_fn *term;
+    combine_fn *combine;
+    term_fn *ending;
+} stack_method;
+
+/* A constant number of vectors, of `lanes` each. Returns the results that are not finite as NaNs.
+ */
+INLINE mask combine_tile(lane *out, const char *from, const reduce_stack *s, size_t vectors,
+                         size_t lanes, vec parameter, stack_method how) {
+    const size_t size = stored_size(how.stored);
+    vec parts[STACK_TILE];
+    UNROLLED for (size_t k = 0; k < vectors; k++) parts[k] = splat(how.identity);
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)s->length; i++) {
+        const char *row = from + i * s->row_stride * (ptrdiff_t)size;
+        UNROLLED for (size_t k = 0; k < vectors; k++) {
+            const vec x = lanes < LANES ? load_first((const lane *)row, lanes, 0)
+                                        : load_stored(how.stored, row + k * LANES * size);
+            parts[k] = how.combine(parts[k], how.term(x, parameter));
+        }
+    }
+    mask seen = {0};
+    UNROLLED for (size_t k = 0; k < vectors; k++) {
+        seen |= (mask)(parts[k] * 0);
+        update_first(out + k * LANES, how.ending(parts[k], parameter), lanes);
+    }
+    return seen;
+}
+
+INLINE bool combine_stack_as(const reduce_stack *given, vec parameter, stack_method how) {
+    const reduce_stack s = *given;
+    const size_t size = stored_size(how.stored);
+    lane *out = s.out;
+    mask seen = {0};
+    for (ptrdiff_t m = 0; m < (ptrdiff_t)s.count; m++, out += s.width) {
+        const char *from = (const char *)s.data + m * s.matrix_stride * (ptrdiff_t)size;
+        if (how.stored == LANE_DTYPE && s.width < LANES) {
+            seen |= combine_tile(out, from, &s, 1, s.width, parameter, how);
+            continue;
+        }
+        size_t i = 0;
+        for (; i + STACK_TILE * LANES <= s.width; i += STACK_TILE * LANES)
+            seen |= combine_tile(out + i, from + i * size, &s, STACK_TILE, LANES, parameter, how);
+        for (; i < s.width; i += LANES) {
+            const size_t at = smaller(i, s.width - LANES);
+            seen |= combine_tile(out + at, from + at * size, &s, 1, LANES, parameter, how);
+        }
+    }
+    return !any(is_nan((vec)seen));
+}
+
+INLINE bool combine_stack(const reduce_stack *s, lane identity, vec parameter, term_fn *term,
+                          combine_fn *combine, term_fn *ending) {
+    if (LANE_DTYPE != TN_F32 || s->stored == TN_F32)
+        return combine_stack_as(s, parameter,
+                                (stack_method){LANE_DTYPE, identity, term, combine, ending});
+    if (s->stored == TN_F16)
+        return combine_stack_as(s, parameter,
+                                (stack_method){TN_F16, identity, term, combine, ending});
+    return combine_stack_as(s, parameter, (stack_method){TN_BF16, identity, term, combine, ending});
+}
+
+#endif

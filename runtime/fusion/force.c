@@ -31,6 +31,26 @@ bool run_writes(graph *g) {
     return true;
 }
 
+/* Whether a product or a reduction of stored operands is held for later, as a sweep holds the
+ * gradient of a weight, and no call has come that it could fuse with. */
+static bool is_loose_end(graph *g, const node *n) {
+    if ((n->kind != NODE_OPAQUE && n->kind != NODE_REDUCTION) || !n->result->is_ended) return false;
+    for (size_t i = 0; i < n->count; i++)
+        if (producer_of(n->inputs[i])) return false;
+    for (const reader *r = *readers_of(g, n->result); r; r = r->next)
+        if (reads_storage(r, n->result)) return false;
+    return true;
+}
+
+/* They are best run while their operands are in cache, which can then be freed. */
+static bool run_loose_ends(graph *g) {
+    evaluation e = new_evaluation(g, STORE_NO_MORE);
+    for (node *n = g->newest; n && n->position >= g->unseen_position; n = n->older)
+        if (is_loose_end(g, n)) request(&e, n);
+    g->unseen_position = g->next_position;
+    return evaluate_nodes(&e);
+}
+
 bool force_tensors(thread_state *thread, tn_tensor *const *tensors, size_t count) {
     graph *g = graph_of(thread);
     if (g->is_running) {
@@ -45,7 +65,7 @@ bool force_tensors(thread_state *thread, tn_tensor *const *tensors, size_t count
     evaluation e = new_evaluation(g, STORE_NO_MORE);
     for (size_t i = 0; i < count; i++)
         if (producer_of(tensors[i])) request(&e, producer_of(tensors[i]));
-    return evaluate_nodes(&e);
+    return evaluate_nodes(&e) && run_loose_ends(g);
 }
 
 /* Only direct readers need care. One that reads little, such as a bias, gets a copy of it. */

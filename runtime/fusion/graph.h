@@ -60,6 +60,7 @@ typedef struct {
     node *oldest, *newest;
     size_t count, unevaluated, writes;
     uint64_t stamp, next_position;
+    uint64_t unseen_position; /* of the first node that has come since the last forcing */
     bool is_running, is_dropping;
     bool isolates_reductions; /* each runs alone, on stored terms */
     node *dying;

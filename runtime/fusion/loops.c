@@ -235,6 +235,7 @@ static void finish_reducer(const walk *w, int k, int axis, size_t outputs) {
             state,
             (reduce_state){(char *)state.data + (size_t)task * w->phase.merge_step, state.capacity},
             outputs);
+    if (!w->phase.finishes) return;
     const matrix out = {stored_tile(w, k).data, 0, outputs > 1 ? p->strides[axis] : 1};
     const bool is_direct = !p->staging.convert && out.column_stride == 1;
     char *buffer = w->workspace + p->buffer_offset;
@@ -256,7 +257,7 @@ static void run_reductions(walk *w) {
     for (const port *p = loops->ports; w->phase.starts && p < loops->ports + loops->port_count; p++)
         if (has_reducer(p)) p->reducer->start(state_of(w, p), outputs);
     if (!w->phase.merges) run_loop(w, loops->kept_loops);
-    for (int k = 0; (w->phase.merges || !w->phase.shared) && k < loops->port_count; k++)
+    for (int k = 0; k < loops->port_count; k++)
         if (has_reducer(&loops->ports[k])) finish_reducer(w, k, axis, outputs);
     if (w->phase.shared) w->state += loops->state_bytes;
 }

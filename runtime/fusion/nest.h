@@ -174,8 +174,8 @@ bool assemble_nest(evaluation *e, nest *loops);
 /* Where the reductions' state lives. Unless `shared` is NULL, it outlasts the region. */
 typedef struct {
     char *shared;
-    bool starts;
-    /* With `merges`, nothing is computed: so many states, `merge_step` apart, give the results. */
+    bool starts, finishes;
+    /* With `merges`, nothing is computed: so many states, `merge_step` apart, become one. */
     int64_t merges;
     size_t merge_step;
 } reduction_phase;

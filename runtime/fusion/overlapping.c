@@ -41,7 +41,7 @@ static bool write_through_copy(pass *p, port *out) {
 
 /* Where a block reads only its neighbours, it goes into a buffer, and on to the destination once
  * the next has been computed, while both are in cache. A task's first and last blocks are read by
- * other tasks, and wait for the end. */
+ * its neighbours, so whichever of two tasks ends later writes the blocks on their border. */
 typedef struct {
     pass *pass;
     nest copying; /* from a block buffer to the destination */
@@ -49,11 +49,15 @@ typedef struct {
     nest_value values[2];
     operation copy;
     size_t buffer_bytes;
-    char *buffers; /* HELD_BLOCKS for each task */
+    char *buffers;          /* HELD_BLOCKS for each task */
+    atomic_bool *is_passed; /* for the border before each task: whether one side has ended */
 } lagging_write;
 
+/* Each task has two blocks at least, so that no block lies on two borders. */
+static int64_t first_block(const pass *p, int64_t task) { return p->blocks * task / p->tasks; }
+
 static char *buffer_of(const lagging_write *w, int64_t task, int64_t block) {
-    const int64_t own = block - task * w->pass->blocks_per_task;
+    const int64_t own = block - first_block(w->pass, task);
     return w->buffers + (size_t)(task * HELD_BLOCKS + (own ? 1 + own % 2 : 0)) * w->buffer_bytes;
 }
 
@@ -63,26 +67,27 @@ static void run_on_block(const lagging_write *w, const nest *loops, int64_t task
     run_region(loops, &part, workspace, (reduction_phase){0});
 }
 
+static void pass_border(const lagging_write *w, int64_t task, char *workspace) {
+    const pass *p = w->pass;
+    const bool is_inner = task > 0 && task < p->tasks;
+    if (is_inner && !atomic_exchange(&w->is_passed[task], true)) return;
+    const int64_t first = first_block(p, task);
+    if (task > 0) run_on_block(w, &w->copying, task - 1, first - 1, workspace);
+    if (task < p->tasks) run_on_block(w, &w->copying, task, first, workspace);
+}
+
 static void compute_blocks(void *context, int64_t task, int worker) {
     const lagging_write *w = context;
     const pass *p = w->pass;
     char *workspace = workspace_for(p, worker);
     prepare_workspace(&w->copying, workspace);
-    const int64_t first = task * p->blocks_per_task;
-    for (int64_t block = first; block < least(first + p->blocks_per_task, p->blocks); block++) {
+    const int64_t first = first_block(p, task);
+    for (int64_t block = first; block < first_block(p, task + 1); block++) {
         run_on_block(w, p->first, task, block, workspace);
         if (block - 1 > first) run_on_block(w, &w->copying, task, block - 1, workspace);
     }
-}
-
-static void write_borders(void *context, int64_t task, int worker) {
-    const lagging_write *w = context;
-    const int64_t first = task * w->pass->blocks_per_task;
-    const int64_t last = least(first + w->pass->blocks_per_task, w->pass->blocks) - 1;
-    char *workspace = workspace_for(w->pass, worker);
-    prepare_workspace(&w->copying, workspace);
-    run_on_block(w, &w->copying, task, first, workspace);
-    if (last > first) run_on_block(w, &w->copying, task, last, workspace);
+    pass_border(w, task, workspace);
+    pass_border(w, task + 1, workspace);
 }
 
 /* `out` becomes a block buffer, and `destination` is what it was. */
@@ -114,19 +119,22 @@ static bool compile_lagging_write(lagging_write *w, port *out) {
     return compile_nest(p, &w->copying, largest.extents);
 }
 
-static bool write_with_lag(pass *p, port *out) {
+static bool write_with_lag(pass *p, port *out, int64_t reach) {
     thread_state *thread = p->evaluation->graph->thread;
-    lagging_write w = {.pass = p};
-    p->blocks_per_task = most(divide_up(p->blocks, p->workers > 1 ? 2 * (int64_t)p->workers : 1),
-                              least(LEAST_BLOCKS_PER_TASK, divide_up(p->blocks, p->workers)));
-    p->tasks = divide_up(p->blocks, p->blocks_per_task);
-    if (!compile_lagging_write(&w, out) || !allocate_workspaces(p)) return false;
+    atomic_bool is_passed[2 * TN_MAX_THREADS];
+    lagging_write w = {.pass = p, .is_passed = is_passed};
+    const int64_t least_block = divide_up(reach, llabs(out->strides[p->axis]));
+    if (!compile_lagging_write(&w, out)) return false;
+    p->block = most(least(p->block, p->size / (2 * (int64_t)p->workers)), least_block);
+    share_evenly(p, least_block);
+    const bool is_long = p->workers > 1 && p->blocks >= 2L * LEAST_BLOCKS_PER_TASK * p->workers;
+    p->tasks = least((int64_t)p->workers << is_long, p->blocks / 2);
+    p->workers = (int)least(p->workers, p->tasks);
+    for (int64_t task = 0; task < p->tasks; task++) atomic_init(&is_passed[task], false);
+    if (!allocate_workspaces(p)) return false;
     w.buffers = memory_allocate_array(thread, (size_t)p->tasks * HELD_BLOCKS, w.buffer_bytes,
                                       out->node->name);
-    if (w.buffers) {
-        pool_run(p->workers, p->tasks, compute_blocks, &w);
-        pool_run(p->workers, p->tasks, write_borders, &w);
-    }
+    if (w.buffers) pool_run(p->workers, p->tasks, compute_blocks, &w);
     out->is_block_buffer = false;
     memory_free(thread, w.buffers);
     memory_free(thread, p->workspaces);
@@ -150,7 +158,7 @@ bool run_write_pass(pass *p) {
     loops->is_in_place = false;
     const nest unmerged = *loops;
     cut_into_blocks(p);
-    if (reads_only_neighbours(p, out, reach)) return write_with_lag(p, out);
+    if (reads_only_neighbours(p, out, reach)) return write_with_lag(p, out, reach);
     *loops = unmerged;
     p->block = 0;
     return write_through_copy(p, out);

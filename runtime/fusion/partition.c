@@ -135,13 +135,25 @@ static void pass_on_to_operands(evaluation *e, node *n) {
     }
 }
 
+/* The older nodes that read what a write changes. Its list of readers starts with the newer ones,
+ * so in a long run of writes it is quicker to look at all that is older. */
+static void enqueue_readers(evaluation *e, const node *write) {
+    graph *g = e->graph;
+    if (write->position - g->oldest->position < g->newest->position - write->position) {
+        for (node *n = write->older; n; n = n->older)
+            if (reads(n, write->result)) enqueue(e, n);
+        return;
+    }
+    for (const reader *r = *readers_of(g, write->result); r; r = r->next)
+        if (r->node->position < write->position && reads_storage(r, write->result))
+            enqueue(e, r->node);
+}
+
 /* The nodes that the selection may store, beside those that are needed anyway. */
 static void enqueue_candidates(evaluation *e) {
     graph *g = e->graph;
     if (e->selection == STORE_READERS) {
-        for (const reader *r = *readers_of(g, e->last->result); r; r = r->next)
-            if (r->node->position < e->last->position && reads_storage(r, e->last->result))
-                enqueue(e, r->node);
+        enqueue_readers(e, e->last);
     } else if (e->selection == STORE_FRONTIER) {
         size_t left = g->unevaluated;
         for (node *n = e->last; left; n = n->older) {

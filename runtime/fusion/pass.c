@@ -1,4 +1,5 @@
-/* Blocks and tasks follow from shapes alone, so the thread count changes no bit. */
+/* Tiles, and the blocks and tasks of reductions, follow from shapes alone. So the thread count
+ * changes no bit. */
 #include "runtime/fusion/pass.h"
 
 #include <stdlib.h>
@@ -9,6 +10,8 @@
 
 enum {
     MOST_TASKS = 256,
+    MERGED_TOGETHER = 8, /* tasks' states, in the first of two rounds */
+    TASKS_PER_WORKER = 8,
     LONG_AXIS = 32,
     WHOLE_CHUNKS = 128 /* on any ISA */
 };
@@ -165,10 +168,31 @@ void cut_into_blocks(pass *p) {
                          : p->block >= 16                      ? 16
                                                                : 1;
     p->block = least(round_up(p->block, step), p->size);
+    p->step = is_across ? WHOLE_CHUNKS : 1;
+    p->parts = 1;
     p->blocks = divide_up(p->size, p->block);
     p->blocks_per_task = divide_up(p->blocks, tasks);
     p->tasks = divide_up(p->blocks, p->blocks_per_task);
-    p->workers = (int)least(pool_workers(work), p->tasks);
+    p->workers = pool_workers(work);
+}
+
+void share_evenly(pass *p, int64_t least_block) {
+    if (p->workers == 1) return;
+    const int64_t even = round_up(pool_task_items(p->size, p->workers, p->block), p->step);
+    p->block = least(p->block, most(even, least_block));
+    p->tasks = p->blocks = divide_up(p->size, p->block);
+    p->blocks_per_task = 1;
+}
+
+/* Blocks that cannot get shorter are cut along the next axis, unless that is the last. */
+static void cut_into_parts(pass *p) {
+    const nest *loops = p->first;
+    for (p->inner_axis = p->axis + 1; p->inner_axis < loops->rank - 1; p->inner_axis++) {
+        if (loops->dims[p->inner_axis] == 1) continue;
+        p->parts = least(divide_up((int64_t)TASKS_PER_WORKER * p->workers, p->tasks),
+                         loops->dims[p->inner_axis]);
+        return;
+    }
 }
 
 region block_of(const pass *p, const nest *loops, int64_t block, char *buffers) {
@@ -222,14 +246,23 @@ char *workspace_for(const pass *p, int worker) {
     return workspace;
 }
 
+static void narrow_to_part(const pass *p, region *block, int64_t part) {
+    const int64_t size = block->extents[p->inner_axis];
+    block->first[p->inner_axis] = size * part / p->parts;
+    block->extents[p->inner_axis] = size * (part + 1) / p->parts - block->first[p->inner_axis];
+}
+
 static void run_task(void *context, int64_t task, int worker) {
     const pass *p = context;
     char *workspace = workspace_for(p, worker);
+    const int64_t which = task % p->parts;
+    task /= p->parts;
     const int64_t first = task * p->blocks_per_task;
     for (int64_t block = first; block < least(first + p->blocks_per_task, p->blocks); block++) {
         for (const nest *loops = p->first; loops != p->end; loops = loops->next_to_run) {
-            const region part = block_of(p, loops, block, workspace);
-            reduction_phase phase = {.starts = true};
+            region part = block_of(p, loops, block, workspace);
+            if (p->parts > 1) narrow_to_part(p, &part, which);
+            reduction_phase phase = {.starts = true, .finishes = true};
             if (has_axis(loops->reduced, p->axis))
                 phase = (reduction_phase){.shared = p->states + (size_t)task * p->state_bytes +
                                                     loops->shared_state_offset,
@@ -239,14 +272,37 @@ static void run_task(void *context, int64_t task, int worker) {
     }
 }
 
-static void merge_tasks(const pass *p) {
+/* `phase.shared` is the first task's state, of all nests. */
+static void merge_states(const pass *p, char *workspace, reduction_phase phase) {
     for (const nest *loops = p->first; loops != p->end; loops = loops->next_to_run) {
         if (!has_axis(loops->reduced, p->axis)) continue;
-        const region part = block_of(p, loops, 0, p->workspaces);
-        run_region(loops, &part, p->workspaces,
-                   (reduction_phase){p->states + loops->shared_state_offset, false, p->tasks,
-                                     p->state_bytes});
+        const region part = block_of(p, loops, 0, workspace);
+        reduction_phase own = phase;
+        own.shared += loops->shared_state_offset;
+        run_region(loops, &part, workspace, own);
     }
+}
+
+static void merge_group(void *context, int64_t group, int worker) {
+    const pass *p = context;
+    const int64_t first = group * MERGED_TOGETHER;
+    merge_states(p, workspace_for(p, worker),
+                 (reduction_phase){.shared = p->states + (size_t)first * p->state_bytes,
+                                   .merges = least(MERGED_TOGETHER, p->tasks - first),
+                                   .merge_step = p->state_bytes});
+}
+
+/* Large states first merge in groups, which threads can share. */
+static void merge_tasks(pass *p) {
+    const double work = (double)p->tasks * (double)p->state_bytes / 4;
+    const int64_t together = work > WORK_PER_THREAD ? MERGED_TOGETHER : 1;
+    const int64_t groups = divide_up(p->tasks, together);
+    if (together > 1) pool_run((int)least(pool_workers(work), p->workers), groups, merge_group, p);
+    merge_states(p, p->workspaces,
+                 (reduction_phase){.shared = p->states,
+                                   .finishes = true,
+                                   .merges = groups,
+                                   .merge_step = (size_t)together * p->state_bytes});
 }
 
 bool run_pass(pass *p) {
@@ -258,9 +314,14 @@ bool run_pass(pass *p) {
             !compile_nest(p, loops, block_of(p, loops, 0, NULL).extents))
             return false;
     }
+    if (is_single(p) && !p->first->reduces) {
+        share_evenly(p, 1);
+        if (p->workers > 1 && p->block == 1) cut_into_parts(p);
+    }
+    p->workers = (int)least(p->workers, p->tasks * p->parts);
     if (!allocate_workspaces(p)) return false;
-    pool_run(p->workers, p->tasks, run_task, p);
-    merge_tasks(p);
+    pool_run(p->workers, p->tasks * p->parts, run_task, p);
+    if (p->state_bytes) merge_tasks(p);
     memory_free(p->evaluation->graph->thread, p->workspaces);
     return true;
 }

@@ -12,6 +12,9 @@ typedef struct {
     axis_set axes;     /* along which it could be cut, if it has several nests */
     int axis;
     int64_t size, block, blocks, blocks_per_task, tasks;
+    int64_t step; /* of which a block is a multiple */
+    int inner_axis;
+    int64_t parts; /* of each block along that axis, which are tasks of their own */
     int workers;
     size_t workspace_bytes; /* of each worker: block buffers, then the nests' workspaces */
     size_t state_bytes;     /* of each task, for reductions along the axis */
@@ -37,6 +40,9 @@ bool place_outputs(const pass *p, nest *loops);
 void cut_into_blocks(pass *p);
 /* Tiles and assembles a nest, and finds it room. */
 bool compile_nest(pass *p, nest *loops, const int64_t *extents);
+/* Cuts a compiled pass of one elementwise nest finer, so that its workers get equal shares. Blocks
+ * stay at least so long. */
+void share_evenly(pass *p, int64_t least_block);
 /* The caller frees `workspaces`. */
 bool allocate_workspaces(pass *p);
 /* For the start of a task. Other threads prepare their own, or the caller would wait for each. */

@@ -91,6 +91,51 @@ LOOP_TEST(a_stencil_sees_the_old_values_without_a_copy, 2) {
     EXPECT_SAME(u, expected);
 }
 
+/* Each step reads `reach` planes away. The second write has few planes, and so is cut within them.
+ */
+static void mix_planes(tn_tensor *u, tn_tensor *v, int64_t reach) {
+    tn_tensor *centre = tn_slice(u, 0, reach, -reach, 1);
+    tn_tensor *sum =
+        tn_add(tn_slice(u, 0, 0, -2 * reach, 1), tn_slice(u, 0, 2 * reach, INT64_MAX, 1));
+    tn_assign(centre, tn_tanh(tn_subtract(sum, centre)));
+    tn_tensor *inner = tn_slice(tn_slice(u, 1, 1, -1, 1), 2, 1, -1, 1);
+    tn_assign_add(v, tn_tanh(tn_add(inner, inner)));
+}
+
+LOOP_TEST(passes_are_the_same_on_many_cores, 6) {
+    const int64_t planes = 41 + 30 * (_i % 3), reach = 1 + _i / 3;
+    tn_tensor *u = drawn(TN_SHAPE(planes, 37, 131), 1), *v = drawn(TN_SHAPE(planes, 35, 129), 2);
+    tn_tensor *expected_u = tn_copy(u), *expected_v = tn_copy(v);
+    for (int step = 0; step < 3; step++) mix_planes(expected_u, expected_v, reach);
+    EXPECT_OK(tn_profile_start_predicting(0, 5 + 11 * _i));
+    tn_scope scope = tn_scope_begin_fused();
+    for (int step = 0; step < 3; step++) mix_planes(u, v, reach);
+    tn_scope_end(scope);
+    tn_profile_free(tn_profile_stop());
+    EXPECT_SAME(u, expected_u);
+    EXPECT_SAME(v, expected_v);
+}
+
+static tn_tensor *column_sums(tn_tensor *x) { return sums(tn_abs(tn_floor(tn_exp(x))), 0); }
+
+LOOP_TEST(wide_sums_merge_in_groups, 2) {
+    tn_tensor *x = drawn(TN_SHAPE(3001, SIDE), 1), *expected = column_sums(x);
+    tn_set_threads(1 + 2 * _i);
+    EXPECT_SAME(fused(column_sums, x), expected);
+}
+
+/* A scan forces each layer's gradient. Were the weights' products to wait, they would hold all. */
+TEST(a_sweep_frees_a_gradient_once_its_weights_have_theirs) {
+    enum { LAYERS = 12, WIDTH = 128 };
+    tn_tensor *weights[LAYERS], *gradients[LAYERS], *x = drawn(TN_SHAPE(2048, WIDTH), 1);
+    for (int i = 0; i < LAYERS; i++) weights[i] = drawn(TN_SHAPE(WIDTH, WIDTH), 2);
+    tn_tape *tape = tn_tape_begin(weights, LAYERS);
+    for (int i = 0; i < LAYERS; i++) x = tn_cumsum(tn_relu(tn_matmul(x, weights[i])), 1, 0);
+    tn_reset_peak_bytes();
+    EXPECT_OK(tn_gradients(tape, x, gradients, LAYERS));
+    ck_assert_uint_le(tn_peak_bytes(), tn_live_bytes() + 5 * (size_t)BYTES);
+}
+
 TEST(reading_midway_stores_no_other_handle) {
     tn_tensor *x = ONES(TN_F32, SIDE, SIDE);
     const size_t before = tn_live_bytes();

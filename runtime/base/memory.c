@@ -8,36 +8,14 @@
 #include "runtime/base/memory.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 #include "runtime/base/error.h"
 #include "runtime/base/heap.h"
 #include "runtime/base/reserve.h"
+#include "runtime/base/system_allocator.h"
 #include "runtime/base/table_cache.h"
 
-enum { HUGE_PAGE = 2 << 20, COLOURS = 11, COLOUR_BYTES = 89 * 64 };
 enum { DEFAULT_CACHE_BYTES = 1 << 30, BUDGET_SLACK = 4 << 20 };
-
-static void *system_allocate(size_t bytes, void *user) {
-    (void)user;
-    static atomic_size_t large_blocks;
-    /* Buffers at one offset in their huge pages would meet in the same cache sets. */
-    const size_t shift = bytes < HUGE_PAGE ? 0 : large_blocks++ % COLOURS * COLOUR_BYTES;
-    void *memory = NULL;
-    if (posix_memalign(&memory, bytes < HUGE_PAGE ? MEMORY_ALIGNMENT : HUGE_PAGE, bytes + shift))
-        return NULL;
-    if (bytes < HUGE_PAGE) return memory;
-    prefer_huge_pages(memory, bytes + shift);
-    return (char *)memory + shift;
-}
-
-static void system_release(void *memory, size_t bytes, void *user) {
-    (void)user;
-    free((char *)memory - (bytes < HUGE_PAGE ? 0 : (uintptr_t)memory % HUGE_PAGE));
-}
-
-static const tn_allocator system_allocator = {.allocate = system_allocate,
-                                              .release = system_release};
 
 static struct {
     pthread_mutex_t lock;

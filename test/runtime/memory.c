@@ -2,6 +2,7 @@
 #include "runtime/base/memory.h"
 
 #include "runtime/base/sort_items.h"
+#include "runtime/base/system_allocator.h"
 #include "test/harness/harness.h"
 
 enum { MEBIBYTE = 1 << 20, PARAMETERS = 4 };
@@ -170,6 +171,28 @@ TEST(a_size_class_holds_every_size_that_maps_to_it) {
     for (size_t step = MEBIBYTE / 16; step <= PTRDIFF_MAX / 16; step *= 2)
         for (size_t edge = 16 * step; edge <= 32 * step; edge += step)
             for (size_t bytes = edge - 1; bytes <= edge + 1; bytes++) expect_class_holds(bytes);
+}
+
+TEST(blocks_of_middling_size_lie_apart_in_their_regions) {
+    enum { BLOCKS = 40 };
+    char *blocks[BLOCKS];
+    size_t sizes[BLOCKS];
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < BLOCKS; i += 1 + round) {
+            if (round) system_allocator.release(blocks[i], sizes[i], NULL);
+            sizes[i] = (size_t)(1 + (i * 7 + round * 5) % 33) << 16;
+            blocks[i] = system_allocator.allocate(sizes[i], NULL);
+            ck_assert(blocks[i] && (uintptr_t)blocks[i] % MEMORY_ALIGNMENT == 0);
+            blocks[i][0] = blocks[i][sizes[i] - 1] = (char)i;
+        }
+    }
+    for (int i = 0; i < BLOCKS; i++) {
+        for (int j = 0; j < i; j++)
+            ck_assert((uintptr_t)blocks[i] - (uintptr_t)blocks[j] >= sizes[j] &&
+                      (uintptr_t)blocks[j] - (uintptr_t)blocks[i] >= sizes[i]);
+        ck_assert(blocks[i][0] == i && blocks[i][sizes[i] - 1] == i);
+    }
+    for (int i = 0; i < BLOCKS; i++) system_allocator.release(blocks[i], sizes[i], NULL);
 }
 
 TEST(a_block_returns_to_its_own_allocator) {

@@ -1,5 +1,6 @@
-/* Products with packed weights. A task sums a tile of the result in f32, over all of K. An element
- * is summed alike in any tile, so the tiles may suit the thread count. */
+/* Products with packed weights. A tile of the result is summed in f32, over all of K. An element is
+ * summed alike in any tile, so the tiles may suit the thread count. Their rows, counted tile after
+ * tile, are dealt out to tasks in equal shares. */
 #include <string.h>
 
 #include "kernels/tuning.h"
@@ -11,6 +12,7 @@ enum {
     MOST_TILE_ROWS = 192,
     FEW_ROWS_COLUMNS = MOST_TILE_ROWS * MANY_ROWS_COLUMNS / MOST_FEW_PACKED_ROWS, /* at most */
     SUM_BYTES = MOST_TILE_ROWS * MANY_ROWS_COLUMNS * sizeof(float),
+    ROW_STEP = 6,        /* of the kernels for many rows */
     DECODED_PANELS = 16, /* at a time, for the transposed product */
     DECODED_BYTES = DECODED_PANELS * PACKED_COLUMNS * MANY_ROWS_COLUMNS * sizeof(float),
 };
@@ -20,6 +22,7 @@ typedef struct {
     bool has_few_rows, pairs_bf16;
     int64_t sum_stride;                                               /* in scratch memory */
     int64_t n, tile_rows, tile_columns, tiles_across, quantized_rows; /* the last in one task */
+    int64_t tasks;
     activation_block *blocks; /* NULL unless A is quantized */
     row_outliers *outliers;
     char *scratch;
@@ -100,13 +103,8 @@ static void sum_transposed_tile(const plan *p, const result_block *tile, matrix 
     }
 }
 
-static void run_tile(void *context, int64_t task, int worker) {
-    const plan *p = context;
+static void run_tile(const plan *p, result_block tile, int worker) {
     const packed_product *job = p->job;
-    result_block tile = {.first_row = task / p->tiles_across * p->tile_rows,
-                         .first_column = task % p->tiles_across * p->tile_columns};
-    tile.rows = least(p->tile_rows, job->m - tile.first_row);
-    tile.columns = least(p->tile_columns, p->n - tile.first_column);
     char *scratch = p->scratch + (size_t)worker * p->scratch_bytes;
     const matrix c = {element_at(job->c, tile.first_row * p->n + tile.first_column), p->n, 1};
     const bool is_direct =
@@ -119,25 +117,55 @@ static void run_tile(void *context, int64_t task, int worker) {
     if (job->epilogue) job->epilogue(job->epilogue_context, &tile, worker);
 }
 
-/* Few rows take wide tiles, for the sake of long streams. Many are cut only to feed the threads:
- * into fewer rows, and if that gives too few tiles, into fewer columns as well. */
+/* What is left of a tile, from that row in the count on. */
+static result_block rest_of_tile(const plan *p, int64_t counted) {
+    const int64_t top = counted / (p->tile_rows * p->tiles_across) * p->tile_rows;
+    const int64_t rows = least(p->tile_rows, p->job->m - top);
+    counted -= top * p->tiles_across;
+    const int64_t left = counted / rows * p->tile_columns;
+    return (result_block){0, top + counted % rows, rows - counted % rows, left,
+                          least(p->tile_columns, p->n - left)};
+}
+
+static int64_t share_start(const plan *p, int64_t task) {
+    const int64_t all = p->job->m * p->tiles_across;
+    if (task == 0 || task == p->tasks) return task ? all : 0;
+    const int64_t even = all / p->tasks * task + all % p->tasks * task / p->tasks;
+    return even - rest_of_tile(p, even).first_row % ROW_STEP;
+}
+
+static void run_task(void *context, int64_t task, int worker) {
+    const plan *p = context;
+    for (int64_t next = share_start(p, task), end = share_start(p, task + 1); next < end;) {
+        result_block tile = rest_of_tile(p, next);
+        tile.rows = least(tile.rows, end - next);
+        run_tile(p, tile, worker);
+        next += tile.rows;
+    }
+}
+
+/* Few rows take wide tiles, for the sake of long streams. For many, tiles get narrower until each
+ * worker has one, so that it decodes few weights. */
 static void choose_tiles(plan *p, int64_t workers) {
-    const int64_t m = p->job->m, wanted = workers > 1 ? workers * tuned_pack_tiles_per_worker : 1;
+    const int64_t m = p->job->m;
+    const int64_t down = divide_up(m, MOST_TILE_ROWS);
+    p->tile_rows = round_up(divide_up(m, down), 2 * (int64_t)ROW_STEP);
     p->tile_columns = MANY_ROWS_COLUMNS;
     if (p->has_few_rows) {
         const int64_t across = round_up(divide_up(p->n, FEW_ROWS_COLUMNS), workers);
         p->tile_columns = round_up(divide_up(p->n, across), PACKED_COLUMNS);
     }
     p->sum_stride = p->tile_columns;
-    const int64_t cuts = divide_up(wanted, divide_up(p->n, p->tile_columns));
-    const int64_t down =
-        most(divide_up(m, MOST_TILE_ROWS), least(cuts, m / tuned_pack_least_tile_rows));
-    p->tile_rows = round_up(divide_up(m, down), 12);
     while (!p->has_few_rows && !p->job->is_transposed &&
            p->tile_columns > (int64_t)tuned_finest_tile_columns &&
-           divide_up(m, p->tile_rows) * divide_up(p->n, p->tile_columns) < wanted)
+           down * divide_up(p->n, p->tile_columns) < workers)
         p->tile_columns /= 2;
     p->tiles_across = divide_up(p->n, p->tile_columns);
+    const int64_t tiles = divide_up(m, p->tile_rows) * p->tiles_across;
+    const int64_t most_tasks = p->tiles_across * most(m / tuned_pack_least_tile_rows, 1);
+    p->tasks = p->has_few_rows ? tiles
+               : workers == 1  ? 1
+                               : least(most(tiles / workers, 1) * workers, most_tasks);
 }
 
 tn_status run_packed_product(thread_state *thread, const packed_product *job,
@@ -157,8 +185,7 @@ tn_status run_packed_product(thread_state *thread, const packed_product *job,
     int workers =
         pool_workers((double)(w->in * w->out) * (double)(job->m + 5) * (quantizes ? 0.1 : 0.2));
     choose_tiles(&p, workers);
-    const int64_t tiles = divide_up(job->m, p.tile_rows) * p.tiles_across;
-    workers = (int)least(workers, tiles);
+    workers = (int)least(workers, p.tasks);
     const size_t all_scratch = (size_t)workers * p.scratch_bytes;
     const size_t row_bytes = sizeof *p.outliers + (size_t)w->blocks * sizeof *p.blocks;
     p.scratch = memory_allocate(thread, all_scratch + (quantizes ? (size_t)job->m * row_bytes : 0),
@@ -172,7 +199,7 @@ tn_status run_packed_product(thread_state *thread, const packed_product *job,
             pool_task_items(job->m, quantizers, divide_up(tuned_pack_quantized_per_task, w->in));
         pool_run(quantizers, divide_up(job->m, p.quantized_rows), quantize_rows, &p);
     }
-    pool_run(workers, tiles, run_tile, &p);
+    pool_run(workers, p.tasks, run_task, &p);
     memory_free(thread, p.scratch);
     return TN_OK;
 }

@@ -17,7 +17,8 @@ enum {
     STREAMED_ROWS = 24,
     STREAMED_DEPTH = 2048,
     STREAMED_COLUMNS = 2048,
-    MERGED_ELEMENTS = 2048, /* of the result, in a task that adds up slices */
+    MERGED_TERMS = 8192, /* in a task that adds up slices */
+    FEW_WORKERS = 4,
 };
 
 typedef struct {
@@ -74,20 +75,21 @@ static void conclude(const product_batch *job, result_block block, int worker) {
 }
 
 /* A merge takes whole rows, or a part of one. */
-static int64_t merged_rows(const matrix_product *p) {
-    return most(MERGED_ELEMENTS / (int64_t)p->n, 1);
+static int64_t merged_elements(const plan *p) { return most(MERGED_TERMS / p->slices, 256); }
+static int64_t merged_rows(const plan *p) {
+    return most(merged_elements(p) / (int64_t)p->job->first.n, 1);
 }
-static int64_t merges_across(const matrix_product *p) {
-    return divide_up((int64_t)p->n, MERGED_ELEMENTS);
+static int64_t merges_across(const plan *p) {
+    return divide_up((int64_t)p->job->first.n, merged_elements(p));
 }
 
 static void merge_slices(void *context, int64_t task, int worker) {
     const plan *p = context;
     const matrix_product *whole = &p->job->first;
-    result_block block = {.first_row = task / merges_across(whole) * merged_rows(whole),
-                          .first_column = task % merges_across(whole) * MERGED_ELEMENTS};
-    block.rows = least(merged_rows(whole), (int64_t)whole->m - block.first_row);
-    block.columns = least(MERGED_ELEMENTS, (int64_t)whole->n - block.first_column);
+    result_block block = {.first_row = task / merges_across(p) * merged_rows(p),
+                          .first_column = task % merges_across(p) * merged_elements(p)};
+    block.rows = least(merged_rows(p), (int64_t)whole->m - block.first_row);
+    block.columns = least(merged_elements(p), (int64_t)whole->n - block.first_column);
     const size_t offset = ((size_t)block.first_row * whole->n + (size_t)block.first_column) *
                           dtype_size(p->job->dtype);
     char *sums = (char *)whole->c.data + offset;
@@ -101,20 +103,23 @@ static void merge_slices(void *context, int64_t task, int worker) {
 
 /* Cuts a product into about `wanted` tiles, in the grid that would finish first on as many threads.
  * Each tile packs its B, which costs as much as some more rows, and reads its A, likewise. */
-static void cut_for_threads(plan *p, int64_t wanted) {
-    /* Among many threads, the operands come from other cores' caches. */
-    const int64_t packing_rows = wanted > 8 ? 16 : 6;
-    const int64_t reading_columns =
-        (wanted > 8 ? 12 : 8) * (p->job->first.a.column_stride == 1 ? 1 : 2);
+static void cut_for_threads(plan *p, int64_t wanted, int workers) {
+    /* Among many threads, B comes from other cores' caches, while A's loads hide behind sums. An
+     * epilogue's do not, and go faster along rows. */
+    const bool are_many = workers > FEW_WORKERS;
+    const int64_t packing_rows = are_many ? 16 : 6;
+    const int64_t reading_columns = are_many ? (p->job->epilogue ? 64 : 6)
+                                    : p->job->first.a.column_stride == 1 ? 8
+                                                                         : 16;
     const int64_t m = p->tile_rows;
     const int64_t n = p->tile_columns;
     /* Many threads need finer cuts to get even shares, but only whole micro-panels are efficient.
      */
-    const int64_t step = wanted > 8 ? (int64_t)tuned_finest_tile_columns : 64;
+    const int64_t step = are_many ? (int64_t)tuned_finest_tile_columns : 64;
     int64_t best = INT64_MAX;
     for (int64_t across = 1; across <= least(wanted, divide_up(n, step)); across++) {
         const int64_t columns = least(n, round_up(divide_up(n, across), step));
-        const int64_t rows = least(m, round_up(divide_up(m, wanted / across), wanted > 8 ? 6 : 12));
+        const int64_t rows = least(m, round_up(divide_up(m, wanted / across), are_many ? 2 : 12));
         const int64_t time = (rows + packing_rows) * (columns + reading_columns);
         if (time >= best) continue;
         best = time;
@@ -133,7 +138,7 @@ static bool suits_fixed_cuts(const matrix_product *p, size_t depth, size_t size)
  * the same NaN, on any number of threads. Rows may follow that number where the kernels go down
  * them in order, unless the last part is so short that its tiles would not be evened out. */
 static void cut_at_whole_tiles(plan *p, int64_t wanted) {
-    enum { ROW_STEP = 24, EVENED_ROWS = 7, FINE_PARTS = 32 };
+    enum { ROW_STEP = 24, EVENED_ROWS = 7, FINE_PARTS = 32, LONG_PART = 1024 };
     const int64_t m = p->tile_rows;
     const int64_t n = p->tile_columns;
     const bool has_tiny_a = m * p->slice_depth <= tuned_tiny_matrix_elements;
@@ -147,7 +152,7 @@ static void cut_at_whole_tiles(plan *p, int64_t wanted) {
     }
     const double work = work_of((double)m, (double)n, (double)p->slice_depth);
     int64_t parts = 1;
-    while (parts < TN_MAX_THREADS &&
+    while (parts < TN_MAX_THREADS && (parts < FINE_PARTS || most(m, n) >= parts * LONG_PART) &&
            work >= (double)(2 * parts * WORK_PER_THREAD) / (parts < FINE_PARTS ? 4 : 1))
         parts *= 2;
     if (has_tiny_a)
@@ -171,9 +176,18 @@ static void cut_for_staging(plan *p, int64_t products, int workers) {
     const int64_t m = p->tile_rows, n = p->tile_columns, side = staged_side(p->job->dtype);
     const int64_t fewest = products * divide_up(m, side) * divide_up(n, side);
     if (fewest % workers && fewest < 4 * (int64_t)workers && !may_take_bf16_dots(p->job->dtype))
-        cut_for_threads(p, divide_up(round_up(fewest, workers), products));
+        cut_for_threads(p, divide_up(round_up(fewest, workers), products), workers);
     if (p->tile_rows > side) p->tile_rows = even_side(p->tile_rows, side);
     if (p->tile_columns > side) p->tile_columns = even_side(p->tile_columns, side);
+}
+
+/* Long jobs get spare tiles, in case one thread is held up: the longer, the more. */
+static int64_t tiles_for_each(const plan *p, int64_t products, int workers) {
+    const double tasks_each = (double)(p->tile_rows * p->tile_columns) * (double)p->slice_depth /
+                              (double)tuned_task_multiplies / workers;
+    if (tasks_each > (double)tuned_very_long_product_tasks) return 6;
+    const bool is_uneven = products > 1 && workers % products && products % workers;
+    return tasks_each > (double)tuned_long_product_tasks || is_uneven ? 2 : 1;
 }
 
 static void choose_tiles(plan *p, int64_t products, int workers) {
@@ -191,15 +205,11 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
     } else if (p->staged) {
         cut_for_staging(p, products, workers);
     } else if (p->has_fixed_cuts) {
-        cut_at_whole_tiles(p, workers > 1 ? divide_up(4 * (int64_t)workers, products) : 1);
+        const int64_t each = workers > FEW_WORKERS ? tiles_for_each(p, products, workers) : 4;
+        cut_at_whole_tiles(p, workers > 1 ? divide_up(each * workers, products) : 1);
     } else if (workers > 1 && products < (int64_t)tuned_uncut_products * (int64_t)workers) {
-        /* Long jobs get spare tiles, in case one thread is held up: the longer, the more. */
-        const double tasks_each = (double)(m * n) * depth / (double)tuned_task_multiplies / workers;
-        const bool is_uneven = products > 1 && products % workers;
-        const int64_t tiles_each = tasks_each > (double)tuned_very_long_product_tasks           ? 6
-                                   : tasks_each > (double)tuned_long_product_tasks || is_uneven ? 2
-                                                                                                : 1;
-        cut_for_threads(p, divide_up(workers * tiles_each, products));
+        cut_for_threads(p, divide_up(workers * tiles_for_each(p, products, workers), products),
+                        workers);
     }
     if (p->job->epilogue && p->unifies_nans &&
         p->slices == 1) { /* so that it finds them in cache */
@@ -398,9 +408,9 @@ tn_status run_products(thread_state *thread, const product_batch *job, const cha
     p.later_results = p.scratch + all_scratch;
     pool_run(workers, tasks, run_tiles, &p);
     if (p.slices > 1)
-        pool_run(pool_workers((double)(first->m * first->n) * (double)p.slices),
-                 divide_up((int64_t)first->m, merged_rows(first)) * merges_across(first),
-                 merge_slices, &p);
+        pool_run(pool_workers((double)(first->m * first->n) * (double)p.slices * 2),
+                 divide_up((int64_t)first->m, merged_rows(&p)) * merges_across(&p), merge_slices,
+                 &p);
     memory_free(thread, p.scratch);
     return TN_OK;
 }

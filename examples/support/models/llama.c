@@ -75,7 +75,7 @@ static tn_tensor *final_states(const llama *m, const kv_cache *cache, tn_tensor 
     for (int64_t i = 0; i < m->layers; i++) {
         const llama_block *b = &m->blocks[i];
         const int64_t kept = i == m->layers - 1 ? wanted : time;
-        tn_scope scope = tn_scope_begin();
+        tn_scope scope = tn_scope_begin_fused();
         tn_tensor *y = attention(&p, i, norm(m, b->attention_gain, x), kept);
         y = tn_add(last_positions(x, kept), y);
         y = tn_keep(tn_add(y, feed_forward(m, b, norm(m, b->mlp_gain, y))));

@@ -80,15 +80,18 @@ INLINE void prefetch_tile(const lane *data, ptrdiff_t row_offset, tile t) {
     prefetch(data, row_offset + (ptrdiff_t)(place_in(t, t.vectors - 1) + t.lanes - 1));
 }
 
-/* Each line of the tile from another row, which L3 serves a tenth to a fifth faster. */
-enum { STAGGER = 4 /* rows */ };
+/* Each line of the tile from another row, which L3 serves a tenth to a fifth faster. Rows that
+ * share lines with their neighbours gain only from a short stagger. */
+enum { STAGGER = 10, SHORT_STAGGER = 4 /* rows */ };
 
 INLINE void prefetch_picked(const lane *data, const int64_t *picks, ptrdiff_t stride, tile t) {
     /* Asking twice for one line is not free. */
     const size_t grain = smaller(t.vectors * VECTOR_BYTES, LINE_BYTES);
-    if (((uintptr_t)data | (size_t)stride * sizeof(lane)) % grain)
+    const bool straddles = ((uintptr_t)data | (size_t)stride * sizeof(lane)) % grain;
+    const size_t stagger = straddles ? SHORT_STAGGER : STAGGER;
+    if (straddles)
         prefetch(data, *picks * stride + (ptrdiff_t)(place_in(t, t.vectors - 1) + t.lanes - 1));
-    UNROLLED for (size_t k = (t.vectors * LANES - 1) / LINE_LANES + 1; k > 0; k--, picks += STAGGER)
+    UNROLLED for (size_t k = (t.vectors * LANES - 1) / LINE_LANES + 1; k > 0; k--, picks += stagger)
         prefetch(data, *picks * stride + (ptrdiff_t)((k - 1) * LINE_LANES));
 }
 

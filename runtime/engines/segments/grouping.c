@@ -169,11 +169,16 @@ static void sort_bucket(void *context, int64_t task, int worker) {
         start += next[s];
         next[s] = start - next[s];
     }
-    for (int64_t i = 0; i < e.count; i++) {
-        /* Stores leave in order, so each miss would wait for the one before. */
-        __builtin_prefetch(rows +
-                           next[most(e.ids[least(i + tuned_segment_ids_ahead, e.count - 1)], 0)]);
-        if (!UNLIKELY(e.ids[i] < 0)) rows[next[e.ids[i]]++] = e.picks ? e.picks[i] : i;
+    /* As in deal_chunk. Stores leave in order, so each miss would also wait for the one before. */
+    for (int64_t first = 0; first < e.count; first += DEALT_AT_ONCE) {
+        const int64_t count = least(DEALT_AT_ONCE, e.count - first), *given = e.ids + first;
+        int64_t dropped, *places[DEALT_AT_ONCE];
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {
+            places[i] = UNLIKELY(given[i] < 0) ? &dropped : rows + next[given[i]]++;
+            __builtin_prefetch(places[i]);
+        }
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) * places[i] =
+            e.picks ? e.picks[first + i] : first + i;
     }
 }
 

@@ -5,7 +5,9 @@
 
 size_t prefetch_distance(int64_t source_bytes, int64_t row_bytes) {
     enum { FEWEST_ROWS = 8, MOST_ROWS = 32 };
-    if (source_bytes < (int64_t)segment_prefetched_source_bytes) return 0;
+    /* Rows of just one line cost one prefetch, which pays sooner. */
+    if (source_bytes < (int64_t)segment_prefetched_source_bytes >> (row_bytes == LINE_BYTES))
+        return 0;
     return (size_t)least(most((int64_t)segment_prefetch_bytes / row_bytes, FEWEST_ROWS), MOST_ROWS);
 }
 

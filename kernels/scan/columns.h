@@ -5,9 +5,8 @@
 #include "kernels/scan/slots.h"
 #include "kernels/simd/vector.h"
 
-/* Rows in a pass. The rows of all operands must fit one set of the cache, unless they are so narrow
- * that the trip through the state would be the larger cost. */
-enum { WIDE_PASS = 4, NARROW_PASS = 16, NARROW_COLUMNS = 4 * LANES };
+/* Sums settle after so many rows. Narrow columns keep their carry in registers for that long. */
+enum { PASS_ROWS = 16, NARROW_COLUMNS = 4 * LANES };
 
 /* What LANES columns carry, in two parts. */
 typedef struct {
@@ -42,37 +41,61 @@ INLINE void prefetch_bytes(const char *near, ptrdiff_t offset) {
     __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* One row of each operand, and the bytes to the next in the order of travel. */
+typedef struct {
+    char *data[SCAN_OPERANDS];
+    ptrdiff_t strides[SCAN_OPERANDS];
+} row_cursor;
+
+INLINE carry scan_place(carry so_far, const row_cursor *at, ptrdiff_t row, size_t offset,
+                        size_t width, ptrdiff_t ahead, step_fn *step) {
+    char *out = at->data[SCAN_OUT] + row * at->strides[SCAN_OUT] + offset;
+    const char *terms = at->data[SCAN_TERMS] + row * at->strides[SCAN_TERMS] + offset;
+    const char *factors = at->data[SCAN_FACTORS] + row * at->strides[SCAN_FACTORS] + offset;
+    prefetch_bytes(terms, ahead * at->strides[SCAN_TERMS]);
+    prefetch_bytes(out, ahead * at->strides[SCAN_OUT]);
+    return step(so_far, out, terms, factors, width);
+}
+
+/* Wide rows go two at a time. More would meet in one set of the cache, at a stride of 4 KiB. */
+INLINE void scan_pass(reduce_state state, const row_cursor *at, ptrdiff_t top, ptrdiff_t end,
+                      size_t columns, size_t size, step_fn *step) {
+    const size_t whole = columns <= NARROW_COLUMNS ? 0 : columns / LANES * LANES;
+    const ptrdiff_t ahead = 2 + 2048 / (ptrdiff_t)(columns * size + 128); /* rows */
+    ptrdiff_t paired = top;
+    for (; whole && paired + 2 <= end; paired += 2) {
+        for (size_t i = 0; i < whole; i += LANES) {
+            carry so_far = load_carry(state, i);
+            so_far = scan_place(so_far, at, paired, i * size, LANES, ahead, step);
+            store_carry(state, i, scan_place(so_far, at, paired + 1, i * size, LANES, ahead, step));
+        }
+    }
+    for (size_t i = paired == end ? whole : 0; i < columns; i += LANES) {
+        const size_t width = smaller(LANES, columns - i);
+        carry so_far = load_carry(state, i);
+        for (ptrdiff_t row = i < whole ? paired : top; row < end; row++)
+            so_far = width == LANES ? scan_place(so_far, at, row, i * size, LANES, ahead, step)
+                                    : scan_place(so_far, at, row, i * size, width, ahead, step);
+        store_carry(state, i, so_far);
+    }
+}
+
 /* `size` is the bytes of a number. `settle`, if any, ends each pass. */
 INLINE void scan_columns(reduce_state state, const scan_block *block, size_t size, step_fn *step,
                          settle_fn *settle) {
     const ptrdiff_t rows = (ptrdiff_t)block->rows;
     const size_t columns = block->columns;
-    const ptrdiff_t pass = columns <= NARROW_COLUMNS ? NARROW_PASS : WIDE_PASS;
-    const ptrdiff_t ahead = columns * size < 1024 ? NARROW_PASS : WIDE_PASS; /* rows */
-    char *data[SCAN_OPERANDS];
-    ptrdiff_t strides[SCAN_OPERANDS];
+    row_cursor at;
     UNROLLED for (int k = 0; k < SCAN_OPERANDS; k++) {
         const ptrdiff_t stride = block->operands[k].row_stride * (ptrdiff_t)size;
-        data[k] = (char *)block->operands[k].data + (block->reverse ? (rows - 1) * stride : 0);
-        strides[k] = block->reverse ? -stride : stride;
+        at.data[k] = (char *)block->operands[k].data + (block->reverse ? (rows - 1) * stride : 0);
+        at.strides[k] = block->reverse ? -stride : stride;
     }
-    for (ptrdiff_t top = 0; top < rows; top += pass) {
-        const ptrdiff_t end = top + pass < rows ? top + pass : rows;
-        for (size_t i = 0; i < columns; i += LANES) {
-            const size_t width = smaller(LANES, columns - i);
-            const ptrdiff_t left = (ptrdiff_t)i * (ptrdiff_t)size;
-            carry so_far = load_carry(state, i);
-            for (ptrdiff_t row = top; row < end; row++) {
-                char *out = data[SCAN_OUT] + row * strides[SCAN_OUT] + left;
-                const char *terms = data[SCAN_TERMS] + row * strides[SCAN_TERMS] + left;
-                const char *factors = data[SCAN_FACTORS] + row * strides[SCAN_FACTORS] + left;
-                prefetch_bytes(terms, ahead * strides[SCAN_TERMS]);
-                prefetch_bytes(out, ahead * strides[SCAN_OUT]);
-                so_far = width == LANES ? step(so_far, out, terms, factors, LANES)
-                                        : step(so_far, out, terms, factors, width);
-            }
-            store_carry(state, i, settle ? settle(so_far) : so_far);
-        }
+    for (ptrdiff_t top = 0; top < rows; top += PASS_ROWS) {
+        scan_pass(state, &at, top, top + PASS_ROWS < rows ? top + PASS_ROWS : rows, columns, size,
+                  step);
+        for (size_t i = 0; settle && i < columns; i += LANES)
+            store_carry(state, i, settle(load_carry(state, i)));
     }
 }
 

@@ -11,9 +11,6 @@
 
 enum {
     WIDEST_GROUP = 1024,
-    /* Kernels round differently in a block of so few columns, so the last group takes them along.
-     */
-    NARROW_GROUP = 64,
     STAGING_BYTES = 16 << 10,
     ENOUGH_GROUPS = 4,
     MANY_GROUPS = 32,
@@ -95,10 +92,10 @@ static void leave_room_for_leading(plan *p) {
     if (p->along.size == 0) p->leading_offset = 0;
 }
 
-static void count_groups(plan *p, int64_t width, int64_t spare) {
+static void count_groups(plan *p, int64_t width) {
     p->width = least(least(width, WIDEST_GROUP), p->across.size);
-    p->capacity = (size_t)round_up(p->width + spare, REDUCE_CAPACITY_STEP);
-    p->groups = p->groups_across = most(divide_up(most(p->across.size - spare, 0), p->width), 1);
+    p->capacity = (size_t)round_up(p->width, REDUCE_CAPACITY_STEP);
+    p->groups = p->groups_across = divide_up(p->across.size, p->width);
     for (int i = 0; i < p->outer_count; i++) p->groups *= p->outer[i].size;
 }
 
@@ -125,25 +122,23 @@ static void choose_blocks(plan *p, int workers) {
     const int64_t room =
         staged ? STAGING_BYTES / (int64_t)p->input.staged_size : tuned_scan_task_elements;
     if (p->by_rows)
-        count_groups(p, most(room / length, p->along.strides[SCAN_TERMS] == 1 ? 1 : 16), 0);
+        count_groups(p, most(room / length, p->along.strides[SCAN_TERMS] == 1 ? 1 : 16));
     else if (staged)
-        count_groups(p, round_up(room / least(length, is_last_axis ? 128 : 16), 16), 0);
+        count_groups(p, round_up(room / least(length, is_last_axis ? 128 : 16), 16));
     else
-        count_groups(p, tuned_scan_least_shared_columns, NARROW_GROUP);
+        count_groups(p, tuned_scan_least_shared_columns);
     /* Splits change no bit of integers, so one thread can spare itself the second pass. */
     p->is_split = needs_splits(p) && (workers > 1 || dtype_in(p->input.stored, DTYPES_INEXACT));
     /* Wide groups make long streams, and where columns are cut changes no bit. */
     if (!p->by_rows && !staged)
-        count_groups(p, p->width * most(p->is_split ? p->groups : p->groups / workers, 1),
-                     NARROW_GROUP);
+        count_groups(p, p->width * most(p->is_split ? p->groups : p->groups / workers, 1));
     p->longest_block = staged ? room / p->width : length;
     p->groups_per_task = most(tuned_scan_task_elements / (p->width * length), 1);
 }
 
 static group locate_group(const plan *p, int64_t index) {
     const int64_t left = index % p->groups_across * p->width;
-    const bool is_last = index % p->groups_across == p->groups_across - 1;
-    group g = {.count = (size_t)(is_last ? p->across.size - left : p->width)};
+    group g = {.count = (size_t)least(p->width, p->across.size - left)};
     for (int k = 0; k < p->operand_count; k++)
         g.data[k] = advanced(p, p->data[k], left * p->across.strides[k]);
     index /= p->groups_across;
@@ -203,7 +198,7 @@ static void run_span(const plan *p, reduce_state state, const group *g, int64_t 
 static void run_whole_groups(void *context, int64_t task, int worker) {
     (void)worker;
     const plan *p = context;
-    _Alignas(64) char memory[(WIDEST_GROUP + NARROW_GROUP) * SCAN_STATE_BYTES];
+    _Alignas(64) char memory[WIDEST_GROUP * SCAN_STATE_BYTES];
     const reduce_state state = {memory, p->capacity};
     for (int64_t i = task * p->groups_per_task;
          i < least((task + 1) * p->groups_per_task, p->groups); i++) {

@@ -2,6 +2,7 @@
 #include "kernels/copy/slots.h"
 #include "kernels/loops/ahead.h"
 #include "kernels/loops/map.h"
+#include "kernels/simd/opaque.h"
 #include "kernels/simd/spaced_groups.h"
 #include "kernels/simd/transpose.h"
 #include "kernels/tuning.h"
@@ -63,38 +64,51 @@ INLINE void copy_long_rows(matrix to, matrix from, ptrdiff_t rows, ptrdiff_t col
     }
 }
 
-/* Rows of `piece` to 2 `piece` elements, a constant, as two pieces that may overlap. The step is 0
- * or 1. */
+/* A constant number of elements, a power of two. The step is 0 or 1. */
+INLINE void copy_piece(lane *to, const lane *from, ptrdiff_t step, ptrdiff_t piece) {
+    if (piece >= LANES) {
+        UNROLLED for (ptrdiff_t i = 0; i < piece; i += LANES)
+            store(to + i, load_stepped(from + i * step, step));
+    } else if (step) {
+        memcpy(to, from, (size_t)piece * SIZE);
+    } else {
+        const vec repeated = splat(lane_at(from));
+        memcpy(to, &repeated, (size_t)piece * SIZE);
+    }
+}
+
+/* Rows of `piece` to 2 `piece` elements, as two pieces that may overlap. */
 INLINE void copy_two_pieces(matrix to, matrix from, ptrdiff_t rows, ptrdiff_t columns,
                             ptrdiff_t step, ptrdiff_t piece) {
-    const size_t bytes = (size_t)piece * sizeof(lane);
     const ptrdiff_t last = columns - piece;
     for (ptrdiff_t row = 0; row < rows; row++) {
         lane *target = (lane *)to.data + row * to.row_stride;
         const lane *source = (const lane *)from.data + row * from.row_stride;
-        if (step) {
-            memcpy(target, source, bytes);
-            memcpy(target + last, source + last, bytes);
-        } else {
-            const vec repeated = splat(lane_at(source));
-            memcpy(target, &repeated, bytes);
-            memcpy(target + last, &repeated, bytes);
-        }
+        copy_piece(target, source, step, piece);
+        if (last) copy_piece(target + last, source + last * step, step, piece);
     }
 }
 
-INLINE void copy_rows(const matrix *to, const matrix *from, ptrdiff_t rows, ptrdiff_t columns,
-                      ptrdiff_t step) {
-    if (columns >= LANES) {
-        copy_long_rows(*to, *from, rows, columns, step);
-    } else if (step < 0 || step > 1 || columns == 1) {
-        copy_elements(to, from, rows, columns);
-    } else {
-        UNROLLED for (ptrdiff_t piece = 2; piece < LANES; piece *= 2) {
-            if (columns >= piece && columns < 2 * piece)
-                copy_two_pieces(*to, *from, rows, columns, step, piece);
-        }
-    }
+/* For a step of 0 or 1. */
+INLINE void copy_rows(matrix to, matrix from, ptrdiff_t rows, ptrdiff_t columns, ptrdiff_t step) {
+    if (columns > 4 * LANES)
+        copy_long_rows(to, from, rows, columns, step);
+    else if (columns >= 2 * LANES)
+        copy_two_pieces(to, from, rows, columns, step, 2 * LANES);
+    else if (columns >= LANES)
+        copy_two_pieces(to, from, rows, columns, step, LANES);
+    else if (LANES > 32 && columns >= 32)
+        copy_two_pieces(to, from, rows, columns, step, 32);
+    else if (LANES > 16 && columns >= 16)
+        copy_two_pieces(to, from, rows, columns, step, 16);
+    else if (LANES > 8 && columns >= 8)
+        copy_two_pieces(to, from, rows, columns, step, 8);
+    else if (LANES > 4 && columns >= 4)
+        copy_two_pieces(to, from, rows, columns, step, 4);
+    else if (LANES > 2 && columns >= 2)
+        copy_two_pieces(to, from, rows, columns, step, 2);
+    else
+        copy_two_pieces(to, from, rows, columns, step, 1);
 }
 
 /* Between a constant number of `ways`, which are runs `stride` apart, and one run in which their
@@ -158,11 +172,18 @@ INLINE void transpose_groups(vec rows[GROUP_LANES]) {
 INLINE void transpose_wide(lane *to, ptrdiff_t to_stride, const lane *from, ptrdiff_t from_stride,
                            ptrdiff_t rows) {
     vec block[GROUP_LANES];
-    UNROLLED for (ptrdiff_t i = 0; i < GROUP_LANES; i++) block[i] =
-        load_spaced_groups(from + i * from_stride, GROUP_LANES * from_stride);
+    /* With the pointers hidden, a few multiples of the strides serve every block. */
+    const lane *first = opaque_pointer(from);
+    UNROLLED for (ptrdiff_t i = 0; i < GROUP_LANES; i++) {
+        if (i && i % 4 == 0) first = opaque_pointer(first + 4 * from_stride);
+        block[i] = load_spaced_groups(first + i % 4 * from_stride, GROUP_LANES * from_stride);
+    }
     transpose_groups(block);
-    UNROLLED for (ptrdiff_t i = 0; i < GROUP_LANES; i++) if (i < rows)
-        store(to + i * to_stride, block[i]);
+    UNROLLED for (ptrdiff_t i = 0; i < GROUP_LANES; i++) {
+        if (i >= rows) continue;
+        if (i % 4 == 0) to = (lane *)opaque_pointer(i ? to + 4 * to_stride : to);
+        store(to + i % 4 * to_stride, block[i]);
+    }
 }
 
 /* Reads a vector from each of `columns`, and writes a whole group to each of LANES rows in turn. */
@@ -183,9 +204,9 @@ typedef struct {
     ptrdiff_t column_start, row;
 } line_walk;
 
-/* As many lines as a square of LANES vectors takes. */
-INLINE void prefetch_square(line_walk *at, const lane *from, ptrdiff_t stride, ptrdiff_t rows) {
-    _Pragma("GCC unroll 4") for (ptrdiff_t done = 0; done < LANES * LANES; done += LINE_LANES) {
+/* As many lines as GROUP_LANES vectors take. */
+INLINE void prefetch_block(line_walk *at, const lane *from, ptrdiff_t stride, ptrdiff_t rows) {
+    _Pragma("GCC unroll 2") for (ptrdiff_t i = 0; i < GROUP_LANES * LANES; i += LINE_LANES) {
         prefetch(from, at->column_start + at->row);
         at->row += LINE_LANES;
         if (at->row >= rows) *at = (line_walk){at->column_start + stride, 0};
@@ -195,29 +216,25 @@ INLINE void prefetch_square(line_walk *at, const lane *from, ptrdiff_t stride, p
 /* For at least GROUP_LANES rows and LANES columns. The last blocks overlap those before. */
 static __attribute__((noinline)) void transpose_large(matrix to, matrix from, ptrdiff_t rows,
                                                       ptrdiff_t columns) {
-    const ptrdiff_t stride = from.column_stride;
+    const ptrdiff_t stride = from.column_stride, last = rows - GROUP_LANES;
     for (ptrdiff_t left = 0; left < columns; left += LANES) {
         const ptrdiff_t column = (ptrdiff_t)smaller(left, columns - LANES);
         const lane *source = (const lane *)from.data + column * stride;
         lane *target = (lane *)to.data + column;
         /* Memory serves long columns faster one after another than side by side. */
-        const bool prefetches = rows >= 2 * LINE_LANES && left + 2 * LANES < columns;
-        /* Short columns that lie close are one stream, which the next tile continues. */
-        const bool are_close = !prefetches && stride >= rows && stride <= 4 * LINE_LANES;
-        for (ptrdiff_t at = 0; are_close && at < LANES * stride; at += LINE_LANES)
-            prefetch(source, LOOK_AHEAD + at);
+        const bool prefetches = rows > 4 * LINE_LANES && left + 2 * LANES < columns;
         line_walk ahead = {2 * LANES * stride, 0};
-        ptrdiff_t row = 0;
-        for (; row + LANES <= rows; row += LANES) {
-            if (prefetches) prefetch_square(&ahead, source, stride, rows);
-            UNROLLED for (ptrdiff_t i = 0; i < LANES; i += GROUP_LANES)
-                transpose_wide(target + (row + i) * to.row_stride, to.row_stride, source + row + i,
-                               stride, GROUP_LANES);
-        }
-        for (; row < rows; row += GROUP_LANES) {
-            const ptrdiff_t top = (ptrdiff_t)smaller(row, rows - GROUP_LANES);
-            transpose_wide(target + top * to.row_stride, to.row_stride, source + top, stride,
-                           GROUP_LANES);
+        for (ptrdiff_t row = 0;;) {
+            if (RARELY(prefetches)) prefetch_block(&ahead, source, stride, rows);
+            transpose_wide(target, to.row_stride, source + row, stride, GROUP_LANES);
+            if (RARELY(row + GROUP_LANES > last)) {
+                if (row == last) break;
+                target += (last - row) * to.row_stride;
+                row = last;
+            } else {
+                target += GROUP_LANES * to.row_stride;
+                row += GROUP_LANES;
+            }
         }
     }
 }
@@ -240,7 +257,8 @@ transpose_few_columns(matrix to, matrix from, ptrdiff_t rows, ptrdiff_t columns)
     const ptrdiff_t width = (ptrdiff_t)smaller(columns, GROUP_LANES);
     const ptrdiff_t spare = columns < GROUP_LANES ? GROUP_LANES / columns : 0;
     ptrdiff_t row = 0;
-    for (; row + LANES + spare <= rows; row += LANES) {
+    for (; row + spare < rows && LANES + spare <= rows; row += LANES) {
+        row = (ptrdiff_t)smaller(row, rows - spare - LANES);
         for (ptrdiff_t left = 0; left < columns; left += GROUP_LANES) {
             const ptrdiff_t column = (ptrdiff_t)smaller(left, columns - width);
             transpose_tall((lane *)to.data + row * to.row_stride + column, to.row_stride,
@@ -282,13 +300,13 @@ static void copy_by_rows(const matrix *to, const matrix *from, ptrdiff_t rows, p
     else if (can_weave(transposed(*from), transposed(*to), columns, rows))
         weave(from->data, to->data, to->row_stride, rows, columns, true);
     else if (dense && from->column_stride == 1)
-        copy_rows(to, from, rows, columns, 1);
+        copy_rows(*to, *from, rows, columns, 1);
     else if (dense && from->column_stride == 0)
-        copy_rows(to, from, rows, columns, 0);
-    else if (dense && from->column_stride == -1)
-        copy_rows(to, from, rows, columns, -1);
+        copy_rows(*to, *from, rows, columns, 0);
+    else if (dense && from->column_stride == -1 && columns >= LANES)
+        copy_long_rows(*to, *from, rows, columns, -1);
     else if (dense && from->column_stride == 2 && columns >= LANES)
-        copy_rows(to, from, rows, columns, 2);
+        copy_long_rows(*to, *from, rows, columns, 2);
     else if (dense && from->row_stride == 1 && rows > 1)
         copy_transposed(to, from, rows, columns);
     else

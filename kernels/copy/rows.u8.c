@@ -1,6 +1,6 @@
 /* Moves long rows, several at a time, so that memory sees several streams. Stores are aligned to
  * cache lines, as those that bypass the cache must be. */
-#include "kernels/copy/slots.h"
+#include "kernels/copy/fetch_list.h"
 #include "kernels/loops/ahead.h"
 #include "kernels/tuning.h"
 
@@ -107,4 +107,27 @@ static void move_rows(const moved_rows *given) {
         move_one(row_at(&m, i), m.bytes, m.stream);
 }
 
-PROVIDE_KERNELS(dtype) { copy_slots[dtype].rows = move_rows; }
+static void drain(const drained_rows *given, fetch_list *ahead) {
+    const drained_rows m = *given;
+    for (size_t i = 0; i < m.count; i++) {
+        u8 *to = (u8 *)m.to + (ptrdiff_t)i * m.to_stride;
+        const u8 *from = (const u8 *)m.from + i * m.bytes;
+        size_t at = smaller(-(uintptr_t)to % LINE_BYTES, m.bytes);
+        const size_t end = smaller(m.bytes, m.own_bytes + (at - m.own_bytes) % LINE_BYTES);
+        if (at && !m.follows) memcpy(to, from, at);
+        for (; at + PACED_BYTES <= end; at += PACED_BYTES) {
+            fetch_lines(ahead, ahead->pace);
+            move_lines(to + at, from + at, PACED_BYTES, true);
+        }
+        if (at == end) continue;
+        fetch_lines(ahead, ahead->pace * (ptrdiff_t)(end - at) / PACED_BYTES + 1);
+        for (; at + LINE_BYTES <= end; at += LINE_BYTES)
+            move_lines(to + at, from + at, LINE_BYTES, true);
+        if (at < end) memcpy(to + at, from + at, end - at);
+    }
+}
+
+PROVIDE_KERNELS(dtype) {
+    copy_slots[dtype].rows = move_rows;
+    copy_slots[dtype].drain = drain;
+}

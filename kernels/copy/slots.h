@@ -13,6 +13,10 @@ typedef struct {
     bool stream; /* the result will not fit in the cache. See finish_streaming. */
 } moved_rows;
 
+/* See fetch_list.h. */
+typedef struct fetch_list fetch_list;
+typedef struct drained_rows drained_rows;
+
 /* From this length on, a row is worth aligning its stores for. */
 enum { LONG_ROW_BYTES = 512 };
 
@@ -22,6 +26,8 @@ typedef struct {
     void (*tile)(const matrix *to, const matrix *from, size_t rows, size_t columns);
     /* For u8. Rows of any length, but meant for long ones. */
     void (*rows)(const moved_rows *rows);
+    /* For u8. Writes rows of a buffer past the cache, and meanwhile fetches at `ahead`'s pace. */
+    void (*drain)(const drained_rows *rows, fetch_list *ahead);
 } copy_kernels;
 
 extern copy_kernels copy_slots[DTYPE_COUNT];

@@ -1,6 +1,7 @@
 /* Runs the tiles of iterator_plan.c. */
 #include "runtime/engines/iterator.h"
 
+#include "kernels/copy/fetch_list.h"
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/iterator_plan.h"
@@ -13,55 +14,99 @@ enum { LEAST_STREAMED_BYTES = 768 };
 enum { SMALL_TILE_BYTES = 1 << 10 };
 
 typedef struct {
-    size_t layers, rows, columns;
-    matrix stored[MAX_OPERANDS]; /* the first layer */
+    int64_t layers, rows, columns;
+    bool follows; /* another tile of the same rows */
+    char *corners[MAX_OPERANDS];
 } tile;
 
-/* Moves along outer axes [first, end), and returns what is left of the index. */
-static inline int64_t step_outer(const plan *p, int first, int end, int64_t index,
-                                 int64_t *offsets) {
-    for (int i = first; index && i < end; index /= p->outer[i++].size)
-        for (int k = 0; k < p->job->count; k++)
-            offsets[k] += index % p->outer[i].size * p->outer[i].strides[k];
-    return index;
+/* Where a task is among the tiles. */
+typedef struct {
+    int64_t counters[MOST_LOOPS];
+    tile tile;
+} tile_cursor;
+
+static inline void measure_tile(const plan *p, tile_cursor *at) {
+    const int64_t *counters = at->counters;
+    at->tile.layers = least(p->tile_layers, p->layers.size - counters[p->deep] * p->tile_layers);
+    at->tile.rows = least(p->tile_rows, p->rows.size - counters[p->down] * p->tile_rows);
+    at->tile.columns =
+        least(p->tile_columns + p->margin, p->columns.size - counters[p->across] * p->tile_columns);
+    at->tile.follows = counters[p->across] > 0;
 }
 
-static void locate_tile(const plan *p, int64_t index, tile *t) {
-    int64_t offsets[MAX_OPERANDS] = {0};
-    int64_t left = 0, top = 0, front = 0;
-    if (index) {
-        left = index % p->tiles_across * p->tile_columns;
-        index = step_outer(p, 0, p->skipped, index / p->tiles_across, offsets);
-        top = index % p->tiles_down * p->tile_rows;
-        index /= p->tiles_down;
-        front = index % p->tiles_deep * p->tile_layers;
-        step_outer(p, p->skipped, p->outer_count, index / p->tiles_deep, offsets);
+static void seek_tile(const plan *p, int64_t index, tile_cursor *at) {
+    int64_t back[MAX_OPERANDS] = {0};
+    for (int k = 0; k < p->job->count; k++) at->tile.corners[k] = p->job->operands[k].data;
+    for (int i = 0; i < p->loop_count; i++) {
+        const tile_loop *loop = &p->loops[i];
+        at->counters[i] = index ? index % loop->count : 0;
+        for (int k = 0; index && k < p->job->count; k++) {
+            const int64_t step = loop->steps[k] + back[k];
+            at->tile.corners[k] += at->counters[i] * step;
+            back[k] += (loop->count - 1) * step;
+        }
+        if (index) index /= loop->count;
     }
-    t->layers = (size_t)least(p->tile_layers, p->layers.size - front);
-    t->rows = (size_t)least(p->tile_rows, p->rows.size - top);
-    t->columns = (size_t)least(p->tile_columns, p->columns.size - left);
-    for (int k = 0; k < p->job->count; k++) {
-        const iterator_operand *operand = &p->job->operands[k];
-        const size_t size = dtype_size(operand->staging.stored);
-        const int64_t offset = offsets[k] + front * p->layers.strides[k];
-        matrix whole = {(char *)operand->data + offset * (int64_t)size, p->rows.strides[k],
-                        p->columns.strides[k]};
-        t->stored[k] = submatrix(whole, top, left, size);
-    }
+    measure_tile(p, at);
 }
 
-static matrix stored_layer(const plan *p, const tile *t, int k, size_t layer) {
-    const int64_t size = (int64_t)dtype_size(p->job->operands[k].staging.stored);
-    matrix m = t->stored[k];
-    m.data = (char *)m.data + (int64_t)layer * p->layers.strides[k] * size;
-    return m;
+/* There must be a next one. */
+static inline void next_tile(const plan *p, tile_cursor *at) {
+    int i = 0;
+    while (++at->counters[i] == p->loops[i].count) at->counters[i++] = 0;
+    for (int k = 0; k < p->job->count; k++) at->tile.corners[k] += p->loops[i].steps[k];
+    measure_tile(p, at);
+}
+
+static inline int64_t stored_size(const plan *p, int k) {
+    return (int64_t)dtype_size(p->job->operands[k].staging.stored);
+}
+
+static inline matrix stored_layer(const plan *p, const tile *t, int k, int64_t layer) {
+    return (matrix){t->corners[k] + layer * p->layers.strides[k] * stored_size(p, k),
+                    p->rows.strides[k], p->columns.strides[k]};
+}
+
+/* So many elements or runs, so many bytes apart. */
+typedef struct {
+    int64_t count, stride;
+} spacing;
+
+/* Lists an operand's part of a tile, as runs along its densest axes. */
+static void expect_operand(const plan *p, const tile *t, int k, fetch_list *ahead) {
+    const int64_t size = stored_size(p, k);
+    const spacing across = {t->columns, p->columns.strides[k] * size};
+    const spacing down = {t->rows, p->rows.strides[k] * size};
+    const bool lies_down = t->rows > 1 && down.stride < across.stride;
+    const spacing axes[] = {lies_down ? down : across,
+                            lies_down ? across : down,
+                            {t->layers, p->layers.strides[k] * size}};
+    spacing runs = {1, 0};
+    int64_t bytes = size;
+    for (int i = 0; i < 3; i++) {
+        if (axes[i].count == 1 || axes[i].stride == 0) continue;
+        if (runs.count == 1 && axes[i].stride > 0 && axes[i].stride < bytes + LINE_BYTES)
+            bytes += (axes[i].count - 1) * axes[i].stride;
+        else if (runs.count == 1)
+            runs = axes[i];
+        else if (axes[i].stride == runs.count * runs.stride)
+            runs.count *= axes[i].count;
+    }
+    expect_runs(ahead, (uintptr_t)t->corners[k], bytes, runs.count, runs.stride,
+                lies_down && !p->down);
+}
+
+static void expect_tile(const plan *p, const tile *now, const tile *next, fetch_list *ahead) {
+    for (int k = 1; k < p->job->count; k++)
+        if (next->corners[k] != now->corners[k]) expect_operand(p, next, k, ahead);
+    set_pace(ahead, now->layers * now->rows * p->tile_columns * stored_size(p, 0));
 }
 
 /* The rows of a tall tile are too short for the hardware to find. Unless this is inlined, GCC
  * drops it as having no effect. */
 static inline __attribute__((always_inline)) void prefetch_row(const plan *p, const matrix *views,
                                                                int64_t row, size_t columns) {
-    for (int k = p->stream; k < p->job->count; k++) {
+    for (int k = 0; k < p->job->count; k++) {
         if ((p->staged | p->scalars) >> k & 1) continue;
         const size_t size = p->job->operands[k].staging.staged_size;
         const char *first = submatrix(views[k], row, 0, size).data;
@@ -97,13 +142,15 @@ static inline const char *run_head(const plan *p, map_run *run) {
 }
 
 /* Runs that are too short to be cut into streams are streams themselves. */
-static const char *run_in_turns(const plan *p, map_run *runs, int count) {
+static const char *run_in_turns(const plan *p, map_run *runs, int count, fetch_list *ahead) {
     const size_t turn = (size_t)p->turn;
+    const int64_t lines = ahead->pace * p->turn * stored_size(p, 0) / PACED_BYTES;
     const char *refusal = NULL;
     for (int k = 0; !refusal && k < count; k++) refusal = run_head(p, &runs[k]);
     for (bool goes_on = true; goes_on;) {
         goes_on = false;
         for (map_run *run = runs; !refusal && run < runs + count; run++) {
+            fetch_lines(ahead, lines);
             if (run->count) refusal = run_part(p, run, run->count < 2 * turn ? run->count : turn);
             goes_on |= run->count != 0;
         }
@@ -128,38 +175,41 @@ static inline void point_at_row(const plan *p, map_run *run, const matrix *views
 
 /* Each kernel call takes `step` rows, and the tile's bands take turns. */
 static const char *run_bands(const plan *p, const matrix *views, int64_t rows, size_t columns,
-                             int64_t step) {
+                             int64_t step, fetch_list *ahead) {
     const int64_t band = round_up(divide_up(rows, p->streams), step);
     const char *refusal = NULL;
     map_run runs[MEMORY_STREAMS];
-    for (int k = 0; k < MEMORY_STREAMS; k++) open_run(p, &runs[k]);
+    for (int k = 0; k < p->streams; k++) open_run(p, &runs[k]);
     for (int64_t top = 0; !refusal && top < band; top += step) {
         int count = 0;
         for (int64_t row = top; row < rows; row += band, count++) {
             point_at_row(p, &runs[count], views, row);
             runs[count].count = (size_t)least(step, rows - row) * columns;
         }
-        refusal = run_in_turns(p, runs, count);
+        refusal = run_in_turns(p, runs, count, ahead);
     }
     return refusal;
 }
 
-static const char *run_rows(const plan *p, const matrix *views, int64_t rows, size_t columns) {
+static const char *run_rows(const plan *p, const matrix *views, int64_t rows, size_t columns,
+                            fetch_list *ahead) {
     const iteration *job = p->job;
     const int64_t step = !p->flat ? 1 : p->tile_layers > 1 ? rows : least(p->staged_rows, rows);
     const size_t gap = stream_gap(step * (int64_t)columns, p->widest, p->streams);
-    if (p->turn && rows > step && !gap) return run_bands(p, views, rows, columns, step);
+    if (p->turn && (p->looks_ahead || (rows > step && !gap)))
+        return run_bands(p, views, rows, columns, step, ahead);
+    fetch_lines(ahead, LINES_IN_FLIGHT);
     map_run run;
     open_run(p, &run);
     point_at_row(p, &run, views, 0);
     run.gap = gap;
     int64_t strides[MAX_OPERANDS] = {0};
-    for (int k = 0; k < job->count; k++)
+    for (int k = 0; step < rows && k < job->count; k++)
         strides[k] = step * views[k].row_stride * (int64_t)job->operands[k].staging.staged_size;
-    const int64_t ahead = p->tall && !p->flat ? (int64_t)tuned_map_prefetched_rows : rows;
+    const int64_t lead = p->tall && !p->flat ? (int64_t)tuned_map_prefetched_rows : rows;
     for (int64_t top = 0;; top += step) {
         run.count = (size_t)least(step, rows - top) * columns;
-        if (top + ahead < rows) prefetch_row(p, views, top + ahead, columns);
+        if (top + lead < rows) prefetch_row(p, views, top + lead, columns);
         const char *refusal = p->stream ? run_head(p, &run) : NULL;
         if (!refusal) refusal = job->kernel(&run);
         if (refusal || top + step >= rows) return refusal;
@@ -170,80 +220,145 @@ static const char *run_rows(const plan *p, const matrix *views, int64_t rows, si
     }
 }
 
-/* A result that is converted is streamed by the cast, where the tile is one run. */
-static void deliver(const plan *p, const tile *t, const matrix *staged) {
+static void drain_layer(const plan *p, const tile *t, matrix to, const void *from,
+                        fetch_list *ahead) {
+    map_kernel *convert = p->job->operands[0].staging.convert;
+    const int64_t size = stored_size(p, 0);
+    const size_t runs = to.row_stride == t->columns && !p->margin ? 1 : (size_t)t->rows;
+    const size_t count = (size_t)(t->rows * t->columns), bytes = count / runs * (size_t)size;
+    const size_t own_bytes = p->margin ? (size_t)(p->tile_columns * size) : bytes;
+    if (convert)
+        convert(&(map_run){.out = to.data, .in = {from}, .count = count, .stream = true});
+    else
+        copy_slots[TN_U8].drain(&(drained_rows){to.data, from, to.row_stride * size, runs, bytes,
+                                                own_bytes, p->margin && t->follows},
+                                ahead);
+}
+
+/* With lines to fetch, it pauses after every few rows. */
+static void deliver_layer(const plan *p, const tile *t, matrix to, matrix from, fetch_list *ahead) {
     const staging *how = &p->job->operands[0].staging;
-    for (size_t layer = 0; layer < t->layers; layer++) {
+    const int64_t size = stored_size(p, 0), row_bytes = t->columns * size;
+    const int64_t step = ahead->current < ahead->count && to.column_stride == 1
+                             ? divide_up(interleaved_turn_bytes, row_bytes)
+                             : t->rows;
+    for (int64_t top = 0; top < t->rows; top += step) {
+        const matrix part = submatrix(to, top, 0, (size_t)size);
+        const matrix staged = submatrix(from, top, 0, how->staged_size);
+        fetch_lines(ahead, ahead->pace * step * row_bytes / PACED_BYTES);
+        stage_out(how, &part, &staged, (size_t)least(step, t->rows - top), (size_t)t->columns);
+    }
+}
+
+static void deliver(const plan *p, const tile *t, matrix staged, fetch_list *ahead) {
+    const size_t size = p->job->operands[0].staging.staged_size;
+    for (int64_t layer = 0; layer < t->layers; layer++) {
         const matrix to = stored_layer(p, t, 0, layer);
-        const matrix from = submatrix(*staged, (int64_t)(layer * t->rows), 0, how->staged_size);
-        if (p->stream && how->convert && to.column_stride == 1 &&
-            (t->rows == 1 || to.row_stride == (ptrdiff_t)t->columns))
-            how->convert(&(map_run){
-                .out = to.data, .in = {from.data}, .count = t->rows * t->columns, .stream = true});
+        const matrix from = submatrix(staged, layer * t->rows, 0, size);
+        if (p->stream)
+            drain_layer(p, t, to, from.data, ahead);
         else
-            stage_out(how, &to, &from, t->rows, t->columns);
+            deliver_layer(p, t, to, from, ahead);
     }
 }
 
 static void copy_tile(const plan *p, const tile *t) {
     const tn_dtype dtype = p->job->operands[0].staging.stored;
-    const int64_t bytes = (int64_t)t->columns * p->widest;
-    for (size_t layer = 0; layer < t->layers; layer++) {
+    const int64_t bytes = t->columns * p->widest;
+    for (int64_t layer = 0; layer < t->layers; layer++) {
         const matrix to = stored_layer(p, t, 0, layer), from = stored_layer(p, t, 1, layer);
         if (p->stream && !p->staged && bytes >= LONG_ROW_BYTES)
             copy_slots[TN_U8].rows(&(moved_rows){to.data, from.data, to.row_stride * p->widest,
-                                                 from.row_stride * p->widest, NULL, t->rows,
+                                                 from.row_stride * p->widest, NULL, (size_t)t->rows,
                                                  (size_t)bytes, true});
         else
-            copy_slots[dtype].tile(&to, &from, t->rows, t->columns);
+            copy_slots[dtype].tile(&to, &from, (size_t)t->rows, (size_t)t->columns);
     }
+}
+
+/* The columns of all layers are gathered, which makes them one matrix to transpose. */
+static void copy_woven_tile(const plan *p, const tile *t, char *buffers) {
+    const copy_kernels *copy = &copy_slots[p->job->operands[0].staging.stored];
+    const int64_t width = t->layers * t->columns, height = t->rows;
+    const spacing across = {t->columns, p->columns.strides[1]};
+    const spacing deep = {t->layers, p->layers.strides[1]};
+    const bool by_layer = t->layers <= t->columns;
+    const spacing calls = by_layer ? deep : across, runs = by_layer ? across : deep;
+    for (int64_t i = 0; i < calls.count; i++)
+        copy->tile(&(matrix){buffers + i * (by_layer ? t->columns : 1) * height * p->widest,
+                             (by_layer ? 1 : t->columns) * height, 1},
+                   &(matrix){t->corners[1] + i * calls.stride * p->widest, runs.stride,
+                             p->rows.strides[1]},
+                   (size_t)runs.count, (size_t)height);
+    const matrix to = stored_layer(p, t, 0, 0);
+    matrix from = {buffers, 1, height};
+    if (is_crowded(to.row_stride * p->widest)) {
+        const matrix staged = {buffers + MOST_STAGING_BYTES / 4, width, 1};
+        copy->tile(&staged, &from, (size_t)height, (size_t)width);
+        from = staged;
+    }
+    copy->tile(&to, &from, (size_t)height, (size_t)width);
 }
 
 static void stage_input(const plan *p, const tile *t, int k, matrix view) {
     const staging *how = &p->job->operands[k].staging;
-    const size_t rows = (size_t)least((int64_t)t->rows, p->staged_rows);
-    for (size_t layer = 0; layer < t->layers; layer++) {
+    const int64_t rows = least(t->rows, p->staged_rows);
+    for (int64_t layer = 0; layer < t->layers; layer++) {
         const matrix from = stored_layer(p, t, k, layer);
-        stage_in(how, &view, &from, rows, t->columns);
-        view = submatrix(view, (int64_t)rows, 0, how->staged_size);
+        stage_in(how, &view, &from, (size_t)rows, (size_t)t->columns);
+        view = submatrix(view, rows, 0, how->staged_size);
     }
+}
+
+/* `held` is what the buffers hold: a broadcast operand is staged once. */
+static const char *run_tile(const plan *p, const tile *t, const tile *held, char *buffer,
+                            fetch_list *ahead) {
+    const iteration *job = p->job;
+    const int64_t staged_elements = p->tile_layers * p->staged_rows * (p->tile_columns + p->margin);
+    const bool fits =
+        t->layers <= held->layers && t->rows <= held->rows && t->columns == held->columns;
+    matrix views[MAX_OPERANDS];
+    for (int k = 0; k < job->count; k++) {
+        views[k] = stored_layer(p, t, k, 0);
+        if (!(p->staged >> k & 1)) continue;
+        views[k] = (matrix){buffer, t->columns, 1};
+        buffer += round_up(staged_elements * (int64_t)job->operands[k].staging.staged_size, 64);
+        if (k > 0 && !(fits && t->corners[k] == held->corners[k])) {
+            fetch_lines(ahead, LINES_IN_FLIGHT);
+            stage_input(p, t, k, views[k]);
+        }
+        if (p->staged_rows < p->tile_rows) views[k].row_stride = 0;
+    }
+    const bool only_moves = p->staged == 3 && is_copy(job);
+    const char *refusal =
+        only_moves ? NULL : run_rows(p, views, t->layers * t->rows, (size_t)t->columns, ahead);
+    if (!refusal && p->staged & 1) deliver(p, t, views[only_moves], ahead);
+    return refusal;
 }
 
 static void run_tiles(void *context, int64_t task, int worker) {
     (void)worker;
     plan *p = context;
-    const iteration *job = p->job;
-    _Alignas(64) char buffers[TALL_STAGING_BYTES + 64 * MAX_OPERANDS];
-    tile held; /* what the buffers hold: a broadcast operand is staged once */
-    held.layers = held.rows = held.columns = 0;
-    const int64_t staged_elements = p->tile_layers * p->staged_rows * p->tile_columns;
-    const int64_t end = least((task + 1) * p->tiles_per_task, p->tiles);
-    for (int64_t index = task * p->tiles_per_task; index < end; index++) {
-        tile t;
-        locate_tile(p, index, &t);
-        if (p->copies_tiles) {
+    _Alignas(LINE_BYTES) char buffers[MOST_STAGING_BYTES + LINE_BYTES * MAX_OPERANDS];
+    const int64_t first = task * p->tiles_per_task;
+    tile_cursor next;
+    tile held = {0};
+    seek_tile(p, first, &next);
+    for (int64_t left = least(p->tiles_per_task, p->tiles - first); left--;) {
+        const tile t = next.tile;
+        fetch_list ahead;
+        clear_fetch_list(&ahead);
+        if (left) next_tile(p, &next);
+        if (left && p->looks_ahead) expect_tile(p, &t, &next.tile, &ahead);
+        const char *refusal = NULL;
+        if (p->woven)
+            copy_woven_tile(p, &t, buffers);
+        else if (p->copies_tiles)
             copy_tile(p, &t);
-            continue;
-        }
-        const bool fits =
-            t.layers <= held.layers && t.rows <= held.rows && t.columns == held.columns;
-        matrix views[MAX_OPERANDS];
-        char *buffer = buffers;
-        for (int k = 0; k < job->count; k++) {
-            views[k] = t.stored[k];
-            if (!(p->staged >> k & 1)) continue;
-            views[k] = (matrix){buffer, (ptrdiff_t)t.columns, 1};
-            buffer += round_up(staged_elements * (int64_t)job->operands[k].staging.staged_size, 64);
-            if (k > 0 && !(fits && t.stored[k].data == held.stored[k].data))
-                stage_input(p, &t, k, views[k]);
-            if (p->staged_rows < p->tile_rows) views[k].row_stride = 0;
-        }
+        else
+            refusal = run_tile(p, &t, &held, buffers, &ahead);
+        if (refusal) p->refusal = refusal;
         held = t;
-        const char *refusal = run_rows(p, views, (int64_t)(t.layers * t.rows), t.columns);
-        if (refusal)
-            p->refusal = refusal;
-        else if (p->staged & 1)
-            deliver(p, &t, &views[0]);
     }
     if (p->stream) finish_streaming();
 }

@@ -15,15 +15,17 @@
 typedef iterator_plan plan;
 
 enum {
-    TALL_LINES = 4,
     SHORT_ROW = 64,
     FEW_ROWS = 8,
-    NEAR_STRIDE = 4,       /* up to which a cache line holds several elements */
-    CROWDED_BYTES = 512,   /* rows a multiple of this apart fall into a few sets of the cache */
+    NEAR_STRIDE = 4,    /* up to which a cache line holds several elements */
+    SQUARE_BYTES = 256, /* the side of a square tile */
+    WIDE_COLUMNS = 256,
+    TALL_LINES = 5,
     LEAST_TRANSPOSED = 48, /* elements */
     STREAMED_TILES = 256,
     STREAMED_ROW_BYTES = 1024,
     FEW_COLUMNS = 4,
+    LEAST_TASK_WORK = 8 << 10,
 };
 
 static int64_t stride_along(const iterator_operand *operand, int64_t from_the_end) {
@@ -82,15 +84,19 @@ static int transposed_axis(const plan *p) {
     return -1;
 }
 
-/* Outer axes along which an input is denser than along the rows share cache lines with the tile, so
- * they are looped over first. For a tile of very few columns, so are those of the result. */
+/* Outer axes along which an input is denser than along the rows, or continues their short runs,
+ * share cache lines with the tile, so they are looped over first. For a tile of very few columns,
+ * so are those of the result. */
 static void hasten_dense_axes(plan *p) {
     for (int i = p->skipped; i < p->outer_count; i++) {
         const loop_axis axis = p->outer[i];
         bool is_denser = false;
-        for (int k = p->columns.size < FEW_COLUMNS ? 0 : 1; k < p->job->count; k++)
-            is_denser |= axis.strides[k] && llabs(axis.strides[k]) < llabs(p->rows.strides[k]) &&
-                         llabs(axis.strides[k]) < SHORT_ROW;
+        for (int k = p->columns.size < FEW_COLUMNS ? 0 : 1; k < p->job->count; k++) {
+            const int64_t stride = llabs(axis.strides[k]), down = llabs(p->rows.strides[k]);
+            const bool continues = p->transposes && down == 1 && stride == p->rows.size &&
+                                   stride < llabs(p->columns.strides[k]);
+            is_denser |= stride && (stride < down || continues) && stride < SHORT_ROW;
+        }
         if (!is_denser) continue;
         for (int j = i; j > p->skipped; j--) p->outer[j] = p->outer[j - 1];
         p->outer[p->skipped++] = axis;
@@ -111,6 +117,8 @@ static bool converts(const iteration *job) {
         if (job->operands[k].staging.convert) return true;
     return false;
 }
+
+static bool is_costly(const iteration *job) { return job->cost >= (int64_t)tuned_costly_op; }
 
 /* Whether there are several rows of modest length, and each operand either runs through them or
  * repeats one, as a bias does. */
@@ -134,18 +142,19 @@ static bool rows_run_on(const plan *p) {
     return true;
 }
 
-/* Returns the staging bytes that one element of a tile takes. */
-static int64_t choose_staging(plan *p) {
+/* Returns the staging bytes that one element of a tile takes, for tiles of whole rows or not. */
+static int64_t choose_staging(plan *p, bool flat, bool has_whole_rows) {
     const iteration *job = p->job;
+    p->flat = flat;
     p->staged = p->scalars = 0;
     int64_t bytes = 0;
     for (int k = 0; k < job->count; k++) {
-        const int64_t across = p->columns.strides[k];
-        const bool rows_follow =
-            p->rows.size == 1 || p->rows.strides[k] == across * p->columns.size;
+        const int64_t across = p->columns.strides[k], down = p->rows.strides[k];
+        const bool rows_follow = p->rows.size == 1 || (down == across * p->columns.size &&
+                                                       (has_whole_rows || across == 0));
         const bool scalar = across == 0 && k > 0 && job->count > 2;
         if (job->operands[k].staging.convert || (across != 1 && !scalar) ||
-            (p->flat && !rows_follow)) {
+            (flat && !rows_follow)) {
             p->staged |= 1U << k;
             bytes += (int64_t)job->operands[k].staging.staged_size;
         } else if (scalar) {
@@ -153,6 +162,13 @@ static int64_t choose_staging(plan *p) {
         }
     }
     return bytes;
+}
+
+/* Whether staging rows of `width` end to end costs less than a kernel call for each. */
+static bool is_worth_flattening(plan *p, int64_t width) {
+    const bool has_whole_rows = width == p->columns.size;
+    const int64_t more = choose_staging(p, true, has_whole_rows) - choose_staging(p, false, false);
+    return width < SHORT_ROW || more * width <= tuned_map_flattened_bytes;
 }
 
 /* A few copies of the repeated rows serve a tile of a whole `share`. If the room allows, they make
@@ -172,33 +188,102 @@ static bool has_small_matrices(const plan *p) {
 }
 
 /* Staging would copy twice. That pays for repeated rows, for short rows that are streamed out of
- * the cache, and for tall tiles whose rows would push each other out of it. */
+ * the cache, and for transposed tiles whose rows would push each other out of it. */
 static bool is_tile_copy(const plan *p) {
-    const staging *how = &p->job->operands[0].staging;
-    if (p->job->kernel != copy_slots[how->stored].run || converts(p->job)) return false;
+    if (!is_copy(p->job) || p->looks_ahead) return false;
     if (p->staged_rows < p->tile_rows ||
         (p->rows.strides[1] == 0 && p->staged == 2 && p->rows.size >= FEW_ROWS))
         return false;
-    if (p->tall) return !p->stream && p->rows.strides[0] * p->widest % CROWDED_BYTES;
     if (p->stream && p->flat && !(p->staged & 1)) return false;
+    if (p->transposes && p->tile_rows > FEW_ROWS && p->tile_columns < p->columns.size)
+        return !is_crowded(p->rows.strides[0] * p->widest);
     return p->staged || p->rows.size > 1;
 }
 
-/* Sizes tiles for about `room` elements, with `line` rows of a transposed operand. */
-static void size_tiles(plan *p, int64_t room, int64_t line) {
-    const int64_t least_rows = least(p->rows.size, line);
-    p->tile_columns = least(p->columns.size, most(room / least_rows / SHORT_ROW, 1) * SHORT_ROW);
-    if (room >= p->columns.size * least_rows) p->tile_columns = p->columns.size;
-    p->tile_rows = least(p->rows.size, most(room / p->tile_columns, 1));
+/* Sizes tiles for about `room` elements, of at least `height` rows. */
+static void size_tiles(plan *p, int64_t room, int64_t height, int64_t width) {
+    p->tile_columns = width;
+    p->tile_rows = least(p->rows.size, most(room / width, height));
     int64_t span = p->columns.size;
     for (int i = 0; i < p->skipped; i++) span *= p->outer[i].size;
     if (p->skipped)
         p->tile_rows =
             least(p->tile_rows, most((int64_t)tuned_map_revisited_elements / span, SHORT_ROW));
-    if (p->tile_rows < p->rows.size && p->tile_rows > 16) p->tile_rows -= p->tile_rows % 16;
+    if (p->tile_rows < p->rows.size && p->tile_rows > 16)
+        p->tile_rows -= p->tile_rows % most(height, 16);
     p->staged_rows = p->tile_rows;
-    if (p->staged && p->tile_columns == p->columns.size && rows_run_on(p)) p->flat = true;
-    if (p->tile_columns < p->columns.size && p->tile_rows > 1) p->flat = false;
+}
+
+/* About `wanted` columns, such that the last tile is not much narrower than the others. */
+static int64_t even_width(const plan *p, int64_t wanted, int64_t unit) {
+    const int64_t tiles = divide_up(p->columns.size, most(wanted / unit, 1) * unit);
+    return least(round_up(divide_up(p->columns.size, tiles), unit), p->columns.size);
+}
+
+static int64_t stored_size(const plan *p, int k) {
+    return (int64_t)dtype_size(p->job->operands[k].staging.stored);
+}
+
+/* Sizes tiles that are narrower than the result, and returns their staging bytes. */
+static int64_t narrow_tiles(plan *p, bool is_square, int64_t *height, int64_t *width) {
+    const int64_t size = stored_size(p, 0), unit = LINE_BYTES / least(size, 2);
+    const int64_t margin =
+        p->looks_ahead && p->rows.strides[0] * size % LINE_BYTES ? LINE_BYTES / size : 0;
+    int64_t bytes = choose_staging(p, is_square, false);
+    const int64_t wide = least(WIDE_COLUMNS, MOST_STAGING_BYTES / (*height * bytes));
+    const int64_t wanted = is_square ? round_up(SQUARE_BYTES / size, unit) : most(wide, 2 * unit);
+    while ((wanted + margin) * *height * bytes > MOST_STAGING_BYTES)
+        *height = divide_up(*height, 2);
+    *width = even_width(p, most(tuned_map_staging_bytes / 2 / (*height * bytes), wanted), unit);
+    const bool has_whole_rows = *width == p->columns.size;
+    if (is_square) bytes = choose_staging(p, is_worth_flattening(p, *width), has_whole_rows);
+    if (p->staged & 1 && !has_whole_rows) p->margin = margin;
+    return bytes;
+}
+
+/* A tile reads a few cache lines from each column of a transposed operand, and more where they come
+ * from far and nothing looks ahead. It is wide if each row is a kernel call, and otherwise about
+ * square. Returns its room, in elements. */
+static int64_t size_transposing_tiles(plan *p) {
+    const bool is_square = p->looks_ahead || is_copy(p->job);
+    const int64_t lines = p->tall ? TALL_LINES : SQUARE_BYTES / LINE_BYTES / (is_square ? 1 : 2);
+    int64_t wanted = 2 * FEW_ROWS;
+    for (int k = 0; k < p->job->count; k++)
+        if (llabs(p->columns.strides[k]) > 1)
+            wanted = most(wanted, lines * LINE_BYTES / stored_size(p, k));
+    int64_t height = 2 * p->rows.size <= 3 * wanted ? p->rows.size : wanted;
+    int64_t width = p->columns.size;
+    int64_t bytes = choose_staging(p, is_worth_flattening(p, width), true);
+    if (width * height * bytes > (1 + p->tall) * tuned_map_whole_rows_bytes)
+        bytes = narrow_tiles(p, is_square, &height, &width);
+    const int64_t room = tuned_map_staging_bytes * 2 / 3 / bytes;
+    size_tiles(p, room, height, width);
+    return room;
+}
+
+/* `grain` is the elements in half of a thread's least work. Returns a tile's room, in elements. */
+static int64_t size_plain_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
+    const bool repeats = repeats_rows(p);
+    /* Stores past the cache need long runs, so the rows of a dense result are worth joining. */
+    const bool joins_lines = p->stream && p->columns.strides[0] == 1 &&
+                             p->rows.strides[0] == p->columns.size &&
+                             p->columns.size * p->widest < STREAMED_ROW_BYTES;
+    const bool flat = p->rows.size == 1 || joins_lines || repeats || has_small_matrices(p) ||
+                      is_worth_flattening(p, p->columns.size);
+    const int64_t bytes = choose_staging(p, flat, true);
+    /* Streamed runs start with the elements up to a line's end, which moves the others' places. */
+    const int64_t share = p->staged || (p->flat && p->rows.size > 1) ? grain
+                          : p->stream ? most(4 * grain, count / STREAMED_TILES)
+                                      : divide_up(count, tasks);
+    int64_t room = round_up(share, MAP_LONGEST_STEP);
+    /* A plain copy may be of a repeated operand, which is staged once and must outlast the
+     * others' passage through L1. */
+    const int64_t budget = tuned_map_staging_bytes / (converts(p->job) ? 1 : 2);
+    if (bytes) room = least(room, budget / bytes / SHORT_ROW * SHORT_ROW);
+    size_tiles(p, room, 1, least(p->columns.size, room));
+    if (repeats && p->rows.size * p->columns.size * bytes > tuned_map_repeated_bytes)
+        lengthen_tiles(p, bytes, p->stream ? count / STREAMED_TILES + 1 : divide_up(count, tasks));
+    return room;
 }
 
 /* Whole matrices are stacked, if they are copied or one kernel call can take them all. */
@@ -212,47 +297,89 @@ static void stack_layers(plan *p, int64_t room) {
     p->tile_layers = stacks ? least(p->layers.size, room / area) : 1;
 }
 
-/* `grain` is the elements in half of a thread's least work. */
-static void choose_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
+/* Whether a staged result can bypass the cache: its tiles are one run, which a cast may stream, or
+ * have rows of several cache lines. */
+static bool can_drain(const plan *p) {
+    const bool runs_on = p->tile_rows == 1 || p->rows.strides[0] == p->tile_columns;
+    if (p->columns.strides[0] != 1 || p->job->operands[0].staging.convert)
+        return p->columns.strides[0] == 1 && runs_on;
+    return (runs_on ? p->tile_rows : 1) * p->tile_columns * stored_size(p, 0) >= 3 * LINE_BYTES;
+}
+
+/* The outer axis that continues the short rows of a transposing copy's result, or -1. */
+static int continuing_axis(const plan *p) {
+    if (!p->transposes || !is_copy(p->job) || p->columns.strides[0] != 1 ||
+        p->columns.size * p->widest > LINE_BYTES || p->rows.size < FEW_ROWS)
+        return -1;
+    for (int i = 0; i < p->outer_count; i++)
+        if (p->outer[i].strides[0] == p->columns.size) return i;
+    return -1;
+}
+
+/* The layers of a square tile lie side by side in the result. */
+static void size_woven_tiles(plan *p) {
+    p->woven = p->copies_tiles = true;
+    p->stream = p->looks_ahead = p->flat = false;
+    p->staged = p->scalars = 0;
+    p->tile_columns = p->columns.size;
+    p->tile_rows = p->staged_rows = least(p->rows.size, SQUARE_BYTES / most(p->widest, 2));
+    p->tile_layers = least(p->layers.size,
+                           MOST_STAGING_BYTES / 4 / (p->tile_rows * p->tile_columns * p->widest));
+}
+
+static void choose_axes(plan *p, int64_t count) {
     p->columns = take_axis(p, 0);
     const int transposed = transposed_axis(p);
-    p->skipped = transposed >= 0 ? 0 : roomiest_axis(p, count);
-    p->rows = take_axis(p, transposed >= 0 ? transposed : p->skipped);
-    hasten_dense_axes(p);
-    const bool repeats = repeats_rows(p);
-    /* Stores past the cache need long runs, so the rows of a dense result are worth joining. */
-    const bool joins_lines = p->stream && transposed < 0 && p->columns.strides[0] == 1 &&
-                             p->rows.strides[0] == p->columns.size &&
-                             p->columns.size * p->widest < STREAMED_ROW_BYTES;
-    p->flat = p->rows.size == 1 || p->columns.size < SHORT_ROW || joins_lines || repeats ||
-              has_small_matrices(p);
-    const int64_t staging_bytes = choose_staging(p);
+    p->transposes = transposed >= 0;
+    p->skipped = p->transposes ? 0 : roomiest_axis(p, count);
+    p->rows = take_axis(p, p->transposes ? transposed : p->skipped);
+}
 
-    /* A transposed operand gives whole cache lines, and the others keep runs long enough to
-     * prefetch. */
-    int64_t line = most(LINE_BYTES / (int64_t)dtype_size(p->job->operands[1].staging.stored), 16);
-    p->tall = transposed >= 0 && !p->flat && p->rows.size >= TALL_LINES * line &&
-              count >= tuned_l2_bytes / staging_bytes &&
-              TALL_LINES * line * SHORT_ROW * staging_bytes <= TALL_STAGING_BYTES;
-    if (p->tall) line *= TALL_LINES;
-    /* Streamed runs start with the elements up to a line's end, which moves the others' places. */
-    const int64_t share = p->staged || (p->flat && p->rows.size > 1)
-                              ? grain * (p->tall ? TALL_LINES : 1)
-                          : p->stream ? most(4 * grain, count / STREAMED_TILES)
-                                      : divide_up(count, tasks);
-    int64_t room = round_up(share, MAP_LONGEST_STEP);
-    /* A plain copy may be of a repeated operand, which is staged once and must outlast the
-     * others' passage through L1. */
-    const int64_t budget = p->tall                               ? TALL_STAGING_BYTES
-                           : transposed < 0 && !converts(p->job) ? tuned_map_staging_bytes / 2
-                                                                 : tuned_map_staging_bytes;
-    if (staging_bytes) room = least(room, budget / staging_bytes / 64 * 64);
-    size_tiles(p, room, transposed >= 0 ? line : 1);
-    if (repeats && p->rows.size * p->columns.size * staging_bytes > tuned_map_repeated_bytes)
-        lengthen_tiles(p, staging_bytes,
-                       p->stream ? count / STREAMED_TILES + 1 : divide_up(count, tasks));
+static void choose_tiles(plan *p, int64_t count, int64_t tasks) {
+    const int continuing = continuing_axis(p);
+    p->margin = 0;
+    p->woven = false;
+    if (continuing >= 0) {
+        p->layers = take_axis(p, continuing);
+        size_woven_tiles(p);
+        return;
+    }
+    hasten_dense_axes(p);
+    const int64_t grain = 1 + 2 * WORK_PER_THREAD / (p->widest * most(p->job->cost, 1));
+    const int64_t room =
+        p->transposes ? size_transposing_tiles(p) : size_plain_tiles(p, count, tasks, grain);
+    if (p->staged && p->tile_columns == p->columns.size && rows_run_on(p)) p->flat = true;
+    if (p->staged & 1 && !can_drain(p)) p->stream = false;
+    if (!p->stream) p->margin = 0;
     p->copies_tiles = is_tile_copy(p);
     stack_layers(p, room);
+}
+
+/* `back` is how far the loops so far have moved each operand when they end. */
+static int add_loop(plan *p, const loop_axis *axis, int64_t extent, int64_t *back) {
+    tile_loop *loop = &p->loops[p->loop_count];
+    loop->count = divide_up(axis->size, extent);
+    for (int k = 0; k < p->job->count; k++) {
+        const int64_t step = loop->count > 1 ? axis->strides[k] * extent * stored_size(p, k) : 0;
+        loop->steps[k] = step - back[k];
+        back[k] += (loop->count - 1) * step;
+    }
+    p->tiles *= loop->count;
+    return p->loop_count++;
+}
+
+/* Transposing tiles go down first, which continues the runs that they read. */
+static void order_loops(plan *p) {
+    int64_t back[MAX_OPERANDS] = {0};
+    const bool goes_down = p->transposes && !p->skipped;
+    p->loop_count = 0;
+    p->tiles = 1;
+    if (goes_down) p->down = add_loop(p, &p->rows, p->tile_rows, back);
+    p->across = add_loop(p, &p->columns, p->tile_columns, back);
+    for (int i = 0; i < p->skipped; i++) add_loop(p, &p->outer[i], 1, back);
+    if (!goes_down) p->down = add_loop(p, &p->rows, p->tile_rows, back);
+    p->deep = add_loop(p, &p->layers, p->tile_layers, back);
+    for (int i = p->skipped; i < p->outer_count; i++) add_loop(p, &p->outer[i], 1, back);
 }
 
 /* The bytes of operands [first, end), with what is broadcast counted once. */
@@ -262,7 +389,7 @@ static int64_t footprint(const plan *p, int first, int end) {
         int64_t bytes = (int64_t)dtype_size(p->job->operands[k].staging.stored);
         for (int i = 0; i < p->outer_count; i++)
             if (p->outer[i].strides[k]) bytes *= p->outer[i].size;
-        total += least(bytes, INT64_MAX / 4 / MAX_OPERANDS);
+        total += least(bytes, INT64_MAX / 8 / MAX_OPERANDS);
     }
     return total;
 }
@@ -273,36 +400,48 @@ static bool is_in_place(const iteration *job) {
     return false;
 }
 
+/* `read` and `written` are bytes. Scattered rows gain from bypassing the cache sooner. A few rows
+ * or columns are streams, which the processor foresees. */
+static void choose_bypass(plan *p, int64_t read, int64_t written) {
+    const bool has_lines = p->columns.size >= SHORT_ROW || p->rows.strides[0] == p->columns.size;
+    const bool is_scattered =
+        p->transposes && has_lines && least(p->rows.size, p->columns.size) > FEW_ROWS;
+    const int64_t weight = is_scattered && p->columns.size > 2 * SHORT_ROW ? 2 : 1;
+    const bool is_huge = bypasses_cache(weight * read, weight * written);
+    p->stream = is_huge && !is_in_place(p->job);
+    p->looks_ahead = is_huge && is_scattered;
+    p->tall = is_scattered && !is_huge && read >= tuned_map_tall_bytes;
+}
+
+/* Runs take turns with each other, or with prefetching. */
 static void choose_streams(plan *p, int64_t read_bytes) {
     int inputs = 0;
     for (int k = 1; k < p->job->count; k++) inputs += !((p->staged | p->scalars) >> k & 1);
-    p->streams = streams_for(inputs);
-    p->turn = read_bytes >= interleaved_pass_bytes && inputs && !p->tall
-                  ? round_up(interleaved_turn_bytes / p->widest, MAP_LONGEST_STEP)
-                  : 0;
+    p->streams = p->looks_ahead ? 1 : streams_for(inputs);
+    const bool has_turns = p->looks_ahead ? !(p->staged & 1) || is_costly(p->job)
+                                          : read_bytes >= interleaved_pass_bytes && inputs &&
+                                                (!p->transposes || p->rows.size <= FEW_ROWS);
+    p->turn = has_turns ? round_up(interleaved_turn_bytes / p->widest, MAP_LONGEST_STEP) : 0;
 }
 
 void plan_iteration(plan *p, int64_t count, int workers) {
     const iteration *job = p->job;
-    const int64_t tasks = workers > 1 ? workers * (int64_t)tuned_map_tasks_per_worker : 1;
+    const int64_t worth = count / LEAST_TASK_WORK * p->widest / 4 * job->cost / workers;
+    const int64_t tasks =
+        workers > 1 ? workers * least(most(worth, 1), (int64_t)tuned_map_tasks_per_worker) : 1;
     atomic_init(&p->refusal, NULL);
     merge_axes(p);
     const int64_t read = footprint(p, 1, job->count), bytes = read + footprint(p, 0, 1);
     const bool is_huge = bypasses_cache(read, bytes - read);
-    p->stream = is_huge && !is_in_place(job);
-    choose_tiles(p, count, tasks, 1 + 2 * WORK_PER_THREAD / (p->widest * most(job->cost, 1)));
-    p->tiles_across = divide_up(p->columns.size, p->tile_columns);
-    p->tiles_down = divide_up(p->rows.size, p->tile_rows);
-    p->tiles_deep = divide_up(p->layers.size, p->tile_layers);
-    p->tiles = p->tiles_across * p->tiles_down * p->tiles_deep;
-    for (int i = 0; i < p->outer_count; i++) p->tiles *= p->outer[i].size;
+    choose_axes(p, count);
+    choose_bypass(p, read, bytes - read);
+    choose_tiles(p, count, tasks);
+    order_loops(p);
     p->tiles_per_task = divide_up(p->tiles, tasks);
 
     choose_streams(p, read);
-    const bool is_costly = job->cost >= (int64_t)tuned_costly_op;
     p->fetch_ahead = (!p->staged || p->staged_rows < p->tile_rows) && streams_need_prefetch &&
-                     (cheap_passes_need_prefetch ? is_huge : p->stream && is_costly);
-    p->fetch_result =
-        !p->stream && !p->tall && !(p->staged & 1) && should_fetch_result(bytes / workers);
+                     (cheap_passes_need_prefetch ? is_huge : p->stream && is_costly(job));
+    p->fetch_result = !p->stream && !(p->staged & 1) && should_fetch_result(bytes / workers);
     p->fetch_first = !((p->staged | p->scalars) & 2) && bytes / workers > 3 * tuned_l2_bytes;
 }

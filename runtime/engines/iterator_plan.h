@@ -4,14 +4,18 @@
 
 #include "runtime/engines/iterator.h"
 
-/* A transposed operand comes slowly from beyond L2 unless it is read several lines at a time. Such
- * tall tiles only fit L2. */
-enum { TALL_STAGING_BYTES = 80 << 10 };
+enum { MOST_STAGING_BYTES = 64 << 10, MOST_LOOPS = TN_MAX_RANK + 3 };
 
 typedef struct {
     int64_t size;
     int64_t strides[MAX_OPERANDS];
 } loop_axis;
+
+/* A loop over tiles. Its steps, in bytes, also go back to the start of the loops inside it. */
+typedef struct {
+    int64_t count;
+    int64_t steps[MAX_OPERANDS];
+} tile_loop;
 
 /* A tile is a stack of matrices, its layers. It has several only if they are whole. */
 typedef struct {
@@ -20,17 +24,34 @@ typedef struct {
     int outer_count;
     int skipped; /* the first outer axes, which are looped over before the rows */
     int64_t tile_layers, tile_rows, tile_columns;
-    int64_t tiles_deep, tiles_down, tiles_across, tiles, tiles_per_task;
+    int64_t margin;              /* columns that a tile shares with the next: see drained_rows */
+    tile_loop loops[MOST_LOOPS]; /* the innermost first */
+    int loop_count;
+    int across, down, deep; /* the loops over columns, rows and layers */
+    int64_t tiles, tiles_per_task;
     int64_t staged_rows;      /* a layer's, or fewer if they repeat */
     unsigned staged, scalars; /* a bit for each operand */
+    bool transposes;          /* some operand is contiguous down the rows */
+    bool woven;               /* the layers continue the result's rows */
+    bool looks_ahead;         /* the next tile is prefetched */
+    bool tall;                /* or else the rows of this one, each just before its turn */
     bool flat;                /* one kernel call takes all the staged rows */
     bool copies_tiles;        /* straight from the input to the output, with no kernel */
     int64_t widest;           /* the bytes of an element, as the kernel sees it */
     int64_t streams;          /* of each input */
     int64_t turn;             /* the elements by which short runs advance in turn, or 0 */
-    bool tall, stream, fetch_ahead, fetch_result, fetch_first;
+    bool stream, fetch_ahead, fetch_result, fetch_first;
     _Atomic(const char *) refusal;
 } iterator_plan;
+
+/* Whether rows so many bytes apart fall into a few sets of the cache. */
+static inline bool is_crowded(int64_t stride) { return stride % 512 == 0; }
+
+static inline bool is_copy(const iteration *job) {
+    const staging *to = &job->operands[0].staging;
+    return job->kernel == copy_slots[to->stored].run && !to->convert &&
+           !job->operands[1].staging.convert;
+}
 
 /* Whether the job has at most two axes once they are merged. It then fills in `rows` and `columns`.
  */

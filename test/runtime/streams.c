@@ -60,10 +60,7 @@ static float value_at(const Operand *o, int64_t position) {
                  position / dims[2] / dims[1] * o->strides[0]];
 }
 
-static void check_elementwise(void) {
-    const tn_dtype dtype = some_dtype();
-    const tn_shape shape = some_shape();
-    const Operand a = operand_of(dtype, shape, below(7)), b = operand_of(dtype, shape, below(7));
+static void check_pair(Operand a, Operand b) {
     const float *copied = tn_data(tn_cast(tn_copy(a.x), TN_F32));
     const double *cast = tn_data(tn_cast(a.x, TN_F64));
     const float *difference = tn_data(tn_cast(tn_subtract(a.x, b.x), TN_F32));
@@ -74,6 +71,35 @@ static void check_elementwise(void) {
         wrong += copied[i] != x || cast[i] != x || difference[i] != x - y || is_less[i] != (x < y);
     }
     ck_assert_int_eq(wrong, 0);
+}
+
+static void check_elementwise(void) {
+    const tn_dtype dtype = some_dtype();
+    const tn_shape shape = some_shape();
+    const Operand a = operand_of(dtype, shape, below(7));
+    check_pair(a, operand_of(dtype, shape, below(7)));
+}
+
+/* Both sides are long enough for several tiles, which overlap where they bypass the cache. */
+static void check_transposed(void) {
+    const tn_dtype dtype = some_dtype();
+    const tn_shape shape = TN_SHAPE(1, 9 + below(120), 129 + below(200));
+    const Operand a = operand_of(dtype, shape, 1);
+    check_pair(a, operand_of(dtype, shape, below(7)));
+    if (dtype == TN_BF16) EXPECT_SAME(tn_sin(a.x), tn_sin(tn_copy(a.x)));
+}
+
+static void check_permuted(void) {
+    const tn_shape shape = TN_SHAPE(2 + below(20), 1 + below(40), 1 + below(below(2) ? 6 : 150));
+    const Operand a = operand_of(some_dtype(), shape, below(4));
+    const int first = (int)below(3), second = (first + 1 + (int)below(2)) % 3;
+    const int order[] = {first, second, 3 - first - second};
+    Operand b = {tn_permute(a.x, TN_AXES(order[0], order[1], order[2])), shape, a.values, {0}};
+    for (int i = 0; i < 3; i++) {
+        b.shape.dims[i] = shape.dims[order[i]];
+        b.strides[i] = a.strides[order[i]];
+    }
+    check_pair(b, operand_of(tn_dtype_of(a.x), b.shape, 0));
 }
 
 static void check_join(void) {
@@ -167,9 +193,10 @@ TEST(wide_columns_reduce_as_rows_do) {
     EXPECT_SAME(tn_argmax(x, 0, TN_I64), tn_argmax(rows, 1, TN_I64));
 }
 
-LOOP_TEST(streamed_passes_give_every_element, 5) {
+LOOP_TEST(streamed_passes_give_every_element, 7) {
     static void (*const checks[])(void) = {check_elementwise, check_join, check_indexing,
-                                           check_rows, check_pad};
+                                           check_rows,        check_pad,  check_transposed,
+                                           check_permuted};
     state = (uint64_t)_i;
     for (int isa = 0; use_nth_isa(isa); isa++) {
         for (int trial = 0; trial < TRIALS; trial++) {
@@ -178,6 +205,7 @@ LOOP_TEST(streamed_passes_give_every_element, 5) {
             interleaved_pass_bytes = 1;
             if (below(2)) streamed_pass_bytes = 1;
             if (below(2)) interleaved_run_bytes = 600;
+            if (below(2)) tuned_map_whole_rows_bytes = tuned_map_tall_bytes = 1024;
             if (below(2)) tuned_moved_block_bytes = 1024;
             checks[_i]();
             tuning_reset();

@@ -8,8 +8,9 @@
 
 #include "autodiff/subgraph.h"
 
-/* A scalar function of the values and vectors. The slopes hold two kinds of thing still, which is
- * right only if moving them cannot make the target depend on the basis. A probe moves them. */
+/* A scalar function of the values and vectors. The slopes treat the gradients at cuts, and the side
+ * inputs, as constants. That is right only if moving them cannot make the target depend on the
+ * basis, so a probe moves them. */
 typedef enum {
     TARGET,              /* of the sweep */
     PROBE_OF_CUTS,       /* the same, with random gradients at the cuts */

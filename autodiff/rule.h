@@ -104,6 +104,9 @@ tn_tensor *sum_to_shape(tn_tensor *terms, const tn_shape *shape);
 tn_tensor *times_slope(tn_tensor *(*by_slope)(tn_tensor *, tn_tensor *), tn_tensor *gradient,
                        tn_tensor *y);
 
+/* What a custom op's callback makes of a contiguous gradient. */
+tn_tensor *run_backward_callback(const backward *b, tn_tensor *incoming);
+
 /* conj(x), or `x` itself if it is real. */
 tn_tensor *conjugated(tn_tensor *x);
 

@@ -21,6 +21,11 @@ void drop_kept_gradients(tape *t) {
     }
 }
 
+answer holds_anywhere(tn_tensor *condition) {
+    const double holds = tn_item(tn_any(condition, TN_ALL_AXES, 0));
+    return holds == 0 ? NO : holds == 1 ? YES : FAILED;
+}
+
 tn_tensor *random_direction(tn_rng *rng, tn_dtype dtype, tn_shape shape) {
     tn_tensor *real = tn_random_normal(rng, part_dtype(dtype), shape, 0, 1);
     if (!dtype_in(dtype, DTYPES_COMPLEX)) return real;
@@ -35,13 +40,12 @@ static unsigned followed_by(const value *operand) {
 }
 
 static tn_tensor *run_custom_rule(const record *r, size_t operand, tn_tensor *gradient) {
-    const backward b = {.gradient = gradient,
-                        .result = r->result.saved,
+    const backward b = {.result = r->result.saved,
                         .attributes = r->attributes,
                         .operand = operand,
                         .count = r->count,
                         .record = r};
-    return partial_of(OP_custom, operand)->gradient(&b);
+    return run_backward_callback(&b, gradient);
 }
 
 static tn_tensor *elementwise_backward(const tn_backward_call *call, void *original) {
@@ -52,25 +56,30 @@ static tn_tensor *elementwise_backward(const tn_backward_call *call, void *origi
                  conjugated(run_custom_rule(r, call->operand, tn_ones_like(call->gradient))));
 }
 
-/* 1 or 0, or NaN after an error. */
-static double is_elementwise(record *r) {
+/* Powers of two, or i times them, scale a linear function without any rounding. */
+static tn_tensor *exact_factors(const tn_tensor *y) {
+    tn_rng rng = tn_rng_from_seed(0);
+    tn_tensor *powers = tn_pow(tn_int(2), tn_random_integers(&rng, TN_I32, y->shape, 0, 13));
+    powers = tn_divide(tn_cast(powers, part_dtype(y->dtype)), tn_num(64));
+    return dtype_in(y->dtype, DTYPES_COMPLEX) ? tn_complex(tn_zeros_like(powers), powers) : powers;
+}
+
+static answer mixes_elements(record *r) {
     const custom_attributes *custom = r->attributes;
     const tn_tensor *y = r->result.saved;
-    tn_rng rng = tn_rng_from_seed(0);
-    for (size_t i = 0; i < r->count; i++) {
+    answer mixes = NO;
+    for (size_t i = 0; mixes == NO && i < r->count; i++) {
         const tn_tensor *x = r->operands[i].saved;
         if (!followed_by(&r->operands[i])) continue;
         if (!custom->backward || x->dtype != y->dtype || !same_shape(&x->shape, &y->shape))
-            return 0;
-        const tn_backward_call call = {.gradient = random_direction(&rng, y->dtype, y->shape),
-                                       .operand = i};
+            return YES;
+        const tn_backward_call call = {.gradient = exact_factors(y), .operand = i};
         tn_tensor *given = run_custom_rule(r, i, call.gradient);
         tn_tensor *error = tn_abs(tn_subtract(elementwise_backward(&call, r), given));
         tn_tensor *bound = tn_multiply(tn_abs(given), tn_num(64 * epsilon_of(y->dtype)));
-        const double differs = tn_item(tn_any(tn_greater(error, bound), TN_ALL_AXES, 0));
-        if (differs != 0) return 1 - differs;
+        mixes = holds_anywhere(tn_greater(error, bound));
     }
-    return 1;
+    return mixes;
 }
 
 /* Finding the calls. */
@@ -84,29 +93,58 @@ static bool may_be_cut(const record *r) {
     return partial_of(r->op, 0)->flags & (MAY_MEET_TIES | IS_OPAQUE);
 }
 
-/* Sets `follows` in the records of a call's results. False after an error. */
-static bool mark_call(subgraph *g, record *r, bool cuts_factorizations) {
+static void mark_results(record *r, unsigned follows, bool moves) {
+    for (; r; r = r->next_result) {
+        r->follows = (uint8_t)follows;
+        r->moves = moves;
+    }
+}
+
+/* From the target backwards: what reaches it, and what the factorized matrix depends on. */
+static void mark_ancestors(const subgraph *g) {
+    for (size_t i = 0; i < g->count; i++) {
+        g->calls[i]->moves = g->calls[i] == g->factorization;
+        g->calls[i]->reaches_target = i + 1 == g->count;
+    }
+    for (size_t i = g->count; i--;) {
+        const record *r = g->calls[i];
+        for (const value *v = r->operands; v < r->operands + r->count; v++) {
+            record *maker = v->origin ? v->origin->first_result : NULL;
+            if (!maker) continue;
+            maker->moves |= r->moves;
+            maker->reaches_target |= r->reaches_target;
+        }
+    }
+}
+
+/* From the sources forwards. False after an error. */
+static bool mark_call(subgraph *g, record *r, int *joined) {
     unsigned follows = 0;
-    for (size_t i = 0; i < r->count; i++) follows |= followed_by(&r->operands[i]);
+    bool moves = r->moves, has_side_input = false;
+    for (const value *v = r->operands; v < r->operands + r->count; v++) {
+        if (!v->origin) continue;
+        follows |= r->reaches_target ? v->origin->follows : 0;
+        moves |= v->origin->moves;
+        has_side_input |= v->origin->moves && !v->origin->follows;
+    }
     if (follows && r->op == OP_custom) {
-        const double stays = follows == FOLLOWS_VALUES ? is_elementwise(r) : 0;
-        if (stays == 0) follows = 0;
-        if (stays != 0 && stays != 1) return false;
-    } else if (follows && cuts_factorizations && may_be_cut(r)) {
+        const answer is_cut = follows == FOLLOWS_VALUES ? mixes_elements(r) : YES;
+        if (is_cut == FAILED) return false;
+        if (is_cut) follows = 0;
+    } else if (follows && may_be_cut(r) && (*joined)-- <= 0) {
         follows = 0;
         g->has_cut_factorization = true;
     }
-    for (size_t i = 0; follows && i < r->count; i++)
-        g->has_side_inputs |= r->operands[i].origin && !followed_by(&r->operands[i]);
+    g->has_side_inputs |= follows && has_side_input;
     if (r == g->factorization) follows = FOLLOWS_VECTORS;
     if (follows & FOLLOWS_VECTORS && dtype_in(r->result.dtype, DTYPES_INEXACT))
         g->epsilon = fmax(g->epsilon, epsilon_of(r->result.dtype));
-    for (record *each = r; each; each = each->next_result) each->follows = follows;
+    mark_results(r, follows, moves);
     if (has_same_values(r, g)) r->follows = FOLLOWS_VALUES;
     return true;
 }
 
-bool find_subgraph(subgraph *g, const backward *b, bool cuts_factorizations) {
+bool find_subgraph(subgraph *g, const backward *b, int joined) {
     /* The tapes that a sweep pauses have other records for the same result. */
     observer *watcher = current_thread()->observers;
     while (find_record((tape *)watcher, b->result->id) != b->record) watcher = watcher->next;
@@ -119,7 +157,8 @@ bool find_subgraph(subgraph *g, const backward *b, bool cuts_factorizations) {
     if (!g->calls) return false;
     size_t at = g->count;
     for (record *r = g->target->first_result; r; r = r->earlier) g->calls[--at] = r;
-    while (at < g->count && mark_call(g, g->calls[at], cuts_factorizations)) at++;
+    mark_ancestors(g);
+    while (at < g->count && mark_call(g, g->calls[at], &joined)) at++;
     return at == g->count;
 }
 
@@ -245,7 +284,8 @@ static bool is_root(const record *r, const subgraph *g) {
 /* The twin of a root is a product of the source, whose value is never read. */
 static bool move_roots(tape *copy, const subgraph *g, const record *call, tn_rng *rng) {
     for (const value *v = call->operands; v < call->operands + call->count; v++) {
-        if (!v->origin || !is_root(v->origin->first_result, g) || twin_of(copy, v->origin))
+        if (!v->origin || !v->origin->moves || !is_root(v->origin->first_result, g) ||
+            twin_of(copy, v->origin))
             continue;
         tn_tensor *moved = tn_multiply(tn_cast(copy->sources[0]->result.saved, v->dtype),
                                        random_direction(rng, v->dtype, shape_of_value(v)));
@@ -262,7 +302,7 @@ tn_tape *copy_from_side_inputs(const subgraph *g) {
     bool going = copy;
     for (size_t i = 0; going && i < g->count; i++) {
         record *r = g->calls[i];
-        going = is_root(r, g) || has_same_values(r, g) ||
+        going = !r->reaches_target || is_root(r, g) || has_same_values(r, g) ||
                 (move_roots(copy, g, r, &rng) && copy_call(copy, r));
     }
     return finish_copy(g, handle, going);

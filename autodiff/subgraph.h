@@ -9,7 +9,8 @@
 
 #include "autodiff/tape.h"
 
-/* The bits of a record's `follows`. */
+/* The bits of a record's `follows`, which is 0 outside the subgraph. A record `moves` if it depends
+ * on a source on which the factorized matrix depends. */
 enum { FOLLOWS_VALUES = 1, FOLLOWS_VECTORS = 2 };
 
 /* The gradient that a sweep found for one operand of a call. */
@@ -35,13 +36,14 @@ typedef struct {
     size_t count;
     double epsilon; /* of the coarsest dtype that the vectors pass through */
     bool has_cut_factorization;
-    /* A side input is a watched operand of one of the calls, which the subgraph does not make. */
+    /* A side input is an operand of one of the calls that moves, but lies outside the subgraph. */
     bool has_side_inputs;
 } subgraph;
 
-/* Other calls of the factorization on the same operand count as having the same values. A tape has
- * one subgraph at a time. False after an error; free it in either case. */
-bool find_subgraph(subgraph *g, const backward *b, bool cuts_factorizations);
+/* Takes in the first `joined` of the later factorizations. Other calls on the same operand count as
+ * having the same values. A tape has one subgraph at a time. False after an error; free it in
+ * either case. */
+bool find_subgraph(subgraph *g, const backward *b, int joined);
 void free_subgraph(const subgraph *g);
 
 /* Each gives a tape that has recorded the calls, or NULL after an error. The sources of the first
@@ -50,6 +52,11 @@ void free_subgraph(const subgraph *g);
 tn_tape *copy_from_values(const subgraph *g);
 tn_tape *copy_from_vectors(const subgraph *g);
 tn_tape *copy_from_side_inputs(const subgraph *g);
+
+typedef enum { NO, YES, FAILED } answer;
+
+/* Whether any element of a condition holds. */
+answer holds_anywhere(tn_tensor *condition);
 
 /* Normal deviates of any floating-point or complex dtype. */
 tn_tensor *random_direction(tn_rng *rng, tn_dtype dtype, tn_shape shape);

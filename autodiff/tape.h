@@ -25,7 +25,8 @@ typedef struct record {
     struct slices *slices; /* the terms of that gradient that are indexed slices */
     const void *attributes;
     op_id op;
-    unsigned follows; /* while the tape has a subgraph; see subgraph.h */
+    uint8_t follows; /* these three are the marks of subgraph.h */
+    bool moves, reaches_target;
     size_t count;
     value result, operands[];
 } record;

@@ -1,3 +1,4 @@
+#include "autodiff/subgraph.h"
 #include "autodiff/taint.h"
 
 static tn_tensor *checked(const backward *b, tn_tensor *gradient, const char *name) {
@@ -11,26 +12,33 @@ static tn_tensor *checked(const backward *b, tn_tensor *gradient, const char *na
                   tn_dtype_name(dtype), SHAPE_TEXT(shape));
 }
 
-/* A backward pass is linear in its gradient. So an outer tape that follows that gradient, but not
- * what the callback made of it, would find a derivative that is wrong, unless that is all zeros. */
-static tn_tensor *tainted_if_hidden(thread_state *thread, tn_tensor *made, tn_tensor *incoming) {
-    bool is_hidden = false;
-    for (const observer *watcher = thread->observers; made && watcher; watcher = watcher->next)
-        is_hidden |= !watcher->paused && origin_of((const tape *)watcher, incoming) &&
-                     !origin_of((const tape *)watcher, made);
-    if (!is_hidden || made->is_stopped) return made;
-    const double non_zeros = tn_item(tn_count_non_zero(made, TN_ALL_AXES, 0));
-    if (non_zeros == 0) return made;
-    tn_tensor *own = non_zeros > 0 ? tn_copy(made) : NULL;
-    return own && !announce_transfer(thread, own, incoming, false, "gradients") ? own : NULL;
+/* A backward pass is linear in its gradient. If `witness`, which watches that gradient, could not
+ * follow it to what the callback made, then outer tapes would find wrong derivatives of that,
+ * unless it is all zeros. */
+static tn_tensor *tainted_if_hidden(const backward *b, tn_tape *witness, tn_tensor *made) {
+    thread_state *thread = current_thread();
+    const tape *t = find_tape(thread, witness, "gradients");
+    if (!t) return NULL;
+    const bool is_seen = !made || made->is_stopped || t->stale || origin_of(t, made);
+    tn_tape_end(witness);
+    const answer is_hidden = is_seen ? NO : holds_anywhere(tn_not_equal(made, tn_num(0)));
+    if (is_hidden != YES) return is_hidden == NO ? made : NULL;
+    /* A constant gradient may scale what ops make of the inputs. */
+    bool is_constant = true;
+    for (const observer *watcher = thread->observers; watcher; watcher = watcher->next)
+        is_constant &= watcher->paused || !origin_of((const tape *)watcher, b->gradient);
+    tn_tensor *own = tn_copy(is_constant ? made : tn_stop_gradient(made));
+    const bool is_tainted = own &&
+                            !announce_transfer(thread, own, b->gradient, false, "gradients") &&
+                            !announce_transfer(thread, own, b->result, false, "gradients");
+    return is_tainted ? own : NULL;
 }
 
-static tn_tensor *custom_gradient(const backward *b) {
+tn_tensor *run_backward_callback(const backward *b, tn_tensor *incoming) {
     const custom_attributes *custom = b->attributes;
     if (!custom->backward)
         return REFUSE("gradients", TN_ERROR_ARGUMENT, "%s has no backward callback", custom->name);
     thread_state *thread = current_thread();
-    tn_tensor *incoming = made_contiguous(b->gradient);
     tn_tensor **inputs =
         incoming ? memory_allocate_array(thread, b->count, sizeof(tn_tensor *), "gradients") : NULL;
     if (!inputs) return NULL;
@@ -41,7 +49,14 @@ static tn_tensor *custom_gradient(const backward *b) {
     tn_tensor *gradient = custom->backward(&call, custom->user);
     gradient = callback_end(&c, gradient, "the backward callback of ", custom->name);
     memory_free(thread, inputs);
-    return tainted_if_hidden(thread, checked(b, gradient, custom->name), incoming);
+    return checked(b, gradient, custom->name);
+}
+
+static tn_tensor *custom_gradient(const backward *b) {
+    tn_tensor *incoming = made_contiguous(b->gradient);
+    if (!is_observed(current_thread())) return run_backward_callback(b, incoming);
+    tn_tape *witness = tn_tape_begin(&incoming, 1);
+    return witness ? tainted_if_hidden(b, witness, run_backward_callback(b, incoming)) : NULL;
 }
 
 const rule custom_rule = {{{custom_gradient, READS_ALL | READS_RESULT | IS_OPAQUE}}};

@@ -64,12 +64,17 @@ static tn_tensor *vanishes_at(tn_tensor *x, double end, tn_tensor *parameter) {
     return tn_logical_and(tn_equal(x, tn_num(end)), tn_greater(parameter, tn_num(1)));
 }
 
+/* Elsewhere it is 1. A parameter of 0 would give NaNs, which higher derivatives let through. */
+static tn_tensor *one_less_where(tn_tensor *vanishes, tn_tensor *parameter) {
+    return tn_where(vanishes, minus_one(parameter), tn_num(1));
+}
+
 static tn_tensor *gamma_density_x(const backward *b) {
     tn_tensor *inside =
         chain(chain(b->gradient, b->result), minus_one(log_power_slope(b->x, b->y)));
-    tn_tensor *at_zero =
-        chain(b->gradient, tn_subtract(gamma_density(minus_one(b->x), b->y), b->result));
-    return tn_where(vanishes_at(b->y, 0, b->x), at_zero, inside);
+    tn_tensor *vanishes = vanishes_at(b->y, 0, b->x);
+    tn_tensor *lower = gamma_density(one_less_where(vanishes, b->x), b->y);
+    return tn_where(vanishes, chain(b->gradient, tn_subtract(lower, b->result)), inside);
 }
 
 const rule igamma_slope_rule = {{{NULL, 0}, {igamma_mixed, READS_XY}}};
@@ -85,12 +90,12 @@ static tn_tensor *beta_density_x(const backward *b) {
     tn_tensor *weighted = chain(b->gradient, b->result);
     tn_tensor *inside = chain(weighted, tn_subtract(rising, falling));
     tn_tensor *scaled = chain(b->gradient, minus_one(tn_add(b->x, b->y)));
-    tn_tensor *at_zero = tn_subtract(chain(scaled, beta_density(minus_one(b->x), b->y, b->z)),
-                                     chain(weighted, falling));
-    tn_tensor *at_one = tn_subtract(chain(weighted, rising),
-                                    chain(scaled, beta_density(b->x, minus_one(b->y), b->z)));
-    return tn_where(vanishes_at(b->z, 0, b->x), at_zero,
-                    tn_where(vanishes_at(b->z, 1, b->y), at_one, inside));
+    tn_tensor *is_start = vanishes_at(b->z, 0, b->x), *is_end = vanishes_at(b->z, 1, b->y);
+    tn_tensor *lower_a = beta_density(one_less_where(is_start, b->x), b->y, b->z);
+    tn_tensor *lower_b = beta_density(b->x, one_less_where(is_end, b->y), b->z);
+    tn_tensor *at_zero = tn_subtract(chain(scaled, lower_a), chain(weighted, falling));
+    tn_tensor *at_one = tn_subtract(chain(weighted, rising), chain(scaled, lower_b));
+    return tn_where(is_start, at_zero, tn_where(is_end, at_one, inside));
 }
 
 const rule incomplete_beta_rule = {{{NULL, 0}, {NULL, 0}, {incomplete_beta_x, READS_XYZ}}};

@@ -21,17 +21,18 @@ static tn_tensor *square_basis(tn_tensor *q, int64_t rows) {
     return factors[1];
 }
 
-/* As q moves, the other columns N must stay orthonormal and orthogonal to it. With C = q^H N, which
- * is 0 here, N - q C + N C^H C / 2 does to second order. */
+/* As q moves from q0, the other columns N must stay orthonormal and orthogonal to it. Those of
+ * N - (q + q0) (I + q^H q0)^-1 q^H N do, and here they are N. */
 static tn_tensor *completed(tn_tensor *q) {
     if (!q) return NULL;
     const int64_t rows = q->shape.dims[q->shape.rank - 2];
     const int64_t columns = q->shape.dims[q->shape.rank - 1];
     if (rows == columns) return q;
     tn_tensor *rest = tn_slice(square_basis(q, rows), -1, columns, rows, 1);
-    tn_tensor *overlap = adjoint_times(q, rest);
-    tn_tensor *drift = tn_subtract(tn_multiply(times_adjoint(rest, overlap), tn_num(0.5)), q);
-    return tn_concat((tn_tensor *[]){q, tn_add(rest, tn_matmul(drift, overlap))}, 2, -1);
+    tn_tensor *start = tn_stop_gradient(q);
+    tn_tensor *sums = tn_add(tn_eye(q->dtype, columns, columns), adjoint_times(q, start));
+    tn_tensor *drift = tn_matmul(tn_add(q, start), tn_solve(sums, adjoint_times(q, rest)));
+    return tn_concat((tn_tensor *[]){q, tn_subtract(rest, drift)}, 2, -1);
 }
 
 tn_tensor *tn_qr_complete(tn_tensor *a, tn_tensor **q) {

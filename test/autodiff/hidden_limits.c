@@ -71,6 +71,15 @@ LOOP_TEST(custom_ops_keep_the_gradient_exact, COUNT_OF(twins)) {
     EXPECT_CLOSE(derivative(twins[_i][0], a, seed), derivative(twins[_i][1], a, seed), 1e-13);
 }
 
+TEST(so_they_do_under_an_outer_tape) {
+    tn_tensor *a = tied_matrices(TN_F64), *seed = noise(TN_F64, tn_shape_of(a)), *second;
+    tn_tape *outer = tn_tape_begin(&a, 1);
+    tn_tensor *gradient = derivative(f_is_custom, a, seed);
+    EXPECT_CLOSE(gradient, derivative(cube_twin, a, seed), 1e-13);
+    tn_gradients(outer, gradient, &second, 1);
+    EXPECT_ERROR(TN_ERROR_STATE, "computes through pointers");
+}
+
 static tn_tensor *visible_cubed(tn_tensor *x) {
     static matrix_fn *const function = cubed;
     return as_custom(x, &function, visible_backward);
@@ -83,6 +92,28 @@ TEST(callbacks_made_of_ops_keep_the_second_derivative_exact) {
     tn_tensor *a = tied_matrices(TN_F64), *seed = noise(TN_F64, tn_shape_of(a));
     EXPECT_CLOSE(second_derivative(all_is_visible, a, seed, seed),
                  second_derivative(loss_twin, a, seed, seed), 1e-12);
+}
+
+static tn_tensor *cancelling_backward(const tn_backward_call *call, void *user) {
+    (void)user;
+    return tn_subtract(call->gradient, tn_multiply(call->gradient, tn_square(call->result)));
+}
+static tn_tensor *failing_backward(const tn_backward_call *call, void *user) {
+    (void)call, (void)user;
+    return NULL;
+}
+static tn_tensor *steep_tanh(tn_tensor *w) { return tn_tanh(tn_multiply(w, tn_num(3))); }
+static tn_tensor *custom_tanh(tn_tensor *w) {
+    static matrix_fn *const function = tn_tanh;
+    as_custom(w, &function, failing_backward); /* the target ignores it */
+    return as_custom(tn_multiply(w, tn_num(3)), &function, cancelling_backward);
+}
+static tn_tensor *with_custom_tanh(tn_tensor *a) { return of_eigenvalues(a, custom_tanh); }
+static tn_tensor *with_tanh(tn_tensor *a) { return of_eigenvalues(a, steep_tanh); }
+
+TEST(an_elementwise_backward_pass_may_cancel) {
+    tn_tensor *a = tied_matrices(TN_F64), *seed = noise(TN_F64, tn_shape_of(a));
+    EXPECT_CLOSE(derivative(with_custom_tanh, a, seed), derivative(with_tanh, a, seed), 1e-12);
 }
 
 static tn_tensor *custom_mixes_values(tn_tensor *a) { return of_eigenvalues(a, hidden_over_sum); }

@@ -183,8 +183,8 @@ TEST(the_order_of_derivatives_is_limited) {
     tn_tensor *a = tn_eye(TN_F64, 2, 2), *along = noise(TN_F64, TN_SHAPE(2, 2));
     EXPECT_CLOSE(higher_derivative(inverse, a, along, 3),
                  higher_derivative(inverse_twin, a, along, 3), 1e-12);
-    ck_assert_ptr_null(higher_derivative(inverse, a, along, 5));
-    EXPECT_ERROR(TN_ERROR_RANGE, "past the fourth");
+    ck_assert_ptr_null(higher_derivative(inverse, a, along, 4));
+    EXPECT_ERROR(TN_ERROR_RANGE, "past the third");
 }
 
 static tn_tensor *shifted_root(tn_tensor *w) { return tn_rsqrt(tn_add(w, tn_num(1e-4))); }
@@ -239,6 +239,83 @@ TEST(a_later_factorization_may_depend_on_the_basis) {
     tn_tensor *a = tied_matrices(TN_F64);
     EXPECT_CLOSE(derivative(generalized_eigenvalue, a, tn_num(1)),
                  derivative(generalized_eigenvalue_twin, a, tn_num(1)), 1e-13);
+}
+
+/* z sqrt(z^-1 b z^-H) z^H is a geometric mean. Only its inner factorization sees the basis. */
+static tn_tensor *two_means_with_four(tn_tensor *a) {
+    for (int i = 0; i < 2; i++) {
+        tn_tensor *v, *roots = tn_expand_dims(tn_sqrt(tn_eigh(hermitian(a), &v)), -2);
+        tn_tensor *z = tn_multiply(v, roots), *undo = tn_divide(v, roots);
+        tn_tensor *inner = tn_multiply(tn_matmul(adjoint(undo), undo), tn_num(4));
+        a = tn_matmul(tn_matmul(z, of_eigenvalues(inner, tn_sqrt)), adjoint(z));
+    }
+    return a;
+}
+static tn_tensor *mean_with_four(tn_tensor *w) { return tn_multiply(tn_sqrt(w), tn_num(2)); }
+static tn_tensor *two_means_twin(tn_tensor *a) {
+    return of_eigenvalues(of_eigenvalues(a, mean_with_four), mean_with_four);
+}
+
+TEST(only_the_factorizations_that_matter_are_differentiated_again) {
+    tn_tensor *a = tied_matrices(TN_F64), *seed = noise(TN_F64, tn_shape_of(a));
+    EXPECT_CLOSE(derivative(two_means_with_four, a, seed), derivative(two_means_twin, a, seed),
+                 1e-13);
+}
+
+TEST(a_learned_gain_may_start_at_one) {
+    tn_tensor *a = tied_matrices(TN_F64), *seed = noise(TN_F64, tn_shape_of(a));
+    tn_tensor *sources[] = {a, ONES(TN_F64, 4)}, *gradients[2], *v;
+    tn_tape *tape = tn_tape_begin(sources, 2);
+    tn_tensor *weights = tn_multiply(cubed(tn_eigh(hermitian(a), &v)), sources[1]);
+    EXPECT_OK(tn_vjp(tape, compose(v, weights, adjoint(v)), seed, gradients, 2));
+    EXPECT_CLOSE(gradients[0], derivative(cube_twin, a, seed), 1e-13);
+}
+
+TEST(small_values_beside_a_huge_one_need_not_tie) {
+    tn_tensor *a = tn_matrix_diag(VECTOR(TN_F32, 1, 1.5, 3, 4e6));
+    tn_tensor *seed = noise(TN_F32, TN_SHAPE(4, 4));
+    EXPECT_CLOSE(derivative(inverse, a, seed), derivative(inverse_twin, a, seed), 1e-6);
+}
+
+TEST(no_gap_spoils_the_second_derivative) {
+    tn_tensor *u = basis(TN_F64, 3, 3), *seed = noise(TN_F64, TN_SHAPE(3, 3));
+    for (int exponent = -52; exponent < 0; exponent += 2) {
+        tn_tensor *a = compose(u, VECTOR(TN_F64, 1, 1 + ldexp(1, exponent), 3), adjoint(u));
+        EXPECT_CLOSE(second_derivative(inverse, a, seed, seed),
+                     second_derivative(inverse_twin, a, seed, seed), 2e-4);
+    }
+}
+
+static tn_tensor *null_projector(tn_tensor *a) {
+    tn_tensor *q;
+    tn_qr_complete(a, &q);
+    q = tn_slice(q, 1, 2, 4, 1);
+    return tn_matmul(tn_matmul(q, adjoint(q)), tn_sin(a));
+}
+static tn_tensor *null_projector_twin(tn_tensor *a) {
+    return tn_subtract(tn_sin(a), tn_matmul(a, tn_solve(tn_matmul(adjoint(a), a),
+                                                        tn_matmul(adjoint(a), tn_sin(a)))));
+}
+
+TEST(a_completed_basis_has_derivatives_of_any_order) {
+    tn_tensor *a = tn_add(basis(TN_C128, 4, 2), tn_num(0.2)),
+              *along = noise(TN_C128, TN_SHAPE(4, 2));
+    EXPECT_CLOSE(higher_derivative(null_projector, a, along, 3),
+                 higher_derivative(null_projector_twin, a, along, 3), 1e-11);
+}
+
+/* The rules of these have a branch for the ends of the domain, which is not taken here. */
+static tn_tensor *special(tn_tensor *y) {
+    tn_tensor *two = tn_full(TN_F64, TN_SCALAR, 2), *x = tn_sigmoid(y);
+    return tn_add(tn_igamma(two, x), tn_incomplete_beta(two, two, x));
+}
+static tn_tensor *special_of_inverse(tn_tensor *a) { return special(inverse(a)); }
+static tn_tensor *special_twin(tn_tensor *a) { return special(inverse_twin(a)); }
+
+TEST(later_ops_are_differentiated_to_a_higher_order) {
+    tn_tensor *a = tied_matrices(TN_F64), *seed = noise(TN_F64, tn_shape_of(a));
+    EXPECT_CLOSE(second_derivative(special_of_inverse, a, seed, seed),
+                 second_derivative(special_twin, a, seed, seed), 1e-12);
 }
 
 static bool attempt(void *f) {

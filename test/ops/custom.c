@@ -110,6 +110,10 @@ static tn_tensor *stopped_backward(const tn_backward_call *call, void *user) {
     return tn_stop_gradient(scale_backward(call, user));
 }
 
+static tn_tensor *custom_alone(tn_tensor *const *inputs, size_t count, void *op) {
+    return tn_custom(inputs, count, op);
+}
+
 static tn_tensor *square_of_custom(tn_tensor *const *inputs, size_t count, void *op) {
     return tn_square(tn_custom(inputs, count, op));
 }
@@ -122,6 +126,8 @@ TEST(a_backward_pass_through_pointers_has_no_derivative) {
     ck_assert_ptr_null(tn_jvp(&x, &x, 1, square_of_custom, &op));
     EXPECT_ERROR(TN_ERROR_STATE, "computes through pointers");
     tn_hvp(&x, &x, 1, square_of_custom, &op, &curvature);
+    EXPECT_ERROR(TN_ERROR_STATE, "computes through pointers");
+    tn_hvp(&x, &x, 1, custom_alone, &op, &curvature);
     EXPECT_ERROR(TN_ERROR_STATE, "computes through pointers");
     op.backward = stopped_backward;
     EXPECT_VALUES(tn_jvp(&x, &x, 1, square_of_custom, &op), 0, 0);

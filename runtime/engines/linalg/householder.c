@@ -25,8 +25,8 @@ static reflectors part_of(const solver *s, const reflectors *q, int64_t first, i
                         count};
 }
 
-/* dots = -V^H c. Long columns are summed in parts of rows^(2/3), so that the error of equal terms,
- * such as those of an intercept, grows only as the cube root of their count. */
+/* dots = -V^H c. Long columns are cut into parts of rows^(2/3), which subtract_dot_products cuts
+ * again. So the error of equal terms, such as those of an intercept, grows as a cube root. */
 static void negated_dots(const solver *s, const reflectors *q, matrix dots, matrix c,
                          int64_t columns, const householder_space *w) {
     const int64_t parts = (int64_t)cbrt((double)q->rows);

@@ -88,11 +88,11 @@ void run_solver_tasks(const solver *s, double multiplies, int64_t count,
  * the upper triangle. */
 void subtract_product(const solver *s, matrix c, matrix a, bool conjugate_a, matrix b, int64_t m,
                       int64_t n, int64_t k);
+void subtract_gram(const solver *s, matrix c, matrix a, matrix b, int64_t n, int64_t k);
 
 /* c -= a^H b, for long columns of a [k, m] and b, with less error and at a little less speed. */
 void subtract_dot_products(const solver *s, matrix c, matrix a, matrix b, int64_t m, int64_t n,
                            int64_t k);
-void subtract_gram(const solver *s, matrix c, matrix a, matrix b, int64_t n, int64_t k);
 
 /* Where a recursion cuts `n`, which is more than LEAF_SIDE. */
 int64_t split_point(int64_t n);

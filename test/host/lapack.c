@@ -47,8 +47,8 @@ typedef struct {
     void *work, *integers;
 } Problem;
 
-static Problem draw_problem(int n) {
-    tn_rng rng = tn_rng_from_seed((uint64_t)n);
+static Problem draw_problem(int n, int round) {
+    tn_rng rng = tn_rng_from_seed((uint64_t)n + 1000 * (uint64_t)round);
     tn_tensor *u, *v;
     tn_qr(tn_random_normal(&rng, TN_F64, TN_SHAPE(n, n), 0, 1), &u);
     tn_qr(tn_random_normal(&rng, TN_F64, TN_SHAPE(n, n), 0, 1), &v);
@@ -71,15 +71,22 @@ static void compare_solves(Problem p) {
     tn_tensor *x = by_columns(p.b);
     LAPACK(dgesv, &p.n, &p.n, DATA(by_columns(p.a)), &p.n, p.integers, DATA(x), &p.n);
     EXPECT_AS_SMALL(residual(p.a, tn_solve(p.a, p.b), p.b), residual(p.a, x, p.b));
+}
 
-    int columns = p.n / 2;
-    tn_tensor *tall = tn_slice(p.a, 1, 0, columns, 1);
-    tn_tensor *b = tn_matmul(tall, tn_slice(p.b, 0, 0, columns, 1));
-    x = by_columns(b);
-    LAPACK(dgels, "N", &p.n, &columns, &p.n, DATA(by_columns(tall)), &p.n, DATA(x), &p.n, p.work,
-           &p.work_count);
-    EXPECT_AS_SMALL(residual(tall, tn_least_squares(tall, b), b),
-                    residual(tall, tn_slice(x, 0, 0, columns, 1), b));
+/* One small problem's residual is under one rounding, and varies threefold. So these are sums. */
+static void compare_least_squares(int n) {
+    double ours = 0, theirs = 0;
+    for (int round = 0; round < 1 + 200 / n; round++) {
+        Problem p = draw_problem(n, round);
+        int columns = n / 2;
+        tn_tensor *tall = tn_slice(p.a, 1, 0, columns, 1);
+        tn_tensor *b = tn_matmul(tall, tn_slice(p.b, 0, 0, columns, 1)), *x = by_columns(b);
+        LAPACK(dgels, "N", &n, &columns, &n, DATA(by_columns(tall)), &n, DATA(x), &n, p.work,
+               &p.work_count);
+        ours += residual(tall, tn_least_squares(tall, b), b);
+        theirs += residual(tall, tn_slice(x, 0, 0, columns, 1), b);
+    }
+    EXPECT_WITHIN(2, ours, theirs);
 }
 
 static void compare_factors(Problem p) {
@@ -125,15 +132,16 @@ LOOP_TEST(residuals_are_as_small_as_lapacks, 2) {
     if (_i == 0) ck_assert(dlopen(SONAME, RTLD_NOW));
     if (_i == 1) ck_assert(tn_eigh(tn_eye(TN_F32, 170, 170), &(tn_tensor *){0}));
     for (int i = 0; i < COUNT_OF(sides); i++) {
-        const Problem p = draw_problem(sides[i]);
+        const Problem p = draw_problem(sides[i], 0);
         compare_solves(p);
+        compare_least_squares(sides[i]);
         compare_factors(p);
         compare_spectra(p);
     }
 }
 
 TEST(small_matrices_do_not_load_it) {
-    const Problem p = draw_problem(100);
+    const Problem p = draw_problem(100, 0);
     ck_assert(tn_svd(p.a, &(tn_tensor *){0}, NULL) && tn_solve(p.a, p.b));
     ck_assert(!dlopen(SONAME, RTLD_LAZY | RTLD_NOLOAD));
 }

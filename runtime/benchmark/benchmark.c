@@ -13,7 +13,7 @@
 #define MOST_WORK 1e30
 
 /* A prediction takes the best of this many steps: more than the least while there is time. */
-enum { LEAST_TRIES = 3, MOST_TRIES = 25, TRYING_NANOSECONDS = 40000000 };
+enum { LEAST_TRIES = 3, MOST_TRIES = 25, TRYING_NANOSECONDS = 80000000 };
 
 typedef struct {
     const char *name;
@@ -76,38 +76,55 @@ tn_status tn_benchmark(tn_step_fn step, void *user, tn_benchmark_options options
 }
 
 /* Makes room for a record of as many tasks as the model has run. */
-static tn_status start_records(thread_state *thread, core_model *model, const char *name) {
+static tn_status start_records(core_model *model, const char *name) {
     if (!model->tasks) return TN_OK;
-    model->records = memory_allocate_array(thread, (size_t)model->tasks, sizeof(task_record), name);
+    model->records =
+        memory_allocate_array(current_thread(), (size_t)model->tasks, sizeof(task_record), name);
     if (!model->records) return TN_ERROR_MEMORY;
     memset(model->records, 0, (size_t)model->tasks * sizeof(task_record));
     model->record_count = model->tasks;
     return TN_OK;
 }
 
-/* Sets all of `best` but one_core_ns and speedup. The first step only warms up. */
-static tn_status predict(users_step *s, int cores, tn_scaling_prediction *best) {
+/* A model, and its best step so far, without one_core_ns and speedup. */
+typedef struct {
+    core_model model;
+    int64_t paused_at; /* on its clock, which stands still between steps */
+    tn_scaling_prediction best;
+} prediction;
+
+static tn_status try_step(users_step *s, prediction *p) {
     thread_state *thread = current_thread();
-    core_model model = {.cores = cores};
-    thread->model = &model;
-    tn_status status = run_steps(s, 1);
-    if (!status) status = start_records(thread, &model, s->name);
-    *best = (tn_scaling_prediction){.predicted_ns = INFINITY};
+    core_model *model = &p->model;
+    model->in_jobs = model->jobs = model->tasks = 0;
+    model->saved = monotonic_nanoseconds() - p->paused_at;
+    thread->model = model;
+    const tn_status status = run_steps(s, 1);
+    thread->model = NULL;
+    const int64_t time = model_nanoseconds(model) - p->paused_at + 1;
+    p->paused_at += time;
+    if ((double)time < p->best.predicted_ns)
+        p->best = (tn_scaling_prediction){.predicted_ns = (double)time,
+                                          .serial_ns = (double)(time - model->in_jobs),
+                                          .jobs = model->jobs,
+                                          .tasks = model->tasks};
+    return status;
+}
+
+/* The two take turns, so that other load on the machine slows both alike. The first step of each
+ * only warms up. */
+static tn_status predict(users_step *s, prediction *alone, prediction *shared) {
+    tn_status status = try_step(s, alone);
+    if (!status) status = try_step(s, shared);
+    if (!status) status = start_records(&shared->model, s->name);
+    alone->best.predicted_ns = shared->best.predicted_ns = INFINITY;
     const int64_t deadline = monotonic_nanoseconds() + TRYING_NANOSECONDS;
     for (int i = 0; !status && i < MOST_TRIES; i++) {
         if (i >= LEAST_TRIES && monotonic_nanoseconds() > deadline) break;
-        model.in_jobs = model.jobs = model.tasks = 0;
-        const int64_t start = model_nanoseconds(&model);
-        status = run_steps(s, 1);
-        const double time = (double)(model_nanoseconds(&model) - start + 1);
-        if (time < best->predicted_ns)
-            *best = (tn_scaling_prediction){.predicted_ns = time,
-                                            .serial_ns = time - (double)model.in_jobs,
-                                            .jobs = model.jobs,
-                                            .tasks = model.tasks};
+        status = try_step(s, alone);
+        if (!status) status = try_step(s, shared);
     }
-    thread->model = NULL;
-    memory_free(thread, model.records);
+    memory_free(current_thread(), shared->model.records);
     return status;
 }
 
@@ -115,15 +132,14 @@ tn_status tn_predict_scaling(tn_step_fn step, void *user, int cores,
                              tn_scaling_prediction *scaling) {
     STANDARD_FLOAT_MODE;
     users_step s = {"predict_scaling", step, user, false};
-    tn_scaling_prediction alone;
-    tn_scaling_prediction shared;
+    prediction alone = {.model.cores = 1};
+    prediction shared = {.model.cores = cores};
     tn_status status = check_given(s.name, step, scaling);
     if (!status) status = check_model(current_thread(), cores, s.name);
-    if (!status) status = predict(&s, 1, &alone);
-    if (!status) status = predict(&s, cores, &shared);
+    if (!status) status = predict(&s, &alone, &shared);
     if (status) return status;
-    shared.one_core_ns = alone.predicted_ns;
-    shared.speedup = shared.one_core_ns / shared.predicted_ns;
-    *scaling = shared;
+    *scaling = shared.best;
+    scaling->one_core_ns = alone.best.predicted_ns;
+    scaling->speedup = scaling->one_core_ns / scaling->predicted_ns;
     return TN_OK;
 }

@@ -28,30 +28,31 @@ static tn_tensor *adapted(const llama *m, adapter lora, tn_tensor *x, tn_tensor 
     return lora.a ? tn_add(y, correction(m, lora, x)) : y;
 }
 
-/* The heads of the queries, keys or values, which lie side by side in `qkv`. */
-static tn_tensor *heads_of(const llama *m, const llama_block *b, projection which, tn_tensor *x,
-                           tn_tensor *qkv) {
-    const int64_t first = which == QUERY ? 0 : m->heads + (which == VALUE) * m->kv_heads;
-    const int64_t count = which == QUERY ? m->heads : m->kv_heads;
-    tn_tensor *heads = split_heads(qkv, m->depth, first, count);
-    if (!b->adapters[which].a) return heads;
-    return tn_add(heads, split_heads(correction(m, b->adapters[which], x), m->depth, 0, count));
+/* The heads of the queries, then of the keys, and then of the values. */
+static tn_tensor *all_heads(const llama *m, const llama_block *b, tn_tensor *x) {
+    tn_tensor *qkv = linear(b->qkv, x), *parts[3];
+    if (b->adapters[QUERY].a || b->adapters[KEY].a || b->adapters[VALUE].a) {
+        for (int64_t which = QUERY, first = 0; which <= VALUE; first += m->modules[which++].outputs)
+            parts[which] =
+                adapted(m, b->adapters[which], x, columns(qkv, first, m->modules[which].outputs));
+        qkv = tn_concat(parts, 3, -1);
+    }
+    return split_heads(qkv, m->depth, 0, m->heads + 2 * m->kv_heads);
 }
 
 /* For the last `wanted` positions. */
 static tn_tensor *attention(const pass *p, int64_t index, tn_tensor *x, int64_t wanted) {
     const llama *m = p->model;
     const llama_block *b = &m->blocks[index];
-    tn_tensor *qkv = linear(b->qkv, x), *heads[3];
-    for (projection which = QUERY; which <= VALUE; which++) {
-        heads[which] = heads_of(m, b, which, x, qkv);
-        if (which != VALUE)
-            heads[which] =
-                tn_rotary_embedding(heads[which], p->cosines, p->sines, TN_ROTARY_HALVES);
-    }
-    tn_tensor *queries = last_positions(heads[QUERY], wanted);
+    const int64_t first_key = m->heads, first_value = m->heads + m->kv_heads;
+    tn_tensor *heads = all_heads(m, b, x);
+    tn_tensor *rotated = tn_rotary_embedding(tn_slice(heads, 1, 0, first_value, 1), p->cosines,
+                                             p->sines, TN_ROTARY_HALVES);
+    tn_tensor *keys = tn_slice(rotated, 1, first_key, first_value, 1);
+    tn_tensor *values = tn_slice(heads, 1, first_value, INT64_MAX, 1);
+    tn_tensor *queries = last_positions(tn_slice(rotated, 1, 0, first_key, 1), wanted);
     tn_tensor *mixed =
-        join_heads(attend_causally(p->cache, index, queries, heads[KEY], heads[VALUE], m->window));
+        join_heads(attend_causally(p->cache, index, queries, keys, values, m->window));
     return adapted(m, b->adapters[ATTENTION_OUT], mixed, linear(b->attention_out, mixed));
 }
 

@@ -22,8 +22,9 @@
 enum { SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20, MOVE_NANOSECONDS = 20000000 };
 
 /* In units of work: what one more worker adds to a job, the least that it should get, and the least
- * that a job should save the caller. So more threads take on smaller jobs. */
-enum { WORK_PER_SEAT = 300, LEAST_SHARE = 4096, LEAST_SAVING = WORK_PER_THREAD / 2 };
+ * that a job should save the caller. So more threads take on smaller jobs. The first two matter
+ * among many workers, whose operands come from other cores, so that a unit takes twice as long. */
+enum { WORK_PER_SEAT = 150, LEAST_SHARE = 2048, LEAST_SAVING = WORK_PER_THREAD / 2 };
 
 /* Processors fetch cache lines in pairs, so each seat has two. Seat 0 is the caller's. */
 typedef struct {

@@ -145,7 +145,8 @@ static void run_task(void *context, int64_t task, int worker) {
 }
 
 /* Few rows take wide tiles, for the sake of long streams. For many, tiles get narrower until each
- * worker has one, so that it decodes few weights. */
+ * worker has one, so that it decodes few weights. An epilogue is slow on short rows, so for one
+ * they do that only if there are too few rows to share. */
 static void choose_tiles(plan *p, int64_t workers) {
     const int64_t m = p->job->m;
     const int64_t down = divide_up(m, MOST_TILE_ROWS);
@@ -156,16 +157,16 @@ static void choose_tiles(plan *p, int64_t workers) {
         p->tile_columns = round_up(divide_up(p->n, across), PACKED_COLUMNS);
     }
     p->sum_stride = p->tile_columns;
+    const int64_t parts = most(m / tuned_pack_least_tile_rows, 1);
     while (!p->has_few_rows && !p->job->is_transposed &&
            p->tile_columns > (int64_t)tuned_finest_tile_columns &&
-           down * divide_up(p->n, p->tile_columns) < workers)
+           (p->job->epilogue ? parts : down) * divide_up(p->n, p->tile_columns) < workers)
         p->tile_columns /= 2;
     p->tiles_across = divide_up(p->n, p->tile_columns);
     const int64_t tiles = divide_up(m, p->tile_rows) * p->tiles_across;
-    const int64_t most_tasks = p->tiles_across * most(m / tuned_pack_least_tile_rows, 1);
     p->tasks = p->has_few_rows ? tiles
                : workers == 1  ? 1
-                               : least(most(tiles / workers, 1) * workers, most_tasks);
+                               : least(most(tiles / workers, 1) * workers, p->tiles_across * parts);
 }
 
 tn_status run_packed_product(thread_state *thread, const packed_product *job,

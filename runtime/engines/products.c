@@ -115,7 +115,7 @@ static void cut_for_threads(plan *p, int64_t wanted, int workers) {
     const int64_t n = p->tile_columns;
     /* Many threads need finer cuts to get even shares, but only whole micro-panels are efficient.
      */
-    const int64_t step = are_many ? (int64_t)tuned_finest_tile_columns : 64;
+    const int64_t step = are_many && !p->job->epilogue ? (int64_t)tuned_finest_tile_columns : 64;
     int64_t best = INT64_MAX;
     for (int64_t across = 1; across <= least(wanted, divide_up(n, step)); across++) {
         const int64_t columns = least(n, round_up(divide_up(n, across), step));
@@ -144,7 +144,7 @@ static void cut_at_whole_tiles(plan *p, int64_t wanted) {
     const bool has_tiny_a = m * p->slice_depth <= tuned_tiny_matrix_elements;
     if (!has_tiny_a && least(m, n) > ROW_STEP) {
         if (p->job->epilogue)
-            wanted = most(wanted, m * n * 4 / (int64_t)tuned_epilogue_most_elements);
+            wanted *= most(m * n * 4 / (int64_t)tuned_epilogue_most_elements / wanted, 1);
         int64_t rows = round_up(divide_up(m, wanted), ROW_STEP);
         while (rows < m && m % rows && m % rows <= EVENED_ROWS) rows += ROW_STEP;
         p->tile_rows = least(m, rows);

@@ -78,23 +78,38 @@ static char *element_in_row(const walk *w, int k, int64_t row, size_t column) {
            column * w->loops->ports[k].staging.staged_size;
 }
 
-/* Less than a chunk goes through buffers that hold a whole one. */
-static void run_tail(const walk *w, int64_t row, size_t first, size_t count) {
+/* Less than a chunk goes through buffers that hold a whole one: `count` columns of some rows. */
+static void run_tail(const walk *w, int64_t top, int64_t rows, size_t first, size_t count) {
     const nest *loops = w->loops;
     for (int k = 0; k < loops->port_count; k++) {
         const port *p = &loops->ports[k];
         if (p->is_scalar || p->folds || p->role == PORT_REDUCED) continue;
         w->slots[k] = w->workspace + p->tail_offset;
         if (p->role != PORT_INPUT && !p->adds_rows) continue;
-        memset(w->slots[k], 0, loops->chunk * p->staging.staged_size);
-        memcpy(w->slots[k], element_in_row(w, k, row, first), count * p->staging.staged_size);
+        const size_t size = p->staging.staged_size;
+        if ((size_t)rows * count < loops->chunk) memset(w->slots[k], 0, loops->chunk * size);
+        for (int64_t i = 0; i < rows; i++)
+            memcpy(w->slots[k] + (size_t)i * count * size, element_in_row(w, k, top + i, first),
+                   count * size);
     }
-    run_actions(w, count);
+    run_actions(w, (size_t)rows * count);
     for (int k = 0; k < loops->port_count; k++) {
         const port *p = &loops->ports[k];
-        if (p->role == PORT_OUTPUT || (p->role == PORT_TERMS && !p->folds))
-            memcpy(element_in_row(w, k, row, first), w->slots[k], count * p->staging.staged_size);
+        if (p->role != PORT_OUTPUT && (p->role != PORT_TERMS || p->folds)) continue;
+        const size_t bytes = count * p->staging.staged_size;
+        for (int64_t i = 0; i < rows; i++)
+            memcpy(element_in_row(w, k, top + i, first), w->slots[k] + (size_t)i * bytes, bytes);
     }
+}
+
+/* Short rows, as a product's narrow tile has, share a chunk unless each has its own scalar or sum.
+ */
+static int64_t rows_in_a_chunk(const walk *w, size_t columns) {
+    const nest *loops = w->loops;
+    if (loops->reduces || 2 * columns > loops->chunk) return 1;
+    for (int k = 0; k < loops->port_count; k++)
+        if (loops->ports[k].is_scalar && w->moving[k].row_bytes) return 1;
+    return (int64_t)(loops->chunk / columns);
 }
 
 static void run_rows(const walk *w, int64_t rows, size_t columns) {
@@ -116,10 +131,11 @@ static void run_rows(const walk *w, int64_t rows, size_t columns) {
         return;
     }
     const size_t tail = loops->is_in_place || columns < loops->chunk ? columns % loops->chunk : 0;
-    for (int64_t row = 0; row < rows; row++) {
+    const int64_t together = rows_in_a_chunk(w, columns);
+    for (int64_t row = 0; row < rows; row += together) {
         for (int k = 0; k < loops->port_count; k++) w->slots[k] = element_in_row(w, k, row, 0);
         if (columns > tail) run_actions(w, columns - tail);
-        if (tail) run_tail(w, row, columns - tail, tail);
+        if (tail) run_tail(w, row, least(together, rows - row), columns - tail, tail);
     }
 }
 

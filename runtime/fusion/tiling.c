@@ -183,12 +183,26 @@ static double cycles_of(const nest *loops, const tiling *t, const int64_t *exten
     return cycles;
 }
 
+/* No tiling with these columns takes fewer cycles: each large port across them is transposed. */
+static double fewest_cycles(const nest *loops, int columns, const int64_t *extents) {
+    double cycles = cost_cycles * loops->cost;
+    for (const port *p = loops->ports; p < loops->ports + loops->port_count; p++) {
+        bool is_across = p->role != PORT_REDUCED && !has_free_layout(p) && p->strides[columns] > 1;
+        for (int axis = 0; is_across && axis < loops->rank; axis++)
+            is_across = extents[axis] == 1 || p->strides[axis];
+        cycles += is_across ? transpose_cycles : 0;
+    }
+    return cycles;
+}
+
 /* A reducer sees its outputs along one axis of a tile, so not both may be kept. */
 static tiling cheapest_tiling(const nest *loops, const int64_t *extents) {
     tiling best = {loops->rank + 1, loops->rank, false, 1, 1};
     double least_cycles = 1e300;
     for (int columns = loops->rank - 1; columns >= 0; columns--) {
-        for (int rows = loops->rank; extents[columns] > 1 && rows >= 0; rows--) {
+        if (extents[columns] == 1 || fewest_cycles(loops, columns, extents) >= least_cycles)
+            continue;
+        for (int rows = loops->rank; rows >= 0; rows--) {
             const bool is_real = rows < loops->rank;
             if (rows == columns || (is_real && extents[rows] == 1)) continue;
             if (is_real && loops->reduces && !has_axis(loops->reduced, rows) &&

@@ -3,6 +3,7 @@
 
 #include <float.h>
 
+#include "runtime/base/pool.h"
 #include "runtime/engines/move.h"
 #include "runtime/engines/normalizing.h"
 #include "runtime/engines/widening.h"
@@ -57,7 +58,9 @@ static normalize_pass pass_of(const op_call *call, tn_tensor *out) {
 
 static tn_status normalize(const op_call *call, tn_tensor *result) {
     normalize_pass pass = pass_of(call, result);
-    pass.task_rows = round_up(pass.task_rows, pass.chunk_rows);
+    const int64_t rows = result->count / (int64_t)pass.block.width;
+    const int workers = pool_workers((double)result->count * call->op->cost);
+    pass.task_rows = round_up(pool_task_items(rows, workers, pass.task_rows), pass.chunk_rows);
     if (pass.block.centred) pass.block.bias = call->inputs[BIAS]->data;
     return run_normalize_pass(call, &pass);
 }

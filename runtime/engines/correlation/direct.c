@@ -81,6 +81,9 @@ static void multiply_groups(const void *context, const block_task *task) {
     finish_pixels(c, (interval){first, first + block.windows}, channels, task->worker);
 }
 
+/* On fewer channels than this, an epilogue costs as much for each window as so many products. */
+enum { EPILOGUE_CHANNELS = 64, SHORT_EPILOGUE = 1500 };
+
 /* Sets the slices that the plan's workers would finish first, and returns the windows of a block.
  */
 static int64_t cut_for_workers(block_plan *p, int64_t most_windows, int64_t most_slices) {
@@ -93,6 +96,8 @@ static int64_t cut_for_workers(block_plan *p, int64_t most_windows, int64_t most
         const int64_t channels =
             most(channel_share(c->outputs, slices, 0).end,
                  c->outputs - channel_share(c->outputs, slices, slices - 1).first);
+        const int64_t finishing =
+            c->epilogue && channels < EPILOGUE_CHANNELS ? SHORT_EPILOGUE / weight_rows(c) : 0;
         const int64_t fewest_rounds = divide_up(fewest_blocks * slices, p->workers);
         for (int64_t rounds = fewest_rounds; rounds <= fewest_rounds + (p->workers > 2); rounds++) {
             const int64_t wanted = most(divide_up(windows, rounds * p->workers / slices),
@@ -100,7 +105,7 @@ static int64_t cut_for_workers(block_plan *p, int64_t most_windows, int64_t most
             const patch_layout layout = lay_out_patches(c, wanted);
             const double time = (double)divide_up(layout.blocks * slices, p->workers) *
                                 (double)(layout.windows + WINDOWS_FOR_WEIGHTS) *
-                                (double)(channels + CHANNELS_FOR_WINDOW);
+                                (double)(channels + CHANNELS_FOR_WINDOW + finishing);
             if (time >= best) continue;
             best = time;
             chosen = wanted;

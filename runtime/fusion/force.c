@@ -35,20 +35,20 @@ bool run_writes(graph *g) {
  * gradient of a weight, and no call has come that it could fuse with. */
 static bool is_loose_end(graph *g, const node *n) {
     if ((n->kind != NODE_OPAQUE && n->kind != NODE_REDUCTION) || !n->result->is_ended) return false;
-    for (size_t i = 0; i < n->count; i++)
-        if (producer_of(n->inputs[i])) return false;
     for (const reader *r = *readers_of(g, n->result); r; r = r->next)
         if (reads_storage(r, n->result)) return false;
-    return true;
+    return has_stored_operands(n);
 }
 
 /* They are best run while their operands are in cache, which can then be freed. */
 static bool run_loose_ends(graph *g) {
-    evaluation e = new_evaluation(g, STORE_NO_MORE);
-    for (node *n = g->newest; n && n->position >= g->unseen_position; n = n->older)
-        if (is_loose_end(g, n)) request(&e, n);
+    const uint64_t first = g->unseen_position;
     g->unseen_position = g->next_position;
-    return evaluate_nodes(&e);
+    for (node *n = g->newest, *older = NULL; n && n->position >= first; n = older) {
+        older = n->older;
+        if (is_loose_end(g, n) && !store_one(g, n)) return false;
+    }
+    return true;
 }
 
 bool force_tensors(thread_state *thread, tn_tensor *const *tensors, size_t count) {

@@ -73,6 +73,12 @@ static inline graph *graph_of(const thread_state *thread) { return (graph *)thre
 /* The node that is to compute the storage of `x`, or NULL. */
 static inline node *producer_of(const tn_tensor *x) { return (node *)x->base->storage.call; }
 
+static inline bool has_stored_operands(const node *n) {
+    for (size_t i = 0; i < n->count; i++)
+        if (producer_of(n->inputs[i])) return false;
+    return true;
+}
+
 static inline op_call call_of(thread_state *thread, const node *n) {
     const op_row *op = &op_table[n->op];
     return (op_call){thread,    op,       n->name,

@@ -154,16 +154,19 @@ static bool run_alone(pass *p) {
     return place_outputs(p, p->first) && run_into(thread, n, n->plan.output->elements);
 }
 
-/* If it is small and nothing else waits, even planning it would show. */
+/* Planning would show beside one call on stored operands. Only a large elementwise call gains by
+ * it, since it may take over an operand's storage. */
 static bool needs_no_plan(const evaluation *e) {
     const graph *g = e->graph;
-    const tn_tensor *result = g->newest->result;
-    return g->count == 1 && !g->writes && !g->thread->profile &&
-           tensor_bytes(result) <= (size_t)tuned_l2_bytes && result->id >= e->first_id;
+    const node *n = e->last;
+    const bool is_only_request = e->selection == STORE_NO_MORE && !n->plan.children[0] &&
+                                 !n->plan.children[1] && has_stored_operands(n);
+    return (is_only_request || (g->count == 1 && n->result->id >= e->first_id)) && !g->writes &&
+           !g->thread->profile &&
+           (n->kind != NODE_MAP || tensor_bytes(n->result) <= (size_t)tuned_l2_bytes);
 }
 
-static bool run_only_call(graph *g) {
-    node *n = g->newest;
+static bool run_only_call(graph *g, node *n) {
     tn_tensor *elements = tensor_new(g->thread, n->result->dtype, &n->result->shape, n->name);
     const bool done = elements && run_into(g->thread, n, elements);
     if (done)
@@ -269,7 +272,7 @@ bool evaluate_nodes(evaluation *e) {
     thread->entry = NULL;
     g->is_running = true;
     e->name = e->last->name;
-    const bool done = needs_no_plan(e) ? run_only_call(g) : partition(e) && run_nests(e);
+    const bool done = needs_no_plan(e) ? run_only_call(g, e->last) : partition(e) && run_nests(e);
     if (!done) lose_graph(g);
     for (arena_chunk *next = NULL; e->chunks; e->chunks = next) {
         next = e->chunks->next;

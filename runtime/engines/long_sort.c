@@ -22,6 +22,7 @@ typedef struct {
     uint8_t *buckets;
     int64_t *cursors; /* for each chunk and bucket */
     int64_t bounds[MOST_BUCKETS + 1];
+    uint8_t by_size[MOST_BUCKETS]; /* the largest first */
     uint64_t splitters[MOST_SPLITTERS];
 } long_sort;
 
@@ -125,12 +126,27 @@ static void deal_chunk(void *context, int64_t task, int worker) {
                      first);
 }
 
+static int64_t size_of(const long_sort *s, int64_t bucket) {
+    return s->bounds[bucket + 1] - s->bounds[bucket];
+}
+
+static void order_buckets(long_sort *s) {
+    for (int64_t k = 0; k < s->chunks; k++) {
+        int64_t at = k;
+        for (; at > 0 && size_of(s, s->by_size[at - 1]) < size_of(s, k); at--)
+            s->by_size[at] = s->by_size[at - 1];
+        s->by_size[at] = (uint8_t)k;
+    }
+}
+
+/* A worker's share of two tasks is a large bucket and a small one. */
 static void sort_bucket(void *context, int64_t task, int worker) {
     (void)worker;
     const long_sort *s = context;
-    const int64_t first = s->bounds[task];
+    const int64_t bucket = s->by_size[task % 2 ? s->chunks - 1 - task / 2 : task / 2];
+    const int64_t first = s->bounds[bucket];
     sort_block part = s->line;
-    part.length = part.kept = (size_t)(s->bounds[task + 1] - first);
+    part.length = part.kept = (size_t)size_of(s, bucket);
     if (!part.length) return;
     part.from = s->values + first * s->size;
     part.to = (char *)part.to + first * (s->positions ? (int64_t)sizeof(int64_t) : s->size);
@@ -144,6 +160,7 @@ static void sort_all(long_sort *s, int workers) {
     pool_run(workers, s->chunks, classify_chunk, s);
     counts_to_cursors(s->cursors, s->chunks, MOST_BUCKETS, s->bounds, s->chunks);
     pool_run(workers, s->chunks, deal_chunk, s);
+    order_buckets(s);
     pool_run(workers, s->chunks, sort_bucket, s);
 }
 

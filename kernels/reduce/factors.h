@@ -31,8 +31,9 @@ INLINE void store_parts(void *to, vec x, size_t count, tn_dtype dtype) {
     if (!is_narrow(dtype)) {
         update_first(to, x, count);
     } else if (count == LANES) {
-        const f32v rounded = narrow(x, x);
-        memcpy(to, &rounded, LANES * sizeof(f32));
+        typedef f32 halved __attribute__((vector_size(VECTOR_BYTES / 2)));
+        const halved rounded = __builtin_convertvector(x, halved);
+        memcpy(to, &rounded, sizeof rounded);
     } else {
         store_partial(to, (u8v)narrow(x, x), count, sizeof(f32));
     }

@@ -2,6 +2,7 @@
 #ifndef KERNELS_SCAN_COLUMNS_H
 #define KERNELS_SCAN_COLUMNS_H
 
+#include "kernels/prefetch_hint.h"
 #include "kernels/scan/slots.h"
 #include "kernels/simd/vector.h"
 
@@ -35,25 +36,21 @@ INLINE void start_carries(reduce_state state, size_t count, lane first) {
         store_carry(state, i, (carry){splat(first), splat(0)});
 }
 
-/* The processor does not foresee a pass that goes down and across. The address need not exist. */
-INLINE void prefetch_bytes(const char *near, ptrdiff_t offset) {
-    const uintptr_t address = (uintptr_t)near + (uintptr_t)offset;
-    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
-}
-
-/* One row of each operand, and the bytes to the next in the order of travel. */
+/* One row of each operand, and the bytes to the next in the order of travel and to what is
+ * prefetched. */
 typedef struct {
     char *data[SCAN_OPERANDS];
-    ptrdiff_t strides[SCAN_OPERANDS];
+    ptrdiff_t strides[SCAN_OPERANDS], leads[SCAN_OPERANDS];
 } row_cursor;
 
 INLINE carry scan_place(carry so_far, const row_cursor *at, ptrdiff_t row, size_t offset,
-                        size_t width, ptrdiff_t ahead, step_fn *step) {
+                        size_t width, step_fn *step) {
     char *out = at->data[SCAN_OUT] + row * at->strides[SCAN_OUT] + offset;
     const char *terms = at->data[SCAN_TERMS] + row * at->strides[SCAN_TERMS] + offset;
     const char *factors = at->data[SCAN_FACTORS] + row * at->strides[SCAN_FACTORS] + offset;
-    prefetch_bytes(terms, ahead * at->strides[SCAN_TERMS]);
-    prefetch_bytes(out, ahead * at->strides[SCAN_OUT]);
+    /* The processor does not foresee a pass that goes down and across. */
+    prefetch_address((uintptr_t)terms + (uintptr_t)at->leads[SCAN_TERMS]);
+    prefetch_address((uintptr_t)out + (uintptr_t)at->leads[SCAN_OUT]);
     return step(so_far, out, terms, factors, width);
 }
 
@@ -61,41 +58,51 @@ INLINE carry scan_place(carry so_far, const row_cursor *at, ptrdiff_t row, size_
 INLINE void scan_pass(reduce_state state, const row_cursor *at, ptrdiff_t top, ptrdiff_t end,
                       size_t columns, size_t size, step_fn *step) {
     const size_t whole = columns <= NARROW_COLUMNS ? 0 : columns / LANES * LANES;
-    const ptrdiff_t ahead = 2 + 2048 / (ptrdiff_t)(columns * size + 128); /* rows */
     ptrdiff_t paired = top;
     for (; whole && paired + 2 <= end; paired += 2) {
         for (size_t i = 0; i < whole; i += LANES) {
             carry so_far = load_carry(state, i);
-            so_far = scan_place(so_far, at, paired, i * size, LANES, ahead, step);
-            store_carry(state, i, scan_place(so_far, at, paired + 1, i * size, LANES, ahead, step));
+            so_far = scan_place(so_far, at, paired, i * size, LANES, step);
+            store_carry(state, i, scan_place(so_far, at, paired + 1, i * size, LANES, step));
         }
     }
     for (size_t i = paired == end ? whole : 0; i < columns; i += LANES) {
         const size_t width = smaller(LANES, columns - i);
         carry so_far = load_carry(state, i);
         for (ptrdiff_t row = i < whole ? paired : top; row < end; row++)
-            so_far = width == LANES ? scan_place(so_far, at, row, i * size, LANES, ahead, step)
-                                    : scan_place(so_far, at, row, i * size, width, ahead, step);
+            so_far = width == LANES ? scan_place(so_far, at, row, i * size, LANES, step)
+                                    : scan_place(so_far, at, row, i * size, width, step);
         store_carry(state, i, so_far);
     }
 }
 
-/* `size` is the bytes of a number. `settle`, if any, ends each pass. */
-INLINE void scan_columns(reduce_state state, const scan_block *block, size_t size, step_fn *step,
-                         settle_fn *settle) {
-    const ptrdiff_t rows = (ptrdiff_t)block->rows;
-    const size_t columns = block->columns;
-    row_cursor at;
-    UNROLLED for (int k = 0; k < SCAN_OPERANDS; k++) {
-        const ptrdiff_t stride = block->operands[k].row_stride * (ptrdiff_t)size;
-        at.data[k] = (char *)block->operands[k].data + (block->reverse ? (rows - 1) * stride : 0);
-        at.strides[k] = block->reverse ? -stride : stride;
-    }
-    for (ptrdiff_t top = 0; top < rows; top += PASS_ROWS) {
-        scan_pass(state, &at, top, top + PASS_ROWS < rows ? top + PASS_ROWS : rows, columns, size,
-                  step);
-        for (size_t i = 0; settle && i < columns; i += LANES)
-            store_carry(state, i, settle(load_carry(state, i)));
+/* `size` is the bytes of a number. Scans start from `first`, and `settle`, if any, ends each pass.
+ */
+INLINE void scan_columns(reduce_state state, const scan_block *given, size_t size, lane first,
+                         step_fn *step, settle_fn *settle) {
+    const scan_block block = *given;
+    const ptrdiff_t rows = (ptrdiff_t)block.rows;
+    const size_t columns = block.columns;
+    const ptrdiff_t ahead = 2 + 2048 / (ptrdiff_t)(columns * size + 128); /* rows */
+    for (ptrdiff_t m = 0; m == 0 || m < (ptrdiff_t)block.whole_matrices; m++) {
+        row_cursor at;
+        UNROLLED for (int k = 0; k < SCAN_OPERANDS; k++) {
+            const ptrdiff_t stride = block.operands[k].row_stride * (ptrdiff_t)size;
+            at.data[k] = (char *)block.operands[k].data +
+                         m * block.matrix_strides[k] * (ptrdiff_t)size +
+                         (block.reverse ? (rows - 1) * stride : 0);
+            at.strides[k] = block.reverse ? -stride : stride;
+            at.leads[k] = rows <= 4 * ahead && columns * size >= 1024 ? 8 * LINE_BYTES
+                                                                      : ahead * at.strides[k];
+        }
+        if (block.whole_matrices) start_carries(state, columns, first);
+        for (ptrdiff_t top = 0; top < rows; top += PASS_ROWS) {
+            const ptrdiff_t end = top + PASS_ROWS < rows ? top + PASS_ROWS : rows;
+            scan_pass(state, &at, top, end, columns, size, step);
+            if (!settle || (end == rows && block.whole_matrices)) continue;
+            for (size_t i = 0; i < columns; i += LANES)
+                store_carry(state, i, settle(load_carry(state, i)));
+        }
     }
 }
 

@@ -3,8 +3,10 @@
 #include "kernels/reduce/factors.h"
 #include "kernels/scan/columns.h"
 #include "kernels/scan/lanes.h"
+#include "kernels/simd/opaque.h"
+#include "kernels/simd/transpose.h"
 
-enum { UNROLL = 4, SHORT_ROW = 15 };
+enum { UNROLL = 4, SHORT_ROW = 11 };
 
 INLINE carry product_step(carry so_far, void *out, const void *terms, size_t width,
                           tn_dtype dtype) {
@@ -110,6 +112,40 @@ INLINE void scan_short_rows(lane *so_far, const scan_block *block, size_t column
                                     block->reverse ? -1 : 1, columns, dtype);
 }
 
+/* LANES rows, whose squares are transposed so that each row is scanned in a lane. */
+INLINE void scan_band(lane *so_far, char *out, const char *from, const scan_block *block,
+                      tn_dtype dtype) {
+    const ptrdiff_t size = (ptrdiff_t)number_bytes(dtype);
+    const ptrdiff_t out_stride = block->operands[SCAN_OUT].row_stride * size;
+    const ptrdiff_t stride = block->operands[SCAN_TERMS].row_stride * size;
+    const size_t columns = block->columns, whole = columns / LANES * LANES;
+    vec products = load(so_far);
+    for (size_t done = 0; done < whole; done += LANES) {
+        const ptrdiff_t at = (ptrdiff_t)(block->reverse ? columns - LANES - done : done) * size;
+        vec square[LANES];
+        prefetch_address((uintptr_t)from + (uintptr_t)(LANES * (stride + (ptrdiff_t)done * size)));
+        prefetch_address((uintptr_t)out +
+                         (uintptr_t)(LANES * (out_stride + (ptrdiff_t)done * size)));
+        UNROLLED for (ptrdiff_t i = 0; i < LANES; i++) square[i] =
+            opaque(load_parts(from + i * stride + at, LANES, dtype));
+        transpose(square);
+        if (block->reverse) {
+            UNROLLED for (size_t i = LANES; i > 0; i--) square[i - 1] = products *= square[i - 1];
+        } else {
+            UNROLLED for (size_t i = 0; i < LANES; i++) square[i] = products *= square[i];
+        }
+        transpose(square);
+        UNROLLED for (ptrdiff_t i = 0; i < LANES; i++)
+            store_parts(out + i * out_stride + at, square[i], LANES, dtype);
+    }
+    store(so_far, products);
+    for (ptrdiff_t i = 0; whole < columns && i < LANES; i++)
+        so_far[i] =
+            scan_elements(so_far[i], out + i * out_stride, from + i * stride,
+                          block->reverse ? (ptrdiff_t)(columns - whole) - 1 : (ptrdiff_t)whole,
+                          block->reverse ? -1 : 1, (columns - whole) % LANES, dtype);
+}
+
 INLINE void scan_rows(reduce_state state, const scan_block *given, tn_dtype dtype) {
     const scan_block block = *given;
     if (block.columns <= SHORT_ROW) { /* the shortest would spend their time on the loop */
@@ -127,6 +163,11 @@ INLINE void scan_rows(reduce_state state, const scan_block *given, tn_dtype dtyp
         char *to = (char *)out.data + row * out.row_stride * size;
         const char *from = (const char *)terms.data + row * terms.row_stride * size;
         lane *so_far = &first_parts(state)[row];
+        if ((size_t)row + LANES <= block.rows) {
+            scan_band(so_far, to, from, &block, dtype);
+            row += LANES - 1;
+            continue;
+        }
         *so_far = block.reverse ? scan_run(*so_far, to, from, block.columns, true, dtype)
                                 : scan_run(*so_far, to, from, block.columns, false, dtype);
     }
@@ -153,10 +194,10 @@ static void recurrence_start(reduce_state state, size_t count) { start_carries(s
         return recurrence_step(so_far, out, terms, factors, width, dtype);                         \
     }                                                                                              \
     static void name##_products(reduce_state state, const scan_block *block) {                     \
-        scan_columns(state, block, number_bytes(dtype), name##_product, NULL);                     \
+        scan_columns(state, block, number_bytes(dtype), 1, name##_product, NULL);                  \
     }                                                                                              \
     static void name##_steps(reduce_state state, const scan_block *block) {                        \
-        scan_columns(state, block, number_bytes(dtype), name##_step, NULL);                        \
+        scan_columns(state, block, number_bytes(dtype), 0, name##_step, NULL);                     \
     }                                                                                              \
     static const scanner name##_cumprod = {product_start, rows, name##_products};                  \
     static const scanner name##_recurrence = {recurrence_start, NULL, name##_steps};

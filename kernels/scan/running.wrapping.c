@@ -5,7 +5,7 @@
 #include "kernels/scan/columns.h"
 #include "kernels/scan/lanes.h"
 
-enum { RUN_BLOCK = 16 * LANES, SHORT_ROW = 15, SUM_UNROLL = 8 };
+enum { RUN_BLOCK = 16 * LANES, FEW_COLUMNS = 4, SHORT_ROW = 15, SUM_UNROLL = 8 };
 
 INLINE lane identity_of(operation op) { return op == PRODUCT; }
 INLINE vec combine(vec a, vec b, operation op) { return op == PRODUCT ? times(a, b) : a + b; }
@@ -105,23 +105,75 @@ INLINE void scan_short_rows(reduce_state state, scan_block block, operation op) 
     case 2: scan_elements(state, block, 2, op); break;
     case 3: scan_elements(state, block, 3, op); break;
     case 4: scan_elements(state, block, 4, op); break;
-    case 5: scan_elements(state, block, 5, op); break;
-    case 6: scan_elements(state, block, 6, op); break;
     default: scan_elements(state, block, block.columns, op);
     }
     for (size_t i = 0; has_two_parts(op) && i < block.rows; i += LANES)
         store_carry(state, i, settle_sum(load_carry(state, i)));
 }
 
+/* A whole row of at most RUN_BLOCK, from its first element in the order of travel. Its last vector
+ * runs on past its end. */
+INLINE void sum_spilling(lane *out, const lane *from, size_t count, bool reverse) {
+    const ptrdiff_t step = reverse ? -LANES : LANES;
+    vec so_far = splat(0);
+    for (ptrdiff_t at = reverse ? 1 - LANES : 0, done = 0; done < (ptrdiff_t)count;
+         at += step, done += LANES) {
+        const vec own = scan_lanes(in_travel_order(load(from + at), reverse), SUM);
+        prefetch(from + at, LOOK_AHEAD / LANES * step);
+        prefetch(out + at, LOOK_AHEAD / LANES * step);
+        store(out + at, in_travel_order(so_far + own, reverse));
+        so_far += SHUFFLE(own, own, LAST_LANE);
+    }
+}
+
+/* Short rows spill into those that follow in the order of travel. The last few go through a buffer.
+ */
+INLINE void sum_short_rows(const scan_block *block, bool reverse) {
+    const size_t columns = block->columns, spared = (LANES + columns - 2) / columns;
+    const ptrdiff_t stride = block->operands[SCAN_TERMS].row_stride;
+    const ptrdiff_t first = reverse ? (ptrdiff_t)columns - 1 : 0;
+    lane spare[RUN_BLOCK + 2 * LANES];
+    for (size_t i = 0; i < block->rows; i++) {
+        const size_t row = reverse ? block->rows - 1 - i : i;
+        lane *to = (lane *)block->operands[SCAN_OUT].data + row * columns;
+        const lane *from = (const lane *)block->operands[SCAN_TERMS].data + (ptrdiff_t)row * stride;
+        if (i + spared < block->rows) {
+            sum_spilling(to + first, from + first, columns, reverse);
+            continue;
+        }
+        store(spare, splat(0));
+        store(spare + LANES + columns, splat(0));
+        memcpy(spare + LANES, from, columns * sizeof(lane));
+        sum_spilling(spare + LANES + first, spare + LANES + first, columns, reverse);
+        memcpy(to, spare + LANES, columns * sizeof(lane));
+    }
+}
+
+INLINE bool may_spill(const scan_block *block) {
+    const ptrdiff_t columns = (ptrdiff_t)block->columns;
+    return block->whole_matrices && columns > FEW_COLUMNS && columns <= RUN_BLOCK &&
+           block->operands[SCAN_OUT].row_stride == columns &&
+           block->operands[SCAN_TERMS].row_stride == columns;
+}
+
 INLINE void scan_rows(reduce_state state, const scan_block *given, operation op) {
     const scan_block block = *given;
+    if (op == SUM && LANE_BITS >= 32 && may_spill(&block)) {
+        if (block.reverse)
+            sum_short_rows(&block, true);
+        else
+            sum_short_rows(&block, false);
+        return;
+    }
     if (block.columns <= SHORT_ROW) {
         scan_short_rows(state, block, op);
         return;
     }
     const matrix out = block.operands[SCAN_OUT];
     const matrix terms = block.operands[SCAN_TERMS];
-    for (ptrdiff_t row = 0; row < (ptrdiff_t)block.rows; row++) {
+    for (size_t i = 0; i < block.rows; i++) {
+        /* Memory is then walked in one direction throughout. */
+        const ptrdiff_t row = (ptrdiff_t)(block.reverse ? block.rows - 1 - i : i);
         lane *to = (lane *)out.data + row * out.row_stride;
         const lane *from = (const lane *)terms.data + row * terms.row_stride;
         carry so_far = {splat(first_parts(state)[row]), splat(second_parts(state)[row])};
@@ -152,7 +204,7 @@ INLINE carry product_step(carry so_far, void *out, const void *terms, const void
 static void sum_start(reduce_state state, size_t count) { start_carries(state, count, 0); }
 static void sum_rows(reduce_state state, const scan_block *block) { scan_rows(state, block, SUM); }
 static void sum_columns(reduce_state state, const scan_block *block) {
-    scan_columns(state, block, sizeof(lane), sum_step, settle_sum);
+    scan_columns(state, block, sizeof(lane), 0, sum_step, settle_sum);
 }
 
 static void product_start(reduce_state state, size_t count) { start_carries(state, count, 1); }
@@ -160,7 +212,7 @@ static void product_rows(reduce_state state, const scan_block *block) {
     scan_rows(state, block, PRODUCT);
 }
 static void product_columns(reduce_state state, const scan_block *block) {
-    scan_columns(state, block, sizeof(lane), product_step, NULL);
+    scan_columns(state, block, sizeof(lane), 1, product_step, NULL);
 }
 
 static const scanner cumsum = {sum_start, sum_rows, sum_columns};

@@ -11,6 +11,10 @@ typedef struct {
     matrix operands[SCAN_OPERANDS];
     size_t rows, columns;
     bool reverse;
+    /* If not 0, the block holds whole scans, and the output is no operand. `columns` then needs no
+     * `start`, and takes so many matrices, which lie these strides apart. */
+    size_t whole_matrices;
+    ptrdiff_t matrix_strides[SCAN_OPERANDS];
 } scan_block;
 
 /* An inclusive scan is `start`, then `rows` or `columns` for each block in the order of travel. The

@@ -61,7 +61,7 @@ INLINE carry step(carry so_far, lane *out, const lane *terms, size_t width, bool
         scan_rows(state, block, largest);                                                          \
     }                                                                                              \
     static void name##_columns(reduce_state state, const scan_block *block) {                      \
-        scan_columns(state, block, sizeof(lane), name##_step, NULL);                               \
+        scan_columns(state, block, sizeof(lane), identity_of(largest), name##_step, NULL);         \
     }                                                                                              \
     static const scanner name = {name##_start, name##_rows, name##_columns};
 

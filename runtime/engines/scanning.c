@@ -20,6 +20,7 @@ enum {
     LONGEST_UNSPLIT = 1 << 24,
     LONG_ROW = 8,
     WIDE_COLUMNS = 8,
+    LEAST_STACKED = 4,
 };
 
 typedef struct {
@@ -34,7 +35,7 @@ typedef struct {
     int64_t leading_offset; /* from the first output that is scanned */
     loop_axis along, across, outer[TN_MAX_RANK + 1];
     int outer_count;
-    bool by_rows, is_split, staged[SCAN_OPERANDS];
+    bool by_rows, is_split, stacks, staged[SCAN_OPERANDS];
     int64_t width, longest_block, groups_across, groups, groups_per_task;
     size_t capacity;
 } plan;
@@ -42,6 +43,7 @@ typedef struct {
 typedef struct {
     char *data[SCAN_OPERANDS];
     size_t count;
+    int64_t matrices; /* so many groups along the first outer axis go together */
 } group;
 
 static char *advanced(const plan *p, char *data, int64_t elements) {
@@ -74,9 +76,13 @@ static void sort_axes(plan *p) {
             append_axis(p, axis);
     }
     if (p->outer_count == 0) p->outer[p->outer_count++] = (loop_axis){1, {1, 1, 1}};
-    /* Many short scans are better side by side, even if they have to be gathered. */
+    /* Many short scans are better side by side, even if they have to be gathered, unless a few
+     * already are. */
+    const bool is_stack = p->outer[0].size >= LEAST_STACKED &&
+                          p->outer[0].strides[SCAN_TERMS] == 1 && !p->input.convert &&
+                          !p->job->leading;
     int chosen = 0;
-    for (int i = 1; i < p->outer_count && p->along.size < LONG_ROW; i++)
+    for (int i = 1; i < p->outer_count && p->along.size < LONG_ROW && !is_stack; i++)
         if (p->outer[chosen].size < least(WIDE_COLUMNS, p->outer[i].size)) chosen = i;
     p->across = p->outer[chosen];
     p->outer_count--;
@@ -133,12 +139,14 @@ static void choose_blocks(plan *p, int workers) {
     if (!p->by_rows && !staged)
         count_groups(p, p->width * most(p->is_split ? p->groups : p->groups / workers, 1));
     p->longest_block = staged ? room / p->width : length;
+    p->stacks =
+        !p->by_rows && !staged && !p->job->leading && p->groups_across == 1 && p->outer_count;
     p->groups_per_task = most(tuned_scan_task_elements / (p->width * length), 1);
 }
 
 static group locate_group(const plan *p, int64_t index) {
     const int64_t left = index % p->groups_across * p->width;
-    group g = {.count = (size_t)least(p->width, p->across.size - left)};
+    group g = {.count = (size_t)least(p->width, p->across.size - left), .matrices = 1};
     for (int k = 0; k < p->operand_count; k++)
         g.data[k] = advanced(p, p->data[k], left * p->across.strides[k]);
     index /= p->groups_across;
@@ -161,11 +169,15 @@ static void run_block(const plan *p, reduce_state state, const group *g, int64_t
     _Alignas(64) char buffers[SCAN_OPERANDS][STAGING_BYTES];
     scan_block block = {.rows = p->by_rows ? g->count : length,
                         .columns = p->by_rows ? length : g->count,
-                        .reverse = p->job->reverse};
+                        .reverse = p->job->reverse,
+                        .whole_matrices = (int64_t)length == p->along.size && !p->is_split
+                                              ? (size_t)g->matrices
+                                              : 0};
     matrix stored[SCAN_OPERANDS];
     for (int k = 0; k < p->operand_count; k++) {
         stored[k] = (matrix){advanced(p, g->data[k], first * p->along.strides[k]),
                              p->across.strides[k], p->along.strides[k]};
+        if (g->matrices > 1) block.matrix_strides[k] = p->outer[0].strides[k];
         if (!p->by_rows) stored[k] = transposed(stored[k]);
         block.operands[k] =
             p->staged[k] ? (matrix){buffers[k], (ptrdiff_t)block.columns, 1} : stored[k];
@@ -200,11 +212,13 @@ static void run_whole_groups(void *context, int64_t task, int worker) {
     const plan *p = context;
     _Alignas(64) char memory[WIDEST_GROUP * SCAN_STATE_BYTES];
     const reduce_state state = {memory, p->capacity};
-    for (int64_t i = task * p->groups_per_task;
-         i < least((task + 1) * p->groups_per_task, p->groups); i++) {
-        const group g = locate_group(p, i);
+    const int64_t end = least((task + 1) * p->groups_per_task, p->groups);
+    group g;
+    for (int64_t i = task * p->groups_per_task; i < end; i += g.matrices) {
+        g = locate_group(p, i);
+        if (p->stacks) g.matrices = least(end - i, p->outer[0].size - i % p->outer[0].size);
         write_leading(p, &g);
-        p->job->scanner->start(state, g.count);
+        if (p->by_rows || p->longest_block < p->along.size) p->job->scanner->start(state, g.count);
         run_span(p, state, &g, 0, p->along.size, false);
     }
 }
@@ -248,8 +262,9 @@ static void scan_split(void *context, int64_t split, int worker) {
         w->plan->job->wide_scanner ? w->plan->job->wide_scanner : w->plan->job->scanner;
     const matrix seed = {seed_of(w, split), 0, 1};
     kernels->start(state_of(w, split), w->group.count);
-    kernels->columns(state_of(w, split),
-                     &(scan_block){{seed, seed, seed}, 1, w->group.count, false});
+    kernels->columns(
+        state_of(w, split),
+        &(scan_block){.operands = {seed, seed, seed}, .rows = 1, .columns = w->group.count});
     run_split(w, split, false);
 }
 

@@ -1,12 +1,12 @@
 #include "kernels/arithmetic/slots.h"
 #include "kernels/cast/halves.h"
 
-INLINE f32v sum(f32v x, f32v y) { return x + y; }
-INLINE f32v difference(f32v x, f32v y) { return x - y; }
-INLINE f32v product(f32v x, f32v y) { return x * y; }
-INLINE f32v quotient(f32v x, f32v y) { return x / y; }
-INLINE f32v squared(f32v x, f32v unused) { return (void)unused, x * x; }
-INLINE f32v root(f32v x, f32v unused) { return (void)unused, sqrt_f32(x); }
+INLINE f32v sum(wide_operands in) { return in.x + in.y; }
+INLINE f32v difference(wide_operands in) { return in.x - in.y; }
+INLINE f32v product(wide_operands in) { return in.x * in.y; }
+INLINE f32v quotient(wide_operands in) { return in.x / in.y; }
+INLINE f32v squared(wide_operands in) { return in.x * in.x; }
+INLINE f32v root(wide_operands in) { return sqrt_f32(in.x); }
 
 KERNELS_IN_F32(add, 2, sum)
 KERNELS_IN_F32(subtract, 2, difference)
@@ -20,8 +20,7 @@ INLINE ivec strict_key(vec x) { return magnitude(x) ^ ((ivec)x >> 15); }
 
 /* All bits set are a NaN. */
 INLINE vec either(mask takes_x, operands in, signed_lane infinity) {
-    return choose(takes_x, in.x, in.y) |
-           (vec)(is_half_nan(in.x, infinity) | is_half_nan(in.y, infinity));
+    return choose(takes_x, in.x, in.y) | (vec)has_half_nan(in, infinity);
 }
 INLINE vec higher(operands in, signed_lane infinity) {
     return either(strict_key(in.x) > strict_key(in.y), in, infinity);

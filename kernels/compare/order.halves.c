@@ -2,7 +2,7 @@
 #include "kernels/compare/slots.h"
 
 INLINE mask unless_nan(mask holds, operands in, signed_lane infinity) {
-    return holds & ~(is_half_nan(in.x, infinity) | is_half_nan(in.y, infinity));
+    return holds & ~has_half_nan(in, infinity);
 }
 
 INLINE mask is_equal(operands in, signed_lane infinity) {

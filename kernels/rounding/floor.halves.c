@@ -1,7 +1,7 @@
 #include "kernels/cast/halves.h"
 #include "kernels/rounding/slots.h"
 
-INLINE f32v rounded_down(f32v x, f32v unused) { return (void)unused, floor_f32(x); }
+INLINE f32v rounded_down(wide_operands in) { return floor_f32(in.x); }
 
 KERNELS_IN_F32(run_floor, 1, rounded_down)
 

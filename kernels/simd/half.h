@@ -1,4 +1,6 @@
-/* A vector of f16 from two vectors of f32. */
+/* join_as_f16      a vector of f16 from two vectors of f32
+ * with_signs_of    magnitudes, negated in the lanes where `signs` is negative. Where that is 0, so
+ *                  must they be. */
 #ifndef KERNELS_SIMD_HALF_H
 #define KERNELS_SIMD_HALF_H
 
@@ -29,5 +31,13 @@ INLINE u16v join_as_f16(f32v low, f32v high) {
 }
 
 #endif
+
+INLINE i16v with_signs_of(i16v signs, i16v magnitudes) {
+#if defined(TARGET_avx2)
+    return (i16v)_mm256_sign_epi16((__m256i)magnitudes, (__m256i)signs);
+#else
+    return (magnitudes ^ signs >> 15) - (signs >> 15);
+#endif
+}
 
 #endif

@@ -2,16 +2,22 @@
  * cache lines, as those that bypass the cache must be. */
 #include "kernels/copy/fetch_list.h"
 #include "kernels/loops/ahead.h"
+#include "kernels/simd/opaque.h"
 #include "kernels/tuning.h"
 
-enum { TURN_BYTES = 2 * LINE_BYTES };
+/* Streams that are at the same place in their pages meet in a set of L1. With stores that bypass
+ * the cache, that can make them five times slower. */
+enum { TURN_BYTES = 2 * LINE_BYTES, PAGE_BYTES = 4096, SKEW_BYTES = PAGE_BYTES / MEMORY_STREAMS };
 
 typedef struct {
     u8 *to;
     const u8 *from;
 } row;
 
+/* With the pointers hidden, a compiler does not keep one for each vector. */
 INLINE void move_lines(u8 *to, const u8 *from, size_t bytes, bool stream) {
+    to = (u8 *)opaque_pointer(to);
+    from = opaque_pointer(from);
     UNROLLED for (size_t at = 0; at < bytes; at += LANES) {
         if (stream)
             store_streaming(to + at, load(from + at));
@@ -20,21 +26,30 @@ INLINE void move_lines(u8 *to, const u8 *from, size_t bytes, bool stream) {
     }
 }
 
-/* A constant number of rows of at least a line. The partial lines at their ends go through the
- * cache. Those stores may overlap the others, unless the others bypass it. */
-INLINE void move_abreast(const row *given, size_t ways, size_t bytes, bool stream) {
+/* A constant number of rows of at least a line. Each starts a `skew` later than the one before, and
+ * wraps around. The partial lines at their ends go through the cache. Those stores may overlap the
+ * others, unless the others bypass it. */
+INLINE void move_abreast(const row *given, size_t ways, size_t bytes, size_t skew, bool stream) {
     row rows[MEMORY_STREAMS];
     UNROLLED for (size_t k = 0; k < ways; k++) {
         const row r = given[k];
         const size_t head = -(uintptr_t)r.to % LINE_BYTES;
         if (head && stream) memcpy(r.to, r.from, head);
         if (head && !stream) move_lines(r.to, r.from, LINE_BYTES, false);
-        rows[k] = (row){r.to + head, r.from + head};
+        rows[k] = (row){r.to + head + k * skew, r.from + head + k * skew};
     }
     const size_t common = (bytes - LINE_BYTES) / TURN_BYTES * TURN_BYTES;
-    for (size_t at = 0; at < common; at += TURN_BYTES) {
+    for (size_t length = common - (ways - 1) * skew, wrapped = ways - 1;;
+         length = skew, wrapped--) {
+        for (size_t at = 0; at < length; at += TURN_BYTES) {
+            UNROLLED for (size_t k = 0; k < ways; k++) {
+                move_lines(rows[k].to + at, rows[k].from + at, TURN_BYTES, stream);
+            }
+        }
+        if (!skew || !wrapped) break;
         UNROLLED for (size_t k = 0; k < ways; k++) {
-            move_lines(rows[k].to + at, rows[k].from + at, TURN_BYTES, stream);
+            const ptrdiff_t step = (ptrdiff_t)length - (k == wrapped ? (ptrdiff_t)common : 0);
+            rows[k] = (row){rows[k].to + step, rows[k].from + step};
         }
     }
     _Pragma("GCC unroll 1") for (size_t k = 0; k < ways; k++) {
@@ -49,11 +64,11 @@ INLINE void move_abreast(const row *given, size_t ways, size_t bytes, bool strea
 }
 
 static __attribute__((noinline)) void move_several(const row rows[MEMORY_STREAMS], size_t bytes,
-                                                   bool stream) {
+                                                   size_t skew, bool stream) {
     if (stream)
-        move_abreast(rows, MEMORY_STREAMS, bytes, true);
+        move_abreast(rows, MEMORY_STREAMS, bytes, skew, true);
     else
-        move_abreast(rows, MEMORY_STREAMS, bytes, false);
+        move_abreast(rows, MEMORY_STREAMS, bytes, 0, false);
 }
 
 /* The parts of a very long row are streams of their own. */
@@ -63,16 +78,17 @@ static __attribute__((noinline)) void move_one(row r, size_t bytes, bool stream)
         return;
     }
     if (bytes >= interleaved_run_bytes && bytes >= MEMORY_STREAMS * TURN_BYTES) {
-        const size_t part = ((bytes / MEMORY_STREAMS / TURN_BYTES - 1) | 1) * TURN_BYTES;
+        const size_t unit = bytes >= 2 * PAGE_BYTES ? SKEW_BYTES : TURN_BYTES;
+        const size_t part = ((bytes / MEMORY_STREAMS / unit - 1) | 1) * unit;
         row parts[MEMORY_STREAMS];
         for (size_t k = 0; k < MEMORY_STREAMS; k++)
             parts[k] = (row){r.to + k * part, r.from + k * part};
-        move_several(parts, part, stream);
+        move_several(parts, part, 0, stream);
         r = (row){r.to + MEMORY_STREAMS * part, r.from + MEMORY_STREAMS * part};
         bytes -= MEMORY_STREAMS * part;
     }
     if (stream && bytes >= LINE_BYTES)
-        move_abreast(&r, 1, bytes, true);
+        move_abreast(&r, 1, bytes, 0, true);
     else
         memcpy(r.to, r.from, bytes);
 }
@@ -87,9 +103,24 @@ INLINE row row_at(const moved_rows *m, size_t i) {
     return (row){(u8 *)m->to + (ptrdiff_t)i * m->to_stride, source_of(m, i)};
 }
 
+/* For rows that are long enough, if most are written just ahead of where the next is read. */
+INLINE size_t skew_of(const row rows[MEMORY_STREAMS], size_t bytes) {
+    if (bytes < PAGE_BYTES / 2) return 0;
+    int clashes = 0;
+    UNROLLED for (size_t k = 0; k < MEMORY_STREAMS; k++) {
+        const uintptr_t lead =
+            (uintptr_t)rows[k].to - (uintptr_t)rows[(k + 1) % MEMORY_STREAMS].from;
+        clashes += (lead + LINE_BYTES) % PAGE_BYTES < SKEW_BYTES / 2;
+    }
+    return clashes < MEMORY_STREAMS - 1 ? 0 : bytes < PAGE_BYTES ? SKEW_BYTES / 2 : SKEW_BYTES;
+}
+
 static void move_rows(const moved_rows *given) {
     const moved_rows m = *given;
-    const size_t gap = m.bytes >= LINE_BYTES ? m.count / MEMORY_STREAMS : 0;
+    size_t gap = m.bytes >= LINE_BYTES ? m.count / MEMORY_STREAMS : 0;
+    if (gap > 2 * MEMORY_STREAMS) gap = (gap - 1) | 1;
+    const bool has_partial_lines =
+        m.stream && ((uintptr_t)m.to | (size_t)m.to_stride | m.bytes) % LINE_BYTES;
     for (size_t i = 0; i < gap; i++) {
         row rows[MEMORY_STREAMS];
         bool has_zeros = false;
@@ -97,9 +128,12 @@ static void move_rows(const moved_rows *given) {
             rows[k] = row_at(&m, i + k * gap);
             const u8 *later = m.indices && i + 2 < gap ? source_of(&m, i + k * gap + 2) : NULL;
             if (later) prefetch_span(later, 0, LONG_ROW_BYTES); /* the hardware finds the rest */
+            if (has_partial_lines) prefetch(rows[k].to, (ptrdiff_t)m.bytes - 1);
+            if (has_partial_lines) prefetch(rows[k].to, m.to_stride);
             has_zeros |= !rows[k].from;
         }
-        if (!has_zeros) move_several(rows, m.bytes, m.stream);
+        if (!has_zeros)
+            move_several(rows, m.bytes, m.stream ? skew_of(rows, m.bytes) : 0, m.stream);
         for (size_t k = 0; has_zeros && k < MEMORY_STREAMS; k++)
             move_one(rows[k], m.bytes, m.stream);
     }

@@ -1,5 +1,5 @@
 #include "kernels/index/slots.h"
-#include "kernels/simd/vector.h"
+#include "kernels/loops/ahead.h"
 #include "kernels/tuning.h"
 
 INLINE void move_element(u8 *to, const u8 *from, int64_t index, ptrdiff_t stride, size_t size) {
@@ -9,17 +9,24 @@ INLINE void move_element(u8 *to, const u8 *from, int64_t index, ptrdiff_t stride
         memcpy(to, from + index * stride, size);
 }
 
-/* Rows of one element of a constant `size`. Adjacent ones go several at a time, with one test. */
+/* Rows of one element of a constant `size`. Adjacent ones go several at a time, with one test. The
+ * union of their indices also tells whether the source outgrows the cache. */
 INLINE void gather_elements(moved_rows rows, size_t size) {
     enum { STEP = 8 };
     u8 *to = rows.to;
     const u8 *from = rows.from;
+    const int64_t cached = 2 * tuned_l2_bytes / (int64_t)size;
+    const size_t lead = tuned_gather_short_rows_ahead;
     size_t i = 0;
     if (rows.to_stride == (ptrdiff_t)size && rows.from_stride == (ptrdiff_t)size) {
         for (; i + STEP <= rows.count; i += STEP) {
             int64_t indices[STEP], signs = 0;
             UNROLLED for (size_t j = 0; j < STEP; j++) signs |= indices[j] = rows.indices[i + j];
             if (RARELY(signs < 0)) break;
+            if (signs > cached && i + STEP + lead <= rows.count) {
+                UNROLLED for (size_t j = 0; j < STEP; j++)
+                    prefetch(from, (ptrdiff_t)((size_t)rows.indices[i + lead + j] * size));
+            }
             UNROLLED for (size_t j = 0; j < STEP; j++)
                 memcpy(to + (i + j) * size, from + (size_t)indices[j] * size, size);
         }

@@ -114,13 +114,13 @@ static inline __attribute__((always_inline)) void prefetch_row(const plan *p, co
     }
 }
 
-static inline void advance(const plan *p, map_run *run, int64_t count) {
-    const iterator_operand *operands = p->job->operands;
+static inline void advance(const iteration *job, map_run *run, int64_t count) {
+    const iterator_operand *operands = job->operands;
     run->out = (char *)run->out + count * (int64_t)operands[0].staging.staged_size;
-    for (int k = 1; k < p->job->count; k++)
-        if (!(p->scalars >> k & 1))
-            run->in[k - 1] =
-                (const char *)run->in[k - 1] + count * (int64_t)operands[k].staging.staged_size;
+    for (int k = 0; k + 1 < job->count; k++)
+        if (!(run->scalars >> k & 1))
+            run->in[k] =
+                (const char *)run->in[k] + count * (int64_t)operands[k + 1].staging.staged_size;
 }
 
 /* Runs the first `count` elements, and leaves the rest. */
@@ -128,7 +128,7 @@ static inline const char *run_part(const plan *p, map_run *run, size_t count) {
     const size_t rest = run->count - count;
     run->count = count;
     const char *refusal = p->job->kernel(run);
-    advance(p, run, (int64_t)count);
+    advance(p->job, run, (int64_t)count);
     run->count = rest;
     return refusal;
 }
@@ -176,7 +176,7 @@ static inline void point_at_row(const plan *p, map_run *run, const matrix *views
 /* Each kernel call takes `step` rows, and the tile's bands take turns. */
 static const char *run_bands(const plan *p, const matrix *views, int64_t rows, size_t columns,
                              int64_t step, fetch_list *ahead) {
-    const int64_t band = round_up(divide_up(rows, p->streams), step);
+    const int64_t band = (divide_up(rows, p->streams * step) | 1) * step; /* see stream_gap */
     const char *refusal = NULL;
     map_run runs[MEMORY_STREAMS];
     for (int k = 0; k < p->streams; k++) open_run(p, &runs[k]);
@@ -262,17 +262,31 @@ static void deliver(const plan *p, const tile *t, matrix staged, fetch_list *ahe
     }
 }
 
+/* A stack of small matrices takes fewer calls if it is cut the other way: a row of each layer. */
+static bool is_cut_by_rows(const plan *p, const tile *t, int64_t rows) {
+    return t->layers > 2 * rows && !p->transposes;
+}
+
+static inline matrix stored_slice(const plan *p, const tile *t, int k, bool by_rows, int64_t i) {
+    if (!by_rows) return stored_layer(p, t, k, i);
+    return (matrix){t->corners[k] + i * p->rows.strides[k] * stored_size(p, k),
+                    p->layers.strides[k], p->columns.strides[k]};
+}
+
 static void copy_tile(const plan *p, const tile *t) {
     const tn_dtype dtype = p->job->operands[0].staging.stored;
     const int64_t bytes = t->columns * p->widest;
-    for (int64_t layer = 0; layer < t->layers; layer++) {
-        const matrix to = stored_layer(p, t, 0, layer), from = stored_layer(p, t, 1, layer);
+    const bool by_rows = is_cut_by_rows(p, t, t->rows);
+    const size_t rows = (size_t)(by_rows ? t->layers : t->rows);
+    for (int64_t i = 0; i < (by_rows ? t->rows : t->layers); i++) {
+        const matrix to = stored_slice(p, t, 0, by_rows, i);
+        const matrix from = stored_slice(p, t, 1, by_rows, i);
         if (p->stream && !p->staged && bytes >= LONG_ROW_BYTES)
             copy_slots[TN_U8].rows(&(moved_rows){to.data, from.data, to.row_stride * p->widest,
-                                                 from.row_stride * p->widest, NULL, (size_t)t->rows,
+                                                 from.row_stride * p->widest, NULL, rows,
                                                  (size_t)bytes, true});
         else
-            copy_slots[dtype].tile(&to, &from, (size_t)t->rows, (size_t)t->columns);
+            copy_slots[dtype].tile(&to, &from, rows, (size_t)t->columns);
     }
 }
 
@@ -303,10 +317,12 @@ static void copy_woven_tile(const plan *p, const tile *t, char *buffers) {
 static void stage_input(const plan *p, const tile *t, int k, matrix view) {
     const staging *how = &p->job->operands[k].staging;
     const int64_t rows = least(t->rows, p->staged_rows);
-    for (int64_t layer = 0; layer < t->layers; layer++) {
-        const matrix from = stored_layer(p, t, k, layer);
-        stage_in(how, &view, &from, (size_t)rows, (size_t)t->columns);
-        view = submatrix(view, rows, 0, how->staged_size);
+    const bool by_rows = is_cut_by_rows(p, t, rows) && !how->convert;
+    for (int64_t i = 0; i < (by_rows ? rows : t->layers); i++) {
+        const matrix from = stored_slice(p, t, k, by_rows, i);
+        matrix to = submatrix(view, by_rows ? i : i * rows, 0, how->staged_size);
+        if (by_rows) to.row_stride *= rows;
+        stage_in(how, &to, &from, (size_t)(by_rows ? t->layers : rows), (size_t)t->columns);
     }
 }
 

@@ -103,8 +103,10 @@ static void hasten_dense_axes(plan *p) {
     }
 }
 
-/* The next axis, unless that leaves tiny tiles. Skipping it costs more beyond the cache. */
+/* The next axis, unless that leaves tiny tiles. Skipping it costs more beyond the cache. A copy can
+ * stack them instead, if there are many. */
 static int roomiest_axis(const plan *p, int64_t count) {
+    if (is_copy(p->job) && p->outer_count > 1 && p->outer[1].size >= SHORT_ROW) return 0;
     const int64_t tiny = count <= (int64_t)tuned_map_cached_elements ? 2 * SHORT_ROW : SHORT_ROW;
     int chosen = 0;
     for (int i = 1; i < p->outer_count && p->outer[chosen].size * p->columns.size < tiny; i++)
@@ -261,6 +263,16 @@ static int64_t size_transposing_tiles(plan *p) {
     return room;
 }
 
+/* A streamed run starts with the elements up to a line's end, which moves the others' places. So
+ * the thread count may only choose cuts between rows, or at whole lines. Long tiles make long
+ * streams. */
+static int64_t streamed_share(const plan *p, int64_t count, int64_t tasks, int64_t grain) {
+    const int64_t share = most(4 * grain, count / STREAMED_TILES);
+    const bool is_aligned =
+        count == p->columns.size && (uintptr_t)p->job->operands[0].data % LINE_BYTES == 0;
+    return is_aligned || share >= p->columns.size ? most(share, divide_up(count, tasks)) : share;
+}
+
 /* `grain` is the elements in half of a thread's least work. Returns a tile's room, in elements. */
 static int64_t size_plain_tiles(plan *p, int64_t count, int64_t tasks, int64_t grain) {
     const bool repeats = repeats_rows(p);
@@ -271,9 +283,8 @@ static int64_t size_plain_tiles(plan *p, int64_t count, int64_t tasks, int64_t g
     const bool flat = p->rows.size == 1 || joins_lines || repeats || has_small_matrices(p) ||
                       is_worth_flattening(p, p->columns.size);
     const int64_t bytes = choose_staging(p, flat, true);
-    /* Streamed runs start with the elements up to a line's end, which moves the others' places. */
     const int64_t share = p->staged || (p->flat && p->rows.size > 1) ? grain
-                          : p->stream ? most(4 * grain, count / STREAMED_TILES)
+                          : p->stream ? streamed_share(p, count, tasks, grain)
                                       : divide_up(count, tasks);
     int64_t room = round_up(share, MAP_LONGEST_STEP);
     /* A plain copy may be of a repeated operand, which is staged once and must outlast the
@@ -282,7 +293,7 @@ static int64_t size_plain_tiles(plan *p, int64_t count, int64_t tasks, int64_t g
     if (bytes) room = least(room, budget / bytes / SHORT_ROW * SHORT_ROW);
     size_tiles(p, room, 1, least(p->columns.size, room));
     if (repeats && p->rows.size * p->columns.size * bytes > tuned_map_repeated_bytes)
-        lengthen_tiles(p, bytes, p->stream ? count / STREAMED_TILES + 1 : divide_up(count, tasks));
+        lengthen_tiles(p, bytes, divide_up(count, tasks));
     return room;
 }
 
@@ -406,7 +417,7 @@ static void choose_bypass(plan *p, int64_t read, int64_t written) {
     const bool has_lines = p->columns.size >= SHORT_ROW || p->rows.strides[0] == p->columns.size;
     const bool is_scattered =
         p->transposes && has_lines && least(p->rows.size, p->columns.size) > FEW_ROWS;
-    const int64_t weight = is_scattered && p->columns.size > 2 * SHORT_ROW ? 2 : 1;
+    const int64_t weight = is_scattered ? 2 : 1;
     const bool is_huge = bypasses_cache(weight * read, weight * written);
     p->stream = is_huge && !is_in_place(p->job);
     p->looks_ahead = is_huge && is_scattered;

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "kernels/copy/fetch_list.h"
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/bypass.h"
@@ -47,6 +48,16 @@ static char *result_row(const joining *job, int64_t row) {
     return (char *)job->result->data + row * job->row_bytes;
 }
 
+/* Writes a block from its buffer, and meanwhile fetches the next. */
+static void drain_block(const joining *job, const char *buffer, int64_t top, int64_t rows) {
+    fetch_list ahead;
+    clear_fetch_list(&ahead);
+    for (const share *s = job->shares; s < job->shares + job->count; s++)
+        expect_runs(&ahead, (uintptr_t)s->data + (uintptr_t)((top + rows) * s->bytes),
+                    rows * s->bytes, 1, 0, true);
+    drain_run(result_row(job, top), buffer, rows * job->row_bytes, &ahead);
+}
+
 /* Narrow shares make whole lines in a buffer, which can bypass the cache. */
 static void fill_rows(void *context, int64_t task, int worker) {
     (void)worker;
@@ -60,16 +71,15 @@ static void fill_rows(void *context, int64_t task, int worker) {
         for (int64_t i = 0; i < job->count; i++)
             move_share(job, &job->shares[i], buffers ? buffer : to, top, rows,
                        job->stream && !buffers);
-        if (buffers) stream_bytes(to, buffer, rows * job->row_bytes);
+        if (buffers) drain_block(job, buffer, top, rows);
     }
     if (job->stream) finish_streaming();
 }
 
 static void fill_by_rows(joining *job, int workers) {
     const int64_t mean_share = job->row_bytes / job->count;
-    /* The partial lines at a share's ends weigh more where the others bypass the cache. */
     job->task_rows = most(job->task_bytes / job->row_bytes, 1);
-    job->block_rows = mean_share >= (job->stream ? 3 : 2) * (int64_t)LONG_ROW_BYTES
+    job->block_rows = mean_share >= 2 * LONG_ROW_BYTES
                           ? tuned_moved_block_bytes / job->row_bytes
                           : (job->stream ? 1 : 4) * (int64_t)BLOCK_BYTES / job->row_bytes;
     job->block_rows = most(job->block_rows, mean_share < LONG_ROW_BYTES / 2 ? LEAST_BLOCK_ROWS : 1);
@@ -171,8 +181,8 @@ tn_status join_inputs(const op_call *call, int axis, tn_tensor *result) {
         has_views |= own && !x->contiguous;
         job.row_bytes += own;
     }
-    const bool has_short_rows =
-        job.row_bytes <= tuned_join_short_row_bytes || job.row_bytes / LONG_ROW_BYTES < job.count;
+    const bool has_short_rows = job.row_bytes / LONG_ROW_BYTES < job.count ||
+                                (job.row_bytes <= tuned_join_short_row_bytes && !job.stream);
     if (has_short_rows && !has_views)
         fill_by_rows(&job, workers);
     else

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "kernels/copy/fetch_list.h"
 #include "runtime/base/element.h"
 
 static void run_unary(map_kernel *kernel, iterator_operand to, iterator_operand from) {
@@ -72,6 +73,19 @@ void convert_tensor(tn_tensor *to, const tn_tensor *from) {
         copy_elements(target, source);
     else
         cast_elements(target, source);
+}
+
+void drain_run(char *to, const void *buffer, int64_t bytes, fetch_list *ahead) {
+    if ((uintptr_t)(to + bytes) % LINE_BYTES) __builtin_prefetch(to + bytes - 1);
+    set_pace(ahead, bytes);
+    copy_slots[TN_U8].drain(&(drained_rows){to, buffer, 0, 1, (size_t)bytes, (size_t)bytes, false},
+                            ahead);
+}
+
+void warm_cache(const void *data, int64_t bytes) {
+    const int64_t gap = most((int64_t)stream_gap(bytes, 1, MEMORY_STREAMS), LINE_BYTES);
+    for (int64_t first = 0; first < gap; first += LINE_BYTES)
+        for (int64_t at = first; at < bytes; at += gap) (void)((const volatile char *)data)[at];
 }
 
 void normalize_bools(uint8_t *bytes, size_t count) {

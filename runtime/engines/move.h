@@ -16,6 +16,12 @@ void copy_elements(iterator_operand to, iterator_operand from);
 /* Copies within any dtype, or casts between two that are not quantized, broadcasting `from`. */
 void convert_tensor(tn_tensor *to, const tn_tensor *from);
 
+/* Writes a buffer past the cache, and meanwhile fetches the list. See finish_streaming. */
+void drain_run(char *to, const void *buffer, int64_t bytes, fetch_list *ahead);
+
+/* Reads a table in order, which main memory serves several times faster than picks at random. */
+void warm_cache(const void *data, int64_t bytes);
+
 /* Turns every byte but 0 into 1. */
 void normalize_bools(uint8_t *bytes, size_t count);
 

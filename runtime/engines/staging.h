@@ -27,12 +27,6 @@ static inline void convert_run(map_kernel *kernel, void *to, const void *from, s
     kernel(&(map_run){.out = to, .in = {from}, .count = count});
 }
 
-/* Copies past the cache. See finish_streaming. */
-static inline void stream_bytes(void *to, const void *from, int64_t bytes) {
-    copy_slots[TN_U8].rows(
-        &(moved_rows){.to = to, .from = from, .count = 1, .bytes = (size_t)bytes, .stream = true});
-}
-
 /* A part of a matrix of elements of `size` bytes. */
 static inline matrix submatrix(matrix m, int64_t row, int64_t column, size_t size) {
     m.data = (char *)m.data + (row * m.row_stride + column * m.column_stride) * (int64_t)size;

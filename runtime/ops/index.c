@@ -48,6 +48,7 @@ typedef struct {
     int64_t size;
     unsigned refused;
     int64_t tile, tiles, panels_per_task;
+    int64_t warmed_bytes; /* of each panel, or 0 */
     bool stream;
     atomic_bool found_fault;
 } gathering;
@@ -73,6 +74,7 @@ static void gather_task(void *context, int64_t task, int worker) {
          i++) {
         const panel at = panel_at(&g->panels, i);
         const matrix to = submatrix(at.to, first, 0, dtype_size(dtype));
+        if (g->panels.count > 1 || first == 0) warm_cache(at.from.data, g->warmed_bytes);
         pick_rows(dtype, &to, &at.from, picks, count, at.width, g->stream);
     }
     if (g->stream) finish_streaming();
@@ -83,6 +85,17 @@ static tn_status check_indices(const op_call *call, int64_t size, unsigned refus
     tn_tensor *wide = surveyed_indices(call, call->inputs[1], size, "index", refused, &found);
     tensor_drop(call->thread, wide);
     return wide ? TN_OK : call->thread->error;
+}
+
+/* A panel that comes from beyond L2, and is picked from often, is first read in order: by each task
+ * that uses it, or once if one thread runs them all in turn. */
+static int64_t warmed_bytes(const gathering *g, const indexing *part, int workers) {
+    const int64_t source_bytes = (int64_t)tensor_bytes(part->source);
+    const int64_t bytes = source_bytes / g->panels.count;
+    const int64_t picks = g->panels.count > 1 || workers > 1 ? g->tile : g->indices->count;
+    const bool pays = bytes > LONG_ROW_BYTES && bytes <= streamed_pass_bytes / 2 &&
+                      picks >= 2 * bytes / LINE_BYTES && source_bytes >= interleaved_pass_bytes / 2;
+    return pays && part->source->contiguous && g->panels.cuts == 1 ? bytes : 0;
 }
 
 static tn_status gather_along(const op_call *call, const indexing *part) {
@@ -103,7 +116,10 @@ static tn_status gather_along(const op_call *call, const indexing *part) {
                         part->result, task_bytes / size, indices->count, call->name);
     if (status) return status;
     const int64_t task_rows = task_bytes / (g.panels.width * size);
-    g.tile = least(least(task_rows, INDEX_TILE), indices->count);
+    /* Indices that need no widening may go in longer tiles, and so pass over panels less often. */
+    const bool has_long_tiles = indices->dtype == TN_I64 && g.panels.count > 1;
+    g.tile = least(least(task_rows, (has_long_tiles ? 8 : 1) * INDEX_TILE), indices->count);
+    g.warmed_bytes = warmed_bytes(&g, part, workers);
     g.tiles = divide_up(indices->count, g.tile);
     g.panels_per_task = task_rows / g.tile;
     pool_run(workers, divide_up(g.panels.count, g.panels_per_task) * g.tiles, gather_task, &g);

@@ -1,6 +1,6 @@
 /* Padding: the input goes in the middle, and then the borders grow around it, an axis at a time.
- * The borders of short rows share their cache lines, so those go a slab of the first axis at a
- * time. */
+ * The borders of short rows share their cache lines, so those go with the rows (padding.h) or a
+ * slab of the first axis at a time. */
 #include <inttypes.h>
 
 #include "kernels/tuning.h"
@@ -8,6 +8,7 @@
 #include "runtime/base/pool.h"
 #include "runtime/core/dispatch.h"
 #include "runtime/engines/move.h"
+#include "runtime/engines/padding.h"
 #include "runtime/ops/join.h"
 #include "runtime/ops/quantize.h"
 
@@ -131,12 +132,21 @@ static tn_status run_pad(const op_call *call, tn_tensor *result) {
         return TN_OK;
     }
     const int workers = pool_workers((double)tensor_bytes(result) / 4 * call->op->cost);
+    const int rank = (int)x->shape.rank;
     padding job = {pad, x, constant, {result, x->shape, 0}, slab_size(x, result, workers)};
     for (int i = 0; i < x->shape.rank; i++)
         job.middle.offset += pad->before.dims[i] * result->strides[i];
-    pool_run(workers, divide_up(x->shape.dims[0], job.slab), pad_slab, &job);
-    region written = {result, result->shape, pad->before.dims[0] * result->strides[0]};
-    grow_region(&job, &written, 0);
+    int axis = constant ? try_pad_rows(x, &pad->before, constant, result, workers) : rank;
+    if (axis == rank) {
+        pool_run(workers, divide_up(x->shape.dims[0], job.slab), pad_slab, &job);
+        axis = 1;
+    }
+    region written = job.middle;
+    for (int i = axis; i < rank; i++) {
+        written.offset -= pad->before.dims[i] * result->strides[i];
+        written.shape.dims[i] = result->shape.dims[i];
+    }
+    while (axis--) grow_region(&job, &written, axis);
     return TN_OK;
 }
 

@@ -168,7 +168,7 @@ static void check_rows(void) {
 
 static void check_pad(void) {
     const tn_shape shape = some_shape(), widths = TN_SHAPE(below(2), below(3), below(3));
-    const Operand a = operand_of(some_dtype(), shape, below(4));
+    const Operand a = operand_of(some_dtype(), shape, below(2) * below(4));
     tn_tensor *padded = tn_cast(tn_pad(a.x, widths, widths, TN_PAD_CONSTANT, 99), TN_F32);
     const float *got = tn_data(padded);
     const tn_shape whole = tn_shape_of(padded);
@@ -191,6 +191,32 @@ TEST(wide_columns_reduce_as_rows_do) {
     tn_tensor *rows = tn_copy(tn_transpose(x));
     EXPECT_SAME(tn_sum(x, TN_AXES(0), 0), tn_sum(rows, TN_AXES(1), 0));
     EXPECT_SAME(tn_argmax(x, 0, TN_I64), tn_argmax(rows, 1, TN_I64));
+}
+
+/* Rows that are a whole number of pages apart are skewed at some distances from their copies. */
+TEST(rows_in_step_are_copied_whole) {
+    enum { ROWS = 9, PAGE = 1024, SHIFTS = 16 };
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *x = tn_random_uniform(&rng, TN_F32, TN_SHAPE(ROWS, 4 * PAGE), 0, 1);
+    for (int64_t k = 0; k < 2 * SHIFTS; k++) {
+        const int64_t left = k / 2 * PAGE / SHIFTS, width = k % 2 ? 2 * PAGE : PAGE - 8;
+        tn_tensor *rows = tn_slice(x, 1, left, left + width, 1);
+        const tn_shape margin = TN_SHAPE(0, k % 2 ? 0 : 4);
+        tn_tensor *expected = tn_pad(rows, margin, margin, TN_PAD_CONSTANT, 0);
+        streamed_pass_bytes = 1;
+        EXPECT_SAME(tn_pad(rows, margin, margin, TN_PAD_CONSTANT, 0), expected);
+        tuning_reset();
+    }
+}
+
+/* The table outgrows L2, so it is read in order first, and the picks are prefetched. */
+TEST(large_tables_are_gathered_from) {
+    enum { SIZE = 500000, PICKS = 70001 };
+    tn_tensor *table = tn_range(SCALAR(TN_I32, 0), SCALAR(TN_I32, SIZE), SCALAR(TN_I32, 1));
+    tn_tensor *ids = tn_zeros(TN_I64, TN_SHAPE(PICKS));
+    int64_t *id = tn_mutable_data(ids);
+    for (int64_t i = 0; i < PICKS; i++) id[i] = below(SIZE);
+    EXPECT_SAME(tn_cast(tn_gather(table, ids, 0), TN_I64), ids);
 }
 
 LOOP_TEST(streamed_passes_give_every_element, 7) {

@@ -47,7 +47,7 @@ forbid "the library never aborts, exits or prints unasked" \
 forbid "ISA conditionals belong in kernels/simd" \
     '#.*(TARGET_|__AVX|__SSE|__ARM_NEON|__x86_64__|__aarch64__)' '^kernels/simd/' "${library[@]}"
 forbid "memory has one entry point" '\b(malloc|calloc|realloc|aligned_alloc|posix_memalign|qsort)\(' \
-    '^runtime/(base/memory.c|io/)' "${library[@]}"
+    '^runtime/(base/system_allocator.c|io/)' "${library[@]}"
 for header in include/tenon/*.h; do
     "${CC:-cc}" -std=c11 -fsyntax-only -x c "$header" || status=1
 done

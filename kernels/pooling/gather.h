@@ -2,7 +2,6 @@
 #ifndef KERNELS_POOLING_GATHER_H
 #define KERNELS_POOLING_GATHER_H
 
-#include "kernels/loops/ahead.h"
 #include "kernels/reduce/total.h"
 #include "kernels/simd/stored.h"
 #include "kernels/simd/unordered.h"
@@ -12,6 +11,11 @@ enum {
     FIXED_TAPS = 9, /* the most that get unrolled loops */
 };
 
+/* Each vector that is gathered prefetches two lines, `gap` apart, and takes a step. */
+typedef struct {
+    uintptr_t at, gap, step;
+} lookahead;
+
 /* Offsets and steps count elements. */
 typedef struct {
     tn_dtype dtype; /* of the sources and the values */
@@ -19,11 +23,13 @@ typedef struct {
     lane *out, *winners;
     ptrdiff_t count, channels, own, own_step, corner, corner_step;
     ptrdiff_t lines, own_pitch; /* rows of targets that gather alike */
+    ptrdiff_t images, own_image, source_image;
     ptrdiff_t rows, columns, row_step, column_step;
     ptrdiff_t ring;  /* the sources' rows start over after so many elements */
     ptrdiff_t below; /* from a source to that of the next row of targets */
     unsigned_lane number, row_numbers, column_numbers; /* the first tap's, and the steps */
     lane divisor;
+    lookahead *ahead;
 } target_run;
 
 typedef enum {
@@ -116,22 +122,44 @@ INLINE vec rank_sources(operation op, const target_run *r, ptrdiff_t corner, siz
     return op == LARGEST ? (vec)((mask)best | (mask)kept) : kept;
 }
 
+/* A place in a run, which goes target by target through each line of each image. */
+typedef struct {
+    ptrdiff_t own, corner, left, line, image;
+} cursor;
+
+INLINE cursor first_target(const target_run *r) {
+    return (cursor){r->own, r->corner, r->count, 0, 0};
+}
+
+INLINE bool next_target(const target_run *r, ptrdiff_t own_step, ptrdiff_t corner_step, cursor *c) {
+    c->own += own_step, c->corner += corner_step;
+    if (--c->left) return true;
+    if (++c->line == r->lines) {
+        if (++c->image == r->images) return false;
+        c->line = 0;
+    }
+    c->left = r->count;
+    c->own = r->own + c->image * r->own_image + c->line * r->own_pitch;
+    c->corner = r->corner + c->image * r->source_image + c->line * r->below;
+    return true;
+}
+
 /* A target's last vector overlaps the one before it, if there is one. */
 INLINE void gather_any(operation op, const target_run *given) {
     const target_run r = *given;
     const size_t lanes = smaller(LANES, (size_t)r.channels);
-    for (ptrdiff_t i = 0, line = 0; line < r.lines; i = i + 1 < r.count ? i + 1 : 0, line += !i) {
+    cursor c = first_target(&r);
+    do {
         for (ptrdiff_t done = 0; done < r.channels; done += LANES) {
             const ptrdiff_t channel = (ptrdiff_t)smaller((size_t)done, (size_t)r.channels - lanes);
-            const ptrdiff_t own = r.own + line * r.own_pitch + i * r.own_step + channel;
-            const ptrdiff_t corner = r.corner + line * r.below + i * r.corner_step + channel;
+            const ptrdiff_t own = c.own + channel, corner = c.corner + channel;
             const vec result = op == MEAN                  ? mean_of_sources(&r, corner, lanes)
                                : op == SUM || op == CREDIT ? add_sources(op, &r, corner, lanes)
                                                            : rank_sources(op, &r, corner, lanes);
             store_first((op == WINNER ? r.winners : r.out) + own, result, lanes);
             if (op == WINNER) store_first(r.out + own, fetch(r.dtype, r.values, own, lanes), lanes);
         }
-    }
+    } while (next_target(&r, r.own_step, r.corner_step, &c));
 }
 
 /* A few taps in row-major order. Ranking may repeat the last, up to a count that has a loop. */
@@ -160,46 +188,57 @@ INLINE vec combine_taps(operation op, const vec *x, const vec *numbers, int taps
     return winner;
 }
 
-/* Several short rows at once are more than the hardware's prefetching follows, so the taps in the
- * last two rows and columns look below. Returns whether all is done. */
+INLINE void look_ahead(lookahead *ahead, bool twice) {
+    /* NOLINTBEGIN(performance-no-int-to-ptr) */
+    __builtin_prefetch((const void *)ahead->at);
+    if (twice) __builtin_prefetch((const void *)(ahead->at + ahead->gap));
+    /* NOLINTEND(performance-no-int-to-ptr) */
+    ahead->at += ahead->step;
+}
+
+INLINE vec fetch_fixed(tn_dtype dtype, const void *from, size_t lanes, bool is_partial) {
+    return is_partial ? (vec)load_partial(from, lanes, sizeof(lane)) : load_stored(dtype, from);
+}
+
+/* Returns whether all is done. */
 INLINE bool gather_fixed(operation op, const target_run *r, const tap_list *list, tn_dtype dtype,
-                         int taps) {
-    const ptrdiff_t size = (ptrdiff_t)stored_size(dtype), last = r->channels - LANES;
-    const uintptr_t below = (uintptr_t)(r->below * size);
+                         int taps, bool is_partial) {
+    const size_t lanes = is_partial ? (size_t)r->channels : LANES;
+    const ptrdiff_t size = (ptrdiff_t)stored_size(dtype), last = r->channels - (ptrdiff_t)lanes;
     const ptrdiff_t to_values =
-        op == CREDIT ? (const lane *)r->values - (const lane *)r->sources : 0;
+        op == CREDIT ? (const char *)r->values - (const char *)r->sources : 0;
     const lane divisor = r->divisor;
     ptrdiff_t offsets[FIXED_TAPS];
     UNROLLED for (int t = 0; t < taps; t++) offsets[t] = t ? list->offsets[t] * size : 0;
     mask doubts = {0};
-    const ptrdiff_t own_step = r->own_step, own_pitch = r->own_pitch, corner_step = r->corner_step;
-    const char *sources = r->sources;
-    lane *out = op == WINNER ? r->winners : r->out;
-    for (ptrdiff_t line = 0, left = r->count, own = r->own, corner = r->corner;;) {
+    const ptrdiff_t own_step = r->own_step, corner_step = r->corner_step;
+    const char *sources = r->sources, *values = r->values;
+    lane *out = op == WINNER ? r->winners : r->out, *copies = r->out;
+    lookahead ahead = *r->ahead;
+    cursor c = first_target(r);
+    do {
         for (ptrdiff_t channel = 0;; channel = channel + LANES < last ? channel + LANES : last) {
-            const char *from = sources + (corner + channel) * size;
+            const char *from = sources + (c.corner + channel) * size;
+            const ptrdiff_t own = c.own + channel;
             vec x[FIXED_TAPS];
             UNROLLED for (int t = 0; t < taps; t++) {
-                x[t] = load_stored(dtype, from + offsets[t]);
-                if (op == CREDIT)
-                    x[t] = zero_unless((mask)((ivec)load((const lane *)(from + offsets[t]) +
-                                                         to_values) == (ivec)list->numbers[t]),
-                                       x[t]);
-                else if (op != SUM && (taps == 4 || (taps == 9 && t > 3 && t != 6)))
-                    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-                    __builtin_prefetch((void *)((uintptr_t)from + below + (uintptr_t)offsets[t]));
+                x[t] = fetch_fixed(dtype, from + offsets[t], lanes, is_partial);
+                if (op != CREDIT) continue;
+                const vec winner =
+                    fetch_fixed(dtype, from + offsets[t] + to_values, lanes, is_partial);
+                x[t] = zero_unless((mask)((ivec)winner == (ivec)list->numbers[t]), x[t]);
             }
-            if (op == SUM || op == CREDIT) prefetch(out + own + channel, own_pitch);
-            store(out + own + channel, combine_taps(op, x, list->numbers, taps, divisor, &doubts));
+            if (!is_partial) look_ahead(&ahead, op != SUM && op != CREDIT && taps > 1);
+            store_first(out + own, combine_taps(op, x, list->numbers, taps, divisor, &doubts),
+                        lanes);
             if (op == WINNER)
-                store(r->out + own + channel, fetch(dtype, r->values, own + channel, LANES));
-            if (channel == last) break;
+                store_first(copies + own,
+                            fetch_fixed(dtype, values + own * size, lanes, is_partial), lanes);
+            if (is_partial || channel == last) break;
         }
-        own += own_step, corner += corner_step;
-        if (--left) continue;
-        if (++line == r->lines) return !any(doubts);
-        left = r->count, own = r->own + line * own_pitch, corner = r->corner + line * r->below;
-    }
+    } while (next_target(r, own_step, corner_step, &c));
+    r->ahead->at = ahead.at;
+    return !any(doubts);
 }
 
 INLINE bool has_loop(operation op, ptrdiff_t taps) {
@@ -210,14 +249,17 @@ INLINE bool has_loop(operation op, ptrdiff_t taps) {
 INLINE bool gather_stored(operation op, const target_run *r, const tap_list *list, int taps) {
     const bool takes_halves = LANE_BITS == 32 && op != SUM && op != CREDIT;
     if (!has_loop(op, taps)) return false;
-    if (takes_halves && r->dtype == TN_F16) return gather_fixed(op, r, list, TN_F16, taps);
-    if (takes_halves && r->dtype == TN_BF16) return gather_fixed(op, r, list, TN_BF16, taps);
-    return gather_fixed(op, r, list, LANE_DTYPE, taps);
+    const bool has_halves = takes_halves && r->dtype != LANE_DTYPE;
+    if (r->channels < LANES)
+        return LANE_BITS == 32 && !has_halves && gather_fixed(op, r, list, LANE_DTYPE, taps, true);
+    if (!has_halves) return gather_fixed(op, r, list, LANE_DTYPE, taps, false);
+    return r->dtype == TN_F16 ? gather_fixed(op, r, list, TN_F16, taps, false)
+                              : gather_fixed(op, r, list, TN_BF16, taps, false);
 }
 
 INLINE bool try_fixed(operation op, const target_run *r) {
     ptrdiff_t taps = r->rows * r->columns;
-    if (op == PICK || r->channels < LANES || taps < 1 || taps > FIXED_TAPS) return false;
+    if (op == PICK || taps < 1 || taps > FIXED_TAPS) return false;
     tap_list list;
     for (ptrdiff_t i = 0, t = 0; i < r->rows; i++) {
         for (ptrdiff_t j = 0, at = row_offset(r, i); j < r->columns;

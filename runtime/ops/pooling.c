@@ -1,15 +1,13 @@
 /* A task fills a band of rows of the result. With a second operand, that one ranks the taps. */
 #include "runtime/ops/pooling.h"
 
+#include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/sliding_windows.h"
 #include "runtime/engines/widening.h"
 
 /* Few, since going backward a window that straddles two bands is ranked in both. */
 enum { TASKS_PER_WORKER = 4 };
-
-/* Short rows of the result go together, up to about so many elements. */
-enum { SHORT_ROWS_ELEMENTS = 1024 };
 
 static const pooling_attributes *attributes_of(const op_call *call) { return call->attributes; }
 
@@ -85,7 +83,9 @@ static void pooling_task(void *context, int64_t task, int worker) {
     const int64_t end = least((task + 1) * job->task_rows, dims[IMAGE_BATCH] * height);
     pooling_band band = job->geometry;
     band.room = room_of(&job->room, worker, 0);
-    for (int64_t row = task * job->task_rows; row < end; row += band.end - band.first) {
+    for (int64_t row = task * job->task_rows; row < end;
+         row += band.images * (band.end - band.first)) {
+        band.images = least(job->geometry.images, divide_up(end - row, height));
         band.first = row % height;
         band.end = least(height, band.first + end - row);
         band.in = image_of(call->inputs[0], row / height);
@@ -95,12 +95,34 @@ static void pooling_task(void *context, int64_t task, int worker) {
     }
 }
 
+/* Small images go whole, and several together, if there are enough for the workers. Returns the
+ * count of tasks. */
+static int64_t cut_bands(pooling_job *job, int workers, bool backward) {
+    pooling_band *g = &job->geometry;
+    const int64_t *dims = job->result->shape.dims;
+    const int64_t height = dims[IMAGE_HEIGHT], rows = dims[IMAGE_BATCH] * height;
+    const int64_t pitch = g->across.size * g->channels;
+    const int64_t images = tuned_pooling_together_elements / (g->down.size * pitch);
+    job->task_rows = divide_up(rows, workers > 1 ? workers * TASKS_PER_WORKER : 1);
+    if (images && dims[IMAGE_BATCH] >= workers) {
+        job->task_rows = round_up(job->task_rows, height);
+        g->images = least(images, job->task_rows / height);
+        g->lines = height;
+    } else {
+        g->images = 1;
+        g->lines = backward ? 1
+                            : least(divide_up(tuned_pooling_rows_elements,
+                                              pitch * least(g->down.stride, g->down.size)),
+                                    height);
+    }
+    return divide_up(rows, job->task_rows);
+}
+
 static tn_status pool_bands(const op_call *call, tn_tensor *result) {
     const tn_pooling *geometry = &attributes_of(call)->geometry;
     const bool backward = call->op->form->infer == infer_pooling_backward;
     const tn_tensor *pixels = backward ? result : call->inputs[0];
     const tn_tensor *windows = backward ? call->inputs[0] : result;
-    const int64_t rows = dims_product(&result->shape, IMAGE_BATCH, IMAGE_WIDTH);
     pooling_job job = {.call = call,
                        .result = result,
                        .geometry = {.down = windows_along(geometry, &pixels->shape, 0),
@@ -111,15 +133,11 @@ static tn_status pool_bands(const op_call *call, tn_tensor *result) {
                                     .narrow = narrowing_kernel(result->dtype)}};
     const int workers = pool_workers((double)windows->count * geometry->size[0] *
                                      geometry->size[1] * call->op->cost);
-    job.task_rows = divide_up(rows, workers > 1 ? workers * TASKS_PER_WORKER : 1);
-    const int64_t tasks = divide_up(rows, job.task_rows);
-    const int64_t ring = pooling_ring_rows(&job.geometry.down) * job.geometry.across.count;
-    const int64_t width = result->shape.dims[IMAGE_WIDTH];
-    job.geometry.lines =
-        backward ? 1 : divide_up(SHORT_ROWS_ELEMENTS, width * job.geometry.channels);
-    const int64_t room =
-        (job.geometry.narrow ? job.geometry.lines * width : 0) + (backward ? 2 * ring : 0);
-    if (room && open_rooms(call, workers, 1, room * job.geometry.channels, &job.room))
+    const int64_t tasks = cut_bands(&job, workers, backward);
+    const pooling_band *g = &job.geometry;
+    const int64_t room = (g->narrow ? g->lines * result->shape.dims[IMAGE_WIDTH] : 0) +
+                         (backward ? 2 * pooling_ring_rows(g) * g->across.count : 0);
+    if (room && open_rooms(call, workers, 1, g->images * room * g->channels, &job.room))
         return call->thread->error;
     pool_run(workers, tasks, pooling_task, &job);
     memory_free(call->thread, job.room.data);

@@ -120,6 +120,20 @@ static void run_segments(Results *results) {
     }
 }
 
+static void run_pooling(Results *results) {
+    tn_rng rng = tn_rng_from_seed(1);
+    for (int32_t stride = 1; stride <= 2; stride++) {
+        tn_tensor *x = whole_factor(&rng, TN_F32, TN_SHAPE(5, 9, 7, stride == 1 ? 3 : 19), false);
+        tn_tape *tape = tn_tape_begin(&x, 1);
+        const tn_pooling geometry = {.size = {3, 3}, .stride = {stride, stride}, .padding = {1, 1}};
+        tn_tensor *y = tn_max_pool2d(x, geometry), *gradient;
+        EXPECT_OK(tn_vjp(tape, y, y, &gradient, 1));
+        tn_tape_end(tape);
+        append(results, y);
+        append(results, gradient);
+    }
+}
+
 /* A layer for each method, and both its gradients. */
 static void run_convolution(Results *results) {
     /* The input and output channels, the groups and the stride. */

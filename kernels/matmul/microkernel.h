@@ -22,11 +22,14 @@ enum { MR = 6, NR_VECTORS = VECTOR_REGISTERS / 8, NR = NR_VECTORS * LANES, MOST_
 INLINE vec multiply_add(vec a, vec b, vec c) { return times(a, b) + c; }
 #endif
 
-/* What a lane of A and of B holds. Narrow elements go two or four steps of K to a 32-bit lane. */
-typedef enum { ONE_ELEMENT, TWO_WORDS, TWO_BF16, FOUR_BYTES } lane_contents;
+/* What a lane of A and of B holds. Narrow elements go two or four steps of K to a 32-bit lane.
+ * Bytes are unsigned in A and signed in B. They are small if two products add up within 16 bits. */
+typedef enum { ONE_ELEMENT, TWO_WORDS, TWO_BF16, FOUR_BYTES, FOUR_SMALL_BYTES } lane_contents;
 
 INLINE vec add_lane_products(vec a, vec b, vec sums, lane_contents contents) {
-    if (contents == FOUR_BYTES) return (vec)add_byte_dots((i32v)sums, (u8v)b, (i8v)a);
+    if (contents == FOUR_BYTES) return (vec)add_byte_dots((i32v)sums, (u8v)a, (i8v)b);
+    if (contents == FOUR_SMALL_BYTES)
+        return sums + (vec)add_word_pairs(multiply_byte_pairs((u8v)a, (i8v)b));
     if (contents == TWO_BF16) return (vec)add_bf16_dots((u32v)sums, (u16v)a, (u16v)b);
     return multiply_add(a, b, sums);
 }

@@ -25,6 +25,13 @@
 #define MAY_HAVE_BYTE_DOTS 1
 #endif
 
+/* Whether multiply_byte_pairs is one instruction. */
+#if defined(TARGET_avx512) || defined(TARGET_avx2)
+#define HAS_BYTE_PAIRS 1
+#else
+#define HAS_BYTE_PAIRS 0
+#endif
+
 #if defined(TARGET_avx512) || defined(TARGET_neon)
 #define MAY_HAVE_BF16_DOTS 1
 #else

@@ -86,15 +86,17 @@ static tn_status infer_product(const op_call *call, op_result *result) {
 static tn_status encode_bias(const op_call *call, encoding sums, tn_tensor *addend) {
     const tn_tensor *bias = call->count > 2 ? call->inputs[2] : NULL;
     const double room = INT32_MAX - largest_sum(call->inputs[0], call->inputs[1]);
-    for (int64_t i = 0; i < addend->count; i++) {
-        const float value = bias ? ((const float *)bias->data)[i * bias->strides[0]] : 0;
-        const double steps = bias ? round_half_away(value * sums.scale) : 0;
+    int32_t *codes = addend->data;
+    for (int64_t i = 0; !bias && i < addend->count; i++) codes[i] = (int32_t)sums.zero;
+    for (int64_t i = 0; bias && i < addend->count; i++) {
+        const float value = ((const float *)bias->data)[i * bias->strides[0]];
+        const double steps = round_half_away(value * sums.scale);
         if (!(fabs(steps) <= room))
             return fail(call->name, TN_ERROR_RANGE,
                         "the bias %g, at position %" PRId64
                         ", could overflow qi32; these operands allow a size of %g",
                         value, i, room / sums.scale);
-        ((int32_t *)addend->data)[i] = (int32_t)(steps + sums.zero);
+        codes[i] = (int32_t)(steps + sums.zero);
     }
     return TN_OK;
 }

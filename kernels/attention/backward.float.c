@@ -157,7 +157,8 @@ INLINE void add_to_keys(const backward_block *w, size_t block, index_range keys,
                                               padded_row(columns),
                               .c_row = padded_row(columns),
                               .accumulate = true,
-                              .guarded = any(b->unclean != 0)});
+                              .guarded = any(b->unclean != 0),
+                              .ahead = b->ahead});
 }
 
 /* Zeroes the rows that see no key. No score would show a NaN in them. */
@@ -229,6 +230,8 @@ static void backward(const attention_task *t) {
     score_block *b = &w.scores;
     lay_out(&w, t->scratch, g, length_of(t->rows), length_of(keys));
     start_scores(b, t->rows, keys);
+    lookahead ahead = plan_lookahead(t, count_tiles(b) * 2);
+    b->ahead = &ahead;
     stage_rows(&w);
     for (size_t block = 0; block < b->blocks; block++) {
         score_key_block(b, block);

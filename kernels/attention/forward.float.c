@@ -108,6 +108,8 @@ static void forward(const attention_task *t) {
     score_block *b = &f.scores;
     lay_out(&f, t->scratch, g, length_of(t->rows), length_of(keys));
     start_scores(b, t->rows, keys);
+    lookahead ahead = plan_lookahead(t, count_tiles(b) * 3 / 4);
+    b->ahead = &ahead;
     for (size_t v = 0; v < b->vectors; v++)
         stage_vector(b, v, &g->queries, g->depth, (lane)g->scale, b->staged, b->queries);
     for (size_t block = 0; block < b->blocks; block++) score_key_block(b, block);

@@ -3,9 +3,10 @@
 #ifndef KERNELS_ATTENTION_MICROKERNEL_H
 #define KERNELS_ATTENTION_MICROKERNEL_H
 
-#include "kernels/simd/vector.h"
+#include "kernels/attention/lookahead.h"
 
 enum { TILE_ROWS = VECTOR_REGISTERS > 16 ? 8 : 6, TILE_VECTORS = 2 };
+enum { NARROW_ROWS = 8 }; /* with one vector, so many hide the latency of their sums */
 
 typedef struct {
     size_t m, vectors, k;
@@ -16,6 +17,7 @@ typedef struct {
     /* Zero times anything is zero, so that a hidden NaN stays hidden. Finite operands give the same
      * bits either way. */
     bool guarded;
+    lookahead *ahead;
 } block_product;
 
 INLINE vec guarded_fma(vec a, vec b, vec sum) {
@@ -24,7 +26,7 @@ INLINE vec guarded_fma(vec a, vec b, vec sum) {
 
 INLINE void multiply_tile(const block_product *p, size_t row, size_t column, size_t rows,
                           size_t vectors, bool guarded) {
-    vec sums[TILE_ROWS][TILE_VECTORS];
+    vec sums[NARROW_ROWS][TILE_VECTORS];
     UNROLLED for (size_t i = 0; i < rows; i++) {
         UNROLLED for (size_t j = 0; j < vectors; j++) sums[i][j] = splat(0);
     }
@@ -53,10 +55,12 @@ INLINE void multiply_tile(const block_product *p, size_t row, size_t column, siz
 
 /* A tile of two rows would wait on its own sums, so a rest of two is taken as four and four. */
 INLINE void multiply_columns(const block_product *p, size_t column, size_t vectors) {
-    const size_t m = p->m;
+    const size_t m = p->m, tall = vectors == 1 ? NARROW_ROWS : TILE_ROWS;
     size_t row = 0;
-    for (; row + TILE_ROWS <= m && m - row != TILE_ROWS + 2; row += TILE_ROWS)
-        multiply_tile(p, row, column, TILE_ROWS, vectors, false);
+    for (; row + tall <= m && m - row != tall + 2; row += tall) {
+        look_ahead(p->ahead);
+        multiply_tile(p, row, column, tall, vectors, false);
+    }
     for (; row + 4 <= m; row += 4) multiply_tile(p, row, column, 4, vectors, false);
     if (row + 2 <= m) multiply_tile(p, row, column, 2, vectors, false);
     if (m % 2) multiply_tile(p, m - 1, column, 1, vectors, false);

@@ -28,6 +28,7 @@ typedef struct {
     index_range *pieces; /* [blocks][strips], in keys from the start of the block */
     vec peak[BLOCK_VECTORS];
     ivec doubt[BLOCK_VECTORS];
+    lookahead *ahead;
     ivec unclean; /* a score is not finite, be it hidden or not */
 } score_block;
 
@@ -125,6 +126,11 @@ INLINE void start_scores(score_block *b, index_range rows, index_range keys) {
     }
 }
 
+/* Of one product over all the scores, and one that mixes by them, if no key is hidden. */
+INLINE size_t count_tiles(const score_block *b) {
+    return b->strips * (length_of(b->keys) + b->blocks * b->group->depth) / TILE_ROWS;
+}
+
 INLINE index_range piece_at(const score_block *b, size_t block, size_t strip) {
     return b->pieces[block * b->strips + strip];
 }
@@ -175,7 +181,8 @@ INLINE void compare_piece(const score_block *b, size_t block, size_t strip, cons
                               .b = strips + strip * b->pitch * STRIP,
                               .b_row = STRIP,
                               .c = out + piece_offset(b, block, strip),
-                              .c_row = STRIP});
+                              .c_row = STRIP,
+                              .ahead = b->ahead});
 }
 
 /* strips[column][query] += the sum of key_rows[key][column] weights[key][query], over one piece. */
@@ -193,7 +200,8 @@ INLINE void mix_piece(const score_block *b, size_t block, size_t strip, const la
                               .c = strips + strip * b->pitch * STRIP,
                               .c_row = STRIP,
                               .accumulate = true,
-                              .guarded = guarded});
+                              .guarded = guarded,
+                              .ahead = b->ahead});
 }
 
 /* Fills terms[key][query] with what the mask adds to the scores of vector `v`. */
@@ -242,9 +250,14 @@ INLINE bool is_hidden_key(const lane *terms, size_t vectors) {
     return !any(seen);
 }
 
-/* Sets the piece's keys. Returns NULL if the strip sees them all as they are, and otherwise the
- * terms to add to its scores, which lie in `room`. */
-static const lane *find_piece(score_block *b, size_t block, size_t strip, lane *room) {
+/* What to add to the scores of a piece, after the first keys that the strip sees as they are. */
+typedef struct {
+    size_t plain;
+    const lane *terms;
+} piece_terms;
+
+/* Sets the piece's keys. Its terms lie in `room`. */
+static piece_terms find_piece(score_block *b, size_t block, size_t strip, lane *room) {
     const attention_group *g = b->group;
     const index_range all = key_block(b->keys, block);
     const size_t first_row = b->rows.first + strip * STRIP;
@@ -252,16 +265,17 @@ static const lane *find_piece(score_block *b, size_t block, size_t strip, lane *
     const index_range bottom = keys_seen(g, smaller(b->rows.end, first_row + STRIP) - 1, all);
     index_range *piece = &b->pieces[block * b->strips + strip];
     *piece = (index_range){top.first - all.first, bottom.end - all.first};
-    if (!length_of(*piece) || (!g->mask.data && top.first == bottom.first && top.end == bottom.end))
-        return NULL;
+    const size_t plain = !g->mask.data && top.first == bottom.first ? length_of(top) : 0;
+    if (plain == length_of(*piece)) return (piece_terms){plain, NULL};
     const size_t vectors = vectors_in_strip(b, strip);
     for (size_t j = 0; j < vectors; j++)
-        stage_terms(b, strip * TILE_VECTORS + j, (index_range){top.first, bottom.end},
+        stage_terms(b, strip * TILE_VECTORS + j, (index_range){top.first + plain, bottom.end},
                     room + j * LANES);
+    if (plain) return (piece_terms){plain, room};
     for (; length_of(*piece) && is_hidden_key(room, vectors); room += STRIP) piece->first++;
     while (length_of(*piece) && is_hidden_key(room + (length_of(*piece) - 1) * STRIP, vectors))
         piece->end--;
-    return room;
+    return (piece_terms){0, room};
 }
 
 /* Adds the terms, and notes the peak and any score that is not finite. */
@@ -285,7 +299,7 @@ INLINE void survey_vector(score_block *b, size_t v, lane *scores, const lane *te
     b->unclean |= unclean;
 }
 
-static void score_piece(score_block *b, size_t block, size_t strip, const lane *terms) {
+static void score_piece(score_block *b, size_t block, size_t strip, piece_terms added) {
     const attention_group *g = b->group;
     const size_t count = length_of(piece_at(b, block, strip));
     const size_t offset = piece_offset(b, block, strip), vectors = vectors_in_strip(b, strip);
@@ -298,10 +312,10 @@ static void score_piece(score_block *b, size_t block, size_t strip, const lane *
     }
     for (size_t j = 0; j < vectors; j++) {
         const size_t v = strip * TILE_VECTORS + j;
-        if (terms)
-            survey_vector(b, v, scores + j * LANES, terms + j * LANES, count);
-        else
-            survey_vector(b, v, scores + j * LANES, NULL, count);
+        survey_vector(b, v, scores + j * LANES, NULL, added.plain);
+        if (added.terms)
+            survey_vector(b, v, scores + added.plain * STRIP + j * LANES, added.terms + j * LANES,
+                          count - added.plain);
     }
 }
 
@@ -310,7 +324,7 @@ static void score_key_block(score_block *b, size_t block) {
     _Alignas(VECTOR_BYTES) lane room[PIECE];
     bool is_staged = false;
     for (size_t strip = 0; strip < b->strips; strip++) {
-        const lane *terms = find_piece(b, block, strip, room);
+        const piece_terms terms = find_piece(b, block, strip, room);
         if (!length_of(piece_at(b, block, strip))) continue;
         if (!is_staged)
             stage_keys(b, block, (index_range){0, length_of(key_block(b->keys, block))},

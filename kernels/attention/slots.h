@@ -4,9 +4,10 @@
 #include "kernels/signatures.h"
 
 enum {
-    KEY_BLOCK = 96,        /* keys that are staged at a time */
-    QUERY_BLOCK = 128,     /* the most rows in a task */
-    FEW_QUERIES = 8,       /* up to this many rows take dot products, and stage no keys */
+    KEY_BLOCK = 96,    /* keys that are staged at a time */
+    QUERY_BLOCK = 128, /* the most rows in a task */
+    FEW_QUERIES = 8,   /* up to this many rows take dot products, and stage no keys */
+    MOST_TASKS_TOGETHER = 16,
     ATTENTION_PADDING = 16 /* rows of scratch memory hold a multiple of this many elements */
 };
 
@@ -33,14 +34,27 @@ typedef struct {
     size_t first, end;
 } index_range;
 
+/* Rows of so many bytes, which will be needed soon. They need not exist. */
+typedef struct {
+    uintptr_t at, stride;
+    size_t rows, bytes;
+} upcoming_rows;
+
+enum { MOST_UPCOMING = 7 };
+
 typedef struct {
     const attention_group *group;
     index_range rows, keys;
+    const upcoming_rows *upcoming; /* for the blocked kernels to prefetch, in this order */
+    size_t upcoming_count;
     /* Forward: NULL, or where the rows' partial results go if other tasks take other keys. */
     void *partials;
     /* Backward: what the gradients are added to, with a padded row for each key. */
     void *key_gradient, *value_gradient;
     void *scratch;
+    /* Few queries: so many tasks follow this one in an array, for the same rows and keys of other
+     * groups, and run with it. */
+    size_t followers;
 } attention_task;
 
 static inline size_t padded_row(size_t count) {

@@ -23,11 +23,13 @@ typedef struct {
     int64_t groups, rows, keys; /* rows and keys: of a group */
     int64_t block_rows, blocks;
     double work;
+    bool looks_ahead;
     size_t lane_bytes;
     char *scratch;
     size_t scratch_bytes; /* of each worker */
 
     int64_t split_keys, splits; /* forward */
+    int64_t together, sets;     /* groups in a task, and such tasks for each block and split */
     char *partials;
 
     int64_t shares, first_task, wave; /* backward: the tasks that are running or being merged */
@@ -102,6 +104,11 @@ static attention_job job_for(const op_call *call, const attention_problem *p,
     job.work = (double)job.groups * (double)(job.rows + FEW_QUERIES) *
                (double)least(job.keys, p->window) * (double)(job.sizes.depth + job.sizes.width) *
                call->op->cost / 4;
+    const double bytes = (double)(job.rows + job.keys) *
+                         (double)(job.sizes.depth + job.sizes.width) *
+                         (double)dtype_size(call->dtype);
+    job.looks_ahead = heads == 1 && bytes <= (double)tuned_attention_lookahead_bytes &&
+                      (double)job.groups * bytes > 2 * (double)tuned_l2_bytes;
     return job;
 }
 
@@ -132,18 +139,70 @@ static tn_status open_scratch(attention_job *job, int workers, int64_t keys) {
     return job->scratch ? TN_OK : job->call->thread->error;
 }
 
+/* What a task should prefetch. */
+typedef struct {
+    upcoming_rows at[MOST_UPCOMING];
+    size_t count;
+} upcoming_list;
+
+/* Some rows of a group's part of `x`, which starts at `data`; or of the next head's. */
+static void expect_rows(upcoming_list *list, const tn_tensor *x, const void *data, index_range rows,
+                        bool of_next) {
+    if (stride_from_end(x, 1) != 1) return;
+    const uintptr_t size = dtype_size(x->dtype), stride = (uintptr_t)stride_from_end(x, 2) * size;
+    const uintptr_t next = of_next ? (uintptr_t)stride_from_end(x, 3) * size : 0;
+    list->at[list->count++] =
+        (upcoming_rows){(uintptr_t)data + next + rows.first * stride, stride, rows.end - rows.first,
+                        (size_t)dim_from_end(x, 1) * size};
+}
+
+/* A group's blocks go from its last to its first. */
+static upcoming_list expect_forward(const attention_job *job, const attention_task *t) {
+    const attention_problem *p = job->problem;
+    const attention_group *g = t->group;
+    const int64_t block = (int64_t)t->rows.first / job->block_rows;
+    const index_range next =
+        range_of((block ? block : job->blocks) - 1, job->block_rows, job->rows);
+    upcoming_list list = {.count = 0};
+    if (block == job->blocks - 1) expect_rows(&list, p->values, g->values.data, t->keys, false);
+    expect_rows(&list, job->outputs[0], g->out.data, t->rows, false);
+    expect_rows(&list, p->queries, g->queries.data, next, !block);
+    if (!block) expect_rows(&list, p->keys, g->keys.data, t->keys, true);
+    return list;
+}
+
+/* Here they go from the first to the last. */
+static upcoming_list expect_backward(const attention_job *job, const attention_task *t,
+                                     int64_t group) {
+    const attention_problem *p = job->problem;
+    const attention_group *g = t->group;
+    const bool is_last = t->rows.end == (size_t)job->rows;
+    const index_range next =
+        range_of(is_last ? 0 : (int64_t)t->rows.end / job->block_rows, job->block_rows, job->rows);
+    upcoming_list list = {.count = 0};
+    expect_rows(&list, job->outputs[0], g->out.data, t->rows, false);
+    expect_rows(&list, p->queries, g->queries.data, next, is_last);
+    expect_rows(&list, p->gradient, g->gradient.data, next, is_last);
+    if (!is_last) return list;
+    for (int i = 1; i <= 2; i++)
+        expect_rows(&list, job->outputs[i], head_of(job->outputs[i], group).data, t->keys, false);
+    expect_rows(&list, p->keys, g->keys.data, t->keys, true);
+    expect_rows(&list, p->values, g->values.data, t->keys, true);
+    return list;
+}
+
 static size_t partial_bytes(const attention_job *job) {
     return partial_elements(job->sizes.width) * job->lane_bytes;
 }
 
 /* `index` counts the blocks of all groups, each from its last, which may see the most keys. */
 static attention_task forward_task_at(const attention_job *job, const attention_group *g,
-                                      int64_t index, int64_t split, int worker) {
+                                      int64_t index, int64_t split, int64_t slot) {
     attention_task t = {
         .group = g,
         .rows = range_of(job->blocks - 1 - index % job->blocks, job->block_rows, job->rows),
         .keys = range_of(split, job->split_keys, job->keys),
-        .scratch = job->scratch + (size_t)worker * job->scratch_bytes};
+        .scratch = job->scratch + (size_t)slot * job->scratch_bytes};
     const size_t first_row = (size_t)(index / job->blocks * job->rows) + t.rows.first;
     if (job->partials)
         t.partials = job->partials + (first_row * (size_t)job->splits +
@@ -154,11 +213,24 @@ static attention_task forward_task_at(const attention_job *job, const attention_
 
 static void forward_task(void *context, int64_t task, int worker) {
     const attention_job *job = context;
-    const int64_t index = task % (job->groups * job->blocks);
-    const attention_group g = group_at(job, index / job->blocks);
-    const attention_task t =
-        forward_task_at(job, &g, index, task / (job->groups * job->blocks), worker);
-    job->kernel->run(&t);
+    const int64_t index = task % (job->sets * job->blocks),
+                  split = task / (job->sets * job->blocks);
+    const int64_t first = index / job->blocks * job->together;
+    const int64_t count = least(job->together, job->groups - first);
+    attention_group groups[MOST_TASKS_TOGETHER];
+    attention_task tasks[MOST_TASKS_TOGETHER];
+    for (int64_t i = 0; i < count; i++) {
+        groups[i] = group_at(job, first + i);
+        tasks[i] = forward_task_at(job, &groups[i], (first + i) * job->blocks + index % job->blocks,
+                                   split, worker * job->together + i);
+    }
+    upcoming_list list;
+    if (job->looks_ahead && job->kernel == &job->kernels->forward) {
+        list = expect_forward(job, tasks);
+        tasks[0].upcoming = list.at, tasks[0].upcoming_count = list.count;
+    }
+    tasks[0].followers = (size_t)count - 1;
+    job->kernel->run(tasks);
 }
 
 static void merge_task(void *context, int64_t index, int worker) {
@@ -200,6 +272,20 @@ static void cut_rows_for(attention_job *job, int workers) {
     }
 }
 
+/* Heads whose keys lie side by side are read together, as far as that leaves the workers busy. */
+static void join_groups(attention_job *job, int workers) {
+    const tn_tensor *keys = job->problem->keys;
+    const bool are_close = job->kernel == &job->kernels->few_queries && job->blocks == 1 &&
+                           stride_from_end(keys, 3) < stride_from_end(keys, 2);
+    const int64_t heads = dim_from_end(keys, 3);
+    const int64_t longest = are_close ? least(heads, MOST_TASKS_TOGETHER) : 1;
+    const int64_t fewest = divide_up(job->groups, longest);
+    const int64_t step = job->splits % workers ? workers : 1;
+    job->together = divide_up(
+        job->groups, fewest * job->splits < 4 * (int64_t)workers ? round_up(fewest, step) : fewest);
+    job->sets = divide_up(job->groups, job->together);
+}
+
 tn_status attend(const op_call *call, const attention_problem *p, tn_tensor *result) {
     attention_job job = job_for(call, p, &result);
     const bool is_few =
@@ -207,15 +293,16 @@ tn_status attend(const op_call *call, const attention_problem *p, tn_tensor *res
     job.kernel = is_few ? &job.kernels->few_queries : &job.kernels->forward;
     split_keys(&job);
     cut_rows_for(&job, pool_workers(job.work));
-    const int64_t blocks = job.groups * job.blocks;
-    const int workers = (int)least(blocks * job.splits, pool_workers(job.work));
-    if (open_scratch(&job, workers, job.split_keys)) return call->thread->error;
+    join_groups(&job, pool_workers(job.work));
+    const int64_t blocks = job.groups * job.blocks, tasks = job.sets * job.blocks * job.splits;
+    const int workers = (int)least(tasks, pool_workers(job.work));
+    if (open_scratch(&job, workers * (int)job.together, job.split_keys)) return call->thread->error;
     const int64_t partial_rows = job.groups * job.rows * job.splits;
     if (job.splits > 1)
         job.partials = memory_allocate_array(call->thread, (size_t)partial_rows,
                                              partial_bytes(&job), call->name);
     const bool is_ready = job.splits == 1 || job.partials;
-    if (is_ready) pool_run(workers, blocks * job.splits, forward_task, &job);
+    if (is_ready) pool_run(workers, tasks, forward_task, &job);
     if (job.partials)
         pool_run((int)least(workers, pool_workers((double)result->count * (double)job.splits)),
                  blocks, merge_task, &job);
@@ -262,6 +349,11 @@ static void backward_task(void *context, int64_t task, int worker) {
         const int64_t block = turn * job->shares + (turn % 2 ? job->shares - 1 - share : share);
         if (block >= job->blocks) break;
         t.rows = range_of(block, job->block_rows, job->rows);
+        upcoming_list list;
+        if (job->looks_ahead && job->shares == 1) {
+            list = expect_backward(job, &t, group);
+            t.upcoming = list.at, t.upcoming_count = list.count;
+        }
         job->kernel->run(&t);
     }
     if (job->shares == 1) write_sums(job, slot, group, t.keys);

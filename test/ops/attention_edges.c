@@ -88,6 +88,30 @@ LOOP_TEST(what_is_hidden_changes_no_bit, 12) {
     }
 }
 
+/* Heads whose keys lie side by side are decoded together, and many short ones prefetch for each
+ * other. Neither changes a bit. */
+LOOP_TEST(many_heads_attend_as_each_does_alone, 4) {
+    enum { HEADS = 37 };
+    const int64_t queries = _i % 2 ? 70 : 1, keys = _i % 2 ? 70 : 203;
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_tensor *in[3], *all[4], *alone[4];
+    for (int i = 0; i < 3; i++)
+        in[i] = tn_permute(
+            tn_random_normal(&rng, TN_F64, TN_SHAPE(i ? keys : queries, HEADS, 19), 0, 1),
+            TN_AXES(1, 0, 2));
+    EXPECT_OK(tn_set_threads(_i / 2 ? 3 : 1));
+    for (int64_t head = -1; head < HEADS; head += 18) {
+        tn_tensor *x[3], **out = head < 0 ? all : alone;
+        for (int i = 0; i < 3; i++) x[i] = head < 0 ? in[i] : tn_slice(in[i], 0, head, head + 1, 1);
+        tn_tape *tape = tn_tape_begin(x, 3);
+        out[3] = tn_attention(x[0], x[1], x[2], _i % 2 ? TN_CAUSAL : 0);
+        EXPECT_OK(tn_vjp(tape, out[3], out[3], out, 3));
+        tn_tape_end(tape);
+        for (int i = 0; head >= 0 && i < 4; i++)
+            EXPECT_SAME(tn_slice(all[i], 0, head, head + 1, 1), alone[i]);
+    }
+}
+
 TEST(a_query_passes_no_nan_to_keys_that_it_does_not_see) {
     tn_tensor *x = normal(TN_F32, TN_SHAPE(20, 4), 1);
     tn_tensor *in[] = {with_row(x, 1, NAN), x, tn_copy(x)};

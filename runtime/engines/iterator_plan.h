@@ -2,8 +2,10 @@
 #ifndef RUNTIME_ENGINES_ITERATOR_PLAN_H
 #define RUNTIME_ENGINES_ITERATOR_PLAN_H
 
+#include "kernels/tuning.h"
 #include "runtime/engines/iterator.h"
 
+enum { SHORT_ROW = 64, FEW_ROWS = 8 };
 enum { MOST_STAGING_BYTES = 64 << 10, MOST_LOOPS = TN_MAX_RANK + 3 };
 
 typedef struct {
@@ -28,11 +30,11 @@ typedef struct {
     tile_loop loops[MOST_LOOPS]; /* the innermost first */
     int loop_count;
     int across, down, deep; /* the loops over columns, rows and layers */
-    int64_t tiles, tiles_per_task;
+    int64_t tiles, tasks;
     int64_t staged_rows;      /* a layer's, or fewer if they repeat */
     unsigned staged, scalars; /* a bit for each operand */
     bool transposes;          /* some operand is contiguous down the rows */
-    bool woven;               /* the layers continue the result's rows */
+    bool woven;               /* a copy gathers its layers' columns, and transposes them */
     bool looks_ahead;         /* the next tile is prefetched */
     bool tall;                /* or else the rows of this one, each just before its turn */
     bool flat;                /* one kernel call takes all the staged rows */
@@ -53,11 +55,26 @@ static inline bool is_copy(const iteration *job) {
            !job->operands[1].staging.convert;
 }
 
+static inline bool is_costly(const iteration *job) { return job->cost >= (int64_t)tuned_costly_op; }
+
+static inline int64_t stored_size(const iterator_plan *p, int operand) {
+    return (int64_t)dtype_size(p->job->operands[operand].staging.stored);
+}
+
+/* Removes an outer axis. Past the last, it gives one of size 1. */
+loop_axis take_axis(iterator_plan *p, int index);
+
+/* Sizes tiles for at least so many `tasks`, once the rows and columns are chosen. */
+void choose_tiles(iterator_plan *p, int64_t count, int64_t tasks);
+
 /* Whether the job has at most two axes once they are merged. It then fills in `rows` and `columns`.
  */
 bool plan_one_matrix(iterator_plan *p);
 
 /* Fills in all but `job` and `widest`, for a result of `count` elements. */
 void plan_iteration(iterator_plan *p, int64_t count, int workers);
+
+/* A task of the pool, whose context is a plan. */
+void run_tiles(void *context, int64_t task, int worker);
 
 #endif

@@ -219,6 +219,13 @@ TEST(large_tables_are_gathered_from) {
     EXPECT_SAME(tn_cast(tn_gather(table, ids, 0), TN_I64), ids);
 }
 
+/* The result's short last axis is continued by one that is looped over before the tall rows. */
+TEST(bytes_are_cast_from_any_order_of_axes) {
+    tn_tensor *x = tn_range(SCALAR(TN_I32, 0), SCALAR(TN_I32, 3 * 90 * 300), SCALAR(TN_I32, 1));
+    x = tn_permute(tn_reshape(tn_cast(x, TN_U8), TN_SHAPE(3, 90, 300)), TN_AXES(2, 1, 0));
+    EXPECT_SAME(tn_cast(x, TN_I8), tn_cast(tn_copy(x), TN_I8));
+}
+
 LOOP_TEST(streamed_passes_give_every_element, 7) {
     static void (*const checks[])(void) = {check_elementwise, check_join, check_indexing,
                                            check_rows,        check_pad,  check_transposed,

@@ -1,11 +1,9 @@
 /* Batch and group normalization. A band of rows goes at a time, from left to right, so that they
  * share each load of a constant. It has one row from each quarter of the block, so that memory sees
  * long streams. */
-#include "kernels/cast/bf16.h"
 #include "kernels/loops/ahead.h"
 #include "kernels/loops/line.h"
-#include "kernels/normalize/slots.h"
-#include "kernels/simd/stored.h"
+#include "kernels/normalize/access.h"
 
 enum { BAND = 4 };
 
@@ -33,32 +31,6 @@ typedef struct {
 typedef struct {
     size_t at, apart, rows;
 } band;
-
-INLINE vec load_x(const normalize_block *b, size_t place, size_t count, tn_dtype stored) {
-    if (stored == LANE_DTYPE) return load_first((const lane *)b->x + place, count, 0);
-    const u16 *from = (const u16 *)b->x + place;
-    if (count == LANES) return load_stored(stored, from);
-    u16 padded[LANES] = {0};
-    memcpy(padded, from, count * sizeof *from);
-    return load_stored(stored, padded);
-}
-
-INLINE void store_result(const normalize_block *b, size_t place, vec y, size_t count,
-                         tn_dtype stored) {
-    u16 *to = (u16 *)b->out + place;
-    if (stored == LANE_DTYPE) {
-        update_first((lane *)b->out + place, y, count);
-    } else if (stored == TN_F16 && count == LANES) {
-        store_f16(to, (f32v)y);
-    } else {
-        u16v halves = upper_halves(round_to_bf16((f32v)y), round_to_bf16((f32v)y));
-        if (stored == TN_F16) store_f16((u16 *)&halves, (f32v)y);
-        if (count == LANES)
-            memcpy(to, &halves, LANES * sizeof *to);
-        else
-            store_partial(to, (u8v)halves, count, sizeof *to);
-    }
-}
 
 /* For `count` columns, though x may be read for `loaded`. */
 INLINE void run_tile(const normalize_block *b, band own, size_t left, size_t count, size_t loaded,

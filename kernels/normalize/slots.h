@@ -7,6 +7,14 @@
 /* A row of sums or of constants is padded to whole vectors. */
 static inline size_t sums_stride(size_t width) { return (width + 15) / 16 * 16; }
 
+/* Kernels along rows take at most so many at a time, a power of two. Going backward, they stay in
+ * L1 between two passes. */
+static inline size_t group_rows(size_t row_bytes, bool is_backward) {
+    size_t rows = 16;
+    while (rows > 1 && rows / 2 * row_bytes >= (is_backward ? 8U : 32U) << 10) rows /= 2;
+    return rows;
+}
+
 /* Kernels along columns take rows of constants, in this order. With d = x unit - center and
  * n = d inverse, and g the gradient:
  *
@@ -32,15 +40,16 @@ typedef struct {
     size_t rows, width;
     void *sums; /* two rows to add to; along rows, the gradients of the gain and of a bias */
     prefetch_hint next; /* along columns, with a size of 0 for none */
+    tn_dtype stored;    /* of x and the result; kernels without a gradient take halves too */
 
     /* Along rows */
     const void *gain, *bias;
-    bool centred; /* false: no mean is taken off, and there is no bias */
+    bool centred;  /* false: no mean is taken off, and there is no bias */
+    bool bypasses; /* the cache; each row of the result is then whole lines */
     double epsilon;
 
     /* Along columns */
     const void *constants;
-    tn_dtype stored;   /* of x and the result; `column_moments` and `columns` take halves too */
     size_t last_width; /* of one more row, which is shorter; `rows` may then be 0 */
 } normalize_block;
 

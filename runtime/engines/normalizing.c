@@ -12,8 +12,8 @@ enum { X_ROOM, GRADIENT_ROOM, CONSTANTS_ROOM, ROOMS };
 
 typedef struct {
     const normalize_pass *pass;
-    tn_dtype dtype;              /* the computing one */
-    bool is_staged, is_streamed; /* through f32; or along columns, a task at a time */
+    tn_dtype dtype; /* the computing one */
+    bool is_staged; /* through f32 */
     int64_t width, stride, image_elements, chunk;
     int64_t task_elements, tasks; /* of each image */
     int64_t merged_columns;       /* in a task that adds up their sums */
@@ -58,10 +58,11 @@ static void run_chunk(const normalize_job *job, normalize_block *block, int64_t 
     void *out = p->out ? element_at(p->out, first) : NULL;
     const void *gradient = p->gradient ? element_at(p->gradient, first) : NULL;
     block->rows = (size_t)(count / job->width);
-    block->next = hint_after(element_at(p->x, first), gradient, out, dtype_size(p->x->dtype),
-                             (size_t)job->chunk);
-    if (job->is_streamed) block->next.size = 0;
-    block->stored = p->x->dtype;
+    /* A result that bypasses the cache is not fetched. Columns are read in streams instead. */
+    block->next = hint_after(element_at(p->x, first), gradient, block->bypasses ? NULL : out,
+                             dtype_size(p->x->dtype), (size_t)job->chunk);
+    if (p->fill_constants && !is_half) block->next.size = 0;
+    block->stored = is_half ? job->dtype : p->x->dtype;
     block->x = widen_part(p->x, first, count, room);
     block->out = is_half ? room : out;
     if (gradient)
@@ -87,6 +88,7 @@ static void normalize_task(void *context, int64_t task, int worker) {
     }
     for (; first < end; first += p->sample ? p->sample * job->width : job->chunk)
         run_chunk(job, &block, start + first, least(end - first, job->chunk), worker);
+    if (block.bypasses) finish_streaming();
 }
 
 static void merge_task(void *context, int64_t task, int worker) {
@@ -121,10 +123,11 @@ tn_status run_normalize_pass(const op_call *call, const normalize_pass *p) {
                          .stride = (int64_t)sums_stride(p->block.width),
                          .image_elements = p->x->count / p->images,
                          .chunk = p->sample ? width : least(chunk_rows, p->task_rows) * width};
-    job.task_elements = p->sample ? job.image_elements : round_up(p->task_rows * width, job.chunk);
-    job.is_staged = p->x->dtype != call->dtype && (p->gradient || !p->fill_constants);
-    job.is_streamed = p->fill_constants && !job.is_staged;
-    if (job.is_streamed && !p->sample) job.chunk = job.task_elements;
+    job.is_staged = p->x->dtype != call->dtype && p->gradient;
+    job.task_elements =
+        p->sample ? job.image_elements : round_up(p->task_rows, job.chunk / width) * width;
+    if (!p->sample && (p->fill_constants ? !job.is_staged : !p->gradient))
+        job.chunk = job.task_elements;
     job.tasks = divide_up(job.image_elements, job.task_elements);
     job.merged_columns = MERGED_COLUMNS * divide_up(MERGED_COLUMNS, job.tasks);
     const int64_t images = p->taken_images ? p->taken_images : p->images,

@@ -4,12 +4,13 @@
 #include <float.h>
 
 #include "runtime/base/pool.h"
+#include "runtime/engines/bypass.h"
 #include "runtime/engines/move.h"
 #include "runtime/engines/normalizing.h"
 #include "runtime/engines/widening.h"
 
 /* Sums down more rows than SUMMED_ROWS would drift. */
-enum { SUMMED_ROWS = 32, GROUP_ROWS = 16 };
+enum { SUMMED_ROWS = 32, LONGEST_TASK = 1 << 17 };
 enum { X, GAIN, BIAS, GRADIENT = BIAS };
 
 tn_status infer_normalize(const op_call *call, op_result *result) {
@@ -42,25 +43,31 @@ tn_status infer_normalize_backward(const op_call *call, op_result *results) {
 /* The kernels take short rows in groups. */
 static normalize_pass pass_of(const op_call *call, tn_tensor *out) {
     const normalize_attributes *how = call->attributes;
-    const int64_t width = call->inputs[GAIN]->count;
-    return (normalize_pass){.kernel =
-                                *(normalize_kernel *const *)kernel_slot(call->op, call->dtype),
-                            .block = {.width = (size_t)width,
-                                      .gain = call->inputs[GAIN]->data,
-                                      .centred = how->centred,
-                                      .epsilon = how->epsilon},
-                            .x = call->inputs[X],
-                            .out = out,
-                            .images = 1,
-                            .chunk_rows = width <= 128 ? GROUP_ROWS : 1,
-                            .task_rows = rows_for_many_tasks(call->inputs[X]->count, width)};
+    const int64_t width = call->inputs[GAIN]->count, bytes = (int64_t)tensor_bytes(out);
+    const bool has_whole_lines =
+        out->dtype == call->dtype && width % 64 == 0 && (uintptr_t)out->data % LINE_BYTES == 0;
+    return (normalize_pass){
+        .kernel = *(normalize_kernel *const *)kernel_slot(call->op, call->dtype),
+        .block = {.width = (size_t)width,
+                  .gain = call->inputs[GAIN]->data,
+                  .centred = how->centred,
+                  .bypasses = has_whole_lines && bypasses_cache(bytes, bytes),
+                  .epsilon = how->epsilon},
+        .x = call->inputs[X],
+        .out = out,
+        .images = 1,
+        .chunk_rows = (int64_t)group_rows((size_t)width * dtype_size(call->dtype),
+                                          call->op->form->run_several)};
 }
 
 static tn_status normalize(const op_call *call, tn_tensor *result) {
     normalize_pass pass = pass_of(call, result);
-    const int64_t rows = result->count / (int64_t)pass.block.width;
+    const int64_t width = (int64_t)pass.block.width;
     const int workers = pool_workers((double)result->count * call->op->cost);
-    pass.task_rows = round_up(pool_task_items(rows, workers, pass.task_rows), pass.chunk_rows);
+    /* In whole groups, each row keeps its lane, and so its NaNs. */
+    pass.task_rows =
+        round_up(pool_task_items(result->count / width, workers, divide_up(LONGEST_TASK, width)),
+                 pass.chunk_rows);
     if (pass.block.centred) pass.block.bias = call->inputs[BIAS]->data;
     return run_normalize_pass(call, &pass);
 }

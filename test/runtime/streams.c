@@ -226,6 +226,24 @@ TEST(bytes_are_cast_from_any_order_of_axes) {
     EXPECT_SAME(tn_cast(x, TN_I8), tn_cast(tn_copy(x), TN_I8));
 }
 
+static void normalize_both_ways(tn_tensor *x, tn_tensor **results) {
+    tn_tensor *gain = ONES(TN_F32, 128);
+    tn_tape *tape = tn_tape_begin(&x, 1);
+    results[0] = tn_layer_norm(x, gain, gain, 1e-5);
+    EXPECT_OK(tn_vjp(tape, results[0], tn_square(x), &results[1], 1));
+    tn_tape_end(tape);
+}
+
+TEST(a_norm_past_the_cache_has_the_same_bits) {
+    tn_tensor *x = tn_random_normal(&(tn_rng){0}, TN_F32, TN_SHAPE(37, 128), 0, 1);
+    tn_tensor *expected[2], *got[2];
+    normalize_both_ways(x, expected);
+    streamed_pass_bytes = 1;
+    normalize_both_ways(x, got);
+    tuning_reset();
+    for (int i = 0; i < 2; i++) EXPECT_SAME(got[i], expected[i]);
+}
+
 LOOP_TEST(streamed_passes_give_every_element, 7) {
     static void (*const checks[])(void) = {check_elementwise, check_join, check_indexing,
                                            check_rows,        check_pad,  check_transposed,

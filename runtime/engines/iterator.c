@@ -81,6 +81,46 @@ static __attribute__((noinline)) const char *plan_and_run(const iteration *job, 
     return p.refusal;
 }
 
+/* The dtype of so many bytes, or TN_NO_DTYPE. */
+static tn_dtype dtype_spanning(int64_t bytes) {
+    return bytes == 2 ? TN_U16 : bytes == 4 ? TN_U32 : bytes == 8 ? TN_U64 : TN_NO_DTYPE;
+}
+
+/* Views the `length` elements along an operand's axis, the `back`th from its end, as one of
+ * `dtype`, if they lie that way. Later axes have size 1. */
+static bool fold_axis(iterator_operand *operand, int64_t back, int64_t length, tn_dtype dtype,
+                      tn_shape *shape, int64_t *strides) {
+    *shape = *operand->shape;
+    shape->rank -= back;
+    if (shape->rank < 0 || shape->dims[shape->rank] != length ||
+        operand->strides[shape->rank] != 1 || (uintptr_t)operand->data % dtype_size(dtype))
+        return false;
+    for (int64_t i = 0; i < shape->rank; i++) {
+        if (shape->dims[i] > 1 && operand->strides[i] % length) return false;
+        strides[i] = operand->strides[i] / length;
+    }
+    *operand = (iterator_operand){operand->data, shape, strides, operand->contiguous,
+                                  staging_as_is(dtype)};
+    return true;
+}
+
+/* A copy moves rows of a few bytes as single elements. */
+static __attribute__((noinline)) const char *fold_and_copy(const iteration *job, int64_t count) {
+    const tn_shape *whole = job->operands[0].shape;
+    int64_t back = 0, length = 1;
+    while (length == 1 && back < whole->rank) length = whole->dims[whole->rank - ++back];
+    const tn_dtype dtype = dtype_spanning(length * (int64_t)job->operands[0].staging.staged_size);
+    if (length == 1 || dtype == TN_NO_DTYPE) return plan_and_run(job, count);
+    iteration folded = *job;
+    tn_shape shapes[2];
+    int64_t strides[2][TN_MAX_RANK];
+    folded.kernel = copy_slots[dtype].run;
+    for (int k = 0; k < 2; k++)
+        if (!fold_axis(&folded.operands[k], back, length, dtype, &shapes[k], strides[k]))
+            return plan_and_run(job, count);
+    return plan_and_run(&folded, count / length);
+}
+
 const char *iterate(const iteration *job) {
     const int64_t count = dims_product(job->operands[0].shape, 0, job->operands[0].shape->rank);
     if (count == 0) return NULL;
@@ -90,5 +130,5 @@ const char *iterate(const iteration *job) {
         count * job->cost <= WORK_PER_THREAD &&
         (as_single_run(job, count, &run) || as_single_tile(job, &run, buffers)))
         return job->kernel(&run);
-    return plan_and_run(job, count);
+    return is_copy(job) ? fold_and_copy(job, count) : plan_and_run(job, count);
 }

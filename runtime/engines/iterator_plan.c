@@ -13,6 +13,7 @@ enum {
     NEAR_STRIDE = 4,       /* up to which a cache line holds several elements */
     LEAST_TRANSPOSED = 48, /* elements */
     FEW_COLUMNS = 4,
+    LONG_ROW = 4096,
     LEAST_TASK_WORK = 8 << 10,
 };
 
@@ -171,16 +172,16 @@ static bool is_in_place(const iteration *job) {
     return false;
 }
 
-/* `read` and `written` are bytes. Scattered rows gain from bypassing the cache sooner. A few rows
- * or columns are streams, which the processor foresees. */
+/* `read` and `written` are bytes. A few columns are streams, which the processor foresees. Many
+ * rows of many are scattered, and gain from bypassing the cache sooner. */
 static void choose_bypass(plan *p, int64_t read, int64_t written) {
     const bool has_lines = p->columns.size >= SHORT_ROW || p->rows.strides[0] == p->columns.size;
-    const bool is_scattered =
-        p->transposes && has_lines && least(p->rows.size, p->columns.size) > FEW_ROWS;
+    const bool is_wide = p->transposes && has_lines && p->columns.size > FEW_ROWS;
+    const bool is_scattered = is_wide && p->rows.size > FEW_ROWS;
     const int64_t weight = is_scattered ? 2 : 1;
     const bool is_huge = bypasses_cache(weight * read, weight * written);
     p->stream = is_huge && !is_in_place(p->job);
-    p->looks_ahead = is_huge && is_scattered;
+    p->looks_ahead = is_huge && (is_scattered || (is_wide && p->columns.size >= LONG_ROW));
     p->tall = is_scattered && !is_huge && read >= tuned_map_tall_bytes;
 }
 

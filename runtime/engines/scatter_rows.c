@@ -30,10 +30,20 @@ typedef struct {
     const tn_tensor *updates;
     const int64_t *picks;
     int64_t count, offset, stride;
+    int64_t last; /* of the picks that exist, later rows' among them */
 } update_list;
 
 static const char *update_at(const update_list *list, int64_t i) {
     return element_at(list->updates, list->offset + list->picks[i] * list->stride);
+}
+
+/* Gives update i, and prefetches the start of a later one. */
+static ALWAYS_INLINE const char *next_update(const update_list *list, int64_t i, int64_t columns) {
+    const int64_t size = (int64_t)dtype_size(list->updates->dtype);
+    const char *later = update_at(list, least(i + 2, list->last));
+    for (int64_t at = 0; at < least(columns * size, PREFETCHED_BYTES); at += LINE_BYTES)
+        __builtin_prefetch(later + at);
+    return update_at(list, i);
 }
 
 /* Several halves are added in f32, so that they round once. */
@@ -44,7 +54,7 @@ static void add_widened(uint16_t *to, update_list list, int64_t columns) {
         const int64_t count = least(STAGED_ELEMENTS, columns - left);
         convert_run(widening_kernel(dtype), sums, to + left, (size_t)count);
         for (int64_t i = 0; i < list.count; i++) {
-            convert_run(widening_kernel(dtype), terms, update_at(&list, i), (size_t)count);
+            convert_run(widening_kernel(dtype), terms, next_update(&list, i, count), (size_t)count);
             add_run(TN_F32, sums, terms, count);
         }
         convert_run(narrowing_kernel(dtype), to + left, sums, (size_t)count);
@@ -56,19 +66,16 @@ static void update_row(const scattering *s, int64_t row, int64_t left, int64_t c
     const indexing *job = s->job;
     const tn_dtype dtype = job->result->dtype;
     const int64_t *start = s->starts + row % job->size, entries = job->indices->count;
-    const update_list list = {job->source, s->picks + start[0], start[1] - start[0],
-                              row / job->size * entries * job->inner + left, job->inner};
-    const int64_t bytes = least(columns * (int64_t)dtype_size(dtype), PREFETCHED_BYTES);
+    const update_list list = {job->source,         s->picks + start[0],
+                              start[1] - start[0], row / job->size * entries * job->inner + left,
+                              job->inner,          entries - 1 - start[0]};
     void *to = element_at(job->result, row * job->inner + left);
     if (list.count > 1 && dtype_in(dtype, DTYPES_HALF)) {
         add_widened(to, list, columns);
         return;
     }
-    for (int64_t i = 0; i < list.count; i++) {
-        const char *later = update_at(&list, least(i + 2, entries - 1 - start[0]));
-        for (int64_t at = 0; at < bytes; at += LINE_BYTES) __builtin_prefetch(later + at);
-        add_run(dtype, to, update_at(&list, i), columns);
-    }
+    for (int64_t i = 0; i < list.count; i++)
+        add_run(dtype, to, next_update(&list, i, columns), columns);
 }
 
 /* `from` is NULL for zeros. */
@@ -159,18 +166,34 @@ static void scatter_slices(void *context, int64_t task, int worker) {
     convert_run(narrowing_kernel(dtype), to, sums, count);
 }
 
-/* Indices that agree in their last bits share a count, so that the counts stay in the cache. That
- * can only make this refuse more. */
-static tn_status repeats_are_few(const op_call *call, const indexing *job, bool *are_few) {
+/* Counts the indices, and returns whether none repeats often. Those that agree in their last bits
+ * share a count, so that the counts stay in the cache. That can only make this refuse more. If
+ * `dtype`, a constant, is a float, it also adds the updates: waiting for memory hides the rest. */
+static ALWAYS_INLINE bool count_repeats(const indexing *job, uint8_t *counts, int64_t slots,
+                                        tn_dtype dtype) {
     const int64_t *ids = job->indices->data, count = job->indices->count;
+    void *sums = job->result->data;
+    const void *terms = job->source->data;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t id = ids[i];
+        if (++counts[id & (slots - 1)] > SEGMENT_BLOCK) return false;
+        if (dtype == TN_F32) ((float *)sums)[id] += ((const float *)terms)[i];
+        if (dtype == TN_F64) ((double *)sums)[id] += ((const double *)terms)[i];
+    }
+    return true;
+}
+
+/* `added` is the dtype of a single slice to add meanwhile, or TN_NO_DTYPE. */
+static tn_status repeats_are_few(const op_call *call, const indexing *job, tn_dtype added,
+                                 bool *are_few) {
     int64_t slots = 1;
-    while (slots < least(count / 4, job->size)) slots *= 2;
+    while (slots < least(job->indices->count / 4, job->size)) slots *= 2;
     uint8_t *counts = memory_allocate(call->thread, (size_t)slots, call->name);
     if (!counts) return TN_ERROR_MEMORY;
     memset(counts, 0, (size_t)slots);
-    int64_t i = 0;
-    while (i < count && ++counts[ids[i] & (slots - 1)] <= SEGMENT_BLOCK) i++;
-    *are_few = i == count;
+    *are_few = added == TN_F32   ? count_repeats(job, counts, slots, TN_F32)
+               : added == TN_F64 ? count_repeats(job, counts, slots, TN_F64)
+                                 : count_repeats(job, counts, slots, TN_NO_DTYPE);
     memory_free(call->thread, counts);
     return TN_OK;
 }
@@ -183,7 +206,11 @@ static tn_status try_scatter_elements(const op_call *call, const indexing *job, 
     const bool is_half = dtype_in(call->dtype, DTYPES_HALF);
     if (!dtype_in(call->dtype, DTYPES_FLOAT) || longer > (is_half ? STAGED_SLICES : LONGEST_SLICE))
         return TN_OK;
-    const tn_status status = repeats_are_few(call, job, done);
+    if (slices == 1 && !is_half) {
+        start_block(job->result->data, x ? x->data : NULL, tensor_bytes(job->result));
+        return repeats_are_few(call, job, call->dtype, done);
+    }
+    const tn_status status = repeats_are_few(call, job, TN_NO_DTYPE, done);
     if (status || !*done) return status;
     element_scattering s = {job, x, slices, most(STAGED_SLICES / longer, 1)};
     pool_run(pool_workers((double)job->result->count + (double)job->source->count * ENTRY_COST),

@@ -124,6 +124,7 @@ static void check_join(void) {
 static void check_indexing(void) {
     tn_shape shape = some_shape();
     if (!below(3)) shape.dims[2] = 1;
+    if (shape.dims[2] > 32 && below(2)) shape.dims[2] = 32;
     const Operand a = operand_of(below(2) ? TN_F16 : TN_F32, shape, 0);
     const int64_t size = shape.dims[1], inner = shape.dims[2], picks = 1 + below(2 * size);
     tn_tensor *ids = tn_zeros(TN_I64, TN_SHAPE(picks)), *tally = tn_zeros(TN_F32, TN_SHAPE(size));
@@ -242,6 +243,21 @@ TEST(a_norm_past_the_cache_has_the_same_bits) {
     normalize_both_ways(x, got);
     tuning_reset();
     for (int i = 0; i < 2; i++) EXPECT_SAME(got[i], expected[i]);
+}
+
+LOOP_TEST(rows_of_a_few_bytes_are_tiled_whole, 3) {
+    enum { ROWS = 700, TIMES = 3 };
+    const int64_t width = 2 << _i;
+    tn_tensor *x = tn_range(SCALAR(TN_I32, 0), SCALAR(TN_I32, ROWS * 9), SCALAR(TN_I32, 1));
+    x = tn_cast(x, TN_U8);
+    /* Rows that start at odd places, or lie an odd way apart, cannot be wider elements. */
+    for (int64_t k = 0; k < 3; k++) {
+        const int64_t pitch = 8 + k / 2, start = k % 2;
+        tn_tensor *all = tn_slice(x, 0, start, start + ROWS * pitch, 1);
+        tn_tensor *rows = tn_slice(tn_reshape(all, TN_SHAPE(ROWS, 1, pitch)), 2, 0, width, 1);
+        const tn_shape shape = TN_SHAPE(ROWS, TIMES, width);
+        EXPECT_SAME(tn_copy(tn_broadcast_to(rows, shape)), tn_add(rows, tn_zeros(TN_U8, shape)));
+    }
 }
 
 LOOP_TEST(streamed_passes_give_every_element, 7) {

@@ -173,13 +173,19 @@ INLINE void list_terms(lane *terms, const csr_product *m, size_t first, size_t c
     const lane *data = m->rows.data;
     const ptrdiff_t stride = m->rows.stride;
     const int64_t *picks = m->rows.picks;
-    if (IS_WEIGHTED) { /* 1U keeps narrow lanes from being promoted to int, which could overflow */
-        GCC_UNROLLS(4)
-        for (size_t i = 0; i < count; i++)
-            terms[i] = (lane)(1U * m->weights[first + i] * data[picks[first + i]]);
-    } else if (picks) {
-        GCC_UNROLLS(4)
-        for (size_t i = 0; i < count; i++) terms[i] = data[picks[first + i] * stride];
+    if (IS_WEIGHTED || picks) {
+        const ptrdiff_t step = IS_WEIGHTED ? 1 : stride;
+        size_t i = 0;
+        for (; LANE_BITS >= 32 && step == 1 && i + LANES <= count; i += LANES) {
+            vec x = {0};
+            UNROLLED for (size_t k = 0; k < LANES; k++) x[k] = data[picks[first + i + k]];
+            store(terms + i, IS_WEIGHTED ? times(load(m->weights + first + i), x) : x);
+        }
+        /* 1U keeps narrow lanes from being promoted to int, which could overflow. */
+        for (; i < count; i++) {
+            const lane x = data[picks[first + i] * step];
+            terms[i] = IS_WEIGHTED ? (lane)(1U * m->weights[first + i] * x) : x;
+        }
     } else if (stride != 1) {
         for (size_t i = 0; i < count; i++) terms[i] = data[(ptrdiff_t)(first + i) * stride];
     } else if (count) {

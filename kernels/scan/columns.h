@@ -54,16 +54,20 @@ INLINE carry scan_place(carry so_far, const row_cursor *at, ptrdiff_t row, size_
     return step(so_far, out, terms, factors, width);
 }
 
-/* Wide rows go two at a time. More would meet in one set of the cache, at a stride of 4 KiB. */
+/* Wide rows go so many `together`, an even number. */
 INLINE void scan_pass(reduce_state state, const row_cursor *at, ptrdiff_t top, ptrdiff_t end,
-                      size_t columns, size_t size, step_fn *step) {
+                      ptrdiff_t together, size_t columns, size_t size, step_fn *step) {
     const size_t whole = columns <= NARROW_COLUMNS ? 0 : columns / LANES * LANES;
     ptrdiff_t paired = top;
-    for (; whole && paired + 2 <= end; paired += 2) {
+    for (ptrdiff_t stop = 0; whole && paired + 2 <= end; paired = stop) {
+        stop = paired + (paired + together <= end ? together : 2);
         for (size_t i = 0; i < whole; i += LANES) {
             carry so_far = load_carry(state, i);
-            so_far = scan_place(so_far, at, paired, i * size, LANES, step);
-            store_carry(state, i, scan_place(so_far, at, paired + 1, i * size, LANES, step));
+            for (ptrdiff_t row = paired; row < stop; row += 2) {
+                so_far = scan_place(so_far, at, row, i * size, LANES, step);
+                so_far = scan_place(so_far, at, row + 1, i * size, LANES, step);
+            }
+            store_carry(state, i, so_far);
         }
     }
     for (size_t i = paired == end ? whole : 0; i < columns; i += LANES) {
@@ -83,7 +87,9 @@ INLINE void scan_columns(reduce_state state, const scan_block *given, size_t siz
     const scan_block block = *given;
     const ptrdiff_t rows = (ptrdiff_t)block.rows;
     const size_t columns = block.columns;
-    const ptrdiff_t ahead = 2 + 2048 / (ptrdiff_t)(columns * size + 128); /* rows */
+    /* More rows are more streams, but at some strides they meet in one set of the cache. */
+    const ptrdiff_t together = (size_t)block.operands[SCAN_OUT].row_stride * size % 2048 ? 4 : 2;
+    const ptrdiff_t ahead = together + 4096 / (ptrdiff_t)(columns * size + 256); /* rows */
     for (ptrdiff_t m = 0; m == 0 || m < (ptrdiff_t)block.whole_matrices; m++) {
         row_cursor at;
         UNROLLED for (int k = 0; k < SCAN_OPERANDS; k++) {
@@ -98,7 +104,7 @@ INLINE void scan_columns(reduce_state state, const scan_block *given, size_t siz
         if (block.whole_matrices) start_carries(state, columns, first);
         for (ptrdiff_t top = 0; top < rows; top += PASS_ROWS) {
             const ptrdiff_t end = top + PASS_ROWS < rows ? top + PASS_ROWS : rows;
-            scan_pass(state, &at, top, end, columns, size, step);
+            scan_pass(state, &at, top, end, together, columns, size, step);
             if (!settle || (end == rows && block.whole_matrices)) continue;
             for (size_t i = 0; i < columns; i += LANES)
                 store_carry(state, i, settle(load_carry(state, i)));

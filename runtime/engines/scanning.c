@@ -223,11 +223,12 @@ static void run_whole_groups(void *context, int64_t task, int worker) {
     }
 }
 
-/* Some splits of one group, few enough to stay in the cache between their two passes. */
+/* A group's splits go in waves, of few enough to stay in the cache between their two passes. One
+ * job scans a wave and reduces the next. */
 typedef struct {
     const plan *plan;
     group group;
-    int64_t first, split_length;
+    int64_t first, split_length, wave_length; /* `first` starts the wave that is reduced */
     char *memory; /* for each split a state and then its seed; a last state for the running total */
 } wave;
 
@@ -242,40 +243,45 @@ static void *seed_of(const wave *w, int64_t split) {
     return (char *)state_of(w, split).data + w->plan->capacity * REDUCE_STATE_BYTES;
 }
 
-static void run_split(const wave *w, int64_t split, bool only_totals) {
-    const int64_t done = w->first + split * w->split_length;
+static void run_split(const wave *w, int64_t split, int64_t done, bool only_totals) {
     run_span(w->plan, state_of(w, split), &w->group, done,
              least(done + w->split_length, w->plan->along.size), only_totals);
 }
 
-static void reduce_split(void *context, int64_t split, int worker) {
+static void split_task(void *context, int64_t split, int worker) {
     (void)worker;
     const wave *w = context;
-    w->plan->job->totals->start(state_of(w, split), w->group.count);
-    run_split(w, split, true);
+    const scanning *job = w->plan->job;
+    const int64_t done = w->first + split * w->split_length;
+    if (w->first) {
+        const scanner *kernels = job->wide_scanner ? job->wide_scanner : job->scanner;
+        const matrix seed = {seed_of(w, split), 0, 1};
+        kernels->start(state_of(w, split), w->group.count);
+        kernels->columns(
+            state_of(w, split),
+            &(scan_block){.operands = {seed, seed, seed}, .rows = 1, .columns = w->group.count});
+        run_split(w, split, done - w->wave_length, false);
+    }
+    job->totals->start(state_of(w, split), w->group.count);
+    /* Nothing follows the last split, so its total is not needed. */
+    if (done + w->split_length < w->plan->along.size) run_split(w, split, done, true);
 }
 
-static void scan_split(void *context, int64_t split, int worker) {
-    (void)worker;
-    const wave *w = context;
-    const scanner *kernels =
-        w->plan->job->wide_scanner ? w->plan->job->wide_scanner : w->plan->job->scanner;
-    const matrix seed = {seed_of(w, split), 0, 1};
-    kernels->start(state_of(w, split), w->group.count);
-    kernels->columns(
-        state_of(w, split),
-        &(scan_block){.operands = {seed, seed, seed}, .rows = 1, .columns = w->group.count});
-    run_split(w, split, false);
+/* Of the wave that starts at `first`. */
+static int64_t splits_from(const wave *w, int64_t first) {
+    return divide_up(most(least(w->wave_length, w->plan->along.size - first), 0), w->split_length);
 }
 
 static tn_status scan_in_splits(thread_state *thread, const plan *p, int workers,
                                 const char *function) {
     const reducer *totals = p->job->totals;
-    const int64_t most_splits = workers == 1 ? 1 : workers * SPLITS_PER_WORKER;
-    wave w = {
-        .plan = p,
-        .split_length = round_up(
-            most(tuned_scan_split_elements / p->width, p->by_rows ? 1 : LEAST_SPLIT_ROWS), 64)};
+    const int64_t most_splits =
+        workers == 1 ? 1 : workers * (p->by_rows ? SPLITS_PER_WORKER : SPLITS_PER_WORKER / 2);
+    const int64_t length = p->by_rows
+                               ? tuned_scan_split_elements / p->width
+                               : most(2 * tuned_scan_split_elements / p->width, LEAST_SPLIT_ROWS);
+    wave w = {.plan = p, .split_length = round_up(most(length, 1), 64)};
+    w.wave_length = most_splits * w.split_length;
     w.memory =
         memory_allocate(thread, (size_t)(most_splits + 1) * p->capacity * SPLIT_BYTES, function);
     if (!w.memory) return TN_ERROR_MEMORY;
@@ -284,17 +290,14 @@ static tn_status scan_in_splits(thread_state *thread, const plan *p, int workers
         w.group = locate_group(p, i);
         write_leading(p, &w.group);
         totals->start(so_far, w.group.count);
-        for (w.first = 0; w.first < p->along.size; w.first += most_splits * w.split_length) {
-            const int64_t splits =
-                least(most_splits, divide_up(p->along.size - w.first, w.split_length));
-            pool_run(workers, splits, reduce_split, &w);
-            for (int64_t split = 0; split < splits; split++) {
+        for (w.first = 0; w.first < p->along.size + w.wave_length; w.first += w.wave_length) {
+            pool_run(workers, splits_from(&w, most(w.first - w.wave_length, 0)), split_task, &w);
+            for (int64_t split = 0, splits = splits_from(&w, w.first); split < splits; split++) {
                 (p->job->wide_totals ? p->job->wide_totals : totals)
                     ->finish(seed_of(&w, split), so_far, w.group.count,
                              w.first + split * w.split_length);
                 totals->merge(so_far, state_of(&w, split), w.group.count);
             }
-            pool_run(workers, splits, scan_split, &w);
         }
     }
     memory_free(thread, w.memory);

@@ -24,7 +24,7 @@ LOOP_TEST(equal_short_rows_have_equal_sums, 2) {
     enum { ROWS = 35, TRIES = 8 };
     tn_rng rng = tn_rng_from_seed(1);
     for (int isa = 0; use_nth_isa(isa); isa++) {
-        for (int64_t width = 2; width <= 17; width++) {
+        for (int64_t width = 2; width <= 130; width += width < 17 ? 1 : 9) {
             tn_tensor *rows =
                 tn_random_uniform(&rng, _i ? TN_F64 : TN_F32, TN_SHAPE(TRIES, 1, width), -1, 1);
             tn_tensor *repeated = tn_copy(tn_broadcast_to(rows, TN_SHAPE(TRIES, ROWS, width)));
@@ -47,6 +47,45 @@ LOOP_TEST(narrow_columns_reduce_as_their_transposes_do, 4) {
             for (int i = 0; i < COUNT_OF(ops); i++)
                 EXPECT_SAME(ops[i](x, TN_AXES(0), 0), ops[i](turned, TN_AXES(1), 0));
     }
+}
+
+/* A few rows are combined in registers, and so are halves on their way into a longer reduction.
+ * Whole numbers have the same sums in any order, and f64 views with a step take neither way. */
+LOOP_TEST(stacks_and_halves_reduce_as_other_operands_do, 5) {
+    static const tn_dtype dtypes[] = {TN_F16, TN_BF16, TN_F32, TN_F64, TN_I32};
+    const tn_shape shapes[] = {TN_SHAPE(9, 1, 37),   TN_SHAPE(30, 5, 3),    TN_SHAPE(70, 19, 33),
+                               TN_SHAPE(2, 3, 8237), TN_SHAPE(2, 83, 1030), TN_SHAPE(5, 301, 1),
+                               TN_SHAPE(1, 70003, 1)};
+    tn_rng rng = tn_rng_from_seed(1);
+    tn_set_threads(1 + _i % 3);
+    for (int i = 0; i < COUNT_OF(shapes); i++) {
+        tn_shape doubled = shapes[i];
+        doubled.dims[2] *= 2;
+        tn_tensor *drawn = tn_round(tn_random_uniform(&rng, TN_F64, doubled, -4, 4));
+        tn_tensor *plain = tn_slice(drawn, 2, 0, doubled.dims[2], 2);
+        tn_tensor *x = tn_cast(plain, dtypes[_i]);
+        tn_tensor *const expected[] = {tn_cast(tn_sum(plain, TN_AXES(1), 0), dtypes[_i]),
+                                       tn_cast(tn_max(plain, TN_AXES(1), 0), dtypes[_i]),
+                                       tn_cast(tn_min(plain, TN_AXES(1), 0), dtypes[_i]),
+                                       tn_argmax(plain, 1, TN_I64), tn_argmin(plain, 1, TN_I32)};
+        tn_tensor *means =
+            tn_cast(tn_cast(tn_mean(plain, TN_AXES(1), 0), _i == 3 ? TN_F64 : TN_F32), dtypes[_i]);
+        for (int isa = 0; use_nth_isa(isa); isa++) {
+            tn_tensor *const found[] = {tn_sum(x, TN_AXES(1), 0), tn_max(x, TN_AXES(1), 0),
+                                        tn_min(x, TN_AXES(1), 0), tn_argmax(x, 1, TN_I64),
+                                        tn_argmin(x, 1, TN_I32)};
+            /* A zero's sign may differ. */
+            for (int k = 0; k < COUNT_OF(found); k++)
+                EXPECT_VALUES(tn_all(tn_equal(found[k], expected[k]), TN_ALL_AXES, 0), 1);
+            EXPECT_VALUES(tn_all(tn_equal(tn_mean(x, TN_AXES(1), 0), means), TN_ALL_AXES, 0), 1);
+        }
+    }
+}
+
+TEST(a_stacks_sum_survives_an_overflow_on_its_way) {
+    tn_tensor *column = TENSOR(TN_F32, TN_SHAPE(1, 3, 1), 0x1p127, 0x1p127, -0x1p127);
+    tn_tensor *x = tn_copy(tn_broadcast_to(column, TN_SHAPE(2, 3, 20)));
+    EXPECT_SAME(tn_sum(x, TN_AXES(1), 0), tn_full(TN_F32, TN_SHAPE(2, 20), 0x1p127));
 }
 
 TEST(integer_means_are_exact) {

@@ -91,6 +91,25 @@ LOOP_TEST(long_sums_do_not_drift, 8) {
             expect_multiples(tn_cumsum(tn_full(dtype, shapes[i], 0.1), 1, flags), 1, flags, term);
 }
 
+/* Short rows run on into their neighbours, products go a few rows at a time, and small matrices
+ * share a call. Small powers of two give the same results in any order. */
+LOOP_TEST(rows_and_stacks_scan_as_the_columns_of_one_matrix_do, 8) {
+    const tn_dtype dtype = _i & 1 ? TN_F64 : TN_F32;
+    const unsigned flags = _i & 2 ? TN_REVERSE : 0;
+    tn_tensor *(*const op)(tn_tensor *, int, unsigned) = _i & 4 ? tn_cumprod : tn_cumsum;
+    tn_rng rng = tn_rng_from_seed(1);
+    for (int64_t length = 5; length < 300; length += length / 2) {
+        for (int64_t width = 1; width <= 5; width += 4) {
+            tn_tensor *drawn = tn_random_uniform(&rng, dtype, TN_SHAPE(11, length, width), 0, 1);
+            tn_tensor *x = tn_where(tn_less(drawn, tn_num(0.5)), SCALAR(dtype, -0.5), tn_num(2));
+            tn_tensor *turned = tn_copy(tn_permute(x, TN_AXES(1, 0, 2)));
+            for (int isa = 0; use_nth_isa(isa); isa++)
+                EXPECT_SAME(op(x, 1, flags),
+                            tn_copy(tn_permute(op(turned, 0, flags), TN_AXES(1, 0, 2))));
+        }
+    }
+}
+
 TEST(an_infinity_stays_and_spoils_nothing_before_it) {
     tn_tensor *x = VECTOR(TN_F32, 1, 2, INFINITY, 3, -INFINITY);
     EXPECT_VALUES(tn_cumsum(x, 0, TN_EXCLUSIVE), 0, 1, 3, INFINITY, INFINITY);

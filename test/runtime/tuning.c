@@ -52,6 +52,7 @@ static void run_engines(Results *results) {
     append(results, tn_negate(tn_permute(tn_reshape(x, TN_SHAPE(-1, 5, 2)), TN_AXES(1, 0, 2))));
     append(results, tn_copy(narrow));
     append(results, tn_sum(x, TN_ALL_AXES, 0));
+    append(results, tn_sum(x, TN_AXES(0), 0));
     append(results, tn_argmax(narrow, 2, TN_I64));
     append(results, tn_matmul(narrow, small));
     tn_set_threads(1);

@@ -5,7 +5,7 @@
 #include "kernels/scan/columns.h"
 #include "kernels/scan/lanes.h"
 
-enum { RUN_BLOCK = 16 * LANES, FEW_COLUMNS = 4, SHORT_ROW = 15, SUM_UNROLL = 8 };
+enum { RUN_BLOCK = 16 * LANES, FEW_COLUMNS = 6, SHORT_ROW = 15, SUM_UNROLL = 8 };
 
 INLINE lane identity_of(operation op) { return op == PRODUCT; }
 INLINE vec combine(vec a, vec b, operation op) { return op == PRODUCT ? times(a, b) : a + b; }
@@ -105,6 +105,8 @@ INLINE void scan_short_rows(reduce_state state, scan_block block, operation op) 
     case 2: scan_elements(state, block, 2, op); break;
     case 3: scan_elements(state, block, 3, op); break;
     case 4: scan_elements(state, block, 4, op); break;
+    case 5: scan_elements(state, block, 5, op); break;
+    case 6: scan_elements(state, block, 6, op); break;
     default: scan_elements(state, block, block.columns, op);
     }
     for (size_t i = 0; has_two_parts(op) && i < block.rows; i += LANES)

@@ -80,15 +80,19 @@ INLINE void prefetch_tile(const lane *data, ptrdiff_t row_offset, tile t) {
     prefetch(data, row_offset + (ptrdiff_t)(place_in(t, t.vectors - 1) + t.lanes - 1));
 }
 
-/* Each line of the tile from another row, which L3 serves a tenth to a fifth faster. Rows that
- * share lines with their neighbours gain only from a short stagger. */
+/* Each line of the tile from another row, which L3 serves a tenth to a fifth faster. Long rows, and
+ * those that share lines with their neighbours, gain only from a short stagger. */
 enum { STAGGER = 10, SHORT_STAGGER = 4 /* rows */ };
+
+INLINE bool is_few_whole_lines(ptrdiff_t stride) {
+    return (size_t)stride % LINE_LANES == 0 && (size_t)stride <= 4 * LINE_LANES;
+}
 
 INLINE void prefetch_picked(const lane *data, const int64_t *picks, ptrdiff_t stride, tile t) {
     /* Asking twice for one line is not free. */
     const size_t grain = smaller(t.vectors * VECTOR_BYTES, LINE_BYTES);
     const bool straddles = ((uintptr_t)data | (size_t)stride * sizeof(lane)) % grain;
-    const size_t stagger = straddles ? SHORT_STAGGER : STAGGER;
+    const size_t stagger = is_few_whole_lines(stride) && !straddles ? STAGGER : SHORT_STAGGER;
     if (straddles)
         prefetch(data, *picks * stride + (ptrdiff_t)(place_in(t, t.vectors - 1) + t.lanes - 1));
     UNROLLED for (size_t k = (t.vectors * LANES - 1) / LINE_LANES + 1; k > 0; k--, picks += stagger)

@@ -68,23 +68,39 @@ bool run_stack(const reduction *job, stack_kernel *kernel, const reduce_stack *s
 
 enum { BUFFERED = MOST_CONDENSED / CONDENSED_PARTS };
 
-/* The parts lie far apart, so that memory sees long streams. */
-static void absorb_half_rows(const reduction *job, stack_kernel *kernel, reduce_state state,
-                             const reduce_block *block, float *buffer) {
+/* Returns how many columns it took. The parts of one row lie far apart, so that memory sees long
+ * streams. Those of several rows would be short ones, and so are neighbours instead. */
+static size_t condense_rows(const reduction *job, stack_kernel *kernel, reduce_state state,
+                            const reduce_block *block, float *buffer) {
+    enum { RUN = 32, SPAN = CONDENSED_PARTS * RUN, LEAST_SPANS = 4 };
     const tn_dtype dtype = job->x->dtype;
     const uint16_t *data = block->data;
-    const size_t part = block->columns / CONDENSED_PARTS;
-    const size_t pieces =
-        part < LEAST_HALF_STACK_WIDTH ? 0 : (size_t)divide_up((int64_t)part, BUFFERED);
-    for (size_t i = 0; i < pieces; i++) {
+    const size_t spans = block->columns / SPAN, part = block->columns / CONDENSED_PARTS;
+    if (block->rows > 1 && spans >= LEAST_SPANS) {
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)block->rows; i++)
+            kernel(&(reduce_stack){buffer + (size_t)i * spans * RUN, data + i * block->row_stride,
+                                   dtype, spans, CONDENSED_PARTS, RUN, SPAN, RUN});
+        job->reducer->rows(
+            state, &(reduce_block){buffer, block->rows, spans * RUN, (ptrdiff_t)(spans * RUN), 0});
+        return spans * SPAN;
+    }
+    if (part < LEAST_HALF_STACK_WIDTH) return 0;
+    for (size_t i = 0, pieces = (size_t)divide_up((int64_t)part, BUFFERED); i < pieces; i++) {
         const size_t left = part * i / pieces, width = part * (i + 1) / pieces - left;
         kernel(&(reduce_stack){buffer, data + left, dtype, block->rows, CONDENSED_PARTS, width,
                                block->row_stride, (ptrdiff_t)part});
         job->reducer->rows(state, &(reduce_block){buffer, block->rows, width, (ptrdiff_t)width, 0});
     }
+    return part * CONDENSED_PARTS;
+}
+
+static void absorb_half_rows(const reduction *job, stack_kernel *kernel, reduce_state state,
+                             const reduce_block *block, float *buffer) {
+    const tn_dtype dtype = job->x->dtype;
+    const uint16_t *data = block->data;
     const staging how = staging_in(dtype);
-    for (size_t done = pieces ? part * CONDENSED_PARTS : 0, width = 0; done < block->columns;
-         done += width) {
+    for (size_t done = condense_rows(job, kernel, state, block, buffer), width = 0;
+         done < block->columns; done += width) {
         width = (size_t)least((int64_t)(block->columns - done), BUFFERED / (int64_t)block->rows);
         stage_in(&how, &(matrix){buffer, (ptrdiff_t)width, 1},
                  &(matrix){(void *)(data + done), block->row_stride, 1}, block->rows, width);

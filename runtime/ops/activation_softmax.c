@@ -104,9 +104,8 @@ static tn_status share_out_lines(const op_call *call, tn_tensor *result) {
                        .outer = dims_product(shape, 0, axis),
                        .length = shape->dims[axis],
                        .inner = dims_product(shape, axis + 1, shape->rank)};
-    if (job.inner < NARROW &&
-        job.length < (job.inner == 1 ? tuned_softmax_short_row : tuned_softmax_short_column))
-        job.turns = job.outer >= tuned_softmax_short_column ? ALL_TURNED : AS_THEY_LIE;
+    if (job.inner < NARROW && job.length < tuned_softmax_short_row)
+        job.turns = job.outer >= tuned_softmax_short_row ? ALL_TURNED : AS_THEY_LIE;
     else if (job.inner < NARROW && job.inner > 1 &&
              job.inner * (int64_t)dtype_size(call->dtype) < 32)
         job.turns = EACH_TURNED;
@@ -115,7 +114,7 @@ static tn_status share_out_lines(const op_call *call, tn_tensor *result) {
                          : divide_up(tuned_softmax_part_elements, job.length * job.inner);
     const bool is_half = result->dtype != call->dtype;
     const bool is_wide =
-        job.outer * job.inner > WIDE_STRIP && !(is_half && job.length > tuned_softmax_short_column);
+        job.outer * job.inner > WIDE_STRIP && !(is_half && job.length > tuned_softmax_short_row);
     job.strip = least(job.inner, is_wide ? WIDE_STRIP : NARROW_STRIP);
     job.strips = divide_up(job.inner, job.strip);
     job.parts = divide_up(job.outer, job.outer_step) * job.strips;

@@ -53,7 +53,8 @@ static void find_peaks(group *g) {
                                        g->x + i * LANES, first ? g->peak[i] : splat(-INFINITY));
 }
 
-/* Applies the pass to `x` and y. Results go to `out`, and sums to `total`. */
+/* Applies the pass to `x` and y. Results go to `out`, and sums to `total`, which no term may read.
+ */
 INLINE void sweep(group *g, const lane *x, row_pass p) {
     const lines all = g->all;
     const lane *y = g->y;
@@ -72,15 +73,15 @@ INLINE void sweep(group *g, const lane *x, row_pass p) {
             l.is_row = false;
             const vec sum =
                 pass_block(l, first, end, in, p.term ? p.term : p.result, p.result, out + at);
-            if (!p.term) continue;
-            if (vectors <= all.piece)
-                g->total[i] = sum;
-            else
-                g->running[i] = add_to_totals(first ? g->running[i] : (totals){{0}, {0}}, sum);
+            if (p.term) g->total[i] = first % LINE_BLOCK ? g->total[i] + sum : sum;
+        }
+        if (!p.term || vectors <= LINE_BLOCK || (end % LINE_BLOCK && end < vectors)) continue;
+        for (size_t i = 0; i < all.count; i++) {
+            g->running[i] =
+                add_to_totals(first < LINE_BLOCK ? (totals){{0}, {0}} : g->running[i], g->total[i]);
+            if (end == vectors) g->total[i] = totals_value(g->running[i]);
         }
     }
-    for (size_t i = 0; p.term && vectors > all.piece && i < all.count; i++)
-        g->total[i] = totals_value(g->running[i]);
 }
 
 /* A line's last total stays at hand as its `peak`, while the next is summed. */

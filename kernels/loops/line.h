@@ -25,9 +25,9 @@ INLINE line column_line(size_t rows, size_t columns, size_t stride) {
 enum { LINE_BLOCK = 32 }; /* vectors whose plain sum does not drift */
 
 /* How many rows to take down each line of columns before the next. More long ones would evict each
- * other from L1, and outnumber the streams that the processor prefetches. */
+ * other from L1, and outnumber the streams that the processor prefetches. It divides LINE_BLOCK. */
 INLINE size_t rows_at_a_time(size_t stride) {
-    return stride * sizeof(lane) < 1024 ? LINE_BLOCK : 4;
+    return stride * sizeof(lane) < 1024 ? LINE_BLOCK : stride * sizeof(lane) % 1024 ? 8 : 4;
 }
 
 /* Up to three arrays that are laid out alike, and values that hold along the line. */

@@ -188,9 +188,14 @@ INLINE bool search_short_rows(reduce_state state, const reduce_block *block, siz
     _Pragma("GCC unroll 1") for (size_t row = 0; row < LANES; row++) {
         const lane *from = block_row(block, top + row);
         vec key = ends[row] = load_keys(from + last, count, order);
-        for (size_t i = 0; i < last; i += LANES)
-            key = max_or_nan(key, in_order(load(from + i), order));
-        parts[row] = key;
+        mask nans = is_nan(key);
+        for (size_t i = 0; i < last; i += LANES) {
+            const vec x = in_order(load(from + i), order);
+            prefetch(from + i, 2 * LANES * block->row_stride);
+            key = greater(key, x);
+            nans |= is_nan(x);
+        }
+        parts[row] = (vec)((mask)key | nans);
     }
     const vec best = combine_each(parts, max_or_nan);
     if (RARELY(any(is_nan(best)))) return false;

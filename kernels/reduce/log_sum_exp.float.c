@@ -31,6 +31,10 @@ INLINE terms add_terms(terms sum, vec x, vec greatest) {
 }
 
 static void include(exponentials *sum, vec greatest, vec rest) {
+    if (!any((mask)(sum->greatest != -INFINITY))) { /* nothing counts so far */
+        *sum = (exponentials){greatest, add_to_totals((totals){{0}, {0}}, rest)};
+        return;
+    }
     const mask overtakes = (mask)(greatest > sum->greatest);
     const vec gap = zero_unless((mask)(greatest != sum->greatest), -vabs(greatest - sum->greatest));
     const vec ratio = exp_of_negative(gap);

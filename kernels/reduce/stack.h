@@ -40,25 +40,31 @@ INLINE mask combine_tile(lane *out, const char *from, const reduce_stack *s, siz
     return seen;
 }
 
+INLINE mask combine_matrix(const reduce_stack *s, size_t m, vec parameter, stack_method how) {
+    const size_t size = stored_size(how.stored);
+    const char *from = (const char *)s->data + (ptrdiff_t)m * s->matrix_stride * (ptrdiff_t)size;
+    lane *out = (lane *)s->out + m * s->width;
+    if (how.stored == LANE_DTYPE && s->width < LANES)
+        return combine_tile(out, from, s, 1, s->width, parameter, how);
+    mask seen = {0};
+    size_t i = 0;
+    for (; i + STACK_TILE * LANES <= s->width; i += STACK_TILE * LANES)
+        seen |= combine_tile(out + i, from + i * size, s, STACK_TILE, LANES, parameter, how);
+    for (; i < s->width; i += LANES) {
+        const size_t at = smaller(i, s->width - LANES);
+        seen |= combine_tile(out + at, from + at * size, s, 1, LANES, parameter, how);
+    }
+    return seen;
+}
+
+/* Many matrices are read as several streams. */
 INLINE bool combine_stack_as(const reduce_stack *given, vec parameter, stack_method how) {
     const reduce_stack s = *given;
-    const size_t size = stored_size(how.stored);
-    lane *out = s.out;
+    const bool is_large = s.count * s.length * s.width >= STREAMED_RUN && s.width >= LINE_LANES;
+    const size_t gap = is_large ? s.count / MEMORY_STREAMS | 1 : 1;
     mask seen = {0};
-    for (ptrdiff_t m = 0; m < (ptrdiff_t)s.count; m++, out += s.width) {
-        const char *from = (const char *)s.data + m * s.matrix_stride * (ptrdiff_t)size;
-        if (how.stored == LANE_DTYPE && s.width < LANES) {
-            seen |= combine_tile(out, from, &s, 1, s.width, parameter, how);
-            continue;
-        }
-        size_t i = 0;
-        for (; i + STACK_TILE * LANES <= s.width; i += STACK_TILE * LANES)
-            seen |= combine_tile(out + i, from + i * size, &s, STACK_TILE, LANES, parameter, how);
-        for (; i < s.width; i += LANES) {
-            const size_t at = smaller(i, s.width - LANES);
-            seen |= combine_tile(out + at, from + at * size, &s, 1, LANES, parameter, how);
-        }
-    }
+    for (size_t first = 0; first < gap; first++)
+        for (size_t m = first; m < s.count; m += gap) seen |= combine_matrix(&s, m, parameter, how);
     return !any(is_nan((vec)seen));
 }
 

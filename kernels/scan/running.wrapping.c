@@ -39,13 +39,13 @@ INLINE void scan_vector(carry *so_far, lane *out, const lane *from, size_t count
 }
 
 /* Several vectors at once, since the additions of one alone wait on each other. */
-INLINE void sum_vectors(carry *so_far, lane *out, const lane *from, bool reverse) {
+INLINE void sum_vectors(carry *so_far, lane *out, const lane *from, bool reverse, size_t ahead) {
     const ptrdiff_t step = reverse ? -LANES : LANES;
     vec own[SUM_UNROLL];
     UNROLLED for (ptrdiff_t j = 0; j < SUM_UNROLL; j++) {
         if (j * VECTOR_BYTES % LINE_BYTES) continue;
         prefetch(out, (LOOK_AHEAD / LANES + j) * step);
-        prefetch(from, (LOOK_AHEAD / LANES + j) * step);
+        prefetch(from, ((ptrdiff_t)ahead / LANES + j) * step);
     }
     UNROLLED for (ptrdiff_t j = 0; j < SUM_UNROLL; j++) own[j] =
         scan_lanes(in_travel_order(load(from + j * step), reverse), SUM);
@@ -54,14 +54,14 @@ INLINE void sum_vectors(carry *so_far, lane *out, const lane *from, bool reverse
 }
 
 INLINE carry scan_run(carry so_far, lane *out, const lane *from, size_t count, bool reverse,
-                      operation op) {
+                      size_t ahead, operation op) {
     const size_t whole = count / LANES * LANES;
     for (size_t done = 0; done < count;) {
         const size_t end = smaller(done + RUN_BLOCK, whole);
         for (; op == SUM && LANE_BITS >= 32 && done + SUM_UNROLL * LANES <= end;
              done += SUM_UNROLL * LANES) {
             const size_t at = reverse ? count - LANES - done : done;
-            sum_vectors(&so_far, out + at, from + at, reverse);
+            sum_vectors(&so_far, out + at, from + at, reverse, ahead);
         }
         for (; done < end; done += LANES) {
             const size_t at = reverse ? count - LANES - done : done;
@@ -173,14 +173,15 @@ INLINE void scan_rows(reduce_state state, const scan_block *given, operation op)
     }
     const matrix out = block.operands[SCAN_OUT];
     const matrix terms = block.operands[SCAN_TERMS];
+    const size_t ahead = block.terms_ahead ? block.terms_ahead : LOOK_AHEAD;
     for (size_t i = 0; i < block.rows; i++) {
         /* Memory is then walked in one direction throughout. */
         const ptrdiff_t row = (ptrdiff_t)(block.reverse ? block.rows - 1 - i : i);
         lane *to = (lane *)out.data + row * out.row_stride;
         const lane *from = (const lane *)terms.data + row * terms.row_stride;
         carry so_far = {splat(first_parts(state)[row]), splat(second_parts(state)[row])};
-        so_far = block.reverse ? scan_run(so_far, to, from, block.columns, true, op)
-                               : scan_run(so_far, to, from, block.columns, false, op);
+        so_far = block.reverse ? scan_run(so_far, to, from, block.columns, true, ahead, op)
+                               : scan_run(so_far, to, from, block.columns, false, ahead, op);
         first_parts(state)[row] = so_far.first[0];
         second_parts(state)[row] = so_far.second[0];
     }

@@ -11,6 +11,7 @@ typedef struct {
     matrix operands[SCAN_OPERANDS];
     size_t rows, columns;
     bool reverse;
+    size_t terms_ahead; /* if not 0, the terms so far on along a row are needed next */
     /* If not 0, the block holds whole scans, and the output is no operand. `columns` then needs no
      * `start`, and takes so many matrices, which lie these strides apart. */
     size_t whole_matrices;

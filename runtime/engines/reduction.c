@@ -19,7 +19,7 @@ enum {
     MERGED_AT_ONCE = 8,
     SHORTEST_SPLIT = 64,
     LEAST_TASKS = 16,
-    SHORT_ROW = 4,
+    SHORT_ROW = 14,
     LEAST_CONDENSED_ROW = 256,
 };
 

@@ -18,7 +18,7 @@ typedef struct reduction {
 
 typedef struct {
     bool likes_thin_blocks;       /* short rows and narrow columns need not be transposed for it */
-    bool likes_short_rows;        /* rows of a few elements need not be either */
+    bool likes_short_rows;        /* rows of a few vectors need not be either */
     const stack_reducer *stacked; /* NULL, or the same reduction for a few rows */
     bool *is_finite;              /* NULL, or set where all results are known to be */
     const staging *input;         /* if not the usual one, to the computing dtype */

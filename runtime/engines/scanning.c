@@ -7,6 +7,7 @@
 #include "kernels/tuning.h"
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
+#include "runtime/engines/bypass.h"
 #include "runtime/engines/staging.h"
 
 enum {
@@ -44,6 +45,7 @@ typedef struct {
     char *data[SCAN_OPERANDS];
     size_t count;
     int64_t matrices; /* so many groups along the first outer axis go together */
+    int64_t ahead;    /* 0, or how far on the next wave of splits lies */
 } group;
 
 static char *advanced(const plan *p, char *data, int64_t elements) {
@@ -170,6 +172,7 @@ static void run_block(const plan *p, reduce_state state, const group *g, int64_t
     scan_block block = {.rows = p->by_rows ? g->count : length,
                         .columns = p->by_rows ? length : g->count,
                         .reverse = p->job->reverse,
+                        .terms_ahead = p->staged[SCAN_TERMS] ? 0 : (size_t)g->ahead,
                         .whole_matrices = (int64_t)length == p->along.size && !p->is_split
                                               ? (size_t)g->matrices
                                               : 0};
@@ -285,9 +288,12 @@ static tn_status scan_in_splits(thread_state *thread, const plan *p, int workers
     w.memory =
         memory_allocate(thread, (size_t)(most_splits + 1) * p->capacity * SPLIT_BYTES, function);
     if (!w.memory) return TN_ERROR_MEMORY;
+    /* From main memory, the streams of the reduction fetch a wave sooner than prefetches do. */
+    const int64_t bytes = (int64_t)tensor_bytes(p->job->operands[SCAN_OUT]);
     const reduce_state so_far = state_of(&w, most_splits);
     for (int64_t i = 0; i < p->groups; i++) {
         w.group = locate_group(p, i);
+        w.group.ahead = bypasses_cache(bytes, bytes) ? 0 : w.wave_length;
         write_leading(p, &w.group);
         totals->start(so_far, w.group.count);
         for (w.first = 0; w.first < p->along.size + w.wave_length; w.first += w.wave_length) {

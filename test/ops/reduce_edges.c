@@ -55,7 +55,7 @@ LOOP_TEST(stacks_and_halves_reduce_as_other_operands_do, 5) {
     static const tn_dtype dtypes[] = {TN_F16, TN_BF16, TN_F32, TN_F64, TN_I32};
     const tn_shape shapes[] = {TN_SHAPE(9, 1, 37),   TN_SHAPE(30, 5, 3),    TN_SHAPE(70, 19, 33),
                                TN_SHAPE(2, 3, 8237), TN_SHAPE(2, 83, 1030), TN_SHAPE(5, 301, 1),
-                               TN_SHAPE(3, 1100, 1), TN_SHAPE(1, 70003, 1)};
+                               TN_SHAPE(3, 1100, 1), TN_SHAPE(110, 5, 32),  TN_SHAPE(1, 70003, 1)};
     tn_rng rng = tn_rng_from_seed(1);
     tn_set_threads(1 + _i % 3);
     for (int i = 0; i < COUNT_OF(shapes); i++) {

@@ -112,12 +112,14 @@ typedef struct {
     int64_t (*mend_gradient)(const winograd_gradient *gradient, int64_t input);
 } winograd_audit_kernels;
 
+enum { DEPTHWISE_MOST_ROWS = 16 }; /* of taps */
+
 /* Windows [left, right) of one row of a depthwise convolution in f32, for channels [first, end), of
  * which there are at least WEIGHT_PANEL. `slides_across` says which geometries it takes. */
 typedef struct {
     window_axis down, across;
     int64_t channels, first, end, row, left, right;
-    const float *image, *zeros;  /* the second a whole vector */
+    const float *image, *zeros;  /* the second a whole pixel */
     float *weights;              /* [down.taps, across.taps, channels] */
     const float *bias;           /* or NULL */
     float *y;                    /* the row's first window */

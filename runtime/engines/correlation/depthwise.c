@@ -11,15 +11,16 @@ enum { PIECE_STEP = 56, FEWEST_ACROSS = 4 };
 typedef struct {
     const correlation *c;
     int64_t rows, pieces, piece_windows, channel_parts; /* the rows are those of a block */
+    float *zeros;
 } depthwise_job;
 
 bool suits_depthwise(const correlation *c, bool for_weights) {
     return c->dtype == TN_F32 && is_depthwise(c) && c->inputs >= WEIGHT_PANEL &&
-           c->across.count >= FEWEST_ACROSS && slides_across(&c->across, for_weights);
+           c->across.count >= FEWEST_ACROSS && c->down.taps <= DEPTHWISE_MOST_ROWS &&
+           slides_across(&c->across, for_weights);
 }
 
 static void correlate_rows(const void *context, const block_task *task) {
-    static const float zeros[WEIGHT_PANEL];
     const depthwise_job *job = context;
     const correlation *c = job->c;
     const convolution_kernels *kernels = &convolution_slots[TN_F32];
@@ -34,7 +35,7 @@ static void correlate_rows(const void *context, const block_task *task) {
                        .end = channels.end,
                        .left = left,
                        .right = least(left + job->piece_windows, c->across.count),
-                       .zeros = zeros,
+                       .zeros = job->zeros,
                        .weights = task->sums ? (float *)task->sums : c->weights,
                        .bias = c->bias,
                        .y_stride = c->y_strides[2],
@@ -69,5 +70,10 @@ tn_status correlate_depthwise(thread_state *thread, const correlation *c, bool f
                        .sums = for_weights ? c->weights : NULL,
                        .sum_count = weight_rows(c) * c->outputs};
     plan.slices = job.channel_parts = least(slices_wanted(&plan), most_shares(c->inputs));
-    return run_blocks(thread, &plan, function);
+    job.zeros = memory_allocate_array(thread, (size_t)c->inputs, sizeof(float), function);
+    if (!job.zeros) return thread->error;
+    memset(job.zeros, 0, (size_t)c->inputs * sizeof(float));
+    const tn_status status = run_blocks(thread, &plan, function);
+    memory_free(thread, job.zeros);
+    return status;
 }

@@ -13,7 +13,7 @@ enum {
     STREAM_AHEAD = 2 * LINE_LANES,
     PAGE_BYTES = 4096,
     SUM_COLUMNS = PAGE_BYTES / sizeof(b_element),
-    MOST_ROWS = sizeof(b_element) < sizeof(lane) ? MOST_FEW_ROWS * 3 / 5 : MOST_FEW_ROWS,
+    MOST_ROWS = sizeof(b_element) < sizeof(lane) ? MOST_HALF_ROWS : MOST_FEW_ROWS,
     /* Odd numbers of cache lines, so that the rows spread over L1's sets. */
     A_STRIDE = MOST_KC + LINE_LANES,
     SUM_STRIDE = SUM_COLUMNS + (HAS_WIDE_VECTORS ? 9 : 1) * LINE_LANES,

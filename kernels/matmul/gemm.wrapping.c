@@ -37,7 +37,7 @@ INLINE bool can_run(gemm_strategy strategy, const matrix_product *p) {
     case GEMM_DOTS: return p->a.column_stride == 1 && p->b.row_stride == 1 && p->k >= LANES;
     case GEMM_FEW_ROWS: /* a small B comes with too little scratch memory */
         return p->b.column_stride == 1 && p->whole_m <= MOST_FEW_ROWS && !has_small_b(p);
-    case GEMM_TINY: return LANE_BITS >= 32 && p->n < LANES && p->k <= 8 && !p->accumulate;
+    case GEMM_TINY: return HAS_TINY && p->n < LANES && p->k <= 8 && !p->accumulate;
     case GEMM_NARROW:
         return LANE_IS_FLOAT && p->k <= tuned_gemm_kc &&
                (p->n <= NARROW_WIDTH || (p->n % NARROW_WIDTH == 0 && has_small_b(p)));
@@ -51,6 +51,11 @@ INLINE bool fills_vectors(const matrix_product *p, size_t few) {
            p->whole_m + p->whole_n >= 4 * few;
 }
 
+/* Whether transposing all of B costs less than summing the lanes of so short dot products. */
+INLINE bool is_minute(const matrix_product *p, size_t few) {
+    return LANE_IS_FLOAT && few > 1 && p->whole_m + p->whole_n <= 24 && p->k <= 16;
+}
+
 INLINE gemm_strategy choose_strategy(const matrix_product *p) {
     /* Tests force a strategy through the tuning table. */
     if (RARELY(can_run((gemm_strategy)tuned_gemm_strategy, p)))
@@ -58,13 +63,13 @@ INLINE gemm_strategy choose_strategy(const matrix_product *p) {
     /* Longer dot products spread the cost of summing their lanes, and so pay for more of them. */
     const size_t few = smaller(p->whole_m, p->whole_n);
     if (can_run(GEMM_DOTS, p) && few <= tuned_gemm_dots_most && !fills_vectors(p, few) &&
-        few <= 4 + p->k / (tuned_gemm_dots_vectors_each * LANES))
+        !is_minute(p, few) && few <= 4 + p->k / (tuned_gemm_dots_vectors_each * LANES))
         return GEMM_DOTS;
     /* Streaming needs long rows of B, the more so the more arithmetic waits on each. */
     if (can_run(GEMM_FEW_ROWS, p) && p->whole_m <= tuned_gemm_few_rows_most &&
         p->whole_n >= 4 * NR && p->whole_n * sizeof(lane) >= 2 * LINE_BYTES * p->whole_m)
         return GEMM_FEW_ROWS;
-    if (can_run(GEMM_TINY, p) && (!LANE_IS_FLOAT || p->m < MOST_TILE_ROWS) &&
+    if (can_run(GEMM_TINY, p) &&
         p->m * p->k * (p->b.column_stride == 1 ? 1 : 2 * p->n) <= tuned_gemm_tiny_most_steps)
         return GEMM_TINY;
     if (can_run(GEMM_NARROW, p) && p->n <= tuned_gemm_narrow_most_vectors * LANES)
@@ -75,7 +80,7 @@ INLINE gemm_strategy choose_strategy(const matrix_product *p) {
 /* The strategies that take a product at a time. */
 static __attribute__((noinline)) void multiply_each(gemm_strategy strategy, matrix_product p,
                                                     product_run run, void *scratch) {
-    lookahead ahead = plan_lookahead(&p, run);
+    lookahead ahead = plan_lookahead(&p, run, (p.m + MR - 1) / MR * ((p.n + NR - 1) / NR));
     for (size_t i = 0; i < run.count; i++) {
         if (i) step_to_next_product(&p, run);
         aim_past(&ahead, &p, run);
@@ -102,7 +107,7 @@ static void multiply_batch(const matrix_product *first, size_t count, ptrdiff_t 
         first = &row;
     }
     const gemm_strategy strategy = choose_strategy(first);
-    if (LANE_BITS >= 32 && strategy == GEMM_TINY)
+    if (HAS_TINY && strategy == GEMM_TINY)
         multiply_tiny(*first, run);
     else if (LANE_IS_FLOAT && strategy == GEMM_NARROW)
         multiply_narrow(first, run, scratch);

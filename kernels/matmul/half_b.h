@@ -6,7 +6,7 @@
 #include "kernels/matmul/dots.h"
 #include "kernels/matmul/few_rows.h"
 
-/* A has at most 24 contiguous rows, and one of B's strides is 1. */
+/* A has at most MOST_HALF_ROWS contiguous rows, and one of B's strides is 1. */
 static void multiply_by_halves(const matrix_product *p, void *scratch) {
     if (p->b.row_stride == 1)
         multiply_by_dots(p, addend_of(p));

@@ -22,7 +22,7 @@ INLINE size_t compact_bytes(matrix x, size_t rows, size_t columns) {
 }
 
 /* For each product of a run alike, but for the addresses. */
-static lookahead plan_lookahead(const matrix_product *p, product_run run) {
+static lookahead plan_lookahead(const matrix_product *p, product_run run, size_t tiles) {
     lookahead ahead = {.turns = 0};
     if (!LANE_IS_FLOAT || !p->is_in_large_batch) return ahead;
     const size_t bytes[] = {run.a_stride ? compact_bytes(p->a, p->m, p->k) : 0,
@@ -32,7 +32,6 @@ static lookahead plan_lookahead(const matrix_product *p, product_run run) {
     for (int i = 0; i < 3; i++) longest = bytes[i] > longest ? bytes[i] : longest;
     if (longest < tuned_gemm_lookahead_least_bytes || longest > tuned_gemm_lookahead_most_bytes)
         return ahead;
-    const size_t tiles = (p->m + MR - 1) / MR * ((p->n + NR - 1) / NR);
     ahead.turns = (uint32_t)((longest / LINE_BYTES + tiles) / tiles);
     for (int i = 0; i < 3; i++) ahead.step[i] = (uint32_t)(bytes[i] / (tiles * ahead.turns));
     return ahead;

@@ -23,13 +23,28 @@ INLINE vec multiply_add(vec a, vec b, vec c) { return times(a, b) + c; }
 #endif
 
 /* What a lane of A and of B holds. Narrow elements go two or four steps of K to a 32-bit lane.
- * Bytes are unsigned in A and signed in B. They are small if two products add up within 16 bits. */
-typedef enum { ONE_ELEMENT, TWO_WORDS, TWO_BF16, FOUR_BYTES, FOUR_SMALL_BYTES } lane_contents;
+ * Bytes are unsigned in A and signed in B. They are small if two products add up within 16 bits.
+ * The last two are the parts of a product of 64-bit integers. */
+typedef enum {
+    ONE_ELEMENT,
+    TWO_WORDS,
+    TWO_BF16,
+    FOUR_BYTES,
+    FOUR_SMALL_BYTES,
+    LOW_HALVES,
+    CROSSED_HALVES
+} lane_contents;
+
+/* Without an instruction for them, such products are a0 b0 + 2^32 (a0 b1 + a1 b0) in their halves.
+ * A tile sums the second term for all of K, in 32-bit lanes, before it joins the first. */
+#define MULTIPLIES_BY_HALVES (!LANE_IS_FLOAT && LANE_BITS == 64 && VECTOR_BYTES == 32)
 
 INLINE vec add_lane_products(vec a, vec b, vec sums, lane_contents contents) {
     if (contents == FOUR_BYTES) return (vec)add_byte_dots((i32v)sums, (u8v)a, (i8v)b);
     if (contents == FOUR_SMALL_BYTES)
         return sums + (vec)add_word_pairs(multiply_byte_pairs((u8v)a, (i8v)b));
+    if (contents == LOW_HALVES) return sums + (vec)multiply_halves((u64v)a, (u64v)b);
+    if (contents == CROSSED_HALVES) return (vec)((u32v)sums + (u32v)a * (u32v)b);
     if (contents == TWO_BF16) return (vec)add_bf16_dots((u32v)sums, (u16v)a, (u16v)b);
     return multiply_add(a, b, sums);
 }
@@ -84,17 +99,10 @@ INLINE vec load_lanes(const lane *from, size_t count) {
     return (vec)load_partial(from, count, sizeof(lane));
 }
 
-#ifdef load_half_b
-static __attribute__((noinline)) vec load_last_halves(const b_element *from, size_t count) {
-    u16 padded[LANES] = {0};
-    memcpy(padded, from, count * sizeof *from);
-    return load_half_b(padded);
-}
-#endif
-
 INLINE vec load_b(const b_element *from, size_t count) {
 #ifdef load_half_b
-    return count == LANES ? load_half_b(from) : load_last_halves(from, count);
+    (void)count; /* halves come in whole vectors */
+    return load_half_b(from);
 #else
     return load_lanes(from, count);
 #endif
@@ -113,6 +121,8 @@ INLINE void add_outer_product(tile_sums sums, const lane *upper, const lane *low
         if (shape.b_ahead && j * LANES * sizeof *b % LINE_BYTES == 0)
             prefetch((const lane *)(b + j * LANES), shape.b_ahead);
         row[j] = opaque(load_b(b + j * LANES, j + 1 < shape.vectors ? LANES : shape.b_lanes));
+        if (shape.contents == CROSSED_HALVES)
+            row[j] = opaque((vec)((u64v)row[j] << 32 | (u64v)row[j] >> 32));
     }
     UNROLLED for (ptrdiff_t i = 0; i < shape.rows; i++) {
         const vec factor = broadcast((i < half ? upper : lower) + i % half * row_stride);
@@ -136,13 +146,7 @@ INLINE void take_step(tile_sums sums, const lane **upper, const lane **lower, co
     *b = next_b_row(*b, t.b.row_stride);
 }
 
-/* The sums start at zero and meet the addend last, so a block of K rounds alike in every tile. The
- * opaque values keep compilers from reordering the chains and from inventing more pointers. */
-INLINE void microkernel(tile t, tile_shape shape) {
-    tile_sums sums;
-    UNROLLED for (int i = 0; i < shape.rows; i++) {
-        UNROLLED for (int j = 0; j < shape.vectors; j++) sums[i][j] = (vec){0};
-    }
+INLINE void add_all_steps(tile_sums sums, tile t, tile_shape shape) {
     const b_element *b = t.b.data;
     const lane *upper = t.a.data;
     const lane *lower = at(t.a, shape.rows > 1 ? (shape.rows + 1) / 2 : 0, 0);
@@ -156,6 +160,25 @@ INLINE void microkernel(tile t, tile_shape shape) {
     } else {
         for (; k > 0; k--) take_step(sums, &upper, &lower, &b, t, &shape);
     }
+}
+
+/* The sums start at zero and meet the addend last, so a block of K rounds alike in every tile. The
+ * opaque values keep compilers from reordering the chains and from inventing more pointers. */
+INLINE void microkernel(tile t, tile_shape shape) {
+    tile_sums sums;
+    UNROLLED for (int i = 0; i < shape.rows; i++) {
+        UNROLLED for (int j = 0; j < shape.vectors; j++) sums[i][j] = (vec){0};
+    }
+    if (MULTIPLIES_BY_HALVES) {
+        shape.contents = CROSSED_HALVES;
+        add_all_steps(sums, t, shape);
+        UNROLLED for (int i = 0; i < shape.rows; i++) {
+            UNROLLED for (int j = 0; j < shape.vectors; j++) sums[i][j] =
+                (vec)(((u64v)sums[i][j] + ((u64v)sums[i][j] >> 32)) << 32);
+        }
+        shape.contents = LOW_HALVES;
+    }
+    add_all_steps(sums, t, shape);
     const lane *addend = t.addend.data;
     UNROLLED for (int i = 0; i < shape.rows; i++) {
         if (!t.addend.data) break;

@@ -10,22 +10,27 @@
  * 16 registers, 4 rows leave the processor room to overlap one short tile with the next. */
 enum { NARROW_ROWS = VECTOR_REGISTERS / 4, NARROW_WIDTH = 2 * LANES };
 
+INLINE matrix readable_b(const matrix_product *p, lane *scratch, size_t pitch) {
+    if (can_leave_b(p)) return p->b;
+    const matrix from = p->b, to = {scratch, (ptrdiff_t)pitch, 1};
+    if (!HAS_MASKED_LOADS) memset(scratch, 0, p->k * NARROW_WIDTH * sizeof(lane));
+    copy_slots[LANE_DTYPE].tile(&to, &from, p->k, p->n);
+    return to;
+}
+
 /* The last tile overlaps the one before it. Where it cannot, its rows go to the usual ones. */
-INLINE void multiply_narrow_with(matrix_product p, product_run run, lane *scratch, tile_shape shape,
-                                 bool is_wide) {
+INLINE void multiply_narrow_with(matrix_product p, product_run run, lane *scratch, lookahead ahead,
+                                 tile_shape shape, bool is_wide) {
     const size_t rows = (size_t)shape.rows;
     const size_t whole = p.m >= rows && !p.accumulate ? p.m : p.m - p.m % rows;
     for (size_t i = 0; i < run.count; i++) {
         if (i) step_to_next_product(&p, run);
+        if (ahead.turns) aim_past(&ahead, &p, run);
         matrix_product q = p;
-        if (!can_leave_b(&p)) {
-            const matrix from = p.b, to = {scratch, is_wide ? (ptrdiff_t)p.n : NARROW_WIDTH, 1};
-            if (!HAS_MASKED_LOADS) memset(scratch, 0, p.k * NARROW_WIDTH * sizeof(lane));
-            copy_slots[LANE_DTYPE].tile(&to, &from, p.k, p.n);
-            q.b = to;
-        }
+        q.b = readable_b(&p, scratch, is_wide ? p.n : NARROW_WIDTH);
         for (size_t top = 0; top < whole; top += rows) {
             tile t = leftmost_tile(&q, smaller(top, whole - rows));
+            look_ahead(&ahead);
             microkernel(t, shape);
             for (size_t left = NARROW_WIDTH; is_wide && left < p.n; left += NARROW_WIDTH) {
                 step_right(&t, NARROW_WIDTH, NARROW_WIDTH);
@@ -39,17 +44,34 @@ INLINE void multiply_narrow_with(matrix_product p, product_run run, lane *scratc
     }
 }
 
+/* Each product is a single tile. */
+INLINE void multiply_short_with(matrix_product p, product_run run, lane *scratch, int rows) {
+    for (size_t i = 0; i < run.count; i++) {
+        if (i) step_to_next_product(&p, run);
+        tile t = leftmost_tile(&p, 0);
+        t.b = readable_b(&p, scratch, NARROW_WIDTH);
+        microkernel(t, shape_of(rows, 1, p.n));
+    }
+}
+
 static __attribute__((noinline)) void multiply_narrow(const matrix_product *p, product_run run,
                                                       lane *scratch) {
     const size_t last = (p->n - 1) % LANES + 1;
-    if (p->n <= LANES)
-        multiply_narrow_with(*p, run, scratch, shape_of(MOST_TILE_ROWS, 1, last), false);
+    const size_t rows = p->n <= LANES ? MOST_TILE_ROWS : NARROW_ROWS;
+    lookahead ahead = {.turns = 0};
+    if (p->is_in_large_batch) ahead = plan_lookahead(p, run, (p->m + rows - 1) / rows);
+    if (p->n <= LANES && p->m == MR + 1)
+        multiply_short_with(*p, run, scratch, MR + 1);
+    else if (p->n <= LANES && p->m <= MR) {
+        WITH_CONSTANT_ROWS(p->m, MR, multiply_short_with(*p, run, scratch, ROWS))
+    } else if (p->n <= LANES)
+        multiply_narrow_with(*p, run, scratch, ahead, shape_of(MOST_TILE_ROWS, 1, last), false);
     else if (p->n < NARROW_WIDTH)
-        multiply_narrow_with(*p, run, scratch, shape_of(NARROW_ROWS, 2, last), false);
+        multiply_narrow_with(*p, run, scratch, ahead, shape_of(NARROW_ROWS, 2, last), false);
     else if (p->n == NARROW_WIDTH)
-        multiply_narrow_with(*p, run, scratch, shape_of(NARROW_ROWS, 2, LANES), false);
+        multiply_narrow_with(*p, run, scratch, ahead, shape_of(NARROW_ROWS, 2, LANES), false);
     else
-        multiply_narrow_with(*p, run, scratch, shape_of(NARROW_ROWS, 2, LANES), true);
+        multiply_narrow_with(*p, run, scratch, ahead, shape_of(NARROW_ROWS, 2, LANES), true);
 }
 
 #endif

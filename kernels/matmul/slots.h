@@ -16,11 +16,11 @@ typedef struct {
 } matrix_product;
 
 /* Bytes of aligned scratch memory that are enough for any product. */
-enum { PRODUCT_SCRATCH_BYTES = 304 << 10 };
+enum { PRODUCT_SCRATCH_BYTES = 312 << 10 };
 
 /* The largest settings of the tuning table for which that is enough. */
 enum { MOST_KC = 256, MOST_NC_BYTES = 1024, MOST_FEW_ROWS = 40, MOST_BF16_SIDE = 256 };
-enum { MOST_SWAPPED_ROWS = 64 };
+enum { MOST_SWAPPED_ROWS = 64, MOST_HALF_ROWS = 32 };
 
 /* A matrix this small stays in L1 as it is. */
 enum { SMALL_MATRIX_BYTES = 16 << 10 };

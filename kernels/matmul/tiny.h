@@ -1,8 +1,11 @@
-/* The strategy for matrices so small that setting up a tile would cost more than filling it. */
+/* The strategy for matrices of integers so small that setting up a tile would cost more than
+ * filling it. Floats have narrow.h. */
 #ifndef KERNELS_MATMUL_TINY_H
 #define KERNELS_MATMUL_TINY_H
 
 #include "kernels/matmul/microkernel.h"
+
+#define HAS_TINY (!LANE_IS_FLOAT && LANE_BITS >= 32)
 
 enum { TINY_ROWS = 4 };
 

@@ -14,7 +14,6 @@ enum {
     STAGED_SIDE = 128,
     STAGED_BLOCK_BYTES = STAGED_SIDE * STAGED_SIDE * 16,
     /* Few rows of halves take blocks of this shape, and leave B where it is. */
-    STREAMED_ROWS = 24,
     STREAMED_DEPTH = 2048,
     STREAMED_COLUMNS = 2048,
     MERGED_TERMS = 8192, /* in a task that adds up slices */
@@ -33,7 +32,7 @@ typedef struct {
     size_t scratch_bytes; /* for each worker */
 } plan;
 
-_Static_assert(sizeof(float) * STREAMED_ROWS * STREAMED_DEPTH <= STAGED_BLOCK_BYTES,
+_Static_assert(sizeof(float) * MOST_HALF_ROWS * STREAMED_DEPTH <= STAGED_BLOCK_BYTES,
                "room for A, and for C");
 
 /* Five multiplies take about one unit, and so does reading two elements. */
@@ -285,12 +284,22 @@ static void multiply_staged(const plan *p, const matrix_product *t, char *scratc
     char *b = c + STAGED_BLOCK_BYTES;
     /* A last tile of one column must not pass for a column-major B. */
     const ptrdiff_t width = (ptrdiff_t)(parts * t->n) + (parts * t->n == 1 && t->whole_n > 1);
+    /* Packing transposes a column-major B anyway. */
+    const bool keeps_columns = parts == 1 && !p->streams_b && t->b.row_stride == 1 && t->k > 1 &&
+                               !may_take_bf16_dots(dtype);
     for (int64_t deep = 0; deep < (int64_t)t->k; deep += most_depth) {
         const size_t depth = (size_t)least(most_depth, (int64_t)t->k - deep);
         const matrix a_block = submatrix(t->a, 0, deep, dtype_size(dtype));
         const matrix b_block = submatrix(t->b, deep, 0, dtype_size(dtype));
         stage_in(&a_staging, &(matrix){a, (ptrdiff_t)depth, 1}, &a_block, t->m, depth);
-        if (!p->streams_b) stage_in(&b_staging, &(matrix){b, width, 1}, &b_block, depth, t->n);
+        const matrix staged_b = keeps_columns ? (matrix){b, 1, round_up((int64_t)depth, 16) | 16}
+                                              : (matrix){b, width, 1};
+        if (keeps_columns) {
+            const matrix to = transposed(staged_b), from = transposed(b_block);
+            stage_in(&b_staging, &to, &from, t->n, depth);
+        } else if (!p->streams_b) {
+            stage_in(&b_staging, &staged_b, &b_block, depth, t->n);
+        }
         for (size_t row = 0; parts == 2 && row < depth; row++) {
             char *own = b + 2 * row * t->n * size;
             convert_run(matmul_slots[dtype].times_i, own + t->n * size, own, t->n);
@@ -299,7 +308,7 @@ static void multiply_staged(const plan *p, const matrix_product *t, char *scratc
                                      .n = parts * t->n,
                                      .k = parts * depth,
                                      .a = {a, (ptrdiff_t)(parts * depth), 1},
-                                     .b = p->streams_b ? b_block : (matrix){b, width, 1},
+                                     .b = p->streams_b ? b_block : staged_b,
                                      .c = {c, width, 1},
                                      .bias = t->bias,
                                      .accumulate = deep > 0,

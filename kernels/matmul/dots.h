@@ -21,12 +21,11 @@ INLINE bool is_gemv(const matrix_product *p) {
     return LANE_IS_FLOAT && p->m == 1 && p->n > DOT_COLUMNS;
 }
 
-/* Only the lanes that are `fresh` count, since the last vector overlaps the one before it. */
-INLINE void add_dot_step(dot_tile *t, int rows, int columns, ptrdiff_t k, mask fresh) {
+INLINE void add_dot_step(dot_tile *t, int rows, int columns, size_t k, size_t lanes) {
     vec of_a[DOT_ROWS];
-    UNROLLED for (int i = 0; i < rows; i++) of_a[i] = zero_unless(fresh, load(t->rows[i] + k));
+    UNROLLED for (int i = 0; i < rows; i++) of_a[i] = load_lanes(t->rows[i] + k, lanes);
     UNROLLED for (int j = 0; j < columns; j++) {
-        const vec of_b = opaque(zero_unless(fresh, load_b(t->columns[j] + k, LANES)));
+        const vec of_b = opaque(load_b(t->columns[j] + k, lanes));
         UNROLLED for (int i = 0; i < rows; i++) t->sums[i * columns + j] =
             opaque(multiply_add(of_a[i], of_b, t->sums[i * columns + j]));
     }
@@ -49,12 +48,9 @@ INLINE void multiply_dot_tile(const matrix_product *p, matrix addend, size_t top
     for (; k + STEP <= p->k; k += STEP) {
         if (columns == DOT_COLUMNS && top) __builtin_prefetch(upcoming + k);
         UNROLLED for (size_t part = 0; part < STEP; part += LANES)
-            add_dot_step(&t, rows, columns, (ptrdiff_t)(k + part), ~(mask){0});
+            add_dot_step(&t, rows, columns, k + part, LANES);
     }
-    for (; k < p->k; k += LANES) {
-        const size_t stale = LANES - smaller(LANES, p->k - k);
-        add_dot_step(&t, rows, columns, (ptrdiff_t)k - (ptrdiff_t)stale, ~first_lanes(stale));
-    }
+    for (; k < p->k; k += LANES) add_dot_step(&t, rows, columns, k, smaller(LANES, p->k - k));
     lane dots[COUNT_OF(t.sums)];
     UNROLLED for (int i = 0; i < rows * columns; i++) {
         if (LANE_BITS < 32) dots[i] = sum_lanes(t.sums[i]);
@@ -85,8 +81,7 @@ static void multiply_dot_block(const matrix_product *given, matrix addend, size_
 }
 
 /* C = A B + addend, for a C and an addend of any strides. If all of A stays in cache, each column
- * of B is read to its end. Otherwise one block of A at a time meets them all. If K is less than a
- * vector, so many elements before A and B must be readable. */
+ * of B is read to its end. Otherwise one block of A at a time meets them all. */
 static __attribute__((noinline)) void multiply_by_dots(const matrix_product *p, matrix addend) {
     const size_t kc = tuned_gemm_kc * LANES; /* as many terms in each lane as elsewhere */
     const size_t apart = is_gemv(p) ? (p->n + GEMV_COLUMNS - 1) / GEMV_COLUMNS

@@ -99,10 +99,17 @@ INLINE vec load_lanes(const lane *from, size_t count) {
     return (vec)load_partial(from, count, sizeof(lane));
 }
 
+#ifdef load_half_b
+static __attribute__((noinline)) vec load_last_halves(const b_element *from, size_t count) {
+    u16 padded[LANES] = {0};
+    memcpy(padded, from, count * sizeof *from);
+    return load_half_b(padded);
+}
+#endif
+
 INLINE vec load_b(const b_element *from, size_t count) {
 #ifdef load_half_b
-    (void)count; /* halves come in whole vectors */
-    return load_half_b(from);
+    return count == LANES ? load_half_b(from) : load_last_halves(from, count);
 #else
     return load_lanes(from, count);
 #endif

@@ -108,6 +108,15 @@ static void absorb_half_rows(const reduction *job, stack_kernel *kernel, reduce_
     }
 }
 
+/* Rows that lie end to end are one long one. */
+static void condense_columns(stack_kernel *kernel, reduce_stack stack) {
+    if (stack.matrix_stride == (ptrdiff_t)stack.width) {
+        stack.width *= stack.count;
+        stack.count = 1;
+    }
+    kernel(&stack);
+}
+
 static void absorb_half_columns(const reduction *job, stack_kernel *kernel, reduce_state state,
                                 const reduce_block *block, float *buffer) {
     const ptrdiff_t stride = block->row_stride, band = (ptrdiff_t)block->rows / CONDENSED_PARTS;
@@ -118,7 +127,7 @@ static void absorb_half_columns(const reduction *job, stack_kernel *kernel, redu
     for (ptrdiff_t top = 0; top < band; top += (ptrdiff_t)stack.count) {
         stack.data = data + top * stride;
         stack.count = (size_t)least(band - top, BUFFERED / (int64_t)width);
-        kernel(&stack);
+        condense_columns(kernel, stack);
         job->reducer->columns(state,
                               &(reduce_block){buffer, stack.count, width, (ptrdiff_t)width, 0});
     }

@@ -275,6 +275,14 @@ static int64_t splits_from(const wave *w, int64_t first) {
     return divide_up(most(least(w->wave_length, w->plan->along.size - first), 0), w->split_length);
 }
 
+/* L2 must hold a worker's share of two waves and of the results. From main memory, the streams of
+ * the reduction fetch a wave sooner than prefetches do. */
+static bool prefetches_waves(const wave *w, int workers) {
+    const int64_t bytes = (int64_t)tensor_bytes(w->plan->job->operands[SCAN_OUT]);
+    const int64_t share = w->wave_length / workers * (int64_t)w->plan->input.staged_size;
+    return 3 * share <= tuned_l2_bytes && !bypasses_cache(bytes, bytes);
+}
+
 static tn_status scan_in_splits(thread_state *thread, const plan *p, int workers,
                                 const char *function) {
     const reducer *totals = p->job->totals;
@@ -288,12 +296,10 @@ static tn_status scan_in_splits(thread_state *thread, const plan *p, int workers
     w.memory =
         memory_allocate(thread, (size_t)(most_splits + 1) * p->capacity * SPLIT_BYTES, function);
     if (!w.memory) return TN_ERROR_MEMORY;
-    /* From main memory, the streams of the reduction fetch a wave sooner than prefetches do. */
-    const int64_t bytes = (int64_t)tensor_bytes(p->job->operands[SCAN_OUT]);
     const reduce_state so_far = state_of(&w, most_splits);
     for (int64_t i = 0; i < p->groups; i++) {
         w.group = locate_group(p, i);
-        w.group.ahead = bypasses_cache(bytes, bytes) ? 0 : w.wave_length;
+        w.group.ahead = prefetches_waves(&w, workers) ? w.wave_length : 0;
         write_leading(p, &w.group);
         totals->start(so_far, w.group.count);
         for (w.first = 0; w.first < p->along.size + w.wave_length; w.first += w.wave_length) {

@@ -34,8 +34,9 @@ typedef struct {
 } npz_state;
 
 tn_status report_zip(const place *at, const char *action, zip_error_t *error, tn_status otherwise) {
+    /* libzip gives an impossible offset an errno too, but only reads reach the system. */
     const bool from_system =
-        zip_error_system_type(error) == ZIP_ET_SYS && zip_error_code_system(error);
+        zip_error_code_zip(error) == ZIP_ER_READ && zip_error_code_system(error);
     if (zip_error_code_zip(error) == ZIP_ER_MEMORY || errno == ENOMEM) return report_no_memory(at);
     return report(at, from_system ? TN_ERROR_IO : otherwise, "cannot %s: %s", action,
                   zip_error_strerror(error));

@@ -204,9 +204,11 @@ typedef struct {
     ptrdiff_t column_start, row;
 } line_walk;
 
-/* As many lines as GROUP_LANES vectors take. */
+enum { BLOCK_ROWS = GROUP_LANES > 8 ? GROUP_LANES : 8 };
+
+/* As many lines as BLOCK_ROWS vectors take. */
 INLINE void prefetch_block(line_walk *at, const lane *from, ptrdiff_t stride, ptrdiff_t rows) {
-    _Pragma("GCC unroll 2") for (ptrdiff_t i = 0; i < GROUP_LANES * LANES; i += LINE_LANES) {
+    _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < BLOCK_ROWS * LANES; i += LINE_LANES) {
         prefetch(from, at->column_start + at->row);
         at->row += LINE_LANES;
         if (at->row >= rows) *at = (line_walk){at->column_start + stride, 0};
@@ -216,25 +218,29 @@ INLINE void prefetch_block(line_walk *at, const lane *from, ptrdiff_t stride, pt
 /* For at least GROUP_LANES rows and LANES columns. The last blocks overlap those before. */
 static __attribute__((noinline)) void transpose_large(matrix to, matrix from, ptrdiff_t rows,
                                                       ptrdiff_t columns) {
-    const ptrdiff_t stride = from.column_stride, last = rows - GROUP_LANES;
+    const ptrdiff_t stride = from.column_stride;
     for (ptrdiff_t left = 0; left < columns; left += LANES) {
         const ptrdiff_t column = (ptrdiff_t)smaller(left, columns - LANES);
         const lane *source = (const lane *)from.data + column * stride;
         lane *target = (lane *)to.data + column;
         /* Memory serves long columns faster one after another than side by side. */
         const bool prefetches = rows > 4 * LINE_LANES && left + 2 * LANES < columns;
+        /* Short columns that lie close are one stream, which the next tile continues. */
+        const bool are_close = !prefetches && stride >= rows && stride <= 4 * LINE_LANES;
+        for (ptrdiff_t at = 0; are_close && at < LANES * stride; at += LINE_LANES)
+            prefetch(source, LOOK_AHEAD + at);
         line_walk ahead = {2 * LANES * stride, 0};
-        for (ptrdiff_t row = 0;;) {
+        ptrdiff_t row = 0;
+        for (; row + BLOCK_ROWS <= rows; row += BLOCK_ROWS) {
             if (RARELY(prefetches)) prefetch_block(&ahead, source, stride, rows);
-            transpose_wide(target, to.row_stride, source + row, stride, GROUP_LANES);
-            if (RARELY(row + GROUP_LANES > last)) {
-                if (row == last) break;
-                target += (last - row) * to.row_stride;
-                row = last;
-            } else {
-                target += GROUP_LANES * to.row_stride;
-                row += GROUP_LANES;
-            }
+            UNROLLED for (ptrdiff_t i = 0; i < BLOCK_ROWS; i += GROUP_LANES)
+                transpose_wide(target + (row + i) * to.row_stride, to.row_stride, source + row + i,
+                               stride, GROUP_LANES);
+        }
+        _Pragma("GCC unroll 1") for (; row < rows; row += GROUP_LANES) {
+            const ptrdiff_t top = (ptrdiff_t)smaller(row, rows - GROUP_LANES);
+            transpose_wide(target + top * to.row_stride, to.row_stride, source + top, stride,
+                           GROUP_LANES);
         }
     }
 }

@@ -13,7 +13,6 @@ enum {
     NEAR_STRIDE = 4,       /* up to which a cache line holds several elements */
     LEAST_TRANSPOSED = 48, /* elements */
     FEW_COLUMNS = 4,
-    LONG_ROW = 4096,
     LEAST_TASK_WORK = 8 << 10,
 };
 
@@ -140,10 +139,10 @@ static int add_loop(plan *p, const loop_axis *axis, int64_t extent, int64_t *bac
     return p->loop_count++;
 }
 
-/* Transposing tiles go down first, which continues the runs that they read. */
+/* Square tiles from main memory go down first, which continues the runs that they read. */
 static void order_loops(plan *p) {
     int64_t back[MAX_OPERANDS] = {0};
-    const bool goes_down = p->transposes && !p->skipped;
+    const bool goes_down = !p->skipped && (p->woven || (p->flat && p->looks_ahead));
     p->loop_count = 0;
     p->tiles = 1;
     if (goes_down) p->down = add_loop(p, &p->rows, p->tile_rows, back);
@@ -172,16 +171,16 @@ static bool is_in_place(const iteration *job) {
     return false;
 }
 
-/* `read` and `written` are bytes. A few columns are streams, which the processor foresees. Many
- * rows of many are scattered, and gain from bypassing the cache sooner. */
+/* `read` and `written` are bytes. A few rows or columns are streams, which the processor foresees.
+ * Many are scattered, and gain from bypassing the cache sooner. */
 static void choose_bypass(plan *p, int64_t read, int64_t written) {
     const bool has_lines = p->columns.size >= SHORT_ROW || p->rows.strides[0] == p->columns.size;
-    const bool is_wide = p->transposes && has_lines && p->columns.size > FEW_ROWS;
-    const bool is_scattered = is_wide && p->rows.size > FEW_ROWS;
+    const bool is_scattered =
+        p->transposes && has_lines && least(p->rows.size, p->columns.size) > FEW_ROWS;
     const int64_t weight = is_scattered ? 2 : 1;
     const bool is_huge = bypasses_cache(weight * read, weight * written);
     p->stream = is_huge && !is_in_place(p->job);
-    p->looks_ahead = is_huge && (is_scattered || (is_wide && p->columns.size >= LONG_ROW));
+    p->looks_ahead = is_huge && is_scattered;
     p->tall = is_scattered && !is_huge && read >= tuned_map_tall_bytes;
 }
 

@@ -6,7 +6,7 @@
 #include "runtime/engines/iterator.h"
 
 enum { SHORT_ROW = 64, FEW_ROWS = 8 };
-enum { MOST_STAGING_BYTES = 64 << 10, MOST_LOOPS = TN_MAX_RANK + 3 };
+enum { MOST_STAGING_BYTES = 64 << 10, MOST_SPACING_BYTES = 12 << 10, MOST_LOOPS = TN_MAX_RANK + 3 };
 
 typedef struct {
     int64_t size;
@@ -37,6 +37,7 @@ typedef struct {
     bool woven;               /* a copy gathers its layers' columns, and transposes them */
     bool looks_ahead;         /* the next tile is prefetched */
     bool tall;                /* or else the rows of this one, each just before its turn */
+    bool spaced;              /* the staged rows of an input lie a line apart */
     bool flat;                /* one kernel call takes all the staged rows */
     bool copies_tiles;        /* straight from the input to the output, with no kernel */
     int64_t widest;           /* the bytes of an element, as the kernel sees it */

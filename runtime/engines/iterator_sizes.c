@@ -126,41 +126,73 @@ static int64_t even_width(const plan *p, int64_t wanted, int64_t unit) {
     return least(round_up(divide_up(p->columns.size, tiles), unit), p->columns.size);
 }
 
-/* Sizes tiles that are narrower than the result, and returns their staging bytes. */
-static int64_t narrow_tiles(plan *p, bool is_square, int64_t *height, int64_t *width) {
-    const int64_t size = stored_size(p, 0), unit = LINE_BYTES / least(size, 2);
-    const int64_t margin =
-        p->looks_ahead && p->rows.strides[0] * size % LINE_BYTES ? LINE_BYTES / size : 0;
-    int64_t bytes = choose_staging(p, is_square, false);
-    const int64_t wide = least(WIDE_COLUMNS, MOST_STAGING_BYTES / (*height * bytes));
-    const int64_t wanted = is_square ? round_up(SQUARE_BYTES / size, unit) : most(wide, 2 * unit);
-    while ((wanted + margin) * *height * bytes > MOST_STAGING_BYTES)
-        *height = divide_up(*height, 2);
-    *width = even_width(p, most(tuned_map_staging_bytes / 2 / (*height * bytes), wanted), unit);
-    const bool has_whole_rows = *width == p->columns.size;
-    if (is_square) bytes = choose_staging(p, is_worth_flattening(p, *width), has_whole_rows);
-    if (p->staged & 1 && !has_whole_rows) p->margin = margin;
-    return bytes;
+/* Whether an input is used where it lies, and moves on from row to row. */
+static bool has_plain_input(const plan *p) {
+    for (int k = 1; k < p->job->count; k++)
+        if (llabs(p->columns.strides[k]) <= 1 && p->rows.strides[k]) return true;
+    return false;
 }
 
-/* A tile reads a few cache lines from each column of a transposed operand, and more where they come
- * from far and nothing looks ahead. It is wide if each row is a kernel call, and otherwise about
- * square. Returns its room, in elements. */
-static int64_t size_transposing_tiles(plan *p) {
-    const bool is_square = p->looks_ahead || is_copy(p->job);
-    const int64_t lines = p->tall ? TALL_LINES : SQUARE_BYTES / LINE_BYTES / (is_square ? 1 : 2);
+/* The rows that span so many cache lines of each transposed operand, or all if that is near. */
+static int64_t height_for(const plan *p, int64_t lines) {
     int64_t wanted = 2 * FEW_ROWS;
     for (int k = 0; k < p->job->count; k++)
         if (llabs(p->columns.strides[k]) > 1)
             wanted = most(wanted, lines * LINE_BYTES / stored_size(p, k));
-    int64_t height = 2 * p->rows.size <= 3 * wanted ? p->rows.size : wanted;
-    int64_t width = p->columns.size;
-    int64_t bytes = choose_staging(p, is_worth_flattening(p, width), true);
-    if (width * height * bytes > (1 + p->tall) * tuned_map_whole_rows_bytes)
-        bytes = narrow_tiles(p, is_square, &height, &width);
+    return 2 * p->rows.size <= 3 * wanted ? p->rows.size : wanted;
+}
+
+/* All that such a tile reads or writes passes through buffers. */
+static void size_square_tiles(plan *p) {
+    const int64_t size = stored_size(p, 0), unit = LINE_BYTES / least(size, 2);
+    const bool is_aligned = p->rows.strides[0] * size % LINE_BYTES == 0;
+    const int64_t margin = p->looks_ahead && !is_aligned ? LINE_BYTES / size : 0;
+    const int64_t bytes = choose_staging(p, true, false);
+    int64_t wanted = round_up(SQUARE_BYTES / size, unit);
+    if (is_crowded((wanted + margin) * p->widest)) wanted += unit;
+    int64_t height = height_for(p, p->tall ? TALL_LINES : SQUARE_BYTES / LINE_BYTES);
+    while ((wanted + margin) * height * bytes > MOST_STAGING_BYTES) height = divide_up(height, 2);
+    const int64_t width =
+        even_width(p, most(tuned_map_staging_bytes / 2 / (height * bytes), wanted), unit);
+    choose_staging(p, is_worth_flattening(p, width), width == p->columns.size);
+    if (p->staged & 1 && width < p->columns.size) p->margin = margin;
+    size_tiles(p, 0, height, width);
+}
+
+/* Each row of such a tile is a kernel call. */
+static void size_wide_tiles(plan *p, int64_t height) {
+    const int64_t bytes = choose_staging(p, false, false);
+    while (2 * SHORT_ROW * height * bytes > MOST_STAGING_BYTES) height = divide_up(height, 2);
+    const int64_t wide = least(WIDE_COLUMNS, MOST_STAGING_BYTES / (height * bytes));
+    const int64_t roomy =
+        (p->stream ? tuned_map_whole_rows_bytes : tuned_map_staging_bytes / 2) / (height * bytes);
+    size_tiles(p, 0, height, even_width(p, most(roomy, wide), SHORT_ROW / 2));
+}
+
+/* A tile reads a few cache lines from each column of a transposed operand, and more where they come
+ * from far and nothing looks ahead. It takes whole rows if they fit. Otherwise it is wide, unless
+ * it has no kernel to call, or looks ahead and has nothing else to stage. Returns its room, in
+ * elements. */
+static int64_t size_transposing_tiles(plan *p) {
+    const bool is_far = p->tall || p->looks_ahead;
+    const int64_t lines = SQUARE_BYTES / LINE_BYTES / (is_far || is_copy(p->job) ? 1 : 2);
+    const int64_t height = height_for(p, p->tall ? TALL_LINES : lines);
+    const int64_t bytes = choose_staging(p, is_worth_flattening(p, p->columns.size), true);
     const int64_t room = tuned_map_staging_bytes * 2 / 3 / bytes;
-    size_tiles(p, room, height, width);
-    return room;
+    if (p->columns.size * height * bytes <= (1 + is_far) * tuned_map_whole_rows_bytes) {
+        size_tiles(p, room, height, p->columns.size);
+        return room;
+    }
+    const bool is_plain = has_plain_input(p) || p->rows.size <= FEW_ROWS;
+    if (p->looks_ahead && is_plain) {
+        p->looks_ahead = false;
+        p->tall = true;
+    }
+    if (!is_plain && (p->looks_ahead || is_copy(p->job)))
+        size_square_tiles(p);
+    else
+        size_wide_tiles(p, p->tall ? height_for(p, TALL_LINES) : height);
+    return 0;
 }
 
 /* A streamed run starts with the elements up to a line's end, which moves the others' places. So
@@ -228,8 +260,18 @@ static void size_woven_tiles(plan *p) {
                            MOST_STAGING_BYTES / 4 / (p->tile_rows * p->tile_columns * p->widest));
 }
 
+/* Transposing fills a buffer a column at a time, so its rows must not crowd into a few sets of the
+ * cache. Long ones are set a line apart, and each gets a kernel call. */
+static bool needs_spacing(const plan *p) {
+    const int64_t row_bytes = p->tile_columns * p->widest;
+    return p->transposes && p->tile_rows > FEW_ROWS && is_crowded(2 * row_bytes) &&
+           (!p->flat || (!(p->staged & 1) && row_bytes >= STREAMED_ROW_BYTES)) &&
+           p->tile_rows * LINE_BYTES * __builtin_popcount(p->staged) <= MOST_SPACING_BYTES;
+}
+
 void choose_tiles(plan *p, int64_t count, int64_t tasks) {
     p->margin = 0;
+    p->spaced = false;
     if (p->woven) {
         size_woven_tiles(p);
         return;
@@ -238,6 +280,8 @@ void choose_tiles(plan *p, int64_t count, int64_t tasks) {
     const int64_t room =
         p->transposes ? size_transposing_tiles(p) : size_plain_tiles(p, count, tasks, grain);
     if (p->staged && p->tile_columns == p->columns.size && rows_run_on(p)) p->flat = true;
+    p->spaced = needs_spacing(p);
+    if (p->spaced) p->flat = false;
     if (p->staged & 1 && !can_drain(p)) p->stream = false;
     if (!p->stream) p->margin = 0;
     p->copies_tiles = is_tile_copy(p);

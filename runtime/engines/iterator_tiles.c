@@ -85,7 +85,7 @@ static void expect_operand(const plan *p, const tile *t, int k, fetch_list *ahea
             runs.count *= axes[i].count;
     }
     expect_runs(ahead, (uintptr_t)t->corners[k], bytes, runs.count, runs.stride,
-                lies_down && !p->down);
+                lies_down && (!p->down || t->columns == p->columns.size));
 }
 
 static void expect_tile(const plan *p, const tile *now, const tile *next, fetch_list *ahead) {
@@ -98,7 +98,7 @@ static void expect_tile(const plan *p, const tile *now, const tile *next, fetch_
  * drops it as having no effect. */
 static inline __attribute__((always_inline)) void prefetch_row(const plan *p, const matrix *views,
                                                                int64_t row, size_t columns) {
-    for (int k = 0; k < p->job->count; k++) {
+    for (int k = p->stream; k < p->job->count; k++) {
         if ((p->staged | p->scalars) >> k & 1) continue;
         const size_t size = p->job->operands[k].staging.staged_size;
         const char *first = submatrix(views[k], row, 0, size).data;
@@ -329,8 +329,10 @@ static const char *run_tile(const plan *p, const tile *t, const tile *held, char
     for (int k = 0; k < job->count; k++) {
         views[k] = stored_layer(p, t, k, 0);
         if (!(p->staged >> k & 1)) continue;
-        views[k] = (matrix){buffer, t->columns, 1};
-        buffer += round_up(staged_elements * (int64_t)job->operands[k].staging.staged_size, 64);
+        const int64_t size = (int64_t)job->operands[k].staging.staged_size;
+        const int64_t space = k > 0 && p->spaced ? LINE_BYTES : 0;
+        views[k] = (matrix){buffer, t->columns + (space ? space / size : 0), 1};
+        buffer += round_up(staged_elements * size + p->tile_rows * space, LINE_BYTES);
         if (k > 0 && !(fits && t->corners[k] == held->corners[k])) {
             fetch_lines(ahead, LINES_IN_FLIGHT);
             stage_input(p, t, k, views[k]);
@@ -347,7 +349,8 @@ static const char *run_tile(const plan *p, const tile *t, const tile *held, char
 void run_tiles(void *context, int64_t task, int worker) {
     (void)worker;
     plan *p = context;
-    _Alignas(LINE_BYTES) char buffers[MOST_STAGING_BYTES + LINE_BYTES * MAX_OPERANDS];
+    _Alignas(LINE_BYTES) char
+        buffers[MOST_STAGING_BYTES + MOST_SPACING_BYTES + LINE_BYTES * MAX_OPERANDS];
     const int64_t each = p->tiles / p->tasks, longer = p->tiles % p->tasks;
     const int64_t first = task * each + task * longer / p->tasks;
     const int64_t end = (task + 1) * each + (task + 1) * longer / p->tasks;

@@ -83,7 +83,8 @@ static void check_elementwise(void) {
 /* Both sides are long enough for several tiles, which overlap where they bypass the cache. */
 static void check_transposed(void) {
     const tn_dtype dtype = some_dtype();
-    const tn_shape shape = TN_SHAPE(1, 9 + below(120), 129 + below(200));
+    const tn_shape shape =
+        TN_SHAPE(1, 9 + below(120), below(3) ? 129 + below(200) : 256 << below(2));
     const Operand a = operand_of(dtype, shape, 1);
     check_pair(a, operand_of(dtype, shape, below(7)));
     if (dtype == TN_BF16) EXPECT_SAME(tn_sin(a.x), tn_sin(tn_copy(a.x)));

@@ -49,8 +49,11 @@ tn_status run_joined(const op_call *call, const indexing *job,
         const int64_t each =
             least(slices - first, divide_up(GROUP_ELEMENTS, job->indices->count * job->inner));
         const int64_t groups = (slices - first) / each;
-        indexing part = {
-            .axis = 1, .size = each * job->size, .inner = job->inner, .sorted = job->sorted};
+        indexing part = {.axis = 1,
+                         .size = each * job->size,
+                         .inner = job->inner,
+                         .sorted = job->sorted,
+                         .joined = true};
         part.source = grouped(call, job, job->source, first, groups, each);
         if (part.source) part.result = grouped(call, job, job->result, first, groups, each);
         if (part.result) part.indices = repeated_indices(call, job, each);

@@ -10,7 +10,7 @@ typedef struct {
     int axis;
     int64_t size, inner; /* of the indexed axis, and of those after it */
     unsigned refused;    /* the INDEX_ bits that a gather has yet to look for */
-    bool sorted;
+    bool sorted, joined; /* the second: its slices are groups */
 } indexing;
 
 /* For an op whose first operand has the indexed axis. The indices are left NULL. */

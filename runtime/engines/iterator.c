@@ -53,10 +53,12 @@ bool should_fetch_result(int64_t bytes_per_thread) {
     return bytes_per_thread > tuned_l1_bytes && store_misses_stall;
 }
 
-/* An odd number of steps keeps the streams out of each other's sets of the cache. */
+/* An odd number of steps, each at most a quarter of a page, keeps the streams out of each other's
+ * sets of the cache. */
 size_t stream_gap(int64_t count, int64_t size, int64_t streams) {
     if (count * size < (int64_t)interleaved_run_bytes) return 0;
-    return (size_t)(divide_up(count, streams * MAP_LONGEST_STEP) | 1) * MAP_LONGEST_STEP;
+    const int64_t step = size < 8 ? MAP_LONGEST_STEP : MAP_LONGEST_STEP / 2;
+    return (size_t)((divide_up(count, streams * step) | 1) * step);
 }
 
 static __attribute__((noinline)) const char *plan_and_run(const iteration *job, int64_t count) {

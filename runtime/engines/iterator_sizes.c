@@ -170,9 +170,9 @@ static void size_wide_tiles(plan *p, int64_t height) {
 }
 
 /* A tile reads a few cache lines from each column of a transposed operand, and more where they come
- * from far and nothing looks ahead. It takes whole rows if they fit. Otherwise it is wide, unless
- * it has no kernel to call, or looks ahead and has nothing else to stage. Returns its room, in
- * elements. */
+ * from far and nothing looks ahead. It takes whole rows if they fit, and otherwise is wide. It is
+ * square if no other input needs staging for that, and it looks ahead or copies to crowded rows.
+ * Returns its room, in elements. */
 static int64_t size_transposing_tiles(plan *p) {
     const bool is_far = p->tall || p->looks_ahead;
     const int64_t lines = SQUARE_BYTES / LINE_BYTES / (is_far || is_copy(p->job) ? 1 : 2);
@@ -183,12 +183,13 @@ static int64_t size_transposing_tiles(plan *p) {
         size_tiles(p, room, height, p->columns.size);
         return room;
     }
+    const bool is_crowded_copy = is_copy(p->job) && is_crowded(p->rows.strides[0] * p->widest);
     const bool is_plain = has_plain_input(p) || p->rows.size <= FEW_ROWS;
     if (p->looks_ahead && is_plain) {
         p->looks_ahead = false;
         p->tall = true;
     }
-    if (!is_plain && (p->looks_ahead || is_copy(p->job)))
+    if (!is_plain && (p->looks_ahead || is_crowded_copy))
         size_square_tiles(p);
     else
         size_wide_tiles(p, p->tall ? height_for(p, TALL_LINES) : height);

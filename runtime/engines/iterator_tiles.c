@@ -256,7 +256,7 @@ static void deliver(const plan *p, const tile *t, matrix staged, fetch_list *ahe
 
 /* A stack of small matrices takes fewer calls if it is cut the other way: a row of each layer. */
 static bool is_cut_by_rows(const plan *p, const tile *t, int64_t rows) {
-    return t->layers > 2 * rows && !p->transposes;
+    return t->layers > 2 * rows && t->columns < SHORT_ROW && !p->transposes;
 }
 
 static inline matrix stored_slice(const plan *p, const tile *t, int k, bool by_rows, int64_t i) {

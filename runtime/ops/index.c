@@ -95,7 +95,7 @@ static int64_t warmed_bytes(const gathering *g, const indexing *part, int worker
     const int64_t picks = g->panels.count > 1 || workers > 1 ? g->tile : g->indices->count;
     const bool pays = bytes > LONG_ROW_BYTES && bytes <= streamed_pass_bytes / 2 &&
                       picks >= 2 * bytes / LINE_BYTES && source_bytes >= interleaved_pass_bytes / 2;
-    return pays && part->source->contiguous && g->panels.cuts == 1 ? bytes : 0;
+    return pays && !part->joined && part->source->contiguous && g->panels.cuts == 1 ? bytes : 0;
 }
 
 static tn_status gather_along(const op_call *call, const indexing *part) {

@@ -11,6 +11,7 @@
 #include "kernels/compare/slots.h"
 #include "kernels/complex/slots.h"
 #include "kernels/convolution/slots.h"
+#include "kernels/copy/fetch_list.h"
 #include "kernels/copy/slots.h"
 #include "kernels/division/slots.h"
 #include "kernels/exponential/slots.h"

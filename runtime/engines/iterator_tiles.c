@@ -1,6 +1,5 @@
 /* Runs the tiles of an iterator's plan: stages a tile's inputs, calls the kernel on its rows, and
  * delivers a staged result. */
-#include "kernels/copy/fetch_list.h"
 #include "kernels/tuning.h"
 #include "runtime/engines/iterator_plan.h"
 

@@ -5,7 +5,6 @@
 
 #include <string.h>
 
-#include "kernels/copy/fetch_list.h"
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/bypass.h"

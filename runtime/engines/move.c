@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "kernels/copy/fetch_list.h"
 #include "runtime/base/element.h"
 
 static void run_unary(map_kernel *kernel, iterator_operand to, iterator_operand from) {

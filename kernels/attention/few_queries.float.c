@@ -75,7 +75,7 @@ INLINE const char *key_at(const stream *s, size_t key) {
 
 /* The same, for a key that is so many after a multiple of a constant `count`. */
 INLINE const char *key_after(const stream *s, size_t key, size_t count, size_t later) {
-    if (count % STREAMS || LANES % STREAMS) return key_at(s, key + later);
+    if (count % STREAMS != 0 || LANES % STREAMS != 0) return key_at(s, key + later);
     return s->starts[later % STREAMS] + (ptrdiff_t)(key / STREAMS + later / STREAMS) * s->step;
 }
 

@@ -302,16 +302,18 @@ LOOP_TEST(products_of_small_codes_do_not_saturate, 16) {
     static int8_t b[K * N];
     for (int i = 0; i < M * K; i++) a[i] = (uint8_t)(i < M * K - 2 ? i * 7 % 101 : most_a);
     for (int i = 0; i < K * N; i++) b[i] = (int8_t)(i < (K - 2) * N ? i * 11 % 127 - 63 : most_b);
-    const float a_zero = _i & 4 ? 9 : 0, b_zero = _i & 4 ? -5 : 0;
-    tn_tensor *x = tn_from_quantized(TN_QU8, TN_SHAPE(M, K), a, -a_zero, 255 - a_zero);
-    tn_tensor *w = tn_from_quantized(TN_QI8, TN_SHAPE(K, N), b, -128 - b_zero, 127 - b_zero);
+    const int a_zero = _i & 4 ? 9 : 0, b_zero = _i & 4 ? -5 : 0;
+    tn_tensor *x =
+        tn_from_quantized(TN_QU8, TN_SHAPE(M, K), a, (float)-a_zero, (float)(255 - a_zero));
+    tn_tensor *w =
+        tn_from_quantized(TN_QI8, TN_SHAPE(K, N), b, (float)(-128 - b_zero), (float)(127 - b_zero));
     if (_i & 8) w = tn_transpose(tn_copy(tn_transpose(w)));
     for (int isa = 0; use_nth_isa(isa); isa++) {
         Array y = array_of(tn_quantized_matmul(x, w));
         for (int i = 0; i < M * N; i++) {
-            double sum = 0;
+            int sum = 0;
             for (int k = 0; k < K; k++)
-                sum += (double)(a[i / N * K + k] - a_zero) * (b[k * N + i % N] - b_zero);
+                sum += (a[i / N * K + k] - a_zero) * (b[k * N + i % N] - b_zero);
             if (y.at[i] - zero_of(&y) != sum) ck_abort_msg("element %d differs", i);
         }
     }

@@ -1,214 +1,16 @@
-/* One kept axis and one reduced axis span the blocks that the reducer sees; the others are looped
- * over. Outputs are worked on in groups. Where groups are few, the reduced length is split as well,
- * and the splits are merged in order. */
+/* Runs the groups and splits of a reduction's plan, and merges the splits in order. */
 #include "runtime/engines/reduction.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/tuning.h"
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/move.h"
+#include "runtime/engines/reduction_plan.h"
 #include "runtime/engines/reduction_stacks.h"
 
-enum {
-    WIDEST_GROUP = 1024,
-    WIDEST_SPLIT_GROUP = 8192,
-    STAGING_BYTES = 16 << 10,
-    MERGED_AT_ONCE = 8,
-    SHORTEST_SPLIT = 64,
-    LEAST_TASKS = 16,
-    SHORT_ROW = 14,
-    LEAST_CONDENSED_ROW = 256,
-};
-
-typedef struct {
-    int64_t size, stride, out_stride;
-} loop_axis;
-
-typedef struct {
-    loop_axis inner;                  /* spans a block */
-    loop_axis outer[TN_MAX_RANK + 1]; /* the fastest first */
-    int outer_count;
-    int64_t total;
-} axis_list;
-
-typedef struct {
-    const reduction *job;
-    staging input;
-    axis_list kept, reduced;
-    int64_t least_row;      /* that the reducer takes where it lies, unless it is flat */
-    stack_kernel *condense; /* of halves that are not staged, or NULL */
-    bool likes_thin_blocks, by_rows, staged;
-    int64_t width, groups_across, groups, groups_per_task, splits, split_length, merge_step;
-    size_t capacity;
-    char *partials; /* a state for each split of each group, if there are splits */
-} plan;
-
-static void append_axis(axis_list *list, loop_axis axis) {
-    list->total *= axis.size;
-    if (axis.size != 1) list->outer[list->outer_count++] = axis;
-}
-
-static uint64_t distance(const loop_axis *axis) {
-    return axis->stride ? (uint64_t)llabs(axis->stride) : UINT64_MAX;
-}
-
-/* Orders the axes by stride, and joins those that run into each other. */
-static void join_axes(axis_list *list) {
-    loop_axis *axes = list->outer;
-    for (int i = 1; i < list->outer_count; i++) {
-        for (int j = i; j > 0 && distance(&axes[j]) < distance(&axes[j - 1]); j--) {
-            loop_axis moved = axes[j];
-            axes[j] = axes[j - 1];
-            axes[j - 1] = moved;
-        }
-    }
-    int count = 0;
-    for (int i = 0; i < list->outer_count; i++) {
-        loop_axis *last = count ? &axes[count - 1] : NULL;
-        if (last && axes[i].stride == last->stride * last->size &&
-            axes[i].out_stride == last->out_stride * last->size)
-            last->size *= axes[i].size;
-        else
-            axes[count++] = axes[i];
-    }
-    list->outer_count = count;
-}
-
-/* Takes out the fastest axis that has `wanted` elements, or else the longest. */
-static void take_inner(axis_list *list, int64_t wanted) {
-    loop_axis *axes = list->outer;
-    const int count = list->outer_count;
-    int inner = 0;
-    for (int i = 1; i < count && axes[inner].size < wanted; i++)
-        if (axes[i].size > axes[inner].size) inner = i;
-    list->inner = count ? axes[inner] : (loop_axis){1, 1, 1};
-    list->outer_count = count ? count - 1 : 0;
-    for (int i = inner; i < list->outer_count; i++) axes[i] = axes[i + 1];
-}
-
-/* Whether the two axes span one contiguous block, in which `fast` is the faster. */
-static bool is_flat(const loop_axis *fast, const loop_axis *slow) {
-    return fast->stride == 1 && fast->size > 1 && slow->stride == fast->size;
-}
-
-static void sort_axes(plan *p) {
-    const tn_tensor *x = p->job->x;
-    const int64_t parts = p->job->by_parts ? 2 : 1;
-    p->kept.outer_count = p->reduced.outer_count = 0;
-    p->kept.total = p->reduced.total = 1;
-    append_axis(&p->kept, (loop_axis){parts, 1, 1});
-    for (int64_t i = x->shape.rank - 1; i >= 0; i--) {
-        bool reduced = has_axis(p->job->axes, i);
-        append_axis(
-            reduced ? &p->reduced : &p->kept,
-            (loop_axis){x->shape.dims[i], x->strides[i] * parts, reduced ? 0 : p->kept.total});
-    }
-    join_axes(&p->kept);
-    join_axes(&p->reduced);
-}
-
-/* Describes the reduction as a stack, if it is one. */
-static bool as_stack(const plan *p, reduce_stack *stack) {
-    const axis_list *kept = &p->kept, *reduced = &p->reduced;
-    if (reduced->outer_count > 1 || kept->outer_count == 0 || kept->outer_count > 2 ||
-        kept->outer[0].stride != 1 || kept->outer[0].out_stride != 1)
-        return false;
-    *stack = (reduce_stack){.data = p->job->x->data,
-                            .stored = p->input.stored,
-                            .count = (size_t)(kept->total / kept->outer[0].size),
-                            .length = (size_t)reduced->total,
-                            .width = (size_t)kept->outer[0].size,
-                            .matrix_stride = kept->outer_count > 1 ? kept->outer[1].stride : 0,
-                            .row_stride = reduced->outer_count ? reduced->outer[0].stride : 0};
-    return true;
-}
-
-static void choose_inner_axes(plan *p) {
-    take_inner(&p->reduced, tuned_reduced_wide_columns);
-    const bool tall = p->likes_thin_blocks && p->kept.outer_count &&
-                      p->reduced.inner.size >= (int64_t)tuned_reduced_long_row &&
-                      is_flat(&p->kept.outer[0], &p->reduced.inner);
-    take_inner(&p->kept, tall ? 1 : tuned_reduced_wide_columns);
-}
-
-/* Wider groups of columns make longer streams for a cheap reducer. Their states are too large for
- * the stack, so they must be split, and must finish straight into the result. */
-static bool suits_wide_groups(const plan *p) {
-    return !p->by_rows && !p->staged && !p->condense && p->job->cost < (int64_t)tuned_costly_op &&
-           p->kept.inner.size > WIDEST_GROUP && p->kept.inner.out_stride == 1 &&
-           !p->job->result.convert && p->reduced.inner.size >= 4 * (int64_t)SHORTEST_SPLIT &&
-           p->kept.total * p->reduced.total > LEAST_TASKS * tuned_reduction_task_elements;
-}
-
-/* Short rows and narrow columns are staged transposed, so that the reducer sees the long side. */
-static void choose_blocks(plan *p) {
-    const loop_axis kept = p->kept.inner;
-    const loop_axis reduced = p->reduced.inner;
-    /* Every other element is cheap to stage. */
-    const bool good_rows =
-        (reduced.stride == 1 && reduced.size >= p->least_row) ||
-        (reduced.stride == 2 && reduced.size >= most(p->least_row, 8) && distance(&kept) > 2) ||
-        (p->likes_thin_blocks && is_flat(&reduced, &kept));
-    const bool good_columns = (kept.stride == 1 && kept.size >= tuned_reduced_wide_columns) ||
-                              (p->likes_thin_blocks && is_flat(&kept, &reduced));
-    /* Otherwise a block runs along the denser axis, unless that is the short one. */
-    const bool are_both_long = least(kept.size, reduced.size) >= (int64_t)tuned_reduced_long_row;
-    const bool prefers_rows =
-        are_both_long ? distance(&reduced) < distance(&kept) : reduced.size > kept.size;
-    p->by_rows = good_rows || (!good_columns && prefers_rows);
-    const loop_axis along = p->by_rows ? reduced : kept;
-    if (along.stride != 1 ||
-        along.size < (p->by_rows ? LEAST_CONDENSED_ROW : LEAST_HALF_STACK_WIDTH))
-        p->condense = NULL;
-    p->staged = (p->input.convert && !p->condense) || along.stride != 1;
-}
-
-static void choose_cuts(plan *p) {
-    const loop_axis kept = p->kept.inner;
-    const loop_axis reduced = p->reduced.inner;
-    const loop_axis along = p->by_rows ? reduced : kept;
-    const int64_t length = most(p->reduced.total, 1);
-    const int64_t task_elements =
-        least(most(p->kept.total * length / LEAST_TASKS, tuned_reduction_least_task_elements),
-              tuned_reduction_task_elements);
-    const int64_t room = p->staged ? STAGING_BYTES / (int64_t)p->input.staged_size
-                                   : least(task_elements, p->condense ? MOST_CONDENSED : INT64_MAX);
-    if (p->by_rows)
-        p->width = most(room / most(reduced.size, 1), along.stride == 1 ? 1 : 16);
-    else
-        p->width =
-            p->staged
-                ? room /
-                      least(length,
-                            along.stride == 1 && p->job->cost < (int64_t)tuned_costly_op ? 8 : 16) /
-                      16 * 16
-                : WIDEST_GROUP;
-    /* Whole vectors of outputs, for any lane. */
-    if (p->by_rows && p->width > REDUCE_CAPACITY_STEP) p->width -= p->width % REDUCE_CAPACITY_STEP;
-    p->width = least(least(p->width, WIDEST_GROUP), kept.size);
-    if (suits_wide_groups(p))
-        p->width = round_up(divide_up(kept.size, divide_up(kept.size, WIDEST_SPLIT_GROUP)),
-                            REDUCE_CAPACITY_STEP);
-    p->width = least(p->width, kept.size);
-    p->capacity = (size_t)round_up(p->width, REDUCE_CAPACITY_STEP);
-    p->groups_across = kept.size == p->width ? 1 : divide_up(kept.size, p->width);
-    p->groups = p->groups_across;
-    for (int i = 0; i < p->kept.outer_count; i++) p->groups *= p->kept.outer[i].size;
-
-    p->splits = 1;
-    p->split_length = length;
-    p->groups_per_task = p->groups;
-    if (p->kept.total * length <= tuned_reduction_task_elements) return;
-    int64_t shortest = most(task_elements / p->width,
-                            divide_up(length, most((int64_t)tuned_reduction_tasks / p->groups, 1)));
-    if (p->width > WIDEST_GROUP) shortest = least(shortest, length / 2);
-    p->split_length = round_up(shortest, p->by_rows ? 16 * SHORTEST_SPLIT : SHORTEST_SPLIT);
-    p->splits = divide_up(length, p->split_length);
-    p->groups_per_task = most(task_elements / (p->width * length), 1);
-}
+enum { MERGED_AT_ONCE = 8, SHORT_ROW = 14 };
 
 typedef struct {
     int64_t offset, out_offset;
@@ -397,8 +199,8 @@ static bool reduce_single_block(const reduction *job, reduce_options options) {
 }
 
 static tn_status run_plan(thread_state *thread, plan *p, const char *function) {
-    choose_blocks(p);
-    choose_cuts(p);
+    choose_reduction_blocks(p);
+    choose_reduction_cuts(p);
     const int64_t bytes = (int64_t)tensor_bytes(p->job->x);
     const int workers = pool_workers((double)bytes / 8 * p->job->cost);
     if (p->splits == 1) {
@@ -462,17 +264,17 @@ static __attribute__((noinline)) tn_status plan_and_run(thread_state *thread, co
     p.least_row = least_row(options);
     p.input = options.input ? *options.input
                             : staging_in(job->by_parts ? part_dtype(job->x->dtype) : job->x->dtype);
-    sort_axes(&p);
+    sort_reduction_axes(&p);
     if (p.kept.total == 0) return TN_OK;
     const stack_reducer stacked = options.stacked ? *options.stacked : (stack_reducer){NULL, NULL};
     reduce_stack stack;
-    if (stacked.whole && as_stack(&p, &stack) && suits_stack_kernel(&stack)) {
+    if (stacked.whole && reduction_as_stack(&p, &stack) && suits_stack_kernel(&stack)) {
         const bool is_finite = run_stack(job, stacked.whole, &stack);
         if (options.is_finite) *options.is_finite = is_finite;
         return TN_OK;
     }
     p.condense = p.input.convert ? stacked.part : NULL;
-    choose_inner_axes(&p);
+    choose_reduction_axes(&p);
     return is_scrambled(&p) ? reduce_in_input_order(thread, &p, function)
                             : run_plan(thread, &p, function);
 }

@@ -339,7 +339,7 @@ static const reducer argmin = {start, min_rows, min_columns, merge, finish};
 PROVIDE_KERNELS(dtype) {
     reduce_slots[dtype].argmax = &argmax;
     reduce_slots[dtype].argmin = &argmin;
-    if (LANE_BITS < 32) return;
+    if (LANE_BITS < 32 || !LANE_IS_SIGNED) return; /* rarer dtypes are not worth the code */
     reduce_slots[dtype].stacked.argmax.whole = argmax_stack;
     reduce_slots[dtype].stacked.argmin.whole = argmin_stack;
 }

@@ -66,7 +66,7 @@ static const reducer min = {start, min_rows, min_columns, merge, min_finish};
 PROVIDE_KERNELS(dtype) {
     reduce_slots[dtype].max = &max;
     reduce_slots[dtype].min = &min;
-    if (LANE_BITS < 32) return;
+    if (LANE_BITS < 32 || !LANE_IS_SIGNED) return; /* rarer dtypes are not worth the code */
     reduce_slots[dtype].stacked.max = (stack_reducer){max_stack, max_stack};
     reduce_slots[dtype].stacked.min = (stack_reducer){min_stack, min_stack};
 }

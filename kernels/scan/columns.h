@@ -31,9 +31,10 @@ INLINE void store_carry(reduce_state state, size_t at, carry so_far) {
     store(second_parts(state) + at, so_far.second);
 }
 
+INLINE carry carry_of(lane first) { return (carry){splat(first), splat(0)}; }
+
 INLINE void start_carries(reduce_state state, size_t count, lane first) {
-    for (size_t i = 0; i < count; i += LANES)
-        store_carry(state, i, (carry){splat(first), splat(0)});
+    for (size_t i = 0; i < count; i += LANES) store_carry(state, i, carry_of(first));
 }
 
 /* One row of each operand, and the bytes to the next in the order of travel and to what is
@@ -54,41 +55,38 @@ INLINE carry scan_place(carry so_far, const row_cursor *at, ptrdiff_t row, size_
     return step(so_far, out, terms, factors, width);
 }
 
-/* Wide rows go so many `together`, an even number. */
+/* Rows [top, end), from left to right. With `in_pairs`, a constant, the loop is unrolled. */
 INLINE void scan_pass(reduce_state state, const row_cursor *at, ptrdiff_t top, ptrdiff_t end,
-                      ptrdiff_t together, size_t columns, size_t size, step_fn *step) {
-    const size_t whole = columns <= NARROW_COLUMNS ? 0 : columns / LANES * LANES;
-    ptrdiff_t paired = top;
-    for (ptrdiff_t stop = 0; whole && paired + 2 <= end; paired = stop) {
-        stop = paired + (paired + together <= end ? together : 2);
-        for (size_t i = 0; i < whole; i += LANES) {
-            carry so_far = load_carry(state, i);
-            for (ptrdiff_t row = paired; row < stop; row += 2) {
-                so_far = scan_place(so_far, at, row, i * size, LANES, step);
-                so_far = scan_place(so_far, at, row + 1, i * size, LANES, step);
-            }
-            store_carry(state, i, so_far);
+                      size_t columns, size_t size, bool in_pairs, step_fn *step) {
+    size_t i = 0;
+    for (; in_pairs && (end - top) % 2 == 0 && i + LANES <= columns; i += LANES) {
+        carry so_far = load_carry(state, i);
+        for (ptrdiff_t row = top; row < end; row += 2) {
+            so_far = scan_place(so_far, at, row, i * size, LANES, step);
+            so_far = scan_place(so_far, at, row + 1, i * size, LANES, step);
         }
+        store_carry(state, i, so_far);
     }
-    for (size_t i = paired == end ? whole : 0; i < columns; i += LANES) {
+    for (; i < columns; i += LANES) {
         const size_t width = smaller(LANES, columns - i);
         carry so_far = load_carry(state, i);
-        for (ptrdiff_t row = i < whole ? paired : top; row < end; row++)
+        for (ptrdiff_t row = top; row < end; row++)
             so_far = width == LANES ? scan_place(so_far, at, row, i * size, LANES, step)
                                     : scan_place(so_far, at, row, i * size, width, step);
         store_carry(state, i, so_far);
     }
 }
 
-/* `size` is the bytes of a number. Scans start from `first`, and `settle`, if any, ends each pass.
- */
-INLINE void scan_columns(reduce_state state, const scan_block *given, size_t size, lane first,
-                         step_fn *step, settle_fn *settle) {
+/* `size` is the bytes of a number. Scans start from `first`, and `settle`, if any, follows every
+ * PASS_ROWS rows. Only common scans are worth the code for rows `in_pairs`. */
+INLINE void scan_columns(reduce_state state, const scan_block *given, size_t size, carry first,
+                         bool in_pairs, step_fn *step, settle_fn *settle) {
     const scan_block block = *given;
     const ptrdiff_t rows = (ptrdiff_t)block.rows;
     const size_t columns = block.columns;
     /* More rows are more streams, but at some strides they meet in one set of the cache. */
     const ptrdiff_t together = (size_t)block.operands[SCAN_OUT].row_stride * size % 2048 ? 4 : 2;
+    const ptrdiff_t pass = columns <= NARROW_COLUMNS ? PASS_ROWS : together;
     const ptrdiff_t ahead = together + 4096 / (ptrdiff_t)(columns * size + 256); /* rows */
     for (ptrdiff_t m = 0; m == 0 || m < (ptrdiff_t)block.whole_matrices; m++) {
         row_cursor at;
@@ -101,11 +99,13 @@ INLINE void scan_columns(reduce_state state, const scan_block *given, size_t siz
             at.leads[k] = rows <= 4 * ahead && columns * size >= 1024 ? 8 * LINE_BYTES
                                                                       : ahead * at.strides[k];
         }
-        if (block.whole_matrices) start_carries(state, columns, first);
-        for (ptrdiff_t top = 0; top < rows; top += PASS_ROWS) {
-            const ptrdiff_t end = top + PASS_ROWS < rows ? top + PASS_ROWS : rows;
-            scan_pass(state, &at, top, end, together, columns, size, step);
-            if (!settle || (end == rows && block.whole_matrices)) continue;
+        for (size_t i = 0; block.whole_matrices && i < columns; i += LANES)
+            store_carry(state, i, first);
+        for (ptrdiff_t top = 0; top < rows; top += pass) {
+            const ptrdiff_t end = top + pass < rows ? top + pass : rows;
+            scan_pass(state, &at, top, end, columns, size, in_pairs, step);
+            if (!settle || (end == rows ? block.whole_matrices != 0 : end % PASS_ROWS != 0))
+                continue;
             for (size_t i = 0; i < columns; i += LANES)
                 store_carry(state, i, settle(load_carry(state, i)));
         }

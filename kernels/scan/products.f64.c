@@ -194,10 +194,11 @@ static void recurrence_start(reduce_state state, size_t count) { start_carries(s
         return recurrence_step(so_far, out, terms, factors, width, dtype);                         \
     }                                                                                              \
     static void name##_products(reduce_state state, const scan_block *block) {                     \
-        scan_columns(state, block, number_bytes(dtype), 1, name##_product, NULL);                  \
+        scan_columns(state, block, number_bytes(dtype), carry_of(1), !is_complex(dtype),           \
+                     name##_product, NULL);                                                        \
     }                                                                                              \
     static void name##_steps(reduce_state state, const scan_block *block) {                        \
-        scan_columns(state, block, number_bytes(dtype), 0, name##_step, NULL);                     \
+        scan_columns(state, block, number_bytes(dtype), carry_of(0), false, name##_step, NULL);    \
     }                                                                                              \
     static const scanner name##_cumprod = {product_start, rows, name##_products};                  \
     static const scanner name##_recurrence = {recurrence_start, NULL, name##_steps};

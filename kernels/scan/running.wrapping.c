@@ -207,7 +207,7 @@ INLINE carry product_step(carry so_far, void *out, const void *terms, const void
 static void sum_start(reduce_state state, size_t count) { start_carries(state, count, 0); }
 static void sum_rows(reduce_state state, const scan_block *block) { scan_rows(state, block, SUM); }
 static void sum_columns(reduce_state state, const scan_block *block) {
-    scan_columns(state, block, sizeof(lane), 0, sum_step, settle_sum);
+    scan_columns(state, block, sizeof(lane), carry_of(0), LANE_BITS >= 32, sum_step, settle_sum);
 }
 
 static void product_start(reduce_state state, size_t count) { start_carries(state, count, 1); }
@@ -215,7 +215,7 @@ static void product_rows(reduce_state state, const scan_block *block) {
     scan_rows(state, block, PRODUCT);
 }
 static void product_columns(reduce_state state, const scan_block *block) {
-    scan_columns(state, block, sizeof(lane), 1, product_step, NULL);
+    scan_columns(state, block, sizeof(lane), carry_of(1), false, product_step, NULL);
 }
 
 static const scanner cumsum = {sum_start, sum_rows, sum_columns};

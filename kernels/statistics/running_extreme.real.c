@@ -1,5 +1,5 @@
 /* cummax and cummin. */
-#include "kernels/reduce/extreme.h"
+#include "kernels/reduce/order.h"
 #include "kernels/scan/columns.h"
 #include "kernels/statistics/slots.h"
 
@@ -43,25 +43,32 @@ INLINE void scan_rows(reduce_state state, const scan_block *given, bool largest)
     }
 }
 
-INLINE carry step(carry so_far, lane *out, const lane *terms, size_t width, bool largest) {
-    so_far.first = extreme(so_far.first, load_first(terms, width, 0), largest);
+/* One loop serves both extremes, since a carry's second part holds the order. */
+INLINE carry first_carry(bool largest) {
+    return (carry){splat(identity_of(largest)), largest ? ascending() : descending()};
+}
+
+INLINE carry step(carry so_far, void *out, const void *terms, const void *factors, size_t width) {
+    (void)factors;
+    const vec order = so_far.second, key = in_order(load_first(terms, width, 0), order);
+    so_far.first = in_order(max_or_nan(in_order(so_far.first, order), key), order);
     update_first(out, so_far.first, width);
     return so_far;
 }
 
+SHARED_LOOP void extreme_columns(reduce_state state, const scan_block *block, bool largest) {
+    scan_columns(state, block, sizeof(lane), first_carry(largest), false, step, NULL);
+}
+
 #define DEFINE_SCANNER(name, largest)                                                              \
-    INLINE carry name##_step(carry so_far, void *out, const void *terms, const void *factors,      \
-                             size_t width) {                                                       \
-        return (void)factors, step(so_far, out, terms, width, largest);                            \
-    }                                                                                              \
     static void name##_start(reduce_state state, size_t count) {                                   \
-        start_carries(state, count, identity_of(largest));                                         \
+        for (size_t i = 0; i < count; i += LANES) store_carry(state, i, first_carry(largest));     \
     }                                                                                              \
     static void name##_rows(reduce_state state, const scan_block *block) {                         \
         scan_rows(state, block, largest);                                                          \
     }                                                                                              \
     static void name##_columns(reduce_state state, const scan_block *block) {                      \
-        scan_columns(state, block, sizeof(lane), identity_of(largest), name##_step, NULL);         \
+        extreme_columns(state, block, largest);                                                    \
     }                                                                                              \
     static const scanner name = {name##_start, name##_rows, name##_columns};
 

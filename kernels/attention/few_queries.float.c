@@ -17,7 +17,7 @@ typedef struct {
     const char *starts[STREAMS];
     ptrdiff_t step; /* in bytes */
     size_t columns;
-    bool has_gaps;
+    bool prefetches;
 } stream;
 
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
     index_range *pieces; /* of each block: the keys that any row sees, from a multiple of LANES */
     stream key_rows, value_rows;
     lane peak[FEW_QUERIES], total[FEW_QUERIES];
-    bool is_doubtful[FEW_QUERIES], sees_all;
+    bool is_doubtful[FEW_QUERIES], sees_all, has_company;
 } few_rows;
 
 static size_t lay_out(few_rows *f, void *scratch, const attention_group *g, size_t rows,
@@ -61,7 +61,8 @@ static stream open_stream(const few_rows *f, matrix m, size_t columns) {
     stream s = {.step =
                     m.row_stride * (ptrdiff_t)(stored_size(dtype) * (f->sees_all ? 1 : STREAMS)),
                 .columns = columns,
-                .has_gaps = m.row_stride != (ptrdiff_t)columns};
+                .prefetches = m.row_stride != (ptrdiff_t)columns &&
+                              (f->group->is_distant || !f->has_company)};
     for (size_t i = 0; i < smaller(STREAMS, count); i++) {
         const size_t first = f->sees_all ? i * (count / STREAMS) + smaller(i, count % STREAMS) : i;
         s.starts[i] = rows_from(m, dtype, f->keys.first + first).data;
@@ -79,11 +80,12 @@ INLINE const char *key_after(const stream *s, size_t key, size_t count, size_t l
     return s->starts[later % STREAMS] + (ptrdiff_t)(key / STREAMS + later / STREAMS) * s->step;
 }
 
-/* The processor does not foresee rows that lie far apart. */
+/* The processor does not foresee rows that lie far apart, unless neighbours fill the gaps and they
+ * come from a cache. */
 INLINE void prefetch_keys(const few_rows *f, const stream *s, tn_dtype dtype, size_t key,
                           size_t count) {
     const size_t ahead = tuned_attention_keys_ahead / STREAMS * STREAMS;
-    if (!s->has_gaps || key + ahead + count > length_of(f->keys)) return;
+    if (!s->prefetches || key + ahead + count > length_of(f->keys)) return;
     const size_t last = s->columns * stored_size(dtype) - 1;
     for (size_t at = 0; at < last + LINE_BYTES; at += LINE_BYTES) {
         UNROLLED for (size_t j = 0; j < count; j++)
@@ -341,12 +343,13 @@ static void stage_query(const few_rows *f, size_t row) {
     for (size_t i = 0; i <= last; i += LANES) store(query + i, load(query + i) * (lane)g->scale);
 }
 
-static void start_rows(few_rows *f, const attention_task *t) {
+static void start_rows(few_rows *f, const attention_task *t, bool has_company) {
     const attention_group *g = t->group;
     const index_range top = keys_seen(g, t->rows.first, t->keys);
     const index_range bottom = keys_seen(g, t->rows.end - 1, t->keys);
     *f =
         (few_rows){.rows = t->rows,
+                   .has_company = has_company,
                    .keys = {top.first, bottom.end},
                    .sees_all = !g->mask.data && top.first == bottom.first && top.end == bottom.end};
     lay_out(f, t->scratch, g, length_of(f->rows), length_of(f->keys));
@@ -372,8 +375,8 @@ static void deliver_rows(const few_rows *f, const attention_task *t) {
 static void few_queries(const attention_task *tasks) {
     const size_t count = 1 + tasks->followers;
     few_rows all[MOST_TASKS_TOGETHER];
-    start_rows(all, tasks);
-    for (size_t i = 1; i < count; i++) start_rows(&all[i], &tasks[i]);
+    start_rows(all, tasks, count > 1);
+    for (size_t i = 1; i < count; i++) start_rows(&all[i], &tasks[i], true);
     for (size_t block = 0; block < all->blocks; block++) {
         for (size_t i = 0; i < count; i++) all[i].pieces[block] = stage_terms(&all[i], block);
         take_turns(score_piece, all, count, block);

@@ -28,6 +28,7 @@ typedef struct {
     head_stack queries, mask; /* the mask's data may be NULL */
     head_stack gradient;      /* of the result; backward only */
     head_stack out;           /* the result, or the queries' gradient; its rows are contiguous */
+    bool is_distant;          /* all groups together are far more than L2 holds */
 } attention_group;
 
 typedef struct {

@@ -123,7 +123,7 @@ static void aim_at_pixels(row_pass *p, int64_t first, int64_t end) {
         (end - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1 - axis->padding;
     const int64_t rows = (p->run.images - 1) * axis->size + fewest(reached, axis->size);
     const uintptr_t next = (uintptr_t)p->run.sources + (uintptr_t)(rows * pitch);
-    if (end - first == 1 && p->run.images == 1 && moved <= 2 && pitch >= tuned_pooling_long_bytes)
+    if (end - first == 1 && p->run.images == 1 && moved == 2 && pitch >= tuned_pooling_long_bytes)
         aim(p, 1, next - (uintptr_t)(moved * pitch) + (uintptr_t)tuned_pooling_near_bytes, pitch,
             (moved - 1) * pitch);
     else
@@ -137,9 +137,7 @@ static void deliver_rows(row_pass *p, const pooling_band *band, int64_t first, i
     void *out = (void *)element(band->dtype, band->out, first * p->target_pitch);
     const int64_t bytes = count * (int64_t)stored_size(band->dtype);
     const bool is_unstrided = band->down.stride == 1 && band->across.stride == 1;
-    const bool is_in_order = is_unstrided && bytes >= tuned_pooling_long_bytes && end - first == 1;
-    const uintptr_t later =
-        (uintptr_t)out + (uintptr_t)(is_in_order ? tuned_pooling_near_bytes : bytes);
+    const uintptr_t later = (uintptr_t)out + (uintptr_t)bytes;
     if (p->down.backward) {
         aim(p, end - first, later, bytes, 0);
     } else {

@@ -107,6 +107,7 @@ static attention_job job_for(const op_call *call, const attention_problem *p,
     const double bytes = (double)(job.rows + job.keys) *
                          (double)(job.sizes.depth + job.sizes.width) *
                          (double)dtype_size(call->dtype);
+    job.sizes.is_distant = (double)job.groups * bytes > 4 * (double)tuned_l2_bytes;
     job.looks_ahead = heads == 1 && bytes <= (double)tuned_attention_lookahead_bytes &&
                       (double)job.groups * bytes > 2 * (double)tuned_l2_bytes;
     return job;

@@ -52,6 +52,7 @@ typedef struct {
  * and 8 vectors, and so move the whole second half. */
 typedef struct {
     size_t column, vectors, lanes, overlap;
+    bool is_last; /* of its row */
 } tile;
 
 INLINE size_t place_in(tile t, size_t k) {
@@ -92,7 +93,8 @@ INLINE void prefetch_picked(const lane *data, const int64_t *picks, ptrdiff_t st
     /* Asking twice for one line is not free. */
     const size_t grain = smaller(t.vectors * VECTOR_BYTES, LINE_BYTES);
     const bool straddles = ((uintptr_t)data | (size_t)stride * sizeof(lane)) % grain;
-    const size_t stagger = is_few_whole_lines(stride) && !straddles ? STAGGER : SHORT_STAGGER;
+    const size_t stagger =
+        t.is_last && is_few_whole_lines(stride) && !straddles ? STAGGER : SHORT_STAGGER;
     if (straddles)
         prefetch(data, *picks * stride + (ptrdiff_t)(place_in(t, t.vectors - 1) + t.lanes - 1));
     UNROLLED for (size_t k = (t.vectors * LANES - 1) / LINE_LANES + 1; k > 0; k--, picks += stagger)
@@ -144,7 +146,7 @@ static __attribute__((noinline)) void fold_whole_tiles(const csr_product *produc
                                                        const lane *prior) {
     const csr_product m = *product;
     for (size_t column = 0; column < columns; column += TILE_LANES)
-        fold_tile(&m, first, last, (tile){column, TILE_VECTORS, LANES, 0}, to, prior);
+        fold_tile(&m, first, last, (tile){column, TILE_VECTORS, LANES, 0, false}, to, prior);
 }
 
 /* For rows of some whole tiles, and then the tile `end`. */
@@ -274,23 +276,23 @@ static __attribute__((noinline)) void multiply_csr(const csr_product *m) {
     if (m->rows.width == 1)
         fold_column(m);
     else if (rest < LANES)
-        fold_segments(m, (tile){column, 1, rest, 0});
+        fold_segments(m, (tile){column, 1, rest, 0, true});
     else if (rest == LANES)
-        fold_segments(m, (tile){column, 1, LANES, 0});
+        fold_segments(m, (tile){column, 1, LANES, 0, true});
     else if (rest <= 2 * LANES)
-        fold_segments(m, (tile){column, 2, LANES, 0});
+        fold_segments(m, (tile){column, 2, LANES, 0, true});
     else if (LANE_IS_FLOAT && rest <= 3 * LANES)
-        fold_segments(m, (tile){column, 3, LANES, 0});
+        fold_segments(m, (tile){column, 3, LANES, 0, true});
     else if (rest <= 4 * LANES)
-        fold_segments(m, (tile){column, 4, LANES, 0});
+        fold_segments(m, (tile){column, 4, LANES, 0, true});
     else if (LANE_IS_FLOAT && rest <= 5 * LANES)
-        fold_segments(m, (tile){column, 5, LANES, 0});
+        fold_segments(m, (tile){column, 5, LANES, 0, true});
     else if (LANE_IS_FLOAT && rest <= 6 * LANES)
-        fold_segments(m, (tile){column, 6, LANES, 0});
+        fold_segments(m, (tile){column, 6, LANES, 0, true});
     else if (LANE_IS_FLOAT && rest <= 7 * LANES)
-        fold_segments(m, (tile){column, 7, LANES, 0});
+        fold_segments(m, (tile){column, 7, LANES, 0, true});
     else
-        fold_segments(m, (tile){column, TILE_VECTORS, LANES, 0});
+        fold_segments(m, (tile){column, TILE_VECTORS, LANES, 0, true});
 }
 
 #endif

@@ -234,13 +234,13 @@ static tn_status correlate_transformed(thread_state *thread, winograd_job *job,
                              .scratch_bytes = sizeof(winograd_scratch) + (size_t)mending_bytes(c)};
     const int64_t filters = c->inputs * c->outputs;
     /* The larger the filters, the further out in the caches they lie. */
-    const int64_t least_tiles =
-        least(filters / tuned_winograd_filters_for_tile, tuned_winograd_unshared_tiles);
+    const bool are_small = filters <= (int64_t)tuned_winograd_small_filters;
+    const int64_t least_tiles = least(filters / tuned_winograd_filters_for_tile,
+                                      tuned_winograd_unshared_tiles * (are_small ? 1 : 2));
     if (plan.workers > 1 && tile_count(c) < least_tiles * plan.workers)
         return correlate_shared(thread, job, plan, function);
-    const int64_t most_tiles = filters > (int64_t)tuned_winograd_small_filters
-                                   ? MOST_TILES
-                                   : least(MOST_TILES, (int64_t)tuned_winograd_block_tiles);
+    const int64_t most_tiles =
+        are_small ? least(MOST_TILES, (int64_t)tuned_winograd_block_tiles) : MOST_TILES;
     return correlate_blocks(thread, job, plan, most_tiles, function);
 }
 

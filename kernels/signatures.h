@@ -22,7 +22,7 @@ typedef struct {
     const void *in[MAP_MAX_INPUTS];
     size_t count;
     /* If not 0, a kernel may read the run as streams that start so many elements apart. A multiple
-     * of MAP_LONGEST_STEP. */
+     * of MAP_LONGEST_STEP, or of half that for elements of 8 bytes or more. */
     size_t gap;
     unsigned scalars;  /* bit i: in[i] is one element, repeated; never set for an only input */
     bool stream;       /* the result will not fit in the cache */

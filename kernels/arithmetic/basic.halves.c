@@ -5,6 +5,7 @@ INLINE f32v sum(wide_operands in) { return in.x + in.y; }
 INLINE f32v difference(wide_operands in) { return in.x - in.y; }
 INLINE f32v product(wide_operands in) { return in.x * in.y; }
 INLINE f32v quotient(wide_operands in) { return in.x / in.y; }
+INLINE f32v guarded_product(wide_operands in) { return (f32v)((i32v)product(in) & (in.x != 0)); }
 INLINE f32v squared(wide_operands in) { return in.x * in.x; }
 INLINE f32v root(wide_operands in) { return sqrt_f32(in.x); }
 
@@ -12,6 +13,7 @@ KERNELS_IN_F32(add, 2, sum)
 KERNELS_IN_F32(subtract, 2, difference)
 KERNELS_IN_F32(multiply, 2, product)
 KERNELS_IN_F32(divide, 2, quotient)
+KERNELS_IN_F32(chain, 2, guarded_product)
 KERNELS_IN_F32(square, 1, squared)
 KERNELS_IN_F32(square_root, 1, root)
 
@@ -43,6 +45,7 @@ PROVIDE_KERNELS(dtype) {
     arithmetic_slots[dtype].subtract = KERNEL_FOR(dtype, subtract);
     arithmetic_slots[dtype].multiply = KERNEL_FOR(dtype, multiply);
     arithmetic_slots[dtype].divide = KERNEL_FOR(dtype, divide);
+    arithmetic_slots[dtype].chain = KERNEL_FOR(dtype, chain);
     arithmetic_slots[dtype].square = KERNEL_FOR(dtype, square);
     arithmetic_slots[dtype].sqrt = KERNEL_FOR(dtype, square_root);
     arithmetic_slots[dtype].maximum = KERNEL_FOR(dtype, maximum);

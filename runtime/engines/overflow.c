@@ -62,7 +62,7 @@ static __attribute__((noinline)) tn_status reduce_damped(thread_state *thread, c
     const staging input = {stored, dtype_size(wide),
                            stored == wide ? reduce_slots[wide].damp : widen_and_damp};
     const tn_status status =
-        reduce_with(thread, &again, (reduce_options){.input = &input}, function);
+        reduce_with(thread, &again, &(reduce_options){.input = &input}, function);
     const iterator_operand out = {result->data, &damped->shape, damped->strides, true,
                                   staging_out(stored)};
     iterator_operand in = out;

@@ -164,17 +164,17 @@ static void merge_splits(plan *p) {
     }
 }
 
-static int64_t least_row(reduce_options options) {
-    if (options.likes_short_rows) return SHORT_ROW;
-    return options.likes_thin_blocks ? tuned_reduced_wide_columns : tuned_reduced_least_row;
+static int64_t least_row(const reduce_options *options) {
+    if (options->likes_short_rows) return SHORT_ROW;
+    return options->likes_thin_blocks ? tuned_reduced_wide_columns : tuned_reduced_least_row;
 }
 
 /* A small contiguous tensor that is reduced over its first or its last axes is a single block, and
  * planning would cost more than the work. Returns whether this is one, and has been reduced. */
-static bool reduce_single_block(const reduction *job, reduce_options options) {
+static bool reduce_single_block(const reduction *job, const reduce_options *options) {
     const tn_tensor *x = job->x;
     if (!x->contiguous || x->count == 0 || x->count > tuned_reduction_task_elements ||
-        job->by_parts || options.input || dtype_in(x->dtype, DTYPES_HALF) || job->result.convert)
+        job->by_parts || options->input || dtype_in(x->dtype, DTYPES_HALF) || job->result.convert)
         return false;
     const int64_t rank = x->shape.rank;
     const bool by_rows = rank == 0 || has_axis(job->axes, rank - 1);
@@ -187,7 +187,7 @@ static bool reduce_single_block(const reduction *job, reduce_options options) {
     const int64_t outputs = by_rows ? rows : columns;
     const bool thin =
         columns < (by_rows ? least_row(options) : tuned_reduced_wide_columns) && rows > columns;
-    if (outputs > WIDEST_GROUP || (thin && !options.likes_thin_blocks)) return false;
+    if (outputs > WIDEST_GROUP || (thin && !options->likes_thin_blocks)) return false;
 
     _Alignas(64) char memory[WIDEST_GROUP * REDUCE_STATE_BYTES];
     const reduce_state state = {memory, (size_t)round_up(outputs, REDUCE_CAPACITY_STEP)};
@@ -256,21 +256,23 @@ static tn_status reduce_in_input_order(thread_state *thread, plan *p, const char
 }
 
 static __attribute__((noinline)) tn_status plan_and_run(thread_state *thread, const reduction *job,
-                                                        reduce_options options,
+                                                        const reduce_options *options,
                                                         const char *function) {
     plan p;
     p.job = job;
-    p.likes_thin_blocks = options.likes_thin_blocks;
+    p.likes_thin_blocks = options->likes_thin_blocks;
     p.least_row = least_row(options);
-    p.input = options.input ? *options.input
-                            : staging_in(job->by_parts ? part_dtype(job->x->dtype) : job->x->dtype);
+    p.input = options->input
+                  ? *options->input
+                  : staging_in(job->by_parts ? part_dtype(job->x->dtype) : job->x->dtype);
     sort_reduction_axes(&p);
     if (p.kept.total == 0) return TN_OK;
-    const stack_reducer stacked = options.stacked ? *options.stacked : (stack_reducer){NULL, NULL};
+    const stack_reducer stacked =
+        options->stacked ? *options->stacked : (stack_reducer){NULL, NULL};
     reduce_stack stack;
     if (stacked.whole && reduction_as_stack(&p, &stack) && suits_stack_kernel(&stack)) {
         const bool is_finite = run_stack(job, stacked.whole, &stack);
-        if (options.is_finite) *options.is_finite = is_finite;
+        if (options->is_finite) *options->is_finite = is_finite;
         return TN_OK;
     }
     p.condense = p.input.convert ? stacked.part : NULL;
@@ -279,7 +281,7 @@ static __attribute__((noinline)) tn_status plan_and_run(thread_state *thread, co
                             : run_plan(thread, &p, function);
 }
 
-tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options options,
+tn_status reduce_with(thread_state *thread, const reduction *job, const reduce_options *options,
                       const char *function) {
     return reduce_single_block(job, options) ? TN_OK : plan_and_run(thread, job, options, function);
 }

@@ -24,11 +24,11 @@ typedef struct {
     const staging *input;         /* if not the usual one, to the computing dtype */
 } reduce_options;
 
-tn_status reduce_with(thread_state *thread, const reduction *job, reduce_options options,
+tn_status reduce_with(thread_state *thread, const reduction *job, const reduce_options *options,
                       const char *function);
 
 static inline tn_status reduce(thread_state *thread, const reduction *job, const char *function) {
-    return reduce_with(thread, job, (reduce_options){.input = NULL}, function);
+    return reduce_with(thread, job, &(reduce_options){.input = NULL}, function);
 }
 
 #endif

@@ -65,7 +65,7 @@ static tn_status run_on_thin_blocks(const op_call *call, tn_tensor *result) {
     const reduction job = call->op->form->describe(call, result);
     const reduce_options options = {.likes_thin_blocks = true,
                                     .stacked = stacked_for(call, call->dtype)};
-    return reduce_with(call->thread, &job, options, call->name);
+    return reduce_with(call->thread, &job, &options, call->name);
 }
 
 /* A linear reduction of complex numbers is that of their parts. */
@@ -86,7 +86,7 @@ static tn_status run_linear_reduction(const op_call *call, tn_tensor *result) {
     const reduce_options options = {.likes_thin_blocks = true,
                                     .stacked = stacked_for(call, part_dtype(call->dtype)),
                                     .is_finite = &is_finite};
-    const tn_status status = reduce_with(call->thread, &job, options, call->name);
+    const tn_status status = reduce_with(call->thread, &job, &options, call->name);
     return status || is_finite ? status : mend_overflow(call->thread, &job, result, call->name);
 }
 
@@ -102,7 +102,7 @@ static tn_status run_counting(const op_call *call, tn_tensor *result) {
     if (!dtype_in(call->dtype, DTYPES_COMPLEX)) return run_reduction(call, result);
     const reduction job = describe(call, axes_of(call), TN_BOOL, result);
     const staging as_bools = {call->dtype, sizeof(bool), cast_slots[call->dtype].to[TN_BOOL]};
-    return reduce_with(call->thread, &job, (reduce_options){.input = &as_bools}, call->name);
+    return reduce_with(call->thread, &job, &(reduce_options){.input = &as_bools}, call->name);
 }
 
 typedef struct {
@@ -139,7 +139,7 @@ static tn_status run_arg_reduction(const op_call *call, tn_tensor *result) {
     const reduce_options options = {.likes_short_rows =
                                         dtype_size(computing_dtype(call->dtype)) >= 4,
                                     .stacked = stacked_for(call, call->dtype)};
-    return reduce_with(call->thread, &job, options, call->name);
+    return reduce_with(call->thread, &job, &options, call->name);
 }
 
 const op_form reduction_form = {.infer = infer_reduction,

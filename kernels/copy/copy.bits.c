@@ -111,46 +111,48 @@ INLINE void copy_rows(matrix to, matrix from, ptrdiff_t rows, ptrdiff_t columns,
         copy_two_pieces(to, from, rows, columns, step, 1);
 }
 
-/* Between a constant number of `ways`, which are runs `stride` apart, and one run in which their
- * elements take turns. Compilers make shuffles of these loops. */
+/* Interleaves a constant number of `ways`, which are runs `stride` apart, into one run, or the
+ * reverse. Compilers make shuffles of these loops. */
 enum { MOST_WAYS = 4 };
 
-INLINE void weave_step(lane *restrict woven, lane *restrict runs, ptrdiff_t stride, ptrdiff_t ways,
-                       bool apart) {
+INLINE void interleave_step(lane *restrict interleaved, lane *restrict runs, ptrdiff_t stride,
+                            ptrdiff_t ways, bool deinterleaves) {
     lane parts[MOST_WAYS][LANES];
-    UNROLLED for (ptrdiff_t j = 0; j < ways; j++) if (!apart)
+    UNROLLED for (ptrdiff_t j = 0; j < ways; j++) if (!deinterleaves)
         store(parts[j], load(runs + j * stride));
     _Pragma("GCC unroll 1") for (ptrdiff_t i = 0; i < LANES; i++) {
         UNROLLED for (ptrdiff_t j = 0; j < ways; j++) {
-            if (apart)
-                parts[j][i] = lane_at(woven + i * ways + j);
+            if (deinterleaves)
+                parts[j][i] = lane_at(interleaved + i * ways + j);
             else
-                put_lane(woven + i * ways + j, parts[j][i]);
+                put_lane(interleaved + i * ways + j, parts[j][i]);
         }
     }
-    UNROLLED for (ptrdiff_t j = 0; j < ways; j++) if (apart)
+    UNROLLED for (ptrdiff_t j = 0; j < ways; j++) if (deinterleaves)
         store(runs + j * stride, load(parts[j]));
 }
 
 /* For runs of at least LANES elements. The last step may overlap the one before. */
-INLINE void weave(lane *woven, lane *runs, ptrdiff_t stride, ptrdiff_t ways, ptrdiff_t length,
-                  bool apart) {
+INLINE void interleave(lane *interleaved, lane *runs, ptrdiff_t stride, ptrdiff_t ways,
+                       ptrdiff_t length, bool deinterleaves) {
     for (ptrdiff_t i = 0; i < length; i += LANES) {
         const ptrdiff_t at = (ptrdiff_t)smaller(i, length - LANES);
         if (ways == 2)
-            weave_step(woven + at * 2, runs + at, stride, 2, apart);
+            interleave_step(interleaved + at * 2, runs + at, stride, 2, deinterleaves);
         else if (ways == 3)
-            weave_step(woven + at * 3, runs + at, stride, 3, apart);
+            interleave_step(interleaved + at * 3, runs + at, stride, 3, deinterleaves);
         else
-            weave_step(woven + at * MOST_WAYS, runs + at, stride, MOST_WAYS, apart);
+            interleave_step(interleaved + at * MOST_WAYS, runs + at, stride, MOST_WAYS,
+                            deinterleaves);
     }
 }
 
-/* Whether `woven` is `length` rows of a few elements end to end, and `runs` has contiguous columns.
+/* Whether `interleaved` is `length` rows of a few elements end to end, and `runs` has contiguous
+ * columns.
  */
-static bool can_weave(matrix woven, matrix runs, ptrdiff_t length, ptrdiff_t ways) {
-    return ways > 1 && ways <= MOST_WAYS && length >= LANES && woven.column_stride == 1 &&
-           woven.row_stride == ways && runs.row_stride == 1;
+static bool can_interleave(matrix interleaved, matrix runs, ptrdiff_t length, ptrdiff_t ways) {
+    return ways > 1 && ways <= MOST_WAYS && length >= LANES && interleaved.column_stride == 1 &&
+           interleaved.row_stride == ways && runs.row_stride == 1;
 }
 
 /* Transposes go through 16-byte groups of lanes, within which shuffles are cheap. The groups change
@@ -301,10 +303,10 @@ static void copy_by_rows(const matrix *to, const matrix *from, ptrdiff_t rows, p
         copy_slots[TN_U8].rows(&(moved_rows){to->data, from->data, to->row_stride * SIZE,
                                              from->row_stride * SIZE, NULL, (size_t)rows,
                                              (size_t)(columns * SIZE), false});
-    else if (can_weave(*to, *from, rows, columns))
-        weave(to->data, from->data, from->column_stride, columns, rows, false);
-    else if (can_weave(transposed(*from), transposed(*to), columns, rows))
-        weave(from->data, to->data, to->row_stride, rows, columns, true);
+    else if (can_interleave(*to, *from, rows, columns))
+        interleave(to->data, from->data, from->column_stride, columns, rows, false);
+    else if (can_interleave(transposed(*from), transposed(*to), columns, rows))
+        interleave(from->data, to->data, to->row_stride, rows, columns, true);
     else if (dense && from->column_stride == 1)
         copy_rows(*to, *from, rows, columns, 1);
     else if (dense && from->column_stride == 0)
@@ -319,17 +321,17 @@ static void copy_by_rows(const matrix *to, const matrix *from, ptrdiff_t rows, p
         copy_elements(to, from, rows, columns);
 }
 
-INLINE bool rows_run_on(const matrix *m, size_t columns) {
+INLINE bool rows_are_adjacent(const matrix *m, size_t columns) {
     return m->row_stride == (ptrdiff_t)columns * m->column_stride;
 }
 
 static void copy_tile(const matrix *to, const matrix *from, size_t rows, size_t columns) {
-    if (rows_run_on(to, columns) && rows_run_on(from, columns)) {
+    if (rows_are_adjacent(to, columns) && rows_are_adjacent(from, columns)) {
         copy_by_rows(to, from, 1, (ptrdiff_t)(rows * columns));
     } else if (rows > 1 && (columns == 1 || (to->row_stride == 1 && to->column_stride != 1))) {
-        matrix to_turned = transposed(*to);
-        matrix from_turned = transposed(*from);
-        copy_by_rows(&to_turned, &from_turned, (ptrdiff_t)columns, (ptrdiff_t)rows);
+        matrix to_transposed = transposed(*to);
+        matrix from_transposed = transposed(*from);
+        copy_by_rows(&to_transposed, &from_transposed, (ptrdiff_t)columns, (ptrdiff_t)rows);
     } else {
         copy_by_rows(to, from, (ptrdiff_t)rows, (ptrdiff_t)columns);
     }

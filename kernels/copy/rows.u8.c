@@ -5,8 +5,8 @@
 #include "kernels/simd/opaque.h"
 #include "kernels/tuning.h"
 
-/* Streams that are at the same place in their pages meet in a set of L1. With stores that bypass
- * the cache, that can make them five times slower. */
+/* Streams at the same offset in their pages map to the same set of L1. With non-temporal stores,
+ * that can make them five times slower, so they are skewed: started at different offsets. */
 enum { TURN_BYTES = 2 * LINE_BYTES, PAGE_BYTES = 4096, SKEW_BYTES = PAGE_BYTES / MEMORY_STREAMS };
 
 typedef struct {
@@ -26,10 +26,11 @@ INLINE void move_lines(u8 *to, const u8 *from, size_t bytes, bool stream) {
     }
 }
 
-/* A constant number of rows of at least a line. Each starts a `skew` later than the one before, and
- * wraps around. The partial lines at their ends go through the cache. Those stores may overlap the
- * others, unless the others bypass it. */
-INLINE void move_abreast(const row *given, size_t ways, size_t bytes, size_t skew, bool stream) {
+/* Copies `ways` rows, a constant number, TURN_BYTES of each in turn. They are at least a cache line
+ * long. Row k starts at offset k `skew`, and wraps around to its beginning. The partial lines at
+ * both ends get ordinary stores, which may overlap the others unless those are non-temporal. */
+INLINE void move_interleaved(const row *given, size_t ways, size_t bytes, size_t skew,
+                             bool stream) {
     row rows[MEMORY_STREAMS];
     UNROLLED for (size_t k = 0; k < ways; k++) {
         const row r = given[k];
@@ -66,12 +67,12 @@ INLINE void move_abreast(const row *given, size_t ways, size_t bytes, size_t ske
 static __attribute__((noinline)) void move_several(const row rows[MEMORY_STREAMS], size_t bytes,
                                                    size_t skew, bool stream) {
     if (stream)
-        move_abreast(rows, MEMORY_STREAMS, bytes, skew, true);
+        move_interleaved(rows, MEMORY_STREAMS, bytes, skew, true);
     else
-        move_abreast(rows, MEMORY_STREAMS, bytes, 0, false);
+        move_interleaved(rows, MEMORY_STREAMS, bytes, 0, false);
 }
 
-/* The parts of a very long row are streams of their own. */
+/* A very long row is cut into parts, which are copied as separate streams. */
 static __attribute__((noinline)) void move_one(row r, size_t bytes, bool stream) {
     if (!r.from) {
         memset(r.to, 0, bytes);
@@ -88,7 +89,7 @@ static __attribute__((noinline)) void move_one(row r, size_t bytes, bool stream)
         bytes -= MEMORY_STREAMS * part;
     }
     if (stream && bytes >= LINE_BYTES)
-        move_abreast(&r, 1, bytes, 0, true);
+        move_interleaved(&r, 1, bytes, 0, true);
     else
         memcpy(r.to, r.from, bytes);
 }
@@ -103,7 +104,8 @@ INLINE row row_at(const moved_rows *m, size_t i) {
     return (row){(u8 *)m->to + (ptrdiff_t)i * m->to_stride, source_of(m, i)};
 }
 
-/* For rows that are long enough, if most are written just ahead of where the next is read. */
+/* The skew to use, or 0. Long rows need one if most are written at about the page offset at which
+ * the next is read, or a little past it. */
 INLINE size_t skew_of(const row rows[MEMORY_STREAMS], size_t bytes) {
     if (bytes < PAGE_BYTES / 2) return 0;
     int clashes = 0;

@@ -26,7 +26,7 @@ typedef struct {
     void (*tile)(const matrix *to, const matrix *from, size_t rows, size_t columns);
     /* For u8. Rows of any length, but meant for long ones. */
     void (*rows)(const moved_rows *rows);
-    /* For u8. Writes rows of a buffer past the cache, and meanwhile fetches at `ahead`'s pace. */
+    /* For u8. Writes rows with non-temporal stores, and meanwhile prefetches from `ahead`. */
     void (*drain)(const drained_rows *rows, fetch_list *ahead);
 } copy_kernels;
 

@@ -53,8 +53,8 @@ bool should_fetch_result(int64_t bytes_per_thread) {
     return bytes_per_thread > tuned_l1_bytes && store_misses_stall;
 }
 
-/* An odd number of steps, each at most a quarter of a page, keeps the streams out of each other's
- * sets of the cache. */
+/* The gap is an odd number of steps, so that the streams map to different cache sets. For elements
+ * of 4 or 8 bytes, a step is a quarter of a page. */
 size_t stream_gap(int64_t count, int64_t size, int64_t streams) {
     if (count * size < (int64_t)interleaved_run_bytes) return 0;
     const int64_t step = size < 8 ? MAP_LONGEST_STEP : MAP_LONGEST_STEP / 2;
@@ -84,16 +84,17 @@ static __attribute__((noinline)) const char *plan_and_run(const iteration *job, 
 }
 
 /* The dtype of so many bytes, or TN_NO_DTYPE. */
-static tn_dtype dtype_spanning(int64_t bytes) {
+static tn_dtype unsigned_dtype_of_size(int64_t bytes) {
     return bytes == 2 ? TN_U16 : bytes == 4 ? TN_U32 : bytes == 8 ? TN_U64 : TN_NO_DTYPE;
 }
 
-/* Views the `length` elements along an operand's axis, the `back`th from its end, as one of
- * `dtype`, if they lie that way. Later axes have size 1. */
-static bool fold_axis(iterator_operand *operand, int64_t back, int64_t length, tn_dtype dtype,
-                      tn_shape *shape, int64_t *strides) {
+/* Views the `length` elements along one axis as a single element of `dtype`. Later axes have size
+ * 1. Returns false unless the elements are contiguous and aligned for `dtype`. The view keeps
+ * pointers to `shape` and `strides`. */
+static bool fold_axis(iterator_operand *operand, int64_t from_the_end, int64_t length,
+                      tn_dtype dtype, tn_shape *shape, int64_t *strides) {
     *shape = *operand->shape;
-    shape->rank -= back;
+    shape->rank -= from_the_end;
     if (shape->rank < 0 || shape->dims[shape->rank] != length ||
         operand->strides[shape->rank] != 1 || (uintptr_t)operand->data % dtype_size(dtype))
         return false;
@@ -106,19 +107,21 @@ static bool fold_axis(iterator_operand *operand, int64_t back, int64_t length, t
     return true;
 }
 
-/* A copy moves rows of a few bytes as single elements. */
+/* A copy moves rows of 2, 4 or 8 bytes as single elements. */
 static __attribute__((noinline)) const char *fold_and_copy(const iteration *job, int64_t count) {
     const tn_shape *whole = job->operands[0].shape;
-    int64_t back = 0, length = 1;
-    while (length == 1 && back < whole->rank) length = whole->dims[whole->rank - ++back];
-    const tn_dtype dtype = dtype_spanning(length * (int64_t)job->operands[0].staging.staged_size);
+    int64_t from_the_end = 0, length = 1;
+    while (length == 1 && from_the_end < whole->rank)
+        length = whole->dims[whole->rank - ++from_the_end];
+    const tn_dtype dtype =
+        unsigned_dtype_of_size(length * (int64_t)job->operands[0].staging.staged_size);
     if (length == 1 || dtype == TN_NO_DTYPE) return plan_and_run(job, count);
     iteration folded = *job;
     tn_shape shapes[2];
     int64_t strides[2][TN_MAX_RANK];
     folded.kernel = copy_slots[dtype].run;
     for (int k = 0; k < 2; k++)
-        if (!fold_axis(&folded.operands[k], back, length, dtype, &shapes[k], strides[k]))
+        if (!fold_axis(&folded.operands[k], from_the_end, length, dtype, &shapes[k], strides[k]))
             return plan_and_run(job, count);
     return plan_and_run(&folded, count / length);
 }

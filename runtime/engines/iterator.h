@@ -36,7 +36,7 @@ const char *iterate(const iteration *job);
 /* What a map_run's `fetch_result` should be, in a pass over so much memory. */
 bool should_fetch_result(int64_t bytes_per_thread);
 
-/* Into how many streams each of so many inputs is best cut. */
+/* How many parts of each input to read at once, for about MEMORY_STREAMS streams in all. */
 static inline int64_t streams_for(int inputs) {
     return most(MEMORY_STREAMS + 1 - most(inputs, 1), 2);
 }

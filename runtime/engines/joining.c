@@ -52,8 +52,8 @@ static void drain_block(const joining *job, const char *buffer, int64_t top, int
     fetch_list ahead;
     clear_fetch_list(&ahead);
     for (const share *s = job->shares; s < job->shares + job->count; s++)
-        expect_runs(&ahead, (uintptr_t)s->data + (uintptr_t)((top + rows) * s->bytes),
-                    rows * s->bytes, 1, 0, true);
+        add_to_fetch_list(&ahead, (uintptr_t)s->data + (uintptr_t)((top + rows) * s->bytes),
+                          rows * s->bytes, 1, 0, true);
     drain_run(result_row(job, top), buffer, rows * job->row_bytes, &ahead);
 }
 

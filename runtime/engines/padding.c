@@ -70,7 +70,7 @@ static void pad_frames(void *context, int64_t task, int worker) {
         }
         fetch_list ahead;
         clear_fetch_list(&ahead);
-        expect_runs(&ahead, (uintptr_t)(from + read), read, 1, 0, true);
+        add_to_fetch_list(&ahead, (uintptr_t)(from + read), read, 1, 0, true);
         drain_run(to, buffer, written, &ahead);
     }
     if (job->stream) finish_streaming();

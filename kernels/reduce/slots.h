@@ -6,8 +6,9 @@
 /* No sum of numbers that are scaled by this overflows. */
 #define SUM_DAMPING 0x1p-64
 
-/* `count` matrices of a few rows, each of which becomes one contiguous row of results. No size is
- * 0. The kernels of f32 take halves too, whose rows are at least LEAST_HALF_STACK_WIDTH wide. */
+/* A stack is `count` matrices of `length` rows and `width` columns. Each is reduced to one row, and
+ * those lie end to end in `out`. No size is 0. The kernels of f32 take halves too, if `width` is at
+ * least LEAST_HALF_STACK_WIDTH. */
 enum { LEAST_HALF_STACK_WIDTH = 16 };
 typedef struct {
     void *out;
@@ -21,8 +22,8 @@ typedef struct {
 typedef bool stack_kernel(const reduce_stack *stack);
 
 typedef struct {
-    stack_kernel *whole; /* gives what a reducer finishes with */
-    stack_kernel *part;  /* NULL, or gives elements that stand for the rows in a longer reduction */
+    stack_kernel *whole; /* gives final results, as a reducer's `finish` does */
+    stack_kernel *part;  /* NULL, or gives partial results that a reducer can take as elements */
 } stack_reducer;
 
 typedef struct {

@@ -44,7 +44,7 @@ static group locate_group(const plan *p, int64_t index) {
 }
 
 static bool is_staged(const plan *p, size_t outputs) {
-    return p->staged || (p->condense && !p->by_rows && outputs < LEAST_HALF_STACK_WIDTH);
+    return p->staged || (p->prereduce && !p->by_rows && outputs < LEAST_HALF_STACK_WIDTH);
 }
 
 /* `length` elements along the inner reduced axis, for each output of a group. */
@@ -56,8 +56,8 @@ static void absorb_block(const plan *p, reduce_state state, int64_t offset, size
     if (!p->by_rows) source = transposed(source);
     reduce_block part = {source.data, p->by_rows ? outputs : length, p->by_rows ? length : outputs,
                          source.row_stride, index};
-    if (p->condense && !is_staged(p, outputs)) {
-        absorb_halves(p->job, p->condense, state, &part, p->by_rows);
+    if (p->prereduce && !is_staged(p, outputs)) {
+        reduce_half_block(p->job, p->prereduce, state, &part, p->by_rows);
         return;
     }
     if (is_staged(p, outputs)) {
@@ -275,7 +275,7 @@ static __attribute__((noinline)) tn_status plan_and_run(thread_state *thread, co
         if (options->is_finite) *options->is_finite = is_finite;
         return TN_OK;
     }
-    p.condense = p.input.convert ? stacked.part : NULL;
+    p.prereduce = p.input.convert ? stacked.part : NULL;
     choose_reduction_axes(&p);
     return is_scrambled(&p) ? reduce_in_input_order(thread, &p, function)
                             : run_plan(thread, &p, function);

@@ -17,10 +17,10 @@ typedef struct reduction {
 } reduction;
 
 typedef struct {
-    bool likes_thin_blocks;       /* short rows and narrow columns need not be transposed for it */
-    bool likes_short_rows;        /* rows of a few vectors need not be either */
+    bool likes_thin_blocks;       /* it takes short rows and narrow columns untransposed */
+    bool likes_short_rows;        /* likewise rows of a few vectors */
     const stack_reducer *stacked; /* NULL, or the same reduction for a few rows */
-    bool *is_finite;              /* NULL, or set where all results are known to be */
+    bool *is_finite;              /* NULL, or set to true if all results are known to be finite */
     const staging *input;         /* if not the usual one, to the computing dtype */
 } reduce_options;
 

@@ -7,7 +7,7 @@ enum {
     WIDEST_SPLIT_GROUP = 8192,
     SHORTEST_SPLIT = 64,
     LEAST_TASKS = 16,
-    LEAST_CONDENSED_ROW = 256
+    LEAST_PREREDUCED_ROW = 256
 };
 
 static void append_axis(axis_list *list, loop_axis axis) {
@@ -15,7 +15,7 @@ static void append_axis(axis_list *list, loop_axis axis) {
     if (axis.size != 1) list->outer[list->outer_count++] = axis;
 }
 
-/* Orders the axes by stride, and joins those that run into each other. */
+/* Orders the axes by stride, and merges neighbours that one stride describes. */
 static void join_axes(axis_list *list) {
     loop_axis *axes = list->outer;
     for (int i = 1; i < list->outer_count; i++) {
@@ -37,7 +37,7 @@ static void join_axes(axis_list *list) {
     list->outer_count = count;
 }
 
-/* Takes out the fastest axis that has `wanted` elements, or else the longest. */
+/* Makes `inner` the fastest axis that has `wanted` elements, or else the longest. */
 static void take_inner(axis_list *list, int64_t wanted) {
     loop_axis *axes = list->outer;
     const int count = list->outer_count;
@@ -50,7 +50,7 @@ static void take_inner(axis_list *list, int64_t wanted) {
 }
 
 /* Whether the two axes span one contiguous block, in which `fast` is the faster. */
-static bool is_flat(const loop_axis *fast, const loop_axis *slow) {
+static bool are_contiguous(const loop_axis *fast, const loop_axis *slow) {
     return fast->stride == 1 && fast->size > 1 && slow->stride == fast->size;
 }
 
@@ -89,14 +89,15 @@ void choose_reduction_axes(plan *p) {
     take_inner(&p->reduced, tuned_reduced_wide_columns);
     const bool tall = p->likes_thin_blocks && p->kept.outer_count &&
                       p->reduced.inner.size >= (int64_t)tuned_reduced_long_row &&
-                      is_flat(&p->kept.outer[0], &p->reduced.inner);
+                      are_contiguous(&p->kept.outer[0], &p->reduced.inner);
     take_inner(&p->kept, tall ? 1 : tuned_reduced_wide_columns);
 }
 
-/* Wider groups of columns make longer streams for a cheap reducer. Their states are too large for
- * the stack, so they must be split, and must finish straight into the result. */
+/* Whether groups may be wider than WIDEST_GROUP, which gives a cheap reducer longer streams. Their
+ * states are too large for the call stack, so they must be split, which keeps them in `partials`.
+ * They must also finish straight into the result. */
 static bool suits_wide_groups(const plan *p) {
-    return !p->by_rows && !p->staged && !p->condense && p->job->cost < (int64_t)tuned_costly_op &&
+    return !p->by_rows && !p->staged && !p->prereduce && p->job->cost < (int64_t)tuned_costly_op &&
            p->kept.inner.size > WIDEST_GROUP && p->kept.inner.out_stride == 1 &&
            !p->job->result.convert && p->reduced.inner.size >= 4 * (int64_t)SHORTEST_SPLIT &&
            p->kept.total * p->reduced.total > LEAST_TASKS * tuned_reduction_task_elements;
@@ -110,9 +111,9 @@ void choose_reduction_blocks(plan *p) {
     const bool good_rows =
         (reduced.stride == 1 && reduced.size >= p->least_row) ||
         (reduced.stride == 2 && reduced.size >= most(p->least_row, 8) && distance(&kept) > 2) ||
-        (p->likes_thin_blocks && is_flat(&reduced, &kept));
+        (p->likes_thin_blocks && are_contiguous(&reduced, &kept));
     const bool good_columns = (kept.stride == 1 && kept.size >= tuned_reduced_wide_columns) ||
-                              (p->likes_thin_blocks && is_flat(&kept, &reduced));
+                              (p->likes_thin_blocks && are_contiguous(&kept, &reduced));
     /* Otherwise a block runs along the denser axis, unless that is the short one. */
     const bool are_both_long = least(kept.size, reduced.size) >= (int64_t)tuned_reduced_long_row;
     const bool prefers_rows =
@@ -120,9 +121,9 @@ void choose_reduction_blocks(plan *p) {
     p->by_rows = good_rows || (!good_columns && prefers_rows);
     const loop_axis along = p->by_rows ? reduced : kept;
     if (along.stride != 1 ||
-        along.size < (p->by_rows ? LEAST_CONDENSED_ROW : LEAST_HALF_STACK_WIDTH))
-        p->condense = NULL;
-    p->staged = (p->input.convert && !p->condense) || along.stride != 1;
+        along.size < (p->by_rows ? LEAST_PREREDUCED_ROW : LEAST_HALF_STACK_WIDTH))
+        p->prereduce = NULL;
+    p->staged = (p->input.convert && !p->prereduce) || along.stride != 1;
 }
 
 void choose_reduction_cuts(plan *p) {
@@ -133,8 +134,9 @@ void choose_reduction_cuts(plan *p) {
     const int64_t task_elements =
         least(most(p->kept.total * length / LEAST_TASKS, tuned_reduction_least_task_elements),
               tuned_reduction_task_elements);
-    const int64_t room = p->staged ? STAGING_BYTES / (int64_t)p->input.staged_size
-                                   : least(task_elements, p->condense ? MOST_CONDENSED : INT64_MAX);
+    const int64_t room = p->staged
+                             ? STAGING_BYTES / (int64_t)p->input.staged_size
+                             : least(task_elements, p->prereduce ? MOST_PREREDUCED : INT64_MAX);
     if (p->by_rows)
         p->width = most(room / most(reduced.size, 1), along.stride == 1 ? 1 : 16);
     else

@@ -3,10 +3,10 @@
 #include "kernels/tuning.h"
 #include "runtime/base/pool.h"
 
-/* So many rows may be added one by one. */
+/* Up to LONGEST_STACKED rows may be added one by one, with no summation in blocks. */
 enum { LONGEST_STACKED = 24, STAGED_RESULTS = 2048 };
 
-/* The last piece of a row takes along what is narrower than this. */
+/* A remainder of up to so many columns joins the last piece of its row. */
 enum { CUT_STEP = 64 };
 
 bool suits_stack_kernel(const reduce_stack *stack) {
@@ -21,7 +21,7 @@ typedef struct {
     const reduction *job;
     stack_kernel *kernel;
     reduce_stack all;
-    int64_t matrices, columns, across, pieces, task_pieces;
+    int64_t matrices, columns, pieces_across, pieces, task_pieces;
     atomic_bool has_overflowed;
 } stack_job;
 
@@ -33,8 +33,9 @@ static void stack_task(void *context, int64_t task, int worker) {
     _Alignas(64) int64_t buffer[STAGED_RESULTS + CUT_STEP];
     for (int64_t i = task * s->task_pieces; i < least((task + 1) * s->task_pieces, s->pieces);
          i++) {
-        const int64_t first = i / s->across * s->matrices, part = i % s->across;
-        const int64_t left = part * columns, right = part + 1 < s->across ? left + columns : width;
+        const int64_t first = i / s->pieces_across * s->matrices, part = i % s->pieces_across;
+        const int64_t left = part * columns,
+                      right = part + 1 < s->pieces_across ? left + columns : width;
         reduce_stack piece = s->all;
         piece.data = (const char *)piece.data +
                      (first * piece.matrix_stride + left) * (int64_t)dtype_size(piece.stored);
@@ -59,27 +60,28 @@ bool run_stack(const reduction *job, stack_kernel *kernel, const reduce_stack *s
                    results, most(divide_up(width - CUT_STEP, results), 1),
                    0,       0,
                    false};
-    s.pieces = divide_up((int64_t)stack->count, s.matrices) * s.across;
+    s.pieces = divide_up((int64_t)stack->count, s.matrices) * s.pieces_across;
     s.task_pieces = pool_task_items(s.pieces, workers,
                                     most(tuned_reduction_task_elements / results / length, 1));
     pool_run(workers, divide_up(s.pieces, s.task_pieces), stack_task, &s);
     return !s.has_overflowed;
 }
 
-enum { BUFFERED = MOST_CONDENSED / CONDENSED_PARTS };
+enum { BUFFERED = MOST_PREREDUCED / PREREDUCED_PARTS };
 
-/* Returns how many columns it took. The parts of one row lie far apart, so that memory sees long
- * streams. Those of several rows would be short ones, and so are neighbours instead. */
-static size_t condense_rows(const reduction *job, stack_kernel *kernel, reduce_state state,
-                            const reduce_block *block, float *buffer) {
-    enum { RUN = 32, SPAN = CONDENSED_PARTS * RUN, LEAST_SPANS = 4 };
+/* Pre-reduces the leading columns of each row, and returns how many it took. A single row is cut
+ * into long parts, which memory sees as long streams. With several rows those streams would be
+ * short, so neighbouring runs of RUN elements are combined instead, if there are enough. */
+static size_t prereduce_rows(const reduction *job, stack_kernel *kernel, reduce_state state,
+                             const reduce_block *block, float *buffer) {
+    enum { RUN = 32, SPAN = PREREDUCED_PARTS * RUN, LEAST_SPANS = 4 };
     const tn_dtype dtype = job->x->dtype;
     const uint16_t *data = block->data;
-    const size_t spans = block->columns / SPAN, part = block->columns / CONDENSED_PARTS;
+    const size_t spans = block->columns / SPAN, part = block->columns / PREREDUCED_PARTS;
     if (block->rows > 1 && spans >= LEAST_SPANS) {
         for (ptrdiff_t i = 0; i < (ptrdiff_t)block->rows; i++)
             kernel(&(reduce_stack){buffer + (size_t)i * spans * RUN, data + i * block->row_stride,
-                                   dtype, spans, CONDENSED_PARTS, RUN, SPAN, RUN});
+                                   dtype, spans, PREREDUCED_PARTS, RUN, SPAN, RUN});
         job->reducer->rows(
             state, &(reduce_block){buffer, block->rows, spans * RUN, (ptrdiff_t)(spans * RUN), 0});
         return spans * SPAN;
@@ -87,19 +89,19 @@ static size_t condense_rows(const reduction *job, stack_kernel *kernel, reduce_s
     if (part < LEAST_HALF_STACK_WIDTH) return 0;
     for (size_t i = 0, pieces = (size_t)divide_up((int64_t)part, BUFFERED); i < pieces; i++) {
         const size_t left = part * i / pieces, width = part * (i + 1) / pieces - left;
-        kernel(&(reduce_stack){buffer, data + left, dtype, block->rows, CONDENSED_PARTS, width,
+        kernel(&(reduce_stack){buffer, data + left, dtype, block->rows, PREREDUCED_PARTS, width,
                                block->row_stride, (ptrdiff_t)part});
         job->reducer->rows(state, &(reduce_block){buffer, block->rows, width, (ptrdiff_t)width, 0});
     }
-    return part * CONDENSED_PARTS;
+    return part * PREREDUCED_PARTS;
 }
 
-static void absorb_half_rows(const reduction *job, stack_kernel *kernel, reduce_state state,
+static void reduce_half_rows(const reduction *job, stack_kernel *kernel, reduce_state state,
                              const reduce_block *block, float *buffer) {
     const tn_dtype dtype = job->x->dtype;
     const uint16_t *data = block->data;
     const staging how = staging_in(dtype);
-    for (size_t done = condense_rows(job, kernel, state, block, buffer), width = 0;
+    for (size_t done = prereduce_rows(job, kernel, state, block, buffer), width = 0;
          done < block->columns; done += width) {
         width = (size_t)least((int64_t)(block->columns - done), BUFFERED / (int64_t)block->rows);
         stage_in(&how, &(matrix){buffer, (ptrdiff_t)width, 1},
@@ -108,8 +110,8 @@ static void absorb_half_rows(const reduction *job, stack_kernel *kernel, reduce_
     }
 }
 
-/* Rows that lie end to end are one long one. */
-static void condense_columns(stack_kernel *kernel, reduce_stack stack) {
+/* If the matrices lie side by side with no gap, they are taken as one wide matrix. */
+static void prereduce_columns(stack_kernel *kernel, reduce_stack stack) {
     if (stack.matrix_stride == (ptrdiff_t)stack.width) {
         stack.width *= stack.count;
         stack.count = 1;
@@ -117,29 +119,30 @@ static void condense_columns(stack_kernel *kernel, reduce_stack stack) {
     kernel(&stack);
 }
 
-static void absorb_half_columns(const reduction *job, stack_kernel *kernel, reduce_state state,
+static void reduce_half_columns(const reduction *job, stack_kernel *kernel, reduce_state state,
                                 const reduce_block *block, float *buffer) {
-    const ptrdiff_t stride = block->row_stride, band = (ptrdiff_t)block->rows / CONDENSED_PARTS;
+    const ptrdiff_t stride = block->row_stride,
+                    part_rows = (ptrdiff_t)block->rows / PREREDUCED_PARTS;
     const uint16_t *data = block->data;
     const size_t width = block->columns;
-    reduce_stack stack = {buffer,          data,  job->x->dtype, 0,
-                          CONDENSED_PARTS, width, stride,        band * stride};
-    for (ptrdiff_t top = 0; top < band; top += (ptrdiff_t)stack.count) {
+    reduce_stack stack = {buffer,           data,  job->x->dtype, 0,
+                          PREREDUCED_PARTS, width, stride,        part_rows * stride};
+    for (ptrdiff_t top = 0; top < part_rows; top += (ptrdiff_t)stack.count) {
         stack.data = data + top * stride;
-        stack.count = (size_t)least(band - top, BUFFERED / (int64_t)width);
-        condense_columns(kernel, stack);
+        stack.count = (size_t)least(part_rows - top, BUFFERED / (int64_t)width);
+        prereduce_columns(kernel, stack);
         job->reducer->columns(state,
                               &(reduce_block){buffer, stack.count, width, (ptrdiff_t)width, 0});
     }
-    const size_t rest = block->rows % CONDENSED_PARTS;
+    const size_t rest = block->rows % PREREDUCED_PARTS;
     if (!rest) return;
-    kernel(&(reduce_stack){buffer, data + band * CONDENSED_PARTS * stride, stack.stored, 1, rest,
-                           width, 0, stride});
+    kernel(&(reduce_stack){buffer, data + part_rows * PREREDUCED_PARTS * stride, stack.stored, 1,
+                           rest, width, 0, stride});
     job->reducer->columns(state, &(reduce_block){buffer, 1, width, (ptrdiff_t)width, 0});
 }
 
-void absorb_halves(const reduction *job, stack_kernel *kernel, reduce_state state,
-                   const reduce_block *block, bool by_rows) {
+void reduce_half_block(const reduction *job, stack_kernel *kernel, reduce_state state,
+                       const reduce_block *block, bool by_rows) {
     _Alignas(64) float buffer[BUFFERED];
-    (by_rows ? absorb_half_rows : absorb_half_columns)(job, kernel, state, block, buffer);
+    (by_rows ? reduce_half_rows : reduce_half_columns)(job, kernel, state, block, buffer);
 }

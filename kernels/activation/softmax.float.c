@@ -1,6 +1,9 @@
-/* Softmax and its logarithm, from logits less their peak. A NaN reaches every result of its line
- * through the sum. Lines go in groups, stage by stage: the latencies of short rows then overlap,
- * and columns are read a few whole rows at a time. */
+/* Softmax and its logarithm, from logits less their peak (their maximum). A NaN reaches every
+ * result of its line through the sum.
+ *
+ * Along rows, the passes are those of row_batch.h. Along columns, a line is LANES columns side by
+ * side, and each pass takes a group of lines, so that a few whole rows are read at a time. Very
+ * short columns go through all passes at once. */
 #include "kernels/activation/slots.h"
 #include "kernels/exponential/partition.h"
 #include "kernels/loops/ahead.h"
@@ -55,7 +58,7 @@ static void find_peaks(group *g) {
 
 /* Applies the pass to `x` and y. Results go to `out`, and sums to `total`, which no term may read.
  */
-INLINE void sweep(group *g, const lane *x, row_pass p) {
+INLINE void pass_columns(group *g, const lane *x, row_pass p) {
     const lines all = g->all;
     const lane *y = g->y;
     lane *out = g->out;
@@ -84,7 +87,7 @@ INLINE void sweep(group *g, const lane *x, row_pass p) {
     }
 }
 
-/* A line's last total stays at hand as its `peak`, while the next is summed. */
+/* Moves each line's total into its `peak`, where the next pass can read it while it sums. */
 INLINE void keep_totals(group *g) { memcpy(g->peak, g->total, g->all.count * sizeof(vec)); }
 
 enum {
@@ -100,9 +103,9 @@ static const row_pass exponentiate = {
 
 static void softmax_of_columns(group *g) {
     find_peaks(g);
-    sweep(g, g->x, exponentiate);
+    pass_columns(g, g->x, exponentiate);
     for (size_t i = 0; i < g->all.count; i++) g->total[i] = 1 / g->total[i];
-    sweep(g, g->out, (row_pass){.result = times_total});
+    pass_columns(g, g->out, (row_pass){.result = times_total});
 }
 
 static void softmax_of_rows(const row_batch *b) {
@@ -133,12 +136,12 @@ INLINE vec log_of_total(vec peak, vec rest) { return log1p_in_range(rest) + peak
 static void log_softmax_of_columns(group *g) {
     vec below[GROUP_LINES];
     find_peaks(g);
-    sweep(g, g->x, (row_pass){.term = exp_below_peak, .fetches = FETCHES_BOTH_ENDS});
+    pass_columns(g, g->x, (row_pass){.term = exp_below_peak, .fetches = FETCHES_BOTH_ENDS});
     memcpy(below, g->total, g->all.count * sizeof(vec));
-    sweep(g, g->x, (row_pass){.term = tie});
+    pass_columns(g, g->x, (row_pass){.term = tie});
     for (size_t i = 0; i < g->all.count; i++)
         g->total[i] = log_of_total(g->peak[i], below[i] + (g->total[i] - 1));
-    sweep(g, g->x, (row_pass){.result = log_probability});
+    pass_columns(g, g->x, (row_pass){.result = log_probability});
 }
 
 static void log_softmax_of_rows(const row_batch *b) {
@@ -159,18 +162,19 @@ INLINE vec softmax_slope(line_values in, const void *s) {
     return (in.x - peak_of(s) - total_of(s)) * in.y;
 }
 
-/* y (x - sum(x y)). It is the same for x less any constant. With that of a dominant probability,
- * nothing cancels there. */
+/* With x the gradient and y the probabilities, the result is y (x - sum(x y)). That is unchanged if
+ * a constant is subtracted from x. The first pass finds the x of a probability above 1/2, if there
+ * is one, and subtracting it avoids cancellation at that element. */
 static const row_pass softmax_backward[] = {
     {.term = if_dominant, .reads_y = true},
     {.term = weighted, .reads_y = true, .fetches = FETCHES_INPUTS},
     {.result = softmax_slope, .reads_y = true, .fetches = FETCHES_OUTPUT}};
 
 static void softmax_backward_of_columns(group *g) {
-    sweep(g, g->x, softmax_backward[0]);
+    pass_columns(g, g->x, softmax_backward[0]);
     keep_totals(g);
-    sweep(g, g->x, softmax_backward[1]);
-    sweep(g, g->x, softmax_backward[2]);
+    pass_columns(g, g->x, softmax_backward[1]);
+    pass_columns(g, g->x, softmax_backward[2]);
 }
 
 static void softmax_backward_of_rows(const row_batch *b) {
@@ -201,10 +205,10 @@ static const row_pass log_softmax_slopes = {
     .result = log_softmax_slope, .reads_y = true, .fetches = FETCHES_INPUTS};
 
 static void log_softmax_backward_of_columns(group *g) {
-    sweep(g, g->x, (row_pass){.term = unless_dominant, .reads_y = true});
+    pass_columns(g, g->x, (row_pass){.term = unless_dominant, .reads_y = true});
     keep_totals(g);
-    sweep(g, g->x, (row_pass){.term = first_input, .fetches = FETCHES_OUTPUT});
-    sweep(g, g->x, log_softmax_slopes);
+    pass_columns(g, g->x, (row_pass){.term = first_input, .fetches = FETCHES_OUTPUT});
+    pass_columns(g, g->x, log_softmax_slopes);
 }
 
 static void log_softmax_backward_of_rows(const row_batch *b) {
@@ -218,8 +222,8 @@ static void log_softmax_backward_of_rows(const row_batch *b) {
     pass_rows(b, log_softmax_slopes, (row_values){.peaks = &others, .totals = &sums});
 }
 
-/* Columns of a few rows would spend their time between the stages. A softmax takes one such
- * line through all of them, in place. */
+/* Columns of a few rows would spend their time between the passes. So each such line is loaded
+ * once, and goes through all of them. */
 enum { SHORT_COLUMN = 7 };
 
 typedef struct {
@@ -321,8 +325,8 @@ INLINE row_batch part_of(const softmax_block *b, size_t at, size_t distance) {
     return part;
 }
 
-static __attribute__((noinline)) void each_batch(const softmax_block *b, lane y_padding,
-                                                 void (*kernel)(const row_batch *)) {
+static __attribute__((noinline)) void for_each_row_batch(const softmax_block *b, lane y_padding,
+                                                         void (*kernel)(const row_batch *)) {
     const size_t most = rows_in_batch(b->length);
     for (size_t row = 0; row < b->count; row += most) {
         row_batch batch = part_of(b, row * b->length, most * b->length);
@@ -333,11 +337,12 @@ static __attribute__((noinline)) void each_batch(const softmax_block *b, lane y_
         padded_rows room;
         const row_batch whole = padded(batch, &room, b->y ? 0 : -INFINITY, y_padding);
         kernel(&whole);
-        deliver_padded(&batch, &room);
+        store_padded_results(&batch, &room);
     }
 }
 
-static __attribute__((noinline)) void each_group(const softmax_block *b, void (*kernel)(group *)) {
+static __attribute__((noinline)) void for_each_column_group(const softmax_block *b,
+                                                            void (*kernel)(group *)) {
     group g;
     g.all.piece = rows_at_a_time(b->stride);
     g.all.shape = column_line(b->length, LANES, b->stride);
@@ -361,9 +366,9 @@ static __attribute__((noinline)) void each_group(const softmax_block *b, void (*
 #define RUNNER(name, is_backward, y_padding)                                                       \
     static void run_##name(const softmax_block *b) {                                               \
         if (b->stride == 1)                                                                        \
-            each_batch(b, y_padding, name##_of_rows);                                              \
+            for_each_row_batch(b, y_padding, name##_of_rows);                                      \
         else if (!take_short_columns(b, is_backward, short_##name))                                \
-            each_group(b, name##_of_columns);                                                      \
+            for_each_column_group(b, name##_of_columns);                                           \
     }
 
 RUNNER(softmax, false, 0)

@@ -1,6 +1,7 @@
-/* The sum of exp(x - peak) over a line, on which log_softmax and log_sum_exp rest. Where the peak
- * dominates, all that matters is in the `rest`: that sum less the peak's term of 1. So terms that
- * tie with the peak are left out, and counted apart. A NaN shows in the peak alone. */
+/* The sum of exp(x - peak) over a line, for log_softmax and log_sum_exp, where the peak is the
+ * line's maximum. Its logarithm is log1p(rest), where `rest` leaves out the peak's own term of 1,
+ * which would round a small rest away. So the terms that tie with the peak are counted, not summed.
+ * A NaN shows only in the peak. */
 #ifndef KERNELS_EXPONENTIAL_PARTITION_H
 #define KERNELS_EXPONENTIAL_PARTITION_H
 
@@ -14,8 +15,9 @@ INLINE vec ties_with_peak(line_values in, const void *s) {
     return (vec)((ivec)(in.x - peak_of(s)) == 0);
 }
 
-/* As signed integers, the floats from -0 down come first and in order. So their minimum makes a
- * tie vanish, and NaN, along with the gaps that are too wide. */
+/* Clamps a gap x - peak, given as its bits, to VANISHING_GAP. As signed integers, the floats from
+ * -0 down to -inf come first and in increasing order. So one integer minimum replaces the gaps that
+ * are too wide, and also the +0 of a tie, and NaN: all their terms become 0. */
 INLINE vec bounded_gap(ivec gap) {
     const ivec bound = (ivec)splat(VANISHING_GAP);
     if (LANE_BITS == 64) return choose(gap < bound, (vec)gap, (vec)bound);

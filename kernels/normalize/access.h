@@ -32,12 +32,13 @@ INLINE void store_result(const normalize_block *b, size_t place, vec y, size_t c
     }
 }
 
-/* The same for a step, which is several vectors or up to one. */
+/* The same for a step: `count` is STEP, or at most LANES. */
 enum { STEP_VECTORS = 4, STEP = STEP_VECTORS * LANES };
 
 INLINE size_t vectors_in(size_t count) { return count == STEP ? STEP_VECTORS : 1; }
 
-/* Halves have no masked load, so a row's last vector runs on into the next if it can. */
+/* Halves have no masked load, so a row's partial vector reads on into the next row, if the block
+ * has enough elements left. */
 INLINE void load_step(vec *x, const normalize_block *b, size_t place, size_t count,
                       tn_dtype stored) {
     const bool is_whole =

@@ -1,4 +1,5 @@
-/* The loops of layer and RMS normalization, which measure rows, write them, or both at once. */
+/* The loops of layer and RMS normalization. They measure rows (sum their moments), write their
+ * results, or do both at once. */
 #ifndef KERNELS_NORMALIZE_ROW_PASSES_H
 #define KERNELS_NORMALIZE_ROW_PASSES_H
 
@@ -7,21 +8,22 @@
 
 enum { FETCHED_BYTES = 1024 };
 
-/* The normalized value is n = (x unit - mean) inverse + residue. A group has one row in each lane,
- * and a row its own values in all. */
+/* The normalized value is n = (x unit - mean) inverse + residue, where `inverse` is the reciprocal
+ * of the standard deviation. For a group of rows, lane i belongs to row i. For one row (of_row),
+ * all lanes are equal. */
 typedef struct {
     vec unit; /* 1, or a power of two that brings the squares into range */
     vec mean, inverse;
-    vec residue;     /* makes up for the rounding of the mean */
-    vec drift, tilt; /* backward: the means of h and h n, with h = gradient gain */
+    vec residue;         /* makes up for the rounding of the mean */
+    vec mean_h, mean_hn; /* backward: the means of h and h n, with h = gradient gain */
 } statistics;
 
-INLINE vec spread(const vec *v, size_t i) { return splat(((const lane *)v)[i]); }
+INLINE vec broadcast_lane(const vec *v, size_t i) { return splat(((const lane *)v)[i]); }
 
 INLINE statistics of_row(const statistics *group, size_t i) {
-    return (statistics){spread(&group->unit, i),    spread(&group->mean, i),
-                        spread(&group->inverse, i), spread(&group->residue, i),
-                        spread(&group->drift, i),   spread(&group->tilt, i)};
+    return (statistics){broadcast_lane(&group->unit, i),    broadcast_lane(&group->mean, i),
+                        broadcast_lane(&group->inverse, i), broadcast_lane(&group->residue, i),
+                        broadcast_lane(&group->mean_h, i),  broadcast_lane(&group->mean_hn, i)};
 }
 
 INLINE vec deviation(vec x, const statistics *s) { return vfma(x, s->unit, -s->mean); }
@@ -30,7 +32,8 @@ INLINE vec normalized(vec x, const statistics *s) {
     return vfma(deviation(x, s), s->inverse, s->residue);
 }
 
-/* The sums over a row, of its deviations d from a pivot. The last two are for going backward. */
+/* The sums over a row: of d, d^2, h and h d, where d is the deviation from a pivot, an estimate of
+ * the mean. The last two are for going backward. */
 enum { OF_D, OF_SQUARES, OF_H, OF_H_D, MOMENTS };
 
 /* The lanes' shares of each sum, for a group's rows. */
@@ -38,8 +41,9 @@ typedef struct {
     vec of[MOMENTS][LANES];
 } moment_parts;
 
-/* Rows `first` to `end` of a group that is measured, of one that is written, or of both. Each group
- * starts at some element, and has NULL statistics if it is left out. */
+/* A pass over rows [first, end) of a group that is measured, of one that is written, or of both.
+ * The `_at` fields are the groups' offsets in elements. A group with NULL statistics is left
+ * out. */
 typedef struct {
     size_t first, end;
     size_t measured_at, written_at;
@@ -94,9 +98,10 @@ INLINE void write_result(const normalize_block *b, size_t at, size_t left, size_
     store_step(b, at + left, y, count, stored);
 }
 
-/* The gradient of x is (h - mean(h) - n mean(h n)) / deviation. */
-INLINE void pull_back(const normalize_block *b, size_t at, size_t left, size_t count,
-                      const statistics *s) {
+/* The gradient of x is (h - mean(h) - n mean(h n)) / standard deviation. Those of the gain and the
+ * bias are added to `sums`. */
+INLINE void write_gradient(const normalize_block *b, size_t at, size_t left, size_t count,
+                           const statistics *s) {
     const size_t lanes = smaller(count, LANES);
     lane *of_gain = (lane *)b->sums + left, *of_bias = of_gain + sums_stride(b->width);
     vec y[STEP_VECTORS];
@@ -107,14 +112,15 @@ INLINE void pull_back(const normalize_block *b, size_t at, size_t left, size_t c
         const vec n = normalized(load_first((const lane *)b->x + place, lanes, 0), s);
         store(of_gain + k * LANES, vfma(n, g, load(of_gain + k * LANES)));
         if (b->centred) store(of_bias + k * LANES, g + load(of_bias + k * LANES));
-        y[k] = vfma(n, -s->tilt, vfma(g, gain, -s->drift)) * (s->inverse * s->unit);
+        y[k] = vfma(n, -s->mean_hn, vfma(g, gain, -s->mean_h)) * (s->inverse * s->unit);
     }
     store_step(b, at + left, y, count, LANE_DTYPE);
 }
 
-/* Going backward, the block may be a staged copy, so the hint says what comes next. */
-INLINE void fetch_step(const normalize_block *b, const void *near, uintptr_t hinted, size_t place,
-                       size_t count, variant v) {
+/* Going forward, this prefetches FETCHED_BYTES ahead in `near`. Going backward, the block may be a
+ * staged copy, so it follows the `hinted` address instead. */
+INLINE void prefetch_step(const normalize_block *b, const void *near, uintptr_t hinted,
+                          size_t place, size_t count, variant v) {
     const size_t size = stored_size(v.stored);
     UNROLLED for (size_t i = 0; i < vectors_in(count) * LANES; i += LINE_BYTES / size)
         prefetch_address(v.is_backward ? hinted + (place + i) * b->next.size
@@ -131,20 +137,20 @@ typedef struct {
 
 INLINE void take_step(row_pair *r, const normalize_block *b, size_t left, size_t count, variant v) {
     if (r->measures) {
-        fetch_step(b, b->x, b->next.input, r->measured_at + left, count, v);
+        prefetch_step(b, b->x, b->next.input, r->measured_at + left, count, v);
         if (v.is_backward)
-            fetch_step(b, NULL, b->next.second_input, r->measured_at + left, count, v);
+            prefetch_step(b, NULL, b->next.second_input, r->measured_at + left, count, v);
         add_moments(r->sums, b, r->measured_at, left, count, &r->measured, v);
     }
     if (!r->writes) return;
-    if (!b->bypasses) fetch_step(b, b->out, b->next.output, r->written_at + left, count, v);
+    if (!b->bypasses) prefetch_step(b, b->out, b->next.output, r->written_at + left, count, v);
     if (v.is_backward)
-        pull_back(b, r->written_at, left, count, &r->written);
+        write_gradient(b, r->written_at, left, count, &r->written);
     else
         write_result(b, r->written_at, left, count, &r->written, v.stored);
 }
 
-/* Columns `left` to `end` of some rows. */
+/* Columns [first, end) of the pass's rows. */
 INLINE void pass_piece(const normalize_block *block, const row_pass *pass, size_t first, size_t end,
                        variant v) {
     const normalize_block b = *block;
@@ -188,7 +194,7 @@ static void pass_columns(const normalize_block *b, const row_pass *p, size_t fir
         (b->stored == TN_F16 ? f16_piece : bf16_piece)(b, p, first, end);
 }
 
-/* A long row is summed in pieces, so that it does not drift. */
+/* A long row is summed in pieces, to bound the rounding error. */
 static void pass_rows(const normalize_block *b, row_pass p) {
     enum { PIECE = LINE_BLOCK * STEP };
     if (b->width <= PIECE || !p.measured) {

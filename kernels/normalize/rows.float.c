@@ -28,7 +28,7 @@ INLINE vec find_pivots(const normalize_block *b, size_t at, size_t rows, tn_dtyp
 
 static void start_group(statistics *s, const normalize_block *b, size_t at, size_t rows, vec unit) {
     s->unit = unit;
-    s->inverse = s->residue = s->drift = s->tilt = splat(0);
+    s->inverse = s->residue = s->mean_h = s->mean_hn = splat(0);
     s->mean = !b->centred ? splat(0)
               : LANE_BITS == 64 || b->stored == LANE_DTYPE
                   ? find_pivots(b, at, rows, LANE_DTYPE) * unit
@@ -45,9 +45,10 @@ INLINE void average(vec *means, moment_parts *parts, const normalize_block *b, s
     }
 }
 
-/* Sets the means, leaves what they lack in `residue` and the mean of h (x - mean) in `tilt`, and
- * returns the variances. Little cancels if the pivot is within a deviation of the mean. Where it is
- * not, the mean becomes the pivot. No element is nearer to that than its rounding is. */
+/* Sets `mean`, its rounding error in `residue`, `mean_h`, and the mean of h (x - mean) in
+ * `mean_hn`. Returns the variances. Little cancels if the pivot is within a standard deviation of
+ * the mean. Otherwise the rows are measured once more, about the rounded mean: no element is nearer
+ * to the true mean than that. */
 static __attribute__((noinline)) vec centre(const normalize_block *b, size_t at, size_t rows,
                                             moment_parts *parts, statistics *s) {
     vec means[MOMENTS], shift, variance;
@@ -64,11 +65,13 @@ static __attribute__((noinline)) vec centre(const normalize_block *b, size_t at,
     const vec pivot = s->mean;
     s->mean += shift;
     s->residue = (pivot - s->mean) + shift;
-    s->drift = means[OF_H];
-    s->tilt = means[OF_H_D] - shift * s->drift;
+    s->mean_h = means[OF_H];
+    s->mean_hn = means[OF_H_D] - shift * s->mean_h;
     return variance;
 }
 
+/* Measures the group again, with a `unit` for each row whose variance overflowed or underflowed.
+ * Returns the scaled variances plus epsilon. */
 static __attribute__((noinline, cold)) vec rescale(const normalize_block *b, size_t at, size_t rows,
                                                    statistics *s, vec variance, mask in_range) {
     const lane far = BY_PRECISION(0x1p90F, 0x1p700);
@@ -87,62 +90,63 @@ static __attribute__((noinline, cold)) vec rescale(const normalize_block *b, siz
 }
 
 /* From a group's sums about its pivots to its statistics. */
-static void conclude(const normalize_block *b, size_t at, size_t rows, moment_parts *parts,
-                     statistics *s) {
+static void finish_statistics(const normalize_block *b, size_t at, size_t rows, moment_parts *parts,
+                              statistics *s) {
     vec variance = centre(b, at, rows, parts, s) + (lane)b->epsilon;
     const mask in_range = (mask)(variance >= LANE_SMALLEST_NORMAL) & is_finite(variance);
     if (RARELY(any(~in_range & first_lanes(rows))))
         variance = rescale(b, at, rows, s, variance, in_range);
     s->inverse = 1 / vsqrt(variance);
     s->residue *= -s->inverse;
-    s->tilt *= s->inverse;
+    s->mean_hn *= s->inverse;
 }
 
-/* pull_back for a row whose means left the range, in a type that holds them. */
+/* write_gradient for a row that fails means_are_safe, in a wider type. */
 static __attribute__((noinline, cold)) void
-pull_back_carefully(const normalize_block *b, size_t at, const statistics *group, size_t index) {
+write_gradient_wide(const normalize_block *b, size_t at, const statistics *group, size_t index) {
     const statistics own = of_row(group, index), *s = &own;
     typedef __typeof__(BY_PRECISION(0.0, 0.0L)) wide;
     const lane *x = (const lane *)b->x + at, *g = (const lane *)b->gradient + at, *gain = b->gain;
     lane *sums = b->sums;
-    wide drift = 0, tilt = 0;
+    wide mean_h = 0, mean_hn = 0;
     for (size_t i = 0; i < b->width; i++) {
         const wide h = (wide)g[i] * gain[i] / (wide)b->width;
-        drift += b->centred ? h : 0;
-        tilt += h * normalized(splat(x[i]), s)[0];
+        mean_h += b->centred ? h : 0;
+        mean_hn += h * normalized(splat(x[i]), s)[0];
     }
     for (size_t i = 0; i < b->width; i++) {
         const lane n = normalized(splat(x[i]), s)[0];
         sums[i] += n * g[i];
         sums[sums_stride(b->width) + i] += g[i];
         ((lane *)b->out)[at + i] =
-            (lane)(((wide)g[i] * gain[i] - drift - n * tilt) * s->inverse[0] * s->unit[0]);
+            (lane)(((wide)g[i] * gain[i] - mean_h - n * mean_hn) * s->inverse[0] * s->unit[0]);
     }
 }
 
-/* Beside tiny deviations, h d may have underflowed where h n would not. */
-INLINE mask fits_lanes(const statistics *s, size_t width) {
-    return is_finite((vabs(s->tilt) + vabs(s->drift)) * (lane)width * 2) &
+/* Whether `mean_h` and `mean_hn` can be trusted. Their sums may have overflowed, and with tiny
+ * deviations h d may have underflowed where h n would not. */
+INLINE mask means_are_safe(const statistics *s, size_t width) {
+    return is_finite((vabs(s->mean_hn) + vabs(s->mean_h)) * (lane)width * 2) &
            (mask)(s->inverse < BY_PRECISION(0x1p21F, 0x1p200));
 }
 
-/* Each turn writes the `rows` of one group, and measures the `coming` ones of the next. */
+/* Each turn writes the `rows` of one group, and measures the `next_rows` of the next. */
 static void rows_forward(const normalize_block *b) {
     const size_t most = smaller(LANES, group_rows(b->width * sizeof(lane), false));
     statistics groups[2];
     moment_parts parts;
     for (size_t first = 0, rows = 0, turn = 0; first < b->rows; turn ^= 1) {
-        const size_t coming = smaller(most, b->rows - first - rows), at = first * b->width;
+        const size_t next_rows = smaller(most, b->rows - first - rows), at = first * b->width;
         const size_t ahead = at + rows * b->width;
-        statistics *next = &groups[turn], *known = rows ? &groups[!turn] : NULL;
-        if (coming) {
-            start_group(next, b, ahead, coming, splat(1));
-            pass_rows(b, (row_pass){0, coming, ahead, at, next, known, &parts});
-            conclude(b, ahead, coming, &parts, next);
+        statistics *next = &groups[turn], *current = rows ? &groups[!turn] : NULL;
+        if (next_rows) {
+            start_group(next, b, ahead, next_rows, splat(1));
+            pass_rows(b, (row_pass){0, next_rows, ahead, at, next, current, &parts});
+            finish_statistics(b, ahead, next_rows, &parts, next);
         }
-        if (coming < rows) pass_rows(b, (row_pass){coming, rows, 0, at, NULL, known, NULL});
+        if (next_rows < rows) pass_rows(b, (row_pass){next_rows, rows, 0, at, NULL, current, NULL});
         first += rows;
-        rows = coming;
+        rows = next_rows;
     }
 }
 
@@ -154,14 +158,14 @@ static void rows_backward(const normalize_block *b) {
         const size_t rows = smaller(most, b->rows - first), at = first * b->width;
         start_group(&group, b, at, rows, splat(1));
         measure_rows(&parts, b, at, rows, &group);
-        conclude(b, at, rows, &parts, &group);
-        const mask fits = fits_lanes(&group, b->width);
+        finish_statistics(b, at, rows, &parts, &group);
+        const mask fits = means_are_safe(&group, b->width);
         const size_t step = RARELY(any(~fits & first_lanes(rows))) ? 1 : rows;
         for (size_t i = 0; i < rows; i += step) {
             if (fits[i])
                 pass_rows(b, (row_pass){i, i + step, 0, at, NULL, &group, NULL});
             else
-                pull_back_carefully(b, at + i * b->width, &group, i);
+                write_gradient_wide(b, at + i * b->width, &group, i);
         }
     }
 }

@@ -7,8 +7,8 @@
 /* A row of sums or of constants is padded to whole vectors. */
 static inline size_t sums_stride(size_t width) { return (width + 15) / 16 * 16; }
 
-/* Kernels along rows take at most so many at a time, a power of two. Going backward, they stay in
- * L1 between two passes. */
+/* The most rows that kernels along rows take at a time, a power of two. Going backward, they must
+ * stay in L1 between two passes. */
 static inline size_t group_rows(size_t row_bytes, bool is_backward) {
     size_t rows = 16;
     while (rows > 1 && rows / 2 * row_bytes >= (is_backward ? 8U : 32U) << 10) rows /= 2;
@@ -45,7 +45,7 @@ typedef struct {
     /* Along rows */
     const void *gain, *bias;
     bool centred;  /* false: no mean is taken off, and there is no bias */
-    bool bypasses; /* the cache; each row of the result is then whole lines */
+    bool bypasses; /* stores are non-temporal; each row of the result is then whole lines */
     double epsilon;
 
     /* Along columns */

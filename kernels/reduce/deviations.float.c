@@ -79,6 +79,7 @@ INLINE void include(moments *all, block_sums b) {
 INLINE vec deviation(vec x, vec center) { return x - center; }
 INLINE vec squared_deviation(vec x, vec center) { return (x - center) * (x - center); }
 
+/* A row's center is passed as its `peak`. */
 INLINE vec row_deviation(line_values in, const void *s) {
     return deviation(in.x, ((const statistics *)s)->peak);
 }

@@ -1,10 +1,10 @@
 /* Attention for a few queries, as in decoding from a cache. It is bound by memory, so keys and
- * values are read once, where they lie, and halves are widened in registers. Vectors run along
- * their rows. A row that does not end on a whole vector takes its last LANES elements instead.
+ * values are read once and in place, and halves are widened in registers. Vectors run along their
+ * rows. A row that does not end on a whole vector takes its last LANES elements instead.
  *
- * Where every row sees every key, the order of the keys is free. They are then dealt from STREAMS
- * distant parts in turn, which memory serves faster than one. For the same reason, tasks whose rows
- * lie side by side take turns every few keys. */
+ * Where every query sees every key, the order of the keys does not matter. They are then read as
+ * STREAMS interleaved streams, which memory serves faster than one. Likewise, tasks whose keys lie
+ * side by side in memory are joined, and take turns every TURN_KEYS keys. */
 #include "kernels/attention/rows.h"
 #include "kernels/loops/fold.h"
 #include "kernels/reduce/extreme.h"
@@ -31,7 +31,9 @@ typedef struct {
     index_range *pieces; /* of each block: the keys that any row sees, from a multiple of LANES */
     stream key_rows, value_rows;
     lane peak[FEW_QUERIES], total[FEW_QUERIES];
-    bool is_doubtful[FEW_QUERIES], sees_all, has_company;
+    /* A row is doubtful if it sees a score that is not finite. With `sees_all`, no key is hidden.
+     */
+    bool is_doubtful[FEW_QUERIES], sees_all, is_joined;
 } few_rows;
 
 static size_t lay_out(few_rows *f, void *scratch, const attention_group *g, size_t rows,
@@ -61,8 +63,8 @@ static stream open_stream(const few_rows *f, matrix m, size_t columns) {
     stream s = {.step =
                     m.row_stride * (ptrdiff_t)(stored_size(dtype) * (f->sees_all ? 1 : STREAMS)),
                 .columns = columns,
-                .prefetches = m.row_stride != (ptrdiff_t)columns &&
-                              (f->group->is_distant || !f->has_company)};
+                .prefetches =
+                    m.row_stride != (ptrdiff_t)columns && (f->group->exceeds_l2 || !f->is_joined)};
     for (size_t i = 0; i < smaller(STREAMS, count); i++) {
         const size_t first = f->sees_all ? i * (count / STREAMS) + smaller(i, count % STREAMS) : i;
         s.starts[i] = rows_from(m, dtype, f->keys.first + first).data;
@@ -74,14 +76,14 @@ INLINE const char *key_at(const stream *s, size_t key) {
     return s->starts[key % STREAMS] + (ptrdiff_t)(key / STREAMS) * s->step;
 }
 
-/* The same, for a key that is so many after a multiple of a constant `count`. */
+/* key_at(s, key + later), where `key` is a multiple of `count`, a constant. */
 INLINE const char *key_after(const stream *s, size_t key, size_t count, size_t later) {
     if (count % STREAMS != 0 || LANES % STREAMS != 0) return key_at(s, key + later);
     return s->starts[later % STREAMS] + (ptrdiff_t)(key / STREAMS + later / STREAMS) * s->step;
 }
 
-/* The processor does not foresee rows that lie far apart, unless neighbours fill the gaps and they
- * come from a cache. */
+/* The hardware prefetcher does not follow strided rows. They need no help only if joined tasks read
+ * the rows in between, and all of them are cached. */
 INLINE void prefetch_keys(const few_rows *f, const stream *s, tn_dtype dtype, size_t key,
                           size_t count) {
     const size_t ahead = tuned_attention_keys_ahead / STREAMS * STREAMS;
@@ -254,6 +256,7 @@ static index_range stage_terms(const few_rows *f, size_t block) {
 
 typedef void piece_fn(const few_rows *f, size_t block, index_range piece);
 
+/* Runs `function` on a block of keys for `count` joined tasks, TURN_KEYS keys of each in turn. */
 static void take_turns(piece_fn *function, const few_rows *all, size_t count, size_t block) {
     const size_t turn = count > 1 ? TURN_KEYS : KEY_BLOCK;
     for (size_t first = 0; first < KEY_BLOCK; first += turn) {
@@ -343,13 +346,13 @@ static void stage_query(const few_rows *f, size_t row) {
     for (size_t i = 0; i <= last; i += LANES) store(query + i, load(query + i) * (lane)g->scale);
 }
 
-static void start_rows(few_rows *f, const attention_task *t, bool has_company) {
+static void start_rows(few_rows *f, const attention_task *t, bool is_joined) {
     const attention_group *g = t->group;
     const index_range top = keys_seen(g, t->rows.first, t->keys);
     const index_range bottom = keys_seen(g, t->rows.end - 1, t->keys);
     *f =
         (few_rows){.rows = t->rows,
-                   .has_company = has_company,
+                   .is_joined = is_joined,
                    .keys = {top.first, bottom.end},
                    .sees_all = !g->mask.data && top.first == bottom.first && top.end == bottom.end};
     lay_out(f, t->scratch, g, length_of(f->rows), length_of(f->keys));
@@ -361,7 +364,7 @@ static void start_rows(few_rows *f, const attention_task *t, bool has_company) {
     }
 }
 
-static void deliver_rows(const few_rows *f, const attention_task *t) {
+static void finish_rows(const few_rows *f, const attention_task *t) {
     const size_t width = f->group->width;
     for (size_t row = 0; row < f->count; row++) {
         lane *sums = f->sums + row * f->pitch, *last = sums + whole_vectors(width) - LANES;
@@ -384,7 +387,7 @@ static void few_queries(const attention_task *tasks) {
     }
     for (size_t i = 0; i < count; i++) find_weights(&all[i]);
     if (RARELY(!mix_values(all, count, false))) mix_values(all, count, true);
-    for (size_t i = 0; i < count; i++) deliver_rows(&all[i], &tasks[i]);
+    for (size_t i = 0; i < count; i++) finish_rows(&all[i], &tasks[i]);
 }
 
 PROVIDE_KERNELS(dtype) {

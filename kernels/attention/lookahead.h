@@ -1,5 +1,5 @@
-/* A task with few keys would spend much of its time waiting for its operands. So the tiles of its
- * products share out the prefetching of those that come next. */
+/* A task with few keys would spend much of its time waiting for its operands. So the rows that are
+ * needed next are prefetched, a few with each microkernel tile of its products. */
 #ifndef KERNELS_ATTENTION_LOOKAHEAD_H
 #define KERNELS_ATTENTION_LOOKAHEAD_H
 
@@ -11,7 +11,7 @@ typedef struct {
     upcoming_rows now;
     const upcoming_rows *later;
     size_t later_count;
-    size_t pace; /* rows after each tile, or 0 */
+    size_t pace; /* rows to prefetch with each tile, or 0 */
 } lookahead;
 
 /* For a task of about so many tiles. */

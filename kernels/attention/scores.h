@@ -126,7 +126,8 @@ INLINE void start_scores(score_block *b, index_range rows, index_range keys) {
     }
 }
 
-/* Of one product over all the scores, and one that mixes by them, if no key is hidden. */
+/* About how many microkernel tiles the product for the scores and the product with the values have
+ * together, if no key is hidden. */
 INLINE size_t count_tiles(const score_block *b) {
     return b->strips * (length_of(b->keys) + b->blocks * b->group->depth) / TILE_ROWS;
 }
@@ -250,7 +251,8 @@ INLINE bool is_hidden_key(const lane *terms, size_t vectors) {
     return !any(seen);
 }
 
-/* What to add to the scores of a piece, after the first keys that the strip sees as they are. */
+/* What masking adds to the scores of a piece. The first `plain` keys need nothing, and `terms` is
+ * for the rest. */
 typedef struct {
     size_t plain;
     const lane *terms;

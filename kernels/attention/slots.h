@@ -28,14 +28,14 @@ typedef struct {
     head_stack queries, mask; /* the mask's data may be NULL */
     head_stack gradient;      /* of the result; backward only */
     head_stack out;           /* the result, or the queries' gradient; its rows are contiguous */
-    bool is_distant;          /* all groups together are far more than L2 holds */
+    bool exceeds_l2;          /* all groups together are far more than L2 holds */
 } attention_group;
 
 typedef struct {
     size_t first, end;
 } index_range;
 
-/* Rows of so many bytes, which will be needed soon. They need not exist. */
+/* Rows to prefetch, of so many `bytes` each. The addresses need not be valid. */
 typedef struct {
     uintptr_t at, stride;
     size_t rows, bytes;

@@ -30,14 +30,14 @@ static __attribute__((noinline)) void find_pixels(const depthwise_row *r, int64_
     }
 }
 
-/* A tile takes a little of many pixels, which the hardware's prefetching does not follow. So each
- * fetches its share of what the next row of windows adds, in the image and in y. */
+/* A tile reads a little of many pixels, which the hardware prefetcher does not follow. So each tile
+ * prefetches its share of what the next row of windows adds, in the image and in y. */
 typedef struct {
     ptrdiff_t in_image, pitch, in_y;
     bool is_wanted;
 } lookahead;
 
-INLINE lookahead aim_below(const depthwise_row *r, int64_t window) {
+INLINE lookahead plan_prefetch(const depthwise_row *r, int64_t window) {
     const int64_t pitch = r->across.size * r->channels;
     const int64_t last =
         r->row * r->down.stride + (r->down.taps - 1) * r->down.dilation - r->down.padding;
@@ -45,8 +45,8 @@ INLINE lookahead aim_below(const depthwise_row *r, int64_t window) {
                        r->y_pitch + window * r->y_stride, r->end - r->first == r->channels};
 }
 
-INLINE void look_below(const depthwise_row *r, lookahead ahead, int64_t channel, int windows,
-                       int stride) {
+INLINE void prefetch_next_row(const depthwise_row *r, lookahead ahead, int64_t channel, int windows,
+                              int stride) {
     const size_t lanes = (size_t)windows * LANES;
     if (!ahead.is_wanted) return;
     UNROLLED for (int i = 0; i < stride; i++)
@@ -72,13 +72,13 @@ INLINE void correlate_tile(const depthwise_row *r, pixel_table pixels, int64_t w
     lane *y[TILE];
     UNROLLED for (int j = 0; j < TILE; j++) y[j] =
         r->y + (window + j < r->right ? window + j : window) * r->y_stride;
-    const lookahead ahead = aim_below(r, window);
+    const lookahead ahead = plan_prefetch(r, window);
     for (int64_t channel = r->first; channel < r->end; channel = next_vector(channel, r->end)) {
         vec sums[TILE], weights[MOST_TAPS];
         const vec bias = load((r->bias ? r->bias : r->zeros) + channel);
         UNROLLED for (int j = 0; j < TILE; j++) sums[j] = bias;
         const lane *filter = r->weights + channel;
-        look_below(r, ahead, channel, TILE, stride);
+        prefetch_next_row(r, ahead, channel, TILE, stride);
         int64_t tap_row = 0;
         do {
             UNROLLED for (int i = 0; i < taps; i++, filter += r->channels) weights[i] =
@@ -136,10 +136,10 @@ INLINE int64_t add_whole_tiles(const depthwise_row *given, int64_t window, int w
     for (; window + windows <= r->right; window += windows) {
         pixel_table pixels;
         find_pixels(given, window, (windows - 1) * stride + taps, pixels);
-        const lookahead ahead = aim_below(r, window);
+        const lookahead ahead = plan_prefetch(r, window);
         for (int64_t channel = r->first, done = channel; channel < r->end;
              channel = next_vector(channel, r->end)) {
-            if (windows > 1) look_below(r, ahead, channel, windows, stride);
+            if (windows > 1) prefetch_next_row(r, ahead, channel, windows, stride);
             add_tile_gradient(r, pixels, window, channel, ~first_lanes((size_t)(done - channel)),
                               windows, taps, stride);
             done = channel + LANES;

@@ -11,12 +11,16 @@ enum {
     FIXED_TAPS = 9, /* the most that get unrolled loops */
 };
 
-/* Each vector that is gathered prefetches two lines, `gap` apart, and takes a step. */
+/* With each vector that is gathered, `at` is prefetched, and perhaps `at + gap`. Then `at` advances
+ * by `step` bytes. */
 typedef struct {
     uintptr_t at, gap, step;
 } lookahead;
 
-/* Offsets and steps count elements. */
+/* Targets are the pixels that are written, and sources those that are read. `own` is the offset of
+ * the first target, and `corner` that of the top left of its `rows` by `columns` sources. The run
+ * has `count` targets in each of `lines` rows of each of `images`. Offsets and steps count
+ * elements. */
 typedef struct {
     tn_dtype dtype; /* of the sources and the values */
     const void *sources, *values;
@@ -162,25 +166,26 @@ INLINE void gather_any(operation op, const target_run *given) {
     } while (next_target(&r, r.own_step, r.corner_step, &c));
 }
 
-/* A few taps in row-major order. Ranking may repeat the last, up to a count that has a loop. */
+/* A few taps in row-major order. A maximum may repeat the last, to reach a count that has_loop. */
 typedef struct {
     ptrdiff_t offsets[FIXED_TAPS];
     vec numbers[FIXED_TAPS];
 } tap_list;
 
-/* Adds to `doubts` the lanes that are left to gather_any: NaN among ranked taps, or an overflow. */
+/* Adds to `needs_redo` the lanes that are left to gather_any: NaN among ranked taps, or an
+ * overflow. */
 INLINE vec combine_taps(operation op, const vec *x, const vec *numbers, int taps, lane divisor,
-                        mask *doubts) {
+                        mask *needs_redo) {
     vec result = op == LARGEST || op == WINNER ? x[0] : x[0] + 0;
     UNROLLED for (int t = 1; t < taps; t++) result =
         op == LARGEST || op == WINNER ? greater(x[t], result) : result + x[t];
     if (op == SUM || op == CREDIT) return result;
     if (op == MEAN) {
-        *doubts |= ~is_finite(result);
+        *needs_redo |= ~is_finite(result);
         return result / divisor;
     }
-    *doubts |= lanes_with_nan(x, (size_t)taps / 2 * 2);
-    if (taps % 2) *doubts |= is_nan(x[taps - 1]);
+    *needs_redo |= lanes_with_nan(x, (size_t)taps / 2 * 2);
+    if (taps % 2) *needs_redo |= is_nan(x[taps - 1]);
     if (op == LARGEST) return result;
     vec winner = numbers[taps - 1];
     UNROLLED for (int t = taps - 2; t >= 0; t--) winner =
@@ -200,7 +205,7 @@ INLINE vec fetch_fixed(tn_dtype dtype, const void *from, size_t lanes, bool is_p
     return is_partial ? (vec)load_partial(from, lanes, sizeof(lane)) : load_stored(dtype, from);
 }
 
-/* Returns whether all is done. */
+/* The loop for a constant number of `taps`. Returns false if gather_any must redo the run. */
 INLINE bool gather_fixed(operation op, const target_run *r, const tap_list *list, tn_dtype dtype,
                          int taps, bool is_partial) {
     const size_t lanes = is_partial ? (size_t)r->channels : LANES;
@@ -210,7 +215,7 @@ INLINE bool gather_fixed(operation op, const target_run *r, const tap_list *list
     const lane divisor = r->divisor;
     ptrdiff_t offsets[FIXED_TAPS];
     UNROLLED for (int t = 0; t < taps; t++) offsets[t] = t ? list->offsets[t] * size : 0;
-    mask doubts = {0};
+    mask needs_redo = {0};
     const ptrdiff_t own_step = r->own_step, corner_step = r->corner_step;
     const char *sources = r->sources, *values = r->values;
     lane *out = op == WINNER ? r->winners : r->out, *copies = r->out;
@@ -229,7 +234,7 @@ INLINE bool gather_fixed(operation op, const target_run *r, const tap_list *list
                 x[t] = zero_unless((mask)((ivec)winner == (ivec)list->numbers[t]), x[t]);
             }
             if (!is_partial) look_ahead(&ahead, op != SUM && op != CREDIT && taps > 1);
-            store_first(out + own, combine_taps(op, x, list->numbers, taps, divisor, &doubts),
+            store_first(out + own, combine_taps(op, x, list->numbers, taps, divisor, &needs_redo),
                         lanes);
             if (op == WINNER)
                 store_first(copies + own,
@@ -238,7 +243,7 @@ INLINE bool gather_fixed(operation op, const target_run *r, const tap_list *list
         }
     } while (next_target(r, own_step, corner_step, &c));
     r->ahead->at = ahead.at;
-    return !any(doubts);
+    return !any(needs_redo);
 }
 
 INLINE bool has_loop(operation op, ptrdiff_t taps) {

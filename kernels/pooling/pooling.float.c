@@ -69,7 +69,7 @@ static void start_pass(row_pass *p, const pooling_band *band, bool backward) {
                      .below = within(height, p->down.source_step) * p->pitch};
 }
 
-/* Targets that follow each other, as their sources do, go as one with all their channels. */
+/* Adjacent targets whose sources are adjacent too are taken as one target with more channels. */
 static void gather_row(row_pass *p, reach rows, int64_t own_row, run_fn *visit) {
     const ptrdiff_t channels = p->run.channels;
     const int64_t top = rows.first < p->ring_rows ? rows.first : rows.first % p->ring_rows;
@@ -105,17 +105,19 @@ static void gather_rows(row_pass *p, int64_t first, int64_t end, run_fn *visit) 
     }
 }
 
-/* While a pass fills some rows of targets, it prefetches so many bytes from `at` on. */
-static void aim(row_pass *p, int64_t rows, uintptr_t at, int64_t bytes, int64_t gap) {
+/* Spreads the prefetching of `bytes` bytes, from `at` on, over the next so many `rows` of targets.
+ * A `gap` other than 0 is the distance to a second stream. */
+static void plan_prefetch(row_pass *p, int64_t rows, uintptr_t at, int64_t bytes, int64_t gap) {
     const int64_t vectors =
         p->run.images * rows * p->columns.across.targets * steps_to_pass(p->run.channels, LANES);
     const int64_t step = fewest(steps_to_pass(bytes, vectors), 2 * LINE_BYTES);
     p->ahead = (lookahead){at, (uintptr_t)(gap ? gap : step / 2), (uintptr_t)step};
 }
 
-/* The hardware's prefetching does not follow several taps. Long rows of pixels are prefetched a
- * little ahead of those, side by side. Of short ones, as many as follow are, in order. */
-static void aim_at_pixels(row_pass *p, int64_t first, int64_t end) {
+/* The hardware prefetcher does not follow several taps. Where a row of windows reads two new long
+ * rows of pixels, both are prefetched a little ahead of the loads. Otherwise the pixels for the
+ * next rows of windows are prefetched, in order. */
+static void plan_pixel_prefetch(row_pass *p, int64_t first, int64_t end) {
     const window_axis *axis = p->down.axis;
     const int64_t pitch = p->pitch * (int64_t)stored_size(p->run.dtype);
     const int64_t moved = fewest((end - first) * axis->stride, axis->size);
@@ -124,25 +126,25 @@ static void aim_at_pixels(row_pass *p, int64_t first, int64_t end) {
     const int64_t rows = (p->run.images - 1) * axis->size + fewest(reached, axis->size);
     const uintptr_t next = (uintptr_t)p->run.sources + (uintptr_t)(rows * pitch);
     if (end - first == 1 && p->run.images == 1 && moved == 2 && pitch >= tuned_pooling_long_bytes)
-        aim(p, 1, next - (uintptr_t)(moved * pitch) + (uintptr_t)tuned_pooling_near_bytes, pitch,
-            (moved - 1) * pitch);
+        plan_prefetch(p, 1, next - (uintptr_t)(moved * pitch) + (uintptr_t)tuned_pooling_near_bytes,
+                      pitch, (moved - 1) * pitch);
     else
-        aim(p, end - first, next, p->run.images * moved * pitch, 0);
+        plan_prefetch(p, end - first, next, p->run.images * moved * pitch, 0);
 }
 
-/* Fills rows [first, end) of the result. Halves go by way of the room. */
-static void deliver_rows(row_pass *p, const pooling_band *band, int64_t first, int64_t end,
-                         run_fn *visit) {
+/* Fills rows [first, end) of the result. Halves are computed in `room`, and then narrowed. */
+static void fill_rows(row_pass *p, const pooling_band *band, int64_t first, int64_t end,
+                      run_fn *visit) {
     const int64_t count = band->images * (end - first) * p->target_pitch;
     void *out = (void *)element(band->dtype, band->out, first * p->target_pitch);
     const int64_t bytes = count * (int64_t)stored_size(band->dtype);
     const bool is_unstrided = band->down.stride == 1 && band->across.stride == 1;
     const uintptr_t later = (uintptr_t)out + (uintptr_t)bytes;
     if (p->down.backward) {
-        aim(p, end - first, later, bytes, 0);
+        plan_prefetch(p, end - first, later, bytes, 0);
     } else {
-        aim_at_pixels(p, first, end);
-        if (is_unstrided) p->ahead.gap = later - p->ahead.at; /* one address is enough for those */
+        plan_pixel_prefetch(p, first, end);
+        if (is_unstrided) p->ahead.gap = later - p->ahead.at; /* the second stream is the output */
     }
     p->run.out = band->narrow ? band->room : out;
     gather_rows(p, first, end, visit);
@@ -156,7 +158,7 @@ static void pool_forward(const pooling_band *band, run_fn *visit) {
     p.run.sources = band->ranked;
     p.run.values = band->in;
     for (int64_t row = band->first; row < band->end; row += band->lines)
-        deliver_rows(&p, band, row, fewest(row + band->lines, band->end), visit);
+        fill_rows(&p, band, row, fewest(row + band->lines, band->end), visit);
 }
 
 static void pool_backward(const pooling_band *band, run_fn *of_windows, run_fn *of_pixels) {
@@ -179,14 +181,15 @@ static void pool_backward(const pooling_band *band, run_fn *of_windows, run_fn *
             windows.run.out = gradients + next % pixels.ring_rows * pixels.pitch;
             windows.run.winners = winners + next % pixels.ring_rows * pixels.pitch;
             if (of_windows == find_winners)
-                aim_at_pixels(&windows, next, next + together);
+                plan_pixel_prefetch(&windows, next, next + together);
             else
-                aim(&windows, together,
+                plan_prefetch(
+                    &windows, together,
                     (uintptr_t)windows.run.values + (uintptr_t)tuned_pooling_near_bytes,
                     band->images * together * pixels.pitch * (int64_t)stored_size(band->dtype), 0);
             gather_rows(&windows, next, next + together, of_windows);
         }
-        deliver_rows(&pixels, band, row, row + band->lines, of_pixels);
+        fill_rows(&pixels, band, row, row + band->lines, of_pixels);
     }
 }
 

@@ -23,13 +23,13 @@ typedef struct {
     int64_t groups, rows, keys; /* rows and keys: of a group */
     int64_t block_rows, blocks;
     double work;
-    bool looks_ahead;
+    bool prefetches;
     size_t lane_bytes;
     char *scratch;
     size_t scratch_bytes; /* of each worker */
 
     int64_t split_keys, splits; /* forward */
-    int64_t together, sets;     /* groups in a task, and such tasks for each block and split */
+    int64_t task_groups, sets;  /* groups in a task, and such tasks for each block and split */
     char *partials;
 
     int64_t shares, first_task, wave; /* backward: the tasks that are running or being merged */
@@ -107,9 +107,9 @@ static attention_job job_for(const op_call *call, const attention_problem *p,
     const double bytes = (double)(job.rows + job.keys) *
                          (double)(job.sizes.depth + job.sizes.width) *
                          (double)dtype_size(call->dtype);
-    job.sizes.is_distant = (double)job.groups * bytes > 4 * (double)tuned_l2_bytes;
-    job.looks_ahead = heads == 1 && bytes <= (double)tuned_attention_lookahead_bytes &&
-                      (double)job.groups * bytes > 2 * (double)tuned_l2_bytes;
+    job.sizes.exceeds_l2 = (double)job.groups * bytes > 4 * (double)tuned_l2_bytes;
+    job.prefetches = heads == 1 && bytes <= (double)tuned_attention_lookahead_bytes &&
+                     (double)job.groups * bytes > 2 * (double)tuned_l2_bytes;
     return job;
 }
 
@@ -146,49 +146,51 @@ typedef struct {
     size_t count;
 } upcoming_list;
 
-/* Some rows of a group's part of `x`, which starts at `data`; or of the next head's. */
-static void expect_rows(upcoming_list *list, const tn_tensor *x, const void *data, index_range rows,
-                        bool of_next) {
+/* Adds some rows of `x` to the list, if they are contiguous: those of the head at `data`, or of the
+ * next head. */
+static void list_rows(upcoming_list *list, const tn_tensor *x, const void *data, index_range rows,
+                      bool of_next_head) {
     if (stride_from_end(x, 1) != 1) return;
     const uintptr_t size = dtype_size(x->dtype), stride = (uintptr_t)stride_from_end(x, 2) * size;
-    const uintptr_t next = of_next ? (uintptr_t)stride_from_end(x, 3) * size : 0;
+    const uintptr_t next = of_next_head ? (uintptr_t)stride_from_end(x, 3) * size : 0;
     list->at[list->count++] =
         (upcoming_rows){(uintptr_t)data + next + rows.first * stride, stride, rows.end - rows.first,
                         (size_t)dim_from_end(x, 1) * size};
 }
 
-/* A group's blocks go from its last to its first. */
-static upcoming_list expect_forward(const attention_job *job, const attention_task *t) {
+/* A forward task prefetches its own output, and what the next task reads. A group's blocks run from
+ * its last to its first. */
+static upcoming_list upcoming_forward(const attention_job *job, const attention_task *t) {
     const attention_problem *p = job->problem;
     const attention_group *g = t->group;
     const int64_t block = (int64_t)t->rows.first / job->block_rows;
     const index_range next =
         range_of((block ? block : job->blocks) - 1, job->block_rows, job->rows);
     upcoming_list list = {.count = 0};
-    if (block == job->blocks - 1) expect_rows(&list, p->values, g->values.data, t->keys, false);
-    expect_rows(&list, job->outputs[0], g->out.data, t->rows, false);
-    expect_rows(&list, p->queries, g->queries.data, next, !block);
-    if (!block) expect_rows(&list, p->keys, g->keys.data, t->keys, true);
+    if (block == job->blocks - 1) list_rows(&list, p->values, g->values.data, t->keys, false);
+    list_rows(&list, job->outputs[0], g->out.data, t->rows, false);
+    list_rows(&list, p->queries, g->queries.data, next, !block);
+    if (!block) list_rows(&list, p->keys, g->keys.data, t->keys, true);
     return list;
 }
 
-/* Here they go from the first to the last. */
-static upcoming_list expect_backward(const attention_job *job, const attention_task *t,
-                                     int64_t group) {
+/* The same going backward, where blocks run from the first to the last. */
+static upcoming_list upcoming_backward(const attention_job *job, const attention_task *t,
+                                       int64_t group) {
     const attention_problem *p = job->problem;
     const attention_group *g = t->group;
     const bool is_last = t->rows.end == (size_t)job->rows;
     const index_range next =
         range_of(is_last ? 0 : (int64_t)t->rows.end / job->block_rows, job->block_rows, job->rows);
     upcoming_list list = {.count = 0};
-    expect_rows(&list, job->outputs[0], g->out.data, t->rows, false);
-    expect_rows(&list, p->queries, g->queries.data, next, is_last);
-    expect_rows(&list, p->gradient, g->gradient.data, next, is_last);
+    list_rows(&list, job->outputs[0], g->out.data, t->rows, false);
+    list_rows(&list, p->queries, g->queries.data, next, is_last);
+    list_rows(&list, p->gradient, g->gradient.data, next, is_last);
     if (!is_last) return list;
     for (int i = 1; i <= 2; i++)
-        expect_rows(&list, job->outputs[i], head_of(job->outputs[i], group).data, t->keys, false);
-    expect_rows(&list, p->keys, g->keys.data, t->keys, true);
-    expect_rows(&list, p->values, g->values.data, t->keys, true);
+        list_rows(&list, job->outputs[i], head_of(job->outputs[i], group).data, t->keys, false);
+    list_rows(&list, p->keys, g->keys.data, t->keys, true);
+    list_rows(&list, p->values, g->values.data, t->keys, true);
     return list;
 }
 
@@ -216,18 +218,18 @@ static void forward_task(void *context, int64_t task, int worker) {
     const attention_job *job = context;
     const int64_t index = task % (job->sets * job->blocks),
                   split = task / (job->sets * job->blocks);
-    const int64_t first = index / job->blocks * job->together;
-    const int64_t count = least(job->together, job->groups - first);
+    const int64_t first = index / job->blocks * job->task_groups;
+    const int64_t count = least(job->task_groups, job->groups - first);
     attention_group groups[MOST_TASKS_TOGETHER];
     attention_task tasks[MOST_TASKS_TOGETHER];
     for (int64_t i = 0; i < count; i++) {
         groups[i] = group_at(job, first + i);
         tasks[i] = forward_task_at(job, &groups[i], (first + i) * job->blocks + index % job->blocks,
-                                   split, worker * job->together + i);
+                                   split, worker * job->task_groups + i);
     }
     upcoming_list list;
-    if (job->looks_ahead && job->kernel == &job->kernels->forward) {
-        list = expect_forward(job, tasks);
+    if (job->prefetches && job->kernel == &job->kernels->forward) {
+        list = upcoming_forward(job, tasks);
         tasks[0].upcoming = list.at, tasks[0].upcoming_count = list.count;
     }
     tasks[0].followers = (size_t)count - 1;
@@ -273,7 +275,8 @@ static void cut_rows_for(attention_job *job, int workers) {
     }
 }
 
-/* Heads whose keys lie side by side are read together, as far as that leaves the workers busy. */
+/* Heads whose keys are interleaved in memory share a task, as long as that leaves all workers
+ * busy. */
 static void join_groups(attention_job *job, int workers) {
     const tn_tensor *keys = job->problem->keys;
     const bool are_close = job->kernel == &job->kernels->few_queries && job->blocks == 1 &&
@@ -282,9 +285,9 @@ static void join_groups(attention_job *job, int workers) {
     const int64_t longest = are_close ? least(heads, MOST_TASKS_TOGETHER) : 1;
     const int64_t fewest = divide_up(job->groups, longest);
     const int64_t step = job->splits % workers ? workers : 1;
-    job->together = divide_up(
+    job->task_groups = divide_up(
         job->groups, fewest * job->splits < 4 * (int64_t)workers ? round_up(fewest, step) : fewest);
-    job->sets = divide_up(job->groups, job->together);
+    job->sets = divide_up(job->groups, job->task_groups);
 }
 
 tn_status attend(const op_call *call, const attention_problem *p, tn_tensor *result) {
@@ -297,7 +300,8 @@ tn_status attend(const op_call *call, const attention_problem *p, tn_tensor *res
     join_groups(&job, pool_workers(job.work));
     const int64_t blocks = job.groups * job.blocks, tasks = job.sets * job.blocks * job.splits;
     const int workers = (int)least(tasks, pool_workers(job.work));
-    if (open_scratch(&job, workers * (int)job.together, job.split_keys)) return call->thread->error;
+    if (open_scratch(&job, workers * (int)job.task_groups, job.split_keys))
+        return call->thread->error;
     const int64_t partial_rows = job.groups * job.rows * job.splits;
     if (job.splits > 1)
         job.partials = memory_allocate_array(call->thread, (size_t)partial_rows,
@@ -351,8 +355,8 @@ static void backward_task(void *context, int64_t task, int worker) {
         if (block >= job->blocks) break;
         t.rows = range_of(block, job->block_rows, job->rows);
         upcoming_list list;
-        if (job->looks_ahead && job->shares == 1) {
-            list = expect_backward(job, &t, group);
+        if (job->prefetches && job->shares == 1) {
+            list = upcoming_backward(job, &t, group);
             t.upcoming = list.at, t.upcoming_count = list.count;
         }
         job->kernel->run(&t);

@@ -95,8 +95,8 @@ static void pooling_task(void *context, int64_t task, int worker) {
     }
 }
 
-/* Small images go whole, and several together, if there are enough for the workers. Returns the
- * count of tasks. */
+/* Cuts the result into bands of rows, and returns the count of tasks. Small images are taken whole,
+ * several at a time, if there is one for each worker. */
 static int64_t cut_bands(pooling_job *job, int workers, bool backward) {
     pooling_band *g = &job->geometry;
     const int64_t *dims = job->result->shape.dims;

@@ -8,8 +8,9 @@
 
 enum { FEWEST_SLICE_ROWS = 12 };
 
-/* What a forward task pays to start: fetching a channel's weights takes as long as so many windows,
- * and copying a window's pixels as long as so many channels. */
+/* The overheads of a forward task. Fetching a channel's weights costs as much as
+ * WINDOWS_FOR_WEIGHTS more windows, and copying a window's pixels as CHANNELS_FOR_WINDOW more
+ * channels. */
 enum { WINDOWS_FOR_WEIGHTS = 8, CHANNELS_FOR_WINDOW = 8 };
 
 typedef struct {
@@ -81,11 +82,12 @@ static void multiply_groups(const void *context, const block_task *task) {
     finish_pixels(c, (interval){first, first + block.windows}, channels, task->worker);
 }
 
-/* On fewer channels than this, an epilogue costs as much for each window as so many products. */
+/* On fewer than EPILOGUE_CHANNELS channels, an epilogue costs about SHORT_EPILOGUE multiply-adds
+ * for each window. */
 enum { EPILOGUE_CHANNELS = 64, SHORT_EPILOGUE = 1500 };
 
-/* Sets the slices that the plan's workers would finish first, and returns the windows of a block.
- */
+/* Chooses the slices of the channels and the blocks of windows with the least estimated time. Sets
+ * the plan's `slices`, and returns the windows of a block. */
 static int64_t cut_for_workers(block_plan *p, int64_t most_windows, int64_t most_slices) {
     const correlation *c = p->c;
     const int64_t windows = window_count(c), fewest_blocks = divide_up(windows, most_windows);
@@ -96,7 +98,7 @@ static int64_t cut_for_workers(block_plan *p, int64_t most_windows, int64_t most
         const int64_t channels =
             most(channel_share(c->outputs, slices, 0).end,
                  c->outputs - channel_share(c->outputs, slices, slices - 1).first);
-        const int64_t finishing =
+        const int64_t epilogue_channels =
             c->epilogue && channels < EPILOGUE_CHANNELS ? SHORT_EPILOGUE / weight_rows(c) : 0;
         const int64_t fewest_rounds = divide_up(fewest_blocks * slices, p->workers);
         for (int64_t rounds = fewest_rounds; rounds <= fewest_rounds + (p->workers > 2); rounds++) {
@@ -105,7 +107,7 @@ static int64_t cut_for_workers(block_plan *p, int64_t most_windows, int64_t most
             const patch_layout layout = lay_out_patches(c, wanted);
             const double time = (double)divide_up(layout.blocks * slices, p->workers) *
                                 (double)(layout.windows + WINDOWS_FOR_WEIGHTS) *
-                                (double)(channels + CHANNELS_FOR_WINDOW + finishing);
+                                (double)(channels + CHANNELS_FOR_WINDOW + epilogue_channels);
             if (time >= best) continue;
             best = time;
             chosen = wanted;

@@ -1,10 +1,11 @@
-/* Winograd's algorithm, going forward. A task spreads the pixels of a block of tiles. Then for each
- * step of the output channels it multiplies, collects the results, and audits them.
+/* Winograd's algorithm, going forward. A task transforms the pixels of a block of tiles. Then, for
+ * each step of about CHANNEL_STEP output channels, it multiplies, transforms back, and checks the
+ * accuracy. Results that fail the check are doubtful, and are redone as direct sums.
  *
- * If the blocks would be small, each worker would read all the filters for little work. So the
- * workers share the planes instead: one job spreads, one multiplies plane by plane, and one
- * collects. The steps are the same either way, since a doubtful result has its whole step redone.
- */
+ * With small blocks, each worker would read all the filters for little work. The workers then share
+ * the planes instead: one job transforms, one multiplies plane by plane, and one transforms back.
+ * Both ways cut the channels into the same steps, because a doubtful pixel is redone for its whole
+ * step, and that must not depend on the thread count. */
 #include <string.h>
 
 #include "kernels/tuning.h"
@@ -14,7 +15,7 @@
 
 enum {
     MOST_TILES = 96,
-    MENDED_WINDOWS = 2 * TILE_STEP, /* at a time */
+    REDONE_WINDOWS = 2 * TILE_STEP, /* at a time */
     RESULT_STRIDE = CHANNEL_STEP + WEIGHT_PANEL,
 };
 
@@ -36,7 +37,7 @@ bool suits_winograd(const correlation *c, bool for_weights) {
 
 /* Transformed filters are their planes, and then the peak of each output channel. */
 static int64_t filter_plane_stride(int64_t inputs, int64_t outputs) {
-    return uncrowded(inputs * round_up(outputs, WEIGHT_PANEL));
+    return conflict_free_stride(inputs * round_up(outputs, WEIGHT_PANEL));
 }
 
 int64_t transformed_size(int64_t inputs, int64_t outputs) {
@@ -78,15 +79,15 @@ typedef struct {
     _Alignas(MEMORY_ALIGNMENT) char rest[];
 } winograd_scratch;
 
-static int64_t mending_bytes(const correlation *c) {
-    return round_up(9 * c->inputs * (int64_t)(sizeof(ptrdiff_t) + MENDED_WINDOWS * sizeof(float)),
+static int64_t redo_bytes(const correlation *c) {
+    return round_up(9 * c->inputs * (int64_t)(sizeof(ptrdiff_t) + REDONE_WINDOWS * sizeof(float)),
                     MEMORY_ALIGNMENT);
 }
 
 /* Gives the listed pixels their direct sums, from copies of their windows. */
 static void sum_directly(const correlation *c, const winograd_block *y, const int32_t *list,
                          int64_t count, winograd_scratch *scratch) {
-    ptrdiff_t a_rows[MENDED_WINDOWS], c_rows[MENDED_WINDOWS];
+    ptrdiff_t a_rows[REDONE_WINDOWS], c_rows[REDONE_WINDOWS];
     ptrdiff_t *a_columns = (ptrdiff_t *)scratch->rest;
     float *windows = (float *)(a_columns + 9 * c->inputs);
     for (ptrdiff_t i = 0; i < 9 * c->inputs; i++) a_columns[i] = i;
@@ -124,14 +125,14 @@ static void finish_step(const winograd_job *job, const winograd_block *y, interv
     kernels->winograd.collect_results(y, c->bias);
     int32_t list[4 * MOST_TILES];
     const int64_t count = kernels->audit.list_doubtful(y, &filters, list);
-    for (int64_t first = 0; first < count; first += MENDED_WINDOWS)
-        sum_directly(c, y, list + first, least(MENDED_WINDOWS, count - first),
+    for (int64_t first = 0; first < count; first += REDONE_WINDOWS)
+        sum_directly(c, y, list + first, least(REDONE_WINDOWS, count - first),
                      (winograd_scratch *)task->scratch);
     if (c->epilogue)
         finish_tiles(c, tiles, (interval){y->first, y->first + y->channels}, task->worker);
 }
 
-/* Fewer than a panel at the end go with the step before. */
+/* A remainder of fewer than WEIGHT_PANEL channels joins the last step. */
 static int64_t count_steps(const correlation *c) {
     return divide_up(c->outputs - WEIGHT_PANEL + 1, CHANNEL_STEP);
 }
@@ -154,7 +155,7 @@ static void correlate_tiles(const void *context, const block_task *task) {
     winograd_block x = job->x, y = job->y;
     x.tiles = y.tiles = scratch->tiles;
     x.count = y.count = tiles.end - tiles.first;
-    y.planes = (float *)(scratch->rest + mending_bytes(c));
+    y.planes = (float *)(scratch->rest + redo_bytes(c));
     x.planes = y.planes + WINOGRAD_PLANES * y.plane_stride;
     list_tiles(c, tiles, job->zeros, false, x.tiles);
     kernels->winograd.spread_pixels(&x);
@@ -175,14 +176,14 @@ static tn_status correlate_blocks(thread_state *thread, winograd_job *job, block
     const int64_t fewest = divide_up(units, most(most_tiles / job->block_unit, 1));
     plan.blocks = job->blocks = least(round_up(fewest, plan.workers), units);
     const int64_t tiles = divide_up(units, job->blocks) * job->block_unit;
-    job->x = lay_out_planes(tiles, c->inputs, uncrowded(c->inputs));
+    job->x = lay_out_planes(tiles, c->inputs, conflict_free_stride(c->inputs));
     job->y = lay_out_planes(tiles, 0, least(RESULT_STRIDE, round_up(c->outputs, WEIGHT_PANEL)));
     plan.work = correlate_tiles;
     plan.scratch_bytes += planes_bytes(&job->x) + planes_bytes(&job->y);
     return run_blocks(thread, &plan, function);
 }
 
-/* Rows are cut where no tile of the product hangs over. */
+/* Multiplies a part of one shared plane. Rows are cut at whole microkernel tiles. */
 static void multiply_shared(void *context, int64_t task, int worker) {
     (void)worker;
     const winograd_job *job = context;
@@ -231,7 +232,7 @@ static tn_status correlate_transformed(thread_state *thread, winograd_job *job,
                              .context = job,
                              .workers = correlation_workers(c),
                              .slices = 1,
-                             .scratch_bytes = sizeof(winograd_scratch) + (size_t)mending_bytes(c)};
+                             .scratch_bytes = sizeof(winograd_scratch) + (size_t)redo_bytes(c)};
     const int64_t filters = c->inputs * c->outputs;
     /* The larger the filters, the further out in the caches they lie. */
     const bool are_small = filters <= (int64_t)tuned_winograd_small_filters;

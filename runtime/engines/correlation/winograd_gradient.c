@@ -1,7 +1,7 @@
-/* The gradient of the filters by Winograd's algorithm. In each plane it is the product of the
- * pixels' transpose and the results' gradient, added up over all tiles. A slice is some of its rows
- * and columns. Each slice spreads its own channels, unless there are so many that the workers share
- * the planes. */
+/* The gradient of the filters by Winograd's algorithm. In each plane it is X^T G, the product of
+ * the transformed pixels and the transformed gradient of the results, whose depth is the tiles. A
+ * slice of the work is a block of that matrix: some input and some output channels. Each slice
+ * transforms its own channels, unless slices are so many that the workers share the planes. */
 #include <string.h>
 
 #include "kernels/tuning.h"
@@ -27,20 +27,25 @@ typedef struct {
 } gradient_scratch;
 
 static int64_t planes_size(int64_t channels) {
-    return WINOGRAD_PLANES * uncrowded(BLOCK_TILES * round_up(channels, WEIGHT_PANEL));
+    return WINOGRAD_PLANES * conflict_free_stride(BLOCK_TILES * round_up(channels, WEIGHT_PANEL));
 }
 
 static winograd_block block_of(winograd_tile *tiles, int64_t count, interval channels,
                                float *planes) {
     const int64_t width = round_up(channels.end - channels.first, WEIGHT_PANEL);
-    return (winograd_block){tiles,  count, channels.first,          channels.end - channels.first,
-                            planes, width, uncrowded(count * width)};
+    return (winograd_block){tiles,
+                            count,
+                            channels.first,
+                            channels.end - channels.first,
+                            planes,
+                            width,
+                            conflict_free_stride(count * width)};
 }
 
 static void add_plane(const correlation *c, const winograd_block *x, const winograd_block *y,
                       int64_t plane, const block_task *task) {
     const int64_t used = c->inputs * c->outputs;
-    const int64_t corner = plane * uncrowded(used) + x->first * c->outputs + y->first;
+    const int64_t corner = plane * conflict_free_stride(used) + x->first * c->outputs + y->first;
     const matrix_product product = {.m = (size_t)x->channels,
                                     .n = (size_t)y->channels,
                                     .k = (size_t)x->count,
@@ -54,7 +59,7 @@ static void add_plane(const correlation *c, const winograd_block *x, const winog
     if (task->accumulate || x->first || y->first) return;
     /* The merge also adds what lies between planes. */
     memset(shifted(c, task->sums, corner + used), 0,
-           (size_t)(uncrowded(used) - used) * sizeof(float));
+           (size_t)(conflict_free_stride(used) - used) * sizeof(float));
 }
 
 static interval inputs_of(const gradient_job *job, int64_t slice) {
@@ -82,7 +87,7 @@ static void add_tiles(const void *context, const block_task *task) {
     for (int64_t plane = 0; plane < WINOGRAD_PLANES; plane++) add_plane(c, &x, &y, plane, task);
 }
 
-/* Here a slice is also of one plane. */
+/* With shared planes, a slice lies in a single plane. */
 static void add_shared_tiles(const void *context, const block_task *task) {
     const gradient_job *job = context;
     const interval tiles = share_of(tile_count(job->c), job->blocks, task->block);
@@ -114,7 +119,7 @@ static tn_status add_all_tiles(thread_state *thread, gradient_job *job, float *s
                        .blocks = divide_up(tile_count(c), BLOCK_TILES),
                        .scratch_bytes = sizeof(gradient_scratch),
                        .sums = sums,
-                       .sum_count = WINOGRAD_PLANES * uncrowded(c->inputs * c->outputs)};
+                       .sum_count = WINOGRAD_PLANES * conflict_free_stride(c->inputs * c->outputs)};
     job->blocks = plan.blocks = round_up(plan.blocks, count_runs(&plan));
     const int64_t wanted = slices_wanted(&plan);
     if (wanted < tuned_winograd_shared_slices || plan.blocks > plan.workers) {
@@ -135,7 +140,8 @@ static tn_status add_all_tiles(thread_state *thread, gradient_job *job, float *s
 
 tn_status find_gradient_by_winograd(thread_state *thread, const correlation *c, bool *is_done,
                                     const char *function) {
-    const int64_t stride = uncrowded(c->inputs * c->outputs), longest = most(c->inputs, c->outputs);
+    const int64_t stride = conflict_free_stride(c->inputs * c->outputs),
+                  longest = most(c->inputs, c->outputs);
     float *planes = memory_allocate(
         thread, (size_t)(WINOGRAD_PLANES * stride + longest) * sizeof(float), function);
     if (!planes) return thread->error;

@@ -83,8 +83,8 @@ void clear_spare_rows(const winograd_block *x) {
 
 void *share_planes(thread_state *thread, const correlation *c, winograd_block *x, winograd_block *y,
                    const char *function) {
-    *x = lay_out_planes(tile_count(c), c->inputs, uncrowded(c->inputs));
-    *y = lay_out_planes(tile_count(c), c->outputs, uncrowded(c->outputs));
+    *x = lay_out_planes(tile_count(c), c->inputs, conflict_free_stride(c->inputs));
+    *y = lay_out_planes(tile_count(c), c->outputs, conflict_free_stride(c->outputs));
     const size_t planes = planes_bytes(x) + planes_bytes(y);
     char *memory =
         memory_allocate(thread, planes + (size_t)x->count * sizeof(winograd_tile), function);
@@ -102,7 +102,7 @@ typedef struct {
     int64_t shares;
 } spreading_job;
 
-/* The task after the shares has the spare rows. */
+/* One further task clears the spare rows. */
 static void spreading_task(void *context, int64_t task, int worker) {
     (void)worker;
     const spreading_job *job = context;
@@ -126,7 +126,7 @@ void spread_shared(const correlation *c, const winograd_block *x, const winograd
     pool_run((int)least(workers, job.shares + !y), job.shares + !y, spreading_task, &job);
 }
 
-/* Runs of pixels that follow each other go as one. */
+/* Consecutive pixels go to the epilogue in one call. */
 void finish_tiles(const correlation *c, interval range, interval channels, int worker) {
     interval run = {0, 0};
     tile_place p = place_of(c, range.first);

@@ -1,12 +1,14 @@
-/* Winograd's algorithm makes results in tiles of 2 by 2, counted row by row through the batch.
- * Tiles and filters are each spread over 16 planes, and in each plane the correlation is a matrix
- * product. */
+/* Winograd's algorithm makes results in tiles of 2 by 2, counted row by row through the batch. The
+ * transform of a tile or a filter has 16 elements, and a plane is the matrix of one such element
+ * for all tiles, or all filters. In each plane the correlation is a matrix product.
+ *
+ * To spread is to transform into the planes, and to collect is to transform back out of them. */
 #ifndef RUNTIME_ENGINES_CORRELATION_WINOGRAD_TILES_H
 #define RUNTIME_ENGINES_CORRELATION_WINOGRAD_TILES_H
 
 #include "runtime/engines/correlation/blocks.h"
 
-enum { TILE_STEP = 6 }; /* the rows that the product takes at a time */
+enum { TILE_STEP = 6 }; /* the rows of the product's microkernel */
 
 static inline int64_t tile_count(const correlation *c) {
     return c->images * divide_up(c->down.count, 2) * divide_up(c->across.count, 2);
@@ -14,23 +16,24 @@ static inline int64_t tile_count(const correlation *c) {
 
 /* A stride for so many floats that is an odd number of cache lines, so that rows or planes fall in
  * different sets of the cache. */
-static inline int64_t uncrowded(int64_t floats) {
+static inline int64_t conflict_free_stride(int64_t floats) {
     return round_up(floats, WEIGHT_PANEL) | WEIGHT_PANEL;
 }
 
-/* The strides of planes for so many tiles, without the addresses. */
+/* The layout of planes for so many tiles. The caller sets the addresses. */
 static inline winograd_block lay_out_planes(int64_t tiles, int64_t channels, int64_t row_stride) {
     return (winograd_block){.count = tiles,
                             .channels = channels,
                             .row_stride = row_stride,
-                            .plane_stride = uncrowded((tiles + WINOGRAD_SPARE_ROWS) * row_stride)};
+                            .plane_stride =
+                                conflict_free_stride((tiles + WINOGRAD_SPARE_ROWS) * row_stride)};
 }
 
 static inline size_t planes_bytes(const winograd_block *b) {
     return (size_t)(WINOGRAD_PLANES * b->plane_stride) * sizeof(float);
 }
 
-/* Of planes that hold all tiles and channels. */
+/* A view of some tiles and channels, in planes that hold all of them. */
 static inline winograd_block part_of_planes(winograd_block all, interval tiles, interval channels) {
     return (winograd_block){all.tiles + tiles.first,
                             tiles.end - tiles.first,
@@ -41,7 +44,8 @@ static inline winograd_block part_of_planes(winograd_block all, interval tiles, 
                             all.plane_stride};
 }
 
-/* The forward product reads on into them, and subnormals there would slow it. */
+/* Zeroes the rows past the last tile. The forward product reads them, and subnormals there would
+ * slow it. */
 void clear_spare_rows(const winograd_block *x);
 
 /* Makes room for the planes of all pixels and results, for all workers to share. Returns what the

@@ -164,8 +164,8 @@ bool find_subgraph(subgraph *g, const backward *b, int joined) {
 
 void free_subgraph(const subgraph *g) { memory_free(g->tape->thread, g->calls); }
 
-/* Copying them. A copy's index has the twin of an original record under a key that no tensor has.
- */
+/* Copying them. A record's twin is its counterpart on the copy. The copy's index finds it under a
+ * key that is made from the original's address, and that no tensor has. */
 
 static uint64_t key_of(const record *original) { return (uintptr_t)original | (uint64_t)1 << 62; }
 
@@ -216,20 +216,20 @@ static bool copy_call(tape *copy, record *call) {
     first->first_result = first;
     first->earlier = copy->latest;
     copy->latest = first;
-    bool going = index_tensor(copy, first->result.saved, first);
+    bool ok = index_tensor(copy, first->result.saved, first);
     for (size_t i = 0; i < first->count; i++) {
         value *operand = &first->operands[i];
         operand->origin = twin_of(copy, operand->origin);
         if (operand->saved) tensor_retain(operand->saved);
-        going = going && index_tensor(copy, operand->saved, operand->origin);
+        ok = ok && index_tensor(copy, operand->saved, operand->origin);
     }
     const record *original = call;
-    for (record *last = first; going && (original = original->next_result);) {
+    for (record *last = first; ok && (original = original->next_result);) {
         last = last->next_result = blank_twin(copy, original);
         if (last) last->first_result = first;
-        going = last && index_tensor(copy, last->result.saved, last);
+        ok = last && index_tensor(copy, last->result.saved, last);
     }
-    return going && (call->op != OP_custom || make_elementwise(copy, first, call));
+    return ok && (call->op != OP_custom || make_elementwise(copy, first, call));
 }
 
 static tape *tape_of(const subgraph *g, tn_tape *handle) {
@@ -237,12 +237,12 @@ static tape *tape_of(const subgraph *g, tn_tape *handle) {
 }
 
 /* Lets the copy follow the tensors at which the subgraph ends, or ends it after an error. */
-static tn_tape *finish_copy(const subgraph *g, tn_tape *handle, bool going) {
+static tn_tape *finish_copy(const subgraph *g, tn_tape *handle, bool ok) {
     tape *copy = tape_of(g, handle);
-    if (going) copy->rule_flags = g->tape->rule_flags;
-    for (const kept_gradient *kept = g->tape->sweep.kept; going && kept; kept = kept->next)
-        going = index_tensor(copy, kept->operand->saved, twin_of(copy, kept->operand->origin));
-    if (going && index_tensor(copy, g->tape->sweep.target, twin_of(copy, g->target))) return handle;
+    if (ok) copy->rule_flags = g->tape->rule_flags;
+    for (const kept_gradient *kept = g->tape->sweep.kept; ok && kept; kept = kept->next)
+        ok = index_tensor(copy, kept->operand->saved, twin_of(copy, kept->operand->origin));
+    if (ok && index_tensor(copy, g->tape->sweep.target, twin_of(copy, g->target))) return handle;
     tn_tape_end(handle);
     return NULL;
 }
@@ -250,13 +250,13 @@ static tn_tape *finish_copy(const subgraph *g, tn_tape *handle, bool going) {
 tn_tape *copy_from_values(const subgraph *g) {
     tn_tape *handle = tn_tape_begin(&g->factorization->result.saved, 1);
     tape *copy = tape_of(g, handle);
-    bool going = copy;
-    for (size_t i = 0; going && i < g->count; i++) {
+    bool ok = copy;
+    for (size_t i = 0; ok && i < g->count; i++) {
         record *r = g->calls[i];
-        going = has_same_values(r, g) ? set_twin(copy, r, copy->sources[0])
-                                      : !r->follows || copy_call(copy, r);
+        ok = has_same_values(r, g) ? set_twin(copy, r, copy->sources[0])
+                                   : !r->follows || copy_call(copy, r);
     }
-    return finish_copy(g, handle, going);
+    return finish_copy(g, handle, ok);
 }
 
 tn_tape *copy_from_vectors(const subgraph *g) {
@@ -266,13 +266,13 @@ tn_tape *copy_from_vectors(const subgraph *g) {
         vectors[count++] = r->result.saved;
     tn_tape *handle = tn_tape_begin(vectors, count);
     tape *copy = tape_of(g, handle);
-    bool going = copy;
+    bool ok = copy;
     count = 0;
-    for (const record *r = g->factorization->next_result; going && r; r = r->next_result)
-        going = set_twin(copy, r, copy->sources[count++]);
-    for (size_t i = 0; going && i < g->count; i++)
-        going = !(g->calls[i]->follows & FOLLOWS_VECTORS) || copy_call(copy, g->calls[i]);
-    return finish_copy(g, handle, going);
+    for (const record *r = g->factorization->next_result; ok && r; r = r->next_result)
+        ok = set_twin(copy, r, copy->sources[count++]);
+    for (size_t i = 0; ok && i < g->count; i++)
+        ok = !(g->calls[i]->follows & FOLLOWS_VECTORS) || copy_call(copy, g->calls[i]);
+    return finish_copy(g, handle, ok);
 }
 
 /* Outside the subgraph, a copy from the side inputs starts at these. Going back so far keeps side
@@ -299,11 +299,11 @@ tn_tape *copy_from_side_inputs(const subgraph *g) {
     tn_tape *handle = tn_tape_begin(&source, 1);
     tape *copy = tape_of(g, handle);
     tn_rng rng = tn_rng_from_seed(0);
-    bool going = copy;
-    for (size_t i = 0; going && i < g->count; i++) {
+    bool ok = copy;
+    for (size_t i = 0; ok && i < g->count; i++) {
         record *r = g->calls[i];
-        going = !r->reaches_target || is_root(r, g) || has_same_values(r, g) ||
-                (move_roots(copy, g, r, &rng) && copy_call(copy, r));
+        ok = !r->reaches_target || is_root(r, g) || has_same_values(r, g) ||
+             (move_roots(copy, g, r, &rng) && copy_call(copy, r));
     }
-    return finish_copy(g, handle, going);
+    return finish_copy(g, handle, ok);
 }

@@ -40,7 +40,8 @@ typedef struct {
     bool has_side_inputs;
 } subgraph;
 
-/* Takes in the first `joined` of the later factorizations. Other calls on the same operand count as
+/* Finds the subgraph of the call that `b` is for. The first `joined` of the later factorizations
+ * are included, and it is cut at the rest. Other calls of the same op on the same operand count as
  * having the same values. A tape has one subgraph at a time. False after an error; free it in
  * either case. */
 bool find_subgraph(subgraph *g, const backward *b, int joined);

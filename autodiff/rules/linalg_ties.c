@@ -1,7 +1,6 @@
 /* Let T be an element of a numerator, such as skew(V^H g_V). If the target does not depend on the
- * basis, T is 0 wherever its divisor is. Let the
- * values move along a direction in which the divisor has slope r, so that it is 0 at a distance of
- * s = divisor / r. Taylor's series for T there gives
+ * basis, T is 0 wherever its divisor is. Let the values move along a direction in which the divisor
+ * has slope r, so that it is 0 at a distance of s = divisor / r. Taylor's series for T there gives
  *     T / divisor = (T' - s T'' / 2! + s^2 T''' / 3! - ...) / r.
  * The first term is the limit, and each further one makes one more of its derivatives right. */
 #include "autodiff/rules/linalg_ties.h"
@@ -15,7 +14,7 @@ enum { MOST_TERMS = 3 }; /* the time grows faster than exponentially with them *
 
 typedef struct {
     tn_tensor *terms, *divisors;
-    tn_tensor *is_zero;  /* whether the divisor is, within the error of the values */
+    tn_tensor *is_zero;  /* the divisor is 0, within the error of the values */
     tn_tensor *is_close; /* that, or the quotient loses half of its digits */
     tn_tensor *rates;    /* r */
     tn_tensor *limit, *takes_limit;
@@ -26,7 +25,7 @@ typedef struct {
     numerators_fn *split;
     int terms;            /* of the series */
     double rounding;      /* the relative error of a sum over the values */
-    tn_tensor *largest;   /* value of each matrix */
+    tn_tensor *largest;   /* the largest magnitude of a value, in each matrix */
     tn_tensor *noise;     /* the error of its values */
     tn_tensor *direction; /* distinct and positive for tied values, and 0 for the others */
     tn_tensor *lengths;   /* of the gradients of each value's vectors */
@@ -48,12 +47,12 @@ static tn_tensor *divisors_of(int kind, tn_tensor *values) {
 }
 
 /* From a bound for each value to one for each element of a numerator. */
-static tn_tensor *spread(int kind, tn_tensor *bounds) {
+static tn_tensor *element_bounds(int kind, tn_tensor *bounds) {
     return divisors_of(kind == OVER_VALUES ? OVER_VALUES : OVER_SUMS, bounds);
 }
 
 static tn_tensor *largest_nearby(int kind, tn_tensor *x) {
-    return spread(kind, tn_max(tn_abs(x), TN_AXES(-2), 0));
+    return element_bounds(kind, tn_max(tn_abs(x), TN_AXES(-2), 0));
 }
 
 /* For each value, the length of its vectors' gradients. The SVD's second vectors are rows. */
@@ -151,7 +150,7 @@ static bool sum_series(spectrum *s, const subgraph *g) {
 /* Whether terms are too large to be those of a T that is 0 at the tie, and has this limit. */
 static tn_tensor *is_unexplained(const spectrum *s, int kind, tn_tensor *terms, tn_tensor *limit,
                                  tn_tensor *errors) {
-    tn_tensor *bound = spread(kind, errors);
+    tn_tensor *bound = element_bounds(kind, errors);
     if (limit) {
         tn_tensor *reach = times(tn_add(tn_abs(s->over[kind].divisors), s->noise), 4);
         bound = tn_add(bound, tn_multiply(reach, largest_nearby(kind, limit)));
@@ -209,26 +208,27 @@ static tn_tensor *is_resolved(const spectrum *s, int kind, tn_tensor *curvature,
     return tn_logical_and(tn_logical_and(is_significant, is_finer), is_bounded);
 }
 
-/* A close pair takes the limit if that explains its terms as well as their errors allow, since a
- * quotient magnifies those. A tie takes it unless it is resolved; where no gradient exists, that
- * holds the basis still. */
+/* Chooses between the quotient and the limit. A close pair takes the limit if divisor * limit
+ * matches T within T's error, which the quotient would magnify. A tie takes it unless it
+ * is_resolved. Where no gradient exists, that amounts to holding the basis fixed. */
 static bool choose_limits(spectrum *s, const subgraph *g) {
     slope curvature = {{NULL}, {NULL}};
     for (int k = 0; k < s->count; k++) {
         fraction *f = &s->over[k];
-        tn_tensor *errors = spread(k, times(s->lengths, s->rounding));
+        tn_tensor *errors = element_bounds(k, times(s->lengths, s->rounding));
         tn_tensor *is_explained =
             is_within(tn_subtract(f->terms, times_divisors(f, f->limit)), errors);
-        tn_tensor *is_odd = tn_logical_and(f->is_zero, tn_logical_not(is_explained));
-        const answer has_odd =
-            holds_anywhere(tn_logical_and(is_odd, tn_not_equal(f->divisors, tn_num(0))));
-        if (has_odd == FAILED ||
-            (has_odd && !curvature.terms[k] && !find_slope(s, g, TARGET, 2, &curvature)))
+        tn_tensor *is_unexplained_tie = tn_logical_and(f->is_zero, tn_logical_not(is_explained));
+        const answer has_unexplained = holds_anywhere(
+            tn_logical_and(is_unexplained_tie, tn_not_equal(f->divisors, tn_num(0))));
+        if (has_unexplained == FAILED ||
+            (has_unexplained && !curvature.terms[k] && !find_slope(s, g, TARGET, 2, &curvature)))
             return false;
-        if (has_odd)
-            is_odd = tn_logical_and(is_odd,
-                                    tn_logical_not(is_resolved(s, k, curvature.terms[k], errors)));
-        f->takes_limit = tn_logical_or(tn_logical_and(f->is_close, is_explained), is_odd);
+        if (has_unexplained)
+            is_unexplained_tie = tn_logical_and(
+                is_unexplained_tie, tn_logical_not(is_resolved(s, k, curvature.terms[k], errors)));
+        f->takes_limit =
+            tn_logical_or(tn_logical_and(f->is_close, is_explained), is_unexplained_tie);
     }
     return true;
 }

@@ -1,5 +1,5 @@
-/* The vectors of eigh and SVD turn at rates with values in their denominators. Where values tie, a
- * gradient that exists has 0 / 0 there. */
+/* The derivatives of the vectors of eigh and SVD have differences or sums of the values in their
+ * denominators. Where values tie, a gradient that exists takes the form 0 / 0. */
 #ifndef AUTODIFF_RULES_LINALG_TIES_H
 #define AUTODIFF_RULES_LINALG_TIES_H
 

@@ -31,8 +31,9 @@ bool run_writes(graph *g) {
     return true;
 }
 
-/* Whether a product or a reduction of stored operands is held for later, as a sweep holds the
- * gradient of a weight, and no call has come that it could fuse with. */
+/* A loose end is a product or a reduction of stored operands that is only held for later, as a
+ * sweep holds the gradient of a weight. No waiting call reads it, so it has nothing to fuse
+ * with. */
 static bool is_loose_end(graph *g, const node *n) {
     if ((n->kind != NODE_OPAQUE && n->kind != NODE_REDUCTION) || !n->result->is_ended) return false;
     for (const reader *r = *readers_of(g, n->result); r; r = r->next)
@@ -40,7 +41,8 @@ static bool is_loose_end(graph *g, const node *n) {
     return has_stored_operands(n);
 }
 
-/* They are best run while their operands are in cache, which can then be freed. */
+/* Runs the loose ends that have come since the last forcing, while their operands are in cache.
+ * Those can then be freed. */
 static bool run_loose_ends(graph *g) {
     const uint64_t first = g->unseen_position;
     g->unseen_position = g->next_position;

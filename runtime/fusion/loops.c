@@ -78,7 +78,8 @@ static char *element_in_row(const walk *w, int k, int64_t row, size_t column) {
            column * w->loops->ports[k].staging.staged_size;
 }
 
-/* Less than a chunk goes through buffers that hold a whole one: `count` columns of some rows. */
+/* Runs `count` columns of some rows, at most a chunk in all, through buffers that hold a whole
+ * chunk. */
 static void run_tail(const walk *w, int64_t top, int64_t rows, size_t first, size_t count) {
     const nest *loops = w->loops;
     for (int k = 0; k < loops->port_count; k++) {

@@ -49,8 +49,8 @@ typedef struct {
     nest_value values[2];
     operation copy;
     size_t buffer_bytes;
-    char *buffers;          /* HELD_BLOCKS for each task */
-    atomic_bool *is_passed; /* for the border before each task: whether one side has ended */
+    char *buffers;                   /* HELD_BLOCKS for each task */
+    atomic_bool *has_one_side_ended; /* for the border before each task */
 } lagging_write;
 
 /* Each task has two blocks at least, so that no block lies on two borders. */
@@ -67,10 +67,12 @@ static void run_on_block(const lagging_write *w, const nest *loops, int64_t task
     run_region(loops, &part, workspace, (reduction_phase){0});
 }
 
-static void pass_border(const lagging_write *w, int64_t task, char *workspace) {
+/* Each of the two tasks beside the border before `task` calls this as it ends. The later one copies
+ * out the blocks on both sides. */
+static void finish_border(const lagging_write *w, int64_t task, char *workspace) {
     const pass *p = w->pass;
     const bool is_inner = task > 0 && task < p->tasks;
-    if (is_inner && !atomic_exchange(&w->is_passed[task], true)) return;
+    if (is_inner && !atomic_exchange(&w->has_one_side_ended[task], true)) return;
     const int64_t first = first_block(p, task);
     if (task > 0) run_on_block(w, &w->copying, task - 1, first - 1, workspace);
     if (task < p->tasks) run_on_block(w, &w->copying, task, first, workspace);
@@ -86,8 +88,8 @@ static void compute_blocks(void *context, int64_t task, int worker) {
         run_on_block(w, p->first, task, block, workspace);
         if (block - 1 > first) run_on_block(w, &w->copying, task, block - 1, workspace);
     }
-    pass_border(w, task, workspace);
-    pass_border(w, task + 1, workspace);
+    finish_border(w, task, workspace);
+    finish_border(w, task + 1, workspace);
 }
 
 /* `out` becomes a block buffer, and `destination` is what it was. */
@@ -121,8 +123,8 @@ static bool compile_lagging_write(lagging_write *w, port *out) {
 
 static bool write_with_lag(pass *p, port *out, int64_t reach) {
     thread_state *thread = p->evaluation->graph->thread;
-    atomic_bool is_passed[2 * TN_MAX_THREADS];
-    lagging_write w = {.pass = p, .is_passed = is_passed};
+    atomic_bool has_one_side_ended[2 * TN_MAX_THREADS];
+    lagging_write w = {.pass = p, .has_one_side_ended = has_one_side_ended};
     const int64_t least_block = divide_up(reach, llabs(out->strides[p->axis]));
     if (!compile_lagging_write(&w, out)) return false;
     p->block = most(least(p->block, p->size / (2 * (int64_t)p->workers)), least_block);
@@ -130,7 +132,7 @@ static bool write_with_lag(pass *p, port *out, int64_t reach) {
     const bool is_long = p->workers > 1 && p->blocks >= 2L * LEAST_BLOCKS_PER_TASK * p->workers;
     p->tasks = least((int64_t)p->workers << is_long, p->blocks / 2);
     p->workers = (int)least(p->workers, p->tasks);
-    for (int64_t task = 0; task < p->tasks; task++) atomic_init(&is_passed[task], false);
+    for (int64_t task = 0; task < p->tasks; task++) atomic_init(&has_one_side_ended[task], false);
     if (!allocate_workspaces(p)) return false;
     w.buffers = memory_allocate_array(thread, (size_t)p->tasks * HELD_BLOCKS, w.buffer_bytes,
                                       out->node->name);

@@ -135,8 +135,9 @@ static void pass_on_to_operands(evaluation *e, node *n) {
     }
 }
 
-/* The older nodes that read what a write changes. Its list of readers starts with the newer ones,
- * so in a long run of writes it is quicker to look at all that is older. */
+/* Enqueues the older nodes that read what a write changes. The list of readers starts with the
+ * newer ones, so for a write in the older half of the graph it is quicker to scan all older
+ * nodes. */
 static void enqueue_readers(evaluation *e, const node *write) {
     graph *g = e->graph;
     if (write->position - g->oldest->position < g->newest->position - write->position) {

@@ -154,8 +154,8 @@ static bool run_alone(pass *p) {
     return place_outputs(p, p->first) && run_into(thread, n, n->plan.output->elements);
 }
 
-/* Planning would show beside one call on stored operands. Only a large elementwise call gains by
- * it, since it may take over an operand's storage. */
+/* For a single call on stored operands, planning costs more than it saves. The exception is a large
+ * elementwise call, which a plan may let reuse an operand's storage. */
 static bool needs_no_plan(const evaluation *e) {
     const graph *g = e->graph;
     const node *n = e->last;

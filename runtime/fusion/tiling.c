@@ -183,7 +183,8 @@ static double cycles_of(const nest *loops, const tiling *t, const int64_t *exten
     return cycles;
 }
 
-/* No tiling with these columns takes fewer cycles: each large port across them is transposed. */
+/* A lower bound on the cycles of any tiling with this axis as its columns: each port that is
+ * strided along it, and is not broadcast, must be transposed. */
 static double fewest_cycles(const nest *loops, int columns, const int64_t *extents) {
     double cycles = cost_cycles * loops->cost;
     for (const port *p = loops->ports; p < loops->ports + loops->port_count; p++) {

@@ -1,4 +1,5 @@
-/* The choices of a block of LANE_BITS vectors are kept in one vector, the first in its top bits. */
+/* Whether an element is kept is saved as one bit. One vector holds the bits for a block of
+ * LANE_BITS vectors, with those of the first at the top of each lane. */
 #include "kernels/activation/slots.h"
 #include "kernels/loops/ahead.h"
 

@@ -12,15 +12,17 @@ INLINE void move_piece(u8 *to, const u8 *from, size_t piece, bool stream) {
     }
 }
 
-/* A row of `piece` bytes, a constant, or if it has `two`, of up to twice as many. */
-INLINE void move_short_row(u8 *to, const u8 *from, size_t piece, bool two, size_t last) {
+/* Copies a row of `piece` bytes, a constant, or of up to twice as many as two overlapping pieces.
+ * The second starts at `last`. */
+INLINE void move_short_row(u8 *to, const u8 *from, size_t piece, bool has_two_pieces, size_t last) {
     move_piece(to, from, piece, false);
-    if (two) move_piece(to + last, from + last, piece, false);
+    if (has_two_pieces) move_piece(to + last, from + last, piece, false);
 }
 
-/* Several rows go at a time, with one test. The union of their indices also tells whether the
- * source outgrows the cache. A `stride` other than 0 is that of both sides. */
-INLINE void gather_short(moved_rows rows, size_t piece, bool two, ptrdiff_t stride) {
+/* The indices of STEP rows are ORed together. The sign of that shows a negative index, and its size
+ * estimates whether the source outgrows the cache and needs prefetching. A `stride` other than 0 is
+ * that of both sides. */
+INLINE void gather_short(moved_rows rows, size_t piece, bool has_two_pieces, ptrdiff_t stride) {
     enum { STEP = 8 };
     const ptrdiff_t to_stride = stride ? stride : rows.to_stride;
     const ptrdiff_t from_stride = stride ? stride : rows.from_stride;
@@ -30,25 +32,25 @@ INLINE void gather_short(moved_rows rows, size_t piece, bool two, ptrdiff_t stri
     size_t i = 0;
     for (; i + STEP <= rows.count; i += STEP) {
         u8 *to = (u8 *)rows.to + (ptrdiff_t)i * to_stride;
-        int64_t indices[STEP], signs = 0;
-        UNROLLED for (size_t j = 0; j < STEP; j++) signs |= indices[j] = rows.indices[i + j];
-        if (RARELY(signs < 0)) break;
-        if (signs > cached && i + STEP + lead <= rows.count) {
+        int64_t indices[STEP], all_bits = 0;
+        UNROLLED for (size_t j = 0; j < STEP; j++) all_bits |= indices[j] = rows.indices[i + j];
+        if (RARELY(all_bits < 0)) break;
+        if (all_bits > cached && i + STEP + lead <= rows.count) {
             UNROLLED for (size_t j = 0; j < STEP; j++) {
                 const size_t later = (size_t)rows.indices[i + lead + j] * (size_t)from_stride;
                 prefetch(from, (ptrdiff_t)later);
-                if (two) prefetch(from, (ptrdiff_t)(later + rows.bytes - 1));
+                if (has_two_pieces) prefetch(from, (ptrdiff_t)(later + rows.bytes - 1));
             }
         }
-        UNROLLED for (ptrdiff_t j = 0; j < STEP; j++)
-            move_short_row(to + j * to_stride, from + indices[j] * from_stride, piece, two, last);
+        UNROLLED for (ptrdiff_t j = 0; j < STEP; j++) move_short_row(
+            to + j * to_stride, from + indices[j] * from_stride, piece, has_two_pieces, last);
     }
     for (; i < rows.count; i++) {
         u8 *to = (u8 *)rows.to + (ptrdiff_t)i * to_stride;
         if (RARELY(rows.indices[i] < 0))
-            memset(to, 0, two ? rows.bytes : piece);
+            memset(to, 0, has_two_pieces ? rows.bytes : piece);
         else
-            move_short_row(to, from + rows.indices[i] * from_stride, piece, two, last);
+            move_short_row(to, from + rows.indices[i] * from_stride, piece, has_two_pieces, last);
     }
 }
 

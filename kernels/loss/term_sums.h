@@ -7,14 +7,15 @@
 #include "kernels/reduce/total.h"
 #include "kernels/simd/stored.h"
 
-/* A block's plain sums take 16 terms each, which bounds their drift. */
+/* A block's plain sums take 16 terms each, which bounds their rounding error. */
 enum { TERM_VECTORS = 4, TERM_STEP = TERM_VECTORS * LANES, TERM_BLOCK = 8 * TERM_STEP };
 
 typedef struct {
     vec x[TERM_VECTORS], targets[TERM_VECTORS];
 } term_operands;
 
-/* Some terms, whose total is sum + log1p(growth): logarithms add up to that of a product. */
+/* A partial total of sum + log1p(growth). Logarithms are added by multiplying their arguments, so
+ * that a block needs only one. */
 typedef struct {
     vec sum, growth;
 } term_sum;

@@ -35,8 +35,9 @@ typedef enum {
     CROSSED_HALVES
 } lane_contents;
 
-/* Without an instruction for them, such products are a0 b0 + 2^32 (a0 b1 + a1 b0) in their halves.
- * A tile sums the second term for all of K, in 32-bit lanes, before it joins the first. */
+/* Without a 64-bit multiply, a b = a0 b0 + 2^32 (a0 b1 + a1 b0) mod 2^64, from the 32-bit halves. A
+ * tile first sums the cross terms over all of K, in 32-bit lanes, and then adds the products of the
+ * low halves. */
 #define MULTIPLIES_BY_HALVES (!LANE_IS_FLOAT && LANE_BITS == 64 && VECTOR_BYTES == 32)
 
 INLINE vec add_lane_products(vec a, vec b, vec sums, lane_contents contents) {

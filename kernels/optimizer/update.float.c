@@ -100,8 +100,9 @@ INLINE void move(piece here, const constants *c, direction_fn *direction, bool d
     store_first(parameter, vfma(direction(here, c, g), c->descent, p), here.count);
 }
 
-/* The hardware prefetches only so far ahead in each stream of addresses, so a long run is walked
- * in several parts. Those start a little out of step, so as to cross into new pages one by one. */
+/* The hardware prefetches only so far ahead in each stream, so a long run is read as several
+ * `parts`. Returns the distance between them, which is skewed so that they enter new pages at
+ * different times. */
 INLINE size_t gap_for(size_t count, size_t parts) {
     enum { LEAST_LINES = 256, SKEW = 17 };
     const size_t lines = count / LINE_LANES;

@@ -1,10 +1,10 @@
 /* The exact product of 8-bit codes, on GEMM's microkernel. Sums wrap, and end up in range.
  *
- * Where the processor has dot products of bytes, both operands are packed as bytes, and their zeros
- * are taken out afterwards: sum (a - za)(b - zb) = sum a b - za sum b - zb (sum a - k za).
- * x86's older products of byte pairs saturate at 16 bits. They serve in the same way once a look at
- * the operands shows that they cannot, as when either has 7 bits. Otherwise the operands are packed
- * as 16-bit distances from their zeros. */
+ * Where the processor has dot products of bytes, both operands are packed as bytes, and their zero
+ * points are taken out afterwards: sum (a - za)(b - zb) = sum a b - za sum b - zb (sum a - k za).
+ * x86's older products of byte pairs saturate at 16 bits. They are used in the same way if a scan
+ * of the operands shows that they cannot saturate, as when either has 7 bits. Otherwise the
+ * operands are packed as 16-bit differences from their zero points. */
 #define HAS_EVERY_HEIGHT 1
 
 #include "kernels/copy/slots.h"
@@ -18,8 +18,8 @@ enum {
     BLOCK_LANES = 64 << 10,                  /* of B, in L2 */
     ROW_LANES = MOST_DEPTH / 2 + LINE_LANES, /* so that rows of A fall into different cache sets */
     SMALL_BYTE_ROWS = VECTOR_REGISTERS > 16 ? MR : 5, /* leave a register for the ones */
-    SCANNED_BYTES = 2048,                             /* between looks at the largest so far */
-    STAGED_ROWS = 64,                                 /* of B */
+    SCANNED_BYTES = 2048, /* between checks of the largest code so far */
+    STAGED_ROWS = 64,     /* of B */
 };
 
 typedef struct {
@@ -58,17 +58,18 @@ static matrix stage(workspace *space, matrix from, size_t rows, size_t columns, 
 }
 
 /* Compilers make shuffles of this loop. */
-INLINE void weave_bytes(u8 *restrict to, const u8 *first, const u8 *second, const u8 *third,
-                        const u8 *fourth, u8 flip) {
+INLINE void interleave_bytes(u8 *restrict to, const u8 *first, const u8 *second, const u8 *third,
+                             const u8 *fourth, u8 flip) {
     GCC_UNROLLS(1) for (size_t j = 0; j < NR; j++) {
         to[4 * j] = first[j] ^ flip, to[4 * j + 1] = second[j] ^ flip;
         to[4 * j + 2] = third[j] ^ flip, to[4 * j + 3] = fourth[j] ^ flip;
     }
 }
 
-/* One step of every micro-panel, from `count` rows. Missing rows repeat the last, and meet zeros in
- * A. Prefetches reach `ahead` bytes on. */
-INLINE void pack_step(lane *to, size_t apart, code_matrix b, size_t count, size_t n,
+/* Packs one step of K (two or four rows of B) into every micro-panel. If only `count` rows are
+ * left, the last is repeated, and is multiplied by zeros in A. Prefetches reach `ahead` bytes
+ * on. */
+INLINE void pack_step(lane *to, size_t panel_stride, code_matrix b, size_t count, size_t n,
                       ptrdiff_t ahead, lane_contents contents) {
     const u8 *rows[4] = {NULL};
     UNROLLED for (size_t i = 0; i < terms_of(contents); i++) rows[i] =
@@ -77,10 +78,10 @@ INLINE void pack_step(lane *to, size_t apart, code_matrix b, size_t count, size_
         UNROLLED for (size_t i = 0; i < terms_of(contents); i++)
             prefetch((const lane *)rows[i], (ahead + (ptrdiff_t)left) / (ptrdiff_t)sizeof(lane));
     }
-    for (size_t left = 0; left < n; left += NR, to += apart) {
+    for (size_t left = 0; left < n; left += NR, to += panel_stride) {
         if (contents != TWO_WORDS) {
-            weave_bytes((u8 *)to, rows[0] + left, rows[1] + left, rows[2] + left, rows[3] + left,
-                        b.flip);
+            interleave_bytes((u8 *)to, rows[0] + left, rows[1] + left, rows[2] + left,
+                             rows[3] + left, b.flip);
             continue;
         }
         UNROLLED for (size_t j = 0; j < NR; j += LANES) {
@@ -93,7 +94,7 @@ INLINE void pack_step(lane *to, size_t apart, code_matrix b, size_t count, size_
 
 /* Whole micro-panels of contiguous rows are read where they lie, and the rest through a copy. */
 INLINE void pack_b(workspace *space, code_matrix b, size_t k, size_t n, lane_contents contents) {
-    const size_t apart = panel_lanes(steps_of(k, contents));
+    const size_t panel_stride = panel_lanes(steps_of(k, contents));
     const size_t direct = b.bytes.column_stride == 1 ? n - n % NR : 0;
     for (size_t left = 0, end = 0; left < n; left = end) {
         end = left < direct ? direct : n;
@@ -105,8 +106,9 @@ INLINE void pack_b(workspace *space, code_matrix b, size_t k, size_t n, lane_con
             if (left == direct)
                 part.bytes = stage(space, part.bytes, rows, end - left, (ptrdiff_t)padded);
             for (size_t row = 0; row < rows; row += terms_of(contents))
-                pack_step(space->panels + left / NR * apart + (top + row) / terms_of(contents) * NR,
-                          apart, codes_from(part, row, 0), rows - row, end - left,
+                pack_step(space->panels + left / NR * panel_stride +
+                              (top + row) / terms_of(contents) * NR,
+                          panel_stride, codes_from(part, row, 0), rows - row, end - left,
                           tuned_code_rows_ahead * part.bytes.row_stride, contents);
         }
     }
@@ -156,7 +158,8 @@ static void pack_a_bytes(workspace *space, code_matrix a, size_t rows, size_t k,
 }
 
 /* The packed rows against all micro-panels. */
-INLINE void sweep(const workspace *space, tile t, size_t n, int rows, lane_contents contents) {
+INLINE void multiply_panels(const workspace *space, tile t, size_t n, int rows,
+                            lane_contents contents) {
     for (size_t left = 0; left < n; left += NR) {
         if (left) step_right(&t, (ptrdiff_t)panel_lanes(t.k), NR);
         lane sums[MR * NR];
@@ -176,18 +179,18 @@ INLINE void sweep(const workspace *space, tile t, size_t n, int rows, lane_conte
     }
 }
 
-/* Apart from their callers, whose values would crowd the sums out of the registers. */
-static __attribute__((noinline)) void sweep_bytes(const workspace *space, const tile *t, size_t n,
-                                                  size_t rows) {
-    WITH_CONSTANT_ROWS(rows, MR, sweep(space, *t, n, ROWS, FOUR_BYTES))
+/* Not inlined, since the caller's values would push the sums out of the registers. */
+static __attribute__((noinline)) void multiply_bytes(const workspace *space, const tile *t,
+                                                     size_t n, size_t rows) {
+    WITH_CONSTANT_ROWS(rows, MR, multiply_panels(space, *t, n, ROWS, FOUR_BYTES))
 }
-static __attribute__((noinline)) void sweep_small_bytes(const workspace *space, const tile *t,
-                                                        size_t n, size_t rows) {
-    WITH_CONSTANT_ROWS(rows, SMALL_BYTE_ROWS, sweep(space, *t, n, ROWS, FOUR_SMALL_BYTES))
+static __attribute__((noinline)) void multiply_small_bytes(const workspace *space, const tile *t,
+                                                           size_t n, size_t rows) {
+    WITH_CONSTANT_ROWS(rows, SMALL_BYTE_ROWS, multiply_panels(space, *t, n, ROWS, FOUR_SMALL_BYTES))
 }
-static __attribute__((noinline)) void sweep_words(const workspace *space, const tile *t, size_t n,
-                                                  size_t rows) {
-    WITH_CONSTANT_ROWS(rows, MR, sweep(space, *t, n, ROWS, TWO_WORDS))
+static __attribute__((noinline)) void multiply_words(const workspace *space, const tile *t,
+                                                     size_t n, size_t rows) {
+    WITH_CONSTANT_ROWS(rows, MR, multiply_panels(space, *t, n, ROWS, TWO_WORDS))
 }
 
 /* All rows against one block of B. */
@@ -211,20 +214,20 @@ static void multiply_block(const code_product *p, workspace *space, matrix adden
                         {p->c + top * p->c_stride, (ptrdiff_t)p->c_stride, 1},
                         from_corner(addend, top, 0)};
         if (MAY_HAVE_BYTE_DOTS && contents == FOUR_BYTES)
-            sweep_bytes(space, &t, p->n, rows);
+            multiply_bytes(space, &t, p->n, rows);
         else if (HAS_BYTE_PAIRS && contents == FOUR_SMALL_BYTES)
-            sweep_small_bytes(space, &t, p->n, rows);
+            multiply_small_bytes(space, &t, p->n, rows);
         else
-            sweep_words(space, &t, p->n, rows);
+            multiply_words(space, &t, p->n, rows);
     }
 }
 
-/* The largest of (byte ^ flip), as a magnitude if it `is_signed`. It stops at one past `limit`, and
- * gives 256 unless rows or columns are contiguous. */
+/* The largest of (byte ^ flip), as a magnitude if it `is_signed`. It may stop once that exceeds
+ * `limit`, and gives 256 unless rows or columns are contiguous. */
 INLINE u32 largest_code(code_matrix m, size_t rows, size_t columns, bool is_signed, u32 limit) {
-    const bool is_turned = m.bytes.column_stride != 1;
-    const matrix bytes = is_turned ? transposed(m.bytes) : m.bytes;
-    size_t lines = is_turned ? columns : rows, length = is_turned ? rows : columns;
+    const bool is_column_major = m.bytes.column_stride != 1;
+    const matrix bytes = is_column_major ? transposed(m.bytes) : m.bytes;
+    size_t lines = is_column_major ? columns : rows, length = is_column_major ? rows : columns;
     if (bytes.column_stride != 1) return 256;
     size_t together = 1;
     if (bytes.row_stride == (ptrdiff_t)length) together = (SCANNED_BYTES + length - 1) / length;
@@ -240,7 +243,7 @@ INLINE u32 largest_code(code_matrix m, size_t rows, size_t columns, bool is_sign
     return largest;
 }
 
-/* Up to 128 in A, any B will do. */
+/* Whether every sum of two products fits in an i16. If no code of A exceeds 128, any B will do. */
 static bool has_small_bytes(const code_product *p) {
     const u32 of_a = largest_code(p->a, p->m, p->k, false, 254);
     if (of_a <= 128) return true;

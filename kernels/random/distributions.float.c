@@ -42,9 +42,10 @@ static const lane sine_series[] = {
 
 INLINE vec sine_of_turns(vec t) { return t * POLYNOMIAL(t * t, sine_series); }
 
-/* Box and Muller: the first half of a group gives the radii, and the second the angles. Those are
- * in turns, which fold into a quarter exactly. Each stage is a long chain, so it takes several
- * vectors at once, and several groups before the next starts. */
+/* The Box-Muller transform: the first half of a group gives the radii, and the second the angles.
+ * Angles are in turns, so that they reduce to a quarter turn exactly. Each stage is a long
+ * dependency chain, so it takes several vectors at once, and several groups before the next
+ * stage. */
 enum {
     HALF = RANDOM_GROUP / 2,
     BATCH = 8 * RANDOM_GROUP,

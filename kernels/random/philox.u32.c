@@ -15,8 +15,9 @@ enum {
 #define MIDDLES_SWAPPED(i) ((i) % 4 == 1 ? (i) + 1 : (i) % 4 == 2 ? (i)-1 : (i))
 #define UPPER_WORDS(i) ((i) / 4 * 4 + (i) % 2 * 2 + 1 + (i) % 4 / 2 * LANES)
 
-/* The upper halves of the products. Gathering them takes one shuffle if the middle two of every
- * four lanes may change places. The lower halves stay in place for a round, so they meet again. */
+/* The upper halves of the products, with the middle two of every four lanes swapped, since that
+ * takes only one shuffle. So words 0 and 2 change their order of lanes in each round. The lower
+ * halves keep the old order, which is the one that the next round's upper halves return to. */
 INLINE vec upper_products(vec x, u32 factor) {
     const u64v wide = (u64v)splat(factor);
     /* GCC finds that shuffle only for floats. */

@@ -6,7 +6,8 @@
 #include "kernels/scan/slots.h"
 #include "kernels/simd/vector.h"
 
-/* Sums settle after so many rows. Narrow columns keep their carry in registers for that long. */
+/* A scan's `settle` runs after so many rows. Narrow columns keep their carry in registers for that
+ * long. */
 enum { PASS_ROWS = 16, NARROW_COLUMNS = 4 * LANES };
 
 /* What LANES columns carry, in two parts. */
@@ -37,11 +38,10 @@ INLINE void start_carries(reduce_state state, size_t count, lane first) {
     for (size_t i = 0; i < count; i += LANES) store_carry(state, i, carry_of(first));
 }
 
-/* One row of each operand, and the bytes to the next in the order of travel and to what is
- * prefetched. */
+/* One row of each operand. The bytes to the next row, in the scan's direction, are `strides`. */
 typedef struct {
     char *data[SCAN_OPERANDS];
-    ptrdiff_t strides[SCAN_OPERANDS], leads[SCAN_OPERANDS];
+    ptrdiff_t strides[SCAN_OPERANDS], prefetch_offsets[SCAN_OPERANDS];
 } row_cursor;
 
 INLINE carry scan_place(carry so_far, const row_cursor *at, ptrdiff_t row, size_t offset,
@@ -49,9 +49,9 @@ INLINE carry scan_place(carry so_far, const row_cursor *at, ptrdiff_t row, size_
     char *out = at->data[SCAN_OUT] + row * at->strides[SCAN_OUT] + offset;
     const char *terms = at->data[SCAN_TERMS] + row * at->strides[SCAN_TERMS] + offset;
     const char *factors = at->data[SCAN_FACTORS] + row * at->strides[SCAN_FACTORS] + offset;
-    /* The processor does not foresee a pass that goes down and across. */
-    prefetch_address((uintptr_t)terms + (uintptr_t)at->leads[SCAN_TERMS]);
-    prefetch_address((uintptr_t)out + (uintptr_t)at->leads[SCAN_OUT]);
+    /* The hardware prefetcher does not follow a pass that goes both down and across. */
+    prefetch_address((uintptr_t)terms + (uintptr_t)at->prefetch_offsets[SCAN_TERMS]);
+    prefetch_address((uintptr_t)out + (uintptr_t)at->prefetch_offsets[SCAN_OUT]);
     return step(so_far, out, terms, factors, width);
 }
 
@@ -84,7 +84,7 @@ INLINE void scan_columns(reduce_state state, const scan_block *given, size_t siz
     const scan_block block = *given;
     const ptrdiff_t rows = (ptrdiff_t)block.rows;
     const size_t columns = block.columns;
-    /* More rows are more streams, but at some strides they meet in one set of the cache. */
+    /* More rows in a pass are more streams, but at some strides they map to one cache set. */
     const ptrdiff_t together = (size_t)block.operands[SCAN_OUT].row_stride * size % 2048 ? 4 : 2;
     const ptrdiff_t pass = columns <= NARROW_COLUMNS ? PASS_ROWS : together;
     const ptrdiff_t ahead = together + 4096 / (ptrdiff_t)(columns * size + 256); /* rows */
@@ -96,8 +96,9 @@ INLINE void scan_columns(reduce_state state, const scan_block *given, size_t siz
                          m * block.matrix_strides[k] * (ptrdiff_t)size +
                          (block.reverse ? (rows - 1) * stride : 0);
             at.strides[k] = block.reverse ? -stride : stride;
-            at.leads[k] = rows <= 4 * ahead && columns * size >= 1024 ? 8 * LINE_BYTES
-                                                                      : ahead * at.strides[k];
+            at.prefetch_offsets[k] = rows <= 4 * ahead && columns * size >= 1024
+                                         ? 8 * LINE_BYTES
+                                         : ahead * at.strides[k];
         }
         for (size_t i = 0; block.whole_matrices && i < columns; i += LANES)
             store_carry(state, i, first);

@@ -112,9 +112,10 @@ INLINE void scan_short_rows(lane *so_far, const scan_block *block, size_t column
                                     block->reverse ? -1 : 1, columns, dtype);
 }
 
-/* LANES rows, whose squares are transposed so that each row is scanned in a lane. */
-INLINE void scan_band(lane *so_far, char *out, const char *from, const scan_block *block,
-                      tn_dtype dtype) {
+/* Scans LANES rows. Square blocks of them are transposed, so that each row is scanned in one
+ * lane. */
+INLINE void scan_transposed_rows(lane *so_far, char *out, const char *from, const scan_block *block,
+                                 tn_dtype dtype) {
     const ptrdiff_t size = (ptrdiff_t)number_bytes(dtype);
     const ptrdiff_t out_stride = block->operands[SCAN_OUT].row_stride * size;
     const ptrdiff_t stride = block->operands[SCAN_TERMS].row_stride * size;
@@ -164,7 +165,7 @@ INLINE void scan_rows(reduce_state state, const scan_block *given, tn_dtype dtyp
         const char *from = (const char *)terms.data + row * terms.row_stride * size;
         lane *so_far = &first_parts(state)[row];
         if ((size_t)row + LANES <= block.rows) {
-            scan_band(so_far, to, from, &block, dtype);
+            scan_transposed_rows(so_far, to, from, &block, dtype);
             row += LANES - 1;
             continue;
         }

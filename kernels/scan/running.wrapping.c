@@ -113,8 +113,8 @@ INLINE void scan_short_rows(reduce_state state, scan_block block, operation op) 
         store_carry(state, i, settle_sum(load_carry(state, i)));
 }
 
-/* A whole row of at most RUN_BLOCK, from its first element in the order of travel. Its last vector
- * runs on past its end. */
+/* Scans a whole row of at most RUN_BLOCK elements. The pointers are to its first element in the
+ * scan's direction. The last vector spills: it reads and writes past the row's end. */
 INLINE void sum_spilling(lane *out, const lane *from, size_t count, bool reverse) {
     const ptrdiff_t step = reverse ? -LANES : LANES;
     vec so_far = splat(0);
@@ -128,10 +128,10 @@ INLINE void sum_spilling(lane *out, const lane *from, size_t count, bool reverse
     }
 }
 
-/* Short rows spill into those that follow in the order of travel. The last few go through a buffer.
- */
+/* Each row spills into the next ones, which are written later. The last few would spill out of the
+ * block, and so go through a buffer. */
 INLINE void sum_short_rows(const scan_block *block, bool reverse) {
-    const size_t columns = block->columns, spared = (LANES + columns - 2) / columns;
+    const size_t columns = block->columns, buffered_rows = (LANES + columns - 2) / columns;
     const ptrdiff_t stride = block->operands[SCAN_TERMS].row_stride;
     const ptrdiff_t first = reverse ? (ptrdiff_t)columns - 1 : 0;
     lane spare[RUN_BLOCK + 2 * LANES];
@@ -139,7 +139,7 @@ INLINE void sum_short_rows(const scan_block *block, bool reverse) {
         const size_t row = reverse ? block->rows - 1 - i : i;
         lane *to = (lane *)block->operands[SCAN_OUT].data + row * columns;
         const lane *from = (const lane *)block->operands[SCAN_TERMS].data + (ptrdiff_t)row * stride;
-        if (i + spared < block->rows) {
+        if (i + buffered_rows < block->rows) {
             sum_spilling(to + first, from + first, columns, reverse);
             continue;
         }

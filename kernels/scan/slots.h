@@ -11,9 +11,9 @@ typedef struct {
     matrix operands[SCAN_OPERANDS];
     size_t rows, columns;
     bool reverse;
-    size_t terms_ahead; /* if not 0, the terms so far on along a row are needed next */
-    /* If not 0, the block holds whole scans, and the output is no operand. `columns` then needs no
-     * `start`, and takes so many matrices, which lie these strides apart. */
+    size_t terms_ahead; /* if not 0, how far along a row to prefetch the terms */
+    /* If not 0, the block holds whole scans, and the output is not also an input. `columns` then
+     * needs no `start`, and scans so many matrices, which are `matrix_strides` apart. */
     size_t whole_matrices;
     ptrdiff_t matrix_strides[SCAN_OPERANDS];
 } scan_block;

@@ -81,8 +81,9 @@ INLINE void prefetch_tile(const lane *data, ptrdiff_t row_offset, tile t) {
     prefetch(data, row_offset + (ptrdiff_t)(place_in(t, t.vectors - 1) + t.lanes - 1));
 }
 
-/* Each line of the tile from another row, which L3 serves a tenth to a fifth faster. Long rows, and
- * those that share lines with their neighbours, gain only from a short stagger. */
+/* The cache lines of a tile are prefetched for different rows, `stagger` rows apart, which L3
+ * serves a tenth to a fifth faster. Long rows, and rows that share lines with their neighbours,
+ * gain only from a short stagger. */
 enum { STAGGER = 10, SHORT_STAGGER = 4 /* rows */ };
 
 INLINE bool is_few_whole_lines(ptrdiff_t stride) {

@@ -11,7 +11,8 @@
 
 enum { HUGE_PAGE = 2 << 20, REGION_BYTES = 4 * HUGE_PAGE, LEAST_PIECE_BYTES = 128 << 10 };
 
-/* Buffers at one offset in their pages would meet in the same cache sets. */
+/* Cache colouring: blocks are staggered by multiples of COLOUR_BYTES, since buffers at the same
+ * offset in their pages would compete for the same cache sets. */
 enum { COLOURS = 11, COLOUR_BYTES = 89 * 64 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -53,7 +53,7 @@ typedef struct {
     bool transposes;          /* some operand is denser along `rows` than along `columns` */
     bool gathers_columns;     /* a copy gathers a tile's columns, and then transposes them */
     bool prefetches_next_tile;
-    bool tall;         /* a transposing tile has more rows, and prefetches a few rows ahead */
+    bool tall;         /* a transposing tile has more rows; unless flat, they are prefetched */
     bool pads_rows;    /* each staged row of an input is followed by a spare cache line */
     bool flat;         /* the rows lie end to end, so one kernel call takes many */
     bool copies_tiles; /* the tile copy of copy_slots does the work, not the job's kernel */
@@ -86,7 +86,7 @@ static inline int64_t stored_size(const iterator_plan *p, int operand) {
 loop_axis take_axis(iterator_plan *p, int index);
 
 /* Chooses the staging and the tile size, once the rows and columns are chosen. The pass has `count`
- * elements, and would like to be cut into `tasks` parts. */
+ * elements, and should have about `tasks` tiles or more. */
 void choose_tiles(iterator_plan *p, int64_t count, int64_t tasks);
 
 /* Merges the axes. If at most two remain, sets `rows` and `columns` and returns true. */

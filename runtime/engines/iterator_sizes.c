@@ -183,8 +183,8 @@ static void size_wide_tiles(plan *p, int64_t height) {
     size_tiles(p, 0, height, even_width(p, most(affordable, wide), SHORT_ROW / 2));
 }
 
-/* A transposing tile reads a few cache lines from each column of a transposed operand, and more if
- * it is tall. It has one of three shapes:
+/* A transposing tile reads a few cache lines from each column of a transposed operand: more if it
+ * is tall, prefetched or a copy. It has one of three shapes:
  *
  *   whole rows  if those fit in the buffers
  *   square      if it is prefetched, or is a copy whose output rows conflict in the cache; but

@@ -237,7 +237,7 @@ static void drain_matrix(const plan *p, const tile *t, matrix to, const void *fr
                                 ahead);
 }
 
-/* The same with ordinary stores. If there are lines to prefetch, it does so every few rows. */
+/* The same with ordinary stores. Any listed lines are prefetched between groups of a few rows. */
 static void store_matrix(const plan *p, const tile *t, matrix to, matrix from, fetch_list *ahead) {
     const staging *how = &p->job->operands[0].staging;
     const int64_t size = stored_size(p, 0), row_bytes = t->columns * size;
@@ -331,8 +331,8 @@ static void stage_input(const plan *p, const tile *t, int k, matrix view) {
     }
 }
 
-/* The buffers still hold the `previous` tile, so an input that has not moved, as a broadcast one
- * may not, is not staged again. A copy with both sides staged stores straight from the input's
+/* The buffers still hold the `previous` tile, so an input whose origin has not moved (a broadcast
+ * one) is not staged again. A copy with both sides staged stores straight from the input's
  * buffer. */
 static const char *run_tile(const plan *p, const tile *t, const tile *previous, char *buffer,
                             fetch_list *ahead) {

@@ -139,7 +139,7 @@ static void order_buckets(long_sort *s) {
     }
 }
 
-/* A worker's share of two tasks is a large bucket and a small one. */
+/* Tasks alternate between large and small buckets, so that each worker's two even out. */
 static void sort_bucket(void *context, int64_t task, int worker) {
     (void)worker;
     const long_sort *s = context;

@@ -16,7 +16,8 @@ void copy_elements(iterator_operand to, iterator_operand from);
 /* Copies within any dtype, or casts between two that are not quantized, broadcasting `from`. */
 void convert_tensor(tn_tensor *to, const tn_tensor *from);
 
-/* Writes a buffer past the cache, and meanwhile fetches the list. See finish_streaming. */
+/* Writes a buffer with non-temporal stores, and meanwhile prefetches the list. See
+ * finish_streaming. */
 void drain_run(char *to, const void *buffer, int64_t bytes, fetch_list *ahead);
 
 /* Reads a table in order, which main memory serves several times faster than picks at random. */

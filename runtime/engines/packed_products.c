@@ -1,6 +1,6 @@
 /* Products with packed weights. A tile of the result is summed in f32, over all of K. An element is
- * summed alike in any tile, so the tiles may suit the thread count. Their rows, counted tile after
- * tile, are dealt out to tasks in equal shares. */
+ * summed alike in any tile, so the tiles may suit the thread count. The rows of all tiles are
+ * numbered in one sequence, tile after tile, and each task takes an equal share of it. */
 #include <string.h>
 
 #include "kernels/tuning.h"
@@ -117,13 +117,13 @@ static void run_tile(const plan *p, result_block tile, int worker) {
     if (job->epilogue) job->epilogue(job->epilogue_context, &tile, worker);
 }
 
-/* What is left of a tile, from that row in the count on. */
-static result_block rest_of_tile(const plan *p, int64_t counted) {
-    const int64_t top = counted / (p->tile_rows * p->tiles_across) * p->tile_rows;
+/* The rest of a tile, from the row at this `position` in the sequence. */
+static result_block rest_of_tile(const plan *p, int64_t position) {
+    const int64_t top = position / (p->tile_rows * p->tiles_across) * p->tile_rows;
     const int64_t rows = least(p->tile_rows, p->job->m - top);
-    counted -= top * p->tiles_across;
-    const int64_t left = counted / rows * p->tile_columns;
-    return (result_block){0, top + counted % rows, rows - counted % rows, left,
+    position -= top * p->tiles_across;
+    const int64_t left = position / rows * p->tile_columns;
+    return (result_block){0, top + position % rows, rows - position % rows, left,
                           least(p->tile_columns, p->n - left)};
 }
 
@@ -144,9 +144,9 @@ static void run_task(void *context, int64_t task, int worker) {
     }
 }
 
-/* Few rows take wide tiles, for the sake of long streams. For many, tiles get narrower until each
- * worker has one, so that it decodes few weights. An epilogue is slow on short rows, so for one
- * they do that only if there are too few rows to share. */
+/* Few rows take wide tiles, for the sake of long streams. With many rows, tiles get narrower until
+ * each worker has one, so that it decodes few weights. An epilogue is slow on short rows, so with
+ * one they get narrower only if there are too few rows to share. */
 static void choose_tiles(plan *p, int64_t workers) {
     const int64_t m = p->job->m;
     const int64_t down = divide_up(m, MOST_TILE_ROWS);

@@ -1,6 +1,6 @@
-/* The borders of short rows share cache lines with them, and are slow to write one by one. So a
- * buffer is filled with the constant once. Each block of rows is copied between its borders there,
- * and the buffer goes to the result whole. */
+/* The borders of short rows share cache lines with the rows, and are slow to write one by one. So a
+ * buffer is filled with the constant once. Each block of rows is copied into it, between the
+ * borders, and the whole buffer is then copied to the result. */
 #include "runtime/engines/padding.h"
 
 #include <string.h>

@@ -103,8 +103,8 @@ static void merge_slices(void *context, int64_t task, int worker) {
 /* Cuts a product into about `wanted` tiles, in the grid that would finish first on as many threads.
  * Each tile packs its B, which costs as much as some more rows, and reads its A, likewise. */
 static void cut_for_threads(plan *p, int64_t wanted, int workers) {
-    /* Among many threads, B comes from other cores' caches, while A's loads hide behind sums. An
-     * epilogue's do not, and go faster along rows. */
+    /* With many threads, B comes from other cores' caches and costs more to pack, while loads of A
+     * hide behind the arithmetic. An epilogue's loads do not, and favour wide tiles. */
     const bool are_many = workers > FEW_WORKERS;
     const int64_t packing_rows = are_many ? 16 : 6;
     const int64_t reading_columns = are_many ? (p->job->epilogue ? 64 : 6)
@@ -181,7 +181,7 @@ static void cut_for_staging(plan *p, int64_t products, int workers) {
 }
 
 /* Long jobs get spare tiles, in case one thread is held up: the longer, the more. */
-static int64_t tiles_for_each(const plan *p, int64_t products, int workers) {
+static int64_t tiles_per_worker(const plan *p, int64_t products, int workers) {
     const double tasks_each = (double)(p->tile_rows * p->tile_columns) * (double)p->slice_depth /
                               (double)tuned_task_multiplies / workers;
     if (tasks_each > (double)tuned_very_long_product_tasks) return 6;
@@ -204,10 +204,10 @@ static void choose_tiles(plan *p, int64_t products, int workers) {
     } else if (p->staged) {
         cut_for_staging(p, products, workers);
     } else if (p->has_fixed_cuts) {
-        const int64_t each = workers > FEW_WORKERS ? tiles_for_each(p, products, workers) : 4;
+        const int64_t each = workers > FEW_WORKERS ? tiles_per_worker(p, products, workers) : 4;
         cut_at_whole_tiles(p, workers > 1 ? divide_up(each * workers, products) : 1);
     } else if (workers > 1 && products < (int64_t)tuned_uncut_products * (int64_t)workers) {
-        cut_for_threads(p, divide_up(workers * tiles_for_each(p, products, workers), products),
+        cut_for_threads(p, divide_up(workers * tiles_per_worker(p, products, workers), products),
                         workers);
     }
     if (p->job->epilogue && p->unifies_nans &&

@@ -226,8 +226,9 @@ static void run_whole_groups(void *context, int64_t task, int worker) {
     }
 }
 
-/* A group's splits go in waves, of few enough to stay in the cache between their two passes. One
- * job scans a wave and reduces the next. */
+/* A group's splits are taken in waves: batches that stay in the cache between being reduced and
+ * being scanned. One job of the pool scans a wave and reduces the next. A split's seed is the total
+ * of all that precedes it. */
 typedef struct {
     const plan *plan;
     group group;
@@ -275,8 +276,8 @@ static int64_t splits_from(const wave *w, int64_t first) {
     return divide_up(most(least(w->wave_length, w->plan->along.size - first), 0), w->split_length);
 }
 
-/* L2 must hold a worker's share of two waves and of the results. From main memory, the streams of
- * the reduction fetch a wave sooner than prefetches do. */
+/* Whether a scan prefetches the next wave. L2 must hold a worker's share of two waves and of the
+ * results. From main memory, the reduction's own streams load a wave faster than prefetches do. */
 static bool prefetches_waves(const wave *w, int workers) {
     const int64_t bytes = (int64_t)tensor_bytes(w->plan->job->operands[SCAN_OUT]);
     const int64_t share = w->wave_length / workers * (int64_t)w->plan->input.staged_size;

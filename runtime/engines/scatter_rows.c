@@ -30,7 +30,7 @@ typedef struct {
     const tn_tensor *updates;
     const int64_t *picks;
     int64_t count, offset, stride;
-    int64_t last; /* of the picks that exist, later rows' among them */
+    int64_t last; /* the last valid index into `picks`, which may be a later row's */
 } update_list;
 
 static const char *update_at(const update_list *list, int64_t i) {
@@ -166,9 +166,10 @@ static void scatter_slices(void *context, int64_t task, int worker) {
     convert_run(narrowing_kernel(dtype), to, sums, count);
 }
 
-/* Counts the indices, and returns whether none repeats often. Those that agree in their last bits
- * share a count, so that the counts stay in the cache. That can only make this refuse more. If
- * `dtype`, a constant, is a float, it also adds the updates: waiting for memory hides the rest. */
+/* Returns whether no index occurs more than SEGMENT_BLOCK times. Indices with the same low bits
+ * share a counter, so that the counters stay in the cache; that can only turn a true into a false.
+ * If `dtype`, a constant, is f32 or f64, it also adds the updates, whose cache misses hide the
+ * counting. */
 static ALWAYS_INLINE bool count_repeats(const indexing *job, uint8_t *counts, int64_t slots,
                                         tn_dtype dtype) {
     const int64_t *ids = job->indices->data, count = job->indices->count;

@@ -25,8 +25,9 @@ static reflectors part_of(const solver *s, const reflectors *q, int64_t first, i
                         count};
 }
 
-/* dots = -V^H c. Long columns are cut into parts of rows^(2/3), which subtract_dot_products cuts
- * again. So the error of equal terms, such as those of an intercept, grows as a cube root. */
+/* dots = -V^H c. Long columns are summed in parts of about rows^(2/3), which subtract_dot_products
+ * cuts again. So the rounding error of a sum of equal terms, as a constant column gives, grows only
+ * as the cube root of the rows. */
 static void negated_dots(const solver *s, const reflectors *q, matrix dots, matrix c,
                          int64_t columns, const householder_space *w) {
     const int64_t parts = (int64_t)cbrt((double)q->rows);

@@ -17,6 +17,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/core_model.h"
 #include "runtime/base/dims.h"
+#include "runtime/base/memory.h"
 #include "runtime/base/thread.h"
 
 enum { SPINS_PER_CHECK = 256, WORKER_STACK_BYTES = 1 << 20, MOVE_NANOSECONDS = 20000000 };
@@ -166,7 +167,8 @@ static void start_workers(int count) {
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes)) return;
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+    /* AddressSanitizer pads every local, so one unoptimized kernel's frame can pass 1 MiB. */
+    pthread_attr_setstacksize(&attributes, (size_t)WORKER_STACK_BYTES * (sanitizer_check ? 8 : 1));
     sigset_t all;
     sigset_t saved;
     sigfillset(&all);

@@ -8,10 +8,21 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "runtime/base/dims.h"
 
 void prefer_huge_pages(void *memory, size_t bytes) { (void)madvise(memory, bytes, MADV_HUGEPAGE); }
+
+/* Without the first advice, the kernel would in time fill the hole to make a huge page again. */
+void discard_pages(void *memory, size_t bytes) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), offset = (uintptr_t)memory % HUGE_PAGE;
+    char *base = (char *)memory - offset;
+    const size_t first = (offset + page - 1) / page * page, end = (offset + bytes) / page * page;
+    if (first >= end) return;
+    (void)madvise(base, (end + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE, MADV_NOHUGEPAGE);
+    (void)madvise(base + first, end - first, MADV_DONTNEED);
+}
 
 unsigned long hardware_capabilities(void) {
     return getauxval(AT_HWCAP2) << 32 | (getauxval(AT_HWCAP) & UINT32_MAX);

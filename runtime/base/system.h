@@ -16,8 +16,14 @@ static inline bool is_only_thread(void) { return false; }
 /* AT_HWCAP: the optional instructions that the processor has. */
 unsigned long hardware_capabilities(void);
 
+enum { HUGE_PAGE = 2 << 20 };
+
 /* Advice, for memory that starts on a huge page. */
 void prefer_huge_pages(void *memory, size_t bytes);
+
+/* Hands back the whole pages of this range, which stays valid and loses its contents. The caller
+ * owns the huge pages around it. */
+void discard_pages(void *memory, size_t bytes);
 
 /* Whether a cap on the process, or strict accounting of the machine's memory, may refuse a mapping.
  */

@@ -1,6 +1,7 @@
 /* A step of training touches far more small pages than the TLB holds. So large blocks ask for huge
- * pages, and those of middling size are cut out of regions that do. A region goes back to the
- * system with its last block. */
+ * pages, and those of middling size are cut out of regions that do. A released block's
+ * pages go back to the system at once, lest one block keep a whole region resident, and the region
+ * goes back with its last block. */
 #include "runtime/base/system_allocator.h"
 
 #include <pthread.h>
@@ -9,7 +10,7 @@
 #include "runtime/base/heap.h"
 #include "runtime/base/memory.h"
 
-enum { HUGE_PAGE = 2 << 20, REGION_BYTES = 4 * HUGE_PAGE, LEAST_PIECE_BYTES = 128 << 10 };
+enum { REGION_BYTES = 4 * HUGE_PAGE, LEAST_PIECE_BYTES = 128 << 10 };
 
 /* Cache colouring: blocks are staggered by multiples of COLOUR_BYTES, since buffers at the same
  * offset in their pages would compete for the same cache sets. */
@@ -54,6 +55,7 @@ static void *allocate_piece(size_t bytes) {
 }
 
 static void release_piece(memory_block *piece) {
+    discard_pages(piece + 1, piece->bytes - sizeof *piece);
     lock_regions();
     memory_block *merged = heap_give_back(piece);
     const bool is_whole = heap_remove_if_whole(merged);

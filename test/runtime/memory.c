@@ -1,6 +1,9 @@
 /* Counts, limits, the allocator hook and the cache. */
 #include "runtime/base/memory.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "runtime/base/sort_items.h"
 #include "runtime/base/system_allocator.h"
 #include "test/harness/harness.h"
@@ -193,6 +196,28 @@ TEST(blocks_of_middling_size_lie_apart_in_their_regions) {
         ck_assert(blocks[i][0] == i && blocks[i][sizes[i] - 1] == i);
     }
     for (int i = 0; i < BLOCKS; i++) system_allocator.release(blocks[i], sizes[i], NULL);
+}
+
+static bool is_resident(char *address) {
+    unsigned char state = 0;
+    const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    return mincore(address - (uintptr_t)address % page, 1, &state) == 0 && state & 1;
+}
+
+/* AddressSanitizer's own allocator serves every block, and keeps freed ones for a while. */
+TEST(one_block_does_not_keep_its_released_neighbours_resident) {
+    enum { BLOCKS = 96, BYTES = 256 << 10, KEPT_EVERY = 24 };
+    char *blocks[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++)
+        blocks[i] = memset(system_allocator.allocate(BYTES, NULL), 1, BYTES);
+    for (int i = 0; i < BLOCKS; i++)
+        if (i % KEPT_EVERY) system_allocator.release(blocks[i], BYTES, NULL);
+    for (int i = 0; i < BLOCKS && !sanitizer_check; i++)
+        ck_assert_int_eq(is_resident(blocks[i] + BYTES / 2), i % KEPT_EVERY == 0);
+    for (int i = 0; i < BLOCKS; i += KEPT_EVERY) {
+        ck_assert_ptr_null(memchr(blocks[i], 0, BYTES));
+        system_allocator.release(blocks[i], BYTES, NULL);
+    }
 }
 
 TEST(a_block_returns_to_its_own_allocator) {

@@ -8,7 +8,7 @@ TIDY_SOURCES := $(PLAIN_SOURCES) $(UNUSED_ADAPTER) $(IO_SOURCES) $(PROGRAM_SOURC
 TIDY_CONFIGS := .clang-tidy kernels/.clang-tidy
 HEADERS := $(filter %.h,$(C_FILES)) $(wildcard runtime/core/table/*.def) kernels/tuning.def
 LINT_FLAGS := $(BASE_FLAGS) $(DEPENDENCY_CFLAGS) $(IO_CFLAGS) $(MPI_CFLAGS) -Werror -Wno-psabi \
-    -DTENON_INCLUDE_DIR='"include"' -DTENON_SAMPLES_DIR='"samples"'
+    -DCHECKS_STACK=1 -DTENON_INCLUDE_DIR='"include"' -DTENON_SAMPLES_DIR='"samples"'
 
 .PHONY: lint lint-format lint-scripts lint-layers lint-tidy format
 lint: lint-format lint-scripts lint-layers lint-tidy ## run the formatters' checks and the linters

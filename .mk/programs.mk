@@ -2,6 +2,8 @@
 
 PROGRAM_FLAGS := $(BASE_FLAGS)
 $(BUILD)/obj/test/harness/records.o: PROGRAM_FLAGS += -DTENON_INCLUDE_DIR='"$(CURDIR)/include"'
+IS_DEFAULT_BUILD := $(if $(filter-out file,$(origin CFLAGS) $(origin KERNEL_OPTIMISATION)),0,1)
+$(BUILD)/obj/test/harness/stack.o: PROGRAM_FLAGS += -DCHECKS_STACK=$(IS_DEFAULT_BUILD)
 $(BUILD)/obj/test/io/%.o: PROGRAM_FLAGS += $(IO_CFLAGS) -DTENON_SAMPLES_DIR='"$(CURDIR)/test/io/samples"'
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $1))
 link = $(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $1 -o $@

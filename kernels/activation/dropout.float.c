@@ -1,12 +1,13 @@
-/* Whether an element is kept is saved as one bit. One vector holds the bits for a block of
- * LANE_BITS vectors, with those of the first at the top of each lane. */
+/* Whether an element is kept is saved as one bit. A block of DROPOUT_BLOCK elements is read as
+ * LANE_BITS rows. Each column's bits make one lane, with the first row's at the top. That does not
+ * depend on the width of a vector, so the backward pass may run on another ISA. */
 #include "kernels/activation/slots.h"
 #include "kernels/loops/ahead.h"
 
 typedef u32 words __attribute__((vector_size(LANES * sizeof(u32))));
 
-enum { BLOCK = LANE_BITS * LANES };
-_Static_assert(DROPOUT_BLOCK % BLOCK == 0, "a run's choices fill whole vectors");
+enum { COLUMNS = DROPOUT_BLOCK / LANE_BITS };
+_Static_assert(COLUMNS % LANES == 0, "a row is whole vectors");
 
 /* The bits come in whole vectors. */
 INLINE uvec drop(const dropout_run *run, bool draws, uvec choices, size_t at, size_t count) {
@@ -23,14 +24,18 @@ INLINE uvec drop(const dropout_run *run, bool draws, uvec choices, size_t at, si
 
 INLINE void drop_blocks(dropout_run run, bool draws) {
     lane *saved = run.choices;
-    for (size_t first = 0; first < run.count; first += BLOCK, saved += LANES) {
-        const size_t end = smaller(first + BLOCK, run.count);
-        uvec choices = draws ? (uvec){0} : (uvec)load(saved);
-        size_t i = first;
-        GCC_UNROLLS(2)
-        for (; i + LANES <= end; i += LANES) choices = drop(&run, draws, choices, i, LANES);
-        if (i < end) choices = drop(&run, draws, choices, i, end - i);
-        if (draws) store(saved, (vec)(choices << (first + BLOCK - end) / LANES));
+    for (size_t first = 0; first < run.count; first += DROPOUT_BLOCK) {
+        const size_t end = smaller(first + DROPOUT_BLOCK, run.count);
+        for (size_t top = first; top < smaller(first + COLUMNS, end); top += LANES) {
+            uvec choices = draws ? (uvec){0} : (uvec)load(saved);
+            size_t i = top;
+            GCC_UNROLLS(2)
+            for (; i + LANES <= end; i += COLUMNS) choices = drop(&run, draws, choices, i, LANES);
+            if (i < end) choices = drop(&run, draws, choices, i, end - i);
+            const size_t absent_rows = (top + DROPOUT_BLOCK - end) / COLUMNS;
+            if (draws) store(saved, (vec)(choices << absent_rows));
+            saved += LANES;
+        }
     }
 }
 

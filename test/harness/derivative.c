@@ -54,8 +54,10 @@ static bool pull_back(const Function *f, tn_tape *tape, tn_tensor **targets, tn_
     for (int k = 0; k < f->inner->output_count; k++) {
         if (!among(f->inner->outputs[k].dtype, INEXACTS)) continue;
         tn_tensor *terms[MAX_INPUTS];
+        paint_stack();
         if (tn_vjp(tape, targets[k], seeds[k], terms, (size_t)f->output_count) != TN_OK)
             return false;
+        verify_stack();
         for (int i = 0; i < f->output_count; i++) {
             expect_type(ORIGIN("a gradient"), terms[i], f->outputs[i].dtype, f->outputs[i].shape);
             if (tn_layout_of(terms[i]) != TN_DENSE) terms[i] = tn_to_dense(terms[i]);
@@ -74,8 +76,9 @@ bool evaluate_function(const Function *f, tn_tensor **x, tn_tensor **y) {
     for (int i = 0; i < f->inner->input_count; i++)
         if (f->watched & OPERAND(i)) sources[count++] = x[i];
     tn_tape *tape = tn_tape_begin(sources, count);
-    bool done = tape && evaluate_function(f->inner, x, targets) &&
-                pull_back(f, tape, targets, x + f->inner->input_count, y);
+    bool done = tape && evaluate_function(f->inner, x, targets);
+    if (f->backward_isa) tn_set_isa(f->backward_isa);
+    done = done && pull_back(f, tape, targets, x + f->inner->input_count, y);
     tn_tape_end(tape);
     return done;
 }

@@ -61,6 +61,10 @@ tn_tensor *gradient_of(tn_tape *tape, tn_tensor *target);
 /* Switches to the nth ISA that the machine runs, or returns false if there are not that many. */
 bool use_nth_isa(int n);
 
+/* The calls between these two must keep to the stack that the library promises. */
+void paint_stack(void);
+void verify_stack(void);
+
 /* Rounds upwards, flushes subnormals, shortens long double and traps the exceptions `traps`, as far
  * as the processor can; and goes back to the default. The modes' bits are for comparing. */
 void set_odd_float_modes(int traps);

@@ -122,6 +122,11 @@ static void verify_close(const Array *narrow, const Array *wide, int k) {
     }
 }
 
+static void verify_all_close(const Function *vjp, const Outputs *expected) {
+    const Outputs got = outputs_of(vjp);
+    for (int k = 0; k < vjp->output_count; k++) verify_close(&got.at[k], &expected->at[k], k);
+}
+
 static void verify_against_wide(const Function *op) {
     unsigned watched = differentiable_operands(op->trial, 1);
     if (!watched) return;
@@ -135,10 +140,16 @@ static void verify_against_wide(const Function *op) {
     widen(&wide_vjp);
 
     Outputs expected = outputs_of(&wide_vjp);
-    for (int isa = 0; use_nth_isa(isa); isa++) {
-        Outputs got = outputs_of(&vjp);
-        for (int k = 0; k < vjp.output_count; k++) verify_close(&got.at[k], &expected.at[k], k);
+    const char *last_isa = NULL;
+    int isas = 0;
+    for (; use_nth_isa(isas); isas++) {
+        verify_all_close(&vjp, &expected);
+        last_isa = tn_isa();
     }
+    /* What a tape has saved must mean the same to the kernels of another ISA. */
+    vjp.backward_isa = last_isa;
+    if (isas > 1) verify_all_close(&vjp, &expected);
+    tn_set_isa(NULL);
 }
 
 static void verify_missing_gradients(const Function *op) {

@@ -111,6 +111,7 @@ struct Function {
     Trial *trial;
     const Function *inner;
     unsigned watched;
+    const char *backward_isa; /* if set, the ISA to switch to between the two passes */
     int input_count, output_count;
     Array inputs[MAX_INPUTS], outputs[MAX_INPUTS]; /* outputs have only dtypes and shapes */
 };

@@ -187,11 +187,13 @@ LOOP_TEST(a_long_dropout_gives_its_gradient_the_same_choices, 3) {
     tn_tensor *x = ONES(dtype, 7, 1009), *gradient;
     tn_tape *tape = tn_tape_begin(&x, 1);
     tn_tensor *y = tn_dropout(x, 0.5, &rng);
-    EXPECT_OK(tn_gradients(tape, y, &gradient, 1));
-    EXPECT_SAME(gradient, y);
+    for (int isa = 0; use_nth_isa(isa); isa++) {
+        EXPECT_OK(tn_gradients(tape, y, &gradient, 1));
+        EXPECT_SAME(gradient, y);
+    }
 }
 
-/* Short rows are turned, and long ones are not. */
+/* Short rows are transposed, and long ones are not. */
 LOOP_TEST(softmax_down_wide_columns_matches_that_along_rows, 4) {
     tn_tensor *(*const function)(tn_tensor *, int) = _i % 2 ? tn_log_softmax : tn_softmax;
     tn_rng rng = tn_rng_from_seed(1);

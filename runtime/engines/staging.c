@@ -4,7 +4,7 @@
 
 #include "runtime/base/dims.h"
 
-enum { SPARE_BYTES = 40 << 10, LONG_ROW = 64, FEW_ROWS = 8 };
+enum { SPARE_BYTES = 16 << 10, LONG_ROW = 64, FEW_ROWS = 8 };
 
 static bool is_flat(const matrix *m, size_t rows, size_t columns) {
     return rows == 1 || m->row_stride == (ptrdiff_t)columns;

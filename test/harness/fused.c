@@ -15,6 +15,7 @@ static PackedList run(Trial *t, const PackedList *operands, bool fused, PackedLi
         if (watched >> i & 1) sources[count++] = x[i];
 
     least_fused_elements = fused ? 1 : SIZE_MAX;
+    paint_stack();
     tn_scope inner = fused ? tn_scope_begin_fused() : tn_scope_begin();
     tn_tape *tape = count ? tn_tape_begin(sources, count) : NULL;
     for (int i = 0; i < t->count; i++) x[i] = later(x[i]);
@@ -24,6 +25,7 @@ static PackedList run(Trial *t, const PackedList *operands, bool fused, PackedLi
     if (tape && tn_gradients(tape, y[0], slopes, count)) FAIL("%s", tn_error_message());
     for (size_t i = 0; i < count; i++) tn_keep(slopes[i]);
     tn_scope_end(inner);
+    verify_stack();
     tuning_reset();
 
     PackedList results = {.count = t->result_count};

@@ -131,7 +131,9 @@ PackedList run_op(Trial *t, const PackedList *operands, Layout layout) {
     tn_scope scope = tn_scope_begin();
     tn_tensor *x[MAX_OPERANDS];
     place_operands(t, operands, layout, x);
+    paint_stack();
     tn_tensor *first = call_op(t, x);
+    verify_stack();
     if (!first) FAIL("the call failed: %s", tn_error_message());
 
     for (int i = 0; i < t->count; i++) {

@@ -257,6 +257,7 @@ static Program run_program(uint64_t seed, bool fused) {
     static const int64_t sizes[][3] = {{3, 5, 7},   {2, 33, 33}, {40, 2, 3},
                                        {9, 3, 150}, {1, 70, 70}, {4, 130, 4}};
     Program p = {.state = seed * 977 + 1, .rng = tn_rng_from_seed(seed)};
+    paint_stack();
     tn_scope all = tn_scope_begin();
     memcpy(p.sizes, sizes[pick(&p, COUNT_OF(sizes))], sizeof p.sizes);
     p.dtype = dtypes[pick(&p, COUNT_OF(dtypes))];
@@ -270,6 +271,7 @@ static Program run_program(uint64_t seed, bool fused) {
     for (int i = 0; i < POOL; i++) tn_release(p.pool[i]);
     tn_optimizer_free(p.sgd);
     tn_scope_end(all);
+    verify_stack();
     return p;
 }
 

@@ -326,6 +326,7 @@ INLINE bool rows_are_adjacent(const matrix *m, size_t columns) {
 }
 
 static void copy_tile(const matrix *to, const matrix *from, size_t rows, size_t columns) {
+    if (rows == 0 || columns == 0) return;
     if (rows_are_adjacent(to, columns) && rows_are_adjacent(from, columns)) {
         copy_by_rows(to, from, 1, (ptrdiff_t)(rows * columns));
     } else if (rows > 1 && (columns == 1 || (to->row_stride == 1 && to->column_stride != 1))) {

@@ -50,13 +50,15 @@ static bool unstaged_rows_are_adjacent(const plan *p) {
     return true;
 }
 
-/* Sets `flat`, `staged` and `scalars`, for tiles that span whole rows or not. Returns the bytes of
- * buffer that each element of a tile needs. */
-static int64_t choose_staging(plan *p, bool flat, bool has_whole_rows) {
+typedef struct {
+    unsigned staged, scalars; /* as in the plan */
+    int64_t bytes;            /* of buffer, for each element of a tile */
+} staged_operands;
+
+/* What must be staged for tiles that are flat or not, and span whole rows or not. */
+static staged_operands find_staged(const plan *p, bool flat, bool has_whole_rows) {
     const iteration *job = p->job;
-    p->flat = flat;
-    p->staged = p->scalars = 0;
-    int64_t bytes = 0;
+    staged_operands found = {0};
     for (int k = 0; k < job->count; k++) {
         const int64_t column_stride = p->columns.strides[k], row_stride = p->rows.strides[k];
         const bool rows_are_adjacent =
@@ -65,22 +67,30 @@ static int64_t choose_staging(plan *p, bool flat, bool has_whole_rows) {
         const bool scalar = column_stride == 0 && k > 0 && job->count > 2;
         if (job->operands[k].staging.convert || (column_stride != 1 && !scalar) ||
             (flat && !rows_are_adjacent)) {
-            p->staged |= 1U << k;
-            bytes += (int64_t)job->operands[k].staging.staged_size;
+            found.staged |= 1U << k;
+            found.bytes += (int64_t)job->operands[k].staging.staged_size;
         } else if (scalar) {
-            p->scalars |= 1U << k;
+            found.scalars |= 1U << k;
         }
     }
-    return bytes;
+    return found;
 }
 
-/* Whether staging rows of `width` end to end costs less than a kernel call for each. It overwrites
- * what choose_staging set. */
-static bool is_worth_flattening(plan *p, int64_t width) {
-    const bool has_whole_rows = width == p->columns.size;
+/* Puts that in the plan, and returns its `bytes`. */
+static int64_t choose_staging(plan *p, bool flat, bool has_whole_rows) {
+    const staged_operands found = find_staged(p, flat, has_whole_rows);
+    p->flat = flat;
+    p->staged = found.staged;
+    p->scalars = found.scalars;
+    return found.bytes;
+}
+
+/* Whether staging rows of `width` end to end costs less than a kernel call for each. */
+static bool is_worth_flattening(const plan *p, int64_t width) {
+    if (width < SHORT_ROW) return true;
     const int64_t extra_bytes =
-        choose_staging(p, true, has_whole_rows) - choose_staging(p, false, false);
-    return width < SHORT_ROW || extra_bytes * width <= tuned_map_flattened_bytes;
+        find_staged(p, true, width == p->columns.size).bytes - find_staged(p, false, false).bytes;
+    return extra_bytes * width <= tuned_map_flattened_bytes;
 }
 
 /* Where only a repeated row is staged, a few copies of it serve any number of rows. So the buffers

@@ -7,6 +7,7 @@
 #include "runtime/base/element.h"
 #include "runtime/base/pool.h"
 #include "runtime/engines/move.h"
+#include "runtime/engines/reduction_halves.h"
 #include "runtime/engines/reduction_plan.h"
 #include "runtime/engines/reduction_stacks.h"
 

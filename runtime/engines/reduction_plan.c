@@ -1,7 +1,7 @@
 #include "runtime/engines/reduction_plan.h"
 
 #include "kernels/tuning.h"
-#include "runtime/engines/reduction_stacks.h"
+#include "runtime/engines/reduction_halves.h"
 
 enum {
     WIDEST_SPLIT_GROUP = 8192,

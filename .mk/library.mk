@@ -48,6 +48,8 @@ KERNEL_FLAGS := $(KERNEL_OPTIMISATION) -fno-trapping-math -Wno-psabi $(if $(IS_C
 # Unwind tables would add 4% to the library, and nothing is thrown through a kernel. With -g, a
 # debugger still finds its way.
 KERNEL_FLAGS += -fno-asynchronous-unwind-tables
+# Few processors run the portable kernels, so they go without the padding before jump targets.
+ISA_FLAGS_portable := $(if $(IS_CLANG),,-fno-align-jumps)
 
 QUIET := $(if $(V),,@)
 announce = $(QUIET)mkdir -p $(@D) $(if $(V),,&& echo '  $1 $(patsubst $(BUILD)/%,%,$@)')

@@ -11,9 +11,9 @@ enum { MAP_MAX_INPUTS = 4, LINE_BYTES = 64 /* of the cache */ };
 /* Cutting a run at a multiple of this leaves each element its place in the unrolled loop. */
 enum { MAP_LONGEST_STEP = 256 };
 
-/* One core gets half as much again from main memory, and a little more from L3, if it reads so many
- * distant parts of a long run in turn: while one stream waits at the start of a page, the others go
- * on. More would need more prefetchers and write buffers than processors have. */
+/* A Zen 3 core gets half as much again from main memory, and a little more from L3, if it reads so
+ * many distant parts of a long run in turn: while one stream waits at the start of a page, the
+ * others go on. More would need more prefetchers and write buffers than processors have. */
 enum { MEMORY_STREAMS = 4 };
 
 /* `count` contiguous elements of an elementwise op, at least one. `out` may equal an input. */

@@ -1,5 +1,5 @@
-/* Moves long rows, several at a time, so that memory sees several streams. Stores are aligned to
- * cache lines, as those that bypass the cache must be. */
+/* Moves long rows: if passes interleave, several at a time, as several streams. Stores are aligned
+ * to cache lines, as those that bypass the cache must be. */
 #include "kernels/copy/fetch_list.h"
 #include "kernels/loops/ahead.h"
 #include "kernels/simd/opaque.h"
@@ -78,7 +78,8 @@ static __attribute__((noinline)) void move_one(row r, size_t bytes, bool stream)
         memset(r.to, 0, bytes);
         return;
     }
-    if (bytes >= interleaved_run_bytes && bytes >= MEMORY_STREAMS * TURN_BYTES) {
+    if (passes_interleave && bytes >= interleaved_run_bytes &&
+        bytes >= MEMORY_STREAMS * TURN_BYTES) {
         const size_t unit = bytes >= 2 * PAGE_BYTES ? SKEW_BYTES : TURN_BYTES;
         const size_t part = ((bytes / MEMORY_STREAMS / unit - 1) | 1) * unit;
         row parts[MEMORY_STREAMS];
@@ -119,7 +120,7 @@ INLINE size_t skew_of(const row rows[MEMORY_STREAMS], size_t bytes) {
 
 static void move_rows(const moved_rows *given) {
     const moved_rows m = *given;
-    size_t gap = m.bytes >= LINE_BYTES ? m.count / MEMORY_STREAMS : 0;
+    size_t gap = passes_interleave && m.bytes >= LINE_BYTES ? m.count / MEMORY_STREAMS : 0;
     if (gap > 2 * MEMORY_STREAMS) gap = (gap - 1) | 1;
     const bool has_partial_lines =
         m.stream && ((uintptr_t)m.to | (size_t)m.to_stride | m.bytes) % LINE_BYTES;

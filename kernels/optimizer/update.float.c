@@ -1,5 +1,6 @@
 #include "kernels/loops/ahead.h"
 #include "kernels/optimizer/slots.h"
+#include "kernels/tuning.h"
 
 /* The moments of a dead weight decay for ever, and subnormals are slow on many processors. A mean
  * this small moves no parameter. A mean square counts by its root, so it stays while it is normal.
@@ -100,13 +101,13 @@ INLINE void move(piece here, const constants *c, direction_fn *direction, bool d
     store_first(parameter, vfma(direction(here, c, g), c->descent, p), here.count);
 }
 
-/* The hardware prefetches only so far ahead in each stream, so a long run is read as several
+/* The hardware prefetches only so far ahead in each stream, so a long run may be read as several
  * `parts`. Returns the distance between them, which is skewed so that they enter new pages at
  * different times. */
 INLINE size_t gap_for(size_t count, size_t parts) {
     enum { LEAST_LINES = 256, SKEW = 17 };
     const size_t lines = count / LINE_LANES;
-    return (lines < LEAST_LINES ? 1 : lines / parts + SKEW) * LINE_LANES;
+    return (lines < LEAST_LINES || !passes_interleave ? 1 : lines / parts + SKEW) * LINE_LANES;
 }
 
 INLINE void move_all(const update_run *run, const constants *c, direction_fn *direction,

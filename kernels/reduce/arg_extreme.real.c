@@ -9,6 +9,10 @@
 enum { PASS_STEPS = 120, PASS_VECTORS = 128 };
 enum { ROWS_ABREAST = 8, SHORT_ROW = 2 * FOLD_STEP, DIVIDED_ROW = 32 * FOLD_STEP };
 
+/* Whether long rows take turns, as streams of memory. Zen 5, which has the widest vectors, is
+ * faster in order. Asking passes_interleave at run time would slow the loop. */
+enum { INTERLEAVES = VECTOR_BYTES < 64 };
+
 /* For each lane, the best key so far and the step that it came in. */
 typedef struct {
     vec key;
@@ -50,18 +54,20 @@ INLINE leaders lead_vectors(const lane *from, size_t count, vec order) {
     return challenge(best, load_keys(i ? from + count - LANES : from, count, order), step);
 }
 
-/* With a step for each FOLD_STEP, of which there is at least one. The last may overlap. The rows
- * take turns, as streams of memory. */
+/* With a step for each FOLD_STEP, of which there is at least one. The last may overlap. */
 INLINE void lead_steps(leaders *best, const reduce_block *part, vec order) {
     const reduce_block block = *part;
+    const size_t ways = INTERLEAVES ? block.rows : 1;
     for (size_t row = 0; row < block.rows; row++) best[row] = (leaders){splat(LANE_LOWEST), {0}};
-    ivec step = {0};
-    for (size_t i = 0; i < block.columns; i += FOLD_STEP, step += 1) {
-        const size_t left = smaller(i, block.columns - FOLD_STEP);
-        for (size_t row = 0; row < block.rows; row++) {
-            best[row] =
-                challenge(best[row], greatest_of_step(block_row(&block, row) + left, order), step);
+    for (size_t top = 0; top < block.rows; top += ways) {
+        ivec step = {0};
+        for (size_t i = 0; i < block.columns; i += FOLD_STEP, step += 1) {
+            const size_t left = smaller(i, block.columns - FOLD_STEP);
+            for (size_t row = top; row < top + ways; row++)
+                best[row] = challenge(best[row],
+                                      greatest_of_step(block_row(&block, row) + left, order), step);
         }
+        if (INTERLEAVES) break;
     }
 }
 
@@ -235,9 +241,11 @@ SHARED_LOOP void rows(reduce_state state, const reduce_block *block, vec order) 
     /* Shorter rows spend more on their ends, which overlap better among more of them. */
     const size_t ways = block->columns < 8 * FOLD_STEP ? ROWS_ABREAST : MEMORY_STREAMS;
     const size_t gap = (block->rows - top) / ways;
-    for (size_t i = 0; i < gap; i++) search_spaced(state, block, top + i, ways, gap, order);
+    const size_t spacing = INTERLEAVES ? gap : 1, advance = INTERLEAVES ? 1 : ways;
+    for (size_t i = 0; i < gap; i++)
+        search_spaced(state, block, top + i * advance, ways, spacing, order);
     top += gap * ways;
-    for (; block->columns >= DIVIDED_ROW && top < block->rows; top++)
+    for (; INTERLEAVES && block->columns >= DIVIDED_ROW && top < block->rows; top++)
         search_parts((lane *)state.data + top, indices_of(state) + top, block_row(block, top),
                      block->columns, block->position, order);
     if (top < block->rows) search_spaced(state, block, top, block->rows - top, 1, order);

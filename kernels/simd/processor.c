@@ -27,9 +27,8 @@ bool processor_runs(isa wanted) {
 }
 
 bool processor_is_intel(void) { return __builtin_cpu_is("intel"); }
-bool processor_is_zen_4_or_later(void) {
-    return __builtin_cpu_is("amd") && processor_runs(ISA_AVX512);
-}
+bool processor_is_amd(void) { return __builtin_cpu_is("amd"); }
+bool processor_is_zen_4_or_later(void) { return processor_is_amd() && processor_runs(ISA_AVX512); }
 void processor_relax(void) { _mm_pause(); }
 void finish_streaming(void) { _mm_sfence(); }
 
@@ -37,6 +36,7 @@ void finish_streaming(void) { _mm_sfence(); }
 
 bool processor_runs(isa wanted) { return wanted == ISA_PORTABLE || wanted == ISA_NEON; }
 bool processor_is_intel(void) { return false; }
+bool processor_is_amd(void) { return false; }
 bool processor_is_zen_4_or_later(void) { return false; }
 void processor_relax(void) { __asm__ volatile("isb"); }
 void finish_streaming(void) {} /* NEON kernels use plain stores */

@@ -11,6 +11,7 @@ bool processor_runs(isa wanted);
 
 /* For kernels/tuning.def alone, which turns them into traits that tests can force. */
 bool processor_is_intel(void);
+bool processor_is_amd(void);
 bool processor_is_zen_4_or_later(void);
 
 /* A row of that table, repeated here so that its other rows do not recompile every loop. */

@@ -56,7 +56,7 @@ bool should_fetch_result(int64_t bytes_per_thread) {
 /* The gap is an odd number of steps, so that the streams map to different cache sets. For elements
  * of 4 or 8 bytes, a step is a quarter of a page. */
 size_t stream_gap(int64_t count, int64_t size, int64_t streams) {
-    if (count * size < (int64_t)interleaved_run_bytes) return 0;
+    if (!passes_interleave || count * size < (int64_t)interleaved_run_bytes) return 0;
     const int64_t step = size < 8 ? MAP_LONGEST_STEP : MAP_LONGEST_STEP / 2;
     return (size_t)((divide_up(count, streams * step) | 1) * step);
 }

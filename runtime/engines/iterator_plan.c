@@ -205,8 +205,8 @@ static void choose_streams(plan *p, int64_t read_bytes) {
     p->streams = p->prefetches_next_tile ? 1 : streams_for(inputs);
     const bool interleaves = p->prefetches_next_tile
                                  ? !(p->staged & 1) || is_costly(p->job)
-                                 : read_bytes >= interleaved_pass_bytes && inputs &&
-                                       (!p->transposes || p->rows.size <= FEW_ROWS);
+                                 : passes_interleave && read_bytes >= interleaved_pass_bytes &&
+                                       inputs && (!p->transposes || p->rows.size <= FEW_ROWS);
     p->turn_elements =
         interleaves ? round_up(interleaved_turn_bytes / p->widest, MAP_LONGEST_STEP) : 0;
 }

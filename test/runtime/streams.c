@@ -270,6 +270,7 @@ LOOP_TEST(streamed_passes_give_every_element, 7) {
         for (int trial = 0; trial < TRIALS; trial++) {
             const tn_scope scope = tn_scope_begin();
             tn_set_threads(trial % 3 ? 1 : 3);
+            passes_interleave = trial % 4 != 3;
             interleaved_pass_bytes = 1;
             if (below(2)) streamed_pass_bytes = 1;
             if (below(2)) interleaved_run_bytes = 600;

@@ -41,6 +41,16 @@ static void run_passes(Results *results) {
     append(results, tn_multiply(x, powers));
     append(results, tn_cast(tn_concat((tn_tensor *[]){tn_slice(x, 0, 0, 1, 1), x}, 2, 0), TN_F64));
     append(results, tn_pow(powers, tn_slice(x, 0, 0, 1, 1)));
+    append(results, tn_argmin(tn_reshape(x, TN_SHAPE(-1)), 0, TN_I64));
+    append(results, tn_argmax(tn_reshape(x, TN_SHAPE(-1, 8 * WIDTH)), 1, TN_I64));
+    append(results, tn_concat((tn_tensor *[]){long_rows, long_rows}, 2, 1));
+    for (int i = 0; i < 2; i++) {
+        tn_tensor *weights = tn_copy(x);
+        tn_optimizer *optimizer = i ? tn_adam(&weights, 1, 0.25) : tn_sgd(&weights, 1, 0.25);
+        EXPECT_OK(tn_optimizer_step(optimizer, &powers, 1));
+        tn_optimizer_free(optimizer);
+        append(results, weights);
+    }
 }
 
 static void run_engines(Results *results) {

@@ -95,6 +95,7 @@ static void step_back(sweep_back *s, const factors *f, int64_t step, tn_tensor *
 static bool run_back(sweep_back *s, int64_t first, int64_t end, tn_tensor **of_a,
                      tn_tensor **of_b) {
     const tn_scope scope = tn_scope_begin();
+    if (!scope) return false;
     factors f = {.first = first, .end = end};
     (s->is_lstm ? find_lstm_factors : find_gru_factors)(
         s, run_of(s, s->b->x, first, end),

@@ -50,6 +50,7 @@ static bool run_attempt(bool (*attempt)(void *), void *context, int first, int l
 
 int fail_each_allocation(bool (*attempt)(void *context), void *context) {
     tn_set_cache_capacity(0);
+    stop_failing_allocations();
     tn_set_allocator(&(tn_allocator){.allocate = allocate_or_refuse, .release = release_counted});
     /* An undisturbed run makes what the library keeps for the life of the thread. */
     run_attempt(attempt, context, 0, -1);
@@ -111,6 +112,8 @@ void test_allocation_failures(const Record *record) {
         for (int round = 3; among(dtype, dtypes & record->dtypes) && round < 5; round++) {
             Trial *t = begin_trial(record, dtype, round % 2 ? TINY : MODEST, round);
             run_reference(t);
+            /* This deep, a scope that the library opens takes memory too. */
+            for (int depth = 0; round % 2 && depth < 32; depth++) tn_scope_begin();
             Function op = op_function(t);
             starve(&op);
             if (differentiable_operands(t, 1)) {

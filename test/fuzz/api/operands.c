@@ -37,7 +37,7 @@ tn_tensor *fresh(tn_dtype type, tn_shape dims) {
     x = converted(x, type);
     if (rarely()) x = tn_flip(x, TN_ALL_AXES);
     x = for_this_step(x);
-    tn_scope_end(scope);
+    if (scope) tn_scope_end(scope); /* a full reserve has no room for a deep one */
     return x;
 }
 

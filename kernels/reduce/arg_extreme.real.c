@@ -67,7 +67,7 @@ INLINE void lead_steps(leaders *best, const reduce_block *part, vec order) {
                 best[row] = challenge(best[row],
                                       greatest_of_step(block_row(&block, row) + left, order), step);
         }
-        if (INTERLEAVES) break;
+        if (INTERLEAVES) break; /* one group holds every row, so no outer loop is compiled */
     }
 }
 

@@ -20,7 +20,7 @@ typedef struct {
     int64_t outer_step, strip, strips; /* a part has that many matrices, and a strip of columns */
     int64_t parts, task_parts;
     arrangement turns;
-    rooms staged; /* for halves and turned rows */
+    rooms staged; /* for halves and transposed rows */
 } softmax_job;
 
 static tn_status infer_softmax(const op_call *call, op_result *result) {

@@ -158,7 +158,7 @@ tn_status tn_unstack(tn_tensor *x, int axis, size_t count, tn_tensor **outputs) 
     return end_with_outputs(&c, unstack(name, x, axis, count, outputs), count, outputs);
 }
 
-/* Views of the inputs in one shape. For a grid, each is first turned along an axis of its own. */
+/* Views of the inputs in one shape. For a grid, each first gets an axis of its own. */
 static tn_status broadcast_all(const char *name, tn_tensor *const *inputs, size_t count,
                                bool is_grid, tn_tensor **outputs) {
     tn_status status = check_list(name, inputs, count);
